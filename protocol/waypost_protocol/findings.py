@@ -1,0 +1,17 @@
+"""What a review has to say about a change."""
+
+from waypost_protocol.base import Model
+
+
+class Finding(Model):
+    rule: str
+    """What raised it, such as `checkFailed` or `emptyDiff`."""
+    blocking: bool
+    """False for a note, which stops nothing."""
+    message: str
+    path: str | None = None
+    """Relative to the repository's root."""
+    line: int | None = None
+    """From 1."""
+    evidence: str | None = None
+    """The output or source text that shows it."""

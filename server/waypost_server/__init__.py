@@ -1,0 +1,1 @@
+"""The Waypost daemon. Nothing here is a public interface: the protocol is."""
