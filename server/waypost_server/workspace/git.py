@@ -1,0 +1,178 @@
+"""The git program, called so that neither the environment nor a user's taste changes its answer."""
+
+import asyncio
+import os
+import re
+import signal
+from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from subprocess import PIPE
+from typing import IO
+
+from waypost_protocol.errors import Refusal
+
+# Set by git for its hooks, these would aim a command at some other repository or index.
+REPOSITORY_VARIABLES = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_ATTR_SOURCE",
+        "GIT_COMMON_DIR",
+        "GIT_CONFIG",
+        "GIT_CONFIG_PARAMETERS",
+        "GIT_DIFF_OPTS",
+        "GIT_DIR",
+        "GIT_EXTERNAL_DIFF",
+        "GIT_GLOB_PATHSPECS",
+        "GIT_GRAFT_FILE",
+        "GIT_ICASE_PATHSPECS",
+        "GIT_IMPLICIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_INTERNAL_SUPER_PREFIX",
+        "GIT_LITERAL_PATHSPECS",
+        "GIT_NAMESPACE",
+        "GIT_NOGLOB_PATHSPECS",
+        "GIT_NO_REPLACE_OBJECTS",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_QUARANTINE_PATH",
+        "GIT_REPLACE_REF_BASE",
+        "GIT_SHALLOW_FILE",
+        "GIT_WORK_TREE",
+    }
+)
+
+_SETTINGS = (
+    "color.ui=false",
+    "core.checkStat=default",
+    "core.fsmonitor=",  # empty, since git before 2.36 would run a program named "false"
+    "core.hooksPath=/dev/null",
+    "core.ignoreStat=false",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.trustctime=true",
+    "core.untrackedCache=false",
+    "diff.suppressBlankEmpty=false",
+    "gc.auto=0",
+    "index.sparse=false",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+)
+_VARIABLES = {
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
+DEADLINE = 600.0
+
+
+class GitError(Exception):
+    """Git failed. The message is git's own."""
+
+
+def without_repository(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in REPOSITORY_VARIABLES}
+
+
+@dataclass(frozen=True)
+class Git:
+    cwd: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, root: Path) -> "Git":
+        """If `root` loses its `.git`, this fails rather than act on a repository above it."""
+        return cls(root, {"GIT_CEILING_DIRECTORIES": str(root.parent)})
+
+    def using(self, **variables: str | Path) -> "Git":
+        return Git(self.cwd, {**self.variables, **{k: str(v) for k, v in variables.items()}})
+
+    async def text(self, *args: str | Path, stdin: bytes = b"", ok: Container[int] = (0,)) -> str:
+        return os.fsdecode(await self.run(*args, stdin=stdin, ok=ok)).removesuffix("\n")
+
+    async def records(self, *args: str | bytes) -> list[bytes]:
+        """The output of a command that was given `-z`."""
+        return (await self.run(*args)).split(b"\0")[:-1]
+
+    async def run(
+        self,
+        *args: str | bytes | Path,
+        stdin: bytes | IO[bytes] = b"",
+        ok: Container[int] = (0,),
+        limit: int | None = None,
+    ) -> bytes:
+        """Returns stdout. Git is stopped once that is longer than `limit`."""
+        process = await self._start(args, PIPE if isinstance(stdin, bytes) else stdin)
+        assert process.stdout
+        assert process.stderr
+        if process.stdin and isinstance(stdin, bytes):
+            process.stdin.write(stdin)
+            process.stdin.close()
+        complaints = asyncio.create_task(process.stderr.read())
+        output = bytearray()
+        try:
+            async with asyncio.timeout(DEADLINE):
+                while chunk := await process.stdout.read(1 << 18):
+                    output += chunk
+                    if limit is not None and len(output) > limit:
+                        return bytes(output)
+                code = await process.wait()
+        except TimeoutError:
+            raise GitError(f"git {args[0]!s} did not finish in {DEADLINE:.0f} s") from None
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGTERM)  # on which git removes its locks
+            await process.stdout.read()
+            await process.wait()
+            words = (await complaints).decode(errors="replace").strip()
+        if code not in ok:
+            raise GitError(words or f"git {args[0]!s} exited with {code}")
+        return bytes(output)
+
+    async def _start(
+        self, args: Iterable[str | bytes | Path], stdin: int | IO[bytes]
+    ) -> asyncio.subprocess.Process:
+        try:
+            return await asyncio.create_subprocess_exec(
+                "git",
+                *(word for setting in _SETTINGS for word in ("-c", setting)),
+                *args,
+                cwd=self.cwd,
+                env={**without_repository(os.environ), **_VARIABLES, **self.variables},
+                stdin=stdin,
+                stdout=PIPE,
+                stderr=PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            if not self.cwd.is_dir():
+                raise Refusal("setup", f"There is no folder {shown(self.cwd)}.") from error
+            if isinstance(error, FileNotFoundError):
+                message = "Waypost needs git, which is not on PATH. Install it and try again."
+                raise Refusal("setup", message) from error
+            raise GitError(f"git could not be started: {error}") from error
+
+
+def terminated(records: Iterable[bytes]) -> bytes:
+    """The input of a command that was given `-z`."""
+    return b"".join(record + b"\0" for record in records)
+
+
+_ESCAPED = rb"x(5c|[89a-f][0-9a-f])"
+
+
+def shown(path: bytes | Path) -> str:
+    r"""A file name that is fit for JSON: stray bytes become `\xNN`. `stored` reverses it."""
+    plain = re.sub(rb"\\(?=" + _ESCAPED + rb")", rb"\\x5c", os.fsencode(path))
+    return plain.decode(errors="backslashreplace")
+
+
+def stored(path: str) -> bytes:
+    raw = path.encode(errors="surrogateescape")
+    return re.sub(rb"\\" + _ESCAPED, lambda match: bytes([int(match[1], 16)]), raw)

@@ -1,0 +1,53 @@
+"""What is kept of a child's output, in bounded memory however much it writes."""
+
+LONGEST_LINE = 16 * 1024 * 1024
+
+
+class Excerpt:
+    """The head and the tail of a stream, `keep` bytes in all."""
+
+    def __init__(self, keep: int) -> None:
+        self._head_size = keep // 2
+        self._tail_size = keep - self._head_size
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._omitted = 0
+
+    def feed(self, data: bytes) -> None:
+        room = self._head_size - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        excess = max(0, len(self._tail) - self._tail_size)
+        del self._tail[:excess]
+        self._omitted += excess
+
+    def text(self) -> str:
+        marker = f"\n[... {self._omitted} bytes left out ...]\n" if self._omitted else ""
+        return (self._head + marker.encode() + self._tail).decode(errors="replace")
+
+
+class Lines:
+    """Splits a stream into whole lines, without their ends. Overlong lines are dropped."""
+
+    def __init__(self) -> None:
+        self._pending: bytearray | None = bytearray()  # None while a line is being dropped
+
+    def feed(self, data: bytes) -> list[str]:
+        lines = []
+        *ended, rest = data.split(b"\n")
+        for piece in ended:
+            self._extend(piece)
+            if self._pending is not None:
+                lines.append(self._pending.removesuffix(b"\r").decode(errors="replace"))
+            self._pending = bytearray()
+        self._extend(rest)
+        return lines
+
+    def finish(self) -> list[str]:
+        return self.feed(b"\n") if self._pending else []
+
+    def _extend(self, piece: bytes) -> None:
+        if self._pending is not None:
+            self._pending += piece
+            if len(self._pending) > LONGEST_LINE:
+                self._pending = None

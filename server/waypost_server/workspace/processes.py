@@ -1,0 +1,186 @@
+"""Children with deadlines and bounded output, which never outlive their run or the daemon."""
+
+import asyncio
+import os
+import sys
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
+
+from waypost_server.workspace.families import MARK, Family
+from waypost_server.workspace.output import Excerpt, Lines
+
+Env = Mapping[str, str]
+
+MIB = 1024 * 1024
+DRAIN = 1.0  # for a pipe held by a process that escaped its family
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int | None
+    """None after a timeout; 128+N for a signal."""
+    output: str
+    timed_out: bool
+    seconds: float
+
+
+def shell(command: str) -> list[str]:
+    return ["/bin/sh", "-c", command]
+
+
+class Processes:
+    def __init__(self, ledger: Path) -> None:
+        self._ledger = ledger.absolute()
+        self._running: dict[str, asyncio.Task[Finished]] = {}
+
+    def reap(self) -> None:
+        """Kills what an earlier daemon recorded and left behind."""
+        for record in self._ledger.glob("*.run"):
+            if record.name not in self._running:
+                Family.recorded(record).end(grace=0)
+
+    async def run(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Env,
+        timeout: float,
+        stdin: str = "",
+        keep: int = MIB,
+        on_line: Callable[[str], None] | None = None,
+    ) -> Finished:
+        """Runs a program to its end. `on_line` gets each line of stdout, without its newline."""
+        child = _Child(keep, on_line)
+        mark = f"{uuid.uuid4().hex}.run"
+        env = {**env, "WAYPOST_ROLE": "agent", "PWD": str(cwd.absolute()), MARK: mark}
+        # A task of its own, so that no cancellation lands between starting and cleaning up.
+        life = asyncio.create_task(child.live(self._ledger / mark, argv, cwd, env, stdin, timeout))
+        self._running[mark] = life
+        life.add_done_callback(lambda _: self._running.pop(mark))
+        try:
+            return await asyncio.shield(life)
+        except asyncio.CancelledError:
+            child.over.set()
+            await asyncio.wait([life])
+            raise
+
+
+class _Child(asyncio.SubprocessProtocol):
+    """A protocol rather than streams, whose `wait` lasts until every holder closes the pipes."""
+
+    def __init__(self, keep: int, on_line: Callable[[str], None] | None) -> None:
+        self.over = asyncio.Event()
+        self._drained = asyncio.Event()
+        self._excerpt = Excerpt(keep)
+        self._lines = Lines()
+        self._on_line = on_line
+        self._fault: Exception | None = None
+
+    async def live(
+        self, record: Path, argv: Sequence[str], cwd: Path, env: Env, stdin: str, timeout: float
+    ) -> Finished:
+        started = time.monotonic()
+        async with _watched(record) as family:
+            try:
+                transport, _ = await asyncio.get_running_loop().subprocess_exec(
+                    lambda: self,
+                    *argv,
+                    cwd=cwd,
+                    env=env,
+                    stdin=PIPE if stdin else DEVNULL,
+                    stdout=PIPE,
+                    # One pipe keeps the order in which things were written.
+                    stderr=PIPE if self._on_line else STDOUT,
+                    start_new_session=True,
+                )
+            except (OSError, ValueError) as error:
+                code = 127 if isinstance(error, FileNotFoundError) else 126
+                seconds = time.monotonic() - started
+                return Finished(code, f"Cannot start {argv[0]}: {error}\n", False, seconds)
+            in_time = await self._attend(transport, family, stdin, timeout)
+        self._deliver(self._lines.finish())
+        if self._fault:
+            raise self._fault
+        status = transport.get_returncode() if in_time else None
+        if status is not None and status < 0:
+            status = 128 - status
+        return Finished(status, self._excerpt.text(), not in_time, time.monotonic() - started)
+
+    async def _attend(
+        self, transport: asyncio.SubprocessTransport, family: Family, stdin: str, timeout: float
+    ) -> bool:
+        feed = transport.get_pipe_transport(0)
+        try:
+            family.led_by(transport.get_pid())
+            if isinstance(feed, asyncio.WriteTransport):
+                feed.write(stdin.encode(errors="replace"))
+                feed.write_eof()
+            return await _within(timeout, self.over)
+        finally:
+            await asyncio.to_thread(family.end)
+            if isinstance(feed, asyncio.WriteTransport) and feed.get_write_buffer_size():
+                feed.abort()
+            await _within(DRAIN, self._drained)
+            transport.close()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._excerpt.feed(data)
+        if fd == 1 and self._on_line:
+            self._deliver(self._lines.feed(data))
+
+    def process_exited(self) -> None:
+        self.over.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._drained.set()
+
+    def _deliver(self, lines: list[str]) -> None:
+        if self._on_line is None or self._fault:
+            return
+        try:
+            for line in lines:
+                self._on_line(line)
+        except Exception as error:  # the loop would only log it; the caller of `run` must know
+            self._fault = error
+            self.over.set()
+
+
+async def _within(seconds: float, event: asyncio.Event) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
+@asynccontextmanager
+async def _watched(record: Path) -> AsyncIterator[Family]:
+    """Posts a shell at a pipe that only we hold. If it closes unannounced, the family is ended."""
+    record.parent.mkdir(parents=True, exist_ok=True)
+    record.touch()
+    watcher = await asyncio.create_subprocess_exec(
+        *shell('read -r _ || exec "$@"'),
+        *("waypost-watcher", sys.executable, "-m", Family.__module__, record),
+        cwd="/",
+        # Without the mark, the watchers of a daemon that is itself a child outlast its killing.
+        env={name: value for name, value in os.environ.items() if name != MARK},
+        stdin=PIPE,
+        stdout=DEVNULL,
+        stderr=DEVNULL,
+        start_new_session=True,
+    )
+    dismissal = b""
+    try:
+        yield Family(record)
+        record.unlink(missing_ok=True)
+        dismissal = b"\n"
+    finally:
+        assert watcher.stdin
+        watcher.stdin.write(dismissal)
+        watcher.stdin.close()
+        await watcher.wait()

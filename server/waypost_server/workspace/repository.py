@@ -1,0 +1,87 @@
+"""A git checkout, and the questions that can be asked of it without changing anything."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from waypost_protocol.errors import Refusal
+from waypost_server.workspace.git import REPOSITORY_VARIABLES, Git, GitError, shown, stored
+from waypost_server.workspace.untracked import untracked
+
+__all__ = ["REPOSITORY_VARIABLES", "Repository"]
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    """The top of this checkout."""
+    common: Path
+    """The git folder that all worktrees share, and so the repository's identity."""
+    main: Path
+    """The top of the main checkout; of this one if the repository has none."""
+
+    @classmethod
+    async def find(cls, cwd: Path) -> "Repository":
+        try:
+            root = Path(await Git(cwd).text("rev-parse", "--show-toplevel")).resolve()
+        except GitError as error:
+            raise Refusal("setup", _explain(shown(cwd), str(error))) from error
+        common = (root / await Git(root).text("rev-parse", "--git-common-dir")).resolve()
+        if (root / ".git").is_dir():
+            return cls(root, common, root)
+        # A submodule's git folder is kept elsewhere and names its checkout; a bare one has none.
+        home = common.parent if common.name == ".git" else common
+        main = await Git.at(home).text("rev-parse", "--show-toplevel", ok=(0, 128))
+        return cls(root, common, Path(main).resolve() if main else root)
+
+    @property
+    def git(self) -> Git:
+        return Git.at(self.root)
+
+    async def head(self) -> str | None:
+        """None before the first commit."""
+        return await self._lookup("HEAD", "commit")
+
+    async def branch(self) -> str | None:
+        """None when HEAD is detached."""
+        ref = await self.git.run("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
+        return shown(ref.strip().removeprefix(b"refs/heads/")) or None
+
+    async def resolve(self, rev: str) -> str:
+        return await self._require(rev, "commit")
+
+    async def tree_of(self, commit: str) -> str:
+        return await self._require(commit, "tree")
+
+    async def is_ancestor(self, a: str, b: str) -> bool:
+        """A commit counts as its own ancestor."""
+        older, newer = await self.resolve(a), await self.resolve(b)
+        return not await self.git.run("rev-list", "--max-count=1", older, f"^{newer}", "--")
+
+    async def is_dirty(self) -> bool:
+        changed = await self.git.run("status", "--porcelain", "--untracked-files=no", limit=0)
+        return bool(changed or await untracked(self.root))
+
+    async def _require(self, rev: str, kind: str) -> str:
+        if found := await self._lookup(rev, kind):
+            return found
+        raise Refusal("notFound", f"There is no commit {rev!r} in {shown(self.root)}.")
+
+    async def _lookup(self, rev: str, kind: str) -> str | None:
+        if rev.startswith(("-", "^")) or "\0" in rev:
+            return None
+        # In two steps, because a suffix would become part of a search such as ":/message".
+        verify = ("rev-parse", "--verify", "--quiet")
+        name = (await self.git.run(*verify, stored(rev), ok=(0, 1, 128))).decode(errors="replace")
+        if len(name.split()) != 1:
+            return None
+        return await self.git.text(*verify, f"{name.strip()}^{{{kind}}}", ok=(0, 1)) or None
+
+
+def _explain(folder: str, words: str) -> str:
+    if "dubious ownership" in words or "unsafe repository" in words:
+        return f"Git does not trust {folder}, which belongs to another user.\n{words}"
+    if "must be run in a work tree" in words or "bare repository" in words:
+        return f"{folder} is a bare repository or a git folder. Run Waypost in a checkout."
+    if "not a git repository" in words:
+        return f"{folder} is not in a git repository. Run `git init` there first."
+    return f"Git cannot read {folder}: {words}"

@@ -1,0 +1,230 @@
+"""Worktrees that Waypost made: the only checkouts that it ever resets or commits in."""
+
+import asyncio
+import os
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from weakref import WeakValueDictionary
+
+from waypost_protocol.errors import Refusal
+from waypost_server.workspace.folders import erase
+from waypost_server.workspace.git import Git, GitError, shown, without_repository
+from waypost_server.workspace.processes import Env, Finished, Processes
+from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.snapshots import Snapshots
+
+COMMIT_DEADLINE = 600.0
+HOOK_OUTPUT = 8000
+IGNORE_RULE_DEPTH = 10
+
+# Git fails on meeting the half-written registration of another worktree.
+_registries: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+
+
+class Worktree:
+    def __init__(
+        self, snapshots: Snapshots, origin: Repository, path: Path, branch: str, run: Processes
+    ) -> None:
+        self.path = path
+        self.branch = branch
+        self._ref = f"refs/heads/{branch}"
+        self._origin = origin
+        self._repository = Repository(path, origin.common, origin.main)
+        self._git = self._repository.git
+        self._registry = _registries.setdefault(origin.common, asyncio.Lock())
+        self._processes = run
+        self._stores = snapshots
+        self.snapshots = snapshots.of(self._repository)
+
+    @classmethod
+    async def ensure(
+        cls,
+        snapshots: Snapshots,
+        repository: Repository,
+        path: Path,
+        branch: str,
+        tip: str,
+        *,
+        processes: Processes | None = None,
+    ) -> "Worktree":
+        """Makes what is missing. A branch or files that exist already stay as they are."""
+        path = path.resolve()
+        if (path / ".git").is_dir() or any(
+            checkout.is_relative_to(path) for checkout in (repository.root, repository.main)
+        ):
+            raise Refusal("setup", f"{shown(path)} holds a checkout that Waypost did not make.")
+        processes = processes or Processes(snapshots.folder / "processes")
+        worktree = cls(snapshots, repository, path, branch, processes)
+        async with worktree._registry:
+            if not worktree._is_whole():
+                await worktree._create(tip)
+        return worktree
+
+    async def reclaim(self, tip: str) -> None:
+        """Puts HEAD and the index on our branch at `tip`, whatever an agent did. Files stay."""
+        tip = await self._repository.resolve(tip)
+        self._unlock()
+        for registration in self._registrations():
+            for unfinished in ("rebase-merge", "rebase-apply", "sequencer"):
+                erase(registration / unfinished)
+        await self._git.run("update-ref", "--no-deref", "-m", "waypost: reclaim", self._ref, tip)
+        await self._git.run("symbolic-ref", "HEAD", self._ref)
+        await self._git.run("reset", "--quiet", "--mixed", tip, "--")
+
+    async def restore(self, tree: str, leave_out: Sequence[str] = ()) -> None:
+        """Makes the files equal the snapshot. Ignored files, caches and `leave_out` stay."""
+        store = self.snapshots
+        self._unlock()
+        await self._git.run("reset", "--quiet", "--mixed")
+        # The snapshot's ignore rules go first, so that they decide what is kept. Changing one
+        # can bring another to light.
+        for _ in range(IGNORE_RULE_DEPTH):
+            current = await store.take(leave_out)
+            rules = [
+                path
+                for change in await store.changes(current, tree)
+                for path in (change.path, change.old_path)
+                if path and PurePosixPath(path).name == ".gitignore"
+            ]
+            if not rules:
+                break
+            await store.overwrite(await store.graft(current, tree, rules), leave_out)
+        await store.overwrite(tree, leave_out)
+        if await store.take(leave_out) != tree:
+            # It holds ignored files, which count only while they are tracked.
+            await self._stage(tree, await self._repository.head())
+
+    async def commit(self, tree: str, parent: str, message: str, env: Env) -> str:
+        """Commits exactly that snapshot, through the user's hooks and signing."""
+        parent = await self._repository.resolve(parent)
+        if done := await self._tip_if(tree, parent):
+            await self.reclaim(done)
+            return done
+        await self.reclaim(parent)
+        await self._stage(tree, parent)
+        finished = await self._run_commit(message, env)
+        done = await self._tip_if(tree, parent)
+        if done and finished.exit_code == 0:
+            return done
+        await self.reclaim(parent)
+        if finished.timed_out:
+            cause = "git commit did not finish; a hook or signing may be waiting for input"
+        elif finished.exit_code == 0:
+            cause = "A git hook changed the commit, so it was no longer what had been reviewed"
+        else:
+            cause = "git commit was rejected"
+        advice = f"Nothing was committed; the work is still in {shown(self.path)}."
+        raise Refusal("setup", f"{cause}. {advice}\n{finished.output}".strip())
+
+    async def save(self, tree: str, parent: str, ref: str, message: str) -> None:
+        """Keeps a snapshot in the user's repository as a commit under `ref`. No hook runs."""
+        parent = await self._repository.resolve(parent)
+        await self.snapshots.publish(tree, await self._repository.tree_of(parent))
+        git = self._git.using(**await self._missing_identity({}))
+        words = message.encode(errors="replace")
+        commit = await git.text("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=words)
+        await git.run("update-ref", "--", ref, commit)
+
+    async def remove(self, *, delete_branch: bool) -> None:
+        await asyncio.to_thread(erase, self.path)
+        self._stores.forget(self._repository)
+        async with self._registry:
+            self._unlock()
+            self._unregister()
+            if delete_branch and await self._tip():
+                await self._origin.git.run("branch", "--delete", "--force", "--", self.branch)
+
+    def _is_whole(self) -> bool:
+        """The index is written last, so a worktree that has one was finished."""
+        indexed = any((found / "index").exists() for found in self._registrations())
+        return indexed and (self.path / ".git").is_file()
+
+    async def _create(self, tip: str) -> None:
+        self._unlock()
+        self._unregister()
+        if self.path.exists() and any(found.name != ".git" for found in self.path.iterdir()):
+            # Probably half a checkout, but possibly work whose registration was lost.
+            self.path.rename(f"{self.path}.abandoned-{uuid.uuid4().hex[:8]}")
+        erase(self.path)
+        git = self._origin.git
+        start = None if await self._tip() else await self._origin.resolve(tip)
+        try:
+            if start:
+                await git.run("branch", "--no-track", "--", self.branch, start)
+            await git.run("worktree", "add", "--no-checkout", "--", self.path, self.branch)
+        except GitError as error:
+            raise Refusal(
+                "setup", f"Git cannot make a worktree on {self.branch}: {error}"
+            ) from None
+        await self._git.run("read-tree", "--reset", "-u", "HEAD")
+
+    def _registrations(self) -> list[Path]:
+        """Git's records of this worktree. `git worktree prune` would take others' too."""
+        found = []
+        for pointer in self._origin.common.glob("worktrees/*/gitdir"):
+            with suppress(OSError):
+                target = os.fsdecode(pointer.read_bytes()).removesuffix("\n")
+                if (pointer.parent / target).resolve() == self.path / ".git":
+                    found.append(pointer.parent)
+        return found
+
+    def _unregister(self) -> None:
+        for registration in self._registrations():
+            erase(registration)
+
+    def _unlock(self) -> None:
+        """Removes the locks of a git that was killed. Nothing else runs here between steps."""
+        locks = [lock for found in self._registrations() for lock in found.glob("*.lock")]
+        for lock in (*locks, self._origin.common / f"{self._ref}.lock"):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                lock.unlink()
+
+    async def _tip(self) -> str:
+        return await self._origin.git.text("rev-parse", "--verify", "-q", self._ref, ok=(0, 1))
+
+    async def _tip_if(self, tree: str, parent: str) -> str | None:
+        if tip := await self._tip():
+            shape = await self._git.text("rev-parse", f"{tip}^{{tree}}", f"{tip}^@")
+            if shape.split() == [tree, parent]:
+                return tip
+        return None
+
+    async def _stage(self, tree: str, base: str | None) -> None:
+        known = await self._repository.tree_of(base) if base else await self.snapshots.empty()
+        await self.snapshots.publish(tree, known)
+        await self._git.run("read-tree", "--reset", tree)
+
+    async def _run_commit(self, message: str, env: Env) -> Finished:
+        env = {**without_repository(env), **self._git.variables, "GIT_TERMINAL_PROMPT": "0"}
+        env.pop("GPG_TTY", None)
+        env |= await self._missing_identity(env)
+        # Housekeeping would go to the background, and be killed with the rest of the family.
+        argv = ["git", "-c", "gc.auto=0", "-c", "maintenance.auto=false"]
+        if hooks := await self._absent_hooks():
+            argv += ["-c", f"core.hooksPath={hooks}"]
+        return await self._processes.run(
+            [*argv, "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"],
+            cwd=self.path,
+            env=env,
+            timeout=COMMIT_DEADLINE,
+            stdin=message,
+            keep=HOOK_OUTPUT,
+        )
+
+    async def _absent_hooks(self) -> Path | None:
+        """Husky keeps its hooks in an ignored folder, which a worktree lacks."""
+        setting = ("config", "--local", "--path", "core.hooksPath")
+        folder = await self._git.text(*setting, ok=(0, 1))
+        return None if (self.path / folder).exists() else self._origin.root / folder
+
+    async def _missing_identity(self, env: Env) -> dict[str, str]:
+        git = Git(self.path, {**env, **self._git.variables})
+        fallback = {}
+        for role in ("AUTHOR", "COMMITTER"):
+            ask = ("-c", "user.useConfigOnly=true", "var", f"GIT_{role}_IDENT")
+            if not await git.text(*ask, ok=(0, 128)):
+                fallback[f"GIT_{role}_NAME"] = "Waypost"
+                fallback[f"GIT_{role}_EMAIL"] = "waypost@localhost"
+        return fallback
