@@ -1,0 +1,1 @@
+"""What is known about a running agent, folded from its calls. Nothing here does I/O."""

@@ -1,0 +1,226 @@
+"""How programs read their arguments: which ones run another, and where a subcommand starts."""
+
+import re
+from collections.abc import Container
+from typing import NamedTuple
+
+Words = tuple[str, ...]
+
+SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh"})
+
+
+class _Wrapper(NamedTuple):
+    valued: str = ""
+    """Its options that take the next word."""
+    operands: int = 0
+    """Words of its own between its options and the command."""
+    inert: str = ""
+    """Options with which it runs nothing."""
+
+
+_UV = (
+    "--with --with-editable --with-requirements --python -p --project --directory --package "
+    "--extra --group --env-file --from --index"
+)
+_NPX = _Wrapper("-p --package -w --workspace")
+_WRAPPERS: dict[Words, _Wrapper] = {
+    ("sudo",): _Wrapper("-u -g -h -p -C -D -R -T -U --user --group --chdir", inert="-l -v -e"),
+    ("doas",): _Wrapper("-u -C"),
+    ("env",): _Wrapper("-u -C --unset --chdir"),
+    ("time",): _Wrapper("-f -o --format --output"),
+    ("timeout",): _Wrapper("-s -k --signal --kill-after", operands=1),
+    ("gtimeout",): _Wrapper("-s -k --signal --kill-after", operands=1),
+    ("nohup",): _Wrapper(),
+    ("setsid",): _Wrapper(),
+    ("nice",): _Wrapper("-n --adjustment"),
+    ("stdbuf",): _Wrapper("-i -o -e"),
+    ("command",): _Wrapper(inert="-v -V"),
+    ("builtin",): _Wrapper(),
+    ("exec",): _Wrapper("-a"),
+    ("xargs",): _Wrapper("-a -d -E -I -L -n -P -s --max-args --max-procs --delimiter --arg-file"),
+    ("npx",): _NPX,
+    ("bunx",): _NPX,
+    ("npm", "exec"): _NPX,
+    ("pnpm", "exec"): _NPX,
+    ("pnpm", "dlx"): _NPX,
+    ("yarn", "dlx"): _NPX,
+    ("uvx",): _Wrapper(_UV),
+    ("uv", "run"): _Wrapper(_UV),
+    ("pipx", "run"): _Wrapper("--spec --python"),
+    ("poetry", "run"): _Wrapper(),
+    ("pipenv", "run"): _Wrapper(),
+    ("pdm", "run"): _Wrapper(),
+    ("conda", "run"): _Wrapper("-n -p --name --prefix"),
+    ("bundle", "exec"): _Wrapper(),
+}
+_WRAPPING = frozenset(key[0] for key in _WRAPPERS)
+
+# These change how long or how politely a command runs, and never what it does.
+NEUTRAL_WRAPPERS = SHELLS | {
+    *("env", "time", "timeout", "gtimeout", "nohup", "setsid", "nice", "stdbuf"),
+    *("command", "builtin", "exec", "eval"),
+}
+
+# The options that may stand before a subcommand and take the next word.
+_GLOBAL_OPTIONS = {
+    program: frozenset(options.split())
+    for program, options in {
+        "git": "-C -c --git-dir --work-tree --namespace",
+        "gh": "-R --repo",
+        "docker": "-H -c -l --host --context --config --log-level",
+        "podman": "-c --connection --url",
+        "kubectl": "-n -s --namespace --context --kubeconfig --cluster --server --user",
+        "helm": "-n --namespace --kube-context --kubeconfig",
+        "npm": "-w --workspace --prefix --registry",
+        "pnpm": "-C -F --dir --filter",
+        "yarn": "--cwd",
+        "bun": "--cwd",
+        "cargo": "-C -Z --config --color",
+        "go": "-C",
+        "make": "-C -f --directory --file",
+        "uv": "--directory --project",
+        "poetry": "-C --directory",
+        "aws": "--profile --region --output --endpoint-url",
+        "gcloud": "--project --account --configuration",
+        "pulumi": "-C -s --cwd --stack",
+        "terraform": "",
+        "tofu": "",
+        "systemctl": "",
+        "waypost": "",
+    }.items()
+}
+
+_PYTHON = re.compile(r"python[\d.]*|pypy3?")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+
+
+class Unwrapped(NamedTuple):
+    words: Words
+    assignments: Words = ()
+    folder: str | None = None
+
+
+def program_of(word: str) -> str:
+    return word.rpartition("/")[2]
+
+
+def after_options(arguments: Words, valued: Container[str]) -> Words:
+    """The arguments from the first one that is neither an option nor an option's value."""
+    index = 0
+    while index < len(arguments) and arguments[index].startswith(("-", "+")):
+        if arguments[index] == "--":
+            return arguments[index + 1 :]
+        index += 2 if arguments[index] in valued else 1
+    return arguments[index:]
+
+
+def operands(arguments: Words, valued: Container[str] = ()) -> Words:
+    """The arguments that are not options, for a program that takes options anywhere."""
+    found: list[str] = []
+    rest = iter(arguments)
+    for word in rest:
+        if word == "--":
+            found.extend(rest)
+        elif word in valued:
+            next(rest, None)
+        elif not word.startswith("-"):
+            found.append(word)
+    return tuple(found)
+
+
+def option_value(arguments: Words, *names: str) -> str | None:
+    """The value in `-X POST`, `-XPOST`, `-sX POST` or `--request=POST`."""
+    for index, word in enumerate(arguments):
+        for name in names:
+            short = len(name) == 2
+            bundled = short and word[:1] == "-" and word[1:].isalpha() and word[-1] == name[1]
+            attached = name if short else f"{name}="
+            if word != name and word.startswith(attached):
+                return word[len(attached) :]
+            if (word == name or bundled) and index + 1 < len(arguments):
+                return arguments[index + 1]
+    return None
+
+
+def has_flag(arguments: Words, letters: str, *names: str) -> bool:
+    """Whether one of the short options, alone or bundled, or one of the long ones is given."""
+    return any(
+        word.partition("=")[0] in names
+        or (word[:1] == "-" and word[1:2] != "-" and any(letter in word for letter in letters))
+        for word in arguments
+    )
+
+
+def plain(words: Words) -> Words:
+    """`git push` for `/usr/bin/git -C dir push`: no path, and no options before a subcommand."""
+    if not words:
+        return words
+    program = program_of(words[0])
+    valued = _GLOBAL_OPTIONS.get(program)
+    return (program, *(words[1:] if valued is None else after_options(words[1:], valued)))
+
+
+def unwrap(words: Words) -> Unwrapped | None:
+    """The command that a wrapper runs, or None when these words wrap nothing."""
+    program = program_of(words[0])
+    if program in SHELLS:
+        options, rest = _shell_arguments(words)
+        return Unwrapped(rest) if rest and not has_flag(options, "cns") else None
+    if _PYTHON.fullmatch(program):
+        rest = after_options(words[1:], ("-W", "-X", "-c"))
+        return Unwrapped(rest) if rest and words[-len(rest) - 1] == "-m" else None
+    if program not in _WRAPPING:
+        return None
+    key = (program,) if (program,) in _WRAPPERS else (program, *words[1:2])
+    if (wrapper := _WRAPPERS.get(key)) is None:
+        return None
+    rest = after_options(words[len(key) :], wrapper.valued.split())
+    options = words[len(key) : len(words) - len(rest)]
+    rest = rest[wrapper.operands :]
+    assigned = next((i for i, word in enumerate(rest) if not _ASSIGNMENT.match(word)), len(rest))
+    if assigned == len(rest) or {"--help", "--version", *wrapper.inert.split()} & {*options}:
+        return None
+    folder = option_value(options, "--chdir", "--directory", *(["-C"] if program == "env" else []))
+    name = rest[assigned]
+    if wrapper is _NPX and name.rfind("@") > 0:
+        name = name.rpartition("@")[0]
+    return Unwrapped((name, *rest[assigned + 1 :]), rest[:assigned], folder)
+
+
+def inline_script(words: Words, stdin: str | None) -> str | None:
+    """The shell text that `eval`, `sh -c` or a shell fed by a here-document runs."""
+    program = program_of(words[0])
+    if program == "eval":
+        return " ".join(words[1:])
+    if program not in SHELLS:
+        return None
+    options, rest = _shell_arguments(words)
+    if has_flag(options, "n"):
+        return None
+    if has_flag(options, "c"):
+        return next(iter(rest), None)
+    return stdin if stdin and not stdin.startswith("<") else None
+
+
+def shell_options(words: Words) -> Words:
+    return _shell_arguments(words)[0] if program_of(words[0]) in SHELLS else ()
+
+
+def found_commands(words: Words) -> list[Words]:
+    """The commands that `find` runs on what it finds."""
+    commands: list[Words] = []
+    start = None
+    for index, word in enumerate(words):
+        if start is None and word in ("-exec", "-execdir", "-ok", "-okdir"):
+            start = index + 1
+        elif start is not None and (word == ";" or (word == "+" and words[index - 1] == "{}")):
+            commands.append(words[start:index])
+            start = None
+    return commands
+
+
+def _shell_arguments(words: Words) -> tuple[Words, Words]:
+    # `-o` takes a value even at the end of a bundle, as in `-euo pipefail`.
+    valued = {word for word in words if word[:1] in "-+" and word[-1:] in "oO"}
+    rest = after_options(words[1:], valued)
+    return words[1 : len(words) - len(rest)], rest

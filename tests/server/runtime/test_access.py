@@ -1,0 +1,65 @@
+import pytest
+
+from waypost_server.runtime.access import only_looks, written_paths
+from waypost_server.runtime.shell import parse
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cd src && grep -rn x . 2>/dev/null | sort | head",
+        "sed -n '1,5p' f",
+        "awk '$1 > 3 {print $2}' f",
+        "git -C a log --oneline; git branch -a; git stash list",
+        "find . -name '*.py' -exec wc -l {} +",
+        "sleep 5; gh run view 1; curl -s -o /dev/null localhost/health",
+        "for f in *; do [ -f $f ] && cat $f; done",
+        "node --version",
+    ],
+)
+def test_these_only_look(text):
+    assert only_looks(parse(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "echo x > f",
+        "cat a | tee b",
+        "sed -Ei s/a/b/ $FILE",
+        "awk '{print > \"out\"}' f",
+        "find . -delete",
+        "find . -exec rm {} +",
+        "ls $(make)",
+        "git branch -D old",
+        "git stash",
+        "curl -d a=1 localhost",
+        "gh api -X DELETE repos/a/b",
+        "pytest",
+        "./unheard-of",
+    ],
+)
+def test_these_may_change_things(text):
+    assert not only_looks(parse(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "paths"),
+    [
+        ("cat > a <<EOF\necho > b\nEOF", ["/p/a"]),
+        ("make 2>&1 | sudo tee -a /var/log/x >/dev/null", ["/var/log/x"]),
+        ("cd src && sed -i.bak -e s/a/b/ x y", ["/p/src/x", "/p/src/y"]),
+        ("sed -i '' s/a/b/ x; sed s/a/b/ y", ["/p/x"]),
+        ("perl -pi -e s/a/b/ x", ["/p/x"]),
+        ("cp -r a b", ["/p/b"]),
+        ("cp lib/a out/; cp -t to b", ["/p/out/a", "/p/to/b"]),
+        ("mv a ../b", ["/p/a", "/b"]),
+        ("rm -rf -- -a build/*", ["/p/-a", "/p/build/*"]),
+        ("chmod +x a; truncate -s 0 b; dd if=c of=d", ["/p/a", "/p/b", "/p/d"]),
+        ("git -C a checkout main -- x; git rm --cached y", ["/p/a/x"]),
+        ("> ~/notes", ["~/notes"]),
+        ("rm $X; cd $Y; rm a /b", ["/b"]),
+    ],
+)
+def test_the_paths_that_are_evidently_written(text, paths):
+    assert written_paths(parse(text), "/p") == paths
