@@ -1,5 +1,6 @@
 """Making and removing folders that are Waypost's own."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -9,18 +10,27 @@ from pathlib import Path
 
 def erase(folder: Path) -> None:
     """Removes a folder, read-only parts included, without following links out of it."""
+    shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         return
-    # TemporaryDirectory knows how to clear permissions, and the move frees the name at once.
-    with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as trash:
-        folder.rename(Path(trash, "erased"))
+    for parent, names, _ in os.walk(folder):
+        for path in (Path(parent), *(Path(parent, name) for name in names)):
+            if not path.is_symlink():
+                with suppress(OSError):
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)  # what a container left as root has to stay
+
+
+def annex(copy: Path) -> Path:
+    """Our files about a copy. Beside it, so that no linter reads them and no clean removes them."""
+    return copy.with_name(f".{copy.name}.mirror")
 
 
 @contextmanager
-def building(folder: Path) -> Iterator[Path]:
+def building(folder: Path, yard: Path | None = None) -> Iterator[Path]:
     """Gives a folder to fill, which then appears at `folder` whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}.", dir=folder.parent))
+    draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}.", dir=yard or folder.parent))
     try:
         yield draft
         with suppress(OSError):

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from weakref import WeakValueDictionary
 
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.folders import erase
+from waypost_server.workspace.folders import annex, erase
 from waypost_server.workspace.git import Git, GitError, shown, without_repository
 from waypost_server.workspace.processes import Env, Finished, Processes
 from waypost_server.workspace.repository import Repository
@@ -128,7 +128,8 @@ class Worktree:
         await git.run("update-ref", "--", ref, commit)
 
     async def remove(self, *, delete_branch: bool) -> None:
-        await asyncio.to_thread(erase, self.path)
+        for folder in (self.path, annex(self.path)):
+            await asyncio.to_thread(erase, folder)
         self._stores.forget(self._repository)
         async with self._registry:
             self._unlock()
