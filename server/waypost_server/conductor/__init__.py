@@ -1,0 +1,1 @@
+"""Drives a task without a person at the keyboard."""
