@@ -1,0 +1,51 @@
+#!/bin/sh
+# Installs what the end-to-end tests drive into the git-ignored .tools folder.
+# Usage: tests/e2e/install.sh [agents] [bubblewrap] [llama]    (all three by default)
+set -eu
+cd "$(dirname "$0")/../.."
+mkdir -p .tools
+
+AGENTS="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0"
+MODEL="HuggingFaceTB/SmolLM2-135M-Instruct"
+
+need() {
+    command -v "$1" >/dev/null || { echo "install.sh: $1 is not on PATH. $2" >&2; exit 1; }
+}
+
+agents() {
+    # The stamp is written last, so an interrupted install or a changed pin is done again.
+    [ "$(cat .tools/agents/installed 2>/dev/null)" = "$AGENTS" ] && return
+    need npm "Install Node.js 20 or later."
+    # shellcheck disable=SC2086
+    npm install --prefix .tools/agents --save-exact --no-audit --no-fund $AGENTS
+    echo "$AGENTS" >.tools/agents/installed
+}
+
+bubblewrap() {
+    command -v bwrap >/dev/null && return
+    need apt-get "Install bubblewrap with your system's package manager."
+    if [ "$(id -u)" = 0 ]; then sudo=; else sudo=sudo; fi
+    $sudo apt-get update -q
+    $sudo apt-get install -qy bubblewrap
+}
+
+llama() {
+    if [ ! -x .tools/llama/bin/llama-server ]; then
+        need micromamba "It installs llama.cpp from conda-forge; see mamba.readthedocs.io."
+        micromamba create -qy -p ./.tools/llama --override-channels -c conda-forge 'llama.cpp=*=cpu*'
+    fi
+    [ -f .tools/smollm2.gguf ] && return
+    python3 -m venv .tools/convert
+    .tools/convert/bin/pip install -q gguf huggingface_hub safetensors ml_dtypes
+    HF_HOME=.tools/huggingface .tools/convert/bin/python tests/e2e/gguf_conversion.py \
+        "$MODEL" .tools/smollm2.partial
+    mv .tools/smollm2.partial .tools/smollm2.gguf
+}
+
+[ $# -gt 0 ] || set -- agents bubblewrap llama
+for part; do
+    case $part in
+        agents | bubblewrap | llama) "$part" ;;
+        *) echo "install.sh: unknown part $part; choose agents, bubblewrap or llama." >&2; exit 2 ;;
+    esac
+done
