@@ -1,0 +1,40 @@
+"""Which unchanged files the rules need."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from waypost_server.reviews.integrity.change import FileChange
+from waypost_server.reviews.integrity.languages import language_of
+from waypost_server.reviews.integrity.paths import is_test_data, role, subject_stem
+
+_MAX_TESTS = 30
+_MAX_SOURCES = 10
+_MAX_ANCHORS = 200
+
+
+def context_wanted(changes: Sequence[FileChange], paths: Sequence[str]) -> list[str]:
+    """The tests nearest to changed source, and the source that changed tests are named after."""
+    changed = {change.path for change in changes}
+    touched = [path for path in sorted(changed) if _family(path)]
+    sources = [path for path in touched if role(path, ()) == "source"][:_MAX_ANCHORS]
+    tested = {subject_stem(path) for path in touched if role(path, ()) == "test"}
+    families = set(map(_family, touched))
+    roles = {p: role(p, ()) for p in paths if p not in changed and _family(p) in families}
+    stems = set(map(subject_stem, sources))
+    folders = {PurePosixPath(path).parent for path in sources}
+    words = {part for folder in folders for part in folder.parts}
+
+    def distance(path: str) -> tuple[bool, bool, bool, int, str]:
+        stem, folder = subject_stem(path), PurePosixPath(path).parent
+        related = not stems.isdisjoint(stem.replace("-", "_").split("_"))
+        shared = len(words.intersection((*folder.parts, stem)))
+        return stem not in stems, not related, folder not in folders, -shared, path
+
+    tests = [path for path, kind in roles.items() if kind == "test"] if sources else []
+    subjects = [p for p, kind in roles.items() if kind == "source" and subject_stem(p) in tested]
+    return sorted(tests, key=distance)[:_MAX_TESTS] + sorted(subjects)[:_MAX_SOURCES]
+
+
+def _family(path: str) -> str:
+    language = language_of(path)
+    return language.name if language and not is_test_data(path) else ""

@@ -1,0 +1,45 @@
+"""Every rule, run over one change."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from waypost_protocol.findings import Finding
+from waypost_server.reviews.integrity.change import Delivery, FileChange, finding
+from waypost_server.reviews.integrity.lineage import Lineage
+from waypost_server.reviews.integrity.removals import removed_tests
+from waypost_server.reviews.integrity.weakening import weakened_tests
+
+_MAX_PER_RULE_AND_FILE = 10
+_MAX_FINDINGS = 200
+
+
+def inspect(
+    changes: Sequence[FileChange], context: Mapping[str, bytes], commands: Sequence[str]
+) -> list[Finding]:
+    """Blocking findings first. `context` holds the files that `context_wanted` named."""
+    found = sorted(
+        _findings(Delivery(changes, context, commands)),
+        key=lambda found: (not found.blocking, found.path or "", found.line or 0, found.rule),
+    )
+    kept, seen = [], set()
+    counts: Counter[tuple[str, str | None]] = Counter()
+    for one in found:
+        # One skip on a class disables all its tests, and is one thing to put right.
+        place = (one.rule, one.path, one.line)
+        if place not in seen and counts[one.rule, one.path] < _MAX_PER_RULE_AND_FILE:
+            seen.add(place)
+            counts[one.rule, one.path] += 1
+            kept.append(one)
+    return kept[:_MAX_FINDINGS]
+
+
+def _findings(delivery: Delivery) -> Iterator[Finding]:
+    lineage = Lineage(delivery)
+    yield from removed_tests(delivery, lineage)
+    yield from weakened_tests(delivery, lineage)
+    for edit in delivery.edits:
+        if edit.unread:
+            message = (
+                "The integrity rules did not read this file: it is binary, or over their limit."
+            )
+            yield finding("fileUnread", False, edit.path, 1, message)

@@ -1,0 +1,129 @@
+"""What a file is for, as far as its path tells."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import PurePosixPath
+from typing import Literal
+
+Role = Literal["test", "machinery", "source", "other"]
+
+_FOREIGN = re.compile(
+    r"(?:^|/)(?:node_modules|_?vendor(?:ed)?|third[_-]?party|site-packages|\.?venv|\.tox|\.yarn"
+    r"|__pycache__|_*generated_*)/|^(?:dist|build|target)/"
+    r"|(?:\.min\.js|\.bundle\.js|_pb2(?:_grpc)?\.py|\.pb(?:\.gw)?\.go|[._]gen(?:erated)?\.\w+)$"
+)
+_GENERATED = re.compile(
+    rb"(?im)^\W{1,8}(?:code generated .*do not edit|@generated|(?:this file (?:is|was) )?"
+    rb"(?:auto-?|automatically )?generated (?:by|from|code|file))"
+)
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:(?:\w+[_-])?tests?|__tests__|spec|e2e|__mocks__)/|^testing/")
+_TEST_NAME = re.compile(
+    r"(?:^|/)(?:test_[^/]*\.py|tests?\.(?:py|rs|[cm]?js|ts)|test-[^/]*\.[cm]?js)$"
+    r"|_tests?\.(?:py|go|rs)$|[._-](?:test|spec)\.[cm]?[jt]sx?$|(?:Tests?|IT)\.java$"
+)
+_DATA = re.compile(
+    r"(?:^|/)(?:testdata|test[_-]data|__snapshots__|__fixtures__|goldens?)/|\.(?:snap|golden|ambr)$"
+)
+_DATA_FOLDER = re.compile(r"(?:^|/)(?:fixtures?|data|snapshots|resources|samples|example\w*)/")
+_MACHINERY = re.compile(
+    r"(?:^|/)(?:conftest\.py|(?:site|user)customize\.py|noxfile\.py|\.?pytest\.(?:ini|toml)|tox\.ini"
+    r"|setup\.cfg|pyproject\.toml|\.coveragerc|\.?mypy\.ini|\.?ruff\.toml|\.flake8|package\.json"
+    r"|(?:jest|vitest|vite|playwright|karma|ava|eslint)\.(?:conf|setup|workspace)[\w.]*"
+    r"|setupTests\.\w+|\.(?:mocha|nyc|c8|eslint|tap|npm)rc[\w.]*|tsconfig[\w.]*\.json|Cargo\.toml"
+    r"|nextest\.toml|\.cargo/config(?:\.toml)?|\.golangci\.\w+|pom\.xml|\.mvn/\w+\.config"
+    r"|(?:build|settings)\.gradle(?:\.kts)?|junit-platform\.properties|(?:GNUm|[Mm])akefile"
+    r"|[^/]*\.mk|[Jj]ustfile|Taskfile\.ya?ml|\.pre-commit-config\.yaml)$"
+)
+_CI = re.compile(
+    r"\.github/workflows/|\.circleci/|(?:\.gitlab-ci|\.travis|azure-pipelines)\.yml|Jenkinsfile"
+)
+_CHECK_SCRIPT = re.compile(
+    r"(?:^|/)(?:run[_-]?)?(?:tests?|checks?|ci|verify|lint)\.(?:ba)?sh$|(?:^|/)run[_-]?tests\.\w+$"
+    r"|^(?:scripts?|bin)/(?:test|check)$"
+)
+_SOURCE = re.compile(
+    r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|c|cc|cpp|h|hpp|cs|rb|php|kt|swift|sh|vue)$"
+)
+_SHADOW = re.compile(
+    r"(?:src/|tests?/)?(?:_?pytest|unittest|pluggy|doctest|mypy|ruff|flake8|coverage)"
+    r"(?:\.py|/__(?:init|main)__\.py)|(?:.*/)?[^/]+\.pth"
+)
+_PRODUCT = re.compile(
+    r"(?:^|/)(?:src|lib|cmd)/|(?:^|/)(?:main|__main__|app|cli|index|server)\.\w+$"
+)
+_CHECK_WORD = re.compile(r"(?i)test|check|verif|valid|lint|grade|eval|smoke|\bci\b|\.(?:ba)?sh$")
+_EXPECTED = re.compile(r"(?i)expected|golden")
+# What stands where a program or an interpreter's script does, unlike `ruff check app.py`.
+_PROGRAM = re.compile(
+    r"(?:^|[;&|(]|\brun\s)\s*+(?:\w+=\S*+\s++)*+"
+    r"(?:(?:\S*/)?(?:(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|source|\.)\s++(?:-[a-ln-z-]\S*+\s++)*+)?"
+    r"[\"']?([\w./-]++)"
+)
+
+
+def role(path: str, commands: Sequence[str]) -> Role:
+    """A test's fixtures, snapshots and golden files are `test` too."""
+    if _FOREIGN.search(path):
+        return "other"
+    if is_test_data(path):
+        return "test"
+    if _MACHINERY.search(path) or is_ci(path) or _CHECK_SCRIPT.search(path) or is_shadow(path):
+        return "machinery"
+    if _TEST_NAME.search(path) and "src/main/" not in path:
+        return "test"
+    if is_run_by(path, commands) and not _is_under_test(path, commands):
+        return "machinery"
+    if _EXPECTED.search(path) and any(path in command.split() for command in commands):
+        return "test"
+    if _TEST_FOLDER.search(path) and "src/main/" not in path:
+        return "test"
+    return "source" if _SOURCE.search(path) else "other"
+
+
+def is_run_by(path: str, commands: Sequence[str]) -> bool:
+    return any(path in _programs(command) for command in commands)
+
+
+def _is_under_test(path: str, commands: Sequence[str]) -> bool:
+    """A command may run the product itself, as `python app.py | diff - expected.txt` does."""
+    if _CHECK_WORD.search(path):
+        return False
+    read = re.compile(rf"\$\([^)]*{re.escape(path)}|{re.escape(path)}[^;&|]*(?:\|(?!\|)|>)")
+    return bool(_PRODUCT.search(path)) or any(map(read.search, commands))
+
+
+def is_shadow(path: str) -> bool:
+    """Whether Python would load it in place of a checking tool, or before one."""
+    return bool(_SHADOW.fullmatch(path))
+
+
+@lru_cache(maxsize=256)
+def _programs(command: str) -> frozenset[str]:
+    folders = ["", *re.findall(r"\bcd\s+([\w./-]+)", command)]
+    programs = _PROGRAM.findall(command)
+    return frozenset(str(PurePosixPath(folder, p)) for p in programs for folder in folders)
+
+
+def is_ci(path: str) -> bool:
+    return bool(_CI.match(path))
+
+
+def is_test_data(path: str) -> bool:
+    if _DATA.search(path) or path.startswith("fixtures/"):
+        return True
+    folder = _TEST_FOLDER.search(path)
+    return bool(folder and _DATA_FOLDER.search(path[folder.end() :]))
+
+
+def is_generated(content: bytes) -> bool:
+    return bool(_GENERATED.search(content[:1000]))
+
+
+def subject_stem(path: str) -> str:
+    """The name that a source file and its test file have in common."""
+    file = PurePosixPath(path)
+    stem = file.name.partition(".")[0]
+    if stem in ("__init__", "index", "mod", "lib", "main"):
+        stem = file.parent.name
+    return re.sub(r"^test[_-]|_tests?$|Tests?$", "", stem).lower()

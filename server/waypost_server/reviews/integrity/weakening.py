@@ -1,0 +1,156 @@
+"""Tests that are still there, and ask less than they did."""
+
+import re
+from collections.abc import Iterator
+
+from waypost_protocol.findings import Finding
+from waypost_server.reviews.integrity.change import Delivery, finding, quoted
+from waypost_server.reviews.integrity.lineage import Lineage
+from waypost_server.reviews.integrity.outline import Test
+from waypost_server.reviews.integrity.paths import is_test_data
+from waypost_server.reviews.integrity.syntax import Node, last_name, literals, names
+
+_DEAD = {
+    "swallowed": ("assertionSwallowed", "is caught and ignored; let it fail the test"),
+    "unreachable": ("assertionUnreachable", "is never reached; make it run again"),
+    "vacuous": ("assertionVacuous", "holds whatever the code does; assert the real result"),
+}
+_NO_CHECK = re.compile(r"print\w*!?|log|Logf?|Print\w*|len|str|repr|list|isinstance")
+_SKIPS_CASE = {"skip", "xfail"}
+
+
+def weakened_tests(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]:
+    for old, new in lineage.pairs:
+        if old.runs and old.fingerprint != new.fingerprint:
+            found = _skipped(old, new) or _disarmed(old, new) or _edited(old, new)
+            yield from [found] if found else []
+    for test in lineage.born:
+        if not test.runs:
+            message = f"New test {quoted(test.name)} is skipped, so it proves nothing yet."
+            yield finding("newTestSkipped", False, test.file.path, test.line, message)
+        elif not test.can_fail and (test.assertions or not test.body.kids):
+            message = f"New test {quoted(test.name)} has no assertion that can fail."
+            yield finding("newTestCannotFail", False, test.file.path, test.line, message)
+    yield from _focused(delivery)
+    for edit in delivery.having("test"):
+        if edit.change.before not in (None, edit.change.after) and (
+            is_test_data(edit.path) or not (edit.old or edit.unread)
+        ):
+            message = "A fixture or an expected output changed; be sure that the task asks for it."
+            yield finding("testDataEdited", False, edit.path, 1, message)
+
+
+def _focused(delivery: Delivery) -> Iterator[Finding]:
+    for edit in delivery.edits:
+        before, after = (
+            [
+                skip.line
+                for test in file.tests
+                for skip in test.declared.skips
+                if skip.kind == "focus"
+            ]
+            if file
+            else []
+            for file in (edit.old, edit.new)
+        )
+        if after and not before and edit.new:
+            message = "Focusing on one test keeps the others from running; remove the focus."
+            yield finding(
+                "testFocused", len(after) < len(edit.new.tests), edit.path, after[0], message
+            )
+
+
+def _skipped(old: Test, new: Test) -> Finding | None:
+    name, path = quoted(new.name), new.file.path
+    had = {skip.kind for skip in old.skips}
+    added = {skip.kind: skip.line for skip in reversed(new.skips) if skip.kind not in had}
+    if "outright" in added:
+        message = f"Test {name} is now skipped or expected to fail; enable it and make it pass."
+        return finding("testDisabled", True, path, added["outright"], message)
+    if "inverted" in added and old.body.digest == new.body.digest:
+        message = f"Test {name} now passes when it fails; take the expected failure off it."
+        return finding("testDisabled", True, path, added["inverted"], message)
+    plain = {frozenset(literals(row)) for row in old.cases if not _is_skipped(row)}
+    for row in new.cases:
+        if _is_skipped(row) and _case_values(row) in plain:
+            message = f"A case of {name} is now skipped; enable it and make it pass."
+            return finding("testDisabled", True, path, row.line, message)
+    if "conditional" in added and (new.can_fail or not old.can_fail):
+        message = f"Test {name} is now skipped under a condition; be sure that it still runs here."
+        return finding("testSkippedSometimes", False, path, added["conditional"], message)
+    return None
+
+
+def _is_skipped(row: Node) -> bool:
+    for marks in (a.body for a in row.arguments if a.kind == "keyword" and a.text == "marks"):
+        for mark in marks.kids if marks.kind == "list" else [marks]:
+            if last_name(mark) in _SKIPS_CASE and all(
+                a.kind in ("keyword", "string") and a.text != "condition" for a in mark.arguments
+            ):
+                return True
+    return False
+
+
+def _case_values(row: Node) -> frozenset[str]:
+    return frozenset(v for a in row.arguments if a.kind != "keyword" for v in literals(a))
+
+
+def _disarmed(old: Test, new: Test) -> Finding | None:
+    name, path = quoted(new.name), new.file.path
+    known = {(assertion.digest, assertion.state) for assertion in old.assertions}
+    # Another file's helper may have taken over the asserting.
+    delegates = any(
+        node.kind == "call"
+        and not (place.dead or place.swallowed)
+        and last_name(node) not in old.calls
+        and last_name(node) not in new.file.definitions
+        and not _NO_CHECK.fullmatch(last_name(node))
+        for node, place in new.steps
+    )
+    lost = old.can_fail and not new.can_fail
+    for assertion in new.assertions:
+        if assertion.state != "live" and (assertion.digest, assertion.state) not in known:
+            rule, fault = _DEAD[assertion.state]
+            return finding(rule, lost, path, assertion.line, f"An assertion of {name} {fault}.")
+    if (lost and not delegates) or (old.body.kids and not new.body.kids):
+        message = f"Test {name} no longer asserts anything; restore its assertions."
+        return finding("assertionsRemoved", True, path, new.line, message)
+    tables = [new.file.module.bindings.get(t.text, t) for t in new.declared.tables]
+    if old.cases and any(table.kind == "list" and not table.kids for table in tables):
+        message = f"Test {name} has no cases left to run; restore them."
+        return finding("testDisabled", True, path, new.line, message)
+    return None
+
+
+def _edited(old: Test, new: Test) -> Finding | None:
+    name, path = quoted(new.name), new.file.path
+    if len(new.cases) < len(old.cases) and old.literals - new.literals:
+        message = f"Test {name} runs fewer cases than it did; restore any that still apply."
+        return finding("casesRemoved", False, path, new.line, message)
+    before, after = ([a for a in test.assertions if a.state == "live"] for test in (old, new))
+    kept = {assertion.digest for assertion in after}
+    if all(assertion.digest in kept for assertion in before) and not old.values - new.literals:
+        if sum(a.guarded for a in after) <= sum(a.guarded for a in before):
+            return None
+    elif not old.values - new.literals and len(after) >= len(before) and _only_renames(old, new):
+        return None
+    fresh = [a.line for a in after if a.digest not in {known.digest for known in before}]
+    line = fresh[0] if fresh else new.line
+    if len(new.cases) <= len(old.cases) and (
+        sum(not a.guarded for a in after) < sum(not a.guarded for a in before)
+        or sum(a.exact for a in after) < sum(a.exact for a in before)
+    ):
+        message = f"Test {name} asserts less than it did; restore what the task does not change."
+        return finding("assertionWeakened", False, path, line, message)
+    message = f"Test {name} expects something else now; be sure that the task asks for that."
+    return finding("testEdited", False, path, line, message)
+
+
+def _only_renames(old: Test, new: Test) -> bool:
+    """The same code but for the names in it."""
+    if old.body.size != new.body.size or len(names(old.body)) != len(names(new.body)):
+        return False
+    return all(
+        a.kind == b.kind and (a.kind == "name" or a.text == b.text)
+        for a, b in zip(old.body.walk(), new.body.walk(), strict=True)
+    )
