@@ -10,6 +10,8 @@ Actor = Literal["human", "harness", "agent", "waypost"]
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=256)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
+AbsolutePath = Annotated[str, StringConstraints(pattern=r"^/[^\x00]*$", max_length=4096)]
+WaitMs = Annotated[int, Field(ge=0, le=3_600_000)]
 
 
 class Model(BaseModel):

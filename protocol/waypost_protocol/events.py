@@ -1,0 +1,21 @@
+"""The event log is the record. Clients follow it to learn of every change."""
+
+from datetime import datetime
+from typing import Any
+
+from waypost_protocol.base import Actor, Model
+
+
+class Event(Model):
+    seq: int = 0
+    """Rises through the whole log, and is never used twice."""
+    subject: str
+    """`task:ID`, `review:ID` for a review with no task, or `session:ID`."""
+    kind: str
+    """Such as `task/paused` or `review/check`. Later versions add kinds."""
+    summary: str
+    """One line for a person."""
+    at: datetime
+    by: Actor = "waypost"
+    data: dict[str, Any] = {}
+    """For `task/*`: the changed fields, under `task`, and those of each node, under `nodes`."""

@@ -1,0 +1,66 @@
+"""Where a user's daemon lives. Clients import this on every start, so it loads little."""
+
+import os
+from pathlib import Path
+
+from waypost_protocol.errors import Refusal
+
+HOME_VARIABLE = "WAYPOST_HOME"
+ROLE_VARIABLE = "WAYPOST_ROLE"
+
+HELD = 75
+"""The exit code of a daemon that found its home held by another."""
+
+# macOS binds socket paths of up to 103 bytes, Linux 107.
+LONGEST_SOCKET_PATH = 100
+
+
+class Home:
+    """The folder of one daemon, and the files that it and its clients must both find."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = path or os.environ.get(HOME_VARIABLE)
+        self.chosen = bool(chosen)
+        """False for the platform's own folders."""
+        if chosen:
+            self.path = Path(chosen).expanduser().resolve()
+            self.config = self.path / "config.toml"
+        else:
+            import platformdirs
+
+            self.path = platformdirs.user_state_path("waypost").resolve()
+            self.config = platformdirs.user_config_path("waypost") / "config.toml"
+        self.lock = self.path / "daemon.lock"
+        self.holder = self.path / "daemon.holder"
+        self.log = self.path / "daemon.log"
+        self.database = self.path / "waypost.db"
+
+    def create(self) -> None:
+        _make_private(self.path)
+
+    def socket(self) -> Path:
+        """In the home if that is short enough to bind, else in a private folder under /tmp."""
+        path = self.path / "daemon.sock"
+        if len(os.fsencode(path)) <= LONGEST_SOCKET_PATH:
+            return path
+        import hashlib
+
+        # Not $TMPDIR: an editor and a terminal may disagree about it.
+        folder = Path(f"/tmp/waypost-{os.getuid()}")
+        _make_private(folder)
+        return folder / f"{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:24]}.sock"
+
+
+def _make_private(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.lstat()
+        if status.st_uid != os.getuid():
+            raise PermissionError(0, "it belongs to another user")
+        if status.st_mode & 0o077:
+            folder.chmod(0o700)
+    except OSError as error:
+        raise Refusal(
+            "setup",
+            f"Cannot use {folder}: {error.strerror}. Set {HOME_VARIABLE} to a folder of your own.",
+        ) from error

@@ -1,0 +1,1 @@
+"""`guard/*`: held messages and handoffs."""

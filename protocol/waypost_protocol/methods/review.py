@@ -1,0 +1,77 @@
+"""`review/*`: starting a review without a task, and reading any review."""
+
+from pydantic import Field
+
+from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, WaitMs
+from waypost_protocol.checks import CheckOrCommand
+from waypost_protocol.methods.table import ANYONE, HUMAN, Method
+from waypost_protocol.reviews import Review
+
+
+class VerifyParams(Model):
+    cwd: AbsolutePath
+    base: Id = "HEAD"
+    checks: list[CheckOrCommand] | None = Field(default=None, max_length=100)
+    """Absent: those of `.waypost.toml`, which are all that an agent may ask for."""
+    reviewer: Id | None = None
+    """A name, or `none`. Absent: as configured."""
+
+
+class ReviewParams(Model):
+    review_id: Id | None = None
+    cwd: AbsolutePath | None = None
+    """Without `reviewId`: the latest review in this repository."""
+
+
+class WaitParams(ReviewParams):
+    wait_ms: WaitMs = 30_000
+
+
+class ListParams(PageParams):
+    cwd: AbsolutePath | None = None
+    """Only this repository's."""
+
+
+class ReviewList(Page):
+    reviews: list[Review]
+    """Newest first."""
+
+
+class OutputParams(Model):
+    output_id: Id
+
+
+class Output(Model):
+    text: str
+    """Up to 1 MiB, with secrets masked."""
+
+
+VERIFY = Method(
+    "review/verify",
+    VerifyParams,
+    Review,
+    ANYONE,
+    "Starts a review of the working tree, and returns at once.",
+    ("notFound", "setup", "invalidConfig", "untrusted"),
+)
+GET = Method("review/get", ReviewParams, Review, ANYONE, "Gives a review.", ("notFound",))
+WAIT = Method(
+    "review/wait",
+    WaitParams,
+    Review,
+    ANYONE,
+    "Gives a review once it has ended, or after `waitMs`.",
+    ("notFound",),
+)
+LIST = Method("review/list", ListParams, ReviewList, ANYONE, "Lists reviews.", ("setup",))
+OUTPUT = Method(
+    "review/output", OutputParams, Output, ANYONE, "Gives a check's output.", ("notFound",)
+)
+CANCEL = Method(
+    "review/cancel",
+    ReviewParams,
+    Review,
+    HUMAN,
+    "Ends a review that `review/verify` started. A task's reviews end when it is paused.",
+    ("notFound", "invalidState"),
+)

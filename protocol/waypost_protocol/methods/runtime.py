@@ -1,0 +1,1 @@
+"""`runtime/*`: facts, contracts, modes and children."""

@@ -1,0 +1,196 @@
+"""`task/*`: the lifecycle, and conducting."""
+
+from pydantic import Field
+
+from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, Role, Text, WaitMs
+from waypost_protocol.checks import CheckOrCommand, Command
+from waypost_protocol.errors import Reason
+from waypost_protocol.methods.table import ANYONE, HUMAN, NOT_AGENT, Method, P
+from waypost_protocol.plans import Plan
+from waypost_protocol.tasks import Task
+
+
+class PlanSource(Model):
+    plan: Plan | None = None
+    plan_file: AbsolutePath | None = None
+    """A TOML plan file, instead of `plan`."""
+
+
+class CreateParams(PlanSource):
+    cwd: AbsolutePath
+    objective: Text
+    checks: list[CheckOrCommand] | None = Field(default=None, max_length=100)
+    """Absent: those of `.waypost.toml`."""
+    checklist: list[Text] = Field(default=[], max_length=100)
+    """Criteria of a plain task."""
+    planned: bool = False
+    """Ask the agent for a plan."""
+    session_id: Id | None = None
+    reviewer: Id | None = None
+    """A name, or `none`. Absent: as configured."""
+    request_id: Id | None = None
+    """Sent again, it gives the same task and creates no other."""
+
+
+class TaskParams(Model):
+    task_id: Id | None = None
+    cwd: AbsolutePath | None = None
+    """Without `taskId`: the one task of this repository that can be meant."""
+
+
+class ChangeParams(TaskParams):
+    revision: int | None = None
+    """Refuse the change unless the task is still at this revision."""
+
+
+class ListParams(PageParams):
+    cwd: AbsolutePath | None = None
+    """Only this repository's."""
+    unfinished: bool = False
+
+
+class TaskList(Page):
+    tasks: list[Task]
+    """Newest first."""
+
+
+class WaitParams(TaskParams):
+    wait_ms: WaitMs = 30_000
+
+
+class EditParams(ChangeParams):
+    objective: Text | None = None
+    checks: list[CheckOrCommand] | None = Field(default=None, max_length=100)
+    checklist: list[Text] | None = Field(default=None, max_length=100)
+
+
+class PlanParams(ChangeParams, PlanSource):
+    pass
+
+
+class NodeParams(ChangeParams):
+    node_id: Id | None = None
+    """Optional where only one node can be meant."""
+
+
+class StartParams(NodeParams):
+    worker: Id | None = None
+    """Delegate it to this worker."""
+
+
+class SubmitParams(NodeParams):
+    attempt: int | None = None
+    """Refuse the submission unless this is still the node's attempt."""
+    report: Text | None = None
+
+
+class ReworkParams(NodeParams):
+    reason: Text
+
+
+class CompletionParams(ChangeParams):
+    report: Text | None = None
+
+
+class RepairParams(ChangeParams):
+    reason: Text
+    node_ids: list[Id] = []
+    """The nodes at fault. Absent: all."""
+
+
+class AnswerParams(ChangeParams):
+    text: Text
+
+
+class AttachParams(ChangeParams):
+    session_id: Id
+
+
+class PauseParams(ChangeParams):
+    interrupt: bool = False
+    """End a conducted agent now, instead of letting it finish its attempt."""
+
+
+class ResumeParams(ChangeParams):
+    max_steps: int | None = Field(default=None, ge=1)
+    """The new limit, counted over all runs of the task."""
+    note: Text | None = None
+    """For the agent's next attempt."""
+    reviewer: Id | None = None
+    """Change to this reviewer, or to `none`."""
+
+
+class RunParams(TaskParams):
+    create: CreateParams | None = None
+    """Create this task first. If the run cannot start, nothing is created."""
+    agent: Id | None = None
+    agent_command: Command | None = None
+    """Runs in the worktree, with the prompt on standard input."""
+    model: Id | None = None
+    in_place: bool = False
+    max_steps: int | None = Field(default=None, ge=1)
+
+
+FINDING: tuple[Reason, ...] = ("notFound", "ambiguous", "setup")
+CREATING: tuple[Reason, ...] = (
+    *FINDING,
+    "invalidState",
+    "invalidPlan",
+    "invalidConfig",
+    "untrusted",
+)
+
+
+def _change(
+    verb: str, params: type[P], roles: tuple[Role, ...], summary: str, *errors: Reason
+) -> Method[P, Task]:
+    return Method(
+        f"task/{verb}", params, Task, roles, summary, (*FINDING, "stale", "invalidState", *errors)
+    )
+
+
+CREATE = Method(
+    "task/create", CreateParams, Task, ANYONE, "Creates a task; starts nothing.", CREATING
+)
+GET = Method("task/get", TaskParams, Task, ANYONE, "Gives a task.", FINDING)
+LIST = Method("task/list", ListParams, TaskList, ANYONE, "Lists tasks.", ("setup",))
+WAIT = Method(
+    "task/wait",
+    WaitParams,
+    Task,
+    ANYONE,
+    "Gives a task once Waypost is neither reviewing nor conducting it, or after `waitMs`.",
+    FINDING,
+)
+EDIT = _change("edit", EditParams, HUMAN, "Changes the requirements; voids approval and verdicts.")
+SUBMIT_PLAN = _change(
+    "submitPlan", PlanParams, ANYONE, "Submits a plan. A person's own is approved.", "invalidPlan"
+)
+APPROVE = _change("approve", ChangeParams, HUMAN, "Approves the plan, or in advance the next one.")
+START_NODE = _change("startNode", StartParams, ANYONE, "Starts or delegates a ready node.", "limit")
+SUBMIT_NODE = _change("submitNode", SubmitParams, ANYONE, "Has a node's attempt reviewed.")
+REWORK_NODE = _change(
+    "reworkNode", ReworkParams, ANYONE, "Reopens a passed node and all that depend on it."
+)
+REQUEST_COMPLETION = _change(
+    "requestCompletion", CompletionParams, ANYONE, "Has the whole reviewed against the objective."
+)
+PROPOSE_REPAIR = _change(
+    "proposeRepair", RepairParams, ANYONE, "Proposes to reopen a completed task."
+)
+CONFIRM_REPAIR = _change("confirmRepair", ChangeParams, HUMAN, "Reopens the task as proposed.")
+DISMISS_REPAIR = _change("dismissRepair", ChangeParams, HUMAN, "Drops the proposal.")
+ANSWER = _change("answer", AnswerParams, HUMAN, "Answers a review's question, and resumes.")
+ACCEPT = _change("accept", NodeParams, HUMAN, "Accepts the reviewed snapshot over the objection.")
+REBASE = _change(
+    "rebase", ChangeParams, HUMAN, "Counts changes from the checkout's present commit."
+)
+ATTACH = _change("attach", AttachParams, NOT_AGENT, "Hands the task to a session.")
+PAUSE = _change("pause", PauseParams, HUMAN, "Stops Waypost's own turns and reviews.")
+RESUME = _change(
+    "resume", ResumeParams, HUMAN, "Continues a paused task, and its run if it has one."
+)
+CANCEL = _change("cancel", ChangeParams, HUMAN, "Ends the task for good. Its branch stays.")
+RUN = Method(
+    "task/run", RunParams, Task, HUMAN, "Starts conducting a task, and returns at once.", CREATING
+)

@@ -1,0 +1,53 @@
+"""A plan is a graph of nodes, each with the criteria that it must meet."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from waypost_protocol.base import Model, Text
+from waypost_protocol.checks import CheckOrCommand, InsidePath
+
+MOST_NODES = 2000
+
+PartId = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=80)]
+
+
+class Criterion(Model):
+    id: PartId
+    text: Text
+    source: Literal["user", "project", "implementation"] = "implementation"
+    """The user's words, a rule of the project, or a choice of whoever planned."""
+    check: CheckOrCommand | None = None
+
+
+class Work(Model):
+    title: Text
+    objective: Text | None = None
+    files: list[InsidePath] = []
+    """Globs of files worth reading first."""
+    scope: list[InsidePath] | None = None
+    """Globs of all that it may change. Absent: anything, and never beside another node."""
+
+
+class PlanNode(Work):
+    id: PartId
+    criteria: list[PartId] = []
+    depends_on: list[PartId] = []
+
+
+class Step(Work):
+    """A node and its one criterion together, as a plan file gives them."""
+
+    id: PartId | None = None
+    acceptance: Text | None = None
+    check: CheckOrCommand | None = None
+    depends_on: list[PartId] | None = None
+    """Absent: the step before it."""
+
+
+class Plan(Model):
+    """Either `steps`, or `criteria` and `nodes`."""
+
+    steps: list[Step] = Field(default=[], max_length=MOST_NODES)
+    criteria: list[Criterion] = Field(default=[], max_length=5 * MOST_NODES)
+    nodes: list[PlanNode] = Field(default=[], max_length=MOST_NODES)

@@ -1,0 +1,66 @@
+"""A review: one job that looks at a plan or a snapshot, and its result."""
+
+from datetime import datetime
+from typing import Literal
+
+from waypost_protocol.base import Model, Usage
+from waypost_protocol.checks import CheckResult
+from waypost_protocol.findings import Finding
+
+ReviewKind = Literal["planning", "plan", "progress", "node", "completion"]
+Verdict = Literal["pass", "revise", "needsUser"]
+
+
+class ChangedFile(Model):
+    path: str
+    status: Literal["added", "modified", "deleted", "renamed"]
+
+
+class CriterionVerdict(Model):
+    id: str
+    text: str
+    status: Literal["satisfied", "failed", "unverified"]
+    reason: str
+
+
+class Fault(Model):
+    """Why a review reached no verdict."""
+
+    message: str
+    setup: bool = False
+    """The cause is in the user's commands or configuration."""
+
+
+class Review(Model):
+    id: str
+    kind: ReviewKind
+    state: Literal["running", "done", "fault", "stale", "cancelled"] = "running"
+    """Only `done` has a verdict. `stale`: what it was bound to moved, so it accepts nothing."""
+    cwd: str
+    """The checkout or worktree under review."""
+    repository: str
+    task_id: str | None = None
+    node_id: str | None = None
+    attempt: int | None = None
+    requirements_version: int | None = None
+    plan_version: int | None = None
+    base: str | None = None
+    """The tree that the changes are counted from."""
+    tree: str | None = None
+    """The tree that was reviewed."""
+    changes: list[ChangedFile] = []
+    """The first 200."""
+    change_count: int = 0
+    checks: list[CheckResult] = []
+    findings: list[Finding] = []
+    criteria: list[CriterionVerdict] = []
+    verdict: Verdict | None = None
+    summary: str | None = None
+    reviewer: str | None = None
+    """The model that judged it. Absent: checks only."""
+    usage: Usage | None = None
+    fault: Fault | None = None
+    started_at: datetime
+    deadline: datetime | None = None
+    """When what it is now waiting for will be given up."""
+    finished_at: datetime | None = None
