@@ -1,0 +1,1 @@
+"""The files that people type: the user's config, a project's `.waypost.toml`, and plans."""

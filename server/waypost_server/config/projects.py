@@ -1,0 +1,98 @@
+"""The configuration in effect, and the trust that a project's file needs to be part of it."""
+
+import hashlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from pydantic import BaseModel
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.project import Project
+from waypost_server.config import discovery, files
+from waypost_server.config.keys import Config, ProjectKeys, UserKeys
+from waypost_server.store import Record, Store
+from waypost_server.workspace.repository import Repository
+
+FILE_NAME = ".waypost.toml"
+
+
+class Trust(BaseModel):
+    at: datetime
+
+
+class Projects:
+    def __init__(self, store: Store, user_file: Path) -> None:
+        self.user_file = user_file
+        self._store = store
+
+    def user(self) -> UserKeys:
+        if not self.user_file.exists():
+            return UserKeys()
+        content = files.read(self.user_file, "invalidConfig")
+        return files.parse(content, self.user_file, UserKeys, "invalidConfig")
+
+    async def config(self, repository: Repository | None) -> Config:
+        layers: list[BaseModel] = [self.user()]
+        if repository and (path := file_of(repository)):
+            keys, trust_id = _load(repository, path)
+            if not await self._store.get("trust", trust_id, Trust):
+                raise Refusal(
+                    "untrusted",
+                    f"{path} is new or has changed, and it can name commands. "
+                    "Read it, then run `waypost trust`.",
+                )
+            layers.append(keys)
+        values: dict[str, Any] = {}
+        for layer in layers:
+            if {"agent", "agent_command"} & layer.model_fields_set:
+                values |= dict.fromkeys(("agent", "agent_command", "model"))
+            values |= {name: getattr(layer, name) for name in layer.model_fields_set}
+        return Config.model_construct(**values)
+
+    async def trust(self, repository: Repository) -> Project:
+        path = file_of(repository)
+        if not path:
+            raise Refusal("notFound", f"There is no {FILE_NAME} here. `waypost init` writes one.")
+        keys, trust_id = _load(repository, path)
+        record = Record("trust", trust_id, Trust(at=datetime.now(UTC)), str(repository.common))
+        await self._store.commit(records=[record])
+        return Project(path=str(path), checks=keys.checks, commands=keys.commands())
+
+    async def init(self, repository: Repository) -> Project:
+        path = repository.root / FILE_NAME
+        found = discovery.propose(repository.root)
+        document = tomlkit.document()
+        document.add(
+            tomlkit.comment("Waypost runs these itself, and accepts work only if they pass.")
+        )
+        document["checks"] = tomlkit.item(found.checks).multiline(len(found.checks) > 1)
+        if found.setup:
+            document.add(tomlkit.nl())
+            document.add(
+                tomlkit.comment("Run once in each new worktree, which lacks ignored files.")
+            )
+            document["setup"] = " && ".join(found.setup)
+        try:
+            with path.open("x", encoding="utf-8") as file:
+                file.write(tomlkit.dumps(document))
+        except FileExistsError:
+            raise Refusal(
+                "invalidState", f"{path} exists already. Edit it, then run `waypost trust`."
+            ) from None
+        except OSError as error:
+            raise Refusal("setup", f"Cannot write {path}: {error.strerror}.") from error
+        return await self.trust(repository)
+
+
+def file_of(repository: Repository) -> Path | None:
+    """A worktree that lacks the file uses the main checkout's."""
+    paths = (root / FILE_NAME for root in (repository.root, repository.main))
+    return next((path for path in paths if path.exists()), None)
+
+
+def _load(repository: Repository, path: Path) -> tuple[ProjectKeys, str]:
+    content = files.read(path, "invalidConfig")
+    keys = files.parse(content, path, ProjectKeys, "invalidConfig")
+    return keys, f"{hashlib.sha256(content).hexdigest()} {repository.common}"
