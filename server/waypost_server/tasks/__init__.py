@@ -1,0 +1,1 @@
+"""The task lifecycle: pure commands over one table, and the registry that stores the results."""

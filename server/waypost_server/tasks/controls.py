@@ -1,0 +1,97 @@
+"""Commands that stop, continue, hand over or reopen a task."""
+
+from collections.abc import Sequence
+
+from waypost_protocol.tasks import Node, Objection, Pause, PauseReason, Task
+from waypost_server.tasks import graph
+from waypost_server.tasks.lifecycle import Draft, is_conducted
+from waypost_server.tasks.requirements import headline
+from waypost_server.tasks.work import reopen
+
+
+def pause(
+    draft: Draft,
+    reason: PauseReason = "user",
+    message: str = "Paused by a person.",
+    next: str | None = None,
+) -> None:
+    """The first reason stands: a question is not hidden by a later pause."""
+    draft.begin("pause", "pause")
+    task = draft.task
+    if not task.pause:
+        next = next or f"`waypost resume {task.id}` continues it."
+        task.pause = Pause(reason=reason, message=message, next=next)
+        draft.record("paused", message)
+
+
+def resume(draft: Draft, note: str | None = None) -> None:
+    """A person has looked, so every bound starts afresh."""
+    draft.begin("resume", "resume")
+    task = draft.task
+    task.pause = None
+    task.revisions = 0
+    task.plan_submissions = min(task.plan_submissions, 1)
+    asked = [node for node in task.nodes if node.state == "awaitingUser"]
+    for node in task.nodes:
+        node.revisions = 0
+    for node in asked:
+        node.state = "needsRevision"
+    if note:
+        running = [node for node in task.nodes if node.state in ("running", "reviewing")]
+        nodes = (asked or running or graph.ready(task.nodes)[:1]) if not task.objection else []
+        targets: Sequence[Node | Task] = nodes or [task]
+        for target in targets:
+            earlier = target.objection or Objection(text="")
+            text = f"{earlier.text}\n\nThe user says: {note}".strip()
+            target.objection = earlier.model_copy(update={"text": text})
+    draft.record("resumed", f"Resumed: {headline(note)}" if note else "Resumed")
+
+
+def answer(draft: Draft, text: str) -> None:
+    if not draft.task.pause or draft.task.pause.reason != "decision":
+        raise draft.refusal("answer", "no question is waiting.")
+    resume(draft, text)
+
+
+def cancel(draft: Draft, why: str = "Cancelled") -> None:
+    draft.begin("cancel", "cancel")
+    draft.task.cancelled_by = draft.by
+    draft.task.pending_reviews = []
+    draft.record("cancelled", why)
+
+
+def attach(draft: Draft, session_id: str) -> None:
+    draft.begin("assign", "attach a session")
+    task = draft.task
+    if is_conducted(task) or task.branch:
+        raise draft.refusal("attach a session", "it is conducted.")
+    task.session_id = session_id
+    draft.record("attached", f"Attached to session {session_id}")
+
+
+def change_reviewer(draft: Draft, reviewer: str | None) -> None:
+    draft.begin("assign", "change the reviewer")
+    if draft.task.reviewer != reviewer:
+        draft.task.reviewer = reviewer
+        draft.record("reviewerChanged", f"Reviewer: {reviewer or 'none, checks only'}")
+
+
+def confirm_repair(draft: Draft) -> None:
+    draft.begin("repair", "confirm a repair")
+    task = draft.task
+    if not task.repair or not task.acceptance:
+        raise draft.refusal("confirm a repair", "none is proposed.")
+    task.earlier_completions.append(task.acceptance)
+    affected = reopen(task, task.repair.roots, task.repair.reason)
+    task.repair = None
+    task.revisions = 0
+    for node in task.nodes:
+        node.revisions = 0
+    draft.record("repairConfirmed", f"Reopened {', '.join(affected)} for repair")
+
+
+def dismiss_repair(draft: Draft) -> None:
+    if not draft.task.repair:
+        raise draft.refusal("dismiss a repair", "none is proposed.")
+    draft.task.repair = None
+    draft.record("repairDismissed", "Repair dismissed")

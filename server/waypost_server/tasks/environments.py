@@ -1,0 +1,62 @@
+"""The environment that a task's commands run in: that of the client who asked.
+
+Only what locates programs is stored. Everything else, keys above all, stays in memory.
+"""
+
+import os
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+
+from waypost_server.store import Record, Store
+
+Env = Mapping[str, str]
+
+STORED = (
+    "PATH",
+    "HOME",
+    "LANG",
+    "LC_ALL",
+    "TZ",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "PYTHONPATH",
+    "NODE_PATH",
+    "GOPATH",
+    "GOROOT",
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "JAVA_HOME",
+)
+
+
+class Stored(BaseModel):
+    variables: dict[str, str]
+
+
+class Environments:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._known: dict[str, Env] = {}
+
+    def record(self, task_id: str, env: Env) -> Record:
+        variables = {name: env[name] for name in STORED if name in env}
+        return Record("environment", task_id, Stored(variables=variables))
+
+    def remember(self, task_id: str, env: Env) -> None:
+        self._known[task_id] = env
+
+    def forget(self, task_id: str) -> None:
+        self._known.pop(task_id, None)
+
+    async def of(self, task_id: str) -> Env:
+        return self._known.get(task_id) or await self.renew(task_id, os.environ)
+
+    async def renew(self, task_id: str, env: Env) -> Env:
+        """Take a later client's variables, but find programs where the task always has."""
+        stored = await self._store.get("environment", task_id, Stored)
+        merged = {**env, **(stored.variables if stored else {})}
+        folders = f"{merged.get('PATH', '')}{os.pathsep}{env.get('PATH', '')}".split(os.pathsep)
+        merged["PATH"] = os.pathsep.join(dict.fromkeys(filter(None, folders))) or os.defpath
+        self._known[task_id] = merged
+        return merged

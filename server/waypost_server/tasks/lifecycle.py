@@ -1,0 +1,237 @@
+"""The table of transitions, and the one function that decides.
+
+A command edits a draft of the task and records what it did. The task's state is never assigned:
+it follows from the other fields (`state_of`), and the table is checked at both ends of every
+command. An event holds the fields that changed, so replaying a log needs none of these rules.
+"""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any, Literal
+
+from waypost_protocol.base import Actor
+from waypost_protocol.checks import Check
+from waypost_protocol.errors import Refusal
+from waypost_protocol.events import Event
+from waypost_protocol.tasks import Node, Task, TaskState
+
+Trigger = Literal[
+    "submitPlan",
+    "approve",
+    "start",
+    "submit",
+    "requestCompletion",
+    "verdict",
+    "accept",
+    "commit",
+    "rework",
+    "edit",
+    "pause",
+    "resume",
+    "cancel",
+    "proposeRepair",
+    "repair",
+    "assign",
+]
+Moves = dict[TaskState, set[TaskState]]
+
+UNFINISHED: tuple[TaskState, ...] = (
+    "planning",
+    "awaitingApproval",
+    "active",
+    "reviewing",
+    "paused",
+)
+
+TRANSITIONS: dict[Trigger, Moves] = {
+    "submitPlan": {
+        "planning": {"reviewing", "active", "paused"},
+        "awaitingApproval": {"reviewing", "active", "paused"},
+        "active": {"reviewing", "active", "paused"},
+        "paused": {"paused"},
+    },
+    "approve": {
+        "awaitingApproval": {"active"},
+        "planning": {"planning"},
+        "reviewing": {"reviewing"},
+        "paused": {"paused"},
+    },
+    "start": {"active": {"active"}, "reviewing": {"reviewing"}},
+    "submit": {"active": {"reviewing"}, "reviewing": {"reviewing"}, "paused": {"paused"}},
+    "requestCompletion": {"active": {"reviewing"}},
+    "verdict": {
+        "reviewing": {"planning", "awaitingApproval", "active", "reviewing", "paused", "complete"}
+    },
+    "accept": {
+        "planning": {"awaitingApproval", "active"},
+        "active": {"active", "complete"},
+        "reviewing": {"reviewing"},
+        "paused": {"awaitingApproval", "active", "reviewing", "paused", "complete"},
+    },
+    "commit": {"active": {"active", "complete"}, "paused": {"paused", "complete"}},
+    "rework": {"active": {"active"}, "reviewing": {"active", "reviewing"}, "paused": {"paused"}},
+    "edit": {
+        "planning": {"planning"},
+        "awaitingApproval": {"planning", "awaitingApproval", "active"},
+        "active": {"planning", "awaitingApproval", "active"},
+        "reviewing": {"planning", "awaitingApproval", "active"},
+        "paused": {"paused"},
+    },
+    "pause": {state: {"paused"} for state in UNFINISHED},
+    "resume": {"paused": {"planning", "awaitingApproval", "active", "reviewing"}},
+    "cancel": {state: {"cancelled"} for state in UNFINISHED},
+    "proposeRepair": {"complete": {"complete"}},
+    "repair": {"complete": {"active"}},
+    "assign": {state: {state} for state in UNFINISHED},
+}
+
+NEXT_STEP: dict[TaskState, str] = {
+    "planning": "It needs a plan first.",
+    "awaitingApproval": "A person has to approve it first: `waypost approve {id}`.",
+    "active": "`waypost status {id}` shows what is left to do.",
+    "reviewing": "Wait for the verdict.",
+    "paused": "A person can continue it with `waypost resume {id}`.",
+    "complete": "To reopen it, propose a repair: `waypost task repair REASON --task {id}`.",
+    "cancelled": "Create a new task.",
+}
+
+
+class Draft:
+    """A task in the middle of one decision."""
+
+    def __init__(self, task: Task, by: Actor, now: datetime) -> None:
+        self._recorded = task.model_dump(mode="json")
+        self.task = Task.model_validate(self._recorded)
+        self.by = by
+        self.now = now
+        self.events: list[Event] = []
+        self.targets: set[TaskState] = {task.state}
+
+    def begin(self, trigger: Trigger, doing: str) -> None:
+        moves = TRANSITIONS[trigger]
+        if self.task.state not in moves:
+            raise self.refusal(doing)
+        self.targets = moves[self.task.state]
+
+    def refusal(self, doing: str, why: str | None = None) -> Refusal:
+        task = self.task
+        why = why or f"it is {task.state}. {NEXT_STEP[task.state].format(id=task.id)}"
+        return Refusal("invalidState", f"Cannot {doing} in task {task.id}: {why}")
+
+    def record(self, kind: str, summary: str, review_id: str | None = None) -> None:
+        """Turn all that was edited since the last record into an event."""
+        task = self.task
+        task.state = state_of(task)
+        if task.state not in UNFINISHED:
+            task.pause = None
+        task.revision += 1
+        task.updated_at = self.now
+        current = task.model_dump(mode="json")
+        data = _difference(self._recorded if task.revision > 1 else {}, current)
+        self._recorded = current
+        self.events.append(
+            Event(
+                subject=subject(task.id),
+                kind=f"task/{kind}",
+                summary=summary,
+                at=self.now,
+                by=self.by,
+                data=data | ({"reviewId": review_id} if review_id else {}),
+            )
+        )
+
+
+Command = Callable[[Draft], None]
+
+
+def decide(
+    task: Task, commands: Iterable[Command], by: Actor, now: datetime
+) -> tuple[Task, list[Event]]:
+    """Carry out all of the commands or, by raising a Refusal, none. `task` is left as it is."""
+    draft = Draft(task, by, now)
+    for command in commands:
+        before = draft.task.state
+        draft.targets = {before}
+        command(draft)
+        if draft.task.state not in draft.targets:
+            raise AssertionError(f"{before} -> {draft.task.state} is not in the table")
+    return draft.task, draft.events
+
+
+def replay(events: Iterable[Event]) -> Task:
+    state: dict[str, Any] = {}
+    for event in events:
+        if event.kind.startswith("task/"):
+            state |= event.data["task"]
+            changed = event.data.get("nodes", {})
+            state["nodes"] = [node | changed.get(node["id"], {}) for node in state["nodes"]]
+    return Task.model_validate(state)
+
+
+def subject(task_id: str) -> str:
+    return f"task:{task_id}"
+
+
+def state_of(task: Task) -> TaskState:
+    if task.cancelled_by:
+        return "cancelled"
+    if task.acceptance and not awaits_commit(task):
+        return "complete"
+    if task.pause:
+        return "paused"
+    if task.pending_reviews:
+        return "reviewing"
+    if task.planned and not task.plan_passed:
+        return "planning"
+    return "active" if is_approved(task) else "awaitingApproval"
+
+
+def awaits_commit(task: Task) -> bool:
+    tip = task.run.tip if task.run else None
+    return tip is not None and task.accepted_tree not in (None, tip.tree)
+
+
+def is_approved(task: Task) -> bool:
+    if not task.planned and not task.checks_from_agent:
+        return True
+    if not task.approval:
+        return False
+    present = _keys(all_checks(task))
+    return _keys(task.approval.required) <= present <= _keys(task.approval.checks)
+
+
+def is_conducted(task: Task) -> bool:
+    return task.run is not None and task.run.active
+
+
+def all_checks(task: Task) -> list[Check]:
+    return distinct([*task.checks, *(c.check for c in task.criteria if c.check)])
+
+
+def distinct(checks: Iterable[Check]) -> list[Check]:
+    return list({check.model_dump_json(): check for check in checks}.values())
+
+
+def node_named(task: Task, node_id: str) -> Node:
+    for node in task.nodes:
+        if node.id == node_id:
+            return node
+    known = ", ".join(node.id for node in task.nodes[:30]) or "none yet"
+    raise Refusal("notFound", f"Task {task.id} has no node {node_id!r}. Its nodes: {known}.")
+
+
+def _keys(checks: Iterable[Check]) -> set[str]:
+    return {check.model_dump_json() for check in checks}
+
+
+def _difference(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    task = _changed(old, new)
+    if "nodes" in old and [n["id"] for n in old["nodes"]] == [n["id"] for n in new["nodes"]]:
+        task.pop("nodes", None)
+        pairs = zip(old["nodes"], new["nodes"], strict=True)
+        return {"task": task, "nodes": {b["id"]: _changed(a, b) for a, b in pairs if a != b}}
+    return {"task": task}
+
+
+def _changed(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in new.items() if old.get(key) != value}

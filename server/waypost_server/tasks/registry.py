@@ -1,0 +1,172 @@
+"""Where tasks are kept, and the only way that one changes: decide, write, then tell."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from weakref import WeakValueDictionary
+
+from waypost_protocol.base import Actor
+from waypost_protocol.errors import Refusal
+from waypost_protocol.tasks import Task, TaskState
+from waypost_server.store import Record, Store
+from waypost_server.tasks import runs
+from waypost_server.tasks.lifecycle import UNFINISHED, Command, decide, is_conducted
+from waypost_server.tasks.requirements import headline
+
+KIND = "task"
+
+
+def short_id(length: int) -> str:
+    """Starts with a letter, and has none of the characters that are misread."""
+    letters = "abcdefghjkmnpqrstuvwxyz"
+    rest = (secrets.choice(letters + "23456789") for _ in range(length - 1))
+    return secrets.choice(letters) + "".join(rest)
+
+
+def review_id() -> str:
+    return f"r-{short_id(9)}"
+
+
+class Tasks:
+    """Tasks that it hands out are shared and must not be edited."""
+
+    def __init__(self, store: Store) -> None:
+        self.observers: list[Callable[[Task], None]] = []
+        """Called with each task that changed, once the change is durable."""
+        self._store = store
+        self._live: dict[str, Task] = {}
+        self._by_session: dict[str, str] = {}
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._changed = asyncio.Event()
+
+    async def recover(self) -> None:
+        """Load what is unfinished, and pause what the last daemon was in the middle of."""
+        for task in await self._store.live(KIND, Task):
+            self._remember(task)
+        await self.interrupt()
+
+    async def interrupt(self) -> None:
+        under_way = [t for t in self._live.values() if is_conducted(t) or t.state == "reviewing"]
+        await asyncio.gather(*(self.change(task.id, runs.interrupt) for task in under_way))
+
+    async def unused_id(self) -> str:
+        while await self._store.get(KIND, task_id := short_id(5), Task):
+            pass
+        return task_id
+
+    async def get(self, task_id: str) -> Task:
+        task = self._live.get(task_id) or await self._store.get(KIND, task_id, Task)
+        if not task:
+            raise Refusal("notFound", f"There is no task {task_id!r}. `waypost status` lists them.")
+        return task
+
+    def unfinished(self) -> list[Task]:
+        return [task for task in self._live.values() if task.state in UNFINISHED]
+
+    def of_session(self, session_id: str) -> Task | None:
+        """The session's unfinished task."""
+        return self._live.get(self._by_session.get(session_id, ""))
+
+    async def page(
+        self, repository: str | None, unfinished: bool, cursor: int | None, limit: int
+    ) -> tuple[list[Task], int | None]:
+        return await self._store.page(
+            KIND, Task, owner=repository, live=unfinished, cursor=cursor, limit=limit
+        )
+
+    async def meant(self, repository: str, states: Sequence[TaskState]) -> Task:
+        """The only task in one of `states`, else the only unfinished one, else the latest."""
+        tasks = [task for task in self.unfinished() if task.repository == repository]
+        if "complete" in states:
+            tasks, _ = await self.page(repository, False, None, 100)
+            tasks = [task for task in tasks if task.repair] or tasks
+        tasks = [task for task in tasks if task.state in states] or tasks
+        if not tasks:
+            tasks, _ = await self.page(repository, False, None, 1)
+        if not tasks:
+            raise Refusal("notFound", "This repository has no task. `waypost run` starts one.")
+        if len(tasks) > 1:
+            listed = "".join(f"\n  {t.id}  {t.state}  {headline(t.objective)}" for t in tasks[:20])
+            raise Refusal("ambiguous", f"Several tasks could be meant. Name one:{listed}")
+        return tasks[0]
+
+    async def create(
+        self, blank: Task, commands: Sequence[Command], by: Actor, records: Sequence[Record]
+    ) -> Task:
+        return await asyncio.shield(self._change(blank.id, commands, by, None, records, blank))
+
+    async def change(
+        self,
+        task_id: str,
+        *commands: Command,
+        by: Actor = "waypost",
+        revision: int | None = None,
+        records: Sequence[Record] = (),
+    ) -> Task:
+        """`records` are written in the same transaction. A caller that leaves stops nothing."""
+        return await asyncio.shield(self._change(task_id, commands, by, revision, records, None))
+
+    async def until(self, task_id: str, reached: Callable[[Task], bool]) -> Task:
+        while True:
+            changed = self._changed
+            if reached(task := await self.get(task_id)):
+                return task
+            await changed.wait()
+
+    def lock(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
+
+    async def _change(
+        self,
+        task_id: str,
+        commands: Sequence[Command],
+        by: Actor,
+        revision: int | None,
+        records: Sequence[Record],
+        blank: Task | None,
+    ) -> Task:
+        async with self.lock(f"task:{task_id}"):
+            before = blank or await self.get(task_id)
+            if revision not in (None, before.revision):
+                raise Refusal(
+                    "stale",
+                    f"Task {task_id} is at revision {before.revision}, not {revision}. "
+                    "Read it again.",
+                )
+            task, events = decide(before, commands, by, datetime.now(UTC))
+            if not events and not records:
+                return before
+            # Two tasks must not both find a session free.
+            async with self.lock(f"session:{task.session_id or task.id}"):
+                self._require_free_session(task)
+                record = Record(KIND, task.id, task, task.repository, _is_live(task))
+                await self._store.commit(events, [record, *records])
+                self._remember(task)
+            changed, self._changed = self._changed, asyncio.Event()
+            changed.set()
+            for observer in self.observers:
+                observer(task)
+            return task
+
+    def _require_free_session(self, task: Task) -> None:
+        other = self.of_session(task.session_id) if task.session_id else None
+        if other and other.id != task.id and task.state in UNFINISHED:
+            raise Refusal(
+                "invalidState",
+                f"This session is still working on task {other.id} ({headline(other.objective)}). "
+                f"Finish it, or cancel it with `waypost cancel {other.id}`.",
+            )
+
+    def _remember(self, task: Task) -> None:
+        before = self._live.pop(task.id, None)
+        if before and before.session_id and self._by_session.get(before.session_id) == task.id:
+            del self._by_session[before.session_id]
+        if _is_live(task):
+            self._live[task.id] = task
+        if task.session_id and task.state in UNFINISHED:
+            self._by_session[task.session_id] = task.id
+
+
+def _is_live(task: Task) -> bool:
+    return task.state in UNFINISHED or is_conducted(task)
