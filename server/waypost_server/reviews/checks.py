@@ -1,0 +1,125 @@
+"""Running one check, and remembering what it gave on which tree."""
+
+import asyncio
+import hashlib
+import json
+import re
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from waypost_protocol.checks import Check, CheckResult, TestCounts
+from waypost_protocol.methods.review import Output
+from waypost_server.redaction import Redactor
+from waypost_server.reviews import runners
+from waypost_server.store import Record, Store
+from waypost_server.tasks.registry import short_id
+from waypost_server.tasks.sites import Site
+from waypost_server.workspace.environments import for_checks
+from waypost_server.workspace.processes import Env, Finished, Processes, shell
+from waypost_server.workspace.scratch import scratch_copy
+
+MOST_FAILING_NAMED = 2000
+LARGEST_REPORT = 16 * 2**20
+
+# These differ between two shells, or two commands in one, that are otherwise the same.
+VOLATILE = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|(TERM|TMUX|SSH|VSCODE|ITERM|KITTY|WAYPOST|GIT)_.*"
+)
+REPORT_OPTION = re.compile(r"--junit-?(?:xml|file)[= ]['\"]?([^\s'\"]+)")
+REPORT_FOLDERS = ("target/surefire-reports", "build/test-results/test")
+
+
+class Checks:
+    def __init__(self, store: Store, processes: Processes, scratch: Path) -> None:
+        self._store = store
+        self._processes = processes
+        self._scratch = scratch
+        self._turns: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+
+    def turn(self, site: Site) -> asyncio.Lock:
+        """One repository's checks run one at a time, since they may share ports and databases."""
+        return self._turns.setdefault(site.snapshots.repository.common, asyncio.Lock())
+
+    async def recall(self, site: Site, check: Check, tree: str) -> CheckResult | None:
+        """The last result for this command, environment and tree."""
+        known = await self._store.get("result", _key(site, check, tree), CheckResult)
+        return known and known.model_copy(update={"check": check})
+
+    async def memorise(self, site: Site, result: CheckResult, tree: str) -> None:
+        key = _key(site, result.check, tree)
+        await self._store.commit(records=[Record("result", key, result)])
+
+    async def run(self, check: Check, root: Path, env: Env) -> CheckResult:
+        cwd = root / (check.cwd or "")
+        if not cwd.is_dir():
+            return CheckResult(check=check, status="cannotStart", excerpt=f"no folder {check.cwd}")
+        started = time.time()
+        done = await self._processes.run(
+            shell(check.run), cwd=cwd, env=for_checks(env), timeout=check.timeout
+        )
+        result, output = await asyncio.to_thread(_read, check, done, cwd, env, started)
+        result.output_id = f"o-{short_id(12)}"
+        await self._store.commit(records=[Record("output", result.output_id, Output(text=output))])
+        return result
+
+    @asynccontextmanager
+    async def copy(self, site: Site, tree: str) -> AsyncIterator[tuple[Path, Env]]:
+        async with scratch_copy(
+            site.snapshots, tree, site.root, site.env, self._scratch, site.link
+        ) as copy:
+            yield copy
+
+    async def run_elsewhere(self, site: Site, check: Check, tree: str) -> CheckResult:
+        """On another tree than the site's. A copy can differ, so this never stands for a pass."""
+        key = f"copy {_key(site, check, tree)}"
+        if known := await self._store.get("result", key, CheckResult):
+            return known
+        async with self.copy(site, tree) as (root, env):
+            result = await self.run(check, root, env)
+        await self._store.commit(records=[Record("result", key, result)])
+        return result
+
+
+def _key(site: Site, check: Check, tree: str) -> str:
+    env = sorted(item for item in site.env.items() if not VOLATILE.fullmatch(item[0]))
+    identity = [str(site.root), check.run, check.cwd, tree, env]
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+
+
+def _read(
+    check: Check, done: Finished, cwd: Path, env: Env, started: float
+) -> tuple[CheckResult, str]:
+    output = Redactor(env)(done.output)
+    result = CheckResult(
+        check=check, status="passed", exit_code=done.exit_code, seconds=round(done.seconds, 3)
+    )
+    if found := runners.read_results(output, _reports(check, cwd, started)):
+        result.tests = TestCounts(
+            runner=found.runner,
+            passed=found.passed,
+            failed=found.failed,
+            skipped=found.skipped,
+            failing=sorted(found.failing)[:MOST_FAILING_NAMED],
+            complete=found.complete and len(found.failing) <= MOST_FAILING_NAMED,
+        )
+    if done.exit_code != 0:
+        obstacle = runners.cannot_start(done.exit_code, output)
+        result.status = "timedOut" if done.timed_out else "cannotStart" if obstacle else "failed"
+        result.excerpt = obstacle or runners.telling_part(output)
+    return result, output
+
+
+def _reports(check: Check, cwd: Path, started: float) -> list[bytes]:
+    """The JUnit files that this run wrote."""
+    paths = [cwd / name for name in REPORT_OPTION.findall(check.run)]
+    for folder in REPORT_FOLDERS:
+        paths += [*cwd.glob(f"{folder}/TEST-*.xml"), *cwd.glob(f"*/{folder}/TEST-*.xml")]
+    written = [(path, path.stat()) for path in paths if path.is_file()]
+    return [
+        path.read_bytes()
+        for path, status in written
+        if status.st_mtime >= started and status.st_size <= LARGEST_REPORT
+    ]

@@ -1,0 +1,166 @@
+"""The second rung: run the checks, and say what each result means for this change."""
+
+import re
+from dataclasses import dataclass
+
+from waypost_protocol.checks import Check, CheckResult
+from waypost_server.reviews.checks import Checks
+from waypost_server.reviews.job import Job, ReviewFault, counted, listed
+from waypost_server.tasks import graph
+
+# More new failures than this are a regression, and not worth a second run of the suite.
+MOST_FLAKY = 3
+
+
+class Moved(Exception):
+    """The files changed under the review, so its evidence is about a tree that is gone."""
+
+    def __init__(self, paths: list[str], mover: str) -> None:
+        super().__init__(f"{listed(paths)} changed {mover}")
+        self.paths = paths
+
+
+@dataclass(frozen=True)
+class Gates:
+    job: Job
+    checks: Checks
+
+    async def climb(self) -> None:
+        job = self.job
+        changed = [path for c in job.changes for path in (c.path, c.old_path) if path]
+        for check in (*job.brief.checks, *job.brief.standing):
+            if check.paths and not graph.matching(check.paths, changed):
+                job.review.checks.append(CheckResult(check=check, status="notNeeded"))
+                continue
+            result = await self._result(check)
+            if result.status != "passed":
+                result = await self._weigh_failure(result)
+            job.review.checks.append(result)
+            if result.status == "passed":
+                await self._weigh_pass(result)
+
+    async def on_base(self, check: Check) -> CheckResult:
+        job = self.job
+        if known := await self.checks.recall(job.site, check, job.brief.base):
+            return known
+        await job.tell("check", f"Running `{check.run}` on the base, to compare", check.timeout)
+        return await self.checks.run_elsewhere(job.site, check, job.brief.base)
+
+    async def _result(self, check: Check) -> CheckResult:
+        job = self.job
+        known = await self.checks.recall(job.site, check, job.tree)
+        if known and known.status == "passed":
+            await job.tell("checkPassed", f"`{check.run}` has passed on this very tree")
+            return known.model_copy(update={"reused": True})
+        await job.tell("check", f"Running `{check.run}`", check.timeout)
+        result = await self.checks.run(check, job.site.root, job.site.env)
+        await require_unmoved(job, f"while `{check.run}` ran", by_check=True)
+        await self.checks.memorise(job.site, result, job.tree)
+        kind = "checkPassed" if result.status == "passed" else "checkFailed"
+        await job.tell(kind, f"`{check.run}` {outcome(result)} in {result.seconds:.1f} s")
+        return result
+
+    async def _weigh_pass(self, result: CheckResult) -> None:
+        job, tests, run = self.job, result.tests, result.check.run
+        if not tests:
+            return
+        if not proves_something(result):
+            before = await self.on_base(result.check)
+            if before.tests and before.tests.passed + before.tests.failed:
+                job.block("noTestsRan", f"`{run}` ran no test, though it ran some on the base.")
+            else:
+                job.note("noTestsRan", f"`{run}` ran no test, so it proves nothing.")
+            return
+        known = await self.checks.recall(job.site, result.check, job.brief.base)
+        if known and known.tests and known.tests.complete:
+            was, now = known.tests.passed + known.tests.failed, tests.passed + tests.failed
+            if now < was:
+                job.note("fewerTests", f"`{run}` ran {counted(now, 'test')}; the base ran {was}.")
+
+    async def _weigh_failure(self, result: CheckResult) -> CheckResult:
+        job, check = self.job, result.check
+        standing = check in job.brief.standing
+        failing = set(result.tests.failing) if result.tests else set()
+        telling = standing or failing or result.status == "cannotStart"
+        before = await self.on_base(check) if telling and job.tree != job.brief.base else result
+        if result.status == "cannotStart" and before.status == "cannotStart":
+            if not _is_the_agents_to_write(job, check):
+                raise ReviewFault(cannot_start(result), setup=True)
+            telling = False
+        old = failing & set(before.tests.failing) if before.tests else set()
+        new = sorted(failing - old)
+        if new and not old and await self._may_be_flaky(new, before):
+            again = await self._result(check)
+            if again.status == "passed":
+                job.note("flakyTest", f"{listed(new)} failed once and passed when run again.")
+                return again
+        if standing and before.status != "passed" and not _surely_passed(new, before):
+            job.note("failedBefore", f"`{check.run}` fails, as it did before this step.")
+            return result
+        message = f"`{check.run}` {outcome(result)}."
+        if new and before is not result and old:
+            message += f" New failures: {listed(new)}."
+        if old and telling and before is not result:
+            message += f" These failed on the base too: {listed(sorted(old))}."
+        rule = "checkTimedOut" if result.status == "timedOut" else "checkFailed"
+        job.block(rule, message, result.excerpt)
+        return result
+
+    async def _may_be_flaky(self, new: list[str], before: CheckResult) -> bool:
+        """Only a test that existed and passed on the base gets a second chance."""
+        if len(new) > MOST_FLAKY or not before.tests or not _surely_passed(new, before):
+            return False
+        snapshots, base = self.job.site.snapshots, self.job.brief.base
+        for test in new:
+            name = re.split(r"::| > | › |[#.](?=\w+$)", re.sub(r"\[.*\]$| \(.*\)$", "", test))[-1]
+            if not await snapshots.search(base, name, limit=1):
+                return False
+        return True
+
+
+async def require_unmoved(job: Job, mover: str, *, by_check: bool = False) -> None:
+    """Files that a check leaves behind do not count. Any other change does."""
+    site = job.site
+    now = await site.snapshot()
+    changes = await site.snapshots.changes(job.tree, now) if now != job.tree else []
+    if by_check and (litter := [c.path for c in changes if c.status == "added"]):
+        await site.add_leftovers(litter)
+    if moved := [c.path for c in changes if c.path not in site.leftovers]:
+        raise Moved(moved, mover)
+
+
+def proves_something(result: CheckResult) -> bool:
+    return result.status == "passed" and (not result.tests or result.tests.passed > 0)
+
+
+def outcome(result: CheckResult) -> str:
+    if result.status == "timedOut":
+        return f"did not finish within {result.check.timeout:g} s"
+    if result.status == "cannotStart":
+        return "could not start"
+    tests = result.tests
+    if result.status == "passed":
+        return f"passed ({counted(tests.passed, 'test')})" if tests else "passed"
+    if tests and tests.failed:
+        return f"failed ({tests.failed} of {counted(tests.failed + tests.passed, 'test')})"
+    return f"failed (exit code {result.exit_code})"
+
+
+def cannot_start(result: CheckResult) -> str:
+    return (
+        f"The check `{result.check.run}` cannot start: {(result.excerpt or '').rstrip('.')}. "
+        "Install what it needs, or correct the command."
+    )
+
+
+def _surely_passed(tests: list[str], before: CheckResult) -> bool:
+    """Whether these tests, which the base did not name as failing, really did not fail there."""
+    complete = before.status == "passed" or (before.tests is not None and before.tests.complete)
+    return bool(tests) and complete
+
+
+def _is_the_agents_to_write(job: Job, check: Check) -> bool:
+    """A step may be checked by a script or target that the step itself is to add."""
+    task = job.brief.task
+    in_project = re.match(r"(ba)?sh |\./|\w[\w-]*/|make |(npm|pnpm|yarn) run ", check.run)
+    return task is not None and check not in task.checks and bool(in_project or check.cwd)

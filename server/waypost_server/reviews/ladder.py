@@ -1,0 +1,109 @@
+"""The rungs of a review of a snapshot, in order, and the verdict that they add up to."""
+
+from dataclasses import dataclass
+
+from waypost_protocol.findings import Finding
+from waypost_protocol.reviews import ChangedFile, CriterionVerdict, Verdict
+from waypost_server.reviews.checks import Checks
+from waypost_server.reviews.gates import Gates, Moved, proves_something, require_unmoved
+from waypost_server.reviews.job import Job, counted, listed
+from waypost_server.tasks import graph
+from waypost_server.tasks.lifecycle import all_checks
+
+MOST_CHANGES_LISTED = 200
+
+
+@dataclass(frozen=True)
+class Ladder:
+    checks: Checks
+
+    async def review(self, job: Job) -> None:
+        """Fill in the job's review, verdict included, or raise ReviewFault."""
+        if job.review.kind == "plan":
+            _decide(job, "pass", "Well formed (no reviewer read it)")
+            return
+        try:
+            await self._climb(job)
+        except Moved as first:
+            await job.tell("stale", f"{first}: starting again")
+            try:
+                await self._climb(job)
+                job.note("redone", f"The review was redone, because {first}.")
+            except Moved as again:
+                advice = "If a check writes them, have git ignore them, or stop it writing."
+                job.block("treeMoved", f"Twice in a row, {again}. {advice}")
+                _decide(job, "needsUser", f"The files keep moving: {again}")
+
+    async def _climb(self, job: Job) -> None:
+        review = job.review
+        review.checks, review.findings = [], []
+        async with self.checks.turn(job.site):
+            await _snapshot(job)
+            await Gates(job, self.checks).climb()
+        await require_unmoved(job, "during the review")
+        review.criteria = _criteria_by_checks(job)
+        if blocking := [finding for finding in review.findings if finding.blocking]:
+            more = f" (and {len(blocking) - 1} more)" if len(blocking) > 1 else ""
+            _decide(job, "revise", f"{blocking[0].message}{more}")
+        elif proof := sum(map(proves_something, review.checks)):
+            _decide(job, "pass", f"Accepted: {counted(proof, 'check')} passed (checks only)")
+        elif _can_wait_for_completion(job):
+            _decide(job, "pass", "Accepted for now: the task's checks gate its completion")
+        else:
+            job.note("nothingChecked", "No check vouches for this change, and no reviewer read it.")
+            _decide(job, "needsUser", "No check and no reviewer vouches for this, so you decide")
+
+
+async def _snapshot(job: Job) -> None:
+    review, brief, site = job.review, job.brief, job.site
+    review.base, review.tree = brief.base, await site.snapshot()
+    changes = await site.snapshots.changes(brief.base, job.tree)
+    job.changes = [change for change in changes if change.path not in site.leftovers]
+    review.change_count = len(job.changes)
+    review.changes = [
+        ChangedFile(path=change.path, status=change.status)
+        for change in job.changes[:MOST_CHANGES_LISTED]
+    ]
+    await job.tell("snapshot", f"Reviewing {counted(len(job.changes), 'changed file')}")
+    if brief.must_differ_from:
+        if brief.must_differ_from != brief.base:
+            changes = await site.snapshots.changes(brief.must_differ_from, job.tree)
+        if all(change.path in site.leftovers for change in changes):
+            job.block("emptyDiff", "No file was changed, so there is no work to accept.")
+    if brief.scope is not None:
+        touched = [path for c in job.changes for path in (c.path, c.old_path) if path]
+        inside = set(graph.matching(brief.scope, touched))
+        if outside := [path for path in touched if path not in inside]:
+            message = (
+                f"This step may change only {listed(list(brief.scope))}: undo {listed(outside)}."
+            )
+            review.findings.append(
+                Finding(rule="outOfScope", blocking=True, message=message, path=outside[0])
+            )
+
+
+def _criteria_by_checks(job: Job) -> list[CriterionVerdict]:
+    verdicts = []
+    for criterion in job.brief.criteria:
+        result = next((r for r in job.review.checks if r.check == criterion.check), None)
+        verdict = CriterionVerdict(
+            id=criterion.id,
+            text=criterion.text,
+            status="unverified",
+            reason="No check is tied to it",
+        )
+        if result and proves_something(result):
+            verdict.status, verdict.reason = "satisfied", f"`{result.check.run}` passed"
+        elif result and result.status not in ("passed", "notNeeded"):
+            verdict.status, verdict.reason = "failed", f"`{result.check.run}` did not pass"
+        verdicts.append(verdict)
+    return verdicts
+
+
+def _can_wait_for_completion(job: Job) -> bool:
+    task = job.brief.task
+    return job.review.kind == "node" and task is not None and bool(all_checks(task))
+
+
+def _decide(job: Job, verdict: Verdict, summary: str) -> None:
+    job.review.verdict, job.review.summary = verdict, summary

@@ -1,0 +1,222 @@
+"""Keeps a job running for every review that a task waits for, and hands over the verdicts.
+
+The task's own `pendingReviews` is the durable queue: an entry is written with the submission and
+removed with the verdict, each in one transaction. Jobs in memory only follow it.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.reviews import Fault, Review
+from waypost_protocol.tasks import PauseReason, PendingReview, Task
+from waypost_server.reviews.brief import Brief, brief_of
+from waypost_server.reviews.job import KIND, Job, ReviewFault, event_of, record_of
+from waypost_server.reviews.ladder import Ladder
+from waypost_server.store import Store
+from waypost_server.tasks import controls, verdicts
+from waypost_server.tasks.lifecycle import Draft, node_named
+from waypost_server.tasks.registry import Tasks, review_id
+from waypost_server.tasks.sites import Site, Sites
+from waypost_server.workspace.git import GitError
+from waypost_server.workspace.repository import Repository
+
+log = logging.getLogger(__name__)
+
+
+class Reviews:
+    def __init__(self, store: Store, tasks: Tasks, sites: Sites, ladder: Ladder) -> None:
+        self._store = store
+        self._tasks = tasks
+        self._sites = sites
+        self._ladder = ladder
+        self._jobs: dict[str, asyncio.Task[None]] = {}
+        self._wanted: dict[str, set[str]] = {}
+        self._closing = False
+        tasks.observers.append(self._follow)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._jobs)
+
+    async def recover(self) -> None:
+        for review in await self._store.live(KIND, Review):
+            await self._abandon(review, "The daemon stopped during this review")
+
+    async def close(self) -> None:
+        self._closing = True
+        for job in (jobs := list(self._jobs.values())):
+            job.cancel()
+        await asyncio.gather(*jobs, return_exceptions=True)
+
+    async def get(self, id: str) -> Review:
+        if review := await self._store.get(KIND, id, Review):
+            return review
+        raise Refusal("notFound", f"There is no review {id!r}.")
+
+    async def page(
+        self, repository: str | None, cursor: int | None, limit: int
+    ) -> tuple[list[Review], int | None]:
+        return await self._store.page(KIND, Review, owner=repository, cursor=cursor, limit=limit)
+
+    async def ended(self, id: str) -> Review:
+        while job := self._jobs.get(id):
+            await asyncio.wait([job])
+        return await self.get(id)
+
+    async def cancel(self, id: str) -> Review:
+        review = await self.get(id)
+        if review.task_id and review.state == "running":
+            raise Refusal("invalidState", f"Pause task {review.task_id} to end its review.")
+        if job := self._jobs.get(id):
+            job.cancel()
+        return await self.ended(id)
+
+    async def verify(self, site: Site, brief: Brief) -> Review:
+        review = Review(
+            id=review_id(),
+            kind="completion",
+            cwd=str(site.root),
+            repository=str(site.snapshots.repository.common),
+            started_at=datetime.now(UTC),
+        )
+        started = review.model_copy(deep=True)
+
+        async def prepare() -> Job:
+            return Job(review, brief, site, self._store)
+
+        stored = self._store.commit([event_of(review, "started", "Review")], [record_of(review)])
+        self._launch(review.id, self._carry_out(review, prepare))
+        await stored
+        return started
+
+    def _follow(self, task: Task) -> None:
+        due = task.pending_reviews if task.state == "reviewing" and not self._closing else []
+        before = self._wanted.pop(task.id, set())
+        if due:
+            self._wanted[task.id] = {pending.id for pending in due}
+        for id in before.difference(pending.id for pending in due):
+            if job := self._jobs.get(id):
+                job.cancel()
+        for pending in due:
+            if pending.id not in before:
+                self._launch(pending.id, self._serve(task, pending, self._jobs.get(pending.id)))
+
+    def _launch(self, id: str, work: Coroutine[Any, Any, None]) -> None:
+        def finished(job: asyncio.Task[None]) -> None:
+            if self._jobs.get(id) is job:
+                del self._jobs[id]
+            if not job.cancelled() and (error := job.exception()):
+                log.error("Review %s could not be recorded", id, exc_info=error)
+
+        self._jobs[id] = asyncio.create_task(work)
+        self._jobs[id].add_done_callback(finished)
+
+    async def _serve(
+        self, task: Task, pending: PendingReview, earlier: asyncio.Task[None] | None
+    ) -> None:
+        if earlier:
+            await asyncio.wait([earlier])
+        review = Review(
+            id=pending.id,
+            kind=pending.kind,
+            cwd=(task.run and task.run.worktree) or task.cwd,
+            repository=task.repository,
+            task_id=task.id,
+            node_id=pending.node_id,
+            attempt=node_named(task, pending.node_id).attempt if pending.node_id else None,
+            requirements_version=task.requirements_version,
+            plan_version=task.plan_version,
+            started_at=datetime.now(UTC),
+        )
+
+        async def prepare() -> Job:
+            site = await self._sites.open(task)
+            return Job(review, brief_of(task, pending), site, self._store)
+
+        if pending.kind != "plan" and (moved := await _history_moved(task)):
+            advice = f"`waypost task rebase --task {task.id}` counts changes from here instead."
+            pause = partial(controls.pause, reason="decision", message=moved, next=advice)
+            await self._tasks.change(task.id, pause)
+            return
+        await self._carry_out(review, prepare)
+
+    async def _carry_out(self, review: Review, prepare: Callable[[], Awaitable[Job]]) -> None:
+        try:
+            await self._ladder.review(await prepare())
+            review.state = "done"
+        except asyncio.CancelledError:
+            await asyncio.shield(self._abandon(review, "The review was stopped"))
+            raise
+        except ReviewFault as fault:
+            review.fault = Fault(message=fault.message, setup=fault.setup)
+        except Refusal as refusal:
+            review.fault = Fault(message=refusal.message, setup=refusal.reason != "unavailable")
+        except Exception as error:
+            log.exception("Review %s failed", review.id)
+            review.fault = Fault(message=f"An internal fault: {error}. See the daemon's log.")
+        if review.fault:
+            review.state, review.verdict, review.summary = "fault", None, review.fault.message
+        # Handing over ends the task's wait for this job, which would cancel it half-way.
+        handing_over = asyncio.create_task(self._hand_over(review))
+        try:
+            await asyncio.shield(handing_over)
+        except asyncio.CancelledError:
+            await handing_over
+
+    async def _hand_over(self, review: Review) -> None:
+        review.finished_at, review.deadline = datetime.now(UTC), None
+        if not review.task_id:
+            ended = event_of(review, "ended", review.summary or "")
+            await self._store.commit([ended], [record_of(review)])
+            return
+        try:
+            await self._tasks.change(
+                review.task_id, partial(_take, review=review), records=[record_of(review)]
+            )
+        except Refusal as refusal:
+            if refusal.reason == "unavailable":
+                raise
+            await self._abandon(review, "The task moved on before the verdict")
+
+    async def _abandon(self, review: Review, why: str) -> None:
+        task = await self._tasks.get(review.task_id) if review.task_id else None
+        stale = task and task.state != "cancelled" and not verdicts.awaited(task, review)
+        review.state = "stale" if stale else "cancelled"
+        review.verdict, review.summary = None, why
+        review.finished_at, review.deadline = datetime.now(UTC), None
+        await self._store.commit([event_of(review, "ended", why)], [record_of(review)])
+
+
+def _take(draft: Draft, review: Review) -> None:
+    if not review.fault:
+        verdicts.conclude(draft, review)
+    elif verdicts.awaited(draft.task, review):
+        reason: PauseReason = "setup" if review.fault.setup else "reviewFault"
+        advice = f"`waypost resume {draft.task.id}` tries the same review again."
+        controls.pause(draft, reason, review.fault.message, advice)
+    else:
+        raise Refusal("stale", "The task no longer waits for this review.")
+
+
+async def _history_moved(task: Task) -> str | None:
+    """After a switch of branch or a rebase, the diff from the base is no longer the agent's."""
+    base = task.base
+    if not base.commit or task.branch:
+        return None
+    try:
+        repository = await Repository.find(Path(task.cwd))
+        since = await repository.git.text("log", "--format=%ct", f"{base.commit}..HEAD", "--")
+        # A new branch that holds only commits made during the task is the agent's own work.
+        all_new = all(int(at) >= int(task.created_at.timestamp()) for at in since.split())
+        same_line = all_new or await repository.branch() == base.branch
+        if same_line and await repository.is_ancestor(base.commit, "HEAD"):
+            return None
+    except (Refusal, GitError):
+        return None
+    return f"The checkout has left {base.branch or base.commit[:7]}, where this task began."
