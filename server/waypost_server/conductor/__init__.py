@@ -1,1 +1,1 @@
-"""Drives a task without a person at the keyboard."""
+"""Drives a task with nobody at the keyboard: one worktree, one commit for each accepted step."""
