@@ -1,0 +1,96 @@
+"""The daemon as a process: one for each home, logging to a file, leaving when idle."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from logging.handlers import RotatingFileHandler
+
+import filelock
+
+from waypost_protocol import __version__
+from waypost_protocol.errors import Refusal
+from waypost_protocol.home import HELD, Home
+from waypost_server.redaction import Redactor
+
+log = logging.getLogger("waypost_server")
+
+LOG_BYTES = 5 * 2**20
+# A daemon that is leaving holds the lock a moment longer than its socket.
+LOCK_PATIENCE = 0.3
+
+
+def main(standalone: bool) -> int:
+    home = Home()
+    try:
+        home.create()
+        with _holding(home, standalone):
+            _log_to(home)
+            asyncio.run(_live(home, standalone))
+    except filelock.Timeout:
+        holder = home.holder.read_text() if home.holder.exists() else "another daemon"
+        print(f"{home.path} is held by {holder}.", file=sys.stderr)
+        # A standalone daemon will never open the socket that a client is waiting for.
+        return 2 if standalone or "--standalone" in holder else HELD
+    except Refusal as refusal:
+        print(refusal.message, file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(
+            f"The daemon cannot use {error.filename or home.path}: {error.strerror}.",
+            file=sys.stderr,
+        )
+        return 2
+    return 0
+
+
+@contextmanager
+def _holding(home: Home, standalone: bool) -> Iterator[None]:
+    with filelock.FileLock(home.lock, timeout=LOCK_PATIENCE, mode=0o600):
+        who = "`waypost serve --standalone`" if standalone else "a daemon"
+        advice = "" if standalone else "Stop it with `waypost daemon stop`, or "
+        advice = f"{advice}set WAYPOST_HOME to another folder"
+        home.holder.write_text(f"{who}, process {os.getpid()}. {advice[0].upper()}{advice[1:]}")
+        yield
+
+
+def _log_to(home: Home) -> None:
+    redact = Redactor(os.environ)
+
+    class Redacting(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return redact(super().format(record))
+
+    handler = RotatingFileHandler(home.log, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
+    handler.setFormatter(Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    log.setLevel(logging.INFO)
+    # pygls logs whole messages, and those hold what people typed.
+    logging.getLogger("pygls").setLevel(logging.CRITICAL)
+
+
+async def _live(home: Home, standalone: bool) -> None:
+    # Imported under the lock, so that the losers of a race to start cost next to nothing.
+    from waypost_server.rpc import transports
+    from waypost_server.services import Services
+
+    services = await Services.start(home)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, services.stopping.set)
+    log.info("Waypost %s started as process %d", __version__, os.getpid())
+    try:
+        if standalone:
+            async with transports.on_stdio(services):
+                await services.stopping.wait()
+        else:
+            async with transports.on_socket(services, home.socket()):
+                # Whoever started the daemon has stopped listening to it by now.
+                with home.log.open("ab") as file:
+                    os.dup2(file.fileno(), 2)
+                await services.until_stopped_or_idle()
+    finally:
+        await services.close()
+        log.info("Stopped")

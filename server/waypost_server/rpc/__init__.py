@@ -1,0 +1,1 @@
+"""JSON-RPC and LSP. No other part of the daemon knows of either."""

@@ -1,0 +1,80 @@
+"""One client, from its first byte to its last."""
+
+import asyncio
+import os
+from contextlib import suppress
+from functools import partial
+
+from lsprotocol import types
+from pydantic import ValidationError
+from pygls.exceptions import JsonRpcException
+
+from waypost_protocol.base import Model
+from waypost_protocol.home import ROLE_VARIABLE
+from waypost_protocol.methods import METHODS
+from waypost_protocol.methods.daemon import ENVIRONMENT, Environment, Options
+from waypost_server.rpc import dispatch, handlers  # noqa: F401 (importing them registers them)
+from waypost_server.rpc.adapter import INVALID_PARAMS, Route, Server
+from waypost_server.services import Services
+
+# Long enough for a change to reach the disk and its answer the client. A `wait` is cut off.
+LAST_ANSWERS = 5.0
+
+
+async def serve(
+    services: Services, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    server = Server()
+    protocol = server.protocol
+    described = False
+
+    async def notify(method: str, params: Model) -> None:
+        protocol.publish(method, params)
+        await writer.drain()
+
+    caller = dispatch.Caller(services, os.environ, notify)
+
+    def route(name: str) -> Route | None:
+        return partial(dispatch.call, caller, METHODS[name]) if name in METHODS else None
+
+    def early(method: str, params: object) -> None:
+        nonlocal described
+        # Only the first counts, which is the relay's: its client cannot talk itself out of a role.
+        if method == ENVIRONMENT.name and not described:
+            described = True
+            with suppress(ValidationError):
+                caller.env = Environment.model_validate(params).variables
+
+    @server.feature(types.INITIALIZE)
+    def initialize(params: types.InitializeParams) -> None:
+        given = params.initialization_options
+        try:
+            options = given.get("waypost") if isinstance(given, dict) else None
+            caller.role = Options.model_validate(options or {}).role
+        except ValidationError:
+            caller.role = "agent"
+            message = "initializationOptions.waypost.role is human, harness or agent."
+            raise JsonRpcException(message, INVALID_PARAMS, {"reason": "invalidParams"}) from None
+        if caller.env.get(ROLE_VARIABLE) == "agent":
+            caller.role = "agent"
+
+    protocol.stream, protocol.route, protocol.early = writer, route, early
+    services.clients += 1
+    services.connections += 1
+    try:
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            await protocol.serve(reader)
+        # What was asked for just before the client left is still carried out.
+        if calls := protocol.calls():
+            await asyncio.wait(calls, timeout=LAST_ANSWERS)
+    finally:
+        services.clients -= 1
+        for pending in (*protocol.calls(), caller.subscription):
+            if pending:
+                pending.cancel()
+        writer.close()
+        try:
+            async with asyncio.timeout(LAST_ANSWERS):
+                await writer.wait_closed()
+        except OSError:
+            writer.transport.abort()

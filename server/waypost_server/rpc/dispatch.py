@@ -1,0 +1,64 @@
+"""From the method table to handlers: roles, validation and errors are dealt with once, here."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+from pygls.exceptions import JsonRpcException
+
+from waypost_protocol.base import Model, Role
+from waypost_protocol.errors import REFUSED, Refusal
+from waypost_protocol.methods.table import Method, P, R
+from waypost_server.config.files import faults
+from waypost_server.rpc.adapter import INVALID_PARAMS
+from waypost_server.services import Services
+
+
+@dataclass
+class Caller:
+    """One connection, as its handlers see it."""
+
+    services: Services
+    env: Mapping[str, str]
+    notify: Callable[[str, Model], Awaitable[None]]
+    """Waits while the client is behind with its reading."""
+    role: Role = "human"
+    subscription: asyncio.Task[None] | None = None
+
+
+Handler = Callable[[Caller, P], Awaitable[R]]
+
+HANDLERS: dict[str, Handler[Any, Any]] = {}
+
+
+def handles(method: Method[P, R]) -> Callable[[Handler[P, R]], Handler[P, R]]:
+    def register(handler: Handler[P, R]) -> Handler[P, R]:
+        HANDLERS[method.name] = handler
+        return handler
+
+    return register
+
+
+async def call(caller: Caller, method: Method[P, R], raw: dict[str, Any]) -> R:
+    try:
+        if caller.role not in method.roles:
+            raise Refusal(
+                "forbidden",
+                f"{method.name} is not open to the {caller.role} role. Ask the user to do it.",
+            )
+        result: R = await HANDLERS[method.name](caller, _validated(method, raw))
+    except Refusal as refusal:
+        code = INVALID_PARAMS if refusal.reason == "invalidParams" else REFUSED
+        raise JsonRpcException(refusal.message, code, {"reason": refusal.reason}) from None
+    return result
+
+
+def _validated(method: Method[P, R], raw: dict[str, Any]) -> P:
+    try:
+        return method.params.model_validate(raw)
+    except ValidationError as error:
+        too_much = all(fault["type"].endswith("too_long") for fault in error.errors())
+        message = f"{method.name} cannot take this:{faults(error, method.params)}"
+        raise Refusal("limit" if too_much else "invalidParams", message) from None

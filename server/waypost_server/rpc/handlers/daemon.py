@@ -1,0 +1,32 @@
+import asyncio
+import os
+
+from waypost_protocol import __version__
+from waypost_protocol.base import Empty
+from waypost_protocol.methods import daemon as methods
+from waypost_server.rpc.dispatch import Caller, handles
+
+# Time for the answer to leave before the connection is closed.
+GOODBYE = 0.02
+
+
+@handles(methods.STATUS)
+async def status(caller: Caller, _: Empty) -> methods.DaemonStatus:
+    services = caller.services
+    return methods.DaemonStatus(
+        version=__version__,
+        pid=os.getpid(),
+        home=str(services.home.path),
+        log=str(services.home.log),
+        clients=services.clients,
+        busy=services.busy,
+    )
+
+
+@handles(methods.STOP)
+async def stop(caller: Caller, params: methods.StopParams) -> methods.Stopping:
+    services = caller.services
+    stopping = not services.busy or (caller.role == "human" and not params.if_idle)
+    if stopping:
+        asyncio.get_running_loop().call_later(GOODBYE, services.stopping.set)
+    return methods.Stopping(stopping=stopping)

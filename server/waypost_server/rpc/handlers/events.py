@@ -1,0 +1,35 @@
+import asyncio
+from contextlib import suppress
+
+from waypost_protocol.base import Empty
+from waypost_protocol.methods import events as methods
+from waypost_server.rpc.dispatch import Caller, handles
+
+
+@handles(methods.LIST)
+async def list_events(caller: Caller, params: methods.ListParams) -> methods.EventList:
+    store = caller.services.store
+    events, cursor = await store.events(params.subject, params.cursor or 0, params.limit)
+    return methods.EventList(events=events, next_cursor=cursor)
+
+
+@handles(methods.SUBSCRIBE)
+async def subscribe(caller: Caller, params: methods.SubscribeParams) -> methods.Subscription:
+    store = caller.services.store
+    since = store.head if params.since is None else params.since
+
+    async def forward() -> None:
+        with suppress(ConnectionError):
+            async for event in store.follow(params.subject, since):
+                await caller.notify(methods.PUBLISH.name, event)
+
+    await unsubscribe(caller, Empty())
+    caller.subscription = asyncio.create_task(forward())
+    return methods.Subscription(since=since)
+
+
+@handles(methods.UNSUBSCRIBE)
+async def unsubscribe(caller: Caller, _: Empty) -> Empty:
+    if caller.subscription:
+        caller.subscription.cancel()
+    return Empty()

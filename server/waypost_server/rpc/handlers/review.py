@@ -1,0 +1,68 @@
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods import review as methods
+from waypost_protocol.reviews import Review
+from waypost_server.reviews.brief import Brief
+from waypost_server.rpc.dispatch import Caller, handles
+from waypost_server.rpc.handlers.project import repository_of
+from waypost_server.workspace.repository import Repository
+
+
+@handles(methods.VERIFY)
+async def verify(caller: Caller, params: methods.VerifyParams) -> Review:
+    services = caller.services
+    if caller.role == "agent" and (params.checks is not None or params.reviewer):
+        raise Refusal("forbidden", "An agent verifies with the project's own checks and reviewer.")
+    repository = await Repository.find(Path(params.cwd))
+    config = await services.projects.config(repository)
+    services.intake.reviewer(params.reviewer or config.reviewer, config)
+    site = await services.sites.checkout(repository, caller.env, config.link)
+    if params.base == "HEAD" and not await repository.head():
+        raise Refusal("setup", "This repository has no commits yet. Make one first.")
+    base = await repository.tree_of(await repository.resolve(params.base))
+    checks = config.checks if params.checks is None else params.checks
+    return await services.reviews.verify(site, Brief(base=base, checks=checks))
+
+
+@handles(methods.GET)
+async def get(caller: Caller, params: methods.ReviewParams) -> Review:
+    reviews = caller.services.reviews
+    if params.review_id:
+        return await reviews.get(params.review_id)
+    if not params.cwd:
+        raise Refusal("invalidParams", "Give `reviewId`, or `cwd` for the latest review there.")
+    latest, _ = await reviews.page(await repository_of(params.cwd), None, 1)
+    if not latest:
+        raise Refusal("notFound", "Nothing was reviewed here yet. `waypost verify` reviews now.")
+    return latest[0]
+
+
+@handles(methods.WAIT)
+async def wait(caller: Caller, params: methods.WaitParams) -> Review:
+    review = await get(caller, params)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(params.wait_ms / 1000):
+            return await caller.services.reviews.ended(review.id)
+    return await caller.services.reviews.get(review.id)
+
+
+@handles(methods.LIST)
+async def list_reviews(caller: Caller, params: methods.ListParams) -> methods.ReviewList:
+    repository = await repository_of(params.cwd)
+    reviews, cursor = await caller.services.reviews.page(repository, params.cursor, params.limit)
+    return methods.ReviewList(reviews=reviews, next_cursor=cursor)
+
+
+@handles(methods.OUTPUT)
+async def output(caller: Caller, params: methods.OutputParams) -> methods.Output:
+    if found := await caller.services.store.get("output", params.output_id, methods.Output):
+        return found
+    raise Refusal("notFound", f"There is no output {params.output_id!r}.")
+
+
+@handles(methods.CANCEL)
+async def cancel(caller: Caller, params: methods.ReviewParams) -> Review:
+    return await caller.services.reviews.cancel((await get(caller, params)).id)

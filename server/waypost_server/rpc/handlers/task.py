@@ -1,0 +1,209 @@
+import asyncio
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods import task as methods
+from waypost_protocol.tasks import Task, TaskState
+from waypost_server.rpc.dispatch import Caller, handles
+from waypost_server.rpc.handlers.project import repository_of
+from waypost_server.tasks import controls, requirements, verdicts, work
+from waypost_server.tasks.intake import plan_of
+from waypost_server.tasks.lifecycle import Command, is_conducted
+from waypost_server.tasks.registry import review_id
+from waypost_server.workspace.repository import Repository
+
+
+async def meant(caller: Caller, params: methods.TaskParams, *states: TaskState) -> Task:
+    """The task named. With no name, one that is in one of `states` is the likelier."""
+    tasks = caller.services.tasks
+    if params.task_id:
+        return await tasks.get(params.task_id)
+    if not (repository := await repository_of(params.cwd)):
+        raise Refusal("invalidParams", "Give `taskId`, or `cwd` if only one task can be meant.")
+    return await tasks.meant(repository, states)
+
+
+async def _change(
+    caller: Caller, params: methods.ChangeParams, command: Command, *states: TaskState
+) -> Task:
+    task = await meant(caller, params, *states)
+    return await caller.services.tasks.change(
+        task.id, command, by=caller.role, revision=params.revision
+    )
+
+
+async def _proceed(
+    caller: Caller, params: methods.ChangeParams, command: Command, *states: TaskState
+) -> Task:
+    task = await meant(caller, params, *states)
+    conductor = caller.services.conductor
+    return await asyncio.shield(conductor.proceed(task.id, [command], caller.env, params.revision))
+
+
+@handles(methods.CREATE)
+async def create(caller: Caller, params: methods.CreateParams) -> Task:
+    return await asyncio.shield(caller.services.intake.create(params, caller.role, caller.env))
+
+
+@handles(methods.GET)
+async def get(caller: Caller, params: methods.TaskParams) -> Task:
+    return await meant(caller, params)
+
+
+@handles(methods.LIST)
+async def list_tasks(caller: Caller, params: methods.ListParams) -> methods.TaskList:
+    tasks, cursor = await caller.services.tasks.page(
+        await repository_of(params.cwd), params.unfinished, params.cursor, params.limit
+    )
+    return methods.TaskList(tasks=tasks, next_cursor=cursor)
+
+
+@handles(methods.WAIT)
+async def wait(caller: Caller, params: methods.WaitParams) -> Task:
+    tasks, task = caller.services.tasks, await meant(caller, params)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(params.wait_ms / 1000):
+            return await tasks.until(
+                task.id, lambda t: t.state != "reviewing" and not is_conducted(t)
+            )
+    return await tasks.get(task.id)
+
+
+@handles(methods.EDIT)
+async def edit(caller: Caller, params: methods.EditParams) -> Task:
+    if params.objective is None and params.checks is None and params.checklist is None:
+        raise Refusal("invalidParams", "Give a new objective, checks or checklist.")
+    command = partial(
+        requirements.edit,
+        objective=params.objective,
+        checks=params.checks,
+        checklist=params.checklist,
+    )
+    return await _change(caller, params, command)
+
+
+@handles(methods.SUBMIT_PLAN)
+async def submit_plan(caller: Caller, params: methods.PlanParams) -> Task:
+    if not (plan := plan_of(params)):
+        raise Refusal("invalidParams", "Give `plan` or `planFile`.")
+    command = partial(requirements.submit_plan, plan=plan, review_id=review_id())
+    return await _change(caller, params, command, "planning")
+
+
+@handles(methods.APPROVE)
+async def approve(caller: Caller, params: methods.ChangeParams) -> Task:
+    return await _proceed(caller, params, requirements.approve, "awaitingApproval")
+
+
+@handles(methods.START_NODE)
+async def start_node(caller: Caller, params: methods.StartParams) -> Task:
+    command = partial(work.start, node_id=params.node_id, worker=params.worker)
+    return await _change(caller, params, command, "active")
+
+
+@handles(methods.SUBMIT_NODE)
+async def submit_node(caller: Caller, params: methods.SubmitParams) -> Task:
+    command = partial(
+        work.submit,
+        review_id=review_id(),
+        node_id=params.node_id,
+        attempt=params.attempt,
+        report=params.report,
+    )
+    return await _change(caller, params, command, "active")
+
+
+@handles(methods.REWORK_NODE)
+async def rework_node(caller: Caller, params: methods.ReworkParams) -> Task:
+    command = partial(work.rework, reason=params.reason, node_id=params.node_id)
+    return await _change(caller, params, command)
+
+
+@handles(methods.REQUEST_COMPLETION)
+async def request_completion(caller: Caller, params: methods.CompletionParams) -> Task:
+    command = partial(work.request_completion, review_id=review_id(), report=params.report)
+    return await _change(caller, params, command, "active")
+
+
+@handles(methods.PROPOSE_REPAIR)
+async def propose_repair(caller: Caller, params: methods.RepairParams) -> Task:
+    command = partial(work.propose_repair, reason=params.reason, roots=params.node_ids)
+    return await _change(caller, params, command, "complete")
+
+
+@handles(methods.CONFIRM_REPAIR)
+async def confirm_repair(caller: Caller, params: methods.ChangeParams) -> Task:
+    return await _proceed(caller, params, controls.confirm_repair, "complete")
+
+
+@handles(methods.DISMISS_REPAIR)
+async def dismiss_repair(caller: Caller, params: methods.ChangeParams) -> Task:
+    return await _change(caller, params, controls.dismiss_repair, "complete")
+
+
+@handles(methods.ANSWER)
+async def answer(caller: Caller, params: methods.AnswerParams) -> Task:
+    return await _proceed(caller, params, partial(controls.answer, text=params.text), "paused")
+
+
+@handles(methods.ACCEPT)
+async def accept(caller: Caller, params: methods.NodeParams) -> Task:
+    return await _proceed(
+        caller, params, partial(verdicts.accept, node_id=params.node_id), "paused"
+    )
+
+
+@handles(methods.REBASE)
+async def rebase(caller: Caller, params: methods.ChangeParams) -> Task:
+    task = await meant(caller, params, "paused")
+    base = await caller.services.intake.head_of(await Repository.find(Path(task.cwd)))
+    return await _change(caller, params, partial(requirements.rebase, base=base), "paused")
+
+
+@handles(methods.ATTACH)
+async def attach(caller: Caller, params: methods.AttachParams) -> Task:
+    return await _change(caller, params, partial(controls.attach, session_id=params.session_id))
+
+
+@handles(methods.PAUSE)
+async def pause(caller: Caller, params: methods.PauseParams) -> Task:
+    if not params.interrupt:
+        return await _change(caller, params, controls.pause, "active", "reviewing")
+    task = await meant(caller, params, "active", "reviewing")
+    return await asyncio.shield(
+        caller.services.conductor.halt(task.id, controls.pause, params.revision)
+    )
+
+
+@handles(methods.CANCEL)
+async def cancel(caller: Caller, params: methods.ChangeParams) -> Task:
+    task = await meant(caller, params)
+    return await asyncio.shield(
+        caller.services.conductor.halt(task.id, controls.cancel, params.revision)
+    )
+
+
+@handles(methods.RESUME)
+async def resume(caller: Caller, params: methods.ResumeParams) -> Task:
+    services, task = caller.services, await meant(caller, params, "paused")
+    commands: list[Command] = []
+    if params.reviewer:
+        reviewer = services.intake.reviewer(params.reviewer, await services.projects.config(None))
+        commands.append(partial(controls.change_reviewer, reviewer=reviewer))
+    # A run that ended with work left, as after an edit, goes on with no pause to lift.
+    if not task.run or task.state not in ("active", "reviewing") or params.note:
+        commands.append(partial(controls.resume, note=params.note))
+    return await asyncio.shield(
+        services.conductor.proceed(task.id, commands, caller.env, params.revision, params.max_steps)
+    )
+
+
+@handles(methods.RUN)
+async def run(caller: Caller, params: methods.RunParams) -> Task:
+    conductor = caller.services.conductor
+    if params.create:
+        return await asyncio.shield(conductor.create_and_run(params, caller.env))
+    task = await meant(caller, params, "active")
+    return await asyncio.shield(conductor.run(task, params, caller.env))

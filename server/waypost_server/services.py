@@ -1,0 +1,95 @@
+"""The daemon's parts, put together."""
+
+import asyncio
+import shutil
+from contextlib import suppress
+from typing import Self
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.home import Home
+from waypost_server import harnesses
+from waypost_server.conductor.conductor import Conductor
+from waypost_server.config.keys import UserKeys
+from waypost_server.config.projects import Projects
+from waypost_server.guard.keeper import Guard
+from waypost_server.reviews.checks import Checks
+from waypost_server.reviews.ladder import Ladder
+from waypost_server.reviews.scheduler import Reviews
+from waypost_server.sessions.registry import Sessions
+from waypost_server.store import Store
+from waypost_server.tasks.environments import Environments
+from waypost_server.tasks.intake import Intake
+from waypost_server.tasks.registry import Tasks
+from waypost_server.tasks.sites import Sites
+from waypost_server.workspace.processes import Processes
+from waypost_server.workspace.snapshots import Snapshots
+
+
+class Services:
+    def __init__(self, home: Home, store: Store) -> None:
+        self.home = home
+        self.store = store
+        self.clients = 0
+        self.connections = 0
+        """How many there have ever been."""
+        self.stopping = asyncio.Event()
+        self.processes = Processes(home.path / "processes")
+        self.snapshots = Snapshots(home.path / "snapshots")
+        self.projects = Projects(store, home.config)
+        self.tasks = Tasks(store)
+        environments = Environments(store)
+        self.intake = Intake(
+            store, self.tasks, self.projects, self.snapshots, environments, harnesses.NAMES
+        )
+        self.sites = Sites(
+            home.path / "worktrees", store, self.tasks, self.snapshots, self.processes, environments
+        )
+        checks = Checks(store, self.processes, home.path / "scratch")
+        self.reviews = Reviews(store, self.tasks, self.sites, Ladder(checks))
+        self.conductor = Conductor(
+            self.tasks, self.intake, self.sites, checks, self.processes, harnesses.agent
+        )
+        self.guard = Guard(store, self.projects)
+        self.sessions = Sessions(self.intake, self.sites, self.reviews, self.guard)
+
+    @classmethod
+    async def start(cls, home: Home) -> Self:
+        """Only the holder of the home's lock may call this: it clears up after the last one."""
+        services = cls(home, await Store.open(home.database))
+        try:
+            services.processes.reap()
+            shutil.rmtree(home.path / "scratch", ignore_errors=True)
+            await services.tasks.recover()
+            await services.reviews.recover()
+            await services.guard.recover()
+            await services.sessions.recover()
+        except BaseException:
+            await services.store.close()
+            raise
+        return services
+
+    @property
+    def busy(self) -> bool:
+        return self.reviews.busy or self.conductor.busy or self.sessions.busy
+
+    async def until_stopped_or_idle(self) -> None:
+        """Also returns if the home is deleted, since no client could find this daemon again."""
+        try:
+            patience = 60 * self.projects.user().idle_minutes
+        except Refusal:
+            patience = 60 * UserKeys().idle_minutes
+        idle, seen, step = 0.0, self.connections, min(patience / 2, 2)
+        while idle < patience and self.home.lock.exists() and not self.stopping.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.stopping.wait(), step)
+            in_use = self.clients or self.busy or seen != self.connections
+            idle, seen = 0 if in_use else idle + step, self.connections
+
+    async def close(self) -> None:
+        try:
+            await self.sessions.close()
+            await self.conductor.close()
+            await self.reviews.close()
+            await self.tasks.interrupt()
+        finally:
+            await self.store.close()

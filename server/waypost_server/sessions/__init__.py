@@ -1,0 +1,1 @@
+"""Agent sessions: their log, and the one gate that orders guard, task and runtime."""
