@@ -1,0 +1,5 @@
+"""`waypost guard ...`."""
+
+import typer
+
+commands = typer.Typer()

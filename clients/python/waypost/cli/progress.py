@@ -1,0 +1,86 @@
+"""Events as they happen, one line each."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from waypost import Client
+from waypost.cli import review_view
+from waypost.cli.terminal import Line, headline, say
+from waypost.client import Json
+
+# What the closing account says better, or what a person has no use for.
+UNSAID = {
+    "task/created",
+    "task/assigned",
+    "task/spent",
+    "task/nodeSubmitted",
+    "task/paused",
+    "task/asked",
+    "task/cancelled",
+    "task/runEnded",
+    "review/started",
+    "review/ended",
+}
+MARKS = {
+    "agent/activity": ("  │ ", "dim"),
+    "task/nodeStarted": ("▶ ", "bold"),
+    "task/accepted": ("✓ ", "green"),
+    "task/committed": ("✓ ", "green"),
+    "task/sentBack": ("✗ ", "red"),
+    "task/attemptFailed": ("✗ ", "red"),
+}
+QUIET_SECONDS = 2
+
+
+def watch(client: Client) -> None:
+    """Call this before what starts the work, so that no event is missed."""
+    client.call("events/subscribe")
+
+
+def follow(
+    client: Client, subject: str, is_last: Callable[[Client, Json], bool], *, aside: bool
+) -> None:
+    """Show the subject's events, up to and with the last."""
+    while True:
+        event = client.next_event(QUIET_SECONDS) or _wait_visibly(client)
+        if event["subject"] == subject:
+            say(*_lines(client, event), aside=aside)
+            if is_last(client, event):
+                return
+
+
+def _lines(client: Client, event: Json) -> Iterator[Line]:
+    kind = event["kind"]
+    if kind == "task/sentBack":
+        yield Line("✗ Sent back", "red")
+    elif kind not in UNSAID:
+        yield line_of(event)
+    if kind.startswith("task/") and "reviewId" in event["data"]:
+        review = client.call("review/get", reviewId=event["data"]["reviewId"])
+        yield from review_view.findings(review, most_lines=12)
+
+
+def line_of(event: Json) -> Line:
+    mark, colour = MARKS.get(event["kind"], ("  ", None))
+    return Line(f"{mark}{headline(event['summary'], 400)}", colour)
+
+
+def _wait_visibly(client: Client) -> Json:
+    with _spinner() as update:
+        since = time.monotonic() - QUIET_SECONDS
+        while not (event := client.next_event(1)):
+            update(f"{time.monotonic() - since:.0f} s")
+        return event
+
+
+@contextmanager
+def _spinner() -> Iterator[Callable[[str], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status("") as status:
+        yield status.update

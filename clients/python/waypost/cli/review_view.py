@@ -1,0 +1,78 @@
+"""A review, for a person to read."""
+
+from collections.abc import Iterator
+
+from waypost.cli.terminal import Line, field, headline, indented
+from waypost.client import Json
+
+VERDICTS = {
+    "pass": ("✓ ", "green"),
+    "revise": ("✗ Not accepted: ", "red"),
+    "needsUser": ("? ", "yellow"),
+}
+CRITERIA = {"satisfied": ("✓", "green"), "failed": ("✗", "red"), "unverified": ("?", "yellow")}
+
+
+def verdict(review: Json) -> Line:
+    mark, colour = VERDICTS.get(review.get("verdict", ""), (f"{review['state']}: ", "yellow"))
+    return Line(f"{mark}{review.get('summary', 'no verdict yet')}", colour)
+
+
+def findings(review: Json, most_lines: int | None = None) -> Iterator[Line]:
+    """What blocks comes first. Of each one's evidence, the last `most_lines` are shown."""
+    for finding in sorted(review["findings"], key=lambda finding: not finding["blocking"]):
+        place = ":".join(str(finding[key]) for key in ("path", "line") if key in finding)
+        line = Line("  ✗ ", "red") if finding["blocking"] else Line("  note: ", "yellow")
+        yield line.add(f"{place}: " if place else "", "bold").add(finding["message"])
+        evidence = finding.get("evidence", "").splitlines()
+        if most_lines is not None and not (most_lines and finding["blocking"]):
+            continue
+        if most_lines and len(evidence) > most_lines:
+            evidence = [f"… `waypost review {review['id']}` has more", *evidence[-most_lines:]]
+        if evidence:
+            yield Line(indented("\n".join(evidence), 6), "dim")
+
+
+def in_full(review: Json) -> Iterator[Line]:
+    yield Line(review["id"], "bold").add(f"  {review['kind']} review")
+    if "taskId" in review:
+        node = (
+            f", node {review['nodeId']}, attempt {review['attempt']}" if "nodeId" in review else ""
+        )
+        yield field("Task", f"{review['taskId']}{node}")
+    if "tree" in review:
+        yield field("Tree", f"{review['tree'][:12]}, against {review['base'][:12]}")
+    changes = [f"{change['status']:<9}{change['path']}" for change in review["changes"]]
+    if more := review["changeCount"] - len(changes):
+        changes.append(f"and {more} more")
+    if changes:
+        yield field("Changes", "\n".join(changes))
+    for result in review["checks"]:
+        yield field("Check", f"{result['check']['run']}: {_outcome(result)}")
+    yield field("Reviewer", review.get("reviewer", "none: checks only"))
+    if "usage" in review:
+        yield field("Usage", usage(review["usage"]))
+    for criterion in review["criteria"]:
+        mark, colour = CRITERIA[criterion["status"]]
+        yield Line(f"  {mark} ", colour).add(headline(criterion["text"]))
+        yield Line(indented(f"{criterion['status']}: {criterion['reason']}", 6), "dim")
+    yield from findings(review)
+    yield verdict(review)
+
+
+def usage(used: Json) -> str:
+    """A figure that is not known is said to be unknown."""
+    tokens = "tokens unknown"
+    if "inputTokens" in used and "outputTokens" in used:
+        tokens = f"{used['inputTokens']:,} tokens in, {used['outputTokens']:,} out"
+    cost = f"${used['costUsd']:.4f}" if "costUsd" in used else "cost unknown"
+    requests = [f"requests: {used['requests']}"] if "requests" in used else []
+    return "; ".join([tokens, cost, *requests])
+
+
+def _outcome(result: Json) -> str:
+    parts = [result["status"]]
+    if tests := result.get("tests"):
+        parts.append(", ".join(f"{tests[n]} {n}" for n in ("passed", "failed", "skipped")))
+    parts.append("reused" if result["reused"] else f"{result['seconds']:.1f} s")
+    return "; ".join(parts)

@@ -1,0 +1,5 @@
+"""`waypost sessions`."""
+
+import typer
+
+commands = typer.Typer()

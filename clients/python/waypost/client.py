@@ -1,0 +1,181 @@
+"""A blocking JSON-RPC connection to the daemon. Params and results are plain JSON values."""
+
+import json
+import os
+import re
+import socket
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Literal, Self
+
+from waypost import launch
+from waypost.errors import WaypostError
+from waypost_protocol import __version__
+from waypost_protocol.home import Home
+
+Json = dict[str, Any]
+
+METHOD_NOT_FOUND = -32601
+LEAVING_SECONDS = 30
+CONNECTION_ATTEMPTS = 5
+
+
+class Client:
+    """One connection, for one thread. `connect` makes it."""
+
+    def __init__(self, line: socket.socket) -> None:
+        self.daemon_version = ""
+        self._line = line
+        self._unread = bytearray()
+        self._events: deque[Json] = deque()
+        self._last_id = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._line.close()
+
+    def call(self, method: str, params: Mapping[str, Any] | None = None, /, **more: Any) -> Json:
+        """Call a method and wait for its result. Params that are None are left out."""
+        given = {k: v for k, v in {**(params or {}), **more}.items() if v is not None}
+        self._last_id += 1
+        self._send({"id": self._last_id, "method": method, "params": given})
+        while True:
+            reply = self._receive(None)
+            # A message that the daemon could not read is answered with no id.
+            if reply and "method" not in reply and reply.get("id") in (self._last_id, None):
+                break
+        if error := reply.get("error"):
+            raise self._error(method, error)
+        result: Json = reply["result"]
+        return result
+
+    def pages(
+        self, method: str, field: str, params: Mapping[str, Any] | None = None, /, **more: Any
+    ) -> Iterator[Json]:
+        """Every item in `field`, over all pages of a list."""
+        page = self.call(method, params, **more)
+        yield from page[field]
+        while "nextCursor" in page:
+            page = self.call(method, params, **{**more, "cursor": page["nextCursor"]})
+            yield from page[field]
+
+    def next_event(self, timeout: float | None = None) -> Json | None:
+        """The next event after `events/subscribe`, or None if `timeout` seconds pass first."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while not self._events:
+            if not self._receive(deadline):
+                return None
+        return self._events.popleft()
+
+    def _send(self, message: Json) -> None:
+        try:
+            self._line.settimeout(None)
+            self._line.sendall(frame(message))
+        except OSError:
+            raise _disconnected() from None
+
+    def _receive(self, deadline: float | None) -> Json | None:
+        while (body := self._whole_message()) is None:
+            patience = None if deadline is None else max(deadline - time.monotonic(), 1e-4)
+            try:
+                self._line.settimeout(patience)
+                chunk = self._line.recv(2**18)
+            except TimeoutError:
+                return None
+            except OSError:
+                chunk = b""
+            if not chunk:
+                raise _disconnected()
+            self._unread += chunk
+        message: Json = json.loads(body)
+        if message.get("method") == "events/publish":
+            self._events.append(message["params"])
+        return message
+
+    def _whole_message(self) -> bytearray | None:
+        if (start := self._unread.find(b"\r\n\r\n") + 4) < 4:
+            return None
+        end = start + int(self._unread[:start].partition(b":")[2])
+        if len(self._unread) < end:
+            return None
+        body = self._unread[start:end]
+        del self._unread[:end]
+        return body
+
+    def _error(self, method: str, error: Json) -> WaypostError:
+        reason, message = error.get("data", {}).get("reason", "internal"), error["message"]
+        if error["code"] == METHOD_NOT_FOUND:
+            reason, message = "unknownMethod", f"Waypost {self.daemon_version} has no {method}."
+            if _is_older(self.daemon_version):
+                message += " It is busy; `waypost daemon stop` makes way for the newer one."
+        return WaypostError(reason, message, error["code"])
+
+
+def connect(
+    home: str | os.PathLike[str] | None = None,
+    *,
+    role: Literal["human", "harness", "agent"] = "human",
+    env: Mapping[str, str] | None = None,
+    start: bool = True,
+) -> Client:
+    """Connect to the daemon of `home`, by default the user's own.
+
+    `env` is what checks and agents run in, by default this process's. With `start`, a daemon is
+    started if there is none, and one of an older version is replaced if it is idle.
+    """
+    place = Home(home)
+    for attempts_left in reversed(range(CONNECTION_ATTEMPTS)):
+        line = launch.dial_or_start(place) if start else launch.dial(place)
+        if not line:
+            raise WaypostError("notRunning", "No daemon is running.")
+        client = Client(line)
+        try:
+            client._send(introduction(launch.environment(place) if env is None else env))
+            options = {"waypost": {"role": role}}
+            hello = client.call("initialize", capabilities={}, initializationOptions=options)
+            client.daemon_version = hello["serverInfo"]["version"]
+            outdated = start and attempts_left and _is_older(client.daemon_version)
+            if not outdated or not stop(client, if_idle=True):
+                return client
+        except WaypostError as error:
+            # A daemon may leave just as a client arrives.
+            if error.reason != "disconnected" or not attempts_left:
+                client.close()
+                raise
+        client.close()
+    raise _disconnected()
+
+
+def stop(client: Client, *, if_idle: bool) -> bool:
+    """Ask the daemon to stop, and wait until it has hung up."""
+    if not client.call("daemon/stop", ifIdle=if_idle)["stopping"]:
+        return False
+    with suppress(WaypostError):
+        while client.next_event(LEAVING_SECONDS):
+            pass
+    return True
+
+
+def introduction(env: Mapping[str, str]) -> Json:
+    return {"method": "client/environment", "params": {"variables": dict(env)}}
+
+
+def frame(message: Json) -> bytes:
+    body = json.dumps({"jsonrpc": "2.0", **message}, default=os.fspath).encode()
+    return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+
+
+def _is_older(version: str) -> bool:
+    theirs, ours = ([int(n) for n in re.findall(r"\d+", v)[:3]] for v in (version, __version__))
+    return theirs < ours
+
+
+def _disconnected() -> WaypostError:
+    return WaypostError("disconnected", "The daemon stopped.")

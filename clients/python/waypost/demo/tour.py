@@ -1,0 +1,89 @@
+"""The demo's repository, its home and its story. Both folders are temporary."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from waypost import WaypostError
+from waypost.cli import daemon, runs, terminal
+from waypost.cli.terminal import Line
+from waypost_protocol.home import HOME_VARIABLE, ROLE_VARIABLE
+
+FILES = {
+    ".gitignore": "__pycache__/\n",
+    "prices.py": "def discounted(price, amount):\n    return price - amount\n",
+    "test_prices.py": """\
+import unittest
+
+from prices import discounted
+
+
+class Discounts(unittest.TestCase):
+    def test_none(self):
+        self.assertEqual(discounted(200, 0), 200)
+
+    def test_ten_percent(self):
+        self.assertEqual(discounted(200, 10), 180)
+""",
+}
+
+
+def play() -> int:
+    terminal.say(
+        "The agent in this demo is a script, not a model. The rest is real, in a temporary folder.",
+        "",
+    )
+    with tempfile.TemporaryDirectory(prefix="waypost-demo-") as folder:
+        shop = _stage(Path(folder))
+        try:
+            return _run(shop)
+        finally:
+            daemon.halt()
+
+
+def _run(shop: Path) -> int:
+    objective, check = "Make the discount a percentage", "python -m unittest"
+    terminal.say(Line(f'$ waypost run "{objective}" --check "{check}"', "bold"))
+    create = {"cwd": shop, "objective": objective, "checks": [check]}
+    agent = "python -m waypost.demo.agent"
+    code = runs.proceed("task/run", {"create": create, "agentCommand": agent}, as_json=False)
+    if code == terminal.DONE:
+        terminal.say("", Line("$ git log --oneline --all", "bold"))
+        terminal.say(_git(shop, "log", "--oneline", "--all"))
+    return code
+
+
+def _stage(folder: Path) -> Path:
+    """This process's environment is set so that nothing of the user's is read or changed."""
+    python = folder / "bin" / "python"
+    python.parent.mkdir()
+    python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    python.chmod(0o755)
+    for name in [ROLE_VARIABLE, *(name for name in os.environ if name.startswith("GIT_"))]:
+        os.environ.pop(name, None)
+    os.environ |= {
+        HOME_VARIABLE: str(folder / "home"),
+        "PATH": f"{python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }
+    shop = folder / "shop"
+    shop.mkdir()
+    for name, text in FILES.items():
+        (shop / name).write_text(text)
+    _git(shop, "init", "-q")
+    _git(shop, "config", "user.name", "Waypost demo")
+    _git(shop, "config", "user.email", "demo@waypost.invalid")
+    _git(shop, "add", ".")
+    _git(shop, "commit", "-qm", "Sell things")
+    return shop
+
+
+def _git(shop: Path, *arguments: str) -> str:
+    try:
+        return subprocess.check_output(["git", *arguments], cwd=shop, text=True).strip()
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise WaypostError("setup", f"The demo needs git: {error}") from None

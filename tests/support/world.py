@@ -1,0 +1,162 @@
+"""A real daemon in a home of its own, and real git repositories for it to work on."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+
+import waypost
+from waypost.client import stop
+
+BIN = Path(sys.executable).parent
+
+
+def clean_environment(folder):
+    """Nothing of the user's: no keys, no git configuration, no home."""
+    (folder / "user").mkdir(parents=True, exist_ok=True)
+    return {
+        "PATH": f"{BIN}{os.pathsep}/usr/bin{os.pathsep}/bin",
+        "HOME": str(folder / "user"),
+        "LANG": "C.UTF-8",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }
+
+
+def eventually(probe, seconds=60):
+    """The first true value of `probe`."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Repo:
+    def __init__(self, path, files=None):
+        self.path = Path(path)
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.git("init", "-q", "-b", "main")
+        self.git("config", "user.name", "Test")
+        self.git("config", "user.email", "test@example.invalid")
+        if files is not None:
+            self.commit(files)
+
+    def __fspath__(self):
+        return str(self.path)
+
+    def git(self, *arguments):
+        env = {"PATH": os.defpath, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        return subprocess.check_output(
+            ["git", *arguments], cwd=self.path, env=env, text=True
+        ).strip()
+
+    def write(self, files):
+        """None deletes a file."""
+        for name, text in files.items():
+            path = self.path / name
+            if text is None:
+                path.unlink()
+            else:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(textwrap.dedent(text))
+
+    def commit(self, files, message="Change"):
+        self.write(files)
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+
+
+class Ran:
+    def __init__(self, done):
+        self.code, self.out, self.err = done.returncode, done.stdout, done.stderr
+        self.text = self.out + self.err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    def __repr__(self):
+        return f"exit {self.code}\n{self.text}"
+
+
+class World:
+    """One Waypost home. Its daemon starts as a user's does, when a client first needs it."""
+
+    def __init__(self, folder):
+        self.home = folder / "home"
+        self.env = clean_environment(folder) | {"WAYPOST_HOME": str(self.home)}
+        self._clients = []
+
+    def configure(self, text):
+        """Write the user's config."""
+        self.home.mkdir(mode=0o700, exist_ok=True)
+        (self.home / "config.toml").write_text(textwrap.dedent(text))
+
+    def connect(self, role="human", env=None):
+        options = {"role": role, "env": self.env | (env or {})}
+        try:
+            client = waypost.connect(self.home, start=False, **options)
+        except waypost.WaypostError:
+            # From a process with the clean environment, which the daemon inherits.
+            start = [sys.executable, "-c", "import waypost; waypost.connect()"]
+            subprocess.run(start, env=self.env, check=True)
+            client = waypost.connect(self.home, start=False, **options)
+        self._clients.append(client)
+        return client
+
+    def cli(self, *arguments, cwd="/", env=None, stdin=""):
+        return Ran(
+            subprocess.run(
+                [BIN / "waypost", *arguments],
+                cwd=cwd,
+                env=self.env | (env or {}),
+                input=stdin,
+                capture_output=True,
+                text=True,
+                timeout=170,
+            )
+        )
+
+    def spawn(self, *arguments, cwd="/", env=None, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        command = [BIN / "waypost", *arguments]
+        return subprocess.Popen(command, cwd=cwd, env=self.env | (env or {}), **pipes | options)
+
+    def pid(self):
+        with self.connect() as client:
+            return client.call("daemon/status")["pid"]
+
+    def kill(self):
+        """`kill -9`."""
+        os.kill(pid := self.pid(), signal.SIGKILL)
+        eventually(lambda: is_gone(pid))
+
+    def stop(self):
+        for client in self._clients:
+            client.close()
+        try:
+            client = waypost.connect(self.home, start=False)
+        except waypost.WaypostError:
+            return
+        with client:
+            pid = client.call("daemon/status")["pid"]
+            stop(client, if_idle=False)
+        eventually(lambda: is_gone(pid))
+
+    def log(self):
+        path = self.home / "daemon.log"
+        return path.read_text() if path.exists() else ""
