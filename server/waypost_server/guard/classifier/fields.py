@@ -1,0 +1,57 @@
+"""Words grouped by field of work, and the words of no field. Written by hand, not fitted.
+
+In a young session nearly every word is new. Fields tell a new word that continues the subject (a
+checkbox after a form) from one that does not (an invoice).
+"""
+
+from waypost_server.guard.classifier.reading import read
+
+_FIELDS = (
+    "css style color colour grey gray blue green red yellow black white dark theme palette border"
+    " background font bold padding margin layout align width height pixel px tailwind responsive",
+    "ui ux button click modal dialog dropdown menu sidebar navbar tab screen page scroll hover icon"
+    " tooltip checkbox form widget frontend browser component toast spinner placeholder card"
+    " accessibility keyboard focus mobile label submit",
+    "auth authentication authorization login logout signin signup password credential oauth sso jwt"
+    " cookie account username email permission captcha mfa lockout",
+    "billing invoice payment stripe subscription refund tax vat currency price charge customer cart"
+    " coupon discount ledger payout receipt proration",
+    "database db sql postgres postgresql mysql sqlite mongodb redis clickhouse supabase prisma orm"
+    " table column row query schema migration migrate transaction backfill ddl",
+    "http https tls ssl socket websocket proxy dns tcp ssh endpoint header transport network"
+    " connection latency timeout retry curl grpc cors webhook server",
+    "docker kubernetes helm terraform aws gcp azure cluster pod container deploy deployment nginx"
+    " ingress staging lambda bucket vercel cloudflare",
+    "npm npx pnpm yarn bun node ts tsx jsx js typescript javascript react vite vue svelte eslint"
+    " webpack jest vitest tsconfig electron biome typecheck",
+    "python py pip pytest uv django flask fastapi numpy pandas ruff mypy venv pyproject traceback",
+    "golang goroutine gofmt golangci struct func nil ctx fmt err cmd pkg cobra slog",
+    "rust rs cargo crate clippy tokio serde trait impl borrow",
+    "java kotlin gradle maven spring android junit jvm",
+    "swift swiftui xcode ios iphone flutter dart simulator",
+    "llm gpt openai anthropic prompt embedding inference training dataset eval evaluation grader"
+    " judge benchmark score experiment pytorch gpu epoch",
+    "claude codex cursor gemini copilot opencode agent subagent mcp skill hook transcript",
+    "game player enemy sprite multiplayer physics collision camera unity godot shader mesh weapon",
+    "image photo png jpg jpeg svg thumbnail video audio playback gallery crop",
+    "performance memory cpu slow faster speed profile allocation leak throughput optimize heap gc",
+    "terminal tui stdout stderr stdin tty shell bash zsh flag cli ansi",
+    "release publish version changelog changeset semver bump registry package homebrew",
+    "git ref rebase blob packfile clone fetch remote worktree stash squash amend sha",
+    "readme docs documentation markdown md faq guide tutorial wording paragraph section",
+)
+
+FIELDS = tuple(frozenset(read(words).terms) for words in _FIELDS)
+
+CHORES = frozenset(
+    read("""
+        add address agree approach attach best better branch bug build change check ci clean code
+        comment commit conflict continue correct create current double draft error everything
+        example explain fail failure feedback file find fine finish first fix follow github help
+        idea implement improve issue last latest lint log look main mean merge next open option
+        origin pass plan pr previous problem proceed pull push question ready recommend refactor
+        relevant remove request resolve revert review run show simple sound start step suggest
+        summarize summary tell test undo unit update verify work write wrong
+    """).terms
+)
+"""What is asked in every window, whatever the work is about."""

@@ -1,0 +1,68 @@
+from itertools import islice, product
+from string import ascii_lowercase
+
+from waypost_server.guard.classifier import Topic
+from waypost_server.guard.classifier.reading import read
+
+
+def test_a_stored_topic_comes_back_equal():
+    topic = (
+        Topic()
+        .with_folder("shop")
+        .with_message("Build a LoginForm, 登录表单 \ud800")
+        .with_reply("Validating passwords now")
+        .with_paths(["src/auth/session_store.py"])
+    )
+
+    assert Topic.model_validate_json(topic.model_dump_json()) == topic
+
+
+def test_an_update_leaves_the_earlier_topic_as_it_was():
+    topic = Topic().with_message("Build a login form")
+    stored = topic.model_dump_json()
+
+    topic.with_message("login invoices").with_reply("form ledger").with_objective("sprites")
+
+    assert topic.model_dump_json() == stored
+
+
+def test_only_an_objective_replaces_the_identity():
+    topic = Topic().with_message("hi").with_message("login form").with_message("billing invoices")
+
+    assert list(topic.identity.values()) == ["login", "form"]
+    assert list(topic.with_objective("enemy sprites").identity.values()) == ["enemy", "sprites"]
+
+
+def test_a_long_session_stays_small_and_keeps_what_recurs_and_what_is_new():
+    words = ("".join(letters) + "k" for letters in product(ascii_lowercase, repeat=4))
+    topic = Topic().with_message("Reconcile the ledger")
+    for _ in range(60):
+        topic = topic.with_message("ledger " + " ".join(islice(words, 100)))
+        topic = topic.with_reply(" ".join(islice(words, 500)))
+    topic = topic.with_reply("zeppelin")
+
+    assert len(topic.model_dump_json()) < 25_000
+    assert read("ledger zeppelin").terms.keys() <= topic.mentions.keys()
+    assert topic.telling_words(1) == ("ledger",)
+
+
+def test_telling_words_are_spelled_as_typed_and_leave_out_chores():
+    topic = Topic().with_message("Please fix the failing tests for the invoices migration")
+
+    assert set(topic.telling_words(2)) == {"invoices", "migration"}
+
+
+def test_keys_and_the_leading_folders_of_a_path_are_not_stored():
+    topic = Topic().with_message("Use the key tok_9fQx27LmZw41RtYu83KpVb for invoices")
+    stored = topic.with_paths(["/home/marguerite/shop/src/ledger.py"]).model_dump_json().lower()
+
+    assert "invoices" in stored
+    assert "ledger" in stored
+    assert "kpvb" not in stored.replace("_", "")
+    assert "margue" not in stored
+
+
+def test_forms_of_a_word_and_of_an_identifier_are_one_term():
+    assert len(read("migrate migrations migrating migrated").terms) == 1
+    assert read("parseInvoices").terms.keys() == read("parse_invoices").terms.keys()
+    assert read("invoice").terms.keys() < read("parseInvoices").terms.keys()
