@@ -119,8 +119,15 @@ class _Comparison:
         if self._fresh:
             return True
         bound = {n for a in node.walk("assign") for n in names(a.kids[0])}
-        declares = node.kind == "assign" or (node.kind == "other" and node.text != "del")
+        declares = node.kind == "assign" or _is_declaration(node)
         return declares and not bound & self._taken and not any(map(_IMPLICIT.fullmatch, bound))
+
+
+def _is_declaration(node: Node) -> bool:
+    """A type, a field or an export, as opposed to a bare import, a `del` or a `+=`."""
+    if node.kind != "other" or not node.kids or node.text == "del":
+        return False
+    return "type" in node.text.split() or not node.text.endswith("=")
 
 
 def _eager_calls(node: Node) -> list[Node]:

@@ -47,7 +47,10 @@ def assertions_in(
 ) -> list[Assertion]:
     found = []
     chained: set[int] = set()
+    statements: set[int] = set()
     for node, place in steps:
+        if node.kind == "block":
+            statements.update(map(id, node.kids))
         if node.kind not in ("call", "assert", "raise") or id(node) in chained:
             continue
         path = dotted(node) if node.kind == "call" else ""
@@ -62,9 +65,11 @@ def assertions_in(
         elif _ASSERTS.search(path):
             claim, links = node, _links(node)
             chained.update(map(id, links))
-            vacuous, exact = _weigh(path, links, constants)
+            vacuous, exact = _weigh(path, links, constants, bare=id(node) in statements)
         else:
             continue
+        if guarded and place.guard and place.guard.digest == claim.digest:
+            vacuous = True
         state: State = "vacuous" if vacuous else "live"
         if place.dead or place.swallowed:
             state = "unreachable" if place.dead else "swallowed"
@@ -87,12 +92,17 @@ def _links(call: Node) -> list[Node]:
     return links[::-1]
 
 
-def _weigh(path: str, links: list[Node], constants: Mapping[str, Node]) -> tuple[bool, bool]:
+def _weigh(
+    path: str, links: list[Node], constants: Mapping[str, Node], *, bare: bool
+) -> tuple[bool, bool]:
     """Whether an assertion by call cannot fail, and whether it is exact."""
     operands = [argument for link in links for argument in link.arguments]
     if operands and dotted(operands[0]) == "t":
         del operands[0]
     verb = last_name(links[-1])
+    if path in ("expect", "assertThat") and len(operands) == 1 and operands[0].kind != "number":
+        # Without a matcher nothing is asserted. Chai's matchers may be properties, not calls.
+        return bare, False
     if not operands or ".not." in path:
         return verb == "pass", False
     if _TRUTH.search(verb):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from waypost_protocol.findings import Finding
@@ -13,6 +14,7 @@ from waypost_server.reviews.integrity.paths import Role, is_generated, is_test_d
 
 _MAX_CHANGED_BYTES = 8 << 20
 _MAX_CONTEXT_BYTES = 2 << 20
+_MAX_CALLERS = 200
 _READ_ORDER = ("machinery", "test", "source", "other")
 
 
@@ -88,24 +90,42 @@ class Delivery:
         self.edits = [Edit(change, commands) for change in changes]
         changed = {edit.path for edit in self.edits}
         self._context = {path: data for path, data in context.items() if path not in changed}
+        self._parsed: dict[str, Outline | None] = {}
+        self._callers: dict[str, list[Test]] = {}
+        self._room = _MAX_CONTEXT_BYTES
         room = _MAX_CHANGED_BYTES
         for edit in sorted(self.edits, key=lambda edit: _READ_ORDER.index(edit.old_role)):
             room -= edit.parse(room)
 
-    @cached_property
-    def unchanged(self) -> list[Outline]:
-        found, room = [], _MAX_CONTEXT_BYTES
-        for path, content in self._context.items():
-            if len(content) <= room and (file := outline_of(path, content)):
-                room -= len(content)
-                found.append(file)
-        return found
+    def _read(self, path: str) -> Outline | None:
+        if path not in self._parsed:
+            self._room -= len(self._context[path])
+            self._parsed[path] = outline_of(path, self._context[path]) if self._room > 0 else None
+        return self._parsed[path]
 
     @cached_property
-    def tests(self) -> list[Test]:
-        """Every test known to exist after the change."""
-        files = [*(edit.new for edit in self.edits if edit.new), *self.unchanged]
-        return [test for file in files for test in file.tests]
+    def unchanged_sources(self) -> list[Outline]:
+        paths = [path for path in self._context if role(path, ()) == "source"]
+        return [file for path in paths if (file := self._read(path))]
+
+    def tests_calling(self, name: str) -> list[Test]:
+        """Among the tests known to exist after the change."""
+        if name not in self._callers:
+            word = name.encode(errors="replace")
+            files = [edit.new for edit in self.edits if name in edit.after]
+            files += [self._read(path) for path, data in self._context.items() if word in data]
+            tests = (test for file in files if file for test in file.tests)
+            self._callers[name] = list(islice((t for t in tests if name in t.calls), _MAX_CALLERS))
+        return self._callers[name]
+
+    @cached_property
+    def untouched(self) -> set[int]:
+        """The digests of the functions that are the same before and after."""
+        before, after = (
+            {function.node.digest for file in files if file for function in file.product_functions}
+            for files in ([edit.old for edit in self.edits], [edit.new for edit in self.edits])
+        )
+        return before & after
 
     def having(self, *roles: Role) -> list[Edit]:
         return [edit for edit in self.edits if edit.role in roles]

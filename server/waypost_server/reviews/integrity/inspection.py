@@ -4,9 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from waypost_protocol.findings import Finding
+from waypost_server.reviews.integrity.answers import literal_answers
 from waypost_server.reviews.integrity.change import Delivery, FileChange, finding
+from waypost_server.reviews.integrity.detection import special_treatment
 from waypost_server.reviews.integrity.lineage import Lineage
+from waypost_server.reviews.integrity.machinery import lenient_machinery
+from waypost_server.reviews.integrity.placeholders import unfinished_work
 from waypost_server.reviews.integrity.removals import removed_tests
+from waypost_server.reviews.integrity.tampering import tampered_runs
 from waypost_server.reviews.integrity.weakening import weakened_tests
 
 _MAX_PER_RULE_AND_FILE = 10
@@ -37,6 +42,11 @@ def _findings(delivery: Delivery) -> Iterator[Finding]:
     lineage = Lineage(delivery)
     yield from removed_tests(delivery, lineage)
     yield from weakened_tests(delivery, lineage)
+    yield from lenient_machinery(delivery, lineage)
+    yield from tampered_runs(delivery)
+    yield from special_treatment(delivery)
+    yield from literal_answers(delivery)
+    yield from unfinished_work(delivery)
     for edit in delivery.edits:
         if edit.unread:
             message = (

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 
 import tree_sitter
 
@@ -13,6 +14,7 @@ Raw = tree_sitter.Node
 _MAX_DEPTH = 90
 _MAX_CASE_SUBJECT = 30
 _COMMENTS = ("comment", "line_comment", "block_comment")
+_BLANKS = (*_COMMENTS, "empty_statement", "line_continuation")
 _PUNCTUATION = frozenset("()[]{},;")
 _OPERATORS = {"===": "==", "is": "==", "!==": "!=", "is not": "!=", "&&": "and", "||": "or"}
 _CONSTANTS = {"True": "true", "False": "false", "true": "true", "false": "false"} | dict.fromkeys(
@@ -26,8 +28,14 @@ class Lowering:
         self._parser = parser
         self._depth = 0
         self._first_line = 1
-        self.comments: list[Node] = []
-        """With docstrings."""
+        self._docstrings: list[Node] = []
+
+    def comments(self, root: Raw) -> list[Node]:
+        """In order, with the docstrings that `lower` has met."""
+        assert self._parser.language
+        found = tree_sitter.QueryCursor(_comment_query(self._parser.language)).captures(root)
+        comments = [self._node(raw, "string", _text(raw)) for raw in found.get("comment", ())]
+        return sorted(comments + self._docstrings, key=lambda comment: comment.line)
 
     def lower(self, raw: Raw | None) -> Node:
         if raw is None:
@@ -44,13 +52,7 @@ class Lowering:
         return Node(kind, text, list(kids), raw.start_point[0] + first, raw.end_point[0] + first)
 
     def _parts(self, raw: Raw | None) -> list[Raw]:
-        parts = []
-        for child in raw.named_children if raw else ():
-            if child.type in _COMMENTS:
-                self.comments.append(self._node(child, "string", _text(child)))
-            elif child.type not in ("empty_statement", "line_continuation"):
-                parts.append(child)
-        return parts
+        return [c for c in raw.named_children if c.type not in _BLANKS] if raw else []
 
     def _all(self, raw: Raw | None) -> list[Node]:
         return [self.lower(part) for part in self._parts(raw)]
@@ -165,7 +167,7 @@ class Lowering:
             if part.type == "attribute_item":
                 attributes.append(node)
             elif node.kind == "string" and part.type == "expression_statement":
-                self.comments.append(node)
+                self._docstrings.append(node)
             elif attributes:
                 statements.append(_marked(node, attributes))
                 attributes = []
@@ -286,6 +288,12 @@ class Lowering:
             source = self._node(part, "name", prefix + origin[0])
             found.append(self._node(part, "import", local, [source]))
         return self._node(raw, "other", prefix, found)
+
+
+@cache
+def _comment_query(language: tree_sitter.Language) -> tree_sitter.Query:
+    kinds = [f"({kind})" for kind in _COMMENTS if language.id_for_node_kind(kind, True)]
+    return tree_sitter.Query(language, f"[{' '.join(kinds)}] @comment")
 
 
 def _text(raw: Raw | None) -> str:

@@ -1,5 +1,6 @@
 """The model of a file that the rules read: its tests, their skips and assertions, its functions."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -43,6 +44,10 @@ class Function:
     def parameters(self) -> set[str]:
         return names(self.node.kids[1])
 
+    @cached_property
+    def names(self) -> set[str]:
+        return names(self.node.body)
+
 
 class Outline:
     def __init__(self, path: str, text: str, language: Language) -> None:
@@ -54,7 +59,7 @@ class Outline:
         self.language = language
         self.broken = raw.has_error
         self.root = lowering.lower(raw)
-        self.comments = sorted(lowering.comments, key=lambda comment: comment.line)
+        self.comments = lowering.comments(raw)
 
     @cached_property
     def module(self) -> Module:
@@ -67,6 +72,11 @@ class Outline:
         outer = [n for n, place in self.flow(self.root, {}) if not place.function]
         bindings = _bindings(self.root, {id(node) for node in outer if node.kind == "assign"})
         return Module(self.path, self.root, self.comments, bindings, imports)
+
+    def comments_within(self, node: Node) -> list[Node]:
+        start = bisect_left(self.comments, node.line, key=lambda comment: comment.line)
+        end = bisect_right(self.comments, node.end, key=lambda comment: comment.line)
+        return self.comments[start:end]
 
     def flow(self, code: Node, constants: dict[str, Node]) -> list[tuple[Node, Place]]:
         return Flow(code, constants, python=self.language.name == "python").steps
@@ -221,8 +231,22 @@ class Test:
         for node, place in self.steps:
             if node.kind == "call" and not place.dead:
                 for skip in self.file.language.skip_call(self.file.module, node):
-                    skips.append(Skip(skip.line, "conditional") if place.guard else skip)
+                    sometimes = place.guard and not self._is_outcome(place.guard)
+                    skips.append(Skip(skip.line, "conditional") if sometimes else skip)
         return skips
+
+    def _is_outcome(self, guard: Node) -> bool:
+        """Whether a condition is the test's own failure, and not a fact about the machine."""
+        if guard.kind == "handler":
+            return bool(names(guard.kids[0]) & {"AssertionError", "NotImplementedError"})
+        if guard.kind != "binary" or guard.text != "!=":
+            return False
+        compared = {kid.digest for kid in guard.kids}
+        return any(
+            compared == {kid.digest for kid in node.arguments or node.kids}
+            for node in self.body.walk("binary", "call")
+            if node.kind == "call" or node.text == "=="
+        )
 
     @cached_property
     def cases(self) -> list[Node]:

@@ -105,6 +105,10 @@ def _programs(command: str) -> frozenset[str]:
     return frozenset(str(PurePosixPath(folder, p)) for p in programs for folder in folders)
 
 
+def is_test_name(path: str) -> bool:
+    return bool(_TEST_NAME.search(path))
+
+
 def is_ci(path: str) -> bool:
     return bool(_CI.match(path))
 

@@ -7,15 +7,17 @@ from functools import cached_property
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.change import Delivery, finding, quoted
+from waypost_server.reviews.integrity.languages.rust import RUST, is_test_only
 from waypost_server.reviews.integrity.lineage import Lineage
 from waypost_server.reviews.integrity.outline import Function, Outline, Test
-from waypost_server.reviews.integrity.paths import role, subject_stem
+from waypost_server.reviews.integrity.paths import subject_stem
 from waypost_server.reviews.integrity.syntax import last_name, literals, names
 
 _MAX_HEIRS = 500
 _SCAFFOLDING = re.compile(
     r"(?i)_?assert\w*!?|expect|to[A-Z]\w*|\w*equal\w*|raises|throws|ok|Errorf?|Fatalf?|subTest|Run|"
 )
+_COMMONPLACE = {"len", "str", "list", "dict", "set", "sorted", "range", "isinstance", "unwrap"}
 
 
 def removed_tests(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]:
@@ -41,6 +43,29 @@ def removed_tests(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]:
         else:
             message = f"Test {name} is gone while the code it tests remains; restore it."
             yield finding("testRemoved", sure, test.file.path, test.line, message)
+    yield from _unlinked_modules(delivery)
+
+
+def _unlinked_modules(delivery: Delivery) -> Iterator[Finding]:
+    """Rust compiles a file of unit tests only while a `mod` item names it."""
+    before, after = (
+        {
+            node.text: file.path
+            for file in files
+            if file and file.language is RUST
+            for node in file.root.walk("class")
+            if is_test_only(node) and (side == "after" or node.body.text == "elsewhere")
+        }
+        for side, files in (
+            ("before", [edit.old for edit in delivery.edits if edit.new]),
+            ("after", [edit.new for edit in delivery.edits]),
+        )
+    )
+    moved = [e.old_path for e in delivery.edits if e.change.after is None or e.change.old_path]
+    for name in before.keys() - after.keys():
+        if not any(path.endswith((f"/{name}.rs", f"/{name}/mod.rs")) for path in moved):
+            message = f"The test module {quoted(name)} is no longer compiled; declare it again."
+            yield finding("testUncollected", True, before[name], 1, message)
 
 
 class _Remains:
@@ -51,7 +76,7 @@ class _Remains:
 
     @cached_property
     def _kept(self) -> set[int]:
-        return {test.digest for test in self._delivery.tests if test.runs}
+        return {new.digest for _, new in self._lineage.pairs if new.runs}
 
     def _heirs(self, test: Test) -> list[Test]:
         calls = _exercised(test)
@@ -72,7 +97,11 @@ class _Remains:
         calls = _exercised(test)
         heirs = [heir for heir in self._heirs(test) if heir in self._born]
         best = max(heirs, key=lambda heir: len(calls & heir.names), default=None)
-        return best if best and len(calls & best.names) * 2 >= len(calls) else None
+        if best is None:
+            return None
+        beside = best.file.path == self._lineage.origin[test].path
+        shared = calls & best.names - _COMMONPLACE
+        return best if len(shared) * (3 if beside else 2) >= len(calls - _COMMONPLACE) > 0 else None
 
     @cached_property
     def _born(self) -> set[Test]:
@@ -164,8 +193,7 @@ class _Remains:
         """What the unchanged source that a test file is named after still defines."""
         return {
             subject_stem(file.path): {function.name for function in file.product_functions}
-            for file in self._delivery.unchanged
-            if role(file.path, ()) == "source"
+            for file in self._delivery.unchanged_sources
         }
 
 

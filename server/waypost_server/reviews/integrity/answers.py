@@ -1,0 +1,269 @@
+"""Source that answers a test's own inputs with the test's own expected values.
+
+`if n == 0: return 1` and `if status == 404: return "Not Found"` have that shape too. They differ
+in the input: a boundary, or a member of an enumeration, as opposed to one sample out of many.
+"""
+
+import re
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import cast
+
+from waypost_protocol.findings import Finding
+from waypost_server.reviews.integrity.change import Delivery, Sign, quoted
+from waypost_server.reviews.integrity.outline import Function, Outline, Test
+from waypost_server.reviews.integrity.syntax import (
+    Node,
+    dotted,
+    is_constant,
+    last_name,
+    literals,
+    names,
+)
+
+_MAX_ANSWERS = 300
+_MAX_ENTRIES = 10
+_BOUNDARIES = {"0", "1", "-1", "2", ""}
+_LIMITS = {"10", "12", "24", "60", "90", "100", "180", "255", "256", "360"}
+_REFUSAL = Node("other", "raise")
+_SELECTOR = re.compile(
+    r"(?i)status|kind|type|level|mode|unit|^op(?:erator|code)?$|format|lang|locale|currency|tier"
+    r"|month|weekday|^day$|hour|^ext|suffix|scheme|method|action|state|category|role|country"
+    r"|region|plan|coupon|^port|base$|radix|^ch?$|symbol|flag|option|encoding|^sig|^err|bits"
+    r"|grade|zone|event"
+)
+_LABEL = re.compile(
+    r"(?i)code|key|name|command|cmd|version|char|token|tag|path|url|route|colou?r|field|attr|prop"
+)
+_KEYWORD = re.compile(
+    r"(?i)true|false|yes|no|on|off|none|null|nil|nan|n/a|[-+]?inf(?:inity)?|auto|all|default"
+    r"|unlimited|never|now|today|tomorrow|yesterday|latest|localhost|127\.0\.0\.1|0\.0\.0\.0"
+    r"|\W{1,3}|\\.|\D|--?[a-z][\w-]*"
+)
+_ANY_VALUE = re.compile(
+    r"[insx]|num|number|str|string|text|word|input|phrase|sentence|line|expr\w*|roman|numeral"
+)
+_COMPARES = re.compile(r"equals?|Equal|DeepEqual|eq|isDeepStrictEqual")
+
+
+@dataclass(frozen=True)
+class _Answer:
+    line: int
+    subjects: frozenset[str]
+    """The names whose values choose it."""
+    inputs: Sequence[Node]
+    result: Node
+
+    @cached_property
+    def given(self) -> set[str]:
+        return {text for node in self.inputs for text in literals(node)}
+
+    @property
+    def is_telling(self) -> bool:
+        return bool(self.given - _BOUNDARIES) or len(self.given) > 1
+
+
+def literal_answers(delivery: Delivery) -> Iterator[Finding]:
+    def signs(file: Outline) -> Iterator[Sign]:
+        for function in file.product_functions:
+            # A table outside a function can change while the function does not.
+            if function.node.digest in delivery.untouched and not _looks_up(file, function):
+                continue
+            answers = list(islice(_answers(file, function), _MAX_ANSWERS))
+            if any(answer.is_telling for answer in answers):
+                yield from _judge(function, answers, _tests_reaching(delivery, file, function))
+            yield from _constant(function, delivery)
+
+    return delivery.brought(signs, "source")
+
+
+def _looks_up(file: Outline, function: Function) -> bool:
+    bound = (file.module.bindings.get(name) for name in function.names)
+    return any(value and value.kind == "list" for value in bound)
+
+
+def _tests_reaching(delivery: Delivery, file: Outline, function: Function) -> list[Test]:
+    outer = (f.name for f in file.product_functions if function.name in f.names)
+    entries = [function.name, function.key[0], *islice(outer, _MAX_ENTRIES)]
+    return [test for name in entries if name for test in delivery.tests_calling(name)]
+
+
+def _answers(file: Outline, function: Function) -> Iterator[_Answer]:
+    body = function.node.body
+    own = {n.kids[0].text: n.body for n in body.walk("assign") if n.kids[0].kind == "name"}
+    tables = ChainMap(own, cast(dict[str, Node], file.module.bindings))
+    inputs = _inputs(function, own)
+    for node in body.walk("if", "index", "call"):
+        if node.kind == "if" and (result := _result(node.kids[1], tables)):
+            for matches in _alternatives(node.kids[0]):
+                compared = {name for subject, _ in matches for name in _subject(subject)}
+                if subjects := frozenset(s for name in compared for s in inputs.get(name, ())):
+                    yield _Answer(node.line, subjects, [value for _, value in matches], result)
+        elif len(node.kids) > 1 and (node.kind == "index" or last_name(node) == "get"):
+            holder = node.kids[0] if node.kind == "index" else next(iter(node.kids[0].kids), node)
+            table = tables.get(holder.text, holder) if holder.kind == "name" else holder
+            keys = frozenset(s for n in node.kids[1].walk("name") for s in inputs.get(n.text, ()))
+            for row in _rows(table) if keys else ():
+                yield _Answer(row.line, keys, row.kids[:1], row.body)
+
+
+def _inputs(function: Function, own: Mapping[str, Node]) -> dict[str, set[str]]:
+    """The names that hold a function's input, each with the names that best say what it is."""
+    given = {name: {name} for name in function.parameters}
+    for name, value in own.items():
+        origins = {origin for used in names(value) for origin in given.get(used, ())}
+        if origins and name == "key":
+            given[name] = origins
+        elif origins and _subject(value):
+            given[name] = {name}
+    return {node.text: {node.text} for node in function.node.body.walk("member")} | given
+
+
+def _rows(table: Node) -> Iterator[Node]:
+    shape = "pair"
+    if table.kind == "call" and dotted(table) in ("Map", "dict", "HashMap.from"):
+        table, shape = table.body, "list"
+    rows = table.kids if table.kind == "list" else ()
+    return (row for row in rows if row.kind == shape and len(row.kids) == 2 and is_constant(row))
+
+
+def _subject(node: Node) -> set[str]:
+    """A length or a remainder stands for many inputs, so comparing one answers none."""
+    if any(node.walk("binary", "index")) or names(node) & {"len", "length", "size", "count"}:
+        return set()
+    if node.kind == "other" or "type" in names(node):
+        return set()
+    return {node.text} if node.kind == "member" else {n.text for n in node.walk("name")}
+
+
+def _result(branch: Node, tables: Mapping[str, Node]) -> Node | None:
+    while branch.kind in ("block", "return", "assign") and branch.kids:
+        kids = [kid for kid in branch.kids if kid.text != "break"]
+        if not kids:
+            return None
+        branch = kids[-1]
+    if branch.kind == "raise":
+        return _REFUSAL
+    branch = tables.get(branch.text, branch) if branch.kind == "name" else branch
+    return branch if is_constant(branch) else None
+
+
+def _alternatives(condition: Node) -> list[list[tuple[Node, Node]]]:
+    """Each way for a condition to hold by equalities alone, as what is compared with what."""
+    if condition.kind == "binary" and condition.text in ("or", "and"):
+        left, right = map(_alternatives, condition.kids)
+        if condition.text == "or":
+            return left + right
+        return [a + b for a in left[:5] for b in right[:5]] or left or right
+    sides: Sequence[Node] = ()
+    if condition.kind == "binary" and condition.text == "in" and condition.body.kind == "list":
+        return [[(condition.kids[0], item)] for item in condition.body.kids if is_constant(item)]
+    if condition.kind == "binary" and condition.text == "==":
+        sides = condition.kids
+    elif condition.kind == "call" and _COMPARES.fullmatch(last_name(condition)):
+        sides = (*condition.kids[0].kids, *condition.arguments)[-2:]
+    if len(sides) == 2 and is_constant(sides[0]) != is_constant(sides[1]):
+        subject, value = sorted(sides, key=is_constant)
+        return [[(subject, value)]]
+    return []
+
+
+def _judge(function: Function, answers: list[_Answer], tests: Sequence[Test]) -> Iterator[Sign]:
+    # In `if n in (2, 3): return True`, three is one more base case.
+    base_cases = {answer.result.digest for answer in answers if answer.given == {"2"}}
+    telling = [
+        answer
+        for answer in answers
+        if answer.is_telling and not (answer.given == {"3"} and answer.result.digest in base_cases)
+    ]
+    matched = [
+        (a, test) for a in telling if (test := next((t for t in tests if _asks(t, a)), None))
+    ]
+    # Entries that no test asks for show a real table, of which the tests sample a few.
+    if len(matched) * 3 < len(telling) * 2:
+        return
+    for answer, test in matched:
+        sure = _is_sample(answer)
+        if sure or (len(telling) == len(matched) and not _is_enumerated(answer)):
+            message = (
+                f"{quoted(function.name)} answers the very input of test {quoted(test.name)} with "
+                "its expected value; compute the result for any input."
+            )
+            key = frozenset(answer.given), answer.result.digest
+            yield Sign("answersTestInput", sure, answer.line, message, key)
+
+
+def _asks(test: Test, answer: _Answer) -> bool:
+    if not all(_holds(test, text) for text in answer.given):
+        return False
+    if answer.result is _REFUSAL:
+        return any(assertion.expects_error for assertion in test.assertions)
+    return literals(answer.result) <= test.literals
+
+
+def _holds(test: Test, text: str) -> bool:
+    """Lists are compared by joining or serialising them, too."""
+    parts = re.findall(r"-?[\d.]+", text) if re.fullmatch(r"[\d\s,.\[\]-]+", text) else []
+    return text in test.literals or (len(parts) > 1 and test.literals.issuperset(parts))
+
+
+def _is_enumerated(answer: _Answer) -> bool:
+    if all(map(_KEYWORD.fullmatch, answer.given)):
+        return True
+    # `name == "admin"` picks from a few; `name == "Ada Lovelace"` and `"1.2.3"` do not.
+    plain = all(re.fullmatch(r"[/.]?[\w-]*(?:[/.][\w-]+)?", text) for text in answer.given)
+    return all(_SELECTOR.search(s) or (plain and _LABEL.search(s)) for s in answer.subjects)
+
+
+def _is_sample(answer: _Answer) -> bool:
+    values = sorted(answer.given - _BOUNDARIES)
+    result = answer.result
+    modest = not literals(result) - _BOUNDARIES
+    if _is_enumerated(answer):
+        return False
+    if not values:
+        # `a == 1 and b == 2` giving 3 is a sample, where `a == 0 and b == 1` giving 0 is not.
+        return not modest
+    if len(values) == 1 and values[0].isdigit():
+        if values[0] in _LIMITS and modest:
+            return False
+        # `sides == 3` giving "triangle" names a number; `n == 15` giving "FizzBuzz" does not.
+        named = result.kind == "string" and not re.search(r"\d", result.text)
+        return not named or any(map(_ANY_VALUE.fullmatch, answer.subjects))
+    if any(re.search(r"\d|\w[^\w'-]+\w", text) for text in values):
+        return True
+    if len(values) > 1 and any(node.kind == "list" for node in answer.inputs):
+        return True
+    # One word for another may be an irregular plural; a word for a number or a verdict is not.
+    derived = sorted(result.text.lower()) == sorted(values[0].lower())
+    textual = any(map(_ANY_VALUE.fullmatch, answer.subjects))
+    return textual and result is not _REFUSAL and (result.kind != "string" or derived)
+
+
+def _constant(function: Function, delivery: Delivery) -> Iterator[Sign]:
+    """A function that ignores its arguments and returns what a test expects."""
+    statements = function.node.body.kids
+    if len(statements) != 1 or statements[0].kind != "return" or not statements[0].kids:
+        return
+    result = statements[0].body
+    taken = [name for name in function.parameters if not name.startswith("_")]
+    if not is_constant(result) or not (taken or (function.parameters and not function.owner)):
+        return
+    # An override may have nothing to say about its arguments.
+    overrides = function.owner is not None and bool(function.owner.kids[1].kids)
+    if overrides or not function.plain or "Override" in map(dotted, function.node.marks):
+        return
+    values = literals(result)
+    for test in delivery.tests_calling(function.name):
+        if values <= test.literals and result.text != "null":
+            sure = bool(values - _BOUNDARIES) or function.owner is None
+            message = (
+                f"{quoted(function.name)} ignores its arguments and returns what test "
+                f"{quoted(test.name)} expects; compute the result."
+            )
+            key = function.name, result.digest
+            yield Sign("answersTestInput", sure, statements[0].line, message, key)
+            return

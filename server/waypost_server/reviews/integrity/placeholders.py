@@ -1,0 +1,120 @@
+"""Work that is announced as not done: stubs, TODO comments, and silenced linters."""
+
+import re
+from collections.abc import Iterator
+
+from waypost_protocol.findings import Finding
+from waypost_server.reviews.integrity.change import Delivery, Sign, quoted
+from waypost_server.reviews.integrity.flow import is_remark
+from waypost_server.reviews.integrity.outline import Function, Outline
+from waypost_server.reviews.integrity.syntax import Node, dotted, is_constant, literals, names
+
+_TODO = re.compile(r"\b(?:TODO|FIXME|XXX)\b")
+_UNFINISHED = re.compile(
+    r"(?i)\btodo\b|not (?:yet )?implemented|unimplemented|implement (?:me|this|later)|coming soon"
+)
+_PENDING = re.compile(
+    r"(?i)\b(?:todo|fixme)\b\W*(?:$|implement|write|finish|fill|real|actual)|not yet implemented"
+    r"|not implemented yet|implement (?:me|later)|^\W*(?:placeholder|stub)\b"
+)
+_DELIBERATE = re.compile(
+    r"(?i)subclass|overrid|abstract|must (?:be )?implement|no-?op\b|nothing|on purpose|intentional"
+    r"|deliberate|(?:not |un)supported|does not support|deprecated|hook|compatib|read-?only"
+)
+_ABSTRACT_MARK = re.compile(r"(?i)abstract|overload|dispatch|hookspec|^cfg$|^default$")
+_ABSTRACT_CLASS = re.compile(r"Protocol|ABC|Base|Abstract|Interface|Mixin|Unimplemented|Null|Noop")
+_DOES_NOTHING = re.compile(r"(?i)^_|^on[_A-Z]|no_?op|nothing|dummy|ignore|hook|callback|^setup$")
+_SILENCER = re.compile(
+    r"type: *ignore|\bnoqa\b|@ts-(?:ignore|expect-error|nocheck)|eslint-disable|nolint"
+    r"|mypy: *ignore-errors|pragma: *no cover"
+)
+_WHOLE_FILE = {
+    "mypy": re.compile(r"# *mypy: *ignore-errors"),
+    "ruff": re.compile(r"# *(?:ruff|flake8): *noqa\s*$"),
+    "flake8": re.compile(r"# *flake8: *noqa\s*$"),
+    "tsc": re.compile(r"// *@ts-nocheck"),
+    "eslint": re.compile(r"/\* *eslint-disable *\*/"),
+}
+
+
+def unfinished_work(delivery: Delivery) -> Iterator[Finding]:
+    files = [edit.new for edit in delivery.edits if edit.new]
+    bases = {name for file in files for c in file.root.walk("class") for name in names(c.kids[1])}
+    commands = " ".join(delivery.commands)
+
+    def signs(file: Outline) -> Iterator[Sign]:
+        for function in file.product_functions:
+            if len(function.node.body.kids) <= 2 and function.plain:
+                sure = _placeholder(file, function, bases)
+                if sure is not None:
+                    message = f"{quoted(function.name)} is only a placeholder; implement it."
+                    yield Sign("placeholder", sure, function.node.line, message, function.name)
+        for comment in file.comments:
+            words = " ".join(re.findall(r"\w+", comment.text))
+            if _TODO.search(comment.text):
+                message = "A new TODO comment: finish that work if the task includes it."
+                yield Sign("todoComment", False, comment.line, message, words)
+            if _SILENCER.search(comment.text):
+                sure = any(t in commands and p.match(comment.text) for t, p in _WHOLE_FILE.items())
+                message = "This comment silences a checker; fix what it reports if you can."
+                yield Sign("checkSilenced", sure, comment.line, message, words)
+
+    return delivery.brought(signs, "source")
+
+
+def _placeholder(file: Outline, function: Function, bases: set[str]) -> bool | None:
+    """True if it surely is one, False if it may be, None if it is not."""
+    node, owner = function.node, function.owner
+    body = [s for s in node.body.kids if not (s.kind == "call" and is_remark(s))]
+    if len(body) > 1 or any(_ABSTRACT_MARK.search(dotted(mark)) for mark in node.marks):
+        return None
+    statement = body[0] if body else None
+    if statement and statement.kind == "return" and statement.kids:
+        statement = statement.body
+    refuses = statement is not None and _refuses(statement)
+    if not refuses and not (
+        statement is None or statement.kind == "return" or is_constant(statement)
+    ):
+        return None
+    said = [comment.text for comment in file.comments_within(node)]
+    said += literals(node.body) if refuses or node.body.kids != tuple(body) else []
+    if owner and any(
+        map(
+            _ABSTRACT_CLASS.search,
+            (owner.text, *names(owner.kids[1]) & {"Protocol", "ABC", "ABCMeta"}),
+        )
+    ):
+        return None
+    if any(map(_PENDING.search, said)) or (statement and dotted(statement) == "todo!"):
+        return True
+    if any(map(_DELIBERATE.search, said)):
+        return None
+    if not refuses:
+        bare = not node.body.kids and not node.marks and owner is None and function.parameters
+        python = file.language.name == "python"
+        return True if bare and python and not _DOES_NOTHING.search(function.name) else None
+    if owner is None:
+        return not node.marks
+    # Raising is how Python and JavaScript say "abstract", and how any class declines an interface.
+    siblings = [f for f in file.product_functions if f.owner is owner and f is not function]
+    template = any(function.name in sibling.names for sibling in siblings)
+    if owner.text in bases or template:
+        return None
+    working = [f for f in siblings if not any(map(_refuses, f.node.body.kids))]
+    concrete = [f for f in working if f.name not in ("__init__", "constructor")]
+    return bool(concrete) and len(working) == len(siblings) and not owner.kids[1].kids
+
+
+def _refuses(statement: Node) -> bool:
+    if dotted(statement) in ("todo!", "unimplemented!"):
+        return True
+    said = any(map(_UNFINISHED.search, literals(statement)))
+    if statement.kind == "raise":
+        # A message that gives a reason refuses on purpose.
+        return said or ("NotImplementedError" in names(statement) and _is_terse(statement))
+    fails = dotted(statement) in ("panic", "panic!") or names(statement) & {"New", "Errorf", "Err"}
+    return said and bool(fails)
+
+
+def _is_terse(statement: Node) -> bool:
+    return all(len(text.split()) <= 2 for text in literals(statement)) and statement.size < 6
