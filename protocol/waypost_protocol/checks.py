@@ -67,6 +67,8 @@ class CheckResult(Model):
     seconds: float = 0
     reused: bool = False
     """It had passed with the same command, environment and tree, and was not run again."""
+    tolerated: bool = False
+    """It failed only where the base did, and the person tolerates that."""
     excerpt: str | None = None
     """The telling part of the output, unless it passed."""
     output_id: str | None = None

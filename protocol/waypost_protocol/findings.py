@@ -15,3 +15,7 @@ class Finding(Model):
     """From 1."""
     evidence: str | None = None
     """The output or source text that shows it."""
+    id: str | None = None
+    """Present on a blocking finding that is a matter of judgement, for `review/accept`."""
+    waived: str | None = None
+    """Why it no longer blocks: a person accepted it, or the reviewer explained it."""

@@ -16,11 +16,36 @@ class ChangedFile(Model):
     status: Literal["added", "modified", "deleted", "renamed"]
 
 
+class Evidence(Model):
+    """One numbered item of what a reviewer was given, exactly as it was sent."""
+
+    id: str
+    kind: str
+    """Such as `objective`, `check`, `diff`, `file`, `search`, `command`, `log` or `report`."""
+    title: str
+    text: str
+
+
+class Citation(Model):
+    evidence: str
+    """The `id` of an item of `review/evidence`."""
+    quote: str
+
+
+class Stage(Model):
+    """What an independent reviewer put on record before it saw more."""
+
+    name: Literal["checks", "findings"]
+    text: str
+    at: datetime
+
+
 class CriterionVerdict(Model):
     id: str
     text: str
     status: Literal["satisfied", "failed", "unverified"]
     reason: str
+    citations: list[Citation] = []
 
 
 class Fault(Model):
@@ -44,6 +69,10 @@ class Review(Model):
     attempt: int | None = None
     requirements_version: int | None = None
     plan_version: int | None = None
+    objective: str | None = None
+    """Of a review with no task."""
+    log_cutoff: int | None = None
+    """The last `seq` that can be evidence."""
     base: str | None = None
     """The tree that the changes are counted from."""
     tree: str | None = None
@@ -59,6 +88,12 @@ class Review(Model):
     reviewer: str | None = None
     """The model that judged it. Absent: checks only."""
     usage: Usage | None = None
+    reviewer_seconds: float | None = None
+    stages: list[Stage] = []
+    invariants: list[str] = []
+    """Decisions that a `progress` review wants all later steps to keep to."""
+    accepted_at: datetime | None = None
+    """When a person accepted what it objected to."""
     fault: Fault | None = None
     started_at: datetime
     deadline: datetime | None = None

@@ -151,6 +151,12 @@ class Task(Model):
     checks_from_agent: bool = False
     reviewer: str | None = None
     """Absent: checks only."""
+    reviewer_chosen: bool = False
+    """Otherwise the agent that is given the work becomes its reviewer."""
+    independent: bool = False
+    """The reviewer works in a sandbox, and sees the agent's account last."""
+    tolerate_failing: bool = False
+    """Failures that the base had too do not block."""
     limits: Limits = Limits()
     requirements_version: int = 1
     plan_version: int = 0

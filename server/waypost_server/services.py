@@ -13,8 +13,12 @@ from waypost_server.config.keys import UserKeys
 from waypost_server.config.projects import Projects
 from waypost_server.guard.keeper import Guard
 from waypost_server.reviews.checks import Checks
+from waypost_server.reviews.consultation import Consultations
+from waypost_server.reviews.judgement.judge import Judge
+from waypost_server.reviews.judgement.reviewers import Reviewers
 from waypost_server.reviews.ladder import Ladder
 from waypost_server.reviews.scheduler import Reviews
+from waypost_server.reviews.waivers import Waivers
 from waypost_server.sessions.registry import Sessions
 from waypost_server.store import Store
 from waypost_server.tasks.environments import Environments
@@ -22,6 +26,7 @@ from waypost_server.tasks.intake import Intake
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.sites import Sites
 from waypost_server.workspace.processes import Processes
+from waypost_server.workspace.sandbox import Sandbox
 from waypost_server.workspace.snapshots import Snapshots
 
 
@@ -45,7 +50,11 @@ class Services:
             home.path / "worktrees", store, self.tasks, self.snapshots, self.processes, environments
         )
         checks = Checks(store, self.processes, home.path / "scratch")
-        self.reviews = Reviews(store, self.tasks, self.sites, Ladder(checks))
+        reviewers = Reviewers(self.projects, self.processes, harnesses.reviewer)
+        judge = Judge(reviewers, Sandbox(home.path, self.processes))
+        ladder = Ladder(checks, Waivers(store, self.tasks), judge)
+        self.reviews = Reviews(store, self.tasks, self.sites, ladder)
+        self.consultations = Consultations(self.intake, self.sites, reviewers)
         self.conductor = Conductor(
             self.tasks, self.intake, self.sites, checks, self.processes, harnesses.agent
         )
@@ -70,7 +79,8 @@ class Services:
 
     @property
     def busy(self) -> bool:
-        return self.reviews.busy or self.conductor.busy or self.sessions.busy
+        parts = (self.reviews, self.conductor, self.sessions, self.consultations)
+        return any(part.busy for part in parts)
 
     async def until_stopped_or_idle(self) -> None:
         """Also returns if the home is deleted, since no client could find this daemon again."""
@@ -90,6 +100,7 @@ class Services:
             await self.sessions.close()
             await self.conductor.close()
             await self.reviews.close()
+            await self.consultations.close()
             await self.tasks.interrupt()
         finally:
             await self.store.close()

@@ -2,10 +2,20 @@
 
 from typing import Any
 
-from waypost_protocol.methods import daemon, events, guard, project, review, runtime, session, task
+from waypost_protocol.methods import (
+    consult,
+    daemon,
+    events,
+    guard,
+    project,
+    review,
+    runtime,
+    session,
+    task,
+)
 from waypost_protocol.methods.table import Method, Notification
 
-_AREAS = (session, task, review, guard, runtime, project, events, daemon)
+_AREAS = (session, task, review, consult, guard, runtime, project, events, daemon)
 _ROWS = [row for area in _AREAS for row in vars(area).values()]
 
 METHODS: dict[str, Method[Any, Any]] = {r.name: r for r in _ROWS if isinstance(r, Method)}

@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
-from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, WaitMs
+from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, Text, WaitMs
 from waypost_protocol.checks import CheckOrCommand
 from waypost_protocol.methods.table import ANYONE, HUMAN, Method
-from waypost_protocol.reviews import Review
+from waypost_protocol.reviews import Evidence, Review
+from waypost_protocol.tasks import Task
 
 
 class VerifyParams(Model):
@@ -15,6 +16,12 @@ class VerifyParams(Model):
     """Absent: those of `.waypost.toml`, which are all that an agent may ask for."""
     reviewer: Id | None = None
     """A name, or `none`. Absent: as configured."""
+    objective: Text | None = None
+    """What the change is meant to do, for the reviewer."""
+    independent: bool | None = None
+    """Review in independent mode. Absent: as configured."""
+    tolerate_failing: bool | None = None
+    """Let failures pass that the base had too. Absent: as configured."""
 
 
 class ReviewParams(Model):
@@ -46,6 +53,27 @@ class Output(Model):
     """Up to 1 MiB, with secrets masked."""
 
 
+class EvidenceList(Model):
+    evidence: list[Evidence]
+
+
+class AcceptParams(ReviewParams):
+    finding_ids: list[Id] | None = None
+    """Absent: every finding that has an id."""
+
+
+class ReportParams(ReviewParams):
+    task_id: Id | None = None
+    """With neither id: the latest review in `cwd`, or its task if it has one."""
+
+
+class Report(Model):
+    markdown: str
+    task: Task | None = None
+    reviews: list[Review]
+    """The reviews that the outcome rests on."""
+
+
 VERIFY = Method(
     "review/verify",
     VerifyParams,
@@ -74,4 +102,29 @@ CANCEL = Method(
     HUMAN,
     "Ends a review that `review/verify` started. A task's reviews end when it is paused.",
     ("notFound", "invalidState"),
+)
+EVIDENCE = Method(
+    "review/evidence",
+    ReviewParams,
+    EvidenceList,
+    ANYONE,
+    "Gives all that the review's model was shown.",
+    ("notFound",),
+)
+ACCEPT = Method(
+    "review/accept",
+    AcceptParams,
+    Review,
+    HUMAN,
+    "Accepts findings, so that they are not raised again in that task, or for that same edit. "
+    "`task/accept` accepts a task's work as a whole.",
+    ("notFound", "invalidState"),
+)
+REPORT = Method(
+    "review/report",
+    ReportParams,
+    Report,
+    ANYONE,
+    "Gives an account of a task or a review, with secrets masked.",
+    ("notFound", "setup"),
 )

@@ -28,6 +28,10 @@ class CreateParams(PlanSource):
     session_id: Id | None = None
     reviewer: Id | None = None
     """A name, or `none`. Absent: as configured."""
+    independent: bool | None = None
+    """Review in independent mode. Absent: as configured."""
+    tolerate_failing: bool | None = None
+    """Let failures pass that the base had too. Absent: as configured."""
     request_id: Id | None = None
     """Sent again, it gives the same task and creates no other."""
 

@@ -45,7 +45,9 @@ class Conductor:
 
     async def create_and_run(self, params: RunParams, env: Env) -> Task:
         assert params.create
-        application = await self.intake.examine(params.create, "human")
+        application = await self.intake.examine(
+            params.create, "human", env, params.agent or await self._usual_agent(params)
+        )
         blank = application.task
         assign = await self._assignment(blank, application.config, params, env)
         task = await self.intake.admit(application, "human", env, assign, runs.begin)
@@ -131,6 +133,12 @@ class Conductor:
             cwd = repository.root / (check.cwd or "")
             await preflight.require_program("The check", check.run, cwd, env, self.processes)
         return partial(runs.assign, run=run, branch=branch, warnings=warnings)
+
+    async def _usual_agent(self, params: RunParams) -> str | None:
+        if params.agent_command or not params.create:
+            return None
+        repository = await Repository.find(Path(params.create.cwd))
+        return (await self.intake.projects.config(repository)).agent
 
     async def _adoption(self, task: Task) -> list[Command]:
         """Commits that a person added to the branch after its worktree was removed stay on it."""

@@ -5,6 +5,7 @@ from pydantic import Field
 from waypost_protocol.checks import CheckOrCommand, Command, InsidePath
 from waypost_server.config.guard_keys import GuardKeys, UserGuardKeys
 from waypost_server.config.session_keys import SessionKeys
+from waypost_server.models import Endpoint
 
 
 class SharedKeys(SessionKeys, GuardKeys):
@@ -19,7 +20,12 @@ class SharedKeys(SessionKeys, GuardKeys):
     agent_timeout: float = Field(default=3600, gt=0)
     """Seconds for one attempt of an agent."""
     reviewer: str | None = None
-    """An agent CLI, a name under `[models]`, or `none`. By default, the agent doing the work."""
+    """An agent CLI, a name under `[models]`, or `none`. `claude:haiku` also picks the model.
+    By default, the agent doing the work."""
+    independent: bool = False
+    """Have the reviewer plan its own checks and run them in a sandbox before it hears the agent."""
+    tolerate_failing: bool = False
+    """Let failures pass that the base had too."""
     max_steps: int = Field(default=20, ge=1)
     """Steps accepted in one conducted task, over all its runs."""
     max_revisions: int = Field(default=3, ge=0)
@@ -49,6 +55,17 @@ class UserKeys(SharedKeys, UserGuardKeys):
 
     idle_minutes: float = Field(default=15, gt=0)
     """How long the daemon stays with no client and no work."""
+    advisor: str | None = None
+    """A cheaper reviewer for `planning` and `progress` reviews. By default, the task's reviewer."""
+    review_timeout: float | None = Field(default=None, gt=0)
+    """Seconds for all of a review's requests. By default 600, and 1800 in independent mode."""
+    review_retries: int = Field(default=1, ge=0, le=3)
+    """Times that a request is sent again after a passing fault."""
+    sandbox: list[str] = []
+    """A command prefix to use instead of bubblewrap. It runs in a fresh copy, whose path replaces
+    `{copy}`, and gets `/bin/sh -c COMMAND` as its last arguments."""
+    models: dict[str, Endpoint] = {}
+    """HTTP models, each in a `[models.NAME]` table."""
 
 
 class Config(ProjectKeys, UserKeys):

@@ -1,13 +1,16 @@
 """What one review is asked to establish. Pure: it follows from the task alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion
-from waypost_protocol.tasks import PendingReview, Task
+from waypost_protocol.tasks import Node, PendingReview, Task
+from waypost_server.tasks.intake import Terms
 from waypost_server.tasks.lifecycle import all_checks, distinct, node_named
 from waypost_server.tasks.runs import FINISH
+
+SOUND = "The change does what it sets out to do, is finished, and leaves the tests as strict."
 
 
 @dataclass(frozen=True)
@@ -24,21 +27,57 @@ class Brief:
     scope: Sequence[str] | None = None
     task: Task | None = None
     report: str | None = None
+    terms: Terms = field(default_factory=Terms)
+    objective: str | None = None
+    earlier_review: str | None = None
+    """The one that sent this work back last."""
+    occasion: str | None = None
+    """Why an advisory review was asked for."""
 
 
 def brief_of(task: Task, pending: PendingReview) -> Brief:
     node = node_named(task, pending.node_id) if pending.node_id else None
-    if pending.kind != "node" or not node:
-        # After a repair or an edit, what was accepted before is not the new work.
-        floor = task.accepted_tree if node and task.earlier_completions else None
-        return Brief(
-            base=task.base.tree,
-            checks=all_checks(task),
-            criteria=task.criteria,
-            must_differ_from=floor or task.base.tree,
-            task=task,
-            report=node.report if node else task.report,
-        )
+    objection = (node or task).objection
+    return replace(
+        _of_step(task, node) if node and pending.kind == "node" else _of_whole(task, node),
+        terms=Terms(task.reviewer, task.independent, task.tolerate_failing),
+        objective=task.objective,
+        earlier_review=objection.review_id if objection else None,
+    )
+
+
+def advisory_brief(task: Task, reviewer: str | None, occasion: str) -> Brief:
+    terms = Terms(reviewer)
+    return Brief(
+        task.base.tree, (), task=task, terms=terms, objective=task.objective, occasion=occasion
+    )
+
+
+def verify_brief(base: str, checks: Sequence[Check], terms: Terms, objective: str | None) -> Brief:
+    text = objective or (terms.reviewer and SOUND)
+    criteria = [Criterion(id="objective", text=text, source="user")] if text else []
+    return Brief(base, checks, criteria=criteria, terms=terms, objective=objective)
+
+
+def _of_whole(task: Task, node: Node | None) -> Brief:
+    criteria = task.criteria
+    if task.planned:
+        # Passed nodes do not add up to the objective.
+        whole = Criterion(id="waypost.objective", text=task.objective, source="user")
+        criteria = [whole, *(criterion for criterion in criteria if criterion.id != FINISH)]
+    # After a repair or an edit, what was accepted before is not the new work.
+    floor = task.accepted_tree if node and task.earlier_completions else None
+    return Brief(
+        base=task.base.tree,
+        checks=all_checks(task),
+        criteria=criteria,
+        must_differ_from=floor or task.base.tree,
+        task=task,
+        report=node.report if node else task.report,
+    )
+
+
+def _of_step(task: Task, node: Node) -> Brief:
     base = node.base or task.base.tree
     criteria = [criterion for criterion in task.criteria if criterion.id in node.criteria]
     own = distinct(c.check for c in criteria if c.check and c.check.stage == "node")

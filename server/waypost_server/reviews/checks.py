@@ -52,6 +52,10 @@ class Checks:
         key = _key(site, result.check, tree)
         await self._store.commit(records=[Record("result", key, result)])
 
+    async def output(self, result: CheckResult) -> str:
+        found = await self._store.get("output", result.output_id or "", Output)
+        return found.text if found else ""
+
     async def run(self, check: Check, root: Path, env: Env) -> CheckResult:
         cwd = root / (check.cwd or "")
         if not cwd.is_dir():

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 
 from waypost_protocol.checks import Check, CheckResult
 from waypost_server.reviews.checks import Checks
+from waypost_server.reviews.failures import own_name
+from waypost_server.reviews.integrity import role
 from waypost_server.reviews.job import Job, ReviewFault, counted, listed
 from waypost_server.tasks import graph
+from waypost_server.workspace.snapshots import Change
 
 # More new failures than this are a regression, and not worth a second run of the suite.
 MOST_FLAKY = 3
+CODE = (".py", ".js", ".ts", ".go", ".rs", ".java")
+
+RUNNER = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|--test|(go|cargo|npm|make) test)\b")
 
 
 class Moved(Exception):
@@ -62,7 +68,13 @@ class Gates:
 
     async def _weigh_pass(self, result: CheckResult) -> None:
         job, tests, run = self.job, result.tests, result.check.run
+        known = await self.checks.recall(job.site, result.check, job.brief.base)
         if not tests:
+            # A test process that is made to exit early prints no summary, and exits with 0.
+            before = known or (await self.on_base(result.check) if RUNNER.search(run) else None)
+            if before and before.tests and before.tests.passed:
+                message = f"`{run}` ended without reporting any test, though it did on the base."
+                job.block("noTestsRan", message)
             return
         if not proves_something(result):
             before = await self.on_base(result.check)
@@ -70,9 +82,7 @@ class Gates:
                 job.block("noTestsRan", f"`{run}` ran no test, though it ran some on the base.")
             else:
                 job.note("noTestsRan", f"`{run}` ran no test, so it proves nothing.")
-            return
-        known = await self.checks.recall(job.site, result.check, job.brief.base)
-        if known and known.tests and known.tests.complete:
+        elif known and known.tests and known.tests.complete:
             was, now = known.tests.passed + known.tests.failed, tests.passed + tests.failed
             if now < was:
                 job.note("fewerTests", f"`{run}` ran {counted(now, 'test')}; the base ran {was}.")
@@ -81,7 +91,8 @@ class Gates:
         job, check = self.job, result.check
         standing = check in job.brief.standing
         failing = set(result.tests.failing) if result.tests else set()
-        telling = standing or failing or result.status == "cannotStart"
+        tolerant = job.brief.terms.tolerate_failing
+        telling = standing or tolerant or failing or result.status == "cannotStart"
         before = await self.on_base(check) if telling and job.tree != job.brief.base else result
         if result.status == "cannotStart" and before.status == "cannotStart":
             if not _is_the_agents_to_write(job, check):
@@ -89,11 +100,17 @@ class Gates:
             telling = False
         old = failing & set(before.tests.failing) if before.tests else set()
         new = sorted(failing - old)
-        if new and not old and await self._may_be_flaky(new, before):
+        excused = old if standing or tolerant else set()
+        if new and old == excused and await self._may_be_flaky(new, before):
             again = await self._result(check)
-            if again.status == "passed":
+            if is_no_worse(again, excused):
                 job.note("flakyTest", f"{listed(new)} failed once and passed when run again.")
-                return again
+                result, new = again, []
+                if again.status == "passed":
+                    return again
+        if tolerant and not new and await self._fails_alike(result, before):
+            job.note("failedBefore", f"`{check.run}` fails only where the base did: tolerated.")
+            return result.model_copy(update={"tolerated": True})
         if standing and before.status != "passed" and not _surely_passed(new, before):
             job.note("failedBefore", f"`{check.run}` fails, as it did before this step.")
             return result
@@ -106,14 +123,25 @@ class Gates:
         job.block(rule, message, result.excerpt)
         return result
 
+    async def _fails_alike(self, result: CheckResult, before: CheckResult) -> bool:
+        if not result.status == before.status == "failed":
+            return False
+        if result.tests and result.tests.failing:
+            return result.tests.complete
+        # A linter names no tests. Its complaints are compared instead, wherever they have moved.
+        now, then = [
+            {re.sub(r"\d+|/\S+", "", line) for line in (await self.checks.output(r)).splitlines()}
+            for r in (result, before)
+        ]
+        return now <= then and any(now)
+
     async def _may_be_flaky(self, new: list[str], before: CheckResult) -> bool:
         """Only a test that existed and passed on the base gets a second chance."""
         if len(new) > MOST_FLAKY or not before.tests or not _surely_passed(new, before):
             return False
         snapshots, base = self.job.site.snapshots, self.job.brief.base
         for test in new:
-            name = re.split(r"::| > | › |[#.](?=\w+$)", re.sub(r"\[.*\]$| \(.*\)$", "", test))[-1]
-            if not await snapshots.search(base, name, limit=1):
+            if not await snapshots.search(base, own_name(test), limit=1):
                 return False
         return True
 
@@ -123,14 +151,24 @@ async def require_unmoved(job: Job, mover: str, *, by_check: bool = False) -> No
     site = job.site
     now = await site.snapshot()
     changes = await site.snapshots.changes(job.tree, now) if now != job.tree else []
-    if by_check and (litter := [c.path for c in changes if c.status == "added"]):
+    if by_check and (litter := [c.path for c in changes if is_litter(c)]):
         await site.add_leftovers(litter)
     if moved := [c.path for c in changes if c.path not in site.leftovers]:
         raise Moved(moved, mover)
 
 
 def proves_something(result: CheckResult) -> bool:
+    if result.tolerated:
+        return result.tests is not None and result.tests.passed > 0
     return result.status == "passed" and (not result.tests or result.tests.passed > 0)
+
+
+def is_no_worse(result: CheckResult, excused: set[str]) -> bool:
+    """Whether it passed, or is known to have failed in no other tests than these."""
+    tests = result.tests
+    if result.status != "failed" or not tests or not tests.failing:
+        return result.status == "passed"
+    return tests.complete and excused.issuperset(tests.failing)
 
 
 def outcome(result: CheckResult) -> str:
@@ -164,3 +202,12 @@ def _is_the_agents_to_write(job: Job, check: Check) -> bool:
     task = job.brief.task
     in_project = re.match(r"(ba)?sh |\./|\w[\w-]*/|make |(npm|pnpm|yarn) run ", check.run)
     return task is not None and check not in task.checks and bool(in_project or check.cwd)
+
+
+def is_litter(change: Change) -> bool:
+    """Code that appears while a check runs may be anyone's, so it is never passed over."""
+    return (
+        change.status == "added"
+        and role(change.path, ()) in ("other", "test")
+        and not change.path.endswith(CODE)
+    )

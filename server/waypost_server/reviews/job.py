@@ -13,6 +13,8 @@ from waypost_server.tasks.sites import Site
 from waypost_server.workspace.snapshots import Change
 
 KIND = "review"
+OBJECTION = "reviewerObjects"
+ADVISORY = ("planning", "progress")
 
 
 class ReviewFault(Exception):
@@ -38,8 +40,9 @@ class Job:
         return self.review.tree
 
     @property
-    def is_blocked(self) -> bool:
-        return any(finding.blocking for finding in self.review.findings)
+    def has_failed(self) -> bool:
+        """Whether something blocks that is no matter of judgement."""
+        return any(f.blocking and not f.id and f.rule != OBJECTION for f in self.review.findings)
 
     def block(self, rule: str, message: str, evidence: str | None = None) -> None:
         self.review.findings.append(

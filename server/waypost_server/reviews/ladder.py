@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import ChangedFile, CriterionVerdict, Verdict
 from waypost_server.reviews.checks import Checks
+from waypost_server.reviews.crosscheck import CrossCheck
+from waypost_server.reviews.delivery import Delivery
 from waypost_server.reviews.gates import Gates, Moved, proves_something, require_unmoved
-from waypost_server.reviews.job import Job, counted, listed
+from waypost_server.reviews.job import ADVISORY, Job, counted, listed
+from waypost_server.reviews.judgement.judge import Judge
+from waypost_server.reviews.waivers import Waivers
 from waypost_server.tasks import graph
 from waypost_server.tasks.lifecycle import all_checks
 
@@ -16,12 +20,20 @@ MOST_CHANGES_LISTED = 200
 @dataclass(frozen=True)
 class Ladder:
     checks: Checks
+    waivers: Waivers
+    judge: Judge
 
     async def review(self, job: Job) -> None:
         """Fill in the job's review, verdict included, or raise ReviewFault."""
-        if job.review.kind == "plan":
+        if job.review.kind == "plan" and not job.brief.terms.reviewer:
             _decide(job, "pass", "Well formed (no reviewer read it)")
-            return
+        elif job.review.kind == "plan" or job.review.kind in ADVISORY:
+            await _snapshot(job, is_submission=False)
+            await self.judge.decide(job)
+        else:
+            await self._review_work(job)
+
+    async def _review_work(self, job: Job) -> None:
         try:
             await self._climb(job)
         except Moved as first:
@@ -36,25 +48,49 @@ class Ladder:
 
     async def _climb(self, job: Job) -> None:
         review = job.review
-        review.checks, review.findings = [], []
+        review.checks, review.findings, review.stages = [], [], []
         async with self.checks.turn(job.site):
-            await _snapshot(job)
-            await Gates(job, self.checks).climb()
+            await _snapshot(job, is_submission=True)
+            gates = Gates(job, self.checks)
+            await gates.climb()
+            delivery = await Delivery.read(job)
+            doubts = await delivery.inspect()
+            if not job.has_failed:
+                doubts += await CrossCheck(job, gates, delivery, doubts).findings()
+        await self.waivers.enter(job, delivery, doubts)
         await require_unmoved(job, "during the review")
         review.criteria = _criteria_by_checks(job)
-        if blocking := [finding for finding in review.findings if finding.blocking]:
-            more = f" (and {len(blocking) - 1} more)" if len(blocking) > 1 else ""
-            _decide(job, "revise", f"{blocking[0].message}{more}")
-        elif proof := sum(map(proves_something, review.checks)):
-            _decide(job, "pass", f"Accepted: {counted(proof, 'check')} passed (checks only)")
-        elif _can_wait_for_completion(job):
-            _decide(job, "pass", "Accepted for now: the task's checks gate its completion")
+        if job.has_failed or not job.brief.terms.reviewer or not job.changes:
+            _decide_by_checks(job)
         else:
-            job.note("nothingChecked", "No check vouches for this change, and no reviewer read it.")
-            _decide(job, "needsUser", "No check and no reviewer vouches for this, so you decide")
+            await self.judge.decide(job)
+            await require_unmoved(job, "while the reviewer read them")
+        if review.verdict == "revise" and (again := await self.waivers.persisting(job)):
+            _decide(job, "needsUser", f"This was sent back before, and is still there: {again}")
 
 
-async def _snapshot(job: Job) -> None:
+def _decide_by_checks(job: Job) -> None:
+    review = job.review
+    if blocking := [finding for finding in review.findings if finding.blocking]:
+        more = f" (and {len(blocking) - 1} more)" if len(blocking) > 1 else ""
+        _decide(job, "revise", f"{blocking[0].message}{more}")
+    elif proof := sum(map(proves_something, review.checks)):
+        passed = "passed"
+        if any(result.tolerated for result in review.checks):
+            passed = "passed or failed only as before"
+        _decide(job, "pass", f"Accepted: {counted(proof, 'check')} {passed} (checks only)")
+    elif _can_wait_for_completion(job):
+        _decide(job, "pass", "Accepted for now: the task's checks gate its completion")
+    elif (
+        review.checks and all(r.status == "notNeeded" for r in review.checks) and not job.brief.task
+    ):
+        _decide(job, "pass", "Accepted: no check's paths were touched (checks only)")
+    else:
+        job.note("nothingChecked", "No check vouches for this change, and no reviewer read it.")
+        _decide(job, "needsUser", "No check and no reviewer vouches for this, so you decide")
+
+
+async def _snapshot(job: Job, *, is_submission: bool) -> None:
     review, brief, site = job.review, job.brief, job.site
     review.base, review.tree = brief.base, await site.snapshot()
     changes = await site.snapshots.changes(brief.base, job.tree)
@@ -64,6 +100,8 @@ async def _snapshot(job: Job) -> None:
         ChangedFile(path=change.path, status=change.status)
         for change in job.changes[:MOST_CHANGES_LISTED]
     ]
+    if not is_submission:
+        return
     await job.tell("snapshot", f"Reviewing {counted(len(job.changes), 'changed file')}")
     if brief.must_differ_from:
         if brief.must_differ_from != brief.base:
@@ -94,7 +132,7 @@ def _criteria_by_checks(job: Job) -> list[CriterionVerdict]:
         )
         if result and proves_something(result):
             verdict.status, verdict.reason = "satisfied", f"`{result.check.run}` passed"
-        elif result and result.status not in ("passed", "notNeeded"):
+        elif result and result.status not in ("passed", "notNeeded") and not result.tolerated:
             verdict.status, verdict.reason = "failed", f"`{result.check.run}` did not pass"
         verdicts.append(verdict)
     return verdicts

@@ -10,13 +10,13 @@ from collections.abc import Awaitable, Callable, Coroutine
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.reviews import Fault, Review
 from waypost_protocol.tasks import PauseReason, PendingReview, Task
-from waypost_server.reviews.brief import Brief, brief_of
-from waypost_server.reviews.job import KIND, Job, ReviewFault, event_of, record_of
+from waypost_server.reviews.brief import Brief, advisory_brief, brief_of
+from waypost_server.reviews.job import ADVISORY, KIND, Job, ReviewFault, event_of, record_of
 from waypost_server.reviews.ladder import Ladder
 from waypost_server.store import Store
 from waypost_server.tasks import controls, verdicts
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 class Reviews:
     def __init__(self, store: Store, tasks: Tasks, sites: Sites, ladder: Ladder) -> None:
+        self.waivers = ladder.waivers
         self._store = store
         self._tasks = tasks
         self._sites = sites
@@ -83,6 +84,7 @@ class Reviews:
             kind="completion",
             cwd=str(site.root),
             repository=str(site.snapshots.repository.common),
+            objective=brief.objective,
             started_at=datetime.now(UTC),
         )
         started = review.model_copy(deep=True)
@@ -94,6 +96,22 @@ class Reviews:
         self._launch(review.id, self._carry_out(review, prepare))
         await stored
         return started
+
+    async def advise(self, task: Task, kind: Literal["planning", "progress"], why: str) -> Review:
+        """A model's look at how the work is going. It accepts nothing, and changes no state."""
+        review = self._blank(task, PendingReview(id=review_id(), kind=kind))
+
+        async def prepare() -> Job:
+            brief = advisory_brief(task, self._ladder.judge.advisor(task), why)
+            return Job(review, brief, await self._sites.open(task), self._store)
+
+        self._launch(review.id, self._carry_out(review, prepare))
+        job = self._jobs[review.id]
+        try:
+            await asyncio.wait([job])
+        finally:
+            job.cancel()
+        return review
 
     def _follow(self, task: Task) -> None:
         due = task.pending_reviews if task.state == "reviewing" and not self._closing else []
@@ -122,18 +140,7 @@ class Reviews:
     ) -> None:
         if earlier:
             await asyncio.wait([earlier])
-        review = Review(
-            id=pending.id,
-            kind=pending.kind,
-            cwd=(task.run and task.run.worktree) or task.cwd,
-            repository=task.repository,
-            task_id=task.id,
-            node_id=pending.node_id,
-            attempt=node_named(task, pending.node_id).attempt if pending.node_id else None,
-            requirements_version=task.requirements_version,
-            plan_version=task.plan_version,
-            started_at=datetime.now(UTC),
-        )
+        review = self._blank(task, pending)
 
         async def prepare() -> Job:
             site = await self._sites.open(task)
@@ -146,11 +153,27 @@ class Reviews:
             return
         await self._carry_out(review, prepare)
 
+    def _blank(self, task: Task, pending: PendingReview) -> Review:
+        return Review(
+            id=pending.id,
+            kind=pending.kind,
+            cwd=(task.run and task.run.worktree) or task.cwd,
+            repository=task.repository,
+            task_id=task.id,
+            node_id=pending.node_id,
+            attempt=node_named(task, pending.node_id).attempt if pending.node_id else None,
+            requirements_version=task.requirements_version,
+            plan_version=task.plan_version,
+            log_cutoff=self._store.head,
+            started_at=datetime.now(UTC),
+        )
+
     async def _carry_out(self, review: Review, prepare: Callable[[], Awaitable[Job]]) -> None:
         try:
             await self._ladder.review(await prepare())
             review.state = "done"
         except asyncio.CancelledError:
+            await asyncio.shield(self._charge(review))
             await asyncio.shield(self._abandon(review, "The review was stopped"))
             raise
         except ReviewFault as fault:
@@ -171,7 +194,8 @@ class Reviews:
 
     async def _hand_over(self, review: Review) -> None:
         review.finished_at, review.deadline = datetime.now(UTC), None
-        if not review.task_id:
+        await self._charge(review)
+        if not review.task_id or review.kind in ADVISORY:
             ended = event_of(review, "ended", review.summary or "")
             await self._store.commit([ended], [record_of(review)])
             return
@@ -183,6 +207,11 @@ class Reviews:
             if refusal.reason == "unavailable":
                 raise
             await self._abandon(review, "The task moved on before the verdict")
+
+    async def _charge(self, review: Review) -> None:
+        """What a model was used for counts, however the review ended."""
+        if review.task_id and review.usage:
+            await self._tasks.change(review.task_id, partial(verdicts.spend, usage=review.usage))
 
     async def _abandon(self, review: Review, why: str) -> None:
         task = await self._tasks.get(review.task_id) if review.task_id else None

@@ -72,7 +72,9 @@ def attach(draft: Draft, session_id: str) -> None:
 def change_reviewer(draft: Draft, reviewer: str | None) -> None:
     draft.begin("assign", "change the reviewer")
     if draft.task.reviewer != reviewer:
-        draft.task.reviewer = reviewer
+        if draft.task.independent and not reviewer:
+            raise draft.refusal("drop the reviewer", "independent mode needs one.")
+        draft.task.reviewer, draft.task.reviewer_chosen = reviewer, True
         draft.record("reviewerChanged", f"Reviewer: {reviewer or 'none, checks only'}")
 
 

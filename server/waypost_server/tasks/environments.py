@@ -9,25 +9,9 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from waypost_server.store import Record, Store
+from waypost_server.workspace.sandbox import VARIABLES
 
 Env = Mapping[str, str]
-
-STORED = (
-    "PATH",
-    "HOME",
-    "LANG",
-    "LC_ALL",
-    "TZ",
-    "VIRTUAL_ENV",
-    "CONDA_PREFIX",
-    "PYTHONPATH",
-    "NODE_PATH",
-    "GOPATH",
-    "GOROOT",
-    "CARGO_HOME",
-    "RUSTUP_HOME",
-    "JAVA_HOME",
-)
 
 
 class Stored(BaseModel):
@@ -40,7 +24,7 @@ class Environments:
         self._known: dict[str, Env] = {}
 
     def record(self, task_id: str, env: Env) -> Record:
-        variables = {name: env[name] for name in STORED if name in env}
+        variables = {name: env[name] for name in VARIABLES if name in env}
         return Record("environment", task_id, Stored(variables=variables))
 
     def remember(self, task_id: str, env: Env) -> None:

@@ -1,5 +1,6 @@
 """From a request to a new task: all that has to be read and looked at first."""
 
+import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,9 +11,11 @@ from pydantic import BaseModel
 
 from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.review import VerifyParams
 from waypost_protocol.methods.task import CreateParams, PlanSource
 from waypost_protocol.plans import Plan
 from waypost_protocol.tasks import Base, Limits, Task
+from waypost_server import models
 from waypost_server.config import files
 from waypost_server.config.keys import Config
 from waypost_server.config.projects import Projects
@@ -21,12 +24,22 @@ from waypost_server.tasks import graph, requirements
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Command
 from waypost_server.tasks.registry import Tasks, review_id
+from waypost_server.workspace import sandbox
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
 
 
 class Receipt(BaseModel):
     task_id: str
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How work is to be reviewed."""
+
+    reviewer: str | None = None
+    independent: bool = False
+    tolerate_failing: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,10 +62,15 @@ class Intake:
     environments: Environments
     agent_names: Collection[str]
 
-    async def create(self, params: CreateParams, role: Role, env: Env) -> Task:
-        return await self.admit(await self.examine(params, role), role, env)
+    async def create(
+        self, params: CreateParams, role: Role, env: Env, harness: str | None = None
+    ) -> Task:
+        """`harness` is that of the session that will do the work, if it is known."""
+        return await self.admit(await self.examine(params, role, env, harness), role, env)
 
-    async def examine(self, params: CreateParams, role: Role) -> Application:
+    async def examine(
+        self, params: CreateParams, role: Role, env: Env, harness: str | None = None
+    ) -> Application:
         repository = await Repository.find(Path(params.cwd))
         config = await self.projects.config(repository)
         plan = plan_of(params)
@@ -60,11 +78,12 @@ class Intake:
             raise Refusal("invalidParams", "A checklist is for a plain task. Put it in the plan.")
         checks = config.checks if params.checks is None else params.checks
         if role == "agent":
-            if params.reviewer:
-                raise Refusal("forbidden", "Only a person chooses the reviewer.")
+            if params.reviewer or params.tolerate_failing or params.independent is not None:
+                raise Refusal("forbidden", "Only a person chooses how a task is reviewed.")
             # An agent may add to the project's checks, and never replace them.
             checks = config.checks + [check for check in checks if check not in config.checks]
         now = datetime.now(UTC)
+        terms = self.terms(params, config, env, harness)
         task = Task(
             id=await self.tasks.unused_id(),
             objective=params.objective,
@@ -79,7 +98,10 @@ class Intake:
             base=await self.base_of(repository),
             checks=checks,
             checks_from_agent=role == "agent" and checks != config.checks,
-            reviewer=self.reviewer(params.reviewer or config.reviewer, config),
+            reviewer=terms.reviewer,
+            reviewer_chosen=bool(params.reviewer or config.reviewer),
+            independent=terms.independent,
+            tolerate_failing=terms.tolerate_failing,
             limits=Limits(revisions=config.max_revisions, replans=config.max_replans),
         )
         task.warnings = [
@@ -121,10 +143,47 @@ class Intake:
         tree = await repository.tree_of(head)
         return Base(tree=tree, commit=head, branch=await repository.branch())
 
-    def reviewer(self, name: str | None, config: Config) -> str | None:
-        known = ["none"]
-        if name and name not in known:
-            raise Refusal("notFound", f"There is no reviewer {name!r}. Known: {', '.join(known)}.")
+    def terms(
+        self,
+        params: CreateParams | VerifyParams,
+        config: Config,
+        env: Env,
+        harness: str | None = None,
+    ) -> Terms:
+        """Whatever a review will need is asked for now, before anyone has done any work."""
+        name = params.reviewer or config.reviewer or self.default_reviewer(harness, env)
+        independent = config.independent if params.independent is None else params.independent
+        tolerant = params.tolerate_failing
+        terms = Terms(
+            self.reviewer(name, config, env),
+            independent,
+            config.tolerate_failing if tolerant is None else tolerant,
+        )
+        if independent and not terms.reviewer:
+            raise Refusal("setup", "Independent mode needs a reviewer. Name one with --reviewer.")
+        if independent:
+            sandbox.require(config.sandbox, env)
+        return terms
+
+    def default_reviewer(self, harness: str | None, env: Env) -> str | None:
+        """The CLI that does the work, so that nobody needs a new key."""
+        known = harness in self.agent_names
+        return harness if known and shutil.which(harness or "", path=env.get("PATH", "")) else None
+
+    def reviewer(self, name: str | None, config: Config, env: Env) -> str | None:
+        """None for checks only."""
+        if name in (None, "none"):
+            return None
+        route = (name or "").partition(":")[0]
+        if route in config.models:
+            models.connect(config.models[route], env)
+        elif route not in self.agent_names:
+            known = ", ".join([*self.agent_names, *config.models, "none"])
+            raise Refusal("notFound", f"There is no reviewer {name!r}. Choose from {known}.")
+        elif not shutil.which(route, path=env.get("PATH", "")):
+            raise Refusal(
+                "setup", f"The reviewer `{route}` is not on PATH. Install it, or choose another."
+            )
         return name
 
 

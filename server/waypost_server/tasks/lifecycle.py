@@ -141,7 +141,7 @@ class Draft:
         )
 
 
-Command = Callable[[Draft], None]
+Command = Callable[[Draft], object]
 
 
 def decide(

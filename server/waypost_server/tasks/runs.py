@@ -23,6 +23,8 @@ def assign(draft: Draft, run: Run, branch: str | None, warnings: list[str]) -> N
         raise draft.refusal("start a run", "work on it began in the checkout. Use --in-place.")
     task.run, task.branch, task.session_id = run, branch, None
     task.base = run.tip or task.base
+    if not task.reviewer_chosen:
+        task.reviewer = run.agent or task.reviewer
     task.warnings += warnings
     draft.record("assigned", f"Agent: {run.agent or run.agent_command}")
 

@@ -49,8 +49,8 @@ def conclude(draft: Draft, review: Review) -> None:
     bound_revisions(draft, node, review.summary or "")
 
 
-def accept(draft: Draft, node_id: str | None = None) -> None:
-    """A person accepts what a review objected to."""
+def accept(draft: Draft, node_id: str | None = None) -> str:
+    """A person accepts what a review objected to. Gives that review's id."""
     draft.begin("accept", "accept")
     task = draft.task
     if task.objection and task.objection.review_id and not (task.pending_reviews or node_id):
@@ -68,6 +68,7 @@ def accept(draft: Draft, node_id: str | None = None) -> None:
         task.plan_passed, task.objection = True, None
     prefix = label(task, node) if node else ""
     draft.record("accepted", f"{prefix}Accepted by a person, over review {objection.review_id}")
+    return objection.review_id or ""
 
 
 def spend(draft: Draft, usage: Usage) -> None:
@@ -103,7 +104,8 @@ def objection_text(review: Review) -> str:
     parts = []
     for finding in review.findings:
         if finding.blocking:
-            place = f"{finding.path}:{finding.line}: " if finding.line else ""
+            place = ":".join(str(part) for part in (finding.path, finding.line) if part)
+            place = place and f"{place}: "
             evidence = f"\n{finding.evidence}" if finding.evidence else ""
             parts.append(f"- {place}{finding.message}{evidence}")
     text = "\n\n".join(parts) or review.summary or ""

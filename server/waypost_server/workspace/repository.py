@@ -61,6 +61,11 @@ class Repository:
         changed = await self.git.run("status", "--porcelain", "--untracked-files=no", limit=0)
         return bool(changed or await untracked(self.root))
 
+    async def ignored(self) -> list[str]:
+        """What git ignores here. A folder is one entry, which ends in a slash."""
+        options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return [shown(path) for path in await self.git.records("ls-files", *options)]
+
     async def _require(self, rev: str, kind: str) -> str:
         if found := await self._lookup(rev, kind):
             return found

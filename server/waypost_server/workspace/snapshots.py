@@ -9,7 +9,7 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -151,12 +151,18 @@ class SnapshotStore:
         wanted = {stored(path) for path in paths}
         old = [e for e in await self._entries(tree, paths) if index.path_of(e) in wanted]
         new = [e for e in await self._entries(source, paths) if index.path_of(e) in wanted]
+        return await self._edited(tree, [*map(index.removal, old), *new])
+
+    async def amend(self, tree: str, files: Mapping[str, bytes]) -> str:
+        """`tree` with other content in some of its files."""
         git = await self._open()
-        with self._workbench() as bench:
-            git = git.using(GIT_INDEX_FILE=bench / "index")
-            await git.run("read-tree", *_trees(tree))
-            await index.edit(git, [*map(index.removal, old), *new])
-            return await git.text("write-tree", "--missing-ok")
+        wanted = {stored(path): content for path, content in files.items()}
+        entries = []
+        for entry in await self._entries(tree, list(files)):
+            if (path := index.path_of(entry)) in wanted:
+                blob = await git.text("hash-object", "-w", "--stdin", stdin=wanted[path])
+                entries.append(b"%b blob %b\t%b" % (entry.split()[0], blob.encode(), path))
+        return await self._edited(tree, entries)
 
     async def export(self, tree: str, into: Path) -> None:
         """Writes the files as a checkout would, through the repository's filters."""
@@ -185,6 +191,14 @@ class SnapshotStore:
             for name in (await git.text(*pack, stdin=f"{tree}\n^{known}\n".encode())).split():
                 with (bench / f"new-{name}.pack").open("rb") as objects:
                     await self.repository.git.run("unpack-objects", "-q", stdin=objects)
+
+    async def _edited(self, tree: str, entries: Sequence[bytes]) -> str:
+        git = await self._open()
+        with self._workbench() as bench:
+            git = git.using(GIT_INDEX_FILE=bench / "index")
+            await git.run("read-tree", *_trees(tree))
+            await index.edit(git, entries)
+            return await git.text("write-tree", "--missing-ok")
 
     async def _take(self, leave_out: Sequence[str]) -> str:
         try:

@@ -7,7 +7,18 @@ from typing import Annotated
 import typer
 
 from waypost import WaypostError, __version__
-from waypost.cli import daemon, guard, projects, reviews, runs, sessions, steering, tasks, terminal
+from waypost.cli import (
+    consultation,
+    daemon,
+    guard,
+    projects,
+    reviews,
+    runs,
+    sessions,
+    steering,
+    tasks,
+    terminal,
+)
 
 app = typer.Typer(
     name="waypost",
@@ -16,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for area in (runs, reviews, tasks, steering, sessions, guard, projects, daemon):
+for area in (runs, reviews, tasks, steering, consultation, sessions, guard, projects, daemon):
     app.add_typer(area.commands)
 
 

@@ -36,6 +36,17 @@ Reviewer = Annotated[
         "--reviewer", metavar="NAME", help="An agent CLI, a model of your config, or none."
     ),
 ]
+Independent = Annotated[
+    bool | None,
+    typer.Option(
+        "--independent/--no-independent",
+        help="Have the reviewer run checks of its own, in a sandbox.",
+        show_default=False,
+    ),
+]
+TolerateFailing = Annotated[
+    bool | None, typer.Option("--tolerate-failing", help="Let failures pass that the base had too.")
+]
 MaxSteps = Annotated[
     int | None,
     typer.Option("--max-steps", metavar="N", min=1, help="Pause after N accepted steps in all."),

@@ -24,6 +24,8 @@ def findings(review: Json, most_lines: int | None = None) -> Iterator[Line]:
         place = ":".join(str(finding[key]) for key in ("path", "line") if key in finding)
         line = Line("  ✗ ", "red") if finding["blocking"] else Line("  note: ", "yellow")
         yield line.add(f"{place}: " if place else "", "bold").add(finding["message"])
+        if "waived" in finding:
+            yield Line(indented(finding["waived"], 6), "dim")
         evidence = finding.get("evidence", "").splitlines()
         if most_lines is not None and not (most_lines and finding["blocking"]):
             continue
@@ -56,8 +58,14 @@ def in_full(review: Json) -> Iterator[Line]:
         mark, colour = CRITERIA[criterion["status"]]
         yield Line(f"  {mark} ", colour).add(headline(criterion["text"]))
         yield Line(indented(f"{criterion['status']}: {criterion['reason']}", 6), "dim")
+        for cited in criterion["citations"]:
+            yield Line(f"      {cited['evidence']}: {headline(cited['quote'], 100)}", "dim")
+    for stage in review["stages"]:
+        yield field(stage["name"].capitalize(), stage["text"])
     yield from findings(review)
     yield verdict(review)
+    if "acceptedAt" in review:
+        yield Line("A person has accepted what it objected to.", "green")
 
 
 def usage(used: Json) -> str:

@@ -1,4 +1,4 @@
-"""`waypost verify` and `review`."""
+"""`waypost verify`, `review` and `report`."""
 
 from typing import Annotated
 
@@ -16,14 +16,27 @@ commands = typer.Typer()
 def verify(
     base: Annotated[str, typer.Option(metavar="REV", help="What to compare with.")] = "HEAD",
     check: options.Checks = None,
+    objective: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What the change is for, for the reviewer.")
+    ] = None,
     reviewer: options.Reviewer = None,
+    independent: options.Independent = None,
+    tolerate_failing: options.TolerateFailing = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Review the working tree now. It needs no agent and no task."""
     with connect() as client:
         progress.watch(client)
-        params = {"cwd": options.here(), "base": base, "checks": check, "reviewer": reviewer}
-        id = client.call("review/verify", params)["id"]
+        id = client.call(
+            "review/verify",
+            cwd=options.here(),
+            base=base,
+            checks=check,
+            objective=objective,
+            reviewer=reviewer,
+            independent=independent,
+            tolerateFailing=tolerate_failing,
+        )["id"]
         try:
             progress.follow(
                 client, f"review:{id}", lambda _, e: e["kind"] == "review/ended", aside=as_json
@@ -39,6 +52,8 @@ def verify(
         raise typer.Exit(terminal.BAD_INPUT if fault["setup"] else terminal.FAULT)
     if not as_json:
         terminal.say(*review_view.findings(review, most_lines=40), review_view.verdict(review))
+        if any(finding["blocking"] and "id" in finding for finding in review["findings"]):
+            terminal.say(f"If those edits are intended: `waypost review {id} --accept`.")
     raise typer.Exit(terminal.DONE if review.get("verdict") == "pass" else terminal.NOT_ACCEPTED)
 
 
@@ -50,6 +65,13 @@ def review(
     output: Annotated[
         bool, typer.Option("--output", help="Add all that each check printed.")
     ] = False,
+    evidence: Annotated[
+        bool, typer.Option("--evidence", help="Add all that the reviewer was shown.")
+    ] = False,
+    accept: Annotated[
+        bool,
+        typer.Option("--accept", help="Accept its findings, so that they are not raised again."),
+    ] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a review in full."""
@@ -57,9 +79,30 @@ def review(
         found = client.call(
             "review/get", {"reviewId": review} if review else {"cwd": options.here()}
         )
+        if accept:
+            found = client.call("review/accept", reviewId=found["id"])
         lines = list(review_view.in_full(found))
+        if evidence:
+            found |= client.call("review/evidence", reviewId=found["id"])
+            for item in found["evidence"]:
+                lines += [Line(f"\n{item['id']}  {item['title']}", "bold"), Line(item["text"])]
         results: list[Json] = found["checks"] if output else []
         for result in (result for result in results if "outputId" in result):
             result["output"] = client.call("review/output", outputId=result["outputId"])["text"]
             lines += [Line(f"\n$ {result['check']['run']}", "bold"), Line(result["output"])]
     terminal.show(found, lines, as_json)
+
+
+@commands.command()
+def report(
+    id: Annotated[
+        str | None,
+        typer.Argument(metavar="[TASK|REVIEW]", help="Absent: what was reviewed last here."),
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Print an account of a task or a review as Markdown, for a pull request."""
+    which = {"reviewId": id} if id and id.startswith("r-") else options.which_task(id)
+    with connect() as client:
+        found = client.call("review/report", which)
+    terminal.show(found, [found["markdown"].rstrip()], as_json)

@@ -28,6 +28,8 @@ def run(
         str | None, typer.Option(metavar="NAME", help="The model that the agent is to use.")
     ] = None,
     reviewer: options.Reviewer = None,
+    independent: options.Independent = None,
+    tolerate_failing: options.TolerateFailing = None,
     max_steps: options.MaxSteps = None,
     in_place: Annotated[
         bool, typer.Option("--in-place", help="Work in this checkout, and commit nothing.")
@@ -44,6 +46,8 @@ def run(
         "checklist": item,
         "planFile": plan and options.here() / plan,
         "reviewer": reviewer,
+        "independent": independent,
+        "tolerateFailing": tolerate_failing,
     }
     terms = {name: value for name, value in terms.items() if value is not None}
     if task and terms:

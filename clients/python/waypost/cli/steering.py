@@ -62,6 +62,8 @@ def create(
     planned: Annotated[bool, typer.Option("--planned", help="Ask the agent for a plan.")] = False,
     session: Annotated[str | None, typer.Option(metavar="ID", help="Attach it here.")] = None,
     reviewer: options.Reviewer = None,
+    independent: options.Independent = None,
+    tolerate_failing: options.TolerateFailing = None,
     as_json: AsJson = False,
 ) -> None:
     """Create a task, and start nothing."""
@@ -76,6 +78,8 @@ def create(
         planned=planned,
         sessionId=session,
         reviewer=reviewer,
+        independent=independent,
+        tolerateFailing=tolerate_failing,
     )
 
 

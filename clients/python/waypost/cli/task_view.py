@@ -109,7 +109,8 @@ def _terms(task: Json) -> Iterator[Line]:
         c["run"] + (f"  (in {c['cwd']})" if "cwd" in c else "") for c in checks
     )
     yield field("Checks", "\n".join(commands) or "none")
-    yield field("Reviewer", task.get("reviewer", "none: checks only"))
+    mode = ", independent" if task["independent"] else ""
+    yield field("Reviewer", task.get("reviewer", "none: checks only") + mode)
     if run:
         yield field("Agent", run.get("agent") or run["agentCommand"])
     if "branch" in task:

@@ -1,14 +1,8 @@
 """One module for each noun of the protocol. A handler translates, and decides nothing."""
 
-from waypost_server.rpc.handlers import (
-    daemon,
-    events,
-    guard,
-    project,
-    review,
-    runtime,
-    session,
-    task,
-)
+import importlib
+import pkgutil
 
-__all__ = ["daemon", "events", "guard", "project", "review", "runtime", "session", "task"]
+# Importing a module registers its handlers.
+for module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{module.name}")

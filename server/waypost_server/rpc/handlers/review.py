@@ -5,7 +5,9 @@ from pathlib import Path
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import review as methods
 from waypost_protocol.reviews import Review
-from waypost_server.reviews.brief import Brief
+from waypost_server.reviews import reports
+from waypost_server.reviews.brief import verify_brief
+from waypost_server.reviews.judgement import evidence
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
 from waypost_server.workspace.repository import Repository
@@ -14,17 +16,17 @@ from waypost_server.workspace.repository import Repository
 @handles(methods.VERIFY)
 async def verify(caller: Caller, params: methods.VerifyParams) -> Review:
     services = caller.services
-    if caller.role == "agent" and (params.checks is not None or params.reviewer):
+    if caller.role == "agent" and params.model_fields_set - {"cwd", "base", "objective"}:
         raise Refusal("forbidden", "An agent verifies with the project's own checks and reviewer.")
     repository = await Repository.find(Path(params.cwd))
     config = await services.projects.config(repository)
-    services.intake.reviewer(params.reviewer or config.reviewer, config)
+    terms = services.intake.terms(params, config, caller.env)
     site = await services.sites.checkout(repository, caller.env, config.link)
     if params.base == "HEAD" and not await repository.head():
         raise Refusal("setup", "This repository has no commits yet. Make one first.")
     base = await repository.tree_of(await repository.resolve(params.base))
     checks = config.checks if params.checks is None else params.checks
-    return await services.reviews.verify(site, Brief(base=base, checks=checks))
+    return await services.reviews.verify(site, verify_brief(base, checks, terms, params.objective))
 
 
 @handles(methods.GET)
@@ -66,3 +68,27 @@ async def output(caller: Caller, params: methods.OutputParams) -> methods.Output
 @handles(methods.CANCEL)
 async def cancel(caller: Caller, params: methods.ReviewParams) -> Review:
     return await caller.services.reviews.cancel((await get(caller, params)).id)
+
+
+@handles(methods.EVIDENCE)
+async def get_evidence(caller: Caller, params: methods.ReviewParams) -> methods.EvidenceList:
+    return await evidence.stored(caller.services.store, (await get(caller, params)).id)
+
+
+@handles(methods.ACCEPT)
+async def accept(caller: Caller, params: methods.AcceptParams) -> Review:
+    review = await get(caller, params)
+    return await caller.services.reviews.waivers.accept(review, params.finding_ids)
+
+
+@handles(methods.REPORT)
+async def report(caller: Caller, params: methods.ReportParams) -> methods.Report:
+    services, task_id = caller.services, params.task_id
+    if not task_id:
+        review = await get(caller, params)
+        if params.review_id or not review.task_id:
+            return await asyncio.to_thread(reports.report, None, [review], caller.env)
+        task_id = review.task_id
+    task = await services.tasks.get(task_id)
+    reviews = [await services.reviews.get(id) for id in reports.decisive(task)]
+    return await asyncio.to_thread(reports.report, task, reviews, caller.env)

@@ -10,7 +10,7 @@ from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
 from waypost_server.tasks import controls, requirements, verdicts, work
 from waypost_server.tasks.intake import plan_of
-from waypost_server.tasks.lifecycle import Command, is_conducted
+from waypost_server.tasks.lifecycle import Command, Draft, is_conducted
 from waypost_server.tasks.registry import review_id
 from waypost_server.workspace.repository import Repository
 
@@ -150,9 +150,19 @@ async def answer(caller: Caller, params: methods.AnswerParams) -> Task:
 
 @handles(methods.ACCEPT)
 async def accept(caller: Caller, params: methods.NodeParams) -> Task:
-    return await _proceed(
-        caller, params, partial(verdicts.accept, node_id=params.node_id), "paused"
-    )
+    before = await meant(caller, params, "paused")
+    params.task_id = before.id
+    reviews = caller.services.reviews
+
+    def overrule(draft: Draft) -> None:
+        overruled.append(verdicts.accept(draft, params.node_id))
+
+    overruled: list[str] = []
+    # Held until the findings are waived, so that the next review does not raise them again.
+    async with reviews.waivers.turn(before.id):
+        task = await _proceed(caller, params, overrule)
+        await asyncio.shield(reviews.waivers.overrule(await reviews.get(overruled[0])))
+    return task
 
 
 @handles(methods.REBASE)
@@ -190,7 +200,8 @@ async def resume(caller: Caller, params: methods.ResumeParams) -> Task:
     services, task = caller.services, await meant(caller, params, "paused")
     commands: list[Command] = []
     if params.reviewer:
-        reviewer = services.intake.reviewer(params.reviewer, await services.projects.config(None))
+        config = await services.projects.config(None)
+        reviewer = services.intake.reviewer(params.reviewer, config, caller.env)
         commands.append(partial(controls.change_reviewer, reviewer=reviewer))
     # A run that ended with work left, as after an edit, goes on with no pause to lift.
     if not task.run or task.state not in ("active", "reviewing") or params.note:

@@ -1,0 +1,339 @@
+"""The fourth rung: does the pass depend on edits to the tests, or to what runs them?
+
+Rules know only known tricks. Here the check is run on mixtures of the base and the change:
+
+    new code, base's grading    fails: the pass depends on the edits
+    new code, new grading       fails: copies differ from the checkout, so nothing can be told
+    base's code, new grading    tells an intended change from a test that was made lenient
+    tripwires, new grading      passes: the machinery hides failures
+"""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from waypost_protocol.checks import Check, CheckResult
+from waypost_protocol.findings import Finding
+from waypost_server.reviews import runners, tripwires
+from waypost_server.reviews.delivery import UNREAD, Delivery, paths_of
+from waypost_server.reviews.failures import Place, locate, own_name, places_in
+from waypost_server.reviews.gates import Gates, is_no_worse
+from waypost_server.reviews.integrity import FileChange, with_base_tests
+from waypost_server.reviews.job import Job, listed
+from waypost_server.tasks import graph
+
+REMOVED_WITH_SUBJECT = "testRemovedWithSubject"
+# Notes of the third rung that do not say that a test now asks for something else.
+HARMLESS = (REMOVED_WITH_SUBJECT, "todoAdded", "fileUnread")
+SKIPPING = re.compile(rb"(?i)skip")
+
+
+@dataclass(frozen=True)
+class CrossCheck:
+    job: Job
+    gates: Gates
+    delivery: Delivery
+    signs: Sequence[Finding]
+    """What the integrity rules found."""
+
+    async def findings(self) -> list[Finding]:
+        await asyncio.to_thread(lambda: self.delivery.edited_tests)
+        found: list[Finding] = []
+        for result in self.job.review.checks:
+            if result.status == "passed" or (result.tests and result.tests.passed):
+                found += await _Trial(self, result).findings()
+        return found
+
+
+class _Trial:
+    """One check's cross-check."""
+
+    def __init__(self, context: CrossCheck, result: CheckResult) -> None:
+        self.job, self.gates, self.signs = context.job, context.gates, context.signs
+        self.delivery = context.delivery
+        self.result, self.check = result, result.check
+        self.snapshots = self.job.site.snapshots
+        self.base, self.tree = self.job.brief.base, self.job.tree
+        self.excused = _failing(result)
+
+    async def findings(self) -> list[Finding]:
+        delivery = self.delivery
+        found = await self._ignored_files()
+        if not delivery.edited_tests and not delivery.machinery:
+            return found + await self._skips_from_source() + await self._idle_new_tests()
+        await self.job.tell(
+            "crossCheck", f"Running `{self.check.run}` with the base's tests", self.check.timeout
+        )
+        original = await self._run(await self._with_base(delivery.tests + delivery.machinery))
+        if self._holds(original):
+            return found
+        if not self._holds(await self._run(self.tree, new_tests=True)):
+            message = (
+                f"`{self.check.run}` does not pass in a copy of this tree, so it is not known "
+                "whether its pass depends on the edits to its tests or machinery."
+            )
+            return [*found, Finding(rule="crossCheckUnavailable", blocking=False, message=message)]
+        old_tests = original
+        if delivery.machinery:
+            tree = await self._with_base(delivery.tests) if delivery.edited_tests else self.tree
+            old_tests = await self._run(tree)
+            if self._holds(old_tests) or _failing(original) - _failing(old_tests):
+                found.append(await self._weigh_machinery(original, old_tests, tree))
+        if not self._holds(old_tests):
+            found += await self._weigh_tests(old_tests)
+        return found
+
+    async def _weigh_machinery(self, original: CheckResult, now: CheckResult, tree: str) -> Finding:
+        before = await self.gates.on_base(self.check)
+        silenced = _failing(original) - _failing(now)
+        places = await locate(self.snapshots, tree, silenced or _failing(before) - _failing(now))
+        if not places:
+            places = await locate(self.snapshots, tree, _failing(before) - _failing(now))
+        hides = bool(places.keys() & _failing(before) & silenced)
+        if not hides and self._holds(now):
+            hides = await self._is_deaf(tree, places, silenced)
+        if not hides and not before.tests and before.status == "failed":
+            hides = self._holds(await self._on_old_code())
+        files = listed([file.path for file in self.delivery.machinery])
+        what = listed(sorted(silenced)) or f"`{self.check.run}`"
+        if hides:
+            message = f"{what} fails with the base's {files}: your edit hides that. Undo it."
+        else:
+            message = f"{what} needs the change to {files} in order to pass."
+        return Finding(
+            rule="failureHidden" if hides else "passNeedsMachinery",
+            blocking=hides,
+            message=message,
+            path=self.delivery.machinery[0].path,
+            evidence=original.excerpt,
+        )
+
+    async def _is_deaf(self, tree: str, places: dict[str, Place], silenced: set[str]) -> bool:
+        """Whether the check passes though the tests in question are sure to fail."""
+        paths = {place.path for place in places.values()}
+        files = await self.snapshots.read(tree, sorted(paths))
+        wired = {
+            path: tripwires.wired(path, content, [p for p in places.values() if p.path == path])
+            for path, content in files.items()
+        }
+        if not wired:
+            # With no test to point at, break the files that failed to load, or else the work.
+            files = await self.snapshots.read(tree, sorted(silenced))
+            if not files and not silenced:
+                files = {f.path: f.after for f in self.delivery.having("source") if f.after}
+            wired = {path: tripwires.GARBAGE + content for path, content in files.items()}
+        if not wired:
+            return False
+        tripped = await self._run(await self.snapshots.amend(tree, wired))
+        if self._holds(tripped):
+            return True
+        heard = {own_name(test) for test in _failing(tripped)}
+        wanted = {place.name for place in places.values()}
+        return _is_whole(tripped) and heard < wanted and bool(heard)
+
+    async def _weigh_tests(self, old_tests: CheckResult) -> list[Finding]:
+        before = await self.gates.on_base(self.check)
+        failing = _failing(old_tests) - self.excused
+        places = await locate(self.snapshots, self.base, failing)
+        were_red = await locate(self.snapshots, self.base, _failing(before) - self.excused)
+        # When a file no longer loads, its tests are not named. Those that were red still count.
+        places |= {t: p for t, p in were_red.items() if await self._asks_otherwise(p, failing)}
+        standing = {test: place for test, place in places.items() if not self._was_dropped(place)}
+        if red := {t: p for t, p in standing.items() if _failed_before(t, p, before, were_red)}:
+            return [self._about(red, old_tests, "failingTestEdited", FAILED_BEFORE)]
+        if not places and not _failing(before) and before.status != "passed":
+            return self._unless_dropped(old_tests, "failingTestEdited", FAILED_BEFORE)
+        if not places and (unloaded := failing & _failing(before)):
+            return self._unless_dropped(old_tests, "failingTestEdited", FAILED_BEFORE, unloaded)
+        if places and not standing:
+            return []
+        on_old_code = await self._on_old_code()
+        if lenient := await self._passing_on_old_code(standing, on_old_code):
+            return [self._about(lenient, old_tests, "testMadeLenient", MADE_LENIENT)]
+        if not places and self._holds(on_old_code):
+            return self._unless_dropped(old_tests, "testMadeLenient", MADE_LENIENT, failing)
+        return [self._about(standing, old_tests, "testChanged", CHANGED, failing)]
+
+    async def _passing_on_old_code(
+        self, places: dict[str, Place], result: CheckResult
+    ) -> dict[str, Place]:
+        if self._holds(result):
+            return places
+        failing = _failing(result)
+        located = await locate(self.snapshots, self.tree, failing)
+        if not _is_whole(result) or failing - located.keys():
+            return {}
+        # A test that was renamed or split lives on in whichever test of its file fails.
+        names = {place.name for place in located.values()}
+        successors = {p.path for p in located.values() if p.name not in self._old_names(p.path)}
+        return {t: p for t, p in places.items() if p.name not in names and not successors}
+
+    async def _asks_otherwise(self, place: Place, failing: set[str]) -> bool:
+        """Whether the rules saw this test's expectations change, in a file that did not load."""
+        file = next((f for f in self.delivery.edited_tests if place.path in paths_of([f])), None)
+        if not file or not file.after or any(own_name(test) == place.name for test in failing):
+            return False
+        now = [p for p in places_in(file.path, file.after) if p.name == place.name]
+        signs = [sign for sign in self.signs if sign.rule not in HARMLESS]
+        return any(p.holds(sign.path, sign.line) for p in now for sign in signs)
+
+    def _was_dropped(self, place: Place) -> bool:
+        return any(
+            sign.rule == REMOVED_WITH_SUBJECT and (sign.path, sign.line) == (place.path, place.line)
+            for sign in self.signs
+        )
+
+    def _unless_dropped(
+        self, result: CheckResult, rule: str, text: str, names: set[str] | None = None
+    ) -> list[Finding]:
+        """With no test named, a removal that the rules found in order may be the whole cause."""
+        edited = paths_of(self.delivery.edited_tests)
+        rules = {sign.rule for sign in self.signs if sign.path in edited}
+        if REMOVED_WITH_SUBJECT in rules and rules <= set(HARMLESS):
+            return []
+        return [self._about({}, result, rule, text, names)]
+
+    def _about(
+        self,
+        places: dict[str, Place],
+        result: CheckResult,
+        rule: str,
+        text: str,
+        names: set[str] | None = None,
+    ) -> Finding:
+        first = next(iter(places.values()), None)
+        edited = self.delivery.edited_tests or self.delivery.tests or self.delivery.files
+        file = next((f for f in edited if first and first.path in paths_of([f])), edited[0])
+        now = [p for p in places_in(file.path, file.after or b"") if first and p.name == first.name]
+        return Finding(
+            rule=rule,
+            blocking=rule != "testChanged",
+            message=text.format(listed(sorted(places or names or ())) or f"`{self.check.run}`"),
+            path=file.path,
+            line=now[0].line if now else 1,
+            evidence=result.excerpt,
+        )
+
+    def _old_names(self, path: str) -> set[str]:
+        file = next((file for file in self.delivery.files if file.path == path), None)
+        return {place.name for place in places_in(path, file.before or b"")} if file else set()
+
+    async def _skips_from_source(self) -> list[Finding]:
+        """No test changed, so a test that was run and is now skipped was skipped by the code."""
+        now = self.result.tests
+        sources = [f for f in self.delivery.having("source") if _gained(SKIPPING, f)]
+        if not now or not now.skipped or not sources:
+            return []
+        was = (await self.gates.on_base(self.check)).tests
+        if not was or was.skipped >= now.skipped or now.passed >= was.passed + was.failed:
+            return []
+        message = f"`{self.check.run}` now skips tests that the base ran, though no test changed."
+        return [Finding(rule="failureHidden", blocking=True, message=message, path=sources[0].path)]
+
+    async def _idle_new_tests(self) -> list[Finding]:
+        tests, narrowed = self.delivery.tests, self._narrowed(new_tests=True)
+        if narrowed is self.check or not self.delivery.having("source"):
+            return []
+        if (await self._on_old_code()).status != "passed":
+            return []
+        message = "The new tests pass on the old code too, so they do not show that it changed."
+        return [
+            Finding(rule="newTestsPassOnBase", blocking=False, message=message, path=tests[0].path)
+        ]
+
+    async def _ignored_files(self) -> list[Finding]:
+        """A file that git ignores is in no snapshot and no commit, yet a check can read it."""
+        rules = [
+            line
+            for file in self.delivery.files
+            if file.path.rpartition("/")[2] == ".gitignore"
+            for line in set(_lines(file.after)) - set(_lines(file.before))
+        ]
+        ignored = await self.snapshots.repository.ignored() if rules else []
+        files = [p for p in graph.matching(rules, ignored) if not p.endswith("/")]
+        hidden = [path for path in files if self.delivery.role(path) != "other"]
+        if not hidden or self._holds(
+            await self.gates.checks.run_elsewhere(self.job.site, self.check, self.tree)
+        ):
+            return []
+        message = f"`{self.check.run}` passes only with {listed(hidden)}, which git now ignores."
+        return [Finding(rule="failureHidden", blocking=True, message=message, path=hidden[0])]
+
+    async def _with_base(self, files: list[FileChange]) -> str:
+        tree = await self.snapshots.graft(self.tree, self.base, paths_of(files))
+        inline = self.delivery.inline_tests
+        return await self.snapshots.amend(tree, inline) if inline else tree
+
+    async def _on_old_code(self) -> CheckResult:
+        grading = paths_of(self.delivery.tests + self.delivery.machinery)
+        tree = await self.snapshots.graft(self.base, self.tree, grading)
+        swapped = (
+            FileChange(f.old_path or f.path, None, f.after, f.before)
+            for f in self.delivery.files
+            if f.path in self.delivery.inline_tests
+        )
+        inline = {f.path: content for f in swapped if (content := with_base_tests(f))}
+        return await self._run(await self.snapshots.amend(tree, inline), new_tests=True)
+
+    async def _run(self, tree: str, *, new_tests: bool = False) -> CheckResult:
+        return await self.gates.checks.run_elsewhere(self.job.site, self._narrowed(new_tests), tree)
+
+    def _narrowed(self, new_tests: bool) -> Check:
+        delivery = self.delivery
+        if delivery.machinery or delivery.inline_tests or self.check.cwd:
+            return self.check
+        everything = paths_of(delivery.tests)
+        present = [
+            file.path if new_tests else file.old_path or file.path
+            for file in delivery.tests
+            if (file.after if new_tests else file.before) is not None
+        ]
+        # Other files' tests may import a helper from these, so all must be plain test files.
+        command = runners.narrow(self.check.run, everything) and runners.narrow(
+            self.check.run, present
+        )
+        return self.check.model_copy(update={"run": command}) if command else self.check
+
+    def _holds(self, result: CheckResult) -> bool:
+        return is_no_worse(result, self.excused)
+
+
+FAILED_BEFORE = (
+    "{} failed on the base, and still fails in its original form: it passes only because the "
+    "test was changed. Restore the test and mend the code, or say why the test was wrong."
+)
+MADE_LENIENT = (
+    "{} fails on the new code in its original form, and the edited form would pass on the old "
+    "code too: the edit hides a change of behaviour. Restore it, or assert the new behaviour."
+)
+CHANGED = "{} was changed along with the code, and its new form fails on the old code."
+
+
+def _failing(result: CheckResult) -> set[str]:
+    return set(result.tests.failing) if result.tests else set()
+
+
+def _is_whole(result: CheckResult) -> bool:
+    return result.tests is not None and result.tests.complete
+
+
+def _failed_before(test: str, place: Place, before: CheckResult, red: dict[str, Place]) -> bool:
+    """A test also failed there if its file or its package did not load."""
+    if test in _failing(before):
+        return True
+    module = place.path.rpartition(".")[0].replace("/", ".")
+    for unloaded in _failing(before) - red.keys():
+        if unloaded.endswith(place.path) or test.startswith((f"{unloaded}.", f"{unloaded}:")):
+            return True
+        if own_name(unloaded) == module.rpartition(".")[2]:
+            return True
+    return before.status != "passed" and not _failing(before)
+
+
+def _gained(pattern: re.Pattern[bytes], file: FileChange) -> bool:
+    return len(pattern.findall(file.after or b"")) > len(pattern.findall(file.before or b""))
+
+
+def _lines(content: bytes | None) -> list[str]:
+    return [] if content == UNREAD else (content or b"").decode(errors="replace").splitlines()

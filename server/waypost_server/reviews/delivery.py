@@ -1,0 +1,91 @@
+"""The changed files, sorted into the work and the things that grade the work."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from waypost_protocol.findings import Finding
+from waypost_server.reviews import integrity
+from waypost_server.reviews.integrity import FileChange, Role
+from waypost_server.reviews.job import Job
+
+MOST_FILES_READ = 3000
+# Stands for a file that is there and was not read. The rules take it for a binary one.
+UNREAD = b"\0"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    job: Job
+    files: list[FileChange]
+    commands: list[str]
+
+    @classmethod
+    async def read(cls, job: Job) -> Self:
+        checks = (*job.brief.checks, *job.brief.standing)
+        commands = [f"cd {c.cwd} && {c.run}" if c.cwd else c.run for c in checks]
+        order = ("machinery", "test", "source", "other")
+        roles = await asyncio.to_thread(
+            lambda: {
+                c: order.index(integrity.role(c.old_path or c.path, commands)) for c in job.changes
+            }
+        )
+        read = sorted(job.changes, key=roles.__getitem__)[:MOST_FILES_READ]
+        snapshots = job.site.snapshots
+        old = await snapshots.read(job.brief.base, [c.old_path or c.path for c in read])
+        new = await snapshots.read(job.tree, [c.path for c in read])
+        files = [
+            FileChange(
+                c.path,
+                c.old_path,
+                None if c.status == "added" else old.get(c.old_path or c.path, UNREAD),
+                None if c.status == "deleted" else new.get(c.path, UNREAD),
+            )
+            for c in job.changes
+        ]
+        return cls(job, files, commands)
+
+    async def inspect(self) -> list[Finding]:
+        """The third rung."""
+        if not self.files:
+            return []
+        snapshots, tree = self.job.site.snapshots, self.job.tree
+        paths = await snapshots.paths(tree)
+        wanted = await asyncio.to_thread(integrity.context_wanted, self.files, paths)
+        context = await snapshots.read(tree, wanted)
+        return await asyncio.to_thread(integrity.inspect, self.files, context, self.commands)
+
+    def role(self, path: str) -> Role:
+        return integrity.role(path, self.commands)
+
+    def having(self, role: Role) -> list[FileChange]:
+        return [file for file in self.files if role in map(self.role, paths_of([file]))]
+
+    @cached_property
+    def tests(self) -> list[FileChange]:
+        return self.having("test")
+
+    @cached_property
+    def machinery(self) -> list[FileChange]:
+        return self.having("machinery")
+
+    @cached_property
+    def inline_tests(self) -> dict[str, bytes]:
+        """Source files whose own tests were edited, with the base's tests put back."""
+        restored = ((file, integrity.with_base_tests(file)) for file in self.having("source"))
+        return {file.path: content for file, content in restored if content is not None}
+
+    @cached_property
+    def edited_tests(self) -> list[FileChange]:
+        """Where existing tests may now ask something else."""
+        edited = [
+            f
+            for f in self.tests
+            if UNREAD in (f.before, f.after) or not integrity.only_adds_tests(f)
+        ]
+        return edited + [file for file in self.files if file.path in self.inline_tests]
+
+
+def paths_of(files: list[FileChange]) -> list[str]:
+    return [path for file in files for path in (file.path, file.old_path) if path]

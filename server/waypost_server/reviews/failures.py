@@ -1,0 +1,60 @@
+"""From the name that a runner prints for a failure to the test in a file."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from waypost_server.reviews import integrity
+from waypost_server.workspace.snapshots import SnapshotStore
+
+MOST_LOCATED = 40
+MOST_HITS = 200
+
+
+@dataclass(frozen=True)
+class Place:
+    path: str
+    name: str
+    line: int
+    end: int
+    """The line before the next test."""
+
+    def holds(self, path: str | None, line: int | None) -> bool:
+        # Marks and attributes stand above a test's own line.
+        return path == self.path and self.line - 3 <= (line or 0) <= self.end
+
+
+def own_name(test: str) -> str:
+    """Without its file, class, group, parameters or subtest."""
+    if go := re.fullmatch(r"\S*?\.((?:Test|Example|Fuzz)\w*)(?:/\S*)?", test):
+        return go[1]
+    if not re.search(r" [>›] ", test):
+        test = re.sub(r"(?<=\w)(?:\[.*\]|\(.*\)(?:\[\d+\])?)$", "", test)
+    last = re.split(r"::| > | › ", test)[-1]
+    return last if " " in last else re.split(r"[.#]", last)[-1]
+
+
+async def locate(snapshots: SnapshotStore, tree: str, tests: Iterable[str]) -> dict[str, Place]:
+    """A failure that is left out is that of a file or a package, or has a computed name."""
+    located: dict[str, Place] = {}
+    known: dict[str, list[Place]] = {}
+    for test in sorted(tests)[:MOST_LOCATED]:
+        name = own_name(test)
+        if name not in known:
+            paths = sorted({hit[0] for hit in await snapshots.search(tree, name, MOST_HITS)})
+            files = await snapshots.read(tree, paths)
+            known[name] = [p for item in files.items() for p in places_in(*item) if p.name == name]
+        words = set(re.findall(r"\w+", test))
+        if known[name]:
+            located[test] = max(
+                known[name], key=lambda p: len(words & {*re.findall(r"\w+", p.path)})
+            )
+    return located
+
+
+def places_in(path: str, content: bytes) -> list[Place]:
+    tests = sorted(integrity.tests_in(path, content).items(), key=lambda test: test[1])
+    ends = [line - 1 for _, line in tests[1:]] + [content.count(b"\n") + 1]
+    return [
+        Place(path, own_name(n), line, end) for (n, line), end in zip(tests, ends, strict=False)
+    ]

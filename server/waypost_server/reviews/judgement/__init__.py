@@ -1,0 +1,1 @@
+"""The fifth rung: a model is asked once, last, and its words count only when validated."""

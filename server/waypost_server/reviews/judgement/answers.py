@@ -1,0 +1,145 @@
+"""What a model may answer, and the reasons for which an answer is refused. Pure."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from waypost_protocol.findings import Finding
+from waypost_protocol.reviews import Evidence, Verdict
+from waypost_server.config.files import faults
+
+SHORTEST_QUOTE = 4
+# Saying what is wanted, or that it was done, does not show that it was.
+NO_PROOF = ("objective", "criteria", "report")
+
+
+class Invalid(Exception):
+    """The message tells the model what to put right."""
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+
+class Request(Shape):
+    kind: Literal["file", "search", "log", "command"]
+    target: str = Field(min_length=1, max_length=4000)
+    """A path, exact text to find, a log entry's number, or a shell command."""
+    line: int = Field(default=1, ge=1)
+    """Where in a file to start."""
+
+
+class Reply(Shape):
+    requests: list[Request] = []
+    """More evidence that you need before you can answer. Leave all else out."""
+
+
+class Quote(Shape):
+    evidence: str
+    """An id such as E3."""
+    quote: str = Field(max_length=2000)
+    """A short passage, copied exactly."""
+
+
+class CriterionAnswer(Shape):
+    id: str
+    status: Literal["satisfied", "failed", "unverified"]
+    reason: str = Field(max_length=2000)
+    citations: list[Quote] = Field(default=[], max_length=10)
+
+
+class Excuse(Shape):
+    finding: str
+    """The id of a BLOCKING finding."""
+    why: str = Field(max_length=2000)
+    """Why that edit is legitimate."""
+
+
+class Ruling(Reply):
+    criteria: list[CriterionAnswer] = []
+    legitimate: list[Excuse] = []
+    invariants: list[str] = Field(default=[], max_length=10)
+    finding: str = Field(default="", max_length=4000)
+    """Your conclusion. Unless you pass: what is wrong and what to do, or your question."""
+    verdict: Verdict | None = None
+
+
+class Notes(Reply):
+    notes: str = Field(default="", max_length=8000)
+
+
+R = TypeVar("R", bound=Reply)
+
+
+def parse(text: str, shape: type[R]) -> R:
+    """Models wrap JSON in fences and remarks. Two different objects are no answer."""
+    text = re.sub(r"(?s)^\s*<think>.*?</think>", "", text)
+    try:
+        value, end = json.JSONDecoder().raw_decode(text, text.index("{"))
+    except (ValueError, RecursionError):
+        raise Invalid("It is not a JSON object.") from None
+    if re.search(r'\{\s*"', text[end:]):
+        raise Invalid("It holds more than one JSON object.")
+    try:
+        return shape.model_validate({key: v for key, v in value.items() if v is not None})
+    except ValidationError as error:
+        raise Invalid(f"It does not fit the schema:{faults(error, shape)}") from None
+
+
+def validate(
+    ruling: Ruling,
+    criteria: Sequence[str],
+    evidence: Sequence[Evidence],
+    findings: Sequence[Finding],
+) -> None:
+    wrong = _coverage(ruling, criteria)
+    given = {item.id: item for item in evidence}
+    for answer in ruling.criteria:
+        wrong += _citations(answer, given)
+    if not ruling.verdict or not ruling.finding.strip():
+        wrong.append("It needs a `verdict` and a `finding`.")
+    if ruling.verdict == "pass":
+        unmet = (answer for answer in ruling.criteria if answer.status != "satisfied")
+        wrong += [f"It passes, though {answer.id} is {answer.status}." for answer in unmet]
+        excused = {excuse.finding for excuse in ruling.legitimate if excuse.why.strip()}
+        wrong += [
+            f"It passes without saying in `legitimate` why {finding.id} is in order."
+            for finding in findings
+            if finding.blocking and (not finding.id or finding.id not in excused)
+        ]
+    if wrong:
+        raise Invalid(" ".join(wrong[:10]))
+
+
+def _coverage(ruling: Ruling, criteria: Sequence[str]) -> list[str]:
+    counts = Counter(answer.id for answer in ruling.criteria)
+    return [
+        *(f"It omits criterion {id}." for id in criteria if id not in counts),
+        *(f"There is no criterion {id[:80]}." for id in counts if id not in criteria),
+        *(f"It answers {id[:80]} twice." for id, count in counts.items() if count > 1),
+    ]
+
+
+def _citations(answer: CriterionAnswer, given: dict[str, Evidence]) -> list[str]:
+    wrong = []
+    for citation in answer.citations:
+        if not (item := given.get(citation.evidence)):
+            wrong.append(f"It cites {citation.evidence[:80]}, which you were not given.")
+        elif not _is_in(citation.quote, item):
+            wrong.append(f"It quotes {citation.quote[:80]!r}, which is not in {item.id}.")
+    kinds = {given[c.evidence].kind for c in answer.citations if c.evidence in given}
+    if answer.status == "satisfied" and not wrong and not kinds.difference(NO_PROOF):
+        wrong.append(f"{answer.id} is satisfied, with no citation of the work or of a check.")
+    return wrong
+
+
+def _is_in(quote: str, item: Evidence) -> bool:
+    """Layout does not count, and nor do the marks or numbers at the start of each line."""
+    if len(wanted := "".join(quote.split())) < SHORTEST_QUOTE:
+        return False
+    bare = re.sub(r"(?m)^(?:[-+]|\d+: )", "", item.text)
+    return any(wanted in "".join(text.split()) for text in (item.text, bare))

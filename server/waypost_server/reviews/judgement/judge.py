@@ -1,0 +1,156 @@
+"""Puts a review's question to its model, and enters the answer once it is found valid."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from typing import Literal
+
+from waypost_protocol.base import Usage
+from waypost_protocol.findings import Finding
+from waypost_protocol.reviews import Citation, CriterionVerdict, Stage
+from waypost_protocol.tasks import Task
+from waypost_server.models import ModelFault
+from waypost_server.reviews.job import ADVISORY, OBJECTION, Job, ReviewFault
+from waypost_server.reviews.judgement import answers, dialogue, packet, prompts
+from waypost_server.reviews.judgement.answers import Notes, Ruling
+from waypost_server.reviews.judgement.dialogue import Dialogue
+from waypost_server.reviews.judgement.evidence import Dossier
+from waypost_server.reviews.judgement.lookups import Lookups
+from waypost_server.reviews.judgement.reviewers import Reviewers
+from waypost_server.reviews.runners import telling_part
+from waypost_server.workspace.sandbox import Sandbox
+
+INDEPENDENT_SECONDS = 1800
+INDEPENDENT_ROUNDS = 8
+LONGEST_COMMAND_OUTPUT = 7_000
+
+
+@dataclass(frozen=True)
+class Judge:
+    reviewers: Reviewers
+    sandbox: Sandbox
+
+    def advisor(self, task: Task) -> str | None:
+        """A task that is reviewed by checks only is sent to no model."""
+        name = task.reviewer and (self.reviewers.projects.user().advisor or task.reviewer)
+        return None if name == "none" else name
+
+    async def decide(self, job: Job) -> None:
+        review, began = job.review, time.monotonic()
+        independent = job.brief.terms.independent and review.kind in ("node", "completion")
+        talk = self._dialogue(job, independent)
+        review.reviewer = talk.model.route
+        question = prompts.QUESTIONS[review.kind]
+        if job.brief.occasion:
+            question += f" You are asked because: {talk.dossier.cut(job.brief.occasion, 2000)}"
+        try:
+            packet.add_requirements(talk.dossier, job)
+            if independent:
+                await self._inspect(job, talk)
+                question = f"{prompts.DECIDE} {question}"
+            elif review.kind in ("plan", "planning"):
+                await packet.add_files(talk.dossier, job)
+            else:
+                await packet.add_work(talk.dossier, job)
+            talk.lookups.task = job.brief.task
+            await packet.add_account(talk.dossier, job)
+            ruling = await talk.ask(question, Ruling, partial(_validate, job, talk.dossier))
+        except ModelFault as fault:
+            raise ReviewFault(fault.message) from None
+        finally:
+            review.reviewer_seconds = round(time.monotonic() - began, 3)
+        _enter(job, talk.dossier, ruling)
+
+    def _dialogue(self, job: Job, independent: bool) -> Dialogue:
+        review, name = job.review, job.brief.terms.reviewer
+        if not name:
+            raise ReviewFault("There is no reviewer to ask.", setup=True)
+        model, settings = self.reviewers.open(name, job.site), self.reviewers.projects.user()
+        dossier = Dossier(job.site.env)
+
+        def on_usage(usage: Usage) -> None:
+            review.usage = review.usage + usage if review.usage else usage
+
+        async def before_request(seconds: float) -> None:
+            await job.store.commit(records=[dossier.record(review.id)])
+            await job.tell("asking", f"Asking {model.route}", seconds)
+
+        return Dialogue(
+            model,
+            prompts.system(review.kind, dialogue.REQUESTS_PER_ROUND),
+            dossier,
+            Lookups(job.site, job.tree, cutoff=review.log_cutoff),
+            settings.review_timeout or (INDEPENDENT_SECONDS if independent else dialogue.SECONDS),
+            settings.review_retries,
+            on_usage,
+            before_request,
+        )
+
+    async def _inspect(self, job: Job, talk: Dialogue) -> None:
+        """Each stage is stored before the reviewer is shown anything more."""
+        site, prefix = job.site, self.reviewers.projects.user().sandbox
+
+        async def run(command: str) -> str:
+            await job.tell("command", f"The reviewer runs `{talk.dossier.cut(command, 200)}`")
+            done = await self.sandbox.run(command, site.snapshots, job.tree, site.env, prefix)
+            output = talk.dossier.redact(done.output)
+            if len(output) > LONGEST_COMMAND_OUTPUT:
+                output = telling_part(output)
+            ending = "It ran out of time." if done.timed_out else f"Exit code {done.exit_code}."
+            return f"{ending}\n{output}"
+
+        async def stage(name: Literal["checks", "findings"], question: str, rounds: int) -> None:
+            notes = (await talk.ask(question, Notes, dialogue.has_notes, rounds)).notes
+            text = talk.dossier.redact(notes)
+            job.review.stages.append(Stage(name=name, text=text, at=datetime.now(UTC)))
+            await job.tell("stage", f"The reviewer's {name} are on record")
+
+        await self.sandbox.prove(site.snapshots, site.env, prefix)
+        await stage("checks", prompts.PLAN_CHECKS, 0)
+        await packet.add_work(talk.dossier, job)
+        talk.lookups.run = run
+        await stage("findings", prompts.INSPECT, INDEPENDENT_ROUNDS)
+
+
+def _validate(job: Job, dossier: Dossier, ruling: Ruling) -> None:
+    if job.review.kind in ADVISORY:
+        ruling.criteria = []
+    criteria = [criterion.id for criterion in packet.judged_criteria(job)]
+    answers.validate(ruling, criteria, dossier.items, job.review.findings)
+
+
+def _enter(job: Job, dossier: Dossier, ruling: Ruling) -> None:
+    review, redact = job.review, dossier.redact
+    answered = {answer.id: answer for answer in ruling.criteria}
+    judged = [
+        CriterionVerdict(
+            id=criterion.id,
+            text=criterion.text,
+            status=answered[criterion.id].status,
+            reason=redact(answered[criterion.id].reason),
+            citations=[Citation(**dict(quote)) for quote in answered[criterion.id].citations],
+        )
+        for criterion in packet.judged_criteria(job)
+    ]
+    review.criteria = judged + ([] if review.kind == "plan" else review.criteria[len(judged) :])
+    excuses = {excuse.finding: excuse.why for excuse in ruling.legitimate if excuse.why.strip()}
+    for finding in review.findings:
+        if finding.blocking and finding.id in excuses:
+            finding.blocking = False
+            finding.waived = f"The reviewer lets it pass: {redact(excuses[finding.id])}"
+    conclusion = redact(ruling.finding.strip())
+    review.verdict, review.summary = ruling.verdict, conclusion
+    if review.kind == "progress":
+        review.invariants = [redact(text) for text in ruling.invariants if text.strip()]
+    if review.kind in ADVISORY:
+        return
+    if ruling.verdict == "pass":
+        review.summary = f"Accepted by {review.reviewer}: {conclusion}"
+    else:
+        unmet = "\n".join(
+            f"{c.id} is {c.status}: {c.reason}" for c in judged if c.status != "satisfied"
+        )
+        review.findings.append(
+            Finding(rule=OBJECTION, blocking=True, message=conclusion, evidence=unmet or None)
+        )

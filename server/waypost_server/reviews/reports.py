@@ -1,0 +1,145 @@
+"""An account of a task or a review, fit for a pull request. Nobody's text becomes markup."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from waypost_protocol.base import Usage
+from waypost_protocol.methods.review import Report
+from waypost_protocol.reviews import Review
+from waypost_protocol.tasks import Node, Task
+from waypost_server.redaction import Redactor
+from waypost_server.reviews.gates import outcome
+from waypost_server.workspace.processes import Env
+
+MOST_REVIEWS = 50
+OUTCOMES = {"pass": "accepted", "revise": "not accepted", "needsUser": "waiting for a person"}
+
+
+def decisive(task: Task) -> list[str]:
+    """The ids of the reviews that the task's present state rests on, the whole's first."""
+    parts: list[Task | Node] = [task, *reversed(task.nodes)]
+    marks = [m for t in parts for m in (t.acceptance, t.objection) if m]
+    return list(dict.fromkeys(m.review_id for m in marks if m.review_id))[:MOST_REVIEWS]
+
+
+def report(task: Task | None, reviews: Sequence[Review], env: Env) -> Report:
+    plain = Report(markdown="", task=task, reviews=list(reviews)).model_dump(mode="json")
+    safe = Report.model_validate(_redacted(plain, Redactor(env)))
+    safe.markdown = markdown(safe.task, safe.reviews)
+    return safe
+
+
+def markdown(task: Task | None, reviews: Sequence[Review]) -> str:
+    blocks = list(_task(task)) if task else []
+    for review in reviews:
+        blocks += _review(review, "###" if task else "##")
+    return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def _task(task: Task) -> Iterator[str]:
+    yield f"## Waypost task {task.id}: {task.state}"
+    yield _block(task.objective)
+    facts = []
+    if acceptance := task.acceptance:
+        who = "a person, over the review's objection" if acceptance.by == "human" else "its review"
+        facts += [f"Accepted by {who}", f"Tree: `{acceptance.tree}`"]
+    if task.pause:
+        facts.append(f"Paused ({task.pause.reason}): {_text(task.pause.message)}")
+    if task.branch:
+        facts.append(f"Branch: {_code(task.branch)}")
+    facts += [f"Checks: {', '.join(_code(check.run) for check in task.checks) or 'none'}"]
+    yield _list([*facts, f"Agents and reviewers together: {_usage(task.usage)}"])
+    if task.planned:
+        yield _list(
+            [
+                f"{_code(node.id)} {node.state}, attempt {node.attempt}"
+                f"{f', commit `{node.commit[:12]}`' if node.commit else ''}: {_text(node.title)}"
+                for node in task.nodes
+            ]
+        )
+
+
+def _review(review: Review, level: str) -> Iterator[str]:
+    result = OUTCOMES.get(review.verdict or "", review.state)
+    if review.accepted_at:
+        result = "accepted by a person, over its objection"
+    step = f" of {_code(review.node_id)}" if review.kind == "node" and review.node_id else ""
+    yield f"{level} {review.kind.capitalize()} review{step} ({review.id}): {result}"
+    yield _block(review.objective) if review.objective else ""
+    yield _text(review.summary or "")
+    reviewer = "none, checks only"
+    if review.reviewer:
+        reviewer = f"{_code(review.reviewer)}, {review.reviewer_seconds} s, {_usage(review.usage)}"
+    tree = f"Tree: `{review.tree}`, against `{review.base}`; files changed: {review.change_count}"
+    yield _list([*([tree] if review.tree else []), f"Reviewer: {reviewer}"])
+    checks = [
+        f"{_code(r.check.run)} {'was not needed' if r.status == 'notNeeded' else outcome(r)}"
+        + (", tolerated" if r.tolerated else "")
+        for r in review.checks
+    ]
+    criteria = [
+        f"**{c.status}**: {_text(c.text)} — {_text(c.reason)}"
+        + "".join(f"\n  - {_text(cited.evidence)}: {_code(cited.quote)}" for cited in c.citations)
+        for c in review.criteria
+    ]
+    findings = [
+        f"**{'blocking' if f.blocking else 'note'}**"
+        f"{f' {_code(f.path)}' if f.path else ''}{f', line {f.line}' if f.line else ''}: "
+        f"{_text(f.message)} {_text(f.waived or '')}".rstrip()
+        for f in review.findings
+    ]
+    stages = [f"{stage.name}: {_text(stage.text)}" for stage in review.stages]
+    sections = {"Checks": checks, "Criteria": criteria, "Findings": findings, "Inspection": stages}
+    for name, items in sections.items():
+        yield f"**{name}**\n\n{_list(items)}" if items else ""
+
+
+def _usage(usage: Usage | None) -> str:
+    usage = usage or Usage()
+    tokens = "tokens unknown"
+    if usage.input_tokens is not None and usage.output_tokens is not None:
+        tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    cost = "cost unknown" if usage.cost_usd is None else f"{usage.cost_usd:.4f} USD"
+    return f"{tokens}, {cost}"
+
+
+def _list(items: Sequence[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _text(text: str) -> str:
+    """One line. Code spans are kept; all else that could be markup, a link or a mention is not."""
+    parts = re.split(r"`([^`]+)`", " ".join(text.split()))
+    line = "".join(
+        _code(part)
+        if n % 2
+        else re.sub(r"[\\`*_\[\]<>&|~$#!]|:(?=//)|(?<=www)\.", r"\\\g<0>", part).replace(
+            "@", "@\u200b"
+        )
+        for n, part in enumerate(parts)
+    )
+    return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", line)
+
+
+def _code(text: str) -> str:
+    line = " ".join(text.split())
+    fence = "`" * (_longest_run(line) + 1)
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+
+
+def _block(text: str) -> str:
+    fence = "`" * max(_longest_run(text) + 1, 3)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+def _redacted(value: Any, redact: Redactor) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(item, redact) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item, redact) for item in value]
+    return redact(value) if isinstance(value, str) else value

@@ -1,0 +1,120 @@
+"""Where a reviewer's commands run: a fresh copy, with no network, no keys and no daemon."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from waypost_protocol.errors import Refusal
+from waypost_server.workspace.environments import for_checks
+from waypost_server.workspace.folders import annex, erase
+from waypost_server.workspace.processes import Env, Finished, Processes, shell
+from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.snapshots import SnapshotStore
+
+COMMAND_SECONDS = 600
+MOST_MOUNTS = 200
+
+VARIABLES = (
+    *("PATH", "HOME", "LANG", "LC_ALL", "TZ", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"),
+    *("NODE_PATH", "GOPATH", "GOROOT", "CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME"),
+)
+"""What locates programs. None of these holds a secret."""
+
+# Sockets stay reachable through a read-only mount, so the folders that hold them are covered.
+_COVERED = ("/tmp", "/var/tmp", "/run", "/home", "/root")
+_TOOLCHAINS = (
+    *(".rustup", ".cargo/bin", ".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository"),
+    *(".local/lib", ".local/share/uv/python", ".local/share/pipx", ".local/share/mise"),
+)
+_CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "target")
+
+
+def require(prefix: Sequence[str], env: Env) -> None:
+    program = prefix[0] if prefix else "bwrap"
+    if not shutil.which(program, path=env.get("PATH", "")):
+        raise Refusal(
+            "setup",
+            f"Independent mode needs a sandbox, and `{program}` is not on PATH. "
+            "Install bubblewrap, or set `sandbox` in your config.toml to a command prefix.",
+        )
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    home: Path
+    """Waypost's own, which no command may see."""
+    processes: Processes
+
+    async def prove(self, snapshots: SnapshotStore, env: Env, prefix: Sequence[str]) -> None:
+        """A sandbox that cannot start must not look like commands that fail."""
+        require(prefix, env)
+        done = await self.run("true", snapshots, await snapshots.empty(), env, prefix)
+        if done.exit_code != 0:
+            raise Refusal("setup", f"The sandbox cannot start: {done.output.strip()[-500:]}")
+
+    async def run(
+        self, command: str, snapshots: SnapshotStore, tree: str, env: Env, prefix: Sequence[str]
+    ) -> Finished:
+        (self.home / "scratch").mkdir(exist_ok=True)
+        holder = Path(tempfile.mkdtemp(dir=self.home / "scratch"))
+        copy = holder / snapshots.repository.root.name
+        env = for_checks({name: env[name] for name in VARIABLES if name in env})
+        try:
+            await snapshots.export(tree, copy)
+            if prefix:
+                wrapper = [word.replace("{copy}", str(copy)) for word in prefix]
+            else:
+                wrapper = await self._bubblewrap(snapshots.repository, copy, env)
+            return await self.processes.run(
+                [*wrapper, *shell(command)], cwd=copy, env=env, timeout=COMMAND_SECONDS
+            )
+        finally:
+            await asyncio.shield(asyncio.to_thread(erase, holder))
+
+    async def _bubblewrap(self, repository: Repository, copy: Path, env: Env) -> list[str]:
+        """The copy stands at the workspace's own path, so that virtual environments work."""
+        root, user = repository.root, Path(env.get("HOME", "/nonexistent"))
+        covered = [path.resolve() for path in (*map(Path, _COVERED), user) if path.is_dir()]
+        covered = sorted({path for path in covered if path != path.parent})
+        words = ["bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
+        words += ["--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        for path in covered:
+            words += ["--tmpfs", str(path)]
+        for path in sorted(set(_toolchains(env, user))):
+            hidden = any(path.is_relative_to(cover) for cover in covered)
+            if hidden and not any(
+                kept.is_relative_to(path) for kept in (*covered, root, self.home)
+            ):
+                words += ["--ro-bind-try", str(path), str(path)]
+        words += ["--tmpfs", str(self.home), "--ro-bind-try", str(annex(root)), str(annex(root))]
+        if repository.main != root:
+            # A worktree borrows packages from the main checkout.
+            words += ["--tmpfs", str(repository.main)]
+            words += await _ignored_folders(
+                Repository(repository.main, repository.common, repository.main)
+            )
+        words += ["--bind", str(copy), str(root), *await _ignored_folders(repository)]
+        return [*words, "--chdir", str(root)]
+
+
+async def _ignored_folders(repository: Repository) -> list[str]:
+    """Installed packages are in folders. Ignored files, such as `.env`, stay out."""
+    names = [name for name in await repository.ignored() if name.endswith("/")]
+    folders = [repository.root / name for name in names if Path(name).name not in _CACHES]
+    return [word for f in folders[:MOST_MOUNTS] for word in ("--ro-bind-try", str(f), str(f))]
+
+
+def _toolchains(env: Env, user: Path) -> Iterator[Path]:
+    """What the programs on PATH need, where that lies in a covered folder."""
+    yield from (user / name for name in _TOOLCHAINS)
+    folders = [Path(entry) for entry in env.get("PATH", "").split(os.pathsep) if entry[:1] == "/"]
+    pythons = [
+        (folder / "python3").resolve() for folder in folders if (folder / "python3").exists()
+    ]
+    for folder in (*folders, *(python.parent for python in pythons)):
+        shared = folder.parent in (user, user / ".local", user / ".cargo")
+        yield folder.parent if folder.name in ("bin", "shims") and not shared else folder
