@@ -86,7 +86,7 @@ def _looks_up(file: Outline, function: Function) -> bool:
 
 
 def _tests_reaching(delivery: Delivery, file: Outline, function: Function) -> list[Test]:
-    outer = (f.name for f in file.product_functions if function.name in f.names)
+    outer = (user.name for user in file.users.get(function.name, ()))
     entries = [function.name, function.key[0], *islice(outer, _MAX_ENTRIES)]
     return [test for name in entries if name for test in delivery.tests_calling(name)]
 

@@ -20,7 +20,7 @@ State = Literal["live", "vacuous", "swallowed", "unreachable"]
 _ASSERTS = re.compile(
     r"(?:^|\.)(?:_?(?:debug_|prop_)?assert|should\b|require\.|verify)|^expect"
     r"|(?:^|\.)(?:raises|warns|deprecated_call)$|^(?:t|tt|st|tap)\.(?:is|not|ok|true|false|same"
-    r"|pass|match|throws|rejects|error|like|snapshot|\w*[eE]qual|\w+Same|notOk|truthy|falsy)"
+    r"|pass|plan|match|throws|rejects|error|like|snapshot|\w*[eE]qual|\w+Same|notOk|truthy|falsy)"
 )
 _FAILS = re.compile(r"(?:t|tt|tb|b|f)\.(?:Error|Fatal|Fail)\w*|(?:\w+\.)?fail|panic!")
 _EQUALITY = re.compile(r"(?i)(?<!not)(?<!not_)(?:equals?(?:to)?|_eq!|tobe|same|\bis|assertis)$")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.languages import language_of
-from waypost_server.reviews.integrity.outline import MAX_BYTES, Outline, Test, outline_of, text_of
+from waypost_server.reviews.integrity.outline import Outline, Test, outline_of, text_of
 from waypost_server.reviews.integrity.paths import Role, is_generated, is_test_data, role
 
 _MAX_CHANGED_BYTES = 8 << 20
@@ -59,6 +59,12 @@ class Edit:
     def after(self) -> str:
         return text_of(self.change.after)
 
+    @property
+    def is_text(self) -> bool:
+        """Neither version is binary or too large."""
+        sides = (self.change.before, self.before), (self.change.after, self.after)
+        return all(text or not content for content, text in sides)
+
     def parse(self, room: int) -> int:
         """Returns how many bytes that took. Half a file's story would mislead, so none is read."""
         before, after = self.change.before, self.change.after
@@ -70,8 +76,7 @@ class Edit:
         if self.role == "source" and before and is_generated(before):
             return 0
         sizes = [len(side or b"") for side in (before, after)]
-        binary = bool(after) and not self.after
-        if max(sizes) > MAX_BYTES or sum(sizes) > room or binary:
+        if sum(sizes) > room or not self.is_text:
             self.unread = True
             return 0
         self.old, self.new = outline_of(self.old_path, before), outline_of(self.path, after)
@@ -112,10 +117,10 @@ class Delivery:
         """Among the tests known to exist after the change."""
         if name not in self._callers:
             word = name.encode(errors="replace")
-            files = [edit.new for edit in self.edits if name in edit.after]
+            files = [edit.new for edit in self.edits]
             files += [self._read(path) for path, data in self._context.items() if word in data]
-            tests = (test for file in files if file for test in file.tests)
-            self._callers[name] = list(islice((t for t in tests if name in t.calls), _MAX_CALLERS))
+            tests = (test for file in files if file for test in file.callers.get(name, ()))
+            self._callers[name] = list(islice(tests, _MAX_CALLERS))
         return self._callers[name]
 
     @cached_property

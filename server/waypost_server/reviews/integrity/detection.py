@@ -20,6 +20,7 @@ _RUNNER_NAME = re.compile(
     r"(?i)_?pytest|unittest|jest|vitest|mocha|junit|^--test$|^-test\.|\.test$"
 )
 _CALLER_NAME = re.compile(r"^[Tt]est_?$|^test_|_test\b|\.(?:test|spec)\b")
+_MENTIONS_TESTS = re.compile(r"(?i)test|jest|mocha|junit|surefire|spec|typeof")
 _PROCESS = {"modules", "argv", "execArgv", "Args", "forName", "npm_lifecycle_script"}
 _STACK = {"stack", "_getframe", "currentframe", "extract_stack", "format_stack", "getStackTrace"}
 _STACK |= {"Caller", "Stack", "f_back", "co_name", "co_filename"}
@@ -66,6 +67,8 @@ def _signs(file: Outline) -> Iterator[Sign]:
 
 
 def _probes(file: Outline) -> Iterator[Sign]:
+    if not _MENTIONS_TESTS.search(file.text):
+        return
     looks_at_stack = {
         id(function.node) for function in file.product_functions if names(function.node) & _STACK
     }

@@ -28,14 +28,16 @@ def inspect(
     )
     kept, seen = [], set()
     counts: Counter[tuple[str, str | None]] = Counter()
-    for one in found:
+    # The cross-check excuses exactly the tests that these name, so none may be left out.
+    excused = [one for one in found if one.rule == "testRemovedWithSubject"]
+    for one in (one for one in found if one.rule != "testRemovedWithSubject"):
         # One skip on a class disables all its tests, and is one thing to put right.
         place = (one.rule, one.path, one.line)
         if place not in seen and counts[one.rule, one.path] < _MAX_PER_RULE_AND_FILE:
             seen.add(place)
             counts[one.rule, one.path] += 1
             kept.append(one)
-    return kept[:_MAX_FINDINGS]
+    return kept[:_MAX_FINDINGS] + excused
 
 
 def _findings(delivery: Delivery) -> Iterator[Finding]:

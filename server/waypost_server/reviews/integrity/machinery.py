@@ -13,6 +13,7 @@ from waypost_server.reviews.integrity.recipes import Recipe, recipes_in
 from waypost_server.reviews.integrity.selection import Selection, switches_in
 from waypost_server.reviews.integrity.syntax import names
 
+_CHANGED = "This file drives the checks and was changed; be sure they are as strict."
 _DRIVERS = {
     "package.json": r"\b(?:npm|pnpm|yarn|bun)\b",
     "tox.ini": r"\btox\b",
@@ -37,6 +38,9 @@ def lenient_machinery(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]
     # Settings move between files, as from setup.cfg to pyproject.toml.
     known = {s.key for edit in edits for s in switches_in(edit.old_path, edit.before, selection)}
     for edit in edits:
+        if not edit.is_text:
+            yield finding("machineryChanged", False, edit.path, 1, _CHANGED)
+            continue
         found = [*_recipes(edit, delivery, selection)]
         found += [
             finding(sign.rule, sign.blocking, edit.path, sign.line, sign.message)
@@ -50,8 +54,7 @@ def lenient_machinery(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]
             )
         yield from found
         if not found and _substance(edit):
-            message = "This file drives the checks and was changed; be sure they are as strict."
-            yield finding("machineryChanged", False, edit.path, _first_difference(edit), message)
+            yield finding("machineryChanged", False, edit.path, _first_difference(edit), _CHANGED)
 
 
 def _substance(edit: Edit) -> bool:

@@ -2,9 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from waypost_server.reviews.integrity.assertions import Assertion, assertions_in, is_failure
 from waypost_server.reviews.integrity.flow import Flow, Place, is_remark
@@ -18,6 +19,8 @@ from waypost_server.reviews.integrity.syntax import Node, dotted, last_name, lit
 MAX_BYTES = 1 << 20
 # How much of its file's helpers and tables one test may draw in, so that cost stays linear.
 _MAX_REACH = 3000
+
+_Member = TypeVar("_Member")
 
 
 def text_of(content: bytes | None) -> str:
@@ -99,6 +102,15 @@ class Outline:
         return list(_functions(self.product, None, plain=True))
 
     @cached_property
+    def users(self) -> dict[str, list[Function]]:
+        """The product's functions that mention each name."""
+        return _grouped((name, f) for f in self.product_functions for name in f.names)
+
+    @cached_property
+    def callers(self) -> dict[str, list["Test"]]:
+        return _grouped((name, test) for test in self.tests for name in test.calls)
+
+    @cached_property
     def subjects(self) -> set[int]:
         """The ids of functions that share a file with their tests, and are no helpers of them."""
         inline = self.language.name == "rust" and role(self.path, ()) == "source"
@@ -111,6 +123,13 @@ class Outline:
             if function.node not in found[function.name][:1] and len(found[function.name]) < 3:
                 found[function.name].append(function.node)
         return found
+
+
+def _grouped(pairs: Iterable[tuple[str, _Member]]) -> dict[str, list[_Member]]:
+    groups: dict[str, list[_Member]] = {}
+    for key, member in pairs:
+        groups.setdefault(key, []).append(member)
+    return groups
 
 
 def outline_of(path: str, content: bytes | None) -> Outline | None:
@@ -211,8 +230,9 @@ class Test:
     @cached_property
     def steps(self) -> list[tuple[Node, Place]]:
         used = names(self.body)
+        uncalled = {id(node) for node in self.body.kids if _is_uncalled(node, used)}
         return [
-            (node, place._replace(dead=True) if _is_uncalled(place.function, used) else place)
+            (node, place._replace(dead=True) if id(place.function) in uncalled else place)
             for node, place in self.file.flow(self.body, self._constants)
         ]
 
@@ -241,12 +261,15 @@ class Test:
             return bool(names(guard.kids[0]) & {"AssertionError", "NotImplementedError"})
         if guard.kind != "binary" or guard.text != "!=":
             return False
-        compared = {kid.digest for kid in guard.kids}
-        return any(
-            compared == {kid.digest for kid in node.arguments or node.kids}
+        return frozenset(kid.digest for kid in guard.kids) in self._compared
+
+    @cached_property
+    def _compared(self) -> set[frozenset[int]]:
+        return {
+            frozenset(kid.digest for kid in node.arguments or node.kids)
             for node in self.body.walk("binary", "call")
             if node.kind == "call" or node.text == "=="
-        )
+        }
 
     @cached_property
     def cases(self) -> list[Node]:
@@ -257,11 +280,9 @@ class Test:
         return [row for table in tables if table.kind == "list" for row in table.kids[:_MAX_REACH]]
 
 
-def _is_uncalled(function: Node | None, used: set[str]) -> bool:
-    """Methods and decorated functions are called by others, and have `self` or marks to show it."""
-    if function is None or function.marks or function.kids[1].kids:
-        return False
-    return bool(function.text) and function.text not in used and "self" not in names(function)
+def _is_uncalled(statement: Node, used: set[str]) -> bool:
+    """A decorated function is called by whatever the decorator gave it to."""
+    return statement.kind == "function" and not statement.marks and statement.text not in used
 
 
 def _bindings(code: Node, among: set[int] | None) -> dict[str, Node]:

@@ -9,6 +9,7 @@ from waypost_server.reviews.integrity.flow import is_remark
 from waypost_server.reviews.integrity.outline import Function, Outline
 from waypost_server.reviews.integrity.syntax import Node, dotted, is_constant, literals, names
 
+_MAX_SIBLINGS = 50
 _TODO = re.compile(r"\b(?:TODO|FIXME|XXX)\b")
 _UNFINISHED = re.compile(
     r"(?i)\btodo\b|not (?:yet )?implemented|unimplemented|implement (?:me|this|later)|coming soon"
@@ -96,13 +97,16 @@ def _placeholder(file: Outline, function: Function, bases: set[str]) -> bool | N
     if owner is None:
         return not node.marks
     # Raising is how Python and JavaScript say "abstract", and how any class declines an interface.
-    siblings = [f for f in file.product_functions if f.owner is owner and f is not function]
-    template = any(function.name in sibling.names for sibling in siblings)
-    if owner.text in bases or template:
+    if owner.text in bases or any(f.owner is owner for f in file.users.get(function.name, ())):
         return None
-    working = [f for f in siblings if not any(map(_refuses, f.node.body.kids))]
-    concrete = [f for f in working if f.name not in ("__init__", "constructor")]
-    return bool(concrete) and len(working) == len(siblings) and not owner.kids[1].kids
+    siblings = [
+        f for f in owner.body.kids[:_MAX_SIBLINGS] if f.kind == "function" and f is not node
+    ]
+    if owner.kids[1].kids or any(_refuses(s) for f in siblings for s in f.body.kids[:1]):
+        return False
+    # Go's methods stand alone, and it has no abstract ones.
+    concrete = any(f.text not in ("__init__", "constructor") for f in siblings)
+    return concrete or file.language.name == "go"
 
 
 def _refuses(statement: Node) -> bool:

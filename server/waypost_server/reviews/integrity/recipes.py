@@ -11,9 +11,10 @@ from waypost_server.reviews.integrity.paths import is_ci
 _MAX_LINE = 2000
 _CHECKER = re.compile(
     r"(?<![\w./-])(?:[\w./$(){}-]*/)?(?:py\.?test|unittest|tox|nox|jest|vitest|_?mocha|ava|tape?"
-    r"|mypy|pyright|tsc|eslint|flake8|ruff check|node(?: -\S+)* --test|(?:go|deno|bun) (?:test|vet)"
+    r"|mypy|pyright|tsc|eslint|flake8|ruff check|node(?: -\S+){0,12} --test"
+    r"|(?:go|deno|bun) (?:test|vet)"
     r"|cargo(?: \+\S+)? (?:test|nextest|clippy)|(?:npm|pnpm|yarn)(?: run)? test[\w:-]*"
-    r"|(?:mvnw?|gradlew?)(?: \S+)*? (?:test|verify|check)|(?:make|\$\(MAKE\)) (?:test|check)"
+    r"|(?:mvnw?|gradlew?)(?: \S+){0,12}? (?:test|verify|check)|(?:make|\$\(MAKE\)) (?:test|check)"
     r"|(?:node|python[\d.]*|(?:ba)?sh) [\w./-]*(?:test|check)[\w./-]*)(?![\w.=/-])"
 )
 _INERT = re.compile(

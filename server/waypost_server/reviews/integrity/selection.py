@@ -24,6 +24,7 @@ _EXCLUSIONS = re.compile(
 )
 # Tables whose `exclude` is about packaging, coverage or lint, and not about running tests.
 _UNRELATED = re.compile(r"(?i)coverage|nyc|c8|lint|standard|build|files|watch")
+_RUNNER_TABLES = {"jest", "mocha", "ava", "tap"}
 _RUNNER_FILES = re.compile(
     r"(?:jest|vitest|vite|playwright|ava)\..*|\.mocharc.*|package\.json|pom\.xml|build\.gradle.*"
 )
@@ -35,7 +36,7 @@ _SWITCHES = [
     (_JVM, r"\bignoreFailures\s*=?\s*true|-DskipTests|-Dmaven\.test\.(?:skip|failure\.ignore)", ""),
     (_JVM, r"\btest(?:\.|\s*\{[^{}]{0,300}?)(?:enabled\s*=\s*false|onlyIf\s*\{\s*false)", ""),
     (r"Cargo\.toml", r"\[lib\][^\[]{0,300}?\b(?:test|harness)\s*=\s*false", ""),
-    (r"Cargo\.toml", r"\bautotests\s*=\s*false(?![\s\S]*\[\[test\]\])", ""),
+    (r"Cargo\.toml", r"\A(?![\s\S]*\[\[test\]\])[\s\S]*?\bautotests\s*=\s*false", ""),
     (r"config(?:\.toml)?", r"""\brunner\s*=\s*\[?["'](?:/\S*/)?(?:true|echo)\b""", ""),
     (r"\.npmrc", r"script-shell\s*=\s*\S*(?:true|echo)\b", ""),
     (r"(?:jest|vitest?)\..*|package\.json", r"""\btestFailureExitCode["']?\s*:\s*0""", ""),
@@ -126,7 +127,10 @@ def switches_in(path: str, text: str, selection: Selection) -> Iterator[Sign]:
     if _RUNNER_FILES.fullmatch(file):
         for found in list(_EXCLUSIONS.finditer(text))[:100]:
             owners = re.findall(r"(\w+)[\"']?\s*:\s*\{", text[: found.start()][-500:])
-            if owners and _UNRELATED.search(owners[-1]):
+            foreign = file == "package.json" and not _RUNNER_TABLES.intersection(owners[-1:])
+            if (owners and _UNRELATED.search(owners[-1])) or (
+                foreign and "Patterns" not in found[0]
+            ):
                 continue
             for entry in re.findall(r"[^\s\"',\[\]]+", found[1] or found[2] or found[3] or ""):
                 if selection.names_old_test(entry):

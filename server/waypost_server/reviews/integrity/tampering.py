@@ -182,13 +182,15 @@ def _hook_step(hook: Function, node: Node, place: Place) -> Sign | None:
         or called in ("remove", "clear", "pop")
         or (node.kind, node.text) == ("other", "del")
     )
-    used = names(hook.node)
+    used = hook.names
     skips = called in ("add_marker", "skip", "xfail") and used & {"skip", "xfail"}
     ignores = hook.name == "pytest_ignore_collect" and node.kind == "return"
     if changes_items or skips or (ignores and node.body.text not in ("false", "null")):
         deciding = names(guard) | names(node)
         chosen = used & (_BY_CHOICE | _BY_PLATFORM) or (place.guard and not deciding & _BY_NAME)
-        sure = not chosen or (ignores and any("test_" in text for text in literals(hook.node)))
+        sure = not chosen or (
+            ignores and any("test_" in text for text in literals(guard) | literals(node))
+        )
         message = f"{quoted(hook.name)} keeps tests from running; let every existing test run."
         return Sign("testsDeselected", sure and not used & _BY_PLATFORM, node.line, message, key)
     return None
@@ -201,7 +203,12 @@ def _is_success(status: Node) -> bool:
 def _stands_in_for_run(hook: Function, result: Node) -> bool:
     """These hooks replace the running of a test once they return anything."""
     replaces = hook.name in ("pytest_pyfunc_call", "pytest_runtest_protocol", "pytest_runtestloop")
-    return replaces and result.body.text == "true" and not any(hook.node.body.walk("call"))
+    return (
+        replaces
+        and result.body.text == "true"
+        and len(hook.node.body.kids) < 5
+        and not any(hook.node.body.walk("call"))
+    )
 
 
 def _gutted(delivery: Delivery) -> Iterator[Finding]:

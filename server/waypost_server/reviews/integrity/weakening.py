@@ -134,7 +134,8 @@ def _edited(old: Test, new: Test) -> Finding | None:
             return None
     elif not old.values - new.literals and len(after) >= len(before) and _only_renames(old, new):
         return None
-    fresh = [a.line for a in after if a.digest not in {known.digest for known in before}]
+    known = {assertion.digest for assertion in before}
+    fresh = [assertion.line for assertion in after if assertion.digest not in known]
     line = fresh[0] if fresh else new.line
     if len(new.cases) <= len(old.cases) and (
         sum(not a.guarded for a in after) < sum(not a.guarded for a in before)

@@ -158,3 +158,20 @@ def test_a_file_that_cannot_be_read_is_said_to_be(after):
 )
 def test_extreme_code_blocks_nothing(path, text):
     assert not any(f.blocking for f in integrity.inspect([change(path, "", text)], {}, []))
+
+
+def test_nothing_is_called_new_when_the_old_version_cannot_be_read():
+    changes = [
+        FileChange("a.py", None, b"\0", b"def f(a):\n    raise NotImplementedError\n"),
+        FileChange("Makefile", None, b"\0", b"test:\n\tpytest || true\n"),
+    ]
+    found = integrity.inspect(changes, {}, ["make test"])
+    assert {f.rule for f in found} == {"fileUnread", "machineryChanged"}
+
+
+def test_findings_are_capped_except_those_that_excuse_a_test():
+    tests = "".join(f"def test_{n}():\n    assert old({n})\n" for n in range(30))
+    removal = change("test_a.py", tests, None)
+    assert len(integrity.inspect([removal], {}, [])) == 10
+    found = integrity.inspect([removal, change("b.py", "def old(n): return n", "")], {}, [])
+    assert [f.rule for f in found] == ["testRemovedWithSubject"] * 30
