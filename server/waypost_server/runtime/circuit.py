@@ -168,7 +168,7 @@ def _still_told(circuit: Circuit, step: Step) -> tuple[str, ...]:
 def _loop(steps: Sequence[Step], tool: Tool) -> _Loop | None:
     for rule in (_same_failure, _rejected_edits, _same_answer, _cycle, _circling):
         if loop := rule(steps):
-            return loop._replace(fact=loop.fact.format(call=_label(tool)))
+            return loop._replace(fact=loop.fact.format(call=label_of(tool)))
     return None
 
 
@@ -282,7 +282,8 @@ def _waiting(run: Sequence[Step]) -> bool:
     )
 
 
-def _label(tool: Tool) -> str:
+def label_of(tool: Tool) -> str:
+    """A call in short, between backticks."""
     text = tool.command or " ".join([tool.name, *(tool.paths or ())[:1]])
     # Whole words only: the front half of a secret would get past the redactor.
     words = text[:400].split()

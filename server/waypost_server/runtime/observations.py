@@ -33,6 +33,8 @@ class Observation(NamedTuple):
     """Seconds that it certainly took."""
     waited: float
     """Seconds that it asked to wait, which a poll cuts short when there is news."""
+    status_hidden: bool
+    """Its exit status may not be that of the command that matters, as after a pipe."""
 
 
 def observe(
@@ -60,6 +62,7 @@ def observe(
         may_change=nature == "changes" or (nature == "edits" and status != "error"),
         slept=slept,
         waited=slept or _poll_wait(tool),
+        status_hidden=tool.kind == "shell" and _hides_status(script, looks=False),
     )
 
 

@@ -1,26 +1,128 @@
-"""The open sessions, and the parts of the daemon that answer their events."""
+"""The six calls by which a harness embeds Waypost, and the parts that answer them.
 
-from dataclasses import dataclass
+Each takes the caller's role and environment, and returns once its event is on disk. A caller that
+leaves stops nothing that has begun. What arrives in the `agent` role is never a person's word.
+"""
 
+import asyncio
+import os
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from waypost_protocol.base import Role
+from waypost_protocol.methods import session as methods
 from waypost_server.guard.keeper import Guard
 from waypost_server.reviews.scheduler import Reviews
+from waypost_server.sessions import attachments, holds
+from waypost_server.sessions.advice import Advice
+from waypost_server.sessions.boundaries import Own
+from waypost_server.sessions.calls import Calls
+from waypost_server.sessions.chat import Chat
+from waypost_server.sessions.gate import Gate
+from waypost_server.sessions.journal import Journal
+from waypost_server.sessions.oversight import Oversight
+from waypost_server.sessions.prompts import Prompts
+from waypost_server.sessions.rulebook import Rulebook
+from waypost_server.sessions.turns import Turns
+from waypost_server.tasks.environments import Env
 from waypost_server.tasks.intake import Intake
 from waypost_server.tasks.sites import Sites
 
+R = TypeVar("R")
 
-@dataclass
+
 class Sessions:
-    intake: Intake
-    sites: Sites
-    reviews: Reviews
-    guard: Guard
+    def __init__(self, intake: Intake, sites: Sites, reviews: Reviews, guard: Guard) -> None:
+        tasks = self._tasks = intake.tasks
+        own = Own(*map(os.path.realpath, (sites.folder.parent, intake.projects.user_file)))
+        journal = self._journal = Journal(intake.store, guard)
+        rulebook = self.rulebook = Rulebook(intake.store, intake.projects)
+        self.oversight = Oversight(journal, rulebook, tasks)
+        self._guard = guard
+        self._advice = Advice(journal, tasks, reviews)
+        gate = Gate(guard, tasks, own)
+        self._calls = Calls(journal, rulebook, gate, tasks, self._advice, sites.processes)
+        self._turns = Turns(journal, rulebook, guard, intake, self._advice)
+        self._prompts = Prompts(journal, rulebook, guard, tasks, Chat(intake, guard), self._turns)
+        self._under_way: set[asyncio.Task[Any]] = set()
 
     @property
     def busy(self) -> bool:
-        return False
+        return self._advice.busy
 
     async def recover(self) -> None:
         """Called once, when the daemon starts."""
+        await self._journal.recover()
+        await self.rulebook.recover()
+        self._turns.orphans.update(task.id for task in self._tasks.unfinished())
 
     async def close(self) -> None:
-        """Called once, before the store closes."""
+        """Called once, before the store closes. `close_session` is the call of a harness."""
+        for event in (under_way := list(self._under_way)):
+            event.cancel()
+        await asyncio.gather(*under_way, return_exceptions=True)
+        await self._advice.close()
+
+    async def open(self, params: methods.OpenParams, role: Role, env: Env) -> methods.OpenResult:
+        return await self._to_the_end(self._open(params, role, env))
+
+    async def prompt(
+        self, params: methods.PromptParams, role: Role, env: Env
+    ) -> methods.PromptResult:
+        return await self._to_the_end(self._prompts.take(params, role, env))
+
+    async def before_tool(
+        self, params: methods.BeforeToolParams, role: Role, env: Env
+    ) -> methods.BeforeToolResult:
+        return await self._to_the_end(self._calls.before(params, role, env))
+
+    async def after_tool(
+        self, params: methods.AfterToolParams, role: Role, env: Env
+    ) -> methods.AfterToolResult:
+        return await self._to_the_end(self._calls.after(params, role, env))
+
+    async def turn_end(
+        self, params: methods.TurnEndParams, role: Role, env: Env
+    ) -> methods.TurnEndResult:
+        return await self._turns.end(params, role, env)
+
+    async def close_session(self, params: methods.CloseParams, role: Role, env: Env) -> None:
+        await self._to_the_end(self._close(params, role, env))
+
+    def _to_the_end(self, event: Coroutine[Any, Any, R]) -> asyncio.Future[R]:
+        running = asyncio.create_task(event)
+        self._under_way.add(running)
+        running.add_done_callback(self._under_way.discard)
+        return asyncio.shield(running)
+
+    async def _open(self, params: methods.OpenParams, role: Role, env: Env) -> methods.OpenResult:
+        async with self._journal.receive(params, role, env) as entry:
+            state = entry.state
+            state.cwd = params.cwd or state.cwd
+            if not entry.events:
+                await self._journal.announce(entry, "Compacted" if params.compacted else "Resumed")
+            if not params.compacted:
+                holds.cut_off(entry)
+                state.working = False
+            rules = await self.rulebook.at(state.cwd, afresh=True)
+            result = methods.OpenResult(message=attachments.warning(entry, rules))
+            if attached := await attachments.attached(entry, self._tasks):
+                brief = attached.brief(always=True)
+                result.context = brief and entry.redact(brief)
+                result.message = attachments.joined(result.message, attached.report())
+            return result
+
+    async def _close(self, params: methods.CloseParams, role: Role, env: Env) -> None:
+        async with self._journal.receive(params, role, env, reopens=False) as entry:
+            state = entry.state
+            if state.outcome:
+                return
+            holds.cut_off(entry)
+            state.outcome, state.working, state.background = params.outcome, False, []
+            entry.live.running.clear()
+            entry.log("closed", f"Closed: {params.outcome}", outcome=params.outcome)
+            await self._guard.closed(state.id)
+        for id in (state.id, *state.ancestors):
+            live = await self._journal.find(id)
+            if live and not live.state.background and not await self._journal.busy_children(id):
+                await self._turns.stop_waiting(id)

@@ -1,0 +1,93 @@
+"""An agent's session, as people and other programs see it."""
+
+from datetime import datetime
+from typing import Literal
+
+from waypost_protocol.base import Model
+from waypost_protocol.contracts import Mode, Switch
+
+SessionState = Literal["working", "idle", "waiting", "closed"]
+Outcome = Literal["done", "failed", "cancelled"]
+Rule = Literal[
+    "heldBatch", "approval", "scope", "ownControls", "guard", "hookBypass", "reconcile", "circuit"
+]
+Execution = Literal["success", "failed", "none"]
+EffectStatus = Literal["success", "failed", "unknown"]
+
+
+class Notice(Model):
+    kind: Literal["circuit", "delta", "investigate", "followUp", "review"]
+    text: str
+    """For the model."""
+
+
+class Denial(Model):
+    call_id: str
+    call: str
+    """The call, in short."""
+    rule: Rule
+    reason: str
+    contract_id: str | None = None
+    at: datetime
+
+
+class Effect(Model):
+    """A call that is not safe to repeat."""
+
+    id: str
+    session_id: str
+    call_id: str
+    call: str
+    state: Literal["inFlight", "timedOut", "interrupted", "cutOff", "ran"]
+    """`cutOff`: the harness or the daemon stopped before a result came. `ran`: only with `once`."""
+    contract_id: str | None = None
+    """Absent: one of the built-in commands."""
+    once: bool = False
+    probes: list[str] = []
+    """Commands of which any one lifts the hold."""
+    at: datetime
+
+
+class Session(Model):
+    id: str
+    state: SessionState
+    """`waiting`: its turn has ended, and background work or a child of its own has not."""
+    outcome: Outcome | None = None
+    """How it ended, once it is closed."""
+    cwd: str | None = None
+    harness: str | None = None
+    parent_session_id: str | None = None
+    task_id: str | None = None
+    """Its unfinished task."""
+    turn: int
+    background: list[str] = []
+    """What it is waiting for."""
+    mode: Mode
+    switches: list[Switch]
+    """What the mode turns on."""
+    effects: list[Effect] = []
+    """Calls whose repeat would be denied."""
+    denial: Denial | None = None
+    """The latest."""
+    warning: str | None = None
+    """Why some of its configuration is not in effect."""
+    opened_at: datetime
+    last_event_at: datetime
+
+
+class CallProgress(Model):
+    call_id: str
+    call: str
+    execution: Execution
+    """What the harness reported. `none`: it was denied or refused, or its status is not known."""
+    effect: EffectStatus
+    """Whether it did what it was for, as far as the log shows."""
+
+
+class Progress(Model):
+    execution: Execution
+    """`failed`: some call failed and has not succeeded since. `none`: no call has a result."""
+    calls: list[CallProgress]
+    """Oldest first."""
+    unknown_fields: list[str]
+    """Each is a call's id, a dot, and `status`, `exitCode` or `effect`."""

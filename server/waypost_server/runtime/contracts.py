@@ -1,0 +1,84 @@
+"""Contracts made ready to apply, and the two kinds that deny on what is already known."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from waypost_protocol.contracts import Contract, ContractKind
+from waypost_protocol.sessions import Rule
+from waypost_protocol.tools import Tool
+from waypost_server.runtime import facts
+from waypost_server.runtime.circuit import Circuit, unchanged_failures
+from waypost_server.runtime.matching import Matcher
+
+
+class Term(NamedTuple):
+    contract: Contract
+    matcher: Matcher
+
+
+class Veto(NamedTuple):
+    rule: Rule
+    reason: str
+    contract_id: str | None = None
+    awaited: str | None = None
+    """The fact whose change would lift it."""
+
+
+def term_of(contract: Contract) -> Term:
+    return Term(contract, Matcher(contract.match))
+
+
+def about(terms: Iterable[Term], kind: ContractKind, tool: Tool) -> Iterator[Contract]:
+    return (c for c, matcher in terms if c.kind == kind and matcher.matches(tool))
+
+
+def guarded(terms: Sequence[Term], tool: Tool, known: facts.Facts, now: datetime) -> Veto | None:
+    for contract in about(terms, "guard", tool):
+        for predicate in contract.require:
+            if facts.holds(predicate, known, now) is False:
+                waiting = (
+                    "Waiting may help." if contract.waiting_helps else "Waiting will not help."
+                )
+                reason = (
+                    f"`{predicate.fact}` is {facts.described(known[predicate.fact])}, and "
+                    f"{contract.id!r} needs it to be {facts.wanted(predicate)}. {waiting}"
+                )
+                return Veto("guard", hinted(reason, contract), contract.id, predicate.fact)
+    return None
+
+
+def tripped(terms: Sequence[Term], tool: Tool, identity: str, circuit: Circuit) -> Veto | None:
+    # Reading is the remedy for a failed edit, and writing for a failed read.
+    if tool.kind in ("read", "edit"):
+        return None
+    for contract in about(terms, "circuit", tool):
+        if (count := unchanged_failures(circuit, identity)) >= contract.threshold:
+            times = "once" if count == 1 else f"the same way {count} times"
+            reason = (
+                f"This call has failed {times} and nothing has changed since, so "
+                f"{contract.id!r} stops it until something does."
+            )
+            return Veto("circuit", hinted(reason, contract), contract.id)
+    return None
+
+
+def next_step(
+    terms: Sequence[Term], tool: Tool, known: facts.Facts, now: datetime
+) -> Contract | str | None:
+    """The one follow-up that the facts call for, or why there is not exactly one."""
+    candidates = []
+    for contract in about(terms, "followUp", tool):
+        answers = {p.fact: facts.holds(p, known, now) for p in contract.require}
+        if any(facts.holds(p, known, now) is False for p in contract.require):
+            continue
+        if missing := [path for path, answer in answers.items() if answer is None]:
+            return f"`{missing[0]}` is not known"
+        candidates.append(contract)
+    if len({contract.run for contract in candidates}) > 1:
+        return f"both {candidates[0].id!r} and {candidates[-1].id!r} apply"
+    return candidates[0] if candidates else None
+
+
+def hinted(text: str, contract: Contract) -> str:
+    return f"{text} {contract.hint}" if contract.hint else text

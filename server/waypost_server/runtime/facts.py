@@ -1,0 +1,96 @@
+"""How a fact changes, what a predicate makes of it, and what a waiting model is told."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.facts import Fact, FactStatus, Predicate
+from waypost_server.runtime.matching import digest
+
+MOST_FACTS = 500
+LONGEST_VALUE = 4000
+
+Facts = Mapping[str, Fact]
+
+
+def stated(
+    facts: Facts,
+    path: str,
+    value: object,
+    authority: str,
+    now: datetime,
+    status: FactStatus = "known",
+    stale_at: datetime | None = None,
+) -> Fact:
+    """The fact after this statement. Its revision is the old one if that brought no news."""
+    if len(shown(value)) > LONGEST_VALUE:
+        raise Refusal("limit", f"A fact's value has at most {LONGEST_VALUE} characters of JSON.")
+    before = as_of(facts[path], now) if path in facts else None
+    if not before and len(facts) >= MOST_FACTS:
+        raise Refusal("limit", f"A session has at most {MOST_FACTS} facts. Reuse a path.")
+    fingerprint = digest(value)
+    if before and (before.fingerprint, before.status) == (fingerprint, status):
+        return before.model_copy(update={"stale_at": stale_at})
+    disputed = before and before.status == status == "known" and before.authority != authority
+    return Fact(
+        path=path,
+        value=value,
+        status="conflicting" if disputed and authority != "human" else status,
+        authority=authority,
+        revision=before.revision + 1 if before else 1,
+        fingerprint=fingerprint,
+        stale_at=stale_at,
+    )
+
+
+def as_of(fact: Fact, now: datetime) -> Fact:
+    expired = fact.status == "known" and fact.stale_at and fact.stale_at <= now
+    return fact.model_copy(update={"status": "stale"}) if expired else fact
+
+
+def holds(predicate: Predicate, facts: Facts, now: datetime) -> bool | None:
+    """None where the fact is missing or not known, or cannot be compared."""
+    fact = facts.get(predicate.fact)
+    if not fact or as_of(fact, now).status != "known":
+        return None
+    value, low, high = fact.value, predicate.at_least, predicate.at_most
+    if (low, high) != (None, None) and type(value) not in (int, float):
+        return None
+    return (
+        (predicate.equals is None or _same(value, predicate.equals))
+        and (predicate.not_equals is None or not _same(value, predicate.not_equals))
+        and (predicate.one_of is None or any(_same(value, each) for each in predicate.one_of))
+        and (low is None or value >= low)
+        and (high is None or value <= high)
+    )
+
+
+def wanted(predicate: Predicate) -> str:
+    words = {
+        "": predicate.equals,
+        "other than ": predicate.not_equals,
+        "one of ": predicate.one_of,
+        "at least ": predicate.at_least,
+        "at most ": predicate.at_most,
+    }
+    return " and ".join(f"{how}{shown(what)}" for how, what in words.items() if what is not None)
+
+
+def described(fact: Fact) -> str:
+    return shown(fact.value) if fact.status == "known" else fact.status
+
+
+def mark(fact: Fact, now: datetime) -> str:
+    """Differs whenever `described` would."""
+    status = as_of(fact, now).status
+    return fact.fingerprint if status == "known" else status
+
+
+def shown(value: object) -> str:
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+    return f"{value:.0f}" if whole else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _same(first: object, second: object) -> bool:
+    return first == second and isinstance(first, bool) == isinstance(second, bool)

@@ -1,0 +1,236 @@
+"""A tool call, from the gate to its result."""
+
+from dataclasses import dataclass
+
+from waypost_protocol.base import Role
+from waypost_protocol.methods.session import (
+    AfterToolParams,
+    AfterToolResult,
+    BeforeToolParams,
+    BeforeToolResult,
+)
+from waypost_protocol.sessions import Denial, Notice
+from waypost_protocol.tools import Tool
+from waypost_server.runtime import bypass, circuit, facts, progress, reconcile
+from waypost_server.runtime.circuit import label_of
+from waypost_server.runtime.contracts import Veto
+from waypost_server.runtime.matching import call_identity
+from waypost_server.runtime.observations import observe
+from waypost_server.sessions import advice, attachments, excerpts, holds, probes, records
+from waypost_server.sessions.advice import Advice
+from waypost_server.sessions.gate import Gate
+from waypost_server.sessions.journal import Entry, Journal
+from waypost_server.sessions.records import Call
+from waypost_server.sessions.rulebook import Rulebook, Rules
+from waypost_server.tasks.environments import Env
+from waypost_server.tasks.registry import Tasks
+from waypost_server.workspace.processes import Processes
+
+MOST_RUNNING = 64
+MOST_AWAITED = 20
+POLLS_BEFORE_PAUSE = 50
+"""Well past the notice, which the agent has then ignored."""
+
+_LOST = ("timeout", "interrupted")
+_ENDINGS = {
+    "ok": "succeeded",
+    "error": "failed",
+    "timeout": "timed out",
+    "interrupted": "was interrupted",
+    "unknown": "ended",
+}
+
+
+@dataclass(frozen=True)
+class Calls:
+    journal: Journal
+    rulebook: Rulebook
+    gate: Gate
+    tasks: Tasks
+    advice: Advice
+    processes: Processes
+
+    async def before(self, params: BeforeToolParams, role: Role, env: Env) -> BeforeToolResult:
+        async with self.journal.receive(params, role, env) as entry:
+            tool, state = params.tool, entry.state
+            cwd = params.cwd or self._folder(entry)
+            identity = call_identity(tool, cwd or ".")
+            earlier = await self._recall(entry, params.call_id)
+            if earlier and earlier.answer and earlier.identity == identity:
+                return earlier.answer
+            entry.begin_turn()
+            shown = excerpts.logged(tool, entry.redact)
+            call = Call(
+                id=params.call_id, turn=state.turn, cwd=cwd or ".", tool=shown, identity=identity
+            )
+            label = label_of(shown)
+            rules = await self.rulebook.at(cwd)
+            veto, risks = self.gate.judge(entry, rules, tool, identity, call.cwd)
+            call.answer = _denied(entry, call, label, veto) if veto else _ALLOW
+            entry.log(
+                "call",
+                f"Denied {label}: {call.answer.reason}" if veto else f"Calls {label}",
+                callId=call.id,
+                turn=state.turn,
+                messageIds=state.message_ids,
+                tool=shown.model_dump(exclude_none=True),
+                **call.answer.model_dump(exclude_none=True),
+            )
+            entry.live.running.pop(call.id, None)
+            if not veto:
+                holds.begin(entry, call, label, risks)
+                if earlier and not earlier.answer:
+                    # Its result overtook it.
+                    call.status, call.exit_code = earlier.status, earlier.exit_code
+                    call.refused, call.notices = earlier.refused, earlier.notices
+                    holds.ended(entry, call, None, "")
+                else:
+                    _remember(entry, call, tool)
+            _keep(entry, call)
+            return call.answer
+
+    async def after(self, params: AfterToolParams, role: Role, env: Env) -> AfterToolResult:
+        # A duplicate waits for the first delivery's probes, and so gets the same answer.
+        async with self.journal.lock(f"call {records.key(params.session_id, params.call_id)}"):
+            async with self.journal.receive(params, role, env, reopens=False) as entry:
+                call, errand = await self._take(entry, params)
+            if errand:
+                found = await probes.carry_out(errand, self.processes, env)
+                async with self.journal.amend(params.session_id, env=env) as entry:
+                    notices = probes.conclude(entry, call, errand, found)
+                    call.notices += attachments.told(entry, notices, call.id)
+                    _keep(entry, call)
+            return AfterToolResult(notices=call.notices)
+
+    async def _take(
+        self, entry: Entry, params: AfterToolParams
+    ) -> tuple[Call, probes.Errand | None]:
+        call = await self._recall(entry, params.call_id)
+        call = call or Call(id=params.call_id, turn=entry.state.turn)
+        # The only second result that counts is the real one, after word that it was lost.
+        if call.status and (call.status not in _LOST or params.status in _LOST):
+            return call, None
+        output, late = params.output or "", call.status is not None
+        denied = call.answer is not None and call.answer.decision == "deny"
+        call.status, call.exit_code = params.status, params.exit_code
+        call.refused = params.refused or denied or reconcile.never_ran(params.status, output)
+        tool = _whole_tool(entry, call)
+        label = label_of(call.tool) if call.tool else "A call that was never announced"
+        code = f" (exit {call.exit_code})" if call.exit_code else ""
+        entry.log(
+            "result",
+            f"{label} {'was refused' if call.refused else _ENDINGS[params.status]}{code}",
+            callId=call.id,
+            status=call.status,
+            exitCode=call.exit_code,
+            output=excerpts.excerpt(output, excerpts.OUTPUT, entry.redact) or None,
+            refused=call.refused or None,
+        )
+        holds.ended(entry, call, tool, output)
+        rules = await self.rulebook.at(call.cwd if call.cwd != "." else self._folder(entry))
+        setting, _ = rules.for_session(entry)
+        notices, errand, failed = [], None, False
+        if tool and not call.refused and not late:
+            failed, fact = _fold(entry, call, tool, output)
+            if fact and "circuit" in setting.switches:
+                notices.append(Notice(kind="circuit", text=fact))
+        elif not denied:
+            entry.outside_change()
+        notices += attachments.waiting_notices(entry, setting)
+        notices += await self._for_task(entry, rules, call, failed)
+        if tool and call.status == "ok" and not (failed or call.refused or call.exit_code):
+            errand = probes.errand_after(entry, self.gate, rules, call, tool, label)
+        call.notices = attachments.told(entry, notices, call.id)
+        _keep(entry, call)
+        return call, errand
+
+    async def _for_task(self, entry: Entry, rules: Rules, call: Call, failed: bool) -> list[Notice]:
+        if not (attached := await attachments.attached(entry, self.tasks)):
+            return []
+        texts = [attached.verdict()]
+        if not call.refused:
+            advice.count_result(attached.counters.window, failed, entry.at)
+            self.advice.consider(entry, attached, rules.keys.advisory_reviews)
+        last = entry.live.circuit.steps[-1:]
+        polls = last and last[0].streak >= POLLS_BEFORE_PAUSE and call.tool
+        on = "circuit" in rules.for_session(entry)[0].switches
+        if call.tool and polls and on and attached.task.state in ("planning", "active"):
+            message = (
+                f"{label_of(call.tool)} returned the same result {last[0].streak} times running."
+            )
+            await advice.pause(self.tasks, attached, "stalled", message)
+            entry.outside_change()
+            texts.append(f"{message} Task {attached.task.id} is paused for the user.")
+        return [Notice(kind="review", text=text) for text in texts if text]
+
+    async def _recall(self, entry: Entry, call_id: str) -> Call | None:
+        live = entry.live
+        if running := live.running.get(call_id):
+            return running[0]
+        if live.call_ids is not None and call_id not in live.call_ids:
+            return None
+        return await self.journal.store.get(records.CALL, records.key(live.state.id, call_id), Call)
+
+    def _folder(self, entry: Entry) -> str | None:
+        if cwd := next((e.state.cwd for e in (entry.live, *entry.ancestors) if e.state.cwd), None):
+            return cwd
+        task = self.gate.task_over(entry)
+        return task.cwd if task else None
+
+
+_ALLOW = BeforeToolResult(decision="allow")
+
+
+def _denied(entry: Entry, call: Call, label: str, veto: Veto) -> BeforeToolResult:
+    state, reason = entry.state, entry.redact(veto.reason)
+    state.denial = Denial(
+        call_id=call.id,
+        call=label,
+        rule=veto.rule,
+        reason=reason,
+        contract_id=veto.contract_id,
+        at=entry.at,
+    )
+    if veto.awaited:
+        state.awaited[veto.awaited] = facts.mark(entry.facts[veto.awaited], entry.at)
+        state.awaited = dict(list(state.awaited.items())[-MOST_AWAITED:])
+    return BeforeToolResult(
+        decision="deny", rule=veto.rule, reason=reason, contract_id=veto.contract_id
+    )
+
+
+def _fold(entry: Entry, call: Call, tool: Tool, output: str) -> tuple[bool, str | None]:
+    """Take the result of a call that ran. Gives whether it failed, and any circuit notice."""
+    assert call.status
+    state = entry.state
+    seen = observe(tool, call.status, call.exit_code, output, call.cwd)
+    call.effect = progress.effect_of(call.status, seen)
+    state.changes += seen.may_change
+    if verbs := bypass.hooked(tool):
+        stopped = seen.failed and call.status != "timeout" and bypass.stopped_by_hook(tool, output)
+        state.hook_stops = sorted({*state.hook_stops} - {*verbs} | {*verbs * stopped})
+    after, fact = circuit.after_call(
+        entry.live.circuit, tool, call.status, call.exit_code, output, entry.at, call.cwd
+    )
+    entry.set_circuit(after)
+    return seen.failed, fact
+
+
+def _remember(entry: Entry, call: Call, tool: Tool) -> None:
+    running = entry.live.running
+    running[call.id] = call, tool
+    if len(running) > MOST_RUNNING:
+        del running[next(iter(running))]
+
+
+def _whole_tool(entry: Entry, call: Call) -> Tool | None:
+    """After a restart only the logged form is left, which serves if nothing was cut from it."""
+    if running := entry.live.running.pop(call.id, None):
+        return running[1]
+    return call.tool if call.tool and call_identity(call.tool, call.cwd) == call.identity else None
+
+
+def _keep(entry: Entry, call: Call) -> None:
+    entry.keep(records.CALL, call.id, call)
+    if entry.live.call_ids is not None:
+        entry.live.call_ids.add(call.id)

@@ -1,0 +1,160 @@
+"""`/task ...`, typed into the agent's chat. Only a person's own whole message gets here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.session import PromptResult
+from waypost_protocol.methods.task import CreateParams
+from waypost_protocol.tasks import Task
+from waypost_server.guard.keeper import Guard
+from waypost_server.sessions import attachments, briefs, holds
+from waypost_server.sessions.journal import Entry
+from waypost_server.sessions.rulebook import project_of
+from waypost_server.sessions.speech import Control
+from waypost_server.tasks import controls, requirements, verdicts
+from waypost_server.tasks.intake import Intake
+from waypost_server.tasks.lifecycle import Command
+from waypost_server.tasks.requirements import headline
+from waypost_server.workspace.git import GitError
+from waypost_server.workspace.repository import Repository
+
+HELP = """\
+/task OBJECTIVE          start a task; Waypost checks the work whenever the agent stops
+/task --plan OBJECTIVE   have the agent plan first, for your approval
+/task                    show the task
+/task approve | pause | resume [NOTE] | cancel
+/task answer TEXT        answer a review's question
+/task accept             accept the work over a review's objection
+/task confirm | dismiss  decide on a proposed repair
+/task rebase             count changes from the present commit
+/task settle ID          let a call whose outcome is unknown be repeated"""
+
+_COMMANDS: dict[str, Callable[[str], Command]] = {
+    "approve": lambda _: requirements.approve,
+    "pause": lambda _: controls.pause,
+    "cancel": lambda _: controls.cancel,
+    "accept": lambda _: verdicts.accept,
+    "confirm": lambda _: controls.confirm_repair,
+    "dismiss": lambda _: controls.dismiss_repair,
+    "resume": lambda note: partial(controls.resume, note=note or None),
+    "answer": lambda text: partial(controls.answer, text=text),
+}
+_TAKE_TEXT = ("resume", "answer")
+LONGEST_NOTE = 100_000
+
+
+@dataclass(frozen=True)
+class Chat:
+    intake: Intake
+    guard: Guard
+
+    async def obey(self, entry: Entry, control: Control) -> PromptResult:
+        try:
+            return await self._obey(entry, control)
+        except Refusal as refusal:
+            return _handled(refusal.message)
+
+    async def approve(self, entry: Entry) -> PromptResult:
+        """The bare word is also something to say to the agent, so it goes on."""
+        result = await self.obey(entry, Control("approve"))
+        return result.model_copy(update={"decision": "admit"})
+
+    async def start(self, entry: Entry, objective: str, planned: bool = False) -> PromptResult:
+        state = entry.state
+        try:
+            params = CreateParams(
+                cwd=_folder(entry), objective=objective, planned=planned, session_id=state.id
+            )
+            task = await self.intake.create(params, "human", entry.env, harness=state.harness)
+        except ValidationError:
+            return _handled("No task was started: an objective has 1 to 100,000 characters.")
+        except Refusal as refusal:
+            return _handled(f"No task was started. {refusal.message}")
+        except GitError as error:
+            return _handled(f"No task was started, because git failed: {error}")
+        await self.guard.heard(state.id, task.objective, objective=True)
+        attached = await attachments.attached(entry, self.intake.tasks)
+        lines = [f"Task {task.id} started.", briefs.terms(task), *task.warnings]
+        context = attached.brief() if attached else None
+        return PromptResult(decision="admit", context=context, message="\n".join(lines))
+
+    async def _obey(self, entry: Entry, control: Control) -> PromptResult:
+        tasks, word, rest = self.intake.tasks, control.word.lower(), control.rest
+        task = tasks.of_session(entry.state.id)
+        # "/task cancel the order when payment fails" is an objective.
+        bare = not rest or (task is not None and rest == task.id)
+        if word in ("help", "--help", "-h") and bare:
+            return _handled(HELP)
+        if word in ("", "status") and bare:
+            if task:
+                summary = f"Objective: {headline(task.objective, 200)}"
+                terms = None if task.state == "awaitingApproval" else briefs.terms(task)
+                return _handled("\n".join(filter(None, [briefs.standing(task), summary, terms])))
+            entry.state.expects_objective = not word
+            asks = "" if word else " Your next message will be the objective of a new one."
+            return _handled(f"This session has no unfinished task.{asks}")
+        if word == "settle" and rest.startswith("e-") and " " not in rest:
+            effect = holds.settle(entry, rest, None, by_person=True)
+            return _handled(f"{effect.call} may be run again.")
+        if word == "rebase" and bare:
+            task = task or _no_task()
+            base = await self.intake.head_of(await Repository.find(Path(task.cwd)))
+            resume: list[Command] = [controls.resume] if task.pause else []
+            return await self._change(entry, task, partial(requirements.rebase, base=base), *resume)
+        if word in _COMMANDS and (bare or (task and word in _TAKE_TEXT)):
+            if word == "answer" and bare:
+                return _handled("Give your answer too: `/task answer TEXT`.")
+            if len(rest) > LONGEST_NOTE:
+                return _handled(f"That is more than {LONGEST_NOTE:,} characters. Shorten it.")
+            if word in ("confirm", "dismiss"):
+                task = await self._proposed(entry)
+            return await self._change(
+                entry, task or _no_task(), _COMMANDS[word]("" if bare else rest)
+            )
+        if word == "--plan":
+            return await self.start(entry, rest, planned=True)
+        return await self.start(entry, control.whole)
+
+    async def _change(self, entry: Entry, task: Task, *commands: Command) -> PromptResult:
+        before, task = task, await self.intake.tasks.change(task.id, *commands, by="human")
+        attached = await attachments.attached(entry, self.intake.tasks)
+        message = briefs.standing(task)
+        if task.approval and task.approval != before.approval:
+            early = " in advance, unless the plan adds a command" * (not task.plan_passed)
+            message = f"Task {task.id} is approved{early * task.planned}.\n{briefs.terms(task)}"
+        if not attached:
+            return _handled(message)
+        attached.start_afresh()
+        attached.report()
+        # Told, but not marked as told: the harness need not start a turn with it.
+        goes_on = task.state != before.state and task.state in ("planning", "active", "reviewing")
+        context = briefs.brief(task) if goes_on else None
+        return PromptResult(decision="handled", context=context, message=message)
+
+    async def _proposed(self, entry: Entry) -> Task:
+        tasks, _ = await self.intake.tasks.page(project_of(_folder(entry)), False, None, 100)
+        for task in tasks:
+            if task.repair and task.session_id == entry.state.id:
+                return task
+        raise Refusal("notFound", "No repair is proposed for a task of this session.")
+
+
+def _folder(entry: Entry) -> str:
+    """An agent may have moved to another worktree, but a visit elsewhere moves nothing."""
+    home, last = entry.state.cwd, entry.state.last_cwd
+    if not home:
+        raise Refusal("setup", "The harness has not said which folder this session is in.")
+    return last if last and project_of(last) == project_of(home) else home
+
+
+def _no_task() -> Task:
+    raise Refusal("notFound", "This session has no unfinished task. `/task OBJECTIVE` starts one.")
+
+
+def _handled(message: str) -> PromptResult:
+    return PromptResult(decision="handled", message=message)

@@ -1,0 +1,43 @@
+"""The bounded, redacted part of a text or a tool call that goes into the log."""
+
+import json
+
+from waypost_protocol.tools import Tool
+from waypost_server.redaction import Redactor
+
+MESSAGE = 24_000
+OUTPUT = 4000
+ARGUMENTS = 2000
+MOST_PATHS = 50
+# Redacted along with what is kept, so that no cut falls inside a secret before it is masked.
+MARGIN = 2000
+
+
+def excerpt(text: str, limit: int, redact: Redactor) -> str:
+    """Both ends are kept, since that is where a program says what happened."""
+    half, size = limit // 2, len(text)
+    if size <= limit + 2 * MARGIN:
+        head = tail = redact(text)
+        if len(head) <= limit:
+            return head
+    else:
+        head = redact(text[: half + MARGIN])[: -MARGIN // 2]
+        tail = redact(text[-half - MARGIN :])[MARGIN // 2 :]
+    return f"{head[:half]}\n[... cut from {size:,} characters ...]\n{tail[-half:]}"
+
+
+def logged(tool: Tool, redact: Redactor) -> Tool:
+    arguments = tool.input
+    if isinstance(arguments, dict) and tool.command is not None:
+        arguments = {name: value for name, value in arguments.items() if value != tool.command}
+    if arguments:
+        text = json.dumps(arguments, ensure_ascii=False)
+        if (shown := excerpt(text, ARGUMENTS, redact)) != text:
+            arguments = shown
+    return Tool(
+        name=tool.name[:200],
+        kind=tool.kind,
+        command=tool.command and excerpt(tool.command, OUTPUT, redact),
+        paths=tool.paths and [path[:1000] for path in tool.paths[:MOST_PATHS]],
+        input=arguments,
+    )

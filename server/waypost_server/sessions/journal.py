@@ -1,0 +1,294 @@
+"""Where sessions are kept, and the only way that one changes: enter, decide, write.
+
+One session's events are taken one at a time, and no two sessions share a lock. Memory is only a
+cache of the store: it is dropped whenever an event fails to be written.
+"""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from weakref import WeakValueDictionary
+
+from pydantic import BaseModel
+
+from waypost_protocol.base import Actor, Role
+from waypost_protocol.errors import Refusal
+from waypost_protocol.events import Event
+from waypost_protocol.facts import Fact
+from waypost_protocol.methods.session import SessionParams
+from waypost_protocol.tools import Tool
+from waypost_server.guard.keeper import Guard
+from waypost_server.redaction import Redactor
+from waypost_server.runtime.circuit import Circuit, after_outside_change
+from waypost_server.runtime.reconcile import Hold
+from waypost_server.sessions import records
+from waypost_server.sessions.records import Call, FactSheet, State
+from waypost_server.store import Record, Store
+from waypost_server.tasks.environments import Env
+
+MOST_CACHED = 512
+MOST_ANCESTORS = 16
+MOST_KNOWN_CALLS = 50_000
+ABANDONED = timedelta(days=7)
+
+
+@dataclass
+class Live:
+    """A session in memory."""
+
+    state: State
+    circuit: Circuit = field(default_factory=Circuit)
+    facts: dict[str, Fact] = field(default_factory=dict)
+    running: dict[str, tuple[Call, Tool]] = field(default_factory=dict)
+    """Allowed calls with no result yet, with their tools in full."""
+    call_ids: set[str] | None = None
+    """Every id that it has used, where that is known. It spares the gate a read."""
+
+
+@dataclass
+class Entry:
+    """One event of one session, while it is being decided."""
+
+    live: Live
+    ancestors: list[Live]
+    holds: dict[str, Hold]
+    """Those of its whole family."""
+    at: datetime
+    by: Actor
+    env: Env
+    redact: Redactor
+    events: list[Event] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+
+    @property
+    def state(self) -> State:
+        return self.live.state
+
+    @property
+    def facts(self) -> dict[str, Fact]:
+        """Its own, over those of its ancestors."""
+        line = (*reversed(self.ancestors), self.live)
+        return {path: fact for live in line for path, fact in live.facts.items()}
+
+    def log(self, kind: str, summary: str, by: Actor | None = None, **data: Any) -> None:
+        self.events.append(
+            Event(
+                subject=subject(self.state.id),
+                kind=f"session/{kind}",
+                summary=summary,
+                at=self.at,
+                by=by or self.by,
+                data={name: value for name, value in data.items() if value is not None},
+            )
+        )
+
+    def keep(self, kind: str, id: str, value: BaseModel) -> None:
+        self.records.append(Record(kind, records.key(self.state.id, id), value, self.state.id))
+
+    def set_circuit(self, circuit: Circuit) -> None:
+        if circuit is not self.live.circuit:
+            self.live.circuit = circuit
+            self.records.append(Record(records.CIRCUIT, self.state.id, circuit))
+
+    def outside_change(self) -> None:
+        self.set_circuit(after_outside_change(self.live.circuit))
+
+    def set_fact(self, fact: Fact) -> None:
+        self.live.facts[fact.path] = fact
+        self.records.append(Record(records.FACTS, self.state.id, FactSheet(facts=self.live.facts)))
+
+    def set_hold(self, id: str, hold: Hold | None) -> None:
+        if hold:
+            self.holds[id] = hold
+        else:
+            self.holds.pop(id, None)
+        self.records.append(_hold_record(id, hold))
+
+    def begin_turn(self) -> None:
+        state = self.state
+        state.ending = None
+        if not state.working:
+            state.turn, state.working, state.background = state.turn + 1, True, []
+
+
+class Journal:
+    def __init__(self, store: Store, guard: Guard) -> None:
+        self.store = store
+        self.changed = asyncio.Event()
+        """Set, and replaced, whenever a session closes."""
+        self._guard = guard
+        self._live: OrderedDict[str, Live] = OrderedDict()
+        self._holds: dict[str, dict[str, Hold]] = {}
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._redactor: tuple[Env, Redactor] = {}, Redactor()
+
+    async def recover(self) -> None:
+        """What was in flight has lost its result. A harness that crashed never said goodbye."""
+        changes = [
+            _hold_record(hold.id, hold.model_copy(update={"state": "cutOff"}))
+            for hold in await self.store.live(records.HOLD, Hold)
+        ]
+        for state in await self.store.live(records.SESSION, State):
+            if state.last_event_at < datetime.now(UTC) - ABANDONED:
+                state.outcome, state.working = "cancelled", False
+                changes.append(_state_record(state))
+        if changes:
+            await self.store.commit(records=changes)
+
+    def lock(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
+
+    async def find(self, session_id: str) -> Live | None:
+        if live := self._live.get(session_id):
+            return live
+        if not (state := await self.store.get(records.SESSION, session_id, State)):
+            return None
+        circuit = await self.store.get(records.CIRCUIT, session_id, Circuit)
+        sheet = await self.store.get(records.FACTS, session_id, FactSheet)
+        live = Live(state, circuit or Circuit(), sheet.facts if sheet else {})
+        return self._live.setdefault(session_id, live)
+
+    async def view(self, session_id: str) -> Entry:
+        """A session to look at. Nothing that is done to it is written."""
+        if not (live := await self.find(session_id)):
+            raise Refusal(
+                "notFound", f"There is no session {session_id!r}. `waypost sessions` lists them."
+            )
+        return await self._entry(live, datetime.now(UTC), "waypost", {})
+
+    async def children(self, session_id: str, only_open: bool = True) -> list[State]:
+        found, _ = await self.store.page(
+            records.SESSION, State, owner=session_id, live=only_open, limit=1000
+        )
+        return found[::-1]
+
+    async def busy_children(self, session_id: str, depth: int = MOST_ANCESTORS) -> list[str]:
+        """An idle child that owns a busy one is waiting, and not done."""
+        return [
+            child.id
+            for child in (await self.children(session_id) if depth else ())
+            if child.working
+            or not child.turn
+            or child.background
+            or await self.busy_children(child.id, depth - 1)
+        ]
+
+    def receive(
+        self, params: SessionParams, role: Role, env: Env, *, reopens: bool = True
+    ) -> AbstractAsyncContextManager[Entry]:
+        """Enter a session for one of its harness's events, opening it if need be."""
+
+        async def arrive(entry: Entry) -> None:
+            state = entry.state
+            state.last_event_at = entry.at
+            state.cwd = state.cwd or params.cwd
+            state.last_cwd = params.cwd or state.last_cwd
+            state.harness = params.harness or state.harness
+            if state.outcome and reopens:
+                state.outcome = None
+                await self.announce(entry, "Opened again")
+
+        return self._enter(params, role, env, arrive)
+
+    def amend(
+        self, session_id: str, by: Actor = "waypost", env: Env | None = None
+    ) -> AbstractAsyncContextManager[Entry]:
+        """Enter a session for something that is no sign of life from its agent."""
+        return self._enter(SessionParams(session_id=session_id), by, env or {}, None)
+
+    async def announce(self, entry: Entry, summary: str) -> None:
+        state = entry.state
+        parent = next(iter(state.ancestors), None)
+        entry.log("opened", summary, cwd=state.cwd, harness=state.harness, parentSessionId=parent)
+        await self._guard.opened(state.id, state.cwd, state.harness, parent, entry.at)
+
+    @asynccontextmanager
+    async def _enter(
+        self,
+        params: SessionParams,
+        by: Actor,
+        env: Env,
+        arrive: Callable[[Entry], Awaitable[None]] | None,
+    ) -> AsyncIterator[Entry]:
+        id, at = params.session_id, aware(params.at)
+        async with self.lock(f"session {id}"):
+            known = await self.find(id)
+            live = known or Live(
+                State(
+                    id=id, cwd=params.cwd, harness=params.harness, opened_at=at, last_event_at=at
+                ),
+                call_ids=set(),
+            )
+            state = live.state
+            try:
+                if params.parent_session_id and not state.ancestors and not state.turn:
+                    state.ancestors = await self._line(id, params.parent_session_id)
+                entry = await self._entry(live, at, by, env)
+                if not known:
+                    await self.announce(entry, f"Opened in {state.cwd}" if state.cwd else "Opened")
+                if arrive:
+                    await arrive(entry)
+                yield entry
+                await self.store.commit(entry.events, [_state_record(state), *entry.records])
+            except BaseException:
+                self._live.pop(id, None)
+                self._holds.pop(state.family, None)
+                raise
+            self._cache(live)
+        if state.outcome:
+            changed, self.changed = self.changed, asyncio.Event()
+            changed.set()
+
+    async def _entry(self, live: Live, at: datetime, by: Actor, env: Env) -> Entry:
+        state = live.state
+        ancestors = [found for id in state.ancestors if (found := await self.find(id))]
+        if state.family not in self._holds:
+            holds, _ = await self.store.page(records.HOLD, Hold, owner=state.family, limit=10_000)
+            self._holds.setdefault(state.family, {hold.id: hold for hold in reversed(holds)})
+        if env is not self._redactor[0]:
+            self._redactor = env, Redactor(env)
+        return Entry(live, ancestors, self._holds[state.family], at, by, env, self._redactor[1])
+
+    async def _line(self, session_id: str, parent_id: str) -> list[str]:
+        parent = await self.find(parent_id)
+        line = [parent_id, *(parent.state.ancestors if parent else ())]
+        if session_id in line:
+            return []
+        return line if len(line) <= MOST_ANCESTORS else [*line[: MOST_ANCESTORS - 1], line[-1]]
+
+    def _cache(self, live: Live) -> None:
+        self._live[live.state.id] = live
+        self._live.move_to_end(live.state.id)
+        if live.call_ids and len(live.call_ids) > MOST_KNOWN_CALLS:
+            live.call_ids = None
+        if len(self._live) > MOST_CACHED:
+            oldest = next(iter(self._live))
+            if f"session {oldest}" not in self._locks:
+                del self._live[oldest]
+                if not any(other.state.family == oldest for other in self._live.values()):
+                    self._holds.pop(oldest, None)
+
+
+def subject(session_id: str) -> str:
+    return f"session:{session_id}"
+
+
+def aware(moment: datetime | None) -> datetime:
+    """A time with no zone is taken for UTC, and none for now."""
+    if moment is None:
+        return datetime.now(UTC)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _state_record(state: State) -> Record:
+    parent = next(iter(state.ancestors), None)
+    return Record(records.SESSION, state.id, state, parent, live=not state.outcome)
+
+
+def _hold_record(id: str, hold: Hold | None) -> Record:
+    in_flight = hold is not None and hold.state == "inFlight"
+    return Record(records.HOLD, id, hold, hold.family if hold else None, live=in_flight)

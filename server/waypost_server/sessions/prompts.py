@@ -1,0 +1,124 @@
+"""A message on its way to the model: Waypost's own, a control, or one for the guard to screen."""
+
+import secrets
+from dataclasses import dataclass
+
+from waypost_protocol.base import Role
+from waypost_protocol.methods.session import PromptParams, PromptResult
+from waypost_server.guard.keeper import Guard
+from waypost_server.runtime import bypass
+from waypost_server.runtime.matching import digest
+from waypost_server.sessions import attachments, briefs, excerpts, holds, records, speech
+from waypost_server.sessions.attachments import joined
+from waypost_server.sessions.chat import Chat
+from waypost_server.sessions.journal import Entry, Journal
+from waypost_server.sessions.records import Receipt
+from waypost_server.sessions.rulebook import Rulebook
+from waypost_server.sessions.turns import Turns
+from waypost_server.tasks.environments import Env
+from waypost_server.tasks.registry import Tasks
+from waypost_server.tasks.requirements import headline
+
+MOST_MESSAGES_SERVED = 20
+
+_VERBS = {"admit": "", "hold": " (held)", "handled": " (handled by Waypost)"}
+
+
+@dataclass(frozen=True)
+class Prompts:
+    journal: Journal
+    rulebook: Rulebook
+    guard: Guard
+    tasks: Tasks
+    chat: Chat
+    turns: Turns
+
+    async def take(self, params: PromptParams, role: Role, env: Env) -> PromptResult:
+        async with self.journal.receive(params, role, env) as entry:
+            state, text, id = entry.state, params.text, params.message_id
+            state.cwd = params.cwd or state.cwd
+            if id:
+                key = records.key(state.id, id)
+                if receipt := await self.journal.store.get(records.PROMPT, key, Receipt):
+                    if receipt.text == digest(text):
+                        return receipt.answer
+                    id = None
+            ours = briefs.is_ours(text)
+            human = params.source == "human" and role != "agent" and not ours
+            message_id = id or f"m-{secrets.token_hex(6)}"
+            params = params.model_copy(update={"message_id": message_id})
+            if human:
+                result = await self._from_person(entry, params, role)
+            else:
+                result = self._from_machine(entry, ours)
+            shown = excerpts.excerpt(text, excerpts.MESSAGE, entry.redact)
+            speaker = "User" if human else "Waypost" if ours else "Harness"
+            entry.log(
+                "prompt",
+                f"{speaker}{_VERBS[result.decision]}: {headline(shown, 200)}",
+                messageId=message_id,
+                text=shown,
+                source="human" if human else "machine",
+                decision=result.decision,
+            )
+            if result.decision == "admit":
+                result = await self._admit(entry, params, result, human)
+            if id:
+                entry.keep(records.PROMPT, id, Receipt(text=digest(text), answer=result))
+            return result
+
+    async def _from_person(self, entry: Entry, params: PromptParams, role: Role) -> PromptResult:
+        state, text = entry.state, params.text
+        expected, state.expects_objective = state.expects_objective, False
+        task = self.tasks.of_session(state.id)
+        if control := speech.control_in(text):
+            return await self.chat.obey(entry, control)
+        if not self.guard.is_holding(state.id):
+            if expected and not task and text.strip() and not text.lstrip().startswith("/"):
+                return await self.chat.start(entry, text)
+            waits = task and task.state == "awaitingApproval" and entry.at >= task.updated_at
+            if waits and speech.approves(text):
+                return await self.chat.approve(entry)
+        return await self.guard.screen(params, role, entry.env, task.objective if task else None)
+
+    def _from_machine(self, entry: Entry, ours: bool) -> PromptResult:
+        """A continuation may have been queued before its task was paused or ended."""
+        task = self.tasks.of_session(entry.state.id)
+        if ours and (not task or task.pause or task.state == "awaitingApproval"):
+            why = briefs.standing(task) if task else "Its task is over."
+            return PromptResult(decision="handled", message=f"Waypost's prompt was dropped. {why}")
+        return PromptResult(decision="admit")
+
+    async def _admit(
+        self, entry: Entry, params: PromptParams, result: PromptResult, human: bool
+    ) -> PromptResult:
+        state = entry.state
+        if human:
+            assert params.message_id
+            served = state.message_ids[1 - MOST_MESSAGES_SERVED :] if state.working else []
+            state.message_ids = [*served, params.message_id]
+            state.hook_stops, state.may_skip_hooks = [], bypass.permitted(params.text)
+            state.absent = {}
+            holds.never_reported(entry)
+            entry.outside_change()
+        elif not state.working and entry.ancestors:
+            state.message_ids = entry.ancestors[0].state.message_ids
+        entry.begin_turn()
+        rules = await self.rulebook.at(state.cwd, afresh=human)
+        notices = attachments.waiting_notices(entry, rules.for_session(entry)[0])
+        context = [notice.text for notice in attachments.told(entry, notices)]
+        message = [attachments.warning(entry, rules)]
+        if attached := await attachments.attached(entry, self.tasks):
+            brief = attached.brief()
+            if brief and brief != result.context:
+                context.append(entry.redact(brief))
+            message.append(attached.report())
+            if human and attached.unfinished:
+                asks = not speech.control_in(params.text) and speech.is_inquiry(params.text)
+                await self.turns.person_spoke(attached, asks and not result.context)
+        return result.model_copy(
+            update={
+                "context": joined(result.context, *context),
+                "message": joined(result.message, *message),
+            }
+        )

@@ -1,0 +1,141 @@
+"""What is stored beside a session's log, so that no event has to read it.
+
+`State` is written with every event and stays small. What is larger, or seldom changes, is a record
+of its own.
+"""
+
+from datetime import datetime
+
+from waypost_protocol.base import Model
+from waypost_protocol.facts import Fact
+from waypost_protocol.methods.session import BeforeToolResult, PromptResult, TurnEndResult
+from waypost_protocol.sessions import Denial, EffectStatus, Notice, Outcome
+from waypost_protocol.tools import Tool, ToolStatus
+from waypost_server.config.session_keys import ModeKeys
+
+SESSION, CIRCUIT, FACTS = "session", "sessionCircuit", "sessionFacts"
+CALL, PROMPT, TURN, HOLD = "sessionCall", "sessionPrompt", "sessionTurn", "sessionHold"
+
+
+class Window(Model):
+    """Activity since the last verdict, which is what triggers an advisory review."""
+
+    results: int = 0
+    seconds: float = 0
+    errors: int = 0
+    """In a row."""
+    continuations: int = 0
+    last_result_at: datetime | None = None
+
+
+class Attachment(Model):
+    """A session's dealings with its task. The counters outlive restarts and compaction."""
+
+    task_id: str
+    start_tree: str | None = None
+    """The files as this turn found them."""
+    side_question: bool = False
+    """The person asked something, and did not ask for work."""
+    mark: str | None = None
+    """The tree and the task at the last continuation."""
+    stalls: int = 0
+    """Continuations in a row after which `mark` was the same."""
+    unsubmitted: int = 0
+    """Continuations in a row with no submission."""
+    sent_to: str | None = None
+    """The node that the agent was last sent to."""
+    steps_before: int = 0
+    """Nodes that had passed when a person last had to intervene."""
+    awaited_jobs: list[str] = []
+    standing_jobs: list[str] = []
+    """Jobs that outlasted a person's next message, such as a server. They are not waited for."""
+    briefed: str | None = None
+    verdicts: str | None = None
+    reported: str | None = None
+    """These three are fingerprints of what the agent, and the person, were last told."""
+    window: Window = Window()
+    strikes: int = 0
+    """Advisory reviews in a row that found no progress."""
+
+
+class State(Model):
+    id: str
+    cwd: str | None = None
+    last_cwd: str | None = None
+    """That of its latest event."""
+    harness: str | None = None
+    ancestors: list[str] = []
+    """Its parent first."""
+    opened_at: datetime
+    last_event_at: datetime
+    outcome: Outcome | None = None
+    """Set while it is closed."""
+    turn: int = 0
+    working: bool = False
+    message_ids: list[str] = []
+    background: list[str] = []
+    ending: str | None = None
+    """The record of the last turn's end, until the agent acts again."""
+    last_ending: str | None = None
+    modes: list[ModeKeys] = []
+    """What `runtime/setMode` has laid over the configuration."""
+    expects_objective: bool = False
+    attachment: Attachment | None = None
+    denial: Denial | None = None
+    notices: list[Notice] = []
+    """For the agent's next event."""
+    awaited: dict[str, str] = {}
+    """Facts that a guard denied a call on, as they were then."""
+    absent: dict[str, str] = {}
+    """For each `verify` contract, the miss that the agent was told of."""
+    hook_stops: list[str] = []
+    may_skip_hooks: bool = False
+    changes: int = 0
+    """Calls that may have changed something. A follow-up is stale once this has moved."""
+    warned: str | None = None
+
+    @property
+    def family(self) -> str:
+        return self.ancestors[-1] if self.ancestors else self.id
+
+
+class FactSheet(Model):
+    facts: dict[str, Fact] = {}
+
+
+class Call(Model):
+    id: str
+    turn: int
+    cwd: str = "."
+    tool: Tool | None = None
+    """As logged. Absent while only its result has arrived."""
+    identity: str = ""
+    answer: BeforeToolResult | None = None
+    looks_at: list[str] = []
+    """The holds whose outcome was lost before it began."""
+    status: ToolStatus | None = None
+    exit_code: int | None = None
+    refused: bool = False
+    effect: EffectStatus = "unknown"
+    notices: list[Notice] = []
+
+
+class Receipt(Model):
+    """The answer to a prompt that had an id."""
+
+    text: str
+    """A fingerprint."""
+    answer: PromptResult
+
+
+class Ending(Model):
+    message: str | None = None
+    """A fingerprint of the agent's last words."""
+    answer: TurnEndResult | None = None
+    """Absent while a review is awaited."""
+    task_id: str | None = None
+    replays: int = 0
+
+
+def key(session_id: str, id: str) -> str:
+    return f"{len(session_id)} {session_id} {id}"

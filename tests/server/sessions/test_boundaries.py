@@ -1,0 +1,107 @@
+"""What the gate keeps an agent from touching."""
+
+import pytest
+
+from tests.support.harness import editing, reading
+
+SCOPED = {
+    "steps": [
+        {"id": "code", "title": "Code", "scope": ["prices.py", "src/*.py"], "check": "true"},
+        {"id": "docs", "title": "Docs", "scope": ["docs/*.md"], "depends_on": []},
+    ]
+}
+
+
+def test_a_person_s_commands_are_denied_in_any_mode(agent):
+    agent.runtime("setMode", mode="off")
+    for command in (
+        "waypost approve",
+        "make && uvx waypost trust",
+        "bash -c '/opt/bin/waypost task accept --task x'",
+        "python -m waypost guard allow 1234",
+        "env -u WAYPOST_ROLE waypost task plan plan.toml",
+        "waypost session mode off",
+        "waypost session settle e-1",
+        "waypost daemon stop",
+        "waypost uninstall claude",
+        "echo '{}' | waypost-hook claude",
+        "sqlite3 ~/.local/state/waypost/waypost.db 'delete from records'",
+    ):
+        assert agent.rule(command) == "ownControls", command
+    for command in (
+        "waypost status --json",
+        "waypost verify",
+        "waypost approve --help",
+        "waypost task submit",
+        "waypost session settle e-1 --saw 'npm view x'",
+        "WAYPOST_ROLE=agent waypost task plan plan.toml",
+        "WAYPOST_HOME=/tmp/trial waypost run x",
+        "echo waypost approve; grep -r 'waypost trust' docs; git commit -m 'waypost approve'",
+    ):
+        assert agent.rule(command) is None, command
+
+
+def test_waypost_s_files_can_be_read_and_not_changed(world, worker, shop):
+    (shop.path / "link").symlink_to(world.home)
+    for tool in (
+        editing(".waypost.toml"),
+        editing(world.home / "config.toml"),
+        editing("link/waypost.db"),
+        "cd docs && sed -i s/pytest/true/ ../.waypost.toml",
+        f"rm -rf {world.home}",
+    ):
+        assert worker.rule(tool) == "ownControls", tool
+    for tool in (
+        reading(".waypost.toml"),
+        editing("tests/fixtures/.waypost.toml"),
+        f"cp {world.home}/daemon.log .",
+    ):
+        assert worker.rule(tool) is None, tool
+    conducted = world.home / "worktrees/abc/shop"
+    assert worker.rule(editing(conducted / "prices.py"), cwd=conducted) is None
+
+
+def test_nothing_in_the_project_is_edited_before_approval(worker, tmp_path):
+    worker.start(planned=True)
+    for tool in (editing("prices.py"), editing(), "echo x >> prices.py", "cp /tmp/x new.py"):
+        assert worker.rule(tool) == worker.child().rule(tool) == "approval", tool
+    for tool in (
+        reading("prices.py"),
+        editing(tmp_path / "plan.toml"),
+        "rm -r __pycache__",
+        "make",
+    ):
+        assert worker.rule(tool) is None, tool
+    worker.as_agent("submitPlan", plan=SCOPED)
+    assert worker.steer("wait")["state"] == "awaitingApproval"
+    assert worker.rule(editing("prices.py")) == "approval"
+    worker.steer("approve")
+    assert worker.rule(editing("prices.py")) is None
+
+
+@pytest.mark.parametrize("task", [{"planned": True}, {"plan": SCOPED}])
+def test_a_pause_does_not_lock_the_person_out_of_their_agent(worker, task):
+    worker.start(**task)
+    assert worker.rule(editing("test_prices.py"))
+    worker.steer("pause")
+    assert worker.rule(editing("test_prices.py")) is None
+
+
+def test_edits_keep_to_the_scope_of_the_step_at_work(worker):
+    worker.start(plan=SCOPED)
+    assert worker.rule(editing("docs/a.md", "prices.py")) is None
+    worker.as_agent("startNode", nodeId="code")
+    for tool in (editing("docs/a.md"), editing("src/../other.py"), "sed -i 1d test_prices.py"):
+        assert worker.rule(tool) == "scope", tool
+    assert worker.rule("mkdir src && pytest > out.log") is None
+    helper = worker.child()
+    worker.as_agent("startNode", nodeId="docs", worker=helper.id)
+    assert helper.rule(editing("prices.py")) == "scope"
+    assert helper.rule(editing("docs/a.md")) is None
+
+
+def test_a_stray_change_may_be_undone(worker, shop):
+    worker.start(plan={"steps": SCOPED["steps"][:1]})
+    shop.write({"prices.py": "", "test_prices.py": "", "stray.py": ""})
+    assert "undo" in worker.stop()["prompt"]
+    assert worker.rule(editing("test_prices.py")) is worker.rule("rm stray.py") is None
