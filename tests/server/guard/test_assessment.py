@@ -166,12 +166,6 @@ def test_a_crowd_raises_the_margin_but_a_clear_stray_still_finds_its_home():
     assert assess(STRAY, LOGIN, [*games, BILLING]).belongs_to == "billing"
 
 
-def test_paths_that_tools_touched_make_a_message_belong():
-    topic = LOGIN.topic.with_paths(["db/billing/backfill_stripe_invoices_migration.sql"])
-
-    assert assess(STRAY, Window("login", "login", topic), [GAME]).admits
-
-
 LANGUAGES = {
     "chinese": (
         ("做一个登录表单，校验邮箱和密码", "已经创建登录表单，邮箱格式和密码长度都会校验。"),

@@ -11,7 +11,6 @@ def test_a_stored_topic_comes_back_equal():
         .with_folder("shop")
         .with_message("Build a LoginForm, 登录表单 \ud800")
         .with_reply("Validating passwords now")
-        .with_paths(["src/auth/session_store.py"])
     )
 
     assert Topic.model_validate_json(topic.model_dump_json()) == topic
@@ -52,14 +51,12 @@ def test_telling_words_are_spelled_as_typed_and_leave_out_chores():
     assert set(topic.telling_words(2)) == {"invoices", "migration"}
 
 
-def test_keys_and_the_leading_folders_of_a_path_are_not_stored():
+def test_a_key_is_not_stored():
     topic = Topic().with_message("Use the key tok_9fQx27LmZw41RtYu83KpVb for invoices")
-    stored = topic.with_paths(["/home/marguerite/shop/src/ledger.py"]).model_dump_json().lower()
+    stored = topic.model_dump_json().lower()
 
     assert "invoices" in stored
-    assert "ledger" in stored
     assert "kpvb" not in stored.replace("_", "")
-    assert "margue" not in stored
 
 
 def test_forms_of_a_word_and_of_an_identifier_are_one_term():

@@ -2,7 +2,7 @@
 
 The caller keeps a `Topic` for each session and asks `assess` about each human message. A text
 becomes terms in `reading`, terms become features in `overlap`, and `assessment` decides with the
-numbers of `fit.json`. Any change to the terms or features calls for `tools/fit_guard.py` again.
+numbers of `fit.json`. Any change to the terms or features calls for `tools/fit_guard` again.
 """
 
 from waypost_server.guard.classifier.assessment import Assessment, Label, Window, assess

@@ -1,4 +1,4 @@
-"""The numbers that `tools/fit_guard.py` fits, and their loading."""
+"""The numbers that `tools/fit_guard` fits, and their loading."""
 
 from functools import cache
 from importlib.resources import files

@@ -1,7 +1,6 @@
 """What a session is about, as far as its words show."""
 
 import zlib
-from collections.abc import Iterable
 from heapq import nlargest
 from typing import NamedTuple, Self
 
@@ -14,8 +13,6 @@ from waypost_server.guard.classifier.reading import Reading, is_identifier, read
 
 MAX_MENTIONS = 700
 MAX_PHRASES = 600
-MAX_PATHS = 100
-"""The most recent ones, of one update."""
 
 
 class Mention(NamedTuple):
@@ -58,12 +55,6 @@ class Topic(Model):
 
     def with_reply(self, text: str) -> Self:
         return self._with(read(text), agent=1)
-
-    def with_paths(self, paths: Iterable[str]) -> Self:
-        """Add paths that tools touched. The leading folders are the machine's, not the work's."""
-        tails = ["/".join(path.split("/")[-3:]) for path in list(paths)[-MAX_PATHS:]]
-        mentions = self._mentioning(read(" ".join(dict.fromkeys(tails))), human=0, agent=1)
-        return self.model_copy(update={"mentions": mentions})
 
     def telling_words(self, limit: int = 5) -> tuple[str, ...]:
         """A few words that tell a person which window this is."""

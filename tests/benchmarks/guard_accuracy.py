@@ -1,0 +1,170 @@
+"""False holds and catches of the default classifier, on owners that it was not fitted on.
+
+    python -m tests.benchmarks.guard_accuracy FILE
+
+It fits again for each set of owners that is held out, so it takes a minute or two, and needs numpy
+and scikit-learn. `tools.fit_guard.conversations` describes FILE and its constructed labels.
+
+The "side by side" and "alone" figures come from fits (word list, weights and thresholds) that saw
+neither the message's owner nor any open window's. With more windows too few owners would be left,
+so the remaining figures hold out only the message's owner.
+"""
+
+import argparse
+import random
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from tools.fit_guard.conversations import Conversation, load
+from tools.fit_guard.corpus import Corpus
+from waypost_server.guard.classifier import Window, assess
+from waypost_server.guard.classifier import assessment as rules
+
+
+class Replay:
+    """Conversations played as a daemon sees them: prompts, replies and a folder, but no tools."""
+
+    def __init__(self, corpus: Corpus, named: bool) -> None:
+        self._corpus = corpus
+        self._named = named
+        self.counts = defaultdict(Counter)
+        """By the owner of the window that was typed into."""
+
+    def together(self, group: list[Conversation]) -> None:
+        """Run a group in step. Each follow-up is tried at home, and in the other windows."""
+        done = [1] * len(group)
+        fit = self._corpus.fit_without(frozenset(c.owner for c in group))
+        for turn in range(1, max(len(c.exchanges) for c in group)):
+            for home, conversation in enumerate(group):
+                if turn >= len(conversation.exchanges):
+                    continue
+                text = conversation.exchanges[turn][0]
+                windows = [self._window(n, c, done[n]) for n, c in enumerate(group)]
+                for n, window in enumerate(windows):
+                    if n == home:
+                        self._own(conversation, assess(text, window, windows, fit))
+                    elif is_substantive(text):
+                        self._stray(group[n], assess(text, window, windows, fit), str(home))
+                done[home] += 1
+
+    def alone(self, conversation: Conversation, strays: list[tuple[str, str]]) -> None:
+        for turn in range(1, len(conversation.exchanges)):
+            window = self._window(0, conversation, turn)
+            fit = self._corpus.fit_without(frozenset({conversation.owner}))
+            self._own(conversation, assess(conversation.exchanges[turn][0], window, (), fit))
+            owner, stray = strays.pop()
+            fit = self._corpus.fit_without(frozenset({conversation.owner, owner}))
+            self._stray(conversation, assess(stray, window, (), fit), None)
+
+    def among(
+        self, conversation: Conversation, rivals: list[Conversation], rng: random.Random
+    ) -> None:
+        """Play one conversation beside windows of any age. Only its own owner is held out."""
+        fit = self._corpus.fit_without(frozenset({conversation.owner}))
+        others = [
+            self._window(n, rival, rng.randint(1, len(rival.exchanges)))
+            for n, rival in enumerate(rivals, 1)
+        ]
+        for turn in range(1, len(conversation.exchanges)):
+            text, window = conversation.exchanges[turn][0], self._window(0, conversation, turn)
+            self._own(conversation, assess(text, window, others, fit))
+            if is_substantive(text):
+                self._stray(conversation, assess(text, others[0], [window, *others], fit), "0")
+
+    def report(self, title: str, by_owner: bool = False) -> None:
+        rows = {title: sum(self.counts.values(), Counter())}
+        if by_owner:
+            rows |= {f"  {owner}": self.counts[owner] for owner in sorted(self.counts)}
+        for name, count in rows.items():
+            own, caught = max(count["own"], 1), count["caught"]
+            print(
+                f"{name:<36} false holds {count['false'] / own:5.2%} ({count['false']}/{own}),"
+                f" hints {count['hint'] / own:4.1%}, caught {caught / max(count['stray'], 1):5.1%}"
+                + (f", sent home {count['home'] / caught:5.1%}" if count["home"] else ""),
+                flush=True,
+            )
+
+    def _window(self, number: int, conversation: Conversation, exchanges: int) -> Window:
+        return Window(str(number), conversation.project, conversation.topic(exchanges, self._named))
+
+    def _own(self, conversation: Conversation, verdict: rules.Assessment) -> None:
+        self.counts[conversation.owner].update(
+            own=1, false=int(not verdict.admits), hint=int(verdict.doubtful)
+        )
+
+    def _stray(self, host: Conversation, verdict: rules.Assessment, home: str | None) -> None:
+        caught = not verdict.admits
+        at_home = caught and home is not None and verdict.belongs_to == home
+        self.counts[host.owner].update(stray=1, caught=int(caught), home=int(at_home))
+
+
+def is_substantive(text: str) -> bool:
+    return len(text.split()) >= 8
+
+
+def groups_of_three(conversations: list[Conversation], rng: random.Random):
+    waiting = rng.sample(conversations, len(conversations))
+    while waiting:
+        group: list[Conversation] = []
+        for conversation in list(waiting):
+            if len(group) < 3 and all(conversation.owner != c.owner for c in group):
+                group.append(conversation)
+                waiting.remove(conversation)
+        if len(group) > 1:
+            yield group
+
+
+def report_benchmark(corpus: Corpus, named: bool) -> None:
+    rng = random.Random(0)
+    together, alone = Replay(corpus, named), Replay(corpus, named)
+    for group in groups_of_three(corpus.conversations, rng):
+        together.together(group)
+    for conversation in corpus.conversations:
+        pool = [
+            (other.owner, text)
+            for other in corpus.conversations
+            if other.owner != conversation.owner
+            for text, _ in other.exchanges[1:]
+            if is_substantive(text)
+        ]
+        alone.alone(conversation, rng.sample(pool, len(conversation.exchanges)))
+    suffix = "" if named else ", no folder name"
+    together.report(f"side by side{suffix}", by_owner=named)
+    alone.report(f"alone{suffix}", by_owner=named)
+
+
+def report_company(corpus: Corpus, title: str, strangers: int, siblings: int, cipher: bool) -> None:
+    rng = random.Random(0)
+    replay = Replay(corpus, named=True)
+    for conversation in corpus.conversations * 3:
+        others = [c for c in corpus.conversations if c is not conversation]
+        kin = [c for c in others if c.project == conversation.project]
+        far = [c for c in others if c.owner != conversation.owner]
+        if len(kin) < siblings or len(far) < strangers:
+            continue
+        group = [conversation, *rng.sample(kin, siblings), *rng.sample(far, strangers)]
+        first, *rivals = [c.enciphered for c in group] if cipher else group
+        replay.among(first, rivals, rng)
+    replay.report(title)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path, metavar="FILE")
+    corpus = Corpus(load(parser.parse_args().file))
+    print("Held out by owner. Labels are by construction.")
+    report_benchmark(corpus, named=True)
+    report_benchmark(corpus, named=False)
+    report_company(corpus, "3 windows", 2, 0, cipher=False)
+    report_company(corpus, "20 windows", 19, 0, cipher=False)
+    report_company(corpus, "3 windows on one repository", 0, 2, cipher=False)
+    report_company(corpus, "6 windows on one repository", 0, 5, cipher=False)
+    report_company(corpus, "20 windows, 6 on one repository", 14, 5, cipher=False)
+    report_company(corpus, "3 windows, enciphered", 2, 0, cipher=True)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
