@@ -10,6 +10,7 @@ from pathlib import Path
 from waypost import WaypostError
 from waypost.cli import daemon, runs, terminal
 from waypost.cli.terminal import Line
+from waypost.demo import wrong_window
 from waypost_protocol.home import HOME_VARIABLE, ROLE_VARIABLE
 
 FILES = {
@@ -39,7 +40,10 @@ def play() -> int:
     with tempfile.TemporaryDirectory(prefix="waypost-demo-") as folder:
         shop = _stage(Path(folder))
         try:
-            return _run(shop)
+            code = _run(shop)
+            if code == terminal.DONE:
+                wrong_window.play(Path(folder))
+            return code
         finally:
             daemon.halt()
 

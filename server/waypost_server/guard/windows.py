@@ -1,0 +1,208 @@
+"""The sessions as the guard knows them: where each is, what it is about, and whether it is open."""
+
+import asyncio
+import time
+import zlib
+from datetime import UTC, datetime
+from pathlib import PurePath
+
+from pydantic import BaseModel, Field
+
+from waypost_protocol.batches import Binding, GuardMode
+from waypost_protocol.errors import Refusal
+from waypost_server.guard.classifier import Topic
+from waypost_server.guard.excerpts import Redact, headline, redacted_start
+from waypost_server.redaction import Redactor
+from waypost_server.store import Record, Store
+from waypost_server.workspace.repository import Repository
+
+KIND = "window"
+
+# A killed terminal never says that it closed, so silence has to.
+SILENCE_SECONDS = 12 * 3600
+SIBLING_SILENCE_SECONDS = 2 * 3600
+"""Shorter, since whoever kills a terminal often takes up its subject in a new one."""
+MOST_RIVALS = 24
+
+READ_CHARACTERS = 24_000
+IDENTITY_CHARACTERS = 8_000
+RECENT_CHARACTERS = 1_200
+RECENT_BATCHES = 4
+
+
+class Window(BaseModel):
+    session_id: str
+    cwd: str | None = None
+    harness: str | None = None
+    parent_id: str | None = None
+    root: str | None = None
+    """The top of its checkout, or outside one its folder."""
+    repository: str | None = None
+    """Equal for all worktrees of a repository."""
+    closed: bool = False
+    seen: float = 0
+    """When it was last active, by its own clock."""
+    lag: float = 0
+    """How far that clock is behind the daemon's: 0, except in a replay."""
+    mode: GuardMode = "hold"
+    denies_tools: bool = False
+    """This and `mode` are as last configured, for the callers that cannot wait to read a file."""
+    identity: str = ""
+    """What it is about. Redacted, as are `recent` and `topic`."""
+    objective: int | None = None
+    """The checksum of the last task objective to be taken as the identity."""
+    recent: list[str] = []
+    topic: Topic = Field(default_factory=Topic)
+    binding: Binding | None = None
+
+    @property
+    def now(self) -> float:
+        return time.time() - self.lag
+
+    @property
+    def about(self) -> str:
+        return headline(self.identity)
+
+    @property
+    def name(self) -> str:
+        """Such as `the claude window in shop`."""
+        kind = f"the {self.harness} window" if self.harness else "the window"
+        return headline(f"{kind} in {self.folder}" if self.folder else f"{kind} {self.session_id}")
+
+    @property
+    def folder(self) -> str:
+        return PurePath(self.root or self.cwd or "").name
+
+    def is_open(self, now: float, silence: float = SILENCE_SECONDS) -> bool:
+        return not self.closed and abs(now - self.seen) < silence
+
+    def wake(self, at: datetime | None) -> None:
+        now = time.time()
+        self.closed = False
+        self.seen = at.replace(tzinfo=at.tzinfo or UTC).timestamp() if at else now
+        self.lag = now - self.seen
+
+    def admit(self, text: str, redact: Redact) -> None:
+        if not text.strip():
+            return
+        text = redacted_start(text, READ_CHARACTERS, redact)
+        if not self.topic.identity and not self.binding:
+            self.identity = text[:IDENTITY_CHARACTERS]
+        self.recent = [*self.recent, text[:RECENT_CHARACTERS]][-RECENT_BATCHES:]
+        self.topic = self.topic.with_message(text)
+
+    def hear(self, reply: str, redact: Redact) -> None:
+        self.topic = self.topic.with_reply(redacted_start(reply, READ_CHARACTERS, redact))
+
+    def aim(self, goal: str, redact: Redact) -> None:
+        self.identity = redacted_start(goal, IDENTITY_CHARACTERS, redact)
+        self.topic = self.topic.with_objective(self.identity)
+
+    def follow(self, objective: str | None, redact: Redact) -> None:
+        """Each objective is taken once, so that a later `/guard task` stands."""
+        if not objective or self.binding:
+            return
+        if (checksum := zlib.crc32(objective.strip().encode())) != self.objective:
+            self.objective = checksum
+            self.aim(objective, redact)
+
+
+class Windows:
+    """Those that are open stay in memory. The rest are read again if their session resumes."""
+
+    def __init__(self, store: Store) -> None:
+        self.loaded: dict[str, Window] = {}
+        self.redactors: dict[str, Redactor] = {}
+        """For the secrets in each session's environment, which are never stored."""
+        self.places: dict[str, tuple[str, Repository | None]] = {}
+        """The folder that git was last asked about for each session, and what it said."""
+        self._store = store
+
+    async def recover(self) -> None:
+        self.loaded = {w.session_id: w for w in await self._store.live(KIND, Window)}
+
+    async def load(self, session_id: str) -> Window | None:
+        if session_id not in self.loaded and (w := await self._store.get(KIND, session_id, Window)):
+            self.loaded.setdefault(session_id, w)
+        return self.loaded.get(session_id)
+
+    async def ensure(self, session_id: str) -> Window:
+        found = await self.load(session_id)
+        return found or self.loaded.setdefault(session_id, Window(session_id=session_id))
+
+    async def get(self, session_id: str) -> Window:
+        if window := await self.load(session_id):
+            return window
+        raise Refusal(
+            "notFound", f"There is no session {session_id!r}. `waypost guard status` lists them."
+        )
+
+    async def meant(self, session_id: str | None, cwd: str | None) -> Window:
+        if session_id:
+            return await self.get(session_id)
+        if not cwd:
+            raise Refusal("invalidParams", "Give sessionId or cwd.")
+        here = [w for w in self.open() if PurePath(cwd).is_relative_to(w.root or w.cwd or "?")]
+        return _only(here, f"in {cwd}")
+
+    def called(self, name: str, source: Window) -> Window:
+        """The window that a person means by a session's id, the start of one, or a folder."""
+        others = [w for w in self.loaded.values() if w is not source and not w.closed]
+        exact = [w for w in others if w.session_id == name]
+        near = [
+            window
+            for window in self.open(source.now)
+            if window is not source
+            and (window.session_id.startswith(name) or window.folder == name)
+        ]
+        return _only(exact or near, f"called {name!r}, other than this one")
+
+    def open(self, now: float | None = None) -> list[Window]:
+        """Where a person may be typing, the most recently active first."""
+        found = [w for w in self.loaded.values() if not w.parent_id and w.is_open(now or w.now)]
+        return sorted(found, key=lambda window: -window.seen)
+
+    def rivals(self, own: Window) -> list[Window]:
+        """A shared channel is not shown the user's other windows, nor offered as one of them."""
+        if own.binding:
+            return []
+        now = own.now
+        return [
+            window
+            for window in self.open(now)
+            if window.session_id != own.session_id
+            and window.topic.mentions
+            and not window.binding
+            and (
+                window.repository != own.repository or window.is_open(now, SIBLING_SILENCE_SECONDS)
+            )
+        ][:MOST_RIVALS]
+
+    def redactor(self, session_id: str) -> Redactor:
+        return self.redactors.get(session_id) or Redactor()
+
+    def save(self, window: Window, live: bool = True) -> asyncio.Future[None]:
+        """What a window has learnt is only advice, so a turn need not wait for this write."""
+        done = self._store.commit(records=[Record(KIND, window.session_id, window, live=live)])
+        done.add_done_callback(lambda write: write.cancelled() or write.exception())
+        return done
+
+    async def retire(self, windows: list[Window]) -> None:
+        """They leave memory only once a read would find them, and only if they stayed silent."""
+        last_seen = [window.seen for window in windows]
+        await asyncio.gather(*(self.save(window, live=False) for window in windows))
+        for window, seen in zip(windows, last_seen, strict=True):
+            if window.seen == seen:
+                for table in (self.loaded, self.redactors, self.places):
+                    table.pop(window.session_id, None)
+
+
+def _only(windows: list[Window], where: str) -> Window:
+    if not windows:
+        raise Refusal(
+            "notFound", f"There is no open window {where}. `waypost guard status` lists them."
+        )
+    if len(windows) > 1:
+        listed = "".join(f"\n  {w.session_id}  {w.about}" for w in windows[:20])
+        raise Refusal("ambiguous", f"Several windows could be meant. Name one:{listed}")
+    return windows[0]
