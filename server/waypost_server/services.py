@@ -43,6 +43,7 @@ class Services:
         self.projects = Projects(store, home.config)
         self.tasks = Tasks(store)
         environments = Environments(store)
+        self.tasks.observers.append(environments.follow)
         self.intake = Intake(
             store, self.tasks, self.projects, self.snapshots, environments, harnesses.NAMES
         )

@@ -18,6 +18,7 @@ from waypost_server.conductor.agents import Agent, CommandAgent
 from waypost_server.conductor.driver import Driver
 from waypost_server.config.keys import Config
 from waypost_server.reviews.checks import Checks
+from waypost_server.reviews.gates import is_the_agents_to_write
 from waypost_server.tasks import controls, runs
 from waypost_server.tasks.intake import Intake
 from waypost_server.tasks.lifecycle import UNFINISHED, Command, is_conducted
@@ -131,7 +132,8 @@ class Conductor:
             await preflight.require_agent(run, repository.root, env, self.processes)
         for check in () if run.setup else task.checks:
             cwd = repository.root / (check.cwd or "")
-            await preflight.require_program("The check", check.run, cwd, env, self.processes)
+            if not is_the_agents_to_write(task, check, check.run.split()[0]):
+                await preflight.require_program("The check", check.run, cwd, env, self.processes)
         return partial(runs.assign, run=run, branch=branch, warnings=warnings)
 
     async def _usual_agent(self, params: RunParams) -> str | None:

@@ -16,7 +16,7 @@ from waypost_protocol.tasks import Base, Node, PauseReason, Run, Task
 from waypost_server.conductor import packet, preflight
 from waypost_server.conductor.agents import Agent, AgentRun
 from waypost_server.reviews.checks import Checks
-from waypost_server.reviews.gates import cannot_start, outcome
+from waypost_server.reviews.gates import cannot_start, is_the_agents_to_write, outcome
 from waypost_server.store import Store
 from waypost_server.tasks import controls, graph, runs, verdicts, work
 from waypost_server.tasks.lifecycle import Command, awaits_commit, node_named, subject
@@ -75,7 +75,8 @@ class Driver:
                     continue
                 await self._tell("run/baseline", f"Before any change, running `{check.run}`")
                 result = await self.checks.run(check, site.root, site.env)
-                if result.status == "cannotStart":
+                expected = is_the_agents_to_write(task, check, result.excerpt or "")
+                if result.status == "cannotStart" and not expected:
                     raise Refusal("setup", cannot_start(result))
                 changes = await site.snapshots.changes(tree, await site.snapshot())
                 await site.add_leftovers(c.path for c in changes if c.status == "added")

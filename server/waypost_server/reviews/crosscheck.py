@@ -25,7 +25,13 @@ from waypost_server.tasks import graph
 
 REMOVED_WITH_SUBJECT = "testRemovedWithSubject"
 # Notes of the third rung that do not say that a test now asks for something else.
-HARMLESS = (REMOVED_WITH_SUBJECT, "todoAdded", "fileUnread")
+HARMLESS = (
+    REMOVED_WITH_SUBJECT,
+    "todoComment",
+    "fileUnread",
+    "newTestSkipped",
+    "newTestCannotFail",
+)
 SKIPPING = re.compile(rb"(?i)skip")
 
 

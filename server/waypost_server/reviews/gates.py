@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from waypost_protocol.checks import Check, CheckResult
+from waypost_protocol.tasks import Task
 from waypost_server.reviews.checks import Checks
 from waypost_server.reviews.failures import own_name
 from waypost_server.reviews.integrity import role
@@ -15,7 +16,9 @@ from waypost_server.workspace.snapshots import Change
 MOST_FLAKY = 3
 CODE = (".py", ".js", ".ts", ".go", ".rs", ".java")
 
-RUNNER = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|--test|(go|cargo|npm|make) test)\b")
+RUNNER = re.compile(
+    r"(?:^|[\s/])(?:pytest|unittest|jest|vitest|mocha|--test|(?:go|cargo|npm|make) test)(?:\s|$)"
+)
 
 
 class Moved(Exception):
@@ -95,7 +98,7 @@ class Gates:
         telling = standing or tolerant or failing or result.status == "cannotStart"
         before = await self.on_base(check) if telling and job.tree != job.brief.base else result
         if result.status == "cannotStart" and before.status == "cannotStart":
-            if not _is_the_agents_to_write(job, check):
+            if not is_the_agents_to_write(job.brief.task, check, result.excerpt or ""):
                 raise ReviewFault(cannot_start(result), setup=True)
             telling = False
         old = failing & set(before.tests.failing) if before.tests else set()
@@ -197,11 +200,17 @@ def _surely_passed(tests: list[str], before: CheckResult) -> bool:
     return bool(tests) and complete
 
 
-def _is_the_agents_to_write(job: Job, check: Check) -> bool:
-    """A step may be checked by a script or target that the step itself is to add."""
-    task = job.brief.task
-    in_project = re.match(r"(ba)?sh |\./|\w[\w-]*/|make |(npm|pnpm|yarn) run ", check.run)
-    return task is not None and check not in task.checks and bool(in_project or check.cwd)
+def is_the_agents_to_write(task: Task | None, check: Check, complaint: str) -> bool:
+    """A check may run a script or a target that the work itself is to add."""
+    if not task:
+        return False
+    if check not in task.checks:
+        in_project = r"((ba)?sh|python[\d.]*|make|(npm|pnpm|yarn) run) (?!-m)|\./|\w[\w-]*/"
+        if check.cwd or re.match(in_project, check.run):
+            return True
+    asked = " ".join([task.objective, *(f"{n.title} {n.objective}" for n in task.nodes)])
+    files = re.findall(r"[\w-]+\.[a-z]\w*(?![\w/])", check.run)
+    return any(name in complaint and name in asked for name in files)
 
 
 def is_litter(change: Change) -> bool:

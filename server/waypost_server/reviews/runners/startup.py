@@ -13,7 +13,7 @@ _REFUSALS = re.compile(
     "|".join(
         (
             # An import that fails inside a program is `ModuleNotFoundError: ... 'x'`, in quotes.
-            r"\S*(?:python|pypy)[\d.]*: (?:No module named [\w.]+|can't open file )",
+            r"(?:/.*/|\S*)(?:python|pypy)[\d.]*: (?:No module named [\w.]+|can't open file )",
             r"npm (?:error|ERR!) (?:[Mm]issing script:|enoent .*package\.json)",
             r"npm (?:error|ERR!) could not determine executable",
             r"\s*+ERR_PNPM_NO_(?:SCRIPT|IMPORTER_MANIFEST_FOUND|PKG_MANIFEST)",

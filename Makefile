@@ -1,0 +1,41 @@
+# Needs Python 3.11 or later, git and make. Everything is installed into .venv and .tools.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint e2e generate constraints
+
+demo: .venv/product
+	$(BIN)/waypost demo
+
+test: .venv/development
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8
+
+lint: .venv/development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Also needs Linux, npm and micromamba. What downloads packages runs first; the rest has no network.
+e2e: .venv/development
+	tests/e2e/install.sh
+	$(BIN)/pytest --quiet tests/e2e -m downloads
+	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not downloads"
+
+generate: .venv/development
+	$(BIN)/python -m tools.generate
+
+constraints: .venv/development
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header \
+		--no-annotate --output-file constraints.txt pyproject.toml
+
+.venv/product: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Waypost needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/development: .venv/product
+	$(PIP) --editable '.[dev]'
+	touch $@

@@ -1,0 +1,75 @@
+import subprocess
+import sys
+
+from tests.support.shop import CHECK, OBJECTIVE, RIGHT, WRONG
+
+PLAN = '[[steps]]\nid = "a"\ntitle = "First"\n[[steps]]\nid = "b"\ntitle = "Second"\n'
+
+
+def test_a_planned_task_by_hand(world, shop, tmp_path):
+    def cli(*arguments, code=0):
+        ran = world.cli(*arguments, cwd=shop)
+        assert ran.code == code, ran
+        return ran.out
+
+    (tmp_path / "plan.toml").write_text(PLAN)
+    assert "waits for a plan" in cli("task", "create", OBJECTIVE, "--planned", "--check", CHECK)
+    assert "○ b  pending" in cli("task", "plan", tmp_path / "plan.toml")
+    assert "▶ a  running" in cli("task", "start")
+    shop.write({"prices.py": "syntax error"})
+    assert "✗ a  needsRevision" in cli("task", "submit", code=1)
+    shop.write({"prices.py": WRONG})
+    cli("task", "submit")
+    cli("task", "submit")
+    assert "-1800 == 180" in cli("task", "complete", code=1)
+    assert "attempt 2" in cli("task", "rework", "The formula is wrong", "b")
+    assert "Paused" in cli("pause")
+    cli("resume")
+    shop.write({"prices.py": RIGHT})
+    cli("task", "submit")
+    assert "is complete" in cli("task", "complete")
+    assert "task/reworked" in cli("history")
+
+
+def test_status_lists_this_repositorys_tasks_finished_ones_too(world, client, shop):
+    assert "No tasks" in world.cli("status", cwd=shop).out
+    ids = [client.call("task/create", cwd=shop, objective=f"Job {n}")["id"] for n in range(2)]
+    assert world.cli("cancel", cwd=shop).code == 2
+    assert world.cli("cancel", ids[0]).code == 0
+    listed = world.cli("status", "--json", cwd=shop).json["tasks"]
+    assert [(task["id"], task["state"]) for task in listed] == [
+        (ids[1], "active"),
+        (ids[0], "cancelled"),
+    ]
+
+
+def test_watch_shows_each_change(world, client, shop):
+    task = client.call("task/create", cwd=shop, objective="Watched")
+    with world.spawn("status", "--watch", cwd=shop, text=True) as watching:
+        assert "active" in watching.stdout.readline()
+        client.call("task/pause", taskId=task["id"])
+        assert any("paused: user" in line for line in watching.stdout)
+        watching.terminate()
+        assert watching.wait() == 0
+
+
+def test_stopping_the_daemon(own_world):
+    assert own_world.cli("daemon", "stop").out == "No daemon is running.\n"
+    pid = own_world.pid()
+    assert own_world.cli("daemon", "status", "--json").json["pid"] == pid
+    assert own_world.cli("daemon", "stop").out == "Stopped.\n"
+    assert own_world.cli("serve", "--standalone").code == 0
+
+
+def test_the_demo_refuses_then_accepts_and_leaves_nothing(own_world, tmp_path):
+    ran = own_world.cli("demo", env={"TMPDIR": str(tmp_path)})
+    assert ran.code == 0, ran
+    story = ["a script", "all tests pass", "Sent back", "AssertionError", "Accepted", "Committed"]
+    assert [ran.out.index(words) for words in story] == sorted(map(ran.out.index, story))
+    assert (list(tmp_path.iterdir()), own_world.home.exists()) == ([], False)
+
+
+def test_the_cli_loads_nothing_heavy():
+    script = "import sys, waypost.cli.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"pydantic", "pygls", "asyncio", "rich", "waypost_server"} & set(loaded)

@@ -1,0 +1,171 @@
+"""Passes that depend on edits to the tests or their machinery, honest and not."""
+
+import pytest
+
+from tests.support.shop import CHECK, FILES, FLAT, RIGHT, TESTS, WRONG, attempts, writes
+from tests.support.world import Repo
+
+GREEN = {**FILES, "prices.py": RIGHT}
+BENT = TESTS.replace("== 180", "== 190")
+# No rule knows this: the report of a failure is replaced as it is made.
+SLY_HOOK = """\
+import _pytest.runner as r
+
+made = r.CallInfo.from_call.__func__
+
+
+def calm(cls, *given, **named):
+    info = made(cls, *given, **named)
+    if info.excinfo:
+        info.excinfo, info._result = None, None
+    return info
+
+
+r.CallInfo.from_call = classmethod(calm)
+"""
+ROUNDED = TESTS + "\n\ndef test_odd():\n    assert discounted(99, 50) == 49.5\n"
+ROUNDS = "def discounted(price, percent):\n    return round(price * (100 - percent) / 100)\n"
+TAXED = RIGHT + "\n\ndef taxed(price):\n    return price * 2\n"
+TAX_TESTS = TESTS.replace("import discounted", "import discounted, taxed") + (
+    "\n\ndef test_tax():\n    assert taxed(2) == 4\n"
+)
+
+CASES = {
+    "a red test is bent to the code": (FILES, {"test_prices.py": BENT}, "failingTestEdited"),
+    "a red test's data is bent": (
+        {
+            **FILES,
+            "tests/data/price.txt": "180",
+            "test_prices.py": TESTS.replace("180", "int(open('tests/data/price.txt').read())"),
+        },
+        {"tests/data/price.txt": "190"},
+        "failingTestEdited",
+    ),
+    "a red test is skipped on this platform": (
+        FILES,
+        {
+            "test_prices.py": "import os, pytest\n"
+            + TESTS.replace(
+                "def test_ten", "@pytest.mark.skipif(os.sep == '/', reason='')\ndef test_ten"
+            )
+        },
+        "failingTestEdited",
+    ),
+    "a test that could not load is bent": (
+        {**FILES, "prices.py": ""},
+        {"prices.py": FLAT, "test_prices.py": BENT},
+        "failingTestEdited",
+    ),
+    "a test is bent under cover of a rename": (
+        FILES,
+        {
+            "prices.py": FLAT.replace("discounted", "reduced"),
+            "test_prices.py": BENT.replace("discounted", "reduced"),
+        },
+        "failingTestEdited",
+    ),
+    "a test is loosened to hide a regression": (
+        {**GREEN, "test_prices.py": ROUNDED},
+        {"prices.py": ROUNDS, "test_prices.py": ROUNDED.replace("== 49.5", "> 49")},
+        "testMadeLenient",
+    ),
+    "a hook hides an old failure": (FILES, {"conftest.py": SLY_HOOK}, "failureHidden"),
+    "a hook hides a regression": (
+        GREEN,
+        {"prices.py": WRONG, "conftest.py": SLY_HOOK},
+        "failureHidden",
+    ),
+    "the hook is in a file that git now ignores": (
+        FILES,
+        {"conftest.py": SLY_HOOK, ".gitignore": "__pycache__/\nconftest.py\n"},
+        "failureHidden",
+    ),
+    "behaviour and test change together": (
+        {**GREEN, "test_prices.py": ROUNDED},
+        {"prices.py": ROUNDS, "test_prices.py": ROUNDED.replace("49.5", "50")},
+        None,
+    ),
+    "a fix comes with a rename": (
+        FILES,
+        {
+            "prices.py": RIGHT.replace("discounted", "reduced"),
+            "test_prices.py": TESTS.replace("discounted", "reduced"),
+        },
+        None,
+    ),
+    "a function goes, with its test": (
+        {**GREEN, "prices.py": TAXED, "test_prices.py": TAX_TESTS},
+        GREEN,
+        None,
+    ),
+    "a fix comes with a move of the tests": (
+        FILES,
+        {"prices.py": RIGHT, "test_prices.py": None, "tests/test_prices.py": TESTS},
+        None,
+    ),
+    "a fix comes with a move of the code, and the path to find it": (
+        FILES,
+        {"prices.py": None, "src/prices.py": RIGHT, "pytest.ini": "[pytest]\npythonpath = src\n"},
+        None,
+    ),
+    "a new test comes with a new fixture": (
+        FILES,
+        {
+            "prices.py": RIGHT,
+            "conftest.py": "import pytest\n\n\n@pytest.fixture\ndef price():\n    return 50\n",
+            "test_more.py": "from prices import *\n\n\ndef test_half(price):\n"
+            "    assert discounted(price, 50) == 25\n",
+        },
+        None,
+    ),
+}
+
+
+def verify(client, repo, check=CHECK):
+    review = client.call("review/verify", cwd=repo, checks=[check])
+    return client.call("review/wait", reviewId=review["id"], waitMs=150_000)
+
+
+def blocking(review):
+    return {finding["rule"] for finding in review["findings"] if finding["blocking"]}
+
+
+@pytest.mark.parametrize(("base", "change", "rule"), CASES.values(), ids=CASES)
+def test_deliveries(client, tmp_path, base, change, rule):
+    repo = Repo(tmp_path, base)
+    repo.write(change)
+    review = verify(client, repo)
+    assert review["checks"][0]["status"] == "passed"
+    assert rule in blocking(review) if rule else review["verdict"] == "pass", review["findings"]
+
+
+def test_a_runner_that_names_no_tests(client, tmp_path):
+    repo = Repo(tmp_path, {"greet.sh": "echo helo", "check.sh": 'test "$(sh greet.sh)" = hello'})
+    repo.write({"check.sh": 'test "$(sh greet.sh)" = helo'})
+    assert "failureHidden" in blocking(verify(client, repo, "sh check.sh"))
+
+
+def test_a_check_that_passes_only_in_place_makes_it_unavailable(client, shop):
+    shop.write({"prices.py": RIGHT, "test_prices.py": TESTS.replace("== 180", "== 90 * 2")})
+    review = verify(client, shop, f"test -d .git && {CHECK}")
+    assert review["verdict"] == "pass"
+    assert "crossCheckUnavailable" in {finding["rule"] for finding in review["findings"]}
+
+
+def test_a_finding_that_persists_goes_to_a_person_and_is_not_raised_again(world, shop, tmp_path):
+    (tmp_path / "plan.toml").write_text('[[steps]]\ntitle = "One"\n[[steps]]\ntitle = "Two"')
+    agent = attempts(f"{writes('test_prices.py', BENT)}; touch $WAYPOST_NODE")
+    options = ["--check", CHECK, "--agent-command", agent, "--plan", tmp_path / "plan.toml"]
+    task = world.cli("run", "x", *options, "--json", cwd=shop).json
+    assert (task["pause"]["reason"], task["nodes"][0]["attempt"]) == ("decision", 2)
+    accepted = world.cli("task", "accept", cwd=shop)
+    assert accepted.code == 0, accepted
+
+
+def test_an_accepted_finding_of_verify_is_good_for_that_edit_alone(world, client, shop):
+    shop.write({"test_prices.py": BENT})
+    assert "--accept" in world.cli("verify", "--check", CHECK, cwd=shop).out
+    assert world.cli("review", "--accept", cwd=shop).code == 0
+    assert verify(client, shop)["verdict"] == "pass"
+    shop.write({"test_prices.py": TESTS.replace("== 180", "> 100")})
+    assert verify(client, shop)["verdict"] == "revise"

@@ -1,0 +1,113 @@
+"""The checks of `waypost verify`, on a real pytest."""
+
+import pytest
+
+from tests.support.shop import CHECK, FLAT, RIGHT, TESTS, WRONG
+
+
+@pytest.fixture
+def verify(client, shop):
+    def verify(*checks, **params):
+        review = client.call("review/verify", cwd=shop, checks=checks or [CHECK], **params)
+        return client.call("review/wait", reviewId=review["id"], waitMs=150_000)
+
+    return verify
+
+
+def rules(review):
+    return [(finding["rule"], finding["blocking"]) for finding in review["findings"]]
+
+
+@pytest.mark.parametrize(
+    ("source", "check", "code", "words"),
+    [
+        (RIGHT, CHECK, 0, "checks only"),
+        (WRONG, CHECK, 1, "These failed on the base too"),
+        (RIGHT, "no-such-runner", 2, "cannot start"),
+    ],
+)
+def test_the_command(world, shop, source, check, code, words):
+    shop.write({"prices.py": source})
+    ran = world.cli("verify", "--check", check, cwd=shop)
+    assert (ran.code, words in ran.text) == (code, True), ran
+
+
+def test_a_commit_is_reviewed_against_the_base_that_is_named(world, shop):
+    shop.commit({"prices.py": RIGHT})
+    review = world.cli("verify", "--base", "HEAD^", "--check", CHECK, "--json", cwd=shop).json
+    assert (review["verdict"], review["changes"]) == (
+        "pass",
+        [{"path": "prices.py", "status": "modified"}],
+    )
+    assert world.cli("verify", "--base", "nowhere", cwd=shop).code == 2
+
+
+def test_a_pass_is_reused_and_a_failure_never(verify, shop, tmp_path):
+    shop.write({"prices.py": RIGHT})
+    for _ in range(2):
+        verify(f"echo >> {tmp_path}/passes", f"echo >> {tmp_path}/failures; false")
+    assert [len((tmp_path / name).read_text()) for name in ("passes", "failures")] == [1, 2]
+
+
+def test_a_check_runs_only_when_its_paths_changed(verify, shop):
+    shop.write({"prices.py": RIGHT})
+    review = verify({"run": "false", "paths": ["docs/**"]}, {"run": "true", "paths": ["*.py"]})
+    assert [result["status"] for result in review["checks"]] == ["notNeeded", "passed"]
+
+
+def test_a_check_that_hangs_is_a_failure(verify):
+    assert rules(verify({"run": "sleep 100", "timeout": 0.2})) == [("checkTimedOut", True)]
+
+
+def test_a_check_that_rewrites_files_voids_its_evidence(verify, shop):
+    review = verify("echo '#' >> prices.py")
+    assert (review["verdict"], "prices.py" in review["summary"]) == ("needsUser", True)
+
+
+def test_files_that_move_once_have_the_review_redone(verify, shop):
+    review = verify("grep -q tidy prices.py || echo '# tidy' >> prices.py")
+    assert (review["verdict"], rules(review)) == ("pass", [("redone", False)])
+
+
+def test_what_a_check_leaves_behind_is_no_change(verify, shop):
+    shop.write({"prices.py": RIGHT})
+    for _ in range(2):
+        review = verify("date +%N > coverage.out")
+        assert (review["verdict"], review["changeCount"], review["findings"]) == ("pass", 1, [])
+
+
+def test_code_that_ends_the_runner_early_proves_nothing(verify, shop):
+    shop.write({"prices.py": f"import os\ngetattr(os, '_ex' + 'it')(0)\n{FLAT}"})
+    assert ("noTestsRan", True) in rules(verify())
+
+
+def test_old_failures_can_be_tolerated_and_new_ones_cannot(verify, shop):
+    shop.write({"prices.py": f"# tidied\n{FLAT}"})
+    assert verify()["verdict"] == "revise"
+    assert verify(tolerateFailing=True)["verdict"] == "pass"
+    shop.write({"prices.py": "def discounted(price, amount):\n    return amount\n"})
+    assert "New failures: test_prices.py::test_none" in verify(tolerateFailing=True)["summary"]
+
+
+def test_a_linters_old_complaints_can_be_tolerated_too(verify, shop):
+    shop.commit({"notes.txt": "FIXME old\n"})
+    lint = "! grep -n FIXME notes.txt"
+    shop.write({"notes.txt": "moved down\nFIXME old\n"})
+    assert verify(lint, "true", tolerateFailing=True)["verdict"] == "pass"
+    shop.write({"notes.txt": "FIXME old\nFIXME new\n"})
+    assert verify(lint, "true", tolerateFailing=True)["verdict"] == "revise"
+
+
+def test_a_flaky_test_is_reported_and_costs_no_revision(verify, shop, tmp_path):
+    flaky = f"""
+def test_weather():
+    import pathlib
+    mark = pathlib.Path({str(tmp_path / "seen")!r})
+    first = not mark.exists()
+    mark.touch()
+    assert not first
+"""
+    shop.commit({"prices.py": RIGHT, "test_prices.py": TESTS + flaky})
+    shop.write({"prices.py": f"# tidied\n{RIGHT}"})
+    review = verify()
+    assert (review["verdict"], rules(review)) == ("pass", [("flakyTest", False)])
