@@ -16,7 +16,7 @@ class ChangedFile(Model):
     status: Literal["added", "modified", "deleted", "renamed"]
 
 
-class Evidence(Model):
+class ReviewEvidence(Model):
     """One numbered item of what a reviewer was given, exactly as it was sent."""
 
     id: str

@@ -5,7 +5,7 @@ from pydantic import Field
 from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, Text, WaitMs
 from waypost_protocol.checks import CheckOrCommand
 from waypost_protocol.methods.table import ANYONE, HUMAN, Method
-from waypost_protocol.reviews import Evidence, Review
+from waypost_protocol.reviews import Review, ReviewEvidence
 from waypost_protocol.tasks import Task
 
 
@@ -54,7 +54,7 @@ class Output(Model):
 
 
 class EvidenceList(Model):
-    evidence: list[Evidence]
+    evidence: list[ReviewEvidence]
 
 
 class AcceptParams(ReviewParams):

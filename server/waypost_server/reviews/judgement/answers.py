@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from waypost_protocol.findings import Finding
-from waypost_protocol.reviews import Evidence, Verdict
+from waypost_protocol.reviews import ReviewEvidence, Verdict
 from waypost_server.config.files import faults
 
 SHORTEST_QUOTE = 4
@@ -93,7 +93,7 @@ def parse(text: str, shape: type[R]) -> R:
 def validate(
     ruling: Ruling,
     criteria: Sequence[str],
-    evidence: Sequence[Evidence],
+    evidence: Sequence[ReviewEvidence],
     findings: Sequence[Finding],
 ) -> None:
     wrong = _coverage(ruling, criteria)
@@ -124,7 +124,7 @@ def _coverage(ruling: Ruling, criteria: Sequence[str]) -> list[str]:
     ]
 
 
-def _citations(answer: CriterionAnswer, given: dict[str, Evidence]) -> list[str]:
+def _citations(answer: CriterionAnswer, given: dict[str, ReviewEvidence]) -> list[str]:
     wrong = []
     for citation in answer.citations:
         if not (item := given.get(citation.evidence)):
@@ -137,7 +137,7 @@ def _citations(answer: CriterionAnswer, given: dict[str, Evidence]) -> list[str]
     return wrong
 
 
-def _is_in(quote: str, item: Evidence) -> bool:
+def _is_in(quote: str, item: ReviewEvidence) -> bool:
     """Layout does not count, and nor do the marks or numbers at the start of each line."""
     if len(wanted := "".join(quote.split())) < SHORTEST_QUOTE:
         return False

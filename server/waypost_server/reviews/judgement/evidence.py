@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 
 from waypost_protocol.methods.review import EvidenceList
-from waypost_protocol.reviews import Evidence
+from waypost_protocol.reviews import ReviewEvidence
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
 from waypost_server.workspace.processes import Env
@@ -17,14 +17,14 @@ LONGEST_TITLE = 200
 
 class Dossier:
     def __init__(self, env: Env) -> None:
-        self.items: list[Evidence] = []
+        self.items: list[ReviewEvidence] = []
         self.redact = Redactor(env)
         self._shown = 0
         # Unknown to whoever wrote the text, so no text can pose as another item.
         self._fence = f"evidence-{secrets.token_hex(4)}"
 
-    def add(self, kind: str, title: str, text: str, limit: int) -> Evidence:
-        item = Evidence(
+    def add(self, kind: str, title: str, text: str, limit: int) -> ReviewEvidence:
+        item = ReviewEvidence(
             id=f"E{len(self.items) + 1}",
             kind=kind,
             title=" ".join(self.cut(title, LONGEST_TITLE).split()),
