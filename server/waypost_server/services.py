@@ -12,6 +12,7 @@ from waypost_server.conductor.conductor import Conductor
 from waypost_server.config.keys import UserKeys
 from waypost_server.config.projects import Projects
 from waypost_server.guard.keeper import Guard
+from waypost_server.harnesses.hooks import Hooks
 from waypost_server.reviews.checks import Checks
 from waypost_server.reviews.consultation import Consultations
 from waypost_server.reviews.judgement.judge import Judge
@@ -61,6 +62,7 @@ class Services:
         )
         self.guard = Guard(store, self.projects)
         self.sessions = Sessions(self.intake, self.sites, self.reviews, self.guard)
+        self.hooks = Hooks(self.sessions)
 
     @classmethod
     async def start(cls, home: Home) -> Self:

@@ -11,6 +11,7 @@ from waypost.cli import (
     consultation,
     daemon,
     guard,
+    harnesses,
     projects,
     reviews,
     runs,
@@ -27,7 +28,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for area in (runs, reviews, tasks, steering, consultation, sessions, guard, projects, daemon):
+for area in (
+    runs,
+    reviews,
+    tasks,
+    steering,
+    consultation,
+    sessions,
+    guard,
+    harnesses,
+    projects,
+    daemon,
+):
     app.add_typer(area.commands)
 
 

@@ -1,0 +1,5 @@
+"""`waypost install`, `uninstall`, `doctor` and `mcp`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""`harness/*`: hooks, and how they are installed."""
