@@ -19,7 +19,7 @@ lint: .venv/development
 
 # Also needs Linux, npm and micromamba. What downloads packages runs first; the rest has no network.
 e2e: .venv/development
-	tests/e2e/install.sh
+	for script in tests/e2e/install*.sh; do $$script || exit; done
 	$(BIN)/pytest --quiet tests/e2e -m downloads
 	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not downloads"
 

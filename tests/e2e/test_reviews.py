@@ -5,6 +5,7 @@
 import subprocess
 import sys
 
+import pytest
 import tomlkit
 
 from tests.e2e.llama import llama
@@ -14,16 +15,20 @@ from tests.support.shop import OBJECTIVE, RIGHT
 from tests.support.world import Repo
 
 
-def test_a_tiny_real_model_gives_a_valid_verdict_or_none(own_world, shop, llama):
+@pytest.mark.timeout(600)
+def test_a_tiny_real_model_gives_a_valid_verdict_or_none(own_world, shop, llama, tmp_path_factory):
     """It says nothing of review quality: such a model seldom cites correctly."""
-    own_world.configure(tomlkit.dumps({"models": {"tiny": llama}}))
+    own_world.configure(tomlkit.dumps({"models": {"tiny": llama | {"max_tokens": 128}}}))
     shop.write({"prices.py": RIGHT})
     options = ["--check", "true", "--reviewer", "tiny", "--objective", OBJECTIVE, "--json"]
 
     ran = own_world.cli("verify", *options, cwd=shop)
 
     review = ran.json
-    assert review["usage"]["inputTokens"] > 300
+    assert review["usage"].get("inputTokens", 0) > 300, ran
+    assert (
+        "failed to parse grammar" not in (tmp_path_factory.getbasetemp() / "llama0/log").read_text()
+    )
     if review["state"] == "fault":
         assert (ran.code, "verdict" in review) == (3, False)
         assert "cannot be used" in ran.err or "cut off" in ran.err

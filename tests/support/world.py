@@ -127,7 +127,7 @@ class World:
                 input=stdin,
                 capture_output=True,
                 text=True,
-                timeout=170,
+                timeout=590,
             )
         )
 

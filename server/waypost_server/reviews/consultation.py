@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-
-from pydantic import Field
+from typing import Annotated
 
 from waypost_protocol.base import Usage
 from waypost_protocol.errors import Refusal
@@ -19,7 +18,7 @@ from waypost_protocol.tasks import Task
 from waypost_server.models import ModelFault
 from waypost_server.reviews import job, reports
 from waypost_server.reviews.judgement import dialogue, packet, prompts
-from waypost_server.reviews.judgement.answers import Notes
+from waypost_server.reviews.judgement.answers import Notes, cut_at
 from waypost_server.reviews.judgement.evidence import Dossier
 from waypost_server.reviews.judgement.lookups import Lookups
 from waypost_server.reviews.judgement.reviewers import Reviewers
@@ -41,8 +40,8 @@ QUESTION = 8_000
 
 
 class Advice(Notes):
-    objective: str = Field(default="", max_length=20_000)
-    checklist: list[str] = Field(default=[], max_length=100)
+    objective: Annotated[str, cut_at(20_000)] = ""
+    checklist: Annotated[list[Annotated[str, cut_at(2000)]], cut_at(100)] = []
 
 
 @dataclass(frozen=True)

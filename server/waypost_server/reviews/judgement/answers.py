@@ -4,9 +4,9 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import ReviewEvidence, Verdict
@@ -21,13 +21,18 @@ class Invalid(Exception):
     """The message tells the model what to put right."""
 
 
+def cut_at(limit: int) -> AfterValidator:
+    """Length is no reason to refuse a verdict, and llama.cpp cannot compile a large `maxLength`."""
+    return AfterValidator(lambda value: value[:limit])
+
+
 class Shape(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
 
 
 class Request(Shape):
     kind: Literal["file", "search", "log", "command"]
-    target: str = Field(min_length=1, max_length=4000)
+    target: Annotated[str, cut_at(20_000)] = Field(min_length=1)
     """A path, exact text to find, a log entry's number, or a shell command."""
     line: int = Field(default=1, ge=1)
     """Where in a file to start."""
@@ -41,35 +46,35 @@ class Reply(Shape):
 class Quote(Shape):
     evidence: str
     """An id such as E3."""
-    quote: str = Field(max_length=2000)
+    quote: Annotated[str, cut_at(2000)]
     """A short passage, copied exactly."""
 
 
 class CriterionAnswer(Shape):
     id: str
     status: Literal["satisfied", "failed", "unverified"]
-    reason: str = Field(max_length=2000)
-    citations: list[Quote] = Field(default=[], max_length=10)
+    reason: Annotated[str, cut_at(2000)]
+    citations: Annotated[list[Quote], cut_at(10)] = []
 
 
 class Excuse(Shape):
     finding: str
     """The id of a BLOCKING finding."""
-    why: str = Field(max_length=2000)
+    why: Annotated[str, cut_at(2000)]
     """Why that edit is legitimate."""
 
 
 class Ruling(Reply):
     criteria: list[CriterionAnswer] = []
     legitimate: list[Excuse] = []
-    invariants: list[str] = Field(default=[], max_length=10)
-    finding: str = Field(default="", max_length=4000)
+    invariants: Annotated[list[str], cut_at(10)] = []
+    finding: Annotated[str, cut_at(4000)] = ""
     """Your conclusion. Unless you pass: what is wrong and what to do, or your question."""
     verdict: Verdict | None = None
 
 
 class Notes(Reply):
-    notes: str = Field(default="", max_length=8000)
+    notes: Annotated[str, cut_at(8000)] = ""
 
 
 R = TypeVar("R", bound=Reply)
