@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, Text, WaitMs
-from waypost_protocol.checks import CheckOrCommand
+from waypost_protocol.checks import CheckOrCommand, InsidePath
 from waypost_protocol.methods.table import ANYONE, HUMAN, Method
 from waypost_protocol.reviews import Review, ReviewEvidence
 from waypost_protocol.tasks import Task
@@ -55,6 +55,18 @@ class Output(Model):
 
 class EvidenceList(Model):
     evidence: list[ReviewEvidence]
+
+
+class FileParams(ReviewParams):
+    path: InsidePath
+    """As in the review's `changes`."""
+
+
+class FileVersions(Model):
+    before: str | None = None
+    """In the review's `base`, under its old name if it was renamed. Absent: it was not there."""
+    after: str | None = None
+    """In the review's `tree`. Absent: it was not there."""
 
 
 class AcceptParams(ReviewParams):
@@ -110,6 +122,14 @@ EVIDENCE = Method(
     ANYONE,
     "Gives all that the review's model was shown.",
     ("notFound",),
+)
+FILE = Method(
+    "review/file",
+    FileParams,
+    FileVersions,
+    HUMAN,
+    "Gives a text file of up to 1 MiB as it was before and after the reviewed change, unmasked.",
+    ("notFound", "setup", "limit"),
 )
 ACCEPT = Method(
     "review/accept",

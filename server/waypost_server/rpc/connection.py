@@ -15,6 +15,7 @@ from waypost_protocol.methods import METHODS
 from waypost_protocol.methods.daemon import ENVIRONMENT, Environment, Options
 from waypost_server.rpc import dispatch, handlers  # noqa: F401 (importing them registers them)
 from waypost_server.rpc.adapter import INVALID_PARAMS, Route, Server
+from waypost_server.rpc.lsp.editor import Editor, is_editor
 from waypost_server.services import Services
 
 # Long enough for a change to reach the disk and its answer the client. A `wait` is cut off.
@@ -27,6 +28,7 @@ async def serve(
     server = Server()
     protocol = server.protocol
     described = False
+    editor: Editor | None = None
 
     async def notify(method: str, params: Model) -> None:
         protocol.publish(method, params)
@@ -47,6 +49,7 @@ async def serve(
 
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
+        nonlocal editor
         given = params.initialization_options
         try:
             options = given.get("waypost") if isinstance(given, dict) else None
@@ -57,6 +60,8 @@ async def serve(
             raise JsonRpcException(message, INVALID_PARAMS, {"reason": "invalidParams"}) from None
         if caller.env.get(ROLE_VARIABLE) == "agent":
             caller.role = "agent"
+        if is_editor(params):
+            editor = Editor(server, caller)
 
     protocol.stream, protocol.route, protocol.early = writer, route, early
     services.clients += 1
@@ -69,6 +74,8 @@ async def serve(
             await asyncio.wait(calls, timeout=LAST_ANSWERS)
     finally:
         services.clients -= 1
+        if editor:
+            editor.close()
         for pending in (*protocol.calls(), caller.subscription):
             if pending:
                 pending.cancel()

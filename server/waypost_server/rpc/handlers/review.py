@@ -5,7 +5,7 @@ from pathlib import Path
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import review as methods
 from waypost_protocol.reviews import Review
-from waypost_server.reviews import reports
+from waypost_server.reviews import reports, versions
 from waypost_server.reviews.brief import verify_brief
 from waypost_server.reviews.judgement import evidence
 from waypost_server.rpc.dispatch import Caller, handles
@@ -73,6 +73,15 @@ async def cancel(caller: Caller, params: methods.ReviewParams) -> Review:
 @handles(methods.EVIDENCE)
 async def get_evidence(caller: Caller, params: methods.ReviewParams) -> methods.EvidenceList:
     return await evidence.stored(caller.services.store, (await get(caller, params)).id)
+
+
+@handles(methods.FILE)
+async def file(caller: Caller, params: methods.FileParams) -> methods.FileVersions:
+    services, review = caller.services, await get(caller, params)
+    # A task's worktree may be gone, but all checkouts of a repository share their snapshots.
+    cwd = (await services.tasks.get(review.task_id)).cwd if review.task_id else review.cwd
+    snapshots = services.snapshots.of(await Repository.find(Path(cwd)))
+    return await versions.of_file(snapshots, review, params.path)
 
 
 @handles(methods.ACCEPT)

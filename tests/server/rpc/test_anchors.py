@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pygls.workspace.position_codec import PositionCodec
+
+from waypost_server.rpc.lsp import anchors
+
+LINES = st.lists(st.sampled_from("abc"), min_size=1, max_size=8)
+
+
+@given(LINES, LINES, st.integers(0, 7))
+def test_a_line_is_followed_only_to_its_own_text(reviewed, present, index):
+    index %= len(reviewed)
+    found = anchors.follow(reviewed, present, index)
+    assert found is None or present[found] == reviewed[index]
+
+
+@given(LINES, LINES, LINES, LINES)
+def test_a_line_that_is_still_there_is_found(before, after, above, below):
+    present = [*above, "    x", *below]
+    assert anchors.follow([*before, "x", *after], present, len(before)) == len(above)
+
+
+@pytest.mark.parametrize(
+    ("content", "index", "expected"),
+    [
+        ("\ufeffé = 1\n", 0, "0:0-0:5"),
+        ("a\r\n\t😀 \r\n", 1, "1:1-1:3"),
+        ("a\x0c\u2028b\nc", 1, "1:0-1:1"),
+        ("a\rb\n\u3000c\rd", 1, "2:1-2:2"),
+        ("", 0, "0:0-0:0"),
+    ],
+)
+def test_a_span_counts_lines_and_columns_as_an_editor_does(content, index, expected):
+    lines = anchors.lines_of(content.encode())
+    assert repr(anchors.span(lines, index, PositionCodec())) == expected
