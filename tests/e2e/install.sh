@@ -1,11 +1,12 @@
 #!/bin/sh
 # Installs what the end-to-end tests drive into the git-ignored .tools folder.
-# Usage: tests/e2e/install.sh [agents] [bubblewrap] [llama]    (all three by default)
+# Usage: tests/e2e/install.sh [agents] [jsonrpc] [bubblewrap] [llama]    (all by default)
 set -eu
 cd "$(dirname "$0")/../.."
 mkdir -p .tools
 
 AGENTS="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0"
+JSONRPC="vscode-jsonrpc@8.2.1"
 MODEL="HuggingFaceTB/SmolLM2-135M-Instruct"
 
 need() {
@@ -19,6 +20,13 @@ agents() {
     # shellcheck disable=SC2086
     npm install --prefix .tools/agents --save-exact --no-audit --no-fund $AGENTS
     echo "$AGENTS" >.tools/agents/installed
+}
+
+jsonrpc() {
+    [ "$(cat .tools/jsonrpc/installed 2>/dev/null)" = "$JSONRPC" ] && return
+    need npm "Install Node.js 20 or later."
+    npm install --prefix .tools/jsonrpc --save-exact --no-audit --no-fund "$JSONRPC"
+    echo "$JSONRPC" >.tools/jsonrpc/installed
 }
 
 bubblewrap() {
@@ -42,10 +50,10 @@ llama() {
     mv .tools/smollm2.partial .tools/smollm2.gguf
 }
 
-[ $# -gt 0 ] || set -- agents bubblewrap llama
+[ $# -gt 0 ] || set -- agents jsonrpc bubblewrap llama
 for part; do
     case $part in
-        agents | bubblewrap | llama) "$part" ;;
-        *) echo "install.sh: unknown part $part; choose agents, bubblewrap or llama." >&2; exit 2 ;;
+        agents | jsonrpc | bubblewrap | llama) "$part" ;;
+        *) echo "install.sh: unknown part $part; choose agents, jsonrpc, bubblewrap or llama." >&2; exit 2 ;;
     esac
 done
