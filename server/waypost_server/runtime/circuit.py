@@ -89,12 +89,16 @@ def after_call(
     output: str | None = None,
     at: datetime | None = None,
     cwd: str = ".",
+    seen: Observation | None = None,
 ) -> tuple[Circuit, str | None]:
-    """The state after a call that ran, and a notice if that call makes a loop certain."""
+    """The state after a call that ran, and a notice if that call makes a loop certain.
+
+    `seen` spares a second reading of the output, where the caller has made one.
+    """
     output = output or ""
     if status == "interrupted" or (status == "error" and failures.was_declined(output)):
         return after_outside_change(circuit), None
-    seen = observe(tool, status, exit_code, output, cwd)
+    seen = seen or observe(tool, status, exit_code, output, cwd)
     if seen.nature == "watches" and only_sleeps(tool):
         return circuit.model_copy(update={"slept": circuit.slept + seen.slept}), None
 

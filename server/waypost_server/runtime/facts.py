@@ -10,6 +10,7 @@ from waypost_server.runtime.matching import digest
 
 MOST_FACTS = 500
 LONGEST_VALUE = 4000
+DEEPEST_VALUE = 32
 
 Facts = Mapping[str, Fact]
 
@@ -26,6 +27,8 @@ def stated(
     """The fact after this statement. Its revision is the old one if that brought no news."""
     if len(shown(value)) > LONGEST_VALUE:
         raise Refusal("limit", f"A fact's value has at most {LONGEST_VALUE} characters of JSON.")
+    if not _is_shallow(value, DEEPEST_VALUE):
+        raise Refusal("limit", f"A fact's value is nested at most {DEEPEST_VALUE} deep.")
     before = as_of(facts[path], now) if path in facts else None
     if not before and len(facts) >= MOST_FACTS:
         raise Refusal("limit", f"A session has at most {MOST_FACTS} facts. Reuse a path.")
@@ -90,6 +93,13 @@ def mark(fact: Fact, now: datetime) -> str:
 def shown(value: object) -> str:
     whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
     return f"{value:.0f}" if whole else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _is_shallow(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    inner = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(_is_shallow(each, depth - 1) for each in inner)
 
 
 def _same(first: object, second: object) -> bool:

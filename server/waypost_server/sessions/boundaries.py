@@ -29,9 +29,10 @@ MOST_PATHS = 200
 # A shell has its user's role, so a command is open to an agent only if it is listed here.
 _OPEN = """
     status, history, review, report, verify, sessions, doctor, demo, daemon status, queue list,
-    task start, task submit, task complete, task rework, task repair,
+    task start, task submit, task complete, task repair,
     session show, session log, session why, session contracts,
     guard status, guard history, guard handoff, guard evidence"""
+_OPEN_TO_THE_ROLE = ("`waypost task plan`", "`waypost task create`", "`waypost task rework`")
 _OPEN_COMMANDS = frozenset(tuple(command.split()) for command in _OPEN.split(","))
 
 
@@ -98,9 +99,10 @@ def by_ownership(
 ) -> Veto | None:
     for command in script_of(tool).commands:
         if what := _control(command, own):
-            return Veto(
-                "ownControls", f"{what} is for the user to run, and not an agent. Ask them."
-            )
+            instead = "Ask them."
+            if what in _OPEN_TO_THE_ROLE:
+                instead = f"As an agent, put `{ROLE_VARIABLE}=agent` in front of it."
+            return Veto("ownControls", f"{what} would act with the user's authority. {instead}")
     roots = {cwd, *(map(str, (repository.root, repository.main)) if repository else ())}
     # The worktrees that Waypost makes lie in its home.
     site = str(repository.root) if repository else os.path.realpath(cwd) if paths else cwd
@@ -130,7 +132,7 @@ def _control(command: SimpleCommand, own: Own) -> str | None:
     if program == "waypost" and (
         not verbs
         or {"-h", "--help"} & {*arguments}
-        or {verbs[:1], verbs} & _OPEN_COMMANDS
+        or ({verbs[:1], verbs} & _OPEN_COMMANDS and "--accept" not in arguments)
         or (verbs == ("session", "settle") and any(a.startswith("--saw") for a in arguments))
     ):
         return None

@@ -69,7 +69,9 @@ def standing(task: Task) -> str:
         by_person = task.acceptance and task.acceptance.by == "human"
         return f"{name} is complete, accepted by {'you' if by_person else 'its review'}."
     if task.pause:
-        return f"{name} is paused. {task.pause.message}\n{task.pause.next}"
+        asks = task.pause.reason == "decision" and _objections(task)
+        here = "\nOr say it here: `/task accept`, `/task answer TEXT`." if asks else ""
+        return f"{name} is paused. {task.pause.message}\n{task.pause.next}{here}"
     if task.state == "awaitingApproval":
         steps = _steps(task) if task.planned else ""
         lines = [f"{name} waits for your approval.", steps, terms(task), 'Say "approve" to start.']

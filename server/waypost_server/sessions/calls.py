@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from waypost_protocol.base import Role
+from waypost_protocol.base import Model, Role
 from waypost_protocol.methods.session import (
     AfterToolParams,
     AfterToolResult,
@@ -27,6 +27,8 @@ from waypost_server.tasks.registry import Tasks
 from waypost_server.workspace.processes import Processes
 
 MOST_RUNNING = 64
+MOST_RECENT = 1000
+"""A call that is announced again after so many others is taken for a new one."""
 MOST_AWAITED = 20
 POLLS_BEFORE_PAUSE = 50
 """Well past the notice, which the agent has then ignored."""
@@ -39,6 +41,10 @@ _ENDINGS = {
     "interrupted": "was interrupted",
     "unknown": "ended",
 }
+
+
+class _Named(Model):
+    id: str
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,8 @@ class Calls:
             tool, state = params.tool, entry.state
             cwd = params.cwd or self._folder(entry)
             identity = call_identity(tool, cwd or ".")
-            earlier = await self._recall(entry, params.call_id)
+            known = params.call_id in await self._recent(entry)
+            earlier = await self._recall(entry, params.call_id) if known else None
             if earlier and earlier.answer and earlier.identity == identity:
                 return earlier.answer
             entry.begin_turn()
@@ -126,9 +133,12 @@ class Calls:
             output=excerpts.excerpt(output, excerpts.OUTPUT, entry.redact) or None,
             refused=call.refused or None,
         )
-        holds.ended(entry, call, tool, output)
         rules = await self.rulebook.at(call.cwd if call.cwd != "." else self._folder(entry))
-        setting, _ = rules.for_session(entry)
+        setting, terms = rules.for_session(entry)
+        if tool and call.risky and not late and not holds.is_held(entry, call):
+            # It was taken for refused, because the harness moved on while it ran.
+            holds.begin(entry, call, label, reconcile.risks(terms, tool, call.cwd))
+        holds.ended(entry, call, tool, output)
         notices, errand, failed = [], None, False
         if tool and not call.refused and not late:
             failed, fact = _fold(entry, call, tool, output)
@@ -136,6 +146,7 @@ class Calls:
                 notices.append(Notice(kind="circuit", text=fact))
         elif not denied:
             entry.outside_change()
+            entry.state.hook_stops = []
         notices += attachments.waiting_notices(entry, setting)
         notices += await self._for_task(entry, rules, call, failed)
         if tool and call.status == "ok" and not (failed or call.refused or call.exit_code):
@@ -167,9 +178,16 @@ class Calls:
         live = entry.live
         if running := live.running.get(call_id):
             return running[0]
-        if live.call_ids is not None and call_id not in live.call_ids:
-            return None
         return await self.journal.store.get(records.CALL, records.key(live.state.id, call_id), Call)
+
+    async def _recent(self, entry: Entry) -> dict[str, None]:
+        live = entry.live
+        if live.recent is None:
+            calls, _ = await self.journal.store.page(
+                records.CALL, _Named, owner=live.state.id, limit=MOST_RECENT
+            )
+            live.recent = dict.fromkeys(call.id for call in reversed(calls))
+        return live.recent
 
     def _folder(self, entry: Entry) -> str | None:
         if cwd := next((e.state.cwd for e in (entry.live, *entry.ancestors) if e.state.cwd), None):
@@ -210,7 +228,7 @@ def _fold(entry: Entry, call: Call, tool: Tool, output: str) -> tuple[bool, str 
         stopped = seen.failed and call.status != "timeout" and bypass.stopped_by_hook(tool, output)
         state.hook_stops = sorted({*state.hook_stops} - {*verbs} | {*verbs * stopped})
     after, fact = circuit.after_call(
-        entry.live.circuit, tool, call.status, call.exit_code, output, entry.at, call.cwd
+        entry.live.circuit, tool, call.status, call.exit_code, output, entry.at, call.cwd, seen
     )
     entry.set_circuit(after)
     return seen.failed, fact
@@ -232,5 +250,7 @@ def _whole_tool(entry: Entry, call: Call) -> Tool | None:
 
 def _keep(entry: Entry, call: Call) -> None:
     entry.keep(records.CALL, call.id, call)
-    if entry.live.call_ids is not None:
-        entry.live.call_ids.add(call.id)
+    if (recent := entry.live.recent) is not None:
+        recent[call.id] = None
+        if len(recent) > MOST_RECENT:
+            del recent[next(iter(recent))]

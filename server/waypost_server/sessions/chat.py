@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -12,9 +13,10 @@ from waypost_protocol.methods.session import PromptResult
 from waypost_protocol.methods.task import CreateParams
 from waypost_protocol.tasks import Task
 from waypost_server.guard.keeper import Guard
-from waypost_server.sessions import attachments, briefs, holds
+from waypost_server.reviews.scheduler import Reviews
+from waypost_server.sessions import attachments, briefs, holds, records
 from waypost_server.sessions.journal import Entry
-from waypost_server.sessions.rulebook import project_of
+from waypost_server.sessions.rulebook import locate, project_of
 from waypost_server.sessions.speech import Control
 from waypost_server.tasks import controls, requirements, verdicts
 from waypost_server.tasks.intake import Intake
@@ -38,7 +40,6 @@ _COMMANDS: dict[str, Callable[[str], Command]] = {
     "approve": lambda _: requirements.approve,
     "pause": lambda _: controls.pause,
     "cancel": lambda _: controls.cancel,
-    "accept": lambda _: verdicts.accept,
     "confirm": lambda _: controls.confirm_repair,
     "dismiss": lambda _: controls.dismiss_repair,
     "resume": lambda note: partial(controls.resume, note=note or None),
@@ -46,12 +47,14 @@ _COMMANDS: dict[str, Callable[[str], Command]] = {
 }
 _TAKE_TEXT = ("resume", "answer")
 LONGEST_NOTE = 100_000
+RECENTLY = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
 class Chat:
     intake: Intake
     guard: Guard
+    reviews: Reviews
 
     async def obey(self, entry: Entry, control: Control) -> PromptResult:
         try:
@@ -80,6 +83,7 @@ class Chat:
         await self.guard.heard(state.id, task.objective, objective=True)
         attached = await attachments.attached(entry, self.intake.tasks)
         lines = [f"Task {task.id} started.", briefs.terms(task), *task.warnings]
+        lines += await self._neighbours(entry, task)
         context = attached.brief() if attached else None
         return PromptResult(decision="admit", context=context, message="\n".join(lines))
 
@@ -106,6 +110,8 @@ class Chat:
             base = await self.intake.head_of(await Repository.find(Path(task.cwd)))
             resume: list[Command] = [controls.resume] if task.pause else []
             return await self._change(entry, task, partial(requirements.rebase, base=base), *resume)
+        if word == "accept" and bare:
+            return await self._accept(entry, task or _no_task())
         if word in _COMMANDS and (bare or (task and word in _TAKE_TEXT)):
             if word == "answer" and bare:
                 return _handled("Give your answer too: `/task answer TEXT`.")
@@ -135,6 +141,31 @@ class Chat:
         goes_on = task.state != before.state and task.state in ("planning", "active", "reviewing")
         context = briefs.brief(task) if goes_on else None
         return PromptResult(decision="handled", context=context, message=message)
+
+    async def _accept(self, entry: Entry, task: Task) -> PromptResult:
+        overruled: list[str] = []
+        waivers = self.reviews.waivers
+        # Held until the findings are waived, so that the next review does not raise them again.
+        async with waivers.turn(task.id):
+            result = await self._change(entry, task, lambda d: overruled.append(verdicts.accept(d)))
+            await waivers.overrule(await self.reviews.get(overruled[0]))
+        return result
+
+    async def _neighbours(self, entry: Entry, task: Task) -> list[str]:
+        """The task has its own warning for those that have a task too."""
+        sharing = [
+            other.id
+            for other in await self.intake.store.live(records.SESSION, records.State)
+            if other.family != entry.state.family
+            and entry.at - other.last_event_at < RECENTLY
+            and not (other.ancestors or self.intake.tasks.of_session(other.id))
+            and (repository := other.cwd and locate(other.cwd))
+            and str(repository.root) == task.cwd
+        ]
+        return [
+            f"Session {id} is open in the same checkout: its changes will count here too."
+            for id in sharing[:3]
+        ]
 
     async def _proposed(self, entry: Entry) -> Task:
         tasks, _ = await self.intake.tasks.page(project_of(_folder(entry)), False, None, 100)

@@ -9,6 +9,8 @@ MESSAGE = 24_000
 OUTPUT = 4000
 ARGUMENTS = 2000
 MOST_PATHS = 50
+MOST_BRACKETS = 100
+"""JSON that is nested too deeply could not be read back."""
 # Redacted along with what is kept, so that no cut falls inside a secret before it is masked.
 MARGIN = 2000
 
@@ -32,7 +34,8 @@ def logged(tool: Tool, redact: Redactor) -> Tool:
         arguments = {name: value for name, value in arguments.items() if value != tool.command}
     if arguments:
         text = json.dumps(arguments, ensure_ascii=False)
-        if (shown := excerpt(text, ARGUMENTS, redact)) != text:
+        shown = excerpt(text, ARGUMENTS, redact)
+        if shown != text or text.count("[") + text.count("{") > MOST_BRACKETS:
             arguments = shown
     return Tool(
         name=tool.name[:200],

@@ -11,6 +11,7 @@ from waypost_server.tasks.registry import short_id
 
 
 def begin(entry: Entry, call: Call, label: str, risks: list[Risk]) -> None:
+    call.risky = bool(risks)
     if not risks:
         call.looks_at = [id for id, hold in entry.holds.items() if hold.state != "inFlight"][-50:]
     for identity, contract, probes in risks:
@@ -48,6 +49,10 @@ def ended(entry: Entry, call: Call, tool: Tool | None, output: str) -> None:
                 _release(entry, earlier, "its probe")
             elif after is not earlier:
                 entry.set_hold(id, after)
+
+
+def is_held(entry: Entry, call: Call) -> bool:
+    return any(hold.call_id == call.id for hold in _own(entry))
 
 
 def never_reported(entry: Entry) -> None:

@@ -6,11 +6,11 @@ cache of the store: it is dropped whenever an event fails to be written.
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
@@ -30,9 +30,10 @@ from waypost_server.sessions.records import Call, FactSheet, State
 from waypost_server.store import Record, Store
 from waypost_server.tasks.environments import Env
 
+R = TypeVar("R")
+
 MOST_CACHED = 512
 MOST_ANCESTORS = 16
-MOST_KNOWN_CALLS = 50_000
 ABANDONED = timedelta(days=7)
 
 
@@ -45,8 +46,8 @@ class Live:
     facts: dict[str, Fact] = field(default_factory=dict)
     running: dict[str, tuple[Call, Tool]] = field(default_factory=dict)
     """Allowed calls with no result yet, with their tools in full."""
-    call_ids: set[str] | None = None
-    """Every id that it has used, where that is known. It spares the gate a read."""
+    recent: dict[str, None] | None = None
+    """The ids of its latest calls, once they are loaded. They spare the gate a read."""
 
 
 @dataclass
@@ -125,6 +126,7 @@ class Journal:
         self._holds: dict[str, dict[str, Hold]] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._redactor: tuple[Env, Redactor] = {}, Redactor()
+        self._under_way: set[asyncio.Task[Any]] = set()
 
     async def recover(self) -> None:
         """What was in flight has lost its result. A harness that crashed never said goodbye."""
@@ -138,6 +140,18 @@ class Journal:
                 changes.append(_state_record(state))
         if changes:
             await self.store.commit(records=changes)
+
+    async def close(self) -> None:
+        for event in (under_way := list(self._under_way)):
+            event.cancel()
+        await asyncio.gather(*under_way, return_exceptions=True)
+
+    def to_the_end(self, event: Coroutine[Any, Any, R]) -> asyncio.Future[R]:
+        """Carry an event through, even if whoever sent it leaves."""
+        running = asyncio.create_task(event)
+        self._under_way.add(running)
+        running.add_done_callback(self._under_way.discard)
+        return asyncio.shield(running)
 
     def lock(self, name: str) -> asyncio.Lock:
         return self._locks.setdefault(name, asyncio.Lock())
@@ -221,7 +235,7 @@ class Journal:
                 State(
                     id=id, cwd=params.cwd, harness=params.harness, opened_at=at, last_event_at=at
                 ),
-                call_ids=set(),
+                recent={},
             )
             state = live.state
             try:
@@ -263,8 +277,6 @@ class Journal:
     def _cache(self, live: Live) -> None:
         self._live[live.state.id] = live
         self._live.move_to_end(live.state.id)
-        if live.call_ids and len(live.call_ids) > MOST_KNOWN_CALLS:
-            live.call_ids = None
         if len(self._live) > MOST_CACHED:
             oldest = next(iter(self._live))
             if f"session {oldest}" not in self._locks:

@@ -4,7 +4,9 @@ import secrets
 from dataclasses import dataclass
 
 from waypost_protocol.base import Role
+from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams, PromptResult
+from waypost_server.guard.batches import require_speaker
 from waypost_server.guard.keeper import Guard
 from waypost_server.runtime import bypass
 from waypost_server.runtime.matching import digest
@@ -71,15 +73,24 @@ class Prompts:
         state, text = entry.state, params.text
         expected, state.expects_objective = state.expects_objective, False
         task = self.tasks.of_session(state.id)
-        if control := speech.control_in(text):
+        decides = await self._has_a_say(params)
+        if decides and (control := speech.control_in(text)):
             return await self.chat.obey(entry, control)
-        if not self.guard.is_holding(state.id):
+        if decides and not self.guard.is_holding(state.id):
             if expected and not task and text.strip() and not text.lstrip().startswith("/"):
                 return await self.chat.start(entry, text)
             waits = task and task.state == "awaitingApproval" and entry.at >= task.updated_at
             if waits and speech.approves(text):
                 return await self.chat.approve(entry)
         return await self.guard.screen(params, role, entry.env, task.objective if task else None)
+
+    async def _has_a_say(self, params: PromptParams) -> bool:
+        """In a shared channel, only the sender that the session is bound to has."""
+        try:
+            require_speaker((await self.guard.windows.ensure(params.session_id)).binding, params)
+        except Refusal:
+            return False
+        return True
 
     def _from_machine(self, entry: Entry, ours: bool) -> PromptResult:
         """A continuation may have been queued before its task was paused or ended."""

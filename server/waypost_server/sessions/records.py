@@ -111,6 +111,8 @@ class Call(Model):
     """As logged. Absent while only its result has arrived."""
     identity: str = ""
     answer: BeforeToolResult | None = None
+    risky: bool = False
+    """Whether it is unsafe to repeat."""
     looks_at: list[str] = []
     """The holds whose outcome was lost before it began."""
     status: ToolStatus | None = None

@@ -4,10 +4,7 @@ Each takes the caller's role and environment, and returns once its event is on d
 leaves stops nothing that has begun. What arrives in the `agent` role is never a person's word.
 """
 
-import asyncio
 import os
-from collections.abc import Coroutine
-from typing import Any, TypeVar
 
 from waypost_protocol.base import Role
 from waypost_protocol.methods import session as methods
@@ -28,8 +25,6 @@ from waypost_server.tasks.environments import Env
 from waypost_server.tasks.intake import Intake
 from waypost_server.tasks.sites import Sites
 
-R = TypeVar("R")
-
 
 class Sessions:
     def __init__(self, intake: Intake, sites: Sites, reviews: Reviews, guard: Guard) -> None:
@@ -43,8 +38,9 @@ class Sessions:
         gate = Gate(guard, tasks, own)
         self._calls = Calls(journal, rulebook, gate, tasks, self._advice, sites.processes)
         self._turns = Turns(journal, rulebook, guard, intake, self._advice)
-        self._prompts = Prompts(journal, rulebook, guard, tasks, Chat(intake, guard), self._turns)
-        self._under_way: set[asyncio.Task[Any]] = set()
+        self._prompts = Prompts(
+            journal, rulebook, guard, tasks, Chat(intake, guard, reviews), self._turns
+        )
 
     @property
     def busy(self) -> bool:
@@ -58,28 +54,26 @@ class Sessions:
 
     async def close(self) -> None:
         """Called once, before the store closes. `close_session` is the call of a harness."""
-        for event in (under_way := list(self._under_way)):
-            event.cancel()
-        await asyncio.gather(*under_way, return_exceptions=True)
+        await self._journal.close()
         await self._advice.close()
 
     async def open(self, params: methods.OpenParams, role: Role, env: Env) -> methods.OpenResult:
-        return await self._to_the_end(self._open(params, role, env))
+        return await self._journal.to_the_end(self._open(params, role, env))
 
     async def prompt(
         self, params: methods.PromptParams, role: Role, env: Env
     ) -> methods.PromptResult:
-        return await self._to_the_end(self._prompts.take(params, role, env))
+        return await self._journal.to_the_end(self._prompts.take(params, role, env))
 
     async def before_tool(
         self, params: methods.BeforeToolParams, role: Role, env: Env
     ) -> methods.BeforeToolResult:
-        return await self._to_the_end(self._calls.before(params, role, env))
+        return await self._journal.to_the_end(self._calls.before(params, role, env))
 
     async def after_tool(
         self, params: methods.AfterToolParams, role: Role, env: Env
     ) -> methods.AfterToolResult:
-        return await self._to_the_end(self._calls.after(params, role, env))
+        return await self._journal.to_the_end(self._calls.after(params, role, env))
 
     async def turn_end(
         self, params: methods.TurnEndParams, role: Role, env: Env
@@ -87,13 +81,12 @@ class Sessions:
         return await self._turns.end(params, role, env)
 
     async def close_session(self, params: methods.CloseParams, role: Role, env: Env) -> None:
-        await self._to_the_end(self._close(params, role, env))
+        await self._journal.to_the_end(self._close(params, role, env))
 
-    def _to_the_end(self, event: Coroutine[Any, Any, R]) -> asyncio.Future[R]:
-        running = asyncio.create_task(event)
-        self._under_way.add(running)
-        running.add_done_callback(self._under_way.discard)
-        return asyncio.shield(running)
+    async def harness_of(self, session_id: str | None) -> str | None:
+        """Which harness a session runs in, for the default reviewer of its task."""
+        live = await self._journal.find(session_id) if session_id else None
+        return live.state.harness if live else None
 
     async def _open(self, params: methods.OpenParams, role: Role, env: Env) -> methods.OpenResult:
         async with self._journal.receive(params, role, env) as entry:

@@ -49,7 +49,7 @@ class Turns:
 
     async def end(self, params: TurnEndParams, role: Role, env: Env) -> TurnEndResult:
         deadline = asyncio.get_running_loop().time() + params.wait_ms / 1000
-        id, ending = await asyncio.shield(self._begin(params, role, env))
+        id, ending = await self.journal.to_the_end(self._begin(params, role, env))
         while not ending.answer:
             assert ending.task_id
             with suppress(TimeoutError):
@@ -58,7 +58,7 @@ class Turns:
             task = await self.tasks.get(ending.task_id)
             if task.state == "reviewing":
                 return TurnEndResult(decision="pending", review_id=task.pending_reviews[0].id)
-            ending = await asyncio.shield(self._conclude(params.session_id, id, env))
+            ending = await self.journal.to_the_end(self._conclude(params.session_id, id, env))
         return ending.answer
 
     async def person_spoke(self, attached: Attached, asks: bool) -> None:
@@ -142,6 +142,8 @@ class Turns:
         """None while a review is awaited."""
         task, counters = attached.task, attached.counters
         stop = rules.stop_of(params.stop_reason)
+        asked = counters.side_question or speech.ends_in_question(params.last_message or "")
+        counters.side_question = False
         if task.state not in ("planning", "active", "reviewing") or stop == "interrupted":
             return self._stop(entry, attached)
         if waiting := await self._wait_for_jobs(entry, attached):
@@ -151,8 +153,6 @@ class Turns:
         tree = await self._snapshot(task)
         unchanged = tree == (counters.start_tree or task.base.tree)
         counters.start_tree = tree
-        asked = counters.side_question or speech.ends_in_question(params.last_message or "")
-        counters.side_question = False
         if unchanged and asked and stop == "ordinary":
             entry.log("waits", "Nothing changed, so the task waits for the user", "waypost")
             return self._stop(entry, attached)
@@ -191,7 +191,8 @@ class Turns:
         if task.id in self.orphans:
             self.orphans.discard(task.id)
             await self.intake.environments.renew(task.id, entry.env)
-        attached.counters.unsubmitted, attached.counters.window = 0, Window()
+        counters = attached.counters
+        counters.unsubmitted, counters.strikes, counters.window = 0, 0, Window()
         command = partial(rules.hand_in, review_id=review_id(), report=report or None)
         await self.tasks.change(task.id, command)
 

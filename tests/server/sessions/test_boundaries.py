@@ -23,6 +23,7 @@ def test_a_person_s_commands_are_denied_in_any_mode(agent):
         "waypost session mode off",
         "waypost session settle e-1",
         "waypost daemon stop",
+        "waypost review --accept",
         "waypost uninstall claude",
         "echo '{}' | waypost-hook claude",
         "sqlite3 ~/.local/state/waypost/waypost.db 'delete from records'",

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.harness import Harness
 from tests.support.shop import OBJECTIVE, RIGHT
 from waypost_server.sessions import briefs, speech
 
@@ -24,6 +25,12 @@ def test_a_task_starts_with_its_terms_and_goes_on_to_the_agent(worker, configure
     again = worker.say("/task Something else")
     assert again["decision"] == "handled"
     assert "still working on" in again["message"]
+
+
+def test_starting_a_task_warns_of_another_session_in_the_checkout(world, worker):
+    other, child = Harness(world, worker.cwd), worker.child()
+    message = start(worker, "/task Fix it")["message"]
+    assert (other.id in message, child.id in message) == (True, False)
 
 
 def test_a_bare_control_takes_the_next_message_as_the_objective(worker):

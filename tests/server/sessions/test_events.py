@@ -1,5 +1,7 @@
 """The log, redelivery, and events that are odd or out of order."""
 
+import json
+
 import pytest
 
 from tests.support.harness import RED, Harness, reading, sh
@@ -94,7 +96,7 @@ def test_a_result_that_overtakes_its_call_is_still_its_result(agent):
 
 
 @pytest.mark.parametrize(
-    "output", ["x" * 10_000_000, "\0\x1b[2J\xff\ufffd" * 1000], ids=["huge", "binary"]
+    "output", ["x" * 10_000_000, "\0\x1b[2J\xff\ud800" * 1000], ids=["huge", "binary"]
 )
 def test_odd_output_is_taken_and_bounded(agent, output):
     assert agent.run("cat blob", output=output) == []
@@ -111,12 +113,14 @@ def test_odd_output_is_taken_and_bounded(agent, output):
         {"name": "", "kind": "edit", "paths": ["", "\0", "~", "x" * 100_000]},
         {"name": "mcp", "kind": "other", "input": [[{"a": "b" * 3_000_000}]]},
         {"name": "Bash", "kind": "shell"},
+        {"name": "mcp", "kind": "other", "input": json.loads("[" * 196 + "]" * 196)},
+        sh("git push \ud800"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_odd_calls_are_allowed(agent, tool):
     agent.runtime("setMode", preset="safe")
-    assert agent.run(tool, "timeout") == agent.run(tool) == []
+    assert agent.run(tool) == agent.run(tool, "timeout") == []
     assert len(str(agent.events("call")[0])) < 10_000
 
 

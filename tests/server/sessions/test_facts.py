@@ -1,5 +1,6 @@
 """Facts, and what acts on them: guards, delta, investigate and follow-up. Also progress."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -18,6 +19,8 @@ def test_the_same_value_changes_nothing(agent):
     assert len(agent.events("fact")) == 2
     with pytest.raises(WaypostError, match="at most 4000"):
         agent.fact("ci", "x" * 5000)
+    with pytest.raises(WaypostError, match="nested"):
+        agent.fact("ci", json.loads("[" * 190 + "]" * 190))
 
 
 def test_authorities_that_disagree_make_a_fact_conflicting_until_a_person_speaks(agent):

@@ -78,7 +78,11 @@ def test_a_circuit_contract_never_stops_file_tools(agent):
     assert agent.rule(editing("a.py")) is None
 
 
-def test_skipping_a_hook_that_failed_needs_the_person(agent):
+def test_in_a_task_skipping_a_hook_that_failed_needs_the_person(worker):
+    agent = worker
+    agent.fail("git commit -m x", "husky - pre-commit script failed")
+    assert agent.rule("git commit --no-verify -m x") is None
+    agent.start()
     assert agent.rule("git commit --no-verify -m x") is None
     agent.fail("git commit -m x", "ruff.....Failed\n- hook id: ruff")
     for dodge in (
@@ -93,6 +97,7 @@ def test_skipping_a_hook_that_failed_needs_the_person(agent):
 
 
 def test_skipping_hooks_is_fine_when_asked_for_or_when_no_hook_failed(agent):
+    agent.runtime("setMode", mode="strict")
     agent.fail("git commit -m x", "nothing to commit, working tree clean")
     assert agent.rule("git commit -n --allow-empty -m x") is None
     agent.say("Commit, with --no-verify if you must")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.harness import Harness, editing
+from tests.support.harness import Harness, editing, sh
 from waypost import WaypostError
 
 
@@ -76,6 +76,13 @@ def test_a_call_with_no_result(agent, verb, params, rule):
     assert agent.rule("git push") == rule
 
 
+def test_a_call_that_times_out_after_the_person_has_typed_again_is_held(agent):
+    agent.ask("git push")
+    agent.say("Then tag it")
+    agent.report("timeout")
+    assert agent.rule("git push") == "reconcile"
+
+
 def test_holds_and_contracts_outlive_a_crash(own_world, tmp_path):
     agent = Harness(own_world, tmp_path)
     agent.contract("nonAtomic", "./ship.sh")
@@ -83,6 +90,7 @@ def test_holds_and_contracts_outlive_a_crash(own_world, tmp_path):
     agent.ask("./ship.sh us")
     agent.restart()
     agent.say("Go on")
+    assert agent.send("beforeTool", callId="c2", tool=sh("./ship.sh us")) == {"decision": "allow"}
     assert agent.rule("./ship.sh eu") == agent.rule("./ship.sh us") == "reconcile"
     assert [effect["state"] for effect in agent.session["effects"]] == ["timedOut", "cutOff"]
     agent.report("ok", callId="c2")

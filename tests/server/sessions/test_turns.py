@@ -187,6 +187,15 @@ def test_background_work_shows_as_waiting_and_the_review_follows_it(worker):
     assert (worker.task["state"], worker.task["warnings"]) == ("complete", [])
 
 
+def test_a_side_question_does_not_swallow_the_review_after_background_work(worker):
+    worker.start(checks=[FIXED])
+    worker.write("prices.py", RIGHT)
+    worker.say("Does it build?")
+    worker.stop("I am finding out.", background=["build"])
+    worker.say("The build ended", source="machine")
+    assert "complete" in worker.stop()["message"]
+
+
 def test_a_server_that_never_ends_is_waited_for_only_until_the_person_speaks(worker):
     worker.start(checks=[FIXED])
     worker.write("prices.py", RIGHT)
