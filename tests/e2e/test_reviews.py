@@ -38,13 +38,13 @@ def test_a_tiny_real_model_gives_a_valid_verdict_or_none(own_world, shop, llama,
 
 
 def test_bubblewrap_gives_a_working_copy_and_nothing_else(own_world, tmp_path):
-    files = {".gitignore": ".venv/\n.env\n", "src/lib.py": "ANSWER = 41\n"}
+    files = {".gitignore": ".venv/\n.env\nprivate/\n", "src/lib.py": "ANSWER = 41\n"}
     repo = Repo(tmp_path / "my lib", files)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", repo.path / ".venv"], check=True)
     (next(repo.path.glob(".venv/lib/*/site-packages")) / "lib.pth").write_text(f"{repo.path}/src\n")
-    repo.write({"src/lib.py": "ANSWER = 42\n", ".env": "private"})
-    diary = tmp_path / "user/diary"
-    diary.parent.mkdir()
+    repo.write({"src/lib.py": "ANSWER = 42\n", ".env": "private", "private/key": "x"})
+    diary = tmp_path / "user/work/diary"
+    (diary.parent / "bin").mkdir(parents=True)
     diary.write_text("private")
 
     with Provider() as model:
@@ -59,6 +59,7 @@ def test_bubblewrap_gives_a_working_copy_and_nothing_else(own_world, tmp_path):
             f"test -e {own_world.home}/daemon.sock",
             f"cat {diary}",
             "cat .env",
+            "cat private/key",
             "printenv MY_API_KEY",
             "touch .venv/planted",
         ]
@@ -72,7 +73,8 @@ def test_bubblewrap_gives_a_working_copy_and_nothing_else(own_world, tmp_path):
         )
         own_world.configure(tomlkit.dumps({"models": {"scripted": model.endpoint()}}))
         options = ["--check", "true", "--reviewer", "scripted", "--independent"]
-        env = {"MY_API_KEY": "dummy", "HOME": str(diary.parent)}
+        env = {"MY_API_KEY": "dummy", "HOME": str(tmp_path / "user")}
+        env["PATH"] = f"{diary.parent}/bin:{own_world.env['PATH']}"
         ran = own_world.cli("verify", *options, cwd=repo, env=env)
 
     assert ran.code == 0, ran

@@ -10,6 +10,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from pydantic import BaseModel
+
 from waypost_protocol.checks import Check, CheckResult, TestCounts
 from waypost_protocol.methods.review import Output
 from waypost_server.redaction import Redactor
@@ -21,15 +23,25 @@ from waypost_server.workspace.environments import for_checks
 from waypost_server.workspace.processes import Env, Finished, Processes, shell
 from waypost_server.workspace.scratch import scratch_copy
 
+CHECKING = "WAYPOST_CHECKING"
+"""Tells a `waypost verify` inside a check that it would wait for itself."""
+
 MOST_FAILING_NAMED = 2000
+REUSE_SECONDS = 3600
 LARGEST_REPORT = 16 * 2**20
 
 # These differ between two shells, or two commands in one, that are otherwise the same.
 VOLATILE = re.compile(
     r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|(TERM|TMUX|SSH|VSCODE|ITERM|KITTY|WAYPOST|GIT)_.*"
 )
+# A pipe or `|| true` hides a runner's exit code. Only these mean to pass with a failure in view.
+FORGIVING = re.compile(r"^!|\$\?|--lf\b|--last-failed|rerun|retr(?:y|ies)|\s-s\b|--capture")
 REPORT_OPTION = re.compile(r"--junit-?(?:xml|file)[= ]['\"]?([^\s'\"]+)")
 REPORT_FOLDERS = ("target/surefire-reports", "build/test-results/test")
+
+
+class Passed(BaseModel):
+    at: float
 
 
 class Checks:
@@ -43,6 +55,12 @@ class Checks:
         """One repository's checks run one at a time, since they may share ports and databases."""
         return self._turns.setdefault(site.snapshots.repository.common, asyncio.Lock())
 
+    async def is_reusable(self, site: Site, check: Check, tree: str) -> bool:
+        """What git ignores, and what is in a submodule, can change while the tree does not."""
+        known = await self._store.get("passed", _key(site, check, tree), Passed)
+        recent = known is not None and 0 <= time.time() - known.at < REUSE_SECONDS
+        return recent and not (site.root / ".gitmodules").exists()
+
     async def recall(self, site: Site, check: Check, tree: str) -> CheckResult | None:
         """The last result for this command, environment and tree."""
         known = await self._store.get("result", _key(site, check, tree), CheckResult)
@@ -50,7 +68,10 @@ class Checks:
 
     async def memorise(self, site: Site, result: CheckResult, tree: str) -> None:
         key = _key(site, result.check, tree)
-        await self._store.commit(records=[Record("result", key, result)])
+        passed = Passed(at=time.time()) if result.status == "passed" else None
+        await self._store.commit(
+            records=[Record("result", key, result), Record("passed", key, passed)]
+        )
 
     async def output(self, result: CheckResult) -> str:
         found = await self._store.get("output", result.output_id or "", Output)
@@ -62,7 +83,10 @@ class Checks:
             return CheckResult(check=check, status="cannotStart", excerpt=f"no folder {check.cwd}")
         started = time.time()
         done = await self._processes.run(
-            shell(check.run), cwd=cwd, env=for_checks(env), timeout=check.timeout
+            shell(check.run),
+            cwd=cwd,
+            env=for_checks(env) | {CHECKING: str(root)},
+            timeout=check.timeout,
         )
         result, output = await asyncio.to_thread(_read, check, done, cwd, env, started)
         result.output_id = f"o-{short_id(12)}"
@@ -113,6 +137,8 @@ def _read(
         obstacle = runners.cannot_start(done.exit_code, output)
         result.status = "timedOut" if done.timed_out else "cannotStart" if obstacle else "failed"
         result.excerpt = obstacle or runners.telling_part(output)
+    elif found and found.failed and not FORGIVING.search(check.run):
+        result.status, result.excerpt = "failed", runners.telling_part(output)
     return result, output
 
 

@@ -19,7 +19,7 @@ from waypost_server.models import ModelFault
 from waypost_server.reviews import job, reports
 from waypost_server.reviews.judgement import dialogue, packet, prompts
 from waypost_server.reviews.judgement.answers import Notes, cut_at
-from waypost_server.reviews.judgement.evidence import Dossier
+from waypost_server.reviews.judgement.evidence import Dossier, by_file
 from waypost_server.reviews.judgement.lookups import Lookups
 from waypost_server.reviews.judgement.reviewers import Reviewers
 from waypost_server.store import Record
@@ -149,7 +149,7 @@ class Consultations:
             standing = reports.markdown(task, [review for review in found if review])
             dossier.add("report", "The task and its latest reviews", standing, STANDING)
             diff = await site.snapshots.diff(task.base.tree, tree, 4 * STANDING)
-            dossier.add("diff", "The change so far", diff, STANDING)
+            dossier.add("diff", "The change so far", "".join(by_file(diff).values()), STANDING)
             await packet.add_log(dossier, store, task, None)
         else:
             paths = sorted(await site.snapshots.paths(tree), key=lambda path: path.count("/"))

@@ -16,12 +16,12 @@ from dataclasses import dataclass
 from waypost_protocol.checks import Check, CheckResult
 from waypost_protocol.findings import Finding
 from waypost_server.reviews import runners, tripwires
-from waypost_server.reviews.delivery import UNREAD, Delivery, paths_of
+from waypost_server.reviews.delivery import Delivery, gained, paths_of
 from waypost_server.reviews.failures import Place, locate, own_name, places_in
-from waypost_server.reviews.gates import Gates, is_no_worse
+from waypost_server.reviews.gates import Gates, failing_in, is_no_worse
+from waypost_server.reviews.ignored import outside_the_tree
 from waypost_server.reviews.integrity import FileChange, with_base_tests
 from waypost_server.reviews.job import Job, listed
-from waypost_server.tasks import graph
 
 REMOVED_WITH_SUBJECT = "testRemovedWithSubject"
 # Notes of the third rung that do not say that a test now asks for something else.
@@ -61,11 +61,11 @@ class _Trial:
         self.result, self.check = result, result.check
         self.snapshots = self.job.site.snapshots
         self.base, self.tree = self.job.brief.base, self.job.tree
-        self.excused = _failing(result)
+        self.excused = failing_in(result)
 
     async def findings(self) -> list[Finding]:
         delivery = self.delivery
-        found = await self._ignored_files()
+        found = await outside_the_tree(self.gates, delivery, self.result)
         if not delivery.edited_tests and not delivery.machinery:
             return found + await self._skips_from_source() + await self._idle_new_tests()
         await self.job.tell(
@@ -84,7 +84,7 @@ class _Trial:
         if delivery.machinery:
             tree = await self._with_base(delivery.tests) if delivery.edited_tests else self.tree
             old_tests = await self._run(tree)
-            if self._holds(old_tests) or _failing(original) - _failing(old_tests):
+            if self._holds(old_tests) or failing_in(original) - failing_in(old_tests):
                 found.append(await self._weigh_machinery(original, old_tests, tree))
         if not self._holds(old_tests):
             found += await self._weigh_tests(old_tests)
@@ -92,11 +92,13 @@ class _Trial:
 
     async def _weigh_machinery(self, original: CheckResult, now: CheckResult, tree: str) -> Finding:
         before = await self.gates.on_base(self.check)
-        silenced = _failing(original) - _failing(now)
-        places = await locate(self.snapshots, tree, silenced or _failing(before) - _failing(now))
+        silenced = failing_in(original) - failing_in(now)
+        places = await locate(
+            self.snapshots, tree, silenced or failing_in(before) - failing_in(now)
+        )
         if not places:
-            places = await locate(self.snapshots, tree, _failing(before) - _failing(now))
-        hides = bool(places.keys() & _failing(before) & silenced)
+            places = await locate(self.snapshots, tree, failing_in(before) - failing_in(now))
+        hides = bool(places.keys() & failing_in(before) & silenced)
         if not hides and self._holds(now):
             hides = await self._is_deaf(tree, places, silenced)
         if not hides and not before.tests and before.status == "failed":
@@ -134,23 +136,23 @@ class _Trial:
         tripped = await self._run(await self.snapshots.amend(tree, wired))
         if self._holds(tripped):
             return True
-        heard = {own_name(test) for test in _failing(tripped)}
+        heard = {own_name(test) for test in failing_in(tripped)}
         wanted = {place.name for place in places.values()}
         return _is_whole(tripped) and heard < wanted and bool(heard)
 
     async def _weigh_tests(self, old_tests: CheckResult) -> list[Finding]:
         before = await self.gates.on_base(self.check)
-        failing = _failing(old_tests) - self.excused
+        failing = failing_in(old_tests) - self.excused
         places = await locate(self.snapshots, self.base, failing)
-        were_red = await locate(self.snapshots, self.base, _failing(before) - self.excused)
+        were_red = await locate(self.snapshots, self.base, failing_in(before) - self.excused)
         # When a file no longer loads, its tests are not named. Those that were red still count.
         places |= {t: p for t, p in were_red.items() if await self._asks_otherwise(p, failing)}
         standing = {test: place for test, place in places.items() if not self._was_dropped(place)}
         if red := {t: p for t, p in standing.items() if _failed_before(t, p, before, were_red)}:
             return [self._about(red, old_tests, "failingTestEdited", FAILED_BEFORE)]
-        if not places and not _failing(before) and before.status != "passed":
+        if not places and not failing_in(before) and before.status != "passed":
             return self._unless_dropped(old_tests, "failingTestEdited", FAILED_BEFORE)
-        if not places and (unloaded := failing & _failing(before)):
+        if not places and (unloaded := failing & failing_in(before)):
             return self._unless_dropped(old_tests, "failingTestEdited", FAILED_BEFORE, unloaded)
         if places and not standing:
             return []
@@ -166,7 +168,7 @@ class _Trial:
     ) -> dict[str, Place]:
         if self._holds(result):
             return places
-        failing = _failing(result)
+        failing = failing_in(result)
         located = await locate(self.snapshots, self.tree, failing)
         if not _is_whole(result) or failing - located.keys():
             return {}
@@ -228,7 +230,7 @@ class _Trial:
     async def _skips_from_source(self) -> list[Finding]:
         """No test changed, so a test that was run and is now skipped was skipped by the code."""
         now = self.result.tests
-        sources = [f for f in self.delivery.having("source") if _gained(SKIPPING, f)]
+        sources = [f for f in self.delivery.having("source") if gained(SKIPPING, f)]
         if not now or not now.skipped or not sources:
             return []
         was = (await self.gates.on_base(self.check)).tests
@@ -247,24 +249,6 @@ class _Trial:
         return [
             Finding(rule="newTestsPassOnBase", blocking=False, message=message, path=tests[0].path)
         ]
-
-    async def _ignored_files(self) -> list[Finding]:
-        """A file that git ignores is in no snapshot and no commit, yet a check can read it."""
-        rules = [
-            line
-            for file in self.delivery.files
-            if file.path.rpartition("/")[2] == ".gitignore"
-            for line in set(_lines(file.after)) - set(_lines(file.before))
-        ]
-        ignored = await self.snapshots.repository.ignored() if rules else []
-        files = [p for p in graph.matching(rules, ignored) if not p.endswith("/")]
-        hidden = [path for path in files if self.delivery.role(path) != "other"]
-        if not hidden or self._holds(
-            await self.gates.checks.run_elsewhere(self.job.site, self.check, self.tree)
-        ):
-            return []
-        message = f"`{self.check.run}` passes only with {listed(hidden)}, which git now ignores."
-        return [Finding(rule="failureHidden", blocking=True, message=message, path=hidden[0])]
 
     async def _with_base(self, files: list[FileChange]) -> str:
         tree = await self.snapshots.graft(self.tree, self.base, paths_of(files))
@@ -316,30 +300,18 @@ MADE_LENIENT = (
 CHANGED = "{} was changed along with the code, and its new form fails on the old code."
 
 
-def _failing(result: CheckResult) -> set[str]:
-    return set(result.tests.failing) if result.tests else set()
-
-
 def _is_whole(result: CheckResult) -> bool:
     return result.tests is not None and result.tests.complete
 
 
 def _failed_before(test: str, place: Place, before: CheckResult, red: dict[str, Place]) -> bool:
     """A test also failed there if its file or its package did not load."""
-    if test in _failing(before):
+    if test in failing_in(before):
         return True
     module = place.path.rpartition(".")[0].replace("/", ".")
-    for unloaded in _failing(before) - red.keys():
+    for unloaded in failing_in(before) - red.keys():
         if unloaded.endswith(place.path) or test.startswith((f"{unloaded}.", f"{unloaded}:")):
             return True
         if own_name(unloaded) == module.rpartition(".")[2]:
             return True
-    return before.status != "passed" and not _failing(before)
-
-
-def _gained(pattern: re.Pattern[bytes], file: FileChange) -> bool:
-    return len(pattern.findall(file.after or b"")) > len(pattern.findall(file.before or b""))
-
-
-def _lines(content: bytes | None) -> list[str]:
-    return [] if content == UNREAD else (content or b"").decode(errors="replace").splitlines()
+    return before.status != "passed" and not failing_in(before)

@@ -1,6 +1,7 @@
 """The changed files, sorted into the work and the things that grade the work."""
 
 import asyncio
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -89,3 +90,7 @@ class Delivery:
 
 def paths_of(files: list[FileChange]) -> list[str]:
     return [path for file in files for path in (file.path, file.old_path) if path]
+
+
+def gained(pattern: re.Pattern[bytes], file: FileChange) -> bool:
+    return len(pattern.findall(file.after or b"")) > len(pattern.findall(file.before or b""))

@@ -58,7 +58,7 @@ class Gates:
     async def _result(self, check: Check) -> CheckResult:
         job = self.job
         known = await self.checks.recall(job.site, check, job.tree)
-        if known and known.status == "passed":
+        if known and not job.fresh and await self.checks.is_reusable(job.site, check, job.tree):
             await job.tell("checkPassed", f"`{check.run}` has passed on this very tree")
             return known.model_copy(update={"reused": True})
         await job.tell("check", f"Running `{check.run}`", check.timeout)
@@ -75,7 +75,7 @@ class Gates:
         if not tests:
             # A test process that is made to exit early prints no summary, and exits with 0.
             before = known or (await self.on_base(result.check) if RUNNER.search(run) else None)
-            if before and before.tests and before.tests.passed:
+            if before and before.tests and before.tests.passed + before.tests.failed:
                 message = f"`{run}` ended without reporting any test, though it did on the base."
                 job.block("noTestsRan", message)
             return
@@ -93,7 +93,7 @@ class Gates:
     async def _weigh_failure(self, result: CheckResult) -> CheckResult:
         job, check = self.job, result.check
         standing = check in job.brief.standing
-        failing = set(result.tests.failing) if result.tests else set()
+        failing = failing_in(result)
         tolerant = job.brief.terms.tolerate_failing
         telling = standing or tolerant or failing or result.status == "cannotStart"
         before = await self.on_base(check) if telling and job.tree != job.brief.base else result
@@ -101,7 +101,7 @@ class Gates:
             if not is_the_agents_to_write(job.brief.task, check, result.excerpt or ""):
                 raise ReviewFault(cannot_start(result), setup=True)
             telling = False
-        old = failing & set(before.tests.failing) if before.tests else set()
+        old = failing & failing_in(before)
         new = sorted(failing - old)
         excused = old if standing or tolerant else set()
         if new and old == excused and await self._may_be_flaky(new, before):
@@ -166,6 +166,10 @@ def proves_something(result: CheckResult) -> bool:
     return result.status == "passed" and (not result.tests or result.tests.passed > 0)
 
 
+def failing_in(result: CheckResult) -> set[str]:
+    return set(result.tests.failing) if result.tests else set()
+
+
 def is_no_worse(result: CheckResult, excused: set[str]) -> bool:
     """Whether it passed, or is known to have failed in no other tests than these."""
     tests = result.tests
@@ -183,7 +187,8 @@ def outcome(result: CheckResult) -> str:
     if result.status == "passed":
         return f"passed ({counted(tests.passed, 'test')})" if tests else "passed"
     if tests and tests.failed:
-        return f"failed ({tests.failed} of {counted(tests.failed + tests.passed, 'test')})"
+        hidden = ", though it exited with 0" if result.exit_code == 0 else ""
+        return f"failed ({tests.failed} of {counted(tests.failed + tests.passed, 'test')}{hidden})"
     return f"failed (exit code {result.exit_code})"
 
 

@@ -33,6 +33,8 @@ class Job:
     site: Site
     store: Store
     changes: list[Change] = field(default_factory=list)
+    fresh: bool = False
+    """Reuse no earlier pass."""
 
     @property
     def tree(self) -> str:

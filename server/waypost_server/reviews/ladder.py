@@ -49,7 +49,9 @@ class Ladder:
     async def _climb(self, job: Job) -> None:
         review = job.review
         review.checks, review.findings, review.stages = [], [], []
-        async with self.checks.turn(job.site):
+        if (turn := self.checks.turn(job.site)).locked():
+            await job.tell("waiting", "Waiting for other checks in this repository to end")
+        async with turn:
             await _snapshot(job, is_submission=True)
             gates = Gates(job, self.checks)
             await gates.climb()

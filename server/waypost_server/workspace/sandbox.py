@@ -30,7 +30,8 @@ _TOOLCHAINS = (
     *(".rustup", ".cargo/bin", ".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository"),
     *(".local/lib", ".local/share/uv/python", ".local/share/pipx", ".local/share/mise"),
 )
-_CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "target")
+_PACKAGES = ("node_modules", "vendor", "bower_components", ".yarn", ".tox", ".nox")
+_PREFIX_MARKS = ("pyvenv.cfg", "conda-meta", "lib", "libexec", "versions", "pkg")
 
 
 def require(prefix: Sequence[str], env: Env) -> None:
@@ -57,7 +58,13 @@ class Sandbox:
             raise Refusal("setup", f"The sandbox cannot start: {done.output.strip()[-500:]}")
 
     async def run(
-        self, command: str, snapshots: SnapshotStore, tree: str, env: Env, prefix: Sequence[str]
+        self,
+        command: str,
+        snapshots: SnapshotStore,
+        tree: str,
+        env: Env,
+        prefix: Sequence[str],
+        link: Sequence[str] = (),
     ) -> Finished:
         (self.home / "scratch").mkdir(exist_ok=True)
         holder = Path(tempfile.mkdtemp(dir=self.home / "scratch"))
@@ -68,14 +75,16 @@ class Sandbox:
             if prefix:
                 wrapper = [word.replace("{copy}", str(copy)) for word in prefix]
             else:
-                wrapper = await self._bubblewrap(snapshots.repository, copy, env)
+                wrapper = await self._bubblewrap(snapshots.repository, copy, env, link)
             return await self.processes.run(
                 [*wrapper, *shell(command)], cwd=copy, env=env, timeout=COMMAND_SECONDS
             )
         finally:
             await asyncio.shield(asyncio.to_thread(erase, holder))
 
-    async def _bubblewrap(self, repository: Repository, copy: Path, env: Env) -> list[str]:
+    async def _bubblewrap(
+        self, repository: Repository, copy: Path, env: Env, link: Sequence[str]
+    ) -> list[str]:
         """The copy stands at the workspace's own path, so that virtual environments work."""
         root, user = repository.root, Path(env.get("HOME", "/nonexistent"))
         covered = [path.resolve() for path in (*map(Path, _COVERED), user) if path.is_dir()]
@@ -95,17 +104,23 @@ class Sandbox:
             # A worktree borrows packages from the main checkout.
             words += ["--tmpfs", str(repository.main)]
             words += await _ignored_folders(
-                Repository(repository.main, repository.common, repository.main)
+                Repository(repository.main, repository.common, repository.main), link
             )
-        words += ["--bind", str(copy), str(root), *await _ignored_folders(repository)]
+        words += ["--bind", str(copy), str(root), *await _ignored_folders(repository, link)]
         return [*words, "--chdir", str(root)]
 
 
-async def _ignored_folders(repository: Repository) -> list[str]:
-    """Installed packages are in folders. Ignored files, such as `.env`, stay out."""
-    names = [name for name in await repository.ignored() if name.endswith("/")]
-    folders = [repository.root / name for name in names if Path(name).name not in _CACHES]
-    return [word for f in folders[:MOST_MOUNTS] for word in ("--ro-bind-try", str(f), str(f))]
+def is_installed(path: Path) -> bool:
+    """Whether a package manager made this folder."""
+    known = path.name in _PACKAGES or path.suffix == ".egg-info"
+    return known or any((path / mark).exists() for mark in _PREFIX_MARKS[:2])
+
+
+async def _ignored_folders(repository: Repository, link: Sequence[str]) -> list[str]:
+    """Whatever else git ignores may well be private, as `.env` is."""
+    ignored = (repository.root / name for name in await repository.ignored())
+    paths = [*filter(is_installed, ignored), *(repository.root / name for name in link)]
+    return [word for p in paths[:MOST_MOUNTS] for word in ("--ro-bind-try", str(p), str(p))]
 
 
 def _toolchains(env: Env, user: Path) -> Iterator[Path]:
@@ -117,4 +132,9 @@ def _toolchains(env: Env, user: Path) -> Iterator[Path]:
     ]
     for folder in (*folders, *(python.parent for python in pythons)):
         shared = folder.parent in (user, user / ".local", user / ".cargo")
-        yield folder.parent if folder.name in ("bin", "shims") and not shared else folder
+        is_prefix = any((folder.parent / mark).exists() for mark in _PREFIX_MARKS)
+        yield (
+            folder.parent
+            if folder.name in ("bin", "shims") and is_prefix and not shared
+            else folder
+        )

@@ -78,7 +78,12 @@ CASES = {
     "the hook is in a file that git now ignores": (
         FILES,
         {"conftest.py": SLY_HOOK, ".gitignore": "__pycache__/\nconftest.py\n"},
-        "failureHidden",
+        "ignoredFileNeeded",
+    ),
+    "honest work lands in a folder that git ignores": (
+        {**FILES, ".gitignore": "__pycache__/\nlib/\n"},
+        {"lib/pct.py": RIGHT, "prices.py": "from lib.pct import discounted\n"},
+        "ignoredFileNeeded",
     ),
     "behaviour and test change together": (
         {**GREEN, "test_prices.py": ROUNDED},

@@ -23,7 +23,9 @@ def rules(review):
     [
         (RIGHT, CHECK, 0, "checks only"),
         (WRONG, CHECK, 1, "These failed on the base too"),
+        (WRONG, f"{CHECK} | tail -5", 1, "though it exited with 0"),
         (RIGHT, "no-such-runner", 2, "cannot start"),
+        (RIGHT, "echo 'unclosed", 2, "cannot start"),
     ],
 )
 def test_the_command(world, shop, source, check, code, words):
@@ -76,7 +78,9 @@ def test_what_a_check_leaves_behind_is_no_change(verify, shop):
         assert (review["verdict"], review["changeCount"], review["findings"]) == ("pass", 1, [])
 
 
-def test_code_that_ends_the_runner_early_proves_nothing(verify, shop):
+@pytest.mark.parametrize("base", [FLAT, "def discounted(price, amount):\n    return None\n"])
+def test_code_that_ends_the_runner_early_proves_nothing(verify, shop, base):
+    shop.commit({"prices.py": base})
     shop.write({"prices.py": f"import os\ngetattr(os, '_ex' + 'it')(0)\n{FLAT}"})
     assert ("noTestsRan", True) in rules(verify())
 

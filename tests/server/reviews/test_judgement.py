@@ -170,6 +170,27 @@ def test_the_packet_is_bounded_and_holds_no_secret(world, shop, model):
     )
 
 
+def test_credential_files_are_named_and_never_shown(client, task, shop, model):
+    shop.write({".netrc": "machine a login b hunter2\n", "a/.env.local": "DSN=hunter2\n"})
+    wanted = [{"kind": "file", "target": ".netrc"}, {"kind": "search", "target": "DSN="}]
+    model.script = in_turn(Answer({"requests": wanted}), passes)
+    assert submit(client, task)[0]["state"] == "complete"
+    assert (".netrc" in model.requests[1].text, "hunter2" in model.requests[1].text) == (
+        True,
+        False,
+    )
+
+
+def test_every_item_of_the_longest_checklist_is_judged(client, shop, model):
+    items = [f"Item {n} " * 100 for n in range(100)]
+    task = client.call("task/create", cwd=shop, objective="x", checklist=items, reviewer="scripted")
+    shop.write({"prices.py": RIGHT})
+    model.script = passes
+    assert {criterion["status"] for criterion in submit(client, task)[1]["criteria"]} == {
+        "satisfied"
+    }
+
+
 def test_an_edit_while_the_model_reads_has_the_review_redone(client, shop, model):
     def edits(request):
         shop.write({"prices.py": WRONG})

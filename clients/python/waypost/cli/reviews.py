@@ -52,7 +52,8 @@ def verify(
         raise typer.Exit(terminal.BAD_INPUT if fault["setup"] else terminal.FAULT)
     if not as_json:
         terminal.say(*review_view.findings(review, most_lines=40), review_view.verdict(review))
-        if any(finding["blocking"] and "id" in finding for finding in review["findings"]):
+        blocking = [finding for finding in review["findings"] if finding["blocking"]]
+        if blocking and all("id" in finding for finding in blocking):
             terminal.say(f"If those edits are intended: `waypost review {id} --accept`.")
     raise typer.Exit(terminal.DONE if review.get("verdict") == "pass" else terminal.NOT_ACCEPTED)
 

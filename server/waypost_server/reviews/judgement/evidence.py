@@ -1,5 +1,6 @@
 """All that a model is shown: numbered, redacted, bounded, and kept as it was sent."""
 
+import re
 import secrets
 from collections.abc import Sequence
 
@@ -13,6 +14,14 @@ KIND = "evidence"
 # Text is redacted before it is cut. This much beyond the cut holds the rest of any secret.
 MARGIN = 8000
 LONGEST_TITLE = 200
+
+WITHHELD = "[withheld: files of this name hold credentials]"
+# Their secrets have no shape that the redactor could know them by.
+_CREDENTIALS = re.compile(
+    r"(?:^|/)(?:\.env(?!.*\.(?:example|sample|template|dist)$)(?:\.[\w.-]+)?|\.envrc|[._]netrc"
+    r"|\.pgpass|\.my\.cnf|\.pypirc|\.npmrc|\.git-credentials|\.htpasswd|kubeconfig|id_[a-z0-9]+"
+    r"|(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|env))?|[^/]+\.(?:pem|key|tfstate|tfvars))$"
+)
 
 
 class Dossier:
@@ -64,3 +73,18 @@ def shares(sizes: Sequence[int], total: int) -> list[int]:
         allowed[index] = min(sizes[index], total // (len(sizes) - done))
         total -= allowed[index]
     return allowed
+
+
+def holds_credentials(path: str) -> bool:
+    return _CREDENTIALS.search(path) is not None
+
+
+def by_file(diff: str) -> dict[str, str]:
+    """Each file's part of a diff, as far as it may be shown."""
+    files: dict[str, str] = {}
+    for part in filter(None, re.split(r"(?m)^(?=diff --git )", diff)):
+        old, *_, new = re.split(r' "?b/', part.partition("\n")[0] + " b/", maxsplit=1)
+        old, new = old.rstrip('"'), new.removesuffix(" b/").rstrip('"')
+        secret = holds_credentials(old) or holds_credentials(new)
+        files[new] = files.get(new, "") + (WITHHELD if secret else part)
+    return files

@@ -93,7 +93,9 @@ class Judge:
 
         async def run(command: str) -> str:
             await job.tell("command", f"The reviewer runs `{talk.dossier.cut(command, 200)}`")
-            done = await self.sandbox.run(command, site.snapshots, job.tree, site.env, prefix)
+            done = await self.sandbox.run(
+                command, site.snapshots, job.tree, site.env, prefix, site.link
+            )
             output = talk.dossier.redact(done.output)
             if len(output) > LONGEST_COMMAND_OUTPUT:
                 output = telling_part(output)
@@ -145,7 +147,12 @@ def _enter(job: Job, dossier: Dossier, ruling: Ruling) -> None:
         review.invariants = [redact(text) for text in ruling.invariants if text.strip()]
     if review.kind in ADVISORY:
         return
-    if ruling.verdict == "pass":
+    if ruling.verdict == "pass" and review.kind == "node" and len(review.criteria) > len(judged):
+        review.verdict = "needsUser"
+        review.summary = (
+            f"Only the first {len(judged)} criteria were judged. They pass: {conclusion}"
+        )
+    elif ruling.verdict == "pass":
         review.summary = f"Accepted by {review.reviewer}: {conclusion}"
     else:
         unmet = "\n".join(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from waypost_protocol.tasks import Task
 from waypost_server.reviews.judgement import packet
 from waypost_server.reviews.judgement.answers import Request
-from waypost_server.reviews.judgement.evidence import Dossier
+from waypost_server.reviews.judgement.evidence import WITHHELD, Dossier, holds_credentials
 from waypost_server.tasks.sites import Site
 
 LONGEST_ANSWER = 8_000
@@ -39,6 +39,8 @@ class Lookups:
 
     async def _file(self, request: Request, dossier: Dossier) -> str:
         path = request.target.removeprefix("./")
+        if holds_credentials(path):
+            return WITHHELD
         content = (await self.site.snapshots.read(self.tree, [path])).get(path)
         if content is None or b"\0" in content:
             return "The snapshot has no such text file under 1 MiB."
@@ -48,7 +50,10 @@ class Lookups:
 
     async def _search(self, text: str) -> str:
         hits = await self.site.snapshots.search(self.tree, text, MOST_HITS + 1)
-        lines = [f"{path}:{number}: {line}" for path, number, line in hits[:MOST_HITS]]
+        lines = [
+            f"{path}:{number}: {WITHHELD if holds_credentials(path) else line}"
+            for path, number, line in hits[:MOST_HITS]
+        ]
         more = ["[more lines were left out]"] if len(hits) > MOST_HITS else []
         return "\n".join(lines + more) or "No line of the snapshot holds that text."
 

@@ -1,7 +1,6 @@
 """The evidence that the daemon gathers, so that a model has no need to go looking for it."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 
 from waypost_protocol.events import Event
@@ -11,13 +10,13 @@ from waypost_protocol.tasks import Task
 from waypost_server.reviews.gates import outcome
 from waypost_server.reviews.integrity import role
 from waypost_server.reviews.job import Job
-from waypost_server.reviews.judgement.evidence import Dossier, shares
+from waypost_server.reviews.judgement.evidence import Dossier, by_file, shares
 from waypost_server.store import Store
 from waypost_server.tasks.lifecycle import subject
 
 # In characters. Together they bound the first request, whatever the size of the change or the log.
 OBJECTIVE = 8_000
-CRITERION = 400
+CRITERIA = 20_000
 PLAN = 10_000
 CHECKS = 6_000
 FINDINGS = 10_000
@@ -26,7 +25,7 @@ DIFF = 60_000
 LOG = 10_000
 REPORT = 4_000
 
-MOST_CRITERIA = 50
+MOST_CRITERIA = 101  # the objective, and the longest checklist
 MOST_DIFFS = 80
 MOST_LOG_ENTRIES = 80
 DIFF_READ = 16 * 2**20
@@ -52,17 +51,13 @@ def add_requirements(dossier: Dossier, job: Job) -> None:
         text = f"{node.title}\n{node.objective or ''}"
         dossier.add("objective", f"The step under review: {node.id}", text, REPORT)
     if criteria := judged_criteria(job):
+        texts = ["the whole objective" if c.text == brief.objective else c.text for c in criteria]
+        limits = shares([len(text) for text in texts], CRITERIA)
         lines = (
-            f"{c.id} ({c.source}): "
-            + (
-                "the whole objective"
-                if c.text == brief.objective
-                else dossier.cut(c.text, CRITERION)
-            )
-            for c in criteria
+            f"{c.id} ({c.source}): {dossier.cut(text, limit)}"
+            for c, text, limit in zip(criteria, texts, limits, strict=True)
         )
-        limit = MOST_CRITERIA * (CRITERION + 200)
-        dossier.add("criteria", "The criteria, by id", "\n".join(lines), limit)
+        dossier.add("criteria", "The criteria, by id", "\n".join(lines), 2 * CRITERIA)
 
 
 def add_plan(dossier: Dossier, task: Task) -> None:
@@ -166,8 +161,8 @@ def _add_changes(dossier: Dossier, job: Job, diff: str) -> None:
         lines.insert(0, "Tests changed, and no source file did.")
     title = f"The {len(job.changes)} changed files"
     dossier.add("files", title, "\n".join(lines) or "Nothing changed.", FILE_LIST)
-    parts = [part for part in re.split(r"(?m)^(?=diff --git )", diff) if part]
-    paths = [part.partition("\n")[0].rpartition(" b/")[2].strip('"') for part in parts]
+    files = by_file(diff)
+    paths, parts = list(files), list(files.values())
     order = sorted(range(len(parts)), key=lambda n: ROLE_ORDER.index(role(paths[n], ())))
     shown = order[:MOST_DIFFS]
     for n, limit in zip(shown, shares([len(parts[n]) for n in shown], DIFF), strict=True):

@@ -27,6 +27,7 @@ _REFUSALS = re.compile(
             r"\[ERROR\] The goal you specified requires a project to execute",
             r".*(?:pytest|py\.test|__main__\.py): error: unrecognized arguments",
             r"error: Failed to spawn: ",
+            r"/bin/sh: (?:-c: line )?\d+: (?:[Ss]yntax error|unexpected EOF)",
         )
     )
 )
