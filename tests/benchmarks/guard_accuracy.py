@@ -116,12 +116,13 @@ def groups_of_three(conversations: list[Conversation], rng: random.Random):
             yield group
 
 
-def report_benchmark(corpus: Corpus, named: bool) -> None:
+def report_benchmark(corpus: Corpus, suffix: str, named: bool = True, heard: bool = True) -> None:
+    conversations = [c if heard else c.unheard for c in corpus.conversations]
     rng = random.Random(0)
     together, alone = Replay(corpus, named), Replay(corpus, named)
-    for group in groups_of_three(corpus.conversations, rng):
+    for group in groups_of_three(conversations, rng):
         together.together(group)
-    for conversation in corpus.conversations:
+    for conversation in conversations:
         pool = [
             (other.owner, text)
             for other in corpus.conversations
@@ -130,9 +131,8 @@ def report_benchmark(corpus: Corpus, named: bool) -> None:
             if is_substantive(text)
         ]
         alone.alone(conversation, rng.sample(pool, len(conversation.exchanges)))
-    suffix = "" if named else ", no folder name"
-    together.report(f"side by side{suffix}", by_owner=named)
-    alone.report(f"alone{suffix}", by_owner=named)
+    together.report(f"side by side{suffix}", by_owner=not suffix)
+    alone.report(f"alone{suffix}", by_owner=not suffix)
 
 
 def report_company(corpus: Corpus, title: str, strangers: int, siblings: int, cipher: bool) -> None:
@@ -155,8 +155,9 @@ def main() -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
     corpus = Corpus(load(parser.parse_args().file))
     print("Held out by owner. Labels are by construction.")
-    report_benchmark(corpus, named=True)
-    report_benchmark(corpus, named=False)
+    report_benchmark(corpus, "")
+    report_benchmark(corpus, ", no folder name", named=False)
+    report_benchmark(corpus, ", no replies", heard=False)
     report_company(corpus, "3 windows", 2, 0, cipher=False)
     report_company(corpus, "20 windows", 19, 0, cipher=False)
     report_company(corpus, "3 windows on one repository", 0, 2, cipher=False)

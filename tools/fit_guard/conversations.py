@@ -52,6 +52,11 @@ class Conversation:
 
         return Conversation(self.project, [(encipher(a), encipher(b)) for a, b in self.exchanges])
 
+    @cached_property
+    def unheard(self) -> "Conversation":
+        """As a harness that reports no replies would give it."""
+        return Conversation(self.project, [(text, "") for text, _ in self.exchanges])
+
     def topic(self, exchanges: int, named: bool) -> Topic:
         topics = self.named_topics if named else self.topics
         return topics[min(exchanges, len(topics)) - 1]

@@ -15,10 +15,14 @@ from waypost_server.guard.windows import Window
 
 @dataclass
 class Screening:
+    """Made anew for each message."""
+
     decisions: Decisions
     window: Window
     keys: UserKeys
     env: Mapping[str, str]
+    _stored: Batch | None = None
+    """The batch that keeps the message while a model judges it."""
 
     async def assess(self, text: str) -> Verdict:
         verdict, open_to_model = self._at_once(text, 0)
@@ -26,16 +30,15 @@ class Screening:
 
     async def run(self, params: PromptParams) -> PromptResult:
         """The model is asked between two turns at the lock, so that nobody waits for it."""
-        begun = await self.decisions.in_turn(lambda: self._begin(params))
-        if isinstance(begun, PromptResult):
-            return begun
-        first, stored = begun
-        verdict = UNCHECKED
         try:
+            first = await self.decisions.in_turn(lambda: self._begin(params))
+            if isinstance(first, PromptResult):
+                return first
             verdict = await self._by_model(params.text, first)
-        finally:
-            answer = await self.decisions.in_turn(lambda: self._settle(params, verdict, stored))
-        return answer
+        except BaseException:
+            await self.decisions.in_turn(lambda: self._abandon(params))
+            raise
+        return await self.decisions.in_turn(lambda: self._settle(params, verdict))
 
     def _at_once(self, text: str, attachments: int) -> tuple[Verdict, bool]:
         """The verdict that needs no waiting, and whether a model has the last word."""
@@ -55,7 +58,8 @@ class Screening:
     async def _by_model(self, text: str, first: Verdict) -> Verdict:
         return await model_classifier.judge(text, self.window, first, self.keys, self.env)
 
-    async def _begin(self, params: PromptParams) -> PromptResult | tuple[Verdict, Batch | None]:
+    async def _begin(self, params: PromptParams) -> PromptResult | Verdict:
+        """The answer, or a first verdict for the model to overrule."""
         ledger, holds = self.decisions.ledger, self.keys.guard == "hold"
         if answer := await ledger.answer(params):
             return answer
@@ -66,20 +70,23 @@ class Screening:
             return await self._hold(params, batches.joined(pending, _message(params)))
         verdict, open_to_model = self._at_once(params.text, params.attachments)
         if not open_to_model:
-            return await self._settle(params, verdict, None)
+            return await self._settle(params, verdict)
         if not holds:
-            return verdict, None
+            return verdict
         # Stored as held before the model is asked: a crash leaves it for a person.
         stored = batches.begun(params.session_id, _message(params), UNCHECKED)
         ledger.checking.add(stored.id)
         await self._hold(params, stored)
-        return verdict, stored
+        self._stored = stored
+        return verdict
 
-    async def _settle(
-        self, params: PromptParams, verdict: Verdict, stored: Batch | None
-    ) -> PromptResult:
+    async def _abandon(self, params: PromptParams) -> None:
+        if self._stored:
+            await self._settle(params, UNCHECKED)
+
+    async def _settle(self, params: PromptParams, verdict: Verdict) -> PromptResult:
         decisions, admitted = self.decisions, None
-        if stored:
+        if stored := self._stored:
             decisions.ledger.checking.discard(stored.id)
             pending = decisions.ledger.pending.get(params.session_id)
             if not pending or pending.id != stored.id:

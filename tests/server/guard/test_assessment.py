@@ -166,6 +166,22 @@ def test_a_crowd_raises_the_margin_but_a_clear_stray_still_finds_its_home():
     assert assess(STRAY, LOGIN, [*games, BILLING]).belongs_to == "billing"
 
 
+def test_a_window_whose_replies_are_never_reported_is_slower_to_hold():
+    asked = ["Build a login form with email and password validation", "and the button", "go on"]
+    text = "Why did you pick the zod resolver over yup for the hookform wrapper?"
+    heard = window("login", *(part for message in asked for part in (message, "Done.")))
+    unheard = window("login", *(part for message in asked for part in (message, "")))
+
+    assert not assess(text, heard).admits
+    assert assess(text, unheard).admits
+
+
+def test_the_chores_of_any_project_belong_even_in_a_young_window():
+    text = "Please add type hints and docstrings, then update the changelog for release"
+
+    assert assess(text, GAME).admits
+
+
 LANGUAGES = {
     "chinese": (
         ("做一个登录表单，校验邮箱和密码", "已经创建登录表单，邮箱格式和密码长度都会校验。"),

@@ -127,3 +127,18 @@ def test_a_crash_between_storing_and_classifying_leaves_it_held(own_world, model
     assert pane.hold(RELATED, messageId="m1") == batch["token"]
     assert pane.say(f"/guard allow {batch['token']}")["context"].count(RELATED) == 1
     assert len(model.requests) == 1
+
+
+def test_a_decision_during_the_check_stands_and_the_text_goes_once(world, model, login):
+    def allow_meanwhile(_):
+        with world.connect() as person:
+            (batch,) = person.call("guard/history", sessionId=login.id)["batches"]
+            person.call("guard/allow", token=batch["token"])
+        model.script = [FINE]
+        return FINE
+
+    configure(world, model)
+    model.script = allow_meanwhile
+
+    assert login.say(RELATED)["decision"] == "handled"
+    assert login.say("go")["context"].count(RELATED) == 1

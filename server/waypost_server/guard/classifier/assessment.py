@@ -35,6 +35,8 @@ COMPANY_ALLOWANCE = 1.3
 _ASIDE_ALLOWANCE = 1.2
 _BREVITY_ALLOWANCE = 0.2
 """For each telling term short of `_AMPLE_TERMS`: a few new words may be a turn of phrase."""
+_UNHEARD_ALLOWANCE = 3.0
+"""People take their words from the agent's replies, which some harnesses do not report."""
 _DOUBT = 0.6
 """How near to a hold a message must come to earn a hint."""
 
@@ -147,7 +149,7 @@ def is_comparable(message: Message, topic: Topic) -> bool:
 
 def standing(message: Message, topic: Topic, fit: Fit) -> Standing:
     reading, shared = message.reading, len(message.shared(topic))
-    odds = fit.log_odds(message.features(topic))
+    odds = fit.log_odds(message.features(topic)) + _UNHEARD_ALLOWANCE * topic.unheard
     english = message.language == ENGLISH
     if message.language not in topic.languages:
         # The words are new because the language is. English can still be claimed by a rival, as

@@ -36,9 +36,7 @@ _FIELDS = (
     "image photo png jpg jpeg svg thumbnail video audio playback gallery crop",
     "performance memory cpu slow faster speed profile allocation leak throughput optimize heap gc",
     "terminal tui stdout stderr stdin tty shell bash zsh flag cli ansi",
-    "release publish version changelog changeset semver bump registry package homebrew",
     "git ref rebase blob packfile clone fetch remote worktree stash squash amend sha",
-    "readme docs documentation markdown md faq guide tutorial wording paragraph section",
 )
 
 FIELDS = tuple(frozenset(read(words).terms) for words in _FIELDS)
@@ -52,6 +50,8 @@ CHORES = frozenset(
         origin pass plan pr previous problem proceed pull push question ready recommend refactor
         relevant remove request resolve revert review run show simple sound start step suggest
         summarize summary tell test undo unit update verify work write wrong
+        annotation bump changelog coverage docs docstring document documentation hint linter readme
+        release rename tidy todo type typo
     """).terms
 )
 """What is asked in every window, whatever the work is about."""

@@ -37,6 +37,12 @@ class Topic(Model):
     """Checksums, oldest first: shorter than the phrases, and no sentence can be read off."""
     languages: tuple[str, ...] = ()
     turns: int = 0
+    replies: int = 0
+
+    @property
+    def unheard(self) -> float:
+        """The share of its turns whose reply was never reported. The latest may yet be."""
+        return max(self.turns - 1 - self.replies, 0) / max(self.turns, 1)
 
     def with_folder(self, name: str) -> Self:
         """Note the last component of the workspace's path."""
@@ -54,7 +60,8 @@ class Topic(Model):
         return self.model_copy(update=update)._with(reading, human=1)
 
     def with_reply(self, text: str) -> Self:
-        return self._with(read(text), agent=1)
+        heard = self.model_copy(update={"replies": self.replies + bool(text.strip())})
+        return heard._with(read(text), agent=1)
 
     def telling_words(self, limit: int = 5) -> tuple[str, ...]:
         """A few words that tell a person which window this is."""
