@@ -15,6 +15,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
+
 from tests.support.world import World
 
 SESSIONS, TURNS, MESSAGES = 20, 12, 200
@@ -24,6 +26,12 @@ def prose(rng: random.Random, vocabulary: list[str], words: int) -> str:
     return " ".join(f"{rng.choice(vocabulary)} the" for _ in range(words // 2))
 
 
+def processor_ms(process: psutil.Process) -> float:
+    """On a busy machine, the clock also measures the wait for a core."""
+    times = process.cpu_times()
+    return 1000 * (times.user + times.system)
+
+
 def main() -> None:
     rng = random.Random(0)
     subjects = [
@@ -31,12 +39,13 @@ def main() -> None:
         for _ in range(SESSIONS)
     ]
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        clients = {}
+        clients, daemons = {}, {}
         for mode in ("off", "hint"):
             world = World(Path(folder, mode))
             stack.callback(world.stop)
             world.configure(f'guard = "{mode}"')
             clients[mode] = client = world.connect()
+            daemons[mode] = psutil.Process(world.pid())
             for session, words in enumerate(subjects):
                 call = {"sessionId": str(session)}
                 client.call("session/open", call, cwd=f"{folder}/project-{session}")
@@ -45,7 +54,7 @@ def main() -> None:
                     client.call("session/turnEnd", call, lastMessage=prose(rng, words, 200))
         for length in (30, 400):
             times: dict[str, list[float]] = {mode: [] for mode in clients}
-            pointed = 0
+            pointed, before = 0, {mode: processor_ms(daemons[mode]) for mode in clients}
             for _ in range(MESSAGES):
                 session, home = rng.sample(range(SESSIONS), 2)
                 text = prose(rng, subjects[home], length)
@@ -55,9 +64,11 @@ def main() -> None:
                     times[mode].append(1000 * (time.perf_counter() - start))
                     pointed += "belongsTo" in verdict
             off, on = (statistics.median(times[mode]) for mode in clients)
+            spent = {mode: processor_ms(daemons[mode]) - before[mode] for mode in clients}
             print(
                 f"{length:>3} words: {off:.2f} ms off, {on:.2f} ms on, {on - off:.2f} ms added "
-                f"({on / off:.1f}x); {pointed} of {MESSAGES} pointed to another window"
+                f"({on / off:.1f}x), {(spent['hint'] - spent['off']) / MESSAGES:.2f} ms of CPU; "
+                f"{pointed} of {MESSAGES} pointed to another window"
             )
 
 

@@ -42,7 +42,6 @@ def test_a_stray_is_held_and_pointed_home_with_the_words_that_show_it():
 
     assert (verdict.label, verdict.admits, verdict.doubtful) == ("suspectedMisroute", False, False)
     assert verdict.belongs_to == "billing"
-    assert {"login", "password"} <= set(verdict.window_words)
     assert {"billing", "invoices"} <= set(verdict.foreign_words) & set(verdict.home_words)
 
 
@@ -168,7 +167,7 @@ def test_a_crowd_raises_the_margin_but_a_clear_stray_still_finds_its_home():
 
 def test_a_window_whose_replies_are_never_reported_is_slower_to_hold():
     asked = ["Build a login form with email and password validation", "and the button", "go on"]
-    text = "Why did you pick the zod resolver over yup for the hookform wrapper?"
+    text = "Why did you pick the zod resolver over yup, valibot or superstruct for hookform?"
     heard = window("login", *(part for message in asked for part in (message, "Done.")))
     unheard = window("login", *(part for message in asked for part in (message, "")))
 

@@ -64,8 +64,6 @@ class Assessment:
     """Admitted, but worth a hint."""
     belongs_to: str | None = None
     """The session that clearly fits better."""
-    window_words: tuple[str, ...] = ()
-    """What this window is about."""
     foreign_words: tuple[str, ...] = ()
     """Words of the message that this window has not used."""
     home_words: tuple[str, ...] = ()
@@ -131,7 +129,6 @@ def assess(
         label,
         doubtful=label == "inScope",
         belongs_to=home.session_id if at_home else None,
-        window_words=own.topic.telling_words(_SHOWN_WORDS),
         foreign_words=_spelled(foreign, message),
         home_words=_spelled(shared, message),
     )

@@ -32,6 +32,7 @@ _ENDINGS = {
     **dict.fromkeys(("ment", "ion", "er", "or", "ly", "al"), 4),
     **dict.fromkeys(("ing", "ed", "e", "y", "i"), 3),
 }
+_ANY_ENDING = tuple(_ENDINGS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +139,8 @@ def _stem(word: str) -> str:
     if len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us")):
         word = word[:-1]
     for _ in range(2):
+        if not word.endswith(_ANY_ENDING):
+            break
         for ending, shortest in _ENDINGS.items():
             if word.endswith(ending) and len(word) - len(ending) >= shortest:
                 word = word.removesuffix(ending)
