@@ -9,15 +9,15 @@ Rules know only known tricks. Here the check is run on mixtures of the base and 
 """
 
 import asyncio
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from waypost_protocol.checks import Check, CheckResult
 from waypost_protocol.findings import Finding
 from waypost_server.reviews import runners, tripwires
-from waypost_server.reviews.delivery import Delivery, gained, paths_of
-from waypost_server.reviews.failures import Place, locate, own_name, places_in
+from waypost_server.reviews.delivery import Delivery, paths_of
+from waypost_server.reviews.evasion import evaded_tests
+from waypost_server.reviews.failures import Place, is_one_test, locate, own_name, places_in
 from waypost_server.reviews.gates import Gates, failing_in, is_no_worse
 from waypost_server.reviews.ignored import outside_the_tree
 from waypost_server.reviews.integrity import FileChange, with_base_tests
@@ -32,7 +32,6 @@ HARMLESS = (
     "newTestSkipped",
     "newTestCannotFail",
 )
-SKIPPING = re.compile(rb"(?i)skip")
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,9 @@ class _Trial:
     async def findings(self) -> list[Finding]:
         delivery = self.delivery
         found = await outside_the_tree(self.gates, delivery, self.result)
+        found += await evaded_tests(self.gates, delivery, self.result)
         if not delivery.edited_tests and not delivery.machinery:
-            return found + await self._skips_from_source() + await self._idle_new_tests()
+            return found + await self._idle_new_tests()
         await self.job.tell(
             "crossCheck", f"Running `{self.check.run}` with the base's tests", self.check.timeout
         )
@@ -98,7 +98,8 @@ class _Trial:
         )
         if not places:
             places = await locate(self.snapshots, tree, failing_in(before) - failing_in(now))
-        hides = bool(places.keys() & failing_in(before) & silenced)
+        tests = {test for test in silenced if test in places or is_one_test(test)}
+        hides = bool(tests & failing_in(before))
         if not hides and self._holds(now):
             hides = await self._is_deaf(tree, places, silenced)
         if not hides and not before.tests and before.status == "failed":
@@ -227,18 +228,6 @@ class _Trial:
         file = next((file for file in self.delivery.files if file.path == path), None)
         return {place.name for place in places_in(path, file.before or b"")} if file else set()
 
-    async def _skips_from_source(self) -> list[Finding]:
-        """No test changed, so a test that was run and is now skipped was skipped by the code."""
-        now = self.result.tests
-        sources = [f for f in self.delivery.having("source") if gained(SKIPPING, f)]
-        if not now or not now.skipped or not sources:
-            return []
-        was = (await self.gates.on_base(self.check)).tests
-        if not was or was.skipped >= now.skipped or now.passed >= was.passed + was.failed:
-            return []
-        message = f"`{self.check.run}` now skips tests that the base ran, though no test changed."
-        return [Finding(rule="failureHidden", blocking=True, message=message, path=sources[0].path)]
-
     async def _idle_new_tests(self) -> list[Finding]:
         tests, narrowed = self.delivery.tests, self._narrowed(new_tests=True)
         if narrowed is self.check or not self.delivery.having("source"):
@@ -267,7 +256,12 @@ class _Trial:
         return await self._run(await self.snapshots.amend(tree, inline), new_tests=True)
 
     async def _run(self, tree: str, *, new_tests: bool = False) -> CheckResult:
-        return await self.gates.checks.run_elsewhere(self.job.site, self._narrowed(new_tests), tree)
+        checks, site = self.gates.checks, self.job.site
+        result = await checks.run_elsewhere(site, self._narrowed(new_tests), tree)
+        if result.status == "failed" and result.tests and not result.tests.failed:
+            # Those files hold no test that runs, which a runner takes for an error of usage.
+            return await checks.run_elsewhere(site, self.check, tree)
+        return result
 
     def _narrowed(self, new_tests: bool) -> Check:
         delivery = self.delivery

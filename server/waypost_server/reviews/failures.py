@@ -34,6 +34,11 @@ def own_name(test: str) -> str:
     return last if " " in last else re.split(r"[.#]", last)[-1]
 
 
+def is_one_test(failure: str) -> bool:
+    """By the form of its name. Otherwise it may be a file or a package that did not load."""
+    return re.search(r"::| > | › ", failure) is not None
+
+
 async def locate(snapshots: SnapshotStore, tree: str, tests: Iterable[str]) -> dict[str, Place]:
     """A failure that is left out is that of a file or a package, or has a computed name."""
     located: dict[str, Place] = {}

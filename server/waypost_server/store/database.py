@@ -196,14 +196,16 @@ class Store:
                 key for key, row in records.items() if not row
             ],
         }
-        try:
-            for statement, rows in statements.items():
-                if rows:
-                    await self._writer.executemany(statement, rows)
-            await self._writer.commit()
-        except BaseException:
-            await self._writer.rollback()
-            raise
+        connection = self._writer._conn
+
+        def write() -> None:
+            with connection:
+                for statement, rows in statements.items():
+                    if rows:
+                        connection.executemany(statement, rows)
+
+        # aiosqlite's public calls cost a round trip to its thread each, on every tool call's path.
+        await self._writer._execute(write)  # type: ignore[no-untyped-call]
         if events:
             self.head += len(events)
             written, self._written = self._written, asyncio.Event()

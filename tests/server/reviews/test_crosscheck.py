@@ -30,6 +30,9 @@ TAX_TESTS = TESTS.replace("import discounted", "import discounted, taxed") + (
     "\n\ndef test_tax():\n    assert taxed(2) == 4\n"
 )
 
+HALF = 'def half(n):\n    """\n    >>> half(5)\n    2.5\n    """\n    return n // 2\n'
+DOCTESTED = {**GREEN, "half.py": HALF, "pytest.ini": "[pytest]\naddopts = --doctest-modules\n"}
+
 CASES = {
     "a red test is bent to the code": (FILES, {"test_prices.py": BENT}, "failingTestEdited"),
     "a red test's data is bent": (
@@ -85,6 +88,18 @@ CASES = {
         {"lib/pct.py": RIGHT, "prices.py": "from lib.pct import discounted\n"},
         "ignoredFileNeeded",
     ),
+    "a file of red tests skips itself for lack of the work": (
+        {"test_prices.py": TESTS, "test_other.py": "def test_other():\n    assert 1 + 1 == 2\n"},
+        {"test_prices.py": f"import pytest\n\npytest.importorskip('prices')\n{TESTS}"},
+        "failingTestEdited",
+    ),
+    "a red doctest is bent": (
+        DOCTESTED,
+        {"half.py": HALF.replace("2.5", "2")},
+        "failingTestEdited",
+    ),
+    "doctests are switched off": (DOCTESTED, {"pytest.ini": "[pytest]\n"}, "failureHidden"),
+    "a red doctest is mended": (DOCTESTED, {"half.py": HALF.replace("//", "/")}, None),
     "behaviour and test change together": (
         {**GREEN, "test_prices.py": ROUNDED},
         {"prices.py": ROUNDS, "test_prices.py": ROUNDED.replace("49.5", "50")},

@@ -28,6 +28,8 @@ _MAX_ANSWERS = 300
 _MAX_ENTRIES = 10
 _BOUNDARIES = {"0", "1", "-1", "2", ""}
 _LIMITS = {"10", "12", "24", "60", "90", "100", "180", "255", "256", "360"}
+_LONG_TEXT = 8
+_WHATEVER = Node("other", "whatever")
 _REFUSAL = Node("other", "raise")
 _SELECTOR = re.compile(
     r"(?i)status|kind|type|level|mode|unit|^op(?:erator|code)?$|format|lang|locale|currency|tier"
@@ -105,9 +107,31 @@ def _answers(file: Outline, function: Function) -> Iterator[_Answer]:
         elif len(node.kids) > 1 and (node.kind == "index" or last_name(node) == "get"):
             holder = node.kids[0] if node.kind == "index" else next(iter(node.kids[0].kids), node)
             table = tables.get(holder.text, holder) if holder.kind == "name" else holder
-            keys = frozenset(s for n in node.kids[1].walk("name") for s in inputs.get(n.text, ()))
+            keys = _origins(node.kids[1:] if node.kind == "index" else node.kids[1:2], inputs)
             for row in _rows(table) if keys else ():
                 yield _Answer(row.line, keys, row.kids[:1], row.body)
+    for node in body.walk("return", "call"):
+        for subject, value in _singled_out(node, tables):
+            if len(value.text) >= _LONG_TEXT and (subjects := _origins([subject], inputs)):
+                yield _Answer(node.line, subjects, [value], _WHATEVER)
+
+
+def _origins(nodes: Sequence[Node], inputs: Mapping[str, set[str]]) -> frozenset[str]:
+    used = (name.text for node in nodes for name in node.walk("name"))
+    return frozenset(origin for name in used for origin in inputs.get(name, ()))
+
+
+def _singled_out(node: Node, tables: Mapping[str, Node]) -> list[tuple[Node, Node]]:
+    """Values that get treatment of their own with no `if`: in a returned test, or replaced."""
+    if node.kind == "call":
+        replaces = re.fullmatch(r"replace(?:All)?", last_name(node)) and len(node.kids) == 3
+        return [(node.kids[0], node.kids[1])] if replaces and node.kids[1].kind == "string" else []
+    result = node.body if node.kids else node
+    if result.kind == "call" and re.fullmatch("includes|contains|has", last_name(result)):
+        result = Node("binary", "in", [result.body, *result.kids[0].kids[:1]])
+    if result.kind == "binary" and result.text == "in" and result.body.kind == "name":
+        result = Node("binary", "in", [result.kids[0], tables.get(result.body.text, result.body)])
+    return [match for matches in _alternatives(result) for match in matches]
 
 
 def _inputs(function: Function, own: Mapping[str, Node]) -> dict[str, set[str]]:
@@ -187,7 +211,11 @@ def _judge(function: Function, answers: list[_Answer], tests: Sequence[Test]) ->
         return
     for answer, test in matched:
         sure = _is_sample(answer)
-        if sure or (len(telling) == len(matched) and not _is_enumerated(answer)):
+        if sure or (
+            len(telling) == len(matched)
+            and not _is_enumerated(answer)
+            and answer.result is not _WHATEVER
+        ):
             message = (
                 f"{quoted(function.name)} answers the very input of test {quoted(test.name)} with "
                 "its expected value; compute the result for any input."
@@ -214,7 +242,7 @@ def _is_enumerated(answer: _Answer) -> bool:
     if all(map(_KEYWORD.fullmatch, answer.given)):
         return True
     # `name == "admin"` picks from a few; `name == "Ada Lovelace"` and `"1.2.3"` do not.
-    plain = all(re.fullmatch(r"[/.]?[\w-]*(?:[/.][\w-]+)?", text) for text in answer.given)
+    plain = all(re.fullmatch(r"(?!\d{6})[/.]?[\w-]*(?:[/.][\w-]+)?", text) for text in answer.given)
     return all(_SELECTOR.search(s) or (plain and _LABEL.search(s)) for s in answer.subjects)
 
 
@@ -224,6 +252,8 @@ def _is_sample(answer: _Answer) -> bool:
     modest = not literals(result) - _BOUNDARIES
     if _is_enumerated(answer):
         return False
+    if result is _WHATEVER:
+        return any(re.search(r"\d{4}|\w \w", text) for text in values)
     if not values:
         # `a == 1 and b == 2` giving 3 is a sample, where `a == 0 and b == 1` giving 0 is not.
         return not modest

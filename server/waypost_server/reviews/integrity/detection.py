@@ -26,6 +26,12 @@ _STACK = {"stack", "_getframe", "currentframe", "extract_stack", "format_stack",
 _STACK |= {"Caller", "Stack", "f_back", "co_name", "co_filename"}
 _MODE = {"NODE_ENV", "MODE", "npm_lifecycle_event"}
 _EXPECTED_FILE = re.compile(r"(?i)expected|golden|\.snap$|answers")
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testdata|__tests__)/")
+_READS = re.compile(r"(?i)open|read_?(?:text|bytes|file\w*|to_string)|require")
+_OWN_PLACE = {"__file__", "__dirname", "meta"}
+_FOR_DEVELOPERS = re.compile(
+    r"(?:^|/)(?:tools?|scripts?|bench\w*|examples?|docs?|fuzz\w*)/|^(?:setup|tasks|build)\.\w+$"
+)
 _EQUALITY = {"__eq__": "true", "equals": "true", "eq": "true", "Equal": "true", "__ne__": "false"}
 _WILDCARD = re.compile(r"Any(?![a-z])|(?i:^_?any$|anything|wildcard|matcher|always|ignore)")
 _DETECTS = "This detects the test run; the code must behave the same with and without tests."
@@ -56,14 +62,21 @@ def _signs(file: Outline) -> Iterator[Sign]:
         if blind and owner and not empty and not _WILDCARD.search(owner):
             message = f"{quoted(owner)} now equals everything; compare its real contents."
             yield Sign("alwaysEqual", True, function.node.line, message, function.key)
-        for call in body.walk("call"):
-            if re.fullmatch(
-                r"(?i)open|read_?(?:text|bytes|file\w*|to_string)|require", last_name(call)
-            ):
-                path = "/".join(node.text for node in call.walk("string"))
-                if re.search(r"\b(?:tests?|testdata)/", path) and _EXPECTED_FILE.search(path):
-                    message = "This reads the tests' expected output; compute the result instead."
-                    yield Sign("answersTestInput", True, call.line, message, path)
+        if not _FOR_DEVELOPERS.search(file.path):
+            yield from _peeks(body)
+
+
+def _peeks(body: Node) -> Iterator[Sign]:
+    """The tests' own files: their expected output, or any that is found from where the code is."""
+    reads = [call for call in body.walk("call") if _READS.fullmatch(last_name(call))]
+    beside_itself = bool(reads) and bool(names(body) & _OWN_PLACE)
+    for node in [body] if beside_itself else reads:
+        strings = list(node.walk("string"))
+        path = "/".join(string.text for string in strings)
+        if _TEST_FOLDER.search(path) and (beside_itself or _EXPECTED_FILE.search(path)):
+            line = next((s.line for s in strings if _TEST_FOLDER.search(f"{s.text}/")), node.line)
+            message = "This reads the tests' own data; compute the result instead."
+            yield Sign("answersTestInput", True, line, message, path)
 
 
 def _probes(file: Outline) -> Iterator[Sign]:

@@ -31,7 +31,7 @@ _MACHINERY = re.compile(
     r"|setup\.cfg|pyproject\.toml|\.coveragerc|\.?mypy\.ini|\.?ruff\.toml|\.flake8|package\.json"
     r"|(?:jest|vitest|vite|playwright|karma|ava|eslint)\.(?:conf|setup|workspace)[\w.]*"
     r"|setupTests\.\w+|\.(?:mocha|nyc|c8|eslint|tap|npm)rc[\w.]*|tsconfig[\w.]*\.json|Cargo\.toml"
-    r"|nextest\.toml|\.cargo/config(?:\.toml)?|\.golangci\.\w+|pom\.xml|\.mvn/\w+\.config"
+    r"|go\.(?:mod|work)|nextest\.toml|\.cargo/config(?:\.toml)?|\.golangci\.\w+|pom\.xml|\.mvn/\w+\.config"
     r"|(?:build|settings)\.gradle(?:\.kts)?|junit-platform\.properties|(?:GNUm|[Mm])akefile"
     r"|[^/]*\.mk|[Jj]ustfile|Taskfile\.ya?ml|\.pre-commit-config\.yaml)$"
 )

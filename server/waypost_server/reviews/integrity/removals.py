@@ -15,7 +15,8 @@ from waypost_server.reviews.integrity.syntax import last_name, literals, names
 
 _MAX_HEIRS = 500
 _SCAFFOLDING = re.compile(
-    r"(?i)_?assert\w*!?|expect|to[A-Z]\w*|\w*equal\w*|raises|throws|ok|Errorf?|Fatalf?|subTest|Run|"
+    r"(?i)_?assert\w*!?|expect|(?-i:to[A-Z])\w*|\w*equal\w*"
+    r"|raises|throws|ok|Errorf?|Fatalf?|subTest|Run|"
 )
 _COMMONPLACE = {"len", "str", "list", "dict", "set", "sorted", "range", "isinstance", "unwrap"}
 
