@@ -7,6 +7,7 @@ from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams, PromptResult
 from waypost_server.guard.batches import require_speaker
+from waypost_server.guard.chat import is_control
 from waypost_server.guard.keeper import Guard
 from waypost_server.runtime import bypass
 from waypost_server.runtime.matching import digest
@@ -24,6 +25,20 @@ from waypost_server.tasks.requirements import headline
 MOST_MESSAGES_SERVED = 20
 
 _VERBS = {"admit": "", "hold": " (held)", "handled": " (handled by Waypost)"}
+
+
+def _log(entry: Entry, params: PromptParams, result: PromptResult, speaker: str) -> None:
+    """Agents can read the log, so it has neither held text nor a token that may still be live."""
+    summary = f"{speaker}{_VERBS[result.decision]}"
+    data = {
+        "messageId": params.message_id,
+        "source": "human" if speaker == "User" else "machine",
+        "decision": result.decision,
+    }
+    if result.decision == "admit" or (result.decision == "handled" and not is_control(params.text)):
+        data["text"] = shown = excerpts.excerpt(params.text, excerpts.MESSAGE, entry.redact)
+        summary += f": {headline(shown, 200)}"
+    entry.log("prompt", summary, **data)
 
 
 @dataclass(frozen=True)
@@ -53,16 +68,7 @@ class Prompts:
                 result = await self._from_person(entry, params, role)
             else:
                 result = self._from_machine(entry, ours)
-            shown = excerpts.excerpt(text, excerpts.MESSAGE, entry.redact)
-            speaker = "User" if human else "Waypost" if ours else "Harness"
-            entry.log(
-                "prompt",
-                f"{speaker}{_VERBS[result.decision]}: {headline(shown, 200)}",
-                messageId=message_id,
-                text=shown,
-                source="human" if human else "machine",
-                decision=result.decision,
-            )
+            _log(entry, params, result, "User" if human else "Waypost" if ours else "Harness")
             if result.decision == "admit":
                 result = await self._admit(entry, params, result, human)
             if id:

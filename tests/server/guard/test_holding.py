@@ -141,7 +141,6 @@ def test_an_agent_is_shown_no_token_and_no_held_text(world, login):
     assert searched.reason == "notFound"
 
 
-@pytest.mark.xfail(reason="the session log keeps the text of a held prompt")
 def test_the_log_that_an_agent_can_read_has_no_held_text_and_no_live_token(world, login):
     token = login.hold()
     login.say(f"/guard move {token} nowhere")
