@@ -45,6 +45,19 @@ class Step(Work):
     """Absent: the step before it."""
 
 
+class StepEdit(Model):
+    """A step's new terms. What is absent stays as it is; null clears `check` or `scope`."""
+
+    id: PartId | None = None
+    title: Text | None = None
+    objective: Text | None = None
+    acceptance: Text | None = None
+    check: CheckOrCommand | None = None
+    files: list[InsidePath] | None = None
+    scope: list[InsidePath] | None = None
+    depends_on: list[PartId] | None = None
+
+
 class Plan(Model):
     """Either `steps`, or `criteria` and `nodes`."""
 

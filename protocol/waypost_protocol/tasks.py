@@ -4,9 +4,14 @@ from datetime import datetime
 from typing import Literal
 
 from waypost_protocol.base import Actor, Model, Usage
+from waypost_protocol.budgets import Budget, Spent
 from waypost_protocol.checks import Check
-from waypost_protocol.plans import Criterion, PlanNode
+from waypost_protocol.plans import Criterion, PlanNode, StepEdit
 from waypost_protocol.reviews import ReviewKind
+
+MOST_INVARIANTS = 50
+LONGEST_INVARIANT = 200
+MOST_PARALLEL = 16
 
 TaskState = Literal[
     "planning", "awaitingApproval", "active", "reviewing", "paused", "complete", "cancelled"
@@ -22,6 +27,7 @@ PauseReason = Literal[
     "stepFailed",
     "escalated",
     "setup",
+    "fault",
 ]
 
 
@@ -52,6 +58,16 @@ class Objection(Model):
     """The snapshot that `task/accept` would accept."""
 
 
+class Lane(Model):
+    """A further worktree, in which one step is worked on beside others."""
+
+    number: int
+    base: Base
+    """The commit that the work in it began from."""
+    done: bool = False
+    """The agent has finished, and its work waits to be combined with the branch."""
+
+
 class Node(PlanNode):
     state: NodeState = "pending"
     attempt: int = 1
@@ -68,6 +84,15 @@ class Node(PlanNode):
     objection: Objection | None = None
     acceptance: Acceptance | None = None
     commit: str | None = None
+    from_person: bool = False
+    """A person wrote it, so only a person may drop or weaken it."""
+    lane: Lane | None = None
+    beside: list[str] = []
+    """Nodes that were committed while it was in a lane. Their checks gate it too."""
+    saved_ref: str | None = None
+    """Holds its latest attempt that was set aside."""
+    from_saved: bool = False
+    """Its next attempt starts from `savedRef`."""
 
 
 class Approval(Model):
@@ -88,6 +113,7 @@ class PendingReview(Model):
 
 class Pause(Model):
     reason: PauseReason
+    """`fault`: an internal one of Waypost's."""
     message: str
     next: str
     """What a person can do about it."""
@@ -102,9 +128,34 @@ class Repair(Model):
     """The roots and all that depend on them."""
 
 
+class Replan(Model):
+    """The latest reconsideration of the pending steps."""
+
+    state: Literal["running", "proposed", "applied", "fault"] = "running"
+    summary: str = ""
+    """The planner's reason, or the fault."""
+    diff: str = ""
+    """Of the pending steps, as a plan file. Empty if it changes nothing."""
+    needs_person: list[str] = []
+    """What in it goes beyond a model's authority."""
+    steps: list[StepEdit] = []
+    """What is to take the place of the nodes in `replaces`."""
+    replaces: list[str] = []
+    basis: str = ""
+    """A digest of the plan that it was made for."""
+
+
+class Queued(Model):
+    at: datetime
+    priority: int = 0
+
+
 class Limits(Model):
     revisions: int = 3
     replans: int = 3
+    task: Budget = Budget()
+    day: Budget = Budget()
+    """Since local midnight, over all of the user's tasks."""
 
 
 class Run(Model):
@@ -124,6 +175,21 @@ class Run(Model):
     """The last good commit on the branch."""
     steps: int = 0
     max_steps: int
+    parallel: int = 1
+    after: list[str] = []
+    """Tasks whose commits it starts from, and which the queue waits for."""
+    occupant: str | None = None
+    """The node whose uncommitted work is in the worktree."""
+    checks_direction: bool = False
+    """Whether the reviewer looks at the direction between steps."""
+    steered_at: int = 0
+    """`steps` at the last direction check."""
+    replans: int = 0
+    """Those that direction checks called for, since a person last intervened."""
+    waiting_until: datetime | None = None
+    """The stated end of a provider's usage limit, which it is waiting out."""
+    waits: int = 0
+    """For usage limits, in a row."""
     saved_ref: str | None = None
     """Holds the latest attempt that was given up."""
     fault: str | None = None
@@ -177,10 +243,16 @@ class Task(Model):
     """Of the whole. A conducted task is complete once this tree is committed."""
     earlier_completions: list[Acceptance] = []
     repair: Repair | None = None
+    replan: Replan | None = None
+    invariants: list[str] = []
+    """Decisions that every later step is told to keep to. Only ever added to."""
+    queued: Queued | None = None
+    """Present until the queue starts it."""
     pause: Pause | None = None
     cancelled_by: Actor | None = None
     branch: str | None = None
     run: Run | None = None
     usage: Usage | None = None
     """Of agents and reviewers together."""
+    spent: Spent = Spent()
     warnings: list[str] = []

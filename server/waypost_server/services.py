@@ -1,6 +1,8 @@
 """The daemon's parts, put together."""
 
 import asyncio
+import math
+import os
 import shutil
 from contextlib import suppress
 from typing import Self
@@ -8,7 +10,12 @@ from typing import Self
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import Home
 from waypost_server import harnesses
+from waypost_server.conductor.assignment import Assignments
 from waypost_server.conductor.conductor import Conductor
+from waypost_server.conductor.planner import Planner
+from waypost_server.conductor.queue import Queue
+from waypost_server.conductor.replans import Replans
+from waypost_server.conductor.service import SERVICE_VARIABLE
 from waypost_server.config.keys import UserKeys
 from waypost_server.config.projects import Projects
 from waypost_server.guard.keeper import Guard
@@ -57,9 +64,12 @@ class Services:
         ladder = Ladder(checks, Waivers(store, self.tasks), judge)
         self.reviews = Reviews(store, self.tasks, self.sites, ladder)
         self.consultations = Consultations(self.intake, self.sites, reviewers)
+        self.replans = Replans(self.intake, self.sites, Planner(reviewers, checks))
+        assignments = Assignments(self.intake, self.sites, self.processes, harnesses.agent)
         self.conductor = Conductor(
-            self.tasks, self.intake, self.sites, checks, self.processes, harnesses.agent
+            self.tasks, self.intake, self.sites, checks, self.reviews, self.replans, assignments
         )
+        self.queue = Queue(self.intake, self.conductor)
         self.guard = Guard(store, self.projects)
         self.sessions = Sessions(self.intake, self.sites, self.reviews, self.guard)
         self.hooks = Hooks(self.sessions)
@@ -78,12 +88,13 @@ class Services:
         except BaseException:
             await services.store.close()
             raise
+        services.queue.open()
         return services
 
     @property
     def busy(self) -> bool:
         parts = (self.reviews, self.conductor, self.sessions, self.consultations)
-        return any(part.busy for part in parts)
+        return any(part.busy for part in (*parts, self.replans, self.queue))
 
     async def until_stopped_or_idle(self) -> None:
         """Also returns if the home is deleted, since no client could find this daemon again."""
@@ -91,6 +102,8 @@ class Services:
             patience = 60 * self.projects.user().idle_minutes
         except Refusal:
             patience = 60 * UserKeys().idle_minutes
+        if os.environ.get(SERVICE_VARIABLE):
+            patience = math.inf
         idle, seen, step = 0.0, self.connections, min(patience / 2, 2)
         while idle < patience and self.home.lock.exists() and not self.stopping.is_set():
             with suppress(TimeoutError):
@@ -101,7 +114,9 @@ class Services:
     async def close(self) -> None:
         try:
             await self.sessions.close()
+            await self.queue.close()
             await self.conductor.close()
+            await self.replans.close()
             await self.reviews.close()
             await self.consultations.close()
             await self.tasks.interrupt()

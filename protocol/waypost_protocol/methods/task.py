@@ -3,11 +3,12 @@
 from pydantic import Field
 
 from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, Role, Text, WaitMs
+from waypost_protocol.budgets import Amount, Budget
 from waypost_protocol.checks import CheckOrCommand, Command
 from waypost_protocol.errors import Reason
 from waypost_protocol.methods.table import ANYONE, HUMAN, NOT_AGENT, Method, P
 from waypost_protocol.plans import Plan
-from waypost_protocol.tasks import Task
+from waypost_protocol.tasks import MOST_PARALLEL, Task
 
 
 class PlanSource(Model):
@@ -16,7 +17,7 @@ class PlanSource(Model):
     """A TOML plan file, instead of `plan`."""
 
 
-class CreateParams(PlanSource):
+class CreateParams(PlanSource, Budget):
     cwd: AbsolutePath
     objective: Text
     checks: list[CheckOrCommand] | None = Field(default=None, max_length=100)
@@ -115,16 +116,25 @@ class PauseParams(ChangeParams):
     """End a conducted agent now, instead of letting it finish its attempt."""
 
 
-class ResumeParams(ChangeParams):
+class RunBounds(Budget):
+    """Each replaces the task's own, or the configured one."""
+
     max_steps: int | None = Field(default=None, ge=1)
-    """The new limit, counted over all runs of the task."""
+    """Counted over all runs of the task."""
+    agent_timeout: Amount | None = None
+    """Seconds for one attempt of the agent."""
+
+
+class ResumeParams(ChangeParams, RunBounds):
+    from_saved: bool = False
+    """Start from the attempt that was set aside, instead of the last good commit."""
     note: Text | None = None
     """For the agent's next attempt."""
     reviewer: Id | None = None
     """Change to this reviewer, or to `none`."""
 
 
-class RunParams(TaskParams):
+class RunParams(TaskParams, RunBounds):
     create: CreateParams | None = None
     """Create this task first. If the run cannot start, nothing is created."""
     agent: Id | None = None
@@ -132,7 +142,8 @@ class RunParams(TaskParams):
     """Runs in the worktree, with the prompt on standard input."""
     model: Id | None = None
     in_place: bool = False
-    max_steps: int | None = Field(default=None, ge=1)
+    parallel: int | None = Field(default=None, ge=1, le=MOST_PARALLEL)
+    """Steps with disjoint scopes to work on side by side."""
 
 
 FINDING: tuple[Reason, ...] = ("notFound", "ambiguous", "setup")
@@ -145,7 +156,7 @@ CREATING: tuple[Reason, ...] = (
 )
 
 
-def _change(
+def task_change(
     verb: str, params: type[P], roles: tuple[Role, ...], summary: str, *errors: Reason
 ) -> Method[P, Task]:
     return Method(
@@ -163,38 +174,46 @@ WAIT = Method(
     WaitParams,
     Task,
     ANYONE,
-    "Gives a task once Waypost is neither reviewing nor conducting it, or after `waitMs`.",
+    "Gives a task once Waypost is not reviewing, replanning or conducting it, or after `waitMs`.",
     FINDING,
 )
-EDIT = _change("edit", EditParams, HUMAN, "Changes the requirements; voids approval and verdicts.")
-SUBMIT_PLAN = _change(
+EDIT = task_change(
+    "edit", EditParams, HUMAN, "Changes the requirements; voids approval and verdicts."
+)
+SUBMIT_PLAN = task_change(
     "submitPlan", PlanParams, ANYONE, "Submits a plan. A person's own is approved.", "invalidPlan"
 )
-APPROVE = _change("approve", ChangeParams, HUMAN, "Approves the plan, or in advance the next one.")
-START_NODE = _change("startNode", StartParams, ANYONE, "Starts or delegates a ready node.", "limit")
-SUBMIT_NODE = _change("submitNode", SubmitParams, ANYONE, "Has a node's attempt reviewed.")
-REWORK_NODE = _change(
+APPROVE = task_change(
+    "approve", ChangeParams, HUMAN, "Approves the plan, or in advance the next one."
+)
+START_NODE = task_change(
+    "startNode", StartParams, ANYONE, "Starts or delegates a ready node.", "limit"
+)
+SUBMIT_NODE = task_change("submitNode", SubmitParams, ANYONE, "Has a node's attempt reviewed.")
+REWORK_NODE = task_change(
     "reworkNode", ReworkParams, ANYONE, "Reopens a passed node and all that depend on it."
 )
-REQUEST_COMPLETION = _change(
+REQUEST_COMPLETION = task_change(
     "requestCompletion", CompletionParams, ANYONE, "Has the whole reviewed against the objective."
 )
-PROPOSE_REPAIR = _change(
+PROPOSE_REPAIR = task_change(
     "proposeRepair", RepairParams, ANYONE, "Proposes to reopen a completed task."
 )
-CONFIRM_REPAIR = _change("confirmRepair", ChangeParams, HUMAN, "Reopens the task as proposed.")
-DISMISS_REPAIR = _change("dismissRepair", ChangeParams, HUMAN, "Drops the proposal.")
-ANSWER = _change("answer", AnswerParams, HUMAN, "Answers a review's question, and resumes.")
-ACCEPT = _change("accept", NodeParams, HUMAN, "Accepts the reviewed snapshot over the objection.")
-REBASE = _change(
+CONFIRM_REPAIR = task_change("confirmRepair", ChangeParams, HUMAN, "Reopens the task as proposed.")
+DISMISS_REPAIR = task_change("dismissRepair", ChangeParams, HUMAN, "Drops the proposal.")
+ANSWER = task_change("answer", AnswerParams, HUMAN, "Answers a review's question, and resumes.")
+ACCEPT = task_change(
+    "accept", NodeParams, HUMAN, "Accepts the reviewed snapshot over the objection."
+)
+REBASE = task_change(
     "rebase", ChangeParams, HUMAN, "Counts changes from the checkout's present commit."
 )
-ATTACH = _change("attach", AttachParams, NOT_AGENT, "Hands the task to a session.")
-PAUSE = _change("pause", PauseParams, HUMAN, "Stops Waypost's own turns and reviews.")
-RESUME = _change(
+ATTACH = task_change("attach", AttachParams, NOT_AGENT, "Hands the task to a session.")
+PAUSE = task_change("pause", PauseParams, HUMAN, "Stops Waypost's own turns and reviews.")
+RESUME = task_change(
     "resume", ResumeParams, HUMAN, "Continues a paused task, and its run if it has one."
 )
-CANCEL = _change("cancel", ChangeParams, HUMAN, "Ends the task for good. Its branch stays.")
+CANCEL = task_change("cancel", ChangeParams, HUMAN, "Ends the task for good. Its branch stays.")
 RUN = Method(
     "task/run", RunParams, Task, HUMAN, "Starts conducting a task, and returns at once.", CREATING
 )

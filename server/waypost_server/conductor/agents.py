@@ -1,5 +1,6 @@
 """What the conductor needs from an agent, and the agent that is any shell command."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,9 @@ from waypost_server.workspace.processes import Finished, Processes, shell
 REPORT_LIMIT = 8_000
 ERROR_LIMIT = 400
 ACTIVITY_LIMIT = 120
+MOST_ACTIVITY_LINES = 1000
+# Enough of a line to redact the part that is shown.
+ACTIVITY_READ = 8_000
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,25 @@ class AgentRun:
     usage: Usage
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What can be relied on to bound an agent."""
+
+    cost: bool = False
+    """It reports what it spent."""
+    tokens: bool = False
+    confined: bool = False
+    """Its commands run in a sandbox."""
+
+
+def unheard(line: str) -> None:
+    """For a caller that keeps no output."""
+
+
 class Agent(Protocol):
     program: str
     """What must be on PATH."""
+    traits: Traits
 
     async def work(
         self,
@@ -36,16 +56,23 @@ class Agent(Protocol):
         timeout: float,
         processes: Processes,
         on_activity: Callable[[str], None],
+        on_output: Callable[[str], None] = unheard,
+        max_cost: float | None = None,
     ) -> AgentRun:
-        """Runs one fresh turn. `on_activity` gets a short line for each thing the agent does."""
+        """Runs one fresh turn.
+
+        `on_activity` gets a short line for each thing the agent does, and `on_output` all that it
+        says, not yet redacted. An agent that can stop itself at `max_cost` is told to.
+        """
 
 
 class CommandAgent:
     """Any shell command. It gets the prompt on stdin, and each line it prints is activity."""
 
     def __init__(self, command: str) -> None:
-        self._argv = shell(command)
+        self._argv = shell(f"exec 2>&1; {command}")
         self.program = self._argv[0]
+        self.traits = Traits()
 
     async def work(
         self,
@@ -56,17 +83,22 @@ class CommandAgent:
         timeout: float,
         processes: Processes,
         on_activity: Callable[[str], None],
+        on_output: Callable[[str], None] = unheard,
+        max_cost: float | None = None,
     ) -> AgentRun:
-        redact = Redactor(env)
+        redact, room = Redactor(env), MOST_ACTIVITY_LINES
 
         def on_line(line: str) -> None:
-            if line.strip():
-                on_activity(one_line(redact(line), ACTIVITY_LIMIT))
+            nonlocal room
+            on_output(line)
+            if room and line.strip():
+                room -= 1
+                on_activity(one_line(redact(line[:ACTIVITY_READ]), ACTIVITY_LIMIT))
 
         finished = await processes.run(
             self._argv, cwd=cwd, env=env, timeout=timeout, stdin=prompt, on_line=on_line
         )
-        output = redact(finished.output).strip()
+        output = (await asyncio.to_thread(redact, finished.output)).strip()
         failure = exit_failure("The agent command", finished, timeout, output.rpartition("\n")[2])
         return AgentRun(failure, report_of(output), Usage())
 

@@ -2,29 +2,32 @@
 
 import asyncio
 import logging
-import re
-import shutil
-import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
-from waypost_protocol.methods.task import RunParams
-from waypost_protocol.tasks import Base, PauseReason, Run, Task
-from waypost_server.conductor import preflight
-from waypost_server.conductor.agents import Agent, CommandAgent
+from waypost_protocol.methods.task import RunBounds, RunParams
+from waypost_protocol.tasks import Base, PauseReason, Task
+from waypost_server.conductor.assignment import Assignments
+from waypost_server.conductor.attempts import Attempts
+from waypost_server.conductor.branch import Branch
+from waypost_server.conductor.direction import Direction
 from waypost_server.conductor.driver import Driver
-from waypost_server.config.keys import Config
+from waypost_server.conductor.logbook import Logbook
+from waypost_server.conductor.preparation import Preparation
+from waypost_server.conductor.replans import Replans
 from waypost_server.reviews.checks import Checks
-from waypost_server.reviews.gates import is_the_agents_to_write
-from waypost_server.tasks import controls, runs
+from waypost_server.reviews.scheduler import INTERNAL, Reviews
+from waypost_server.store import Record
+from waypost_server.tasks import budgets, controls, runs
 from waypost_server.tasks.intake import Intake
 from waypost_server.tasks.lifecycle import UNFINISHED, Command, is_conducted
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.sites import Sites
-from waypost_server.workspace.processes import Env, Processes
+from waypost_server.workspace.git import GitError
+from waypost_server.workspace.processes import Env
 from waypost_server.workspace.repository import Repository
 
 log = logging.getLogger(__name__)
@@ -36,37 +39,39 @@ class Conductor:
     intake: Intake
     sites: Sites
     checks: Checks
-    processes: Processes
-    agent_named: Callable[[str, str | None], Agent]
+    reviews: Reviews
+    replans: Replans
+    assignments: Assignments
     _runs: dict[str, asyncio.Task[None]] = field(default_factory=dict)
 
     @property
     def busy(self) -> bool:
         return bool(self._runs)
 
-    async def create_and_run(self, params: RunParams, env: Env) -> Task:
+    async def create(self, params: RunParams, env: Env, then: Command = runs.begin) -> Task:
+        """If the run cannot start, no task is created."""
         assert params.create
-        application = await self.intake.examine(
-            params.create, "human", env, params.agent or await self._usual_agent(params)
-        )
+        harness = await self.assignments.usual_agent(params)
+        application = await self.intake.examine(params.create, "human", env, harness)
         blank = application.task
-        assign = await self._assignment(blank, application.config, params, env)
-        task = await self.intake.admit(application, "human", env, assign, runs.begin)
-        if task.id == blank.id:
+        assign = await self.assignments.commands(blank, application.config, params, env)
+        task = await self.intake.admit(application, "human", env, *assign, then)
+        if task.id == blank.id and is_conducted(task):
             self._launch(task, disposable=True)
         return task
 
-    async def run(self, task: Task, params: RunParams, env: Env) -> Task:
+    async def run(
+        self, task: Task, params: RunParams, env: Env, then: Command = runs.begin
+    ) -> Task:
         config = await self.intake.projects.config(await Repository.find(Path(task.cwd)))
-        assign = await self._assignment(task, config, params, env)
+        assign = await self.assignments.commands(task, config, params, env)
         environments = self.intake.environments
         async with self._turn(task.id):
-            record = environments.record(task.id, env)
-            task = await self.tasks.change(
-                task.id, assign, runs.begin, by="human", records=[record]
-            )
+            records: list[Record] = [environments.record(task.id, env)]
+            task = await self.tasks.change(task.id, *assign, then, by="human", records=records)
             environments.remember(task.id, env)
-            self._launch(task)
+            if is_conducted(task):
+                self._launch(task)
         return task
 
     async def proceed(
@@ -75,20 +80,29 @@ class Conductor:
         commands: Sequence[Command],
         env: Env,
         revision: int | None = None,
-        max_steps: int | None = None,
     ) -> Task:
         """Carry out a person's commands, and go on with the task's run if they let it."""
         async with self._turn(task_id):
             if not is_conducted(await self.tasks.get(task_id)):
                 await self.intake.environments.renew(task_id, env)
-            limit = [partial(runs.limit_steps, max_steps=max_steps)] if max_steps else []
-            task = await self.tasks.change(
-                task_id, *commands, *limit, by="human", revision=revision
-            )
-            if task.run and not task.run.active and task.state in ("active", "reviewing"):
-                task = await self.tasks.change(task_id, *await self._adoption(task), runs.begin)
-                self._launch(task)
-            return task
+            task = await self.tasks.change(task_id, *commands, by="human", revision=revision)
+            return task if task.queued else await self._begin(task)
+
+    async def start_queued(self, task_id: str) -> None:
+        async with self._turn(task_id):
+            if (task := await self.tasks.get(task_id)).queued:
+                await self._begin(task)
+
+    async def bounds(self, task: Task, given: RunBounds) -> list[Command]:
+        """The day's limits are the configuration's, so a task that met one reads them anew."""
+        day = None
+        if budgets.day_exhausted(task, self.tasks.today()):
+            repository = await Repository.find(Path(task.cwd))
+            day = (await self.intake.projects.config(repository)).day_budget()
+        steps = partial(runs.limit, max_steps=given.max_steps, agent_timeout=given.agent_timeout)
+        if not task.run:
+            return [steps, partial(budgets.limit, given=given, day=day)]
+        return [steps, *self.assignments.bounds(task.run, given, day)]
 
     async def halt(self, task_id: str, command: Command, revision: int | None) -> Task:
         """Carry out a pause or a cancellation, and end the agent now."""
@@ -104,43 +118,11 @@ class Conductor:
             run.cancel()
         await asyncio.gather(*under_way, return_exceptions=True)
 
-    async def _assignment(self, task: Task, config: Config, params: RunParams, env: Env) -> Command:
-        run = Run(
-            agent_timeout=config.agent_timeout,
-            max_steps=params.max_steps or config.max_steps,
-            link=config.link,
-        )
-        chosen = params if params.agent or params.agent_command else config
-        run.agent, run.agent_command = chosen.agent, chosen.agent_command
-        run.model = params.model or (config.model if run.agent == config.agent else None)
-        if bool(run.agent) == bool(run.agent_command):
-            raise Refusal("invalidParams", self._choose_an_agent(env))
-        self._agent(run)
-        repository = await Repository.find(Path(task.cwd))
-        branch, warnings = None, []
-        if not params.in_place:
-            if not (head := await repository.head()):
-                raise Refusal("setup", "This repository has no commits yet. Make one first.")
-            branch = f"waypost/{task.id}-{_slug(task.objective)}".rstrip("-")
-            run.tip = Base(tree=await repository.tree_of(head), commit=head, branch=branch)
-            run.worktree = str(self.sites.worktree_path(task.id, repository))
-            run.setup = config.setup
-            if await repository.is_dirty():
-                warnings.append("Your uncommitted changes stay out of it: it starts from HEAD.")
-        # A set-up command may be what installs the programs.
-        if not run.setup or run.agent:
-            await preflight.require_agent(run, repository.root, env, self.processes)
-        for check in () if run.setup else task.checks:
-            cwd = repository.root / (check.cwd or "")
-            if not is_the_agents_to_write(task, check, check.run.split()[0]):
-                await preflight.require_program("The check", check.run, cwd, env, self.processes)
-        return partial(runs.assign, run=run, branch=branch, warnings=warnings)
-
-    async def _usual_agent(self, params: RunParams) -> str | None:
-        if params.agent_command or not params.create:
-            return None
-        repository = await Repository.find(Path(params.create.cwd))
-        return (await self.intake.projects.config(repository)).agent
+    async def _begin(self, task: Task) -> Task:
+        if task.run and not task.run.active and runs.is_due(task):
+            task = await self.tasks.change(task.id, *await self._adoption(task), runs.begin)
+            self._launch(task)
+        return task
 
     async def _adoption(self, task: Task) -> list[Command]:
         """Commits that a person added to the branch after its worktree was removed stay on it."""
@@ -158,19 +140,6 @@ class Conductor:
         tip = Base(tree=await repository.tree_of(commit), commit=commit, branch=task.branch)
         return [partial(runs.adopt, tip=tip)]
 
-    def _choose_an_agent(self, env: Env) -> str:
-        names = self.intake.agent_names
-        found = [name for name in names if shutil.which(name, path=env.get("PATH", ""))]
-        return (
-            f"Choose one agent: --agent {'|'.join(names)}, or --agent-command CMD for any other. "
-            f"On your PATH: {', '.join(found) or 'none of these'}."
-        )
-
-    def _agent(self, run: Run) -> Agent:
-        if run.agent_command:
-            return CommandAgent(run.agent_command)
-        return self.agent_named(run.agent or "", run.model)
-
     def _turn(self, task_id: str) -> asyncio.Lock:
         """Held while a run begins or ends, so that a resume never falls between the two."""
         return self.tasks.lock(f"run:{task_id}")
@@ -186,32 +155,28 @@ class Conductor:
         self._runs[task.id].add_done_callback(finished)
 
     async def _conduct(self, task: Task, disposable: bool) -> None:
-        assert task.run
-        driver = Driver(
-            task.id,
-            self._agent(task.run),
-            self.intake.store,
-            self.tasks,
-            self.sites,
-            self.checks,
-            self.processes,
-        )
+        book = Logbook(task.id, self.intake.store, self.tasks)
+        branch, agent = Branch(book, self.sites), self.assignments.agent(runs.run_of(task))
+        attempts = Attempts(book, branch, agent, self.sites.processes)
+        driver = Driver(book, branch, attempts, Direction(book, self.reviews, self.replans))
         prepared = False
         while True:
             try:
-                if not prepared:
-                    await driver.prepare()
-                    prepared = True
-                while await driver.advance():
-                    pass
+                with self.sites.holding(task):
+                    if not prepared:
+                        await Preparation(book, self.sites, self.checks).carry_out()
+                        prepared = True
+                    await driver.drive()
             except Refusal as refusal:
                 await self._give_up(task, "setup", refusal.message, disposable and not prepared)
+            except (GitError, OSError) as error:
+                await self._give_up(task, "setup", f"The worktree cannot be used: {error}", False)
             except Exception as error:
                 log.exception("The run of task %s failed", task.id)
-                message = f"An internal fault: {error}. See the daemon's log."
-                await self._give_up(task, "escalated", message, False)
+                message = f"{INTERNAL}: {error}. See the daemon's log."
+                await self._give_up(task, "fault", message, False)
             async with self._turn(task.id):
-                if (await self.tasks.get(task.id)).state not in ("active", "reviewing"):
+                if not runs.is_due(await self.tasks.get(task.id)):
                     await self.tasks.change(task.id, runs.end)
                     return
 
@@ -223,11 +188,5 @@ class Conductor:
             await self.sites.close(task, delete_branch=True)
             await self.tasks.change(task.id, partial(runs.withdraw, why=message))
         else:
-            await self.tasks.change(
-                task.id, partial(controls.pause, reason=reason, message=message)
-            )
-
-
-def _slug(text: str) -> str:
-    letters = unicodedata.normalize("NFKD", text[:200]).encode("ascii", "ignore").decode()
-    return "-".join(re.findall(r"[a-z0-9]+", letters.lower())[:5])[:40]
+            pause = partial(controls.pause, reason=reason, message=message)
+            await self.tasks.change(task.id, pause, runs.cut_off)

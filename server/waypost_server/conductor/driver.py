@@ -5,227 +5,171 @@ is on record before its agent starts, and so is never dispatched twice.
 """
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
 
-from waypost_protocol.errors import Refusal
-from waypost_protocol.events import Event
-from waypost_protocol.tasks import Base, Node, PauseReason, Run, Task
-from waypost_server.conductor import packet, preflight
-from waypost_server.conductor.agents import Agent, AgentRun
-from waypost_server.reviews.checks import Checks
-from waypost_server.reviews.gates import cannot_start, is_the_agents_to_write, outcome
-from waypost_server.store import Store
-from waypost_server.tasks import controls, graph, runs, verdicts, work
-from waypost_server.tasks.lifecycle import Command, awaits_commit, node_named, subject
-from waypost_server.tasks.registry import Tasks, review_id
-from waypost_server.tasks.sites import Site, Sites
-from waypost_server.workspace.processes import Processes
+from waypost_protocol.tasks import Node, Task
+from waypost_server.conductor import schedule, usage_limits
+from waypost_server.conductor.attempts import Attempts
+from waypost_server.conductor.branch import Branch
+from waypost_server.conductor.direction import Direction
+from waypost_server.conductor.logbook import Logbook
+from waypost_server.tasks import budgets, runs, work
+from waypost_server.tasks.lifecycle import awaits_commit, is_replanning, node_named
+from waypost_server.tasks.registry import review_id
+from waypost_server.tasks.runs import run_of
 
-MOST_ACTIVITY_LINES = 1000
+MOST_FRUITLESS_PASSES = 5
+# A laptop's sleep stops timers, and not the provider's clock.
+LONGEST_SLEEP = 30.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Driver:
-    task_id: str
-    agent: Agent
-    store: Store
-    tasks: Tasks
-    sites: Sites
-    checks: Checks
-    processes: Processes
+    book: Logbook
+    branch: Branch
+    attempts: Attempts
+    direction: Direction
+    _agents: dict[tuple[str, int], asyncio.Task[None]] = field(default_factory=dict)
 
-    async def prepare(self) -> None:
-        """Raises a Refusal if the work could not be checked here."""
-        task = await self.tasks.get(self.task_id)
-        run = _run_of(task)
-        if run.setup and not _has_begun(task):
-            await self._tell("run/setup", f"Setting up: `{run.setup}`")
-        site = await self.sites.open(task)
-        await preflight.require_agent(run, site.root, site.env, self.processes)
-        if not _has_begun(task):
-            await self._baseline(task, site)
+    async def drive(self) -> None:
+        """Returns when nothing more is due. No agent outlives it."""
+        seen, fruitless = 0, 0
+        try:
+            while True:
+                task = await self._current()
+                if await self._act(task):
+                    seen, fruitless = task.revision, (fruitless + 1) * (task.revision == seen)
+                    if fruitless > MOST_FRUITLESS_PASSES:
+                        raise RuntimeError("the run makes no headway")
+                elif self._agents or _awaits_something(task):
+                    await self._until_news(task)
+                elif runs.is_due(task):
+                    raise RuntimeError("no step can be started")
+                else:
+                    return
+        finally:
+            await self._dismiss(list(self._agents))
 
-    async def advance(self) -> bool:
-        """Do what is due. False when nothing is."""
-        task = await self.tasks.until(self.task_id, lambda task: task.state != "reviewing")
-        if task.state == "complete":
-            await self._tidy(task)
-        elif task.state == "paused" and (failed := _given_up(task)):
-            await self._shelve(task, failed)
-        if task.state != "active":
+    async def _current(self) -> Task:
+        for key in [key for key, agent in self._agents.items() if agent.done()]:
+            self._agents.pop(key).result()
+        task = await self.book.tasks.get(self.book.task_id)
+        await self._dismiss([key for key in self._agents if not runs.is_running(task, *key)])
+        return task
+
+    async def _dismiss(self, keys: list[tuple[str, int]]) -> None:
+        for key in keys:
+            self._agents[key].cancel()
+        if keys:
+            await asyncio.wait([self._agents[key] for key in keys])
+        for agent in [self._agents.pop(key) for key in keys]:
+            if not agent.cancelled():
+                agent.result()
+
+    async def _act(self, task: Task) -> bool:
+        """False when there is nothing to do but wait."""
+        until = run_of(task).waiting_until
+        if until and until <= datetime.now(UTC):
+            await self.book.change(runs.stop_waiting)
+        elif task.state == "complete":
+            await self.branch.tidy(task)
             return False
-        if awaits_commit(task):
-            await self._commit(task)
-        elif ready := graph.ready(task.nodes):
-            await self._attempt(task, ready[0])
-        elif task.objection and task.objection.tree:
-            await self._change(runs.finish)
+        elif task.state == "paused":
+            return await self._settle(task)
+        elif not runs.is_due(task):
+            return False
+        elif task.state == "active" and awaits_commit(task):
+            await self.branch.commit(task)
+        elif task.state == "active" and (evicted := schedule.to_evict(task)):
+            await self.branch.set_aside(task, evicted)
+        elif until:
+            return await self._outlasts_budget(task, until)
+        elif task.state == "active" and (finished := schedule.to_combine(task)):
+            await self.branch.combine(task, finished)
         else:
-            await self._change(partial(work.request_completion, review_id=review_id()))
+            return not is_replanning(task) and await self._go_on(task)
         return True
 
-    async def _baseline(self, task: Task, site: Site) -> None:
-        async with self.checks.turn(site):
-            tree = await site.snapshot()
-            for check in task.checks:
-                if check.stage == "completion" or check.paths:
-                    continue
-                await self._tell("run/baseline", f"Before any change, running `{check.run}`")
-                result = await self.checks.run(check, site.root, site.env)
-                expected = is_the_agents_to_write(task, check, result.excerpt or "")
-                if result.status == "cannotStart" and not expected:
-                    raise Refusal("setup", cannot_start(result))
-                changes = await site.snapshots.changes(tree, await site.snapshot())
-                await site.add_leftovers(c.path for c in changes if c.status == "added")
-                if all(change.status == "added" for change in changes):
-                    await self.checks.memorise(site, result, tree)
-                elif site.worktree:
-                    await site.reset(tree)
-                await self._tell(
-                    "run/baselined", f"Before any change, `{check.run}` {outcome(result)}"
-                )
-
-    async def _attempt(self, task: Task, node: Node) -> None:
-        run = _run_of(task)
-        if run.steps >= run.max_steps:
-            await self._pause(
-                "budget",
-                f"The limit of {run.max_steps} step{'s' * (run.max_steps != 1)} is reached.",
-                f"`waypost resume {task.id} --max-steps N` raises it.",
-            )
-            return
-        site = await self.sites.open(task)
-        await self._reclaim(task, site)
-        before = await site.snapshot()
-        if not (started := await self._change(partial(work.start, node_id=node.id))):
-            return
-        node = node_named(started, node.id)
-        done = await self._dispatch(started, node, site)
-        await self._reclaim(task, site)
-        await self.tasks.change(task.id, partial(verdicts.spend, usage=done.usage))
-        this: dict[str, Any] = {"node_id": node.id, "attempt": node.attempt}
-        if not done.failure:
-            report = done.report or None
-            await self._change(partial(work.submit, review_id=review_id(), report=report, **this))
-        elif await site.snapshot() == before:
-            # Not logged in, out of credit, a wrong flag: another attempt would end the same way.
-            advice = f"Mend that, then `waypost resume {task.id}`."
-            await self._pause("stepFailed", done.failure, advice)
+    async def _go_on(self, task: Task) -> bool:
+        """All that would spend more is behind the budget."""
+        idle = task.state != "reviewing" and not schedule.under_way(task)
+        workable = task.plan_passed or not task.planned
+        start = schedule.next_start(task) if workable and not awaits_commit(task) else None
+        if start or task.state == "planning":
+            halt = budgets.exhausted(task, self.book.tasks.today(), datetime.now(UTC))
+            if halt := halt or (schedule.out_of_steps(task) if start else None):
+                if idle:
+                    await self.book.pause(halt.reason, halt.message, halt.next)
+                return idle
+        if task.state == "planning":
+            await self.direction.plan(task)
+        elif start and schedule.needs_direction(task, start[0]):
+            if task.state == "reviewing":
+                return False
+            await self.direction.check(task)
+        elif start:
+            await self._start(task, *start)
+        elif not idle:
+            return False
+        elif task.objection and task.objection.tree:
+            await self.book.change(runs.finish)
         else:
-            await self._change(partial(runs.fail_attempt, failure=done.failure, **this))
+            await self.book.change(partial(work.request_completion, review_id=review_id()))
+        return True
 
-    async def _dispatch(self, task: Task, node: Node, site: Site) -> AgentRun:
-        writes: list[asyncio.Future[None]] = []
+    async def _start(self, task: Task, node: Node, aside: bool) -> None:
+        lane = await self.branch.make_ready(task, node, aside)
+        if started := await self.book.change(partial(runs.start, node_id=node.id, lane=lane)):
+            node = node_named(started, node.id)
+            attempt = self.attempts.carry_out(started, node)
+            self._agents[node.id, node.attempt] = asyncio.create_task(attempt)
 
-        def on_activity(line: str) -> None:
-            if len(writes) < MOST_ACTIVITY_LINES:
-                writes.append(self._tell("agent/activity", line))
+    async def _settle(self, task: Task) -> bool:
+        """What is still to be done in a pause."""
+        run, pause = run_of(task), task.pause
+        if run.tip and (failed := schedule.given_up(task)):
+            await self.branch.set_aside(task, failed.id)
+            return True
+        if pause and pause.reason == "reviewFault" and not run.waiting_until:
+            env = await self.branch.sites.environments.of(task.id)
+            until = usage_limits.end_of(pause.message, datetime.now(UTC), env.get("TZ"))
+            if until and run.waits < usage_limits.MOST_WAITS and not self._is_too_late(task, until):
+                await self.book.change(partial(runs.wait, until=until))
+                return True
+        return False
 
-        names = {"TASK": task.id, "NODE": node.id, "ATTEMPT": str(node.attempt)}
+    async def _outlasts_budget(self, task: Task, until: datetime) -> bool:
+        if task.state != "active" or not self._is_too_late(task, until):
+            return False
+        await self.book.pause(
+            "budget",
+            f"The agent's usage limit lasts until {until.astimezone():%Y-%m-%d %H:%M}, "
+            "which is beyond the time budget.",
+            f"`waypost resume {task.id}` continues it then; `--max-minutes N` lets it wait.",
+        )
+        return True
+
+    def _is_too_late(self, task: Task, until: datetime) -> bool:
+        left = budgets.seconds_left(task, self.book.tasks.today(), until)
+        return left is not None and left <= 0
+
+    async def _until_news(self, task: Task) -> None:
+        changed = self.book.tasks.until(task.id, lambda now: now.revision != task.revision)
+        news, patience = asyncio.create_task(changed), None
+        if until := run_of(task).waiting_until:
+            patience = min(max((until - datetime.now(UTC)).total_seconds(), 0), LONGEST_SLEEP)
         try:
-            return await self.agent.work(
-                packet.prompt(task, node),
-                cwd=site.root,
-                env={**site.env, **{f"WAYPOST_{name}": value for name, value in names.items()}},
-                timeout=_run_of(task).agent_timeout,
-                processes=self.processes,
-                on_activity=on_activity,
-            )
+            waited = [news, *self._agents.values()]
+            await asyncio.wait(waited, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            await asyncio.gather(*writes, return_exceptions=True)
-
-    async def _commit(self, task: Task) -> None:
-        site, parent, tree = await self.sites.open(task), _tip_of(task), task.accepted_tree
-        assert site.worktree
-        assert tree
-        try:
-            commit = await site.worktree.commit(tree, parent, packet.commit_message(task), site.env)
-        except Refusal as refusal:
-            advice = (
-                f"`waypost resume {task.id}` tries the commit again; "
-                f'`waypost task rework "..." --task {task.id}` first sends the work back.'
-            )
-            await self._pause("stepFailed", refusal.message, advice)
-            return
-        if await site.snapshot() != tree:
-            # A person accepted an attempt that had been set aside, or that has changed since.
-            await self._keep(task, site, f"before-{commit[:7]}", commit, unless=_run_of(task).tip)
-            await site.reset(tree)
-        tip = Base(tree=tree, commit=commit, branch=task.branch)
-        await self.tasks.change(task.id, partial(runs.commit, tip=tip))
-
-    async def _shelve(self, task: Task, node: Node) -> None:
-        site, tip = await self.sites.open(task), _run_of(task).tip
-        name = f"attempt-{task.nodes.index(node) + 1}.{node.attempt}"
-        if tip and (ref := await self._keep(task, site, name, _tip_of(task), unless=tip)):
-            await self.tasks.change(task.id, partial(runs.shelve, ref=ref))
-            await site.reset(tip.tree)
-
-    async def _keep(
-        self, task: Task, site: Site, name: str, parent: str, unless: Base | None
-    ) -> str | None:
-        """Save the worktree's files under a ref, before anything resets them."""
-        tree = await site.snapshot()
-        if not site.worktree or (unless and tree == unless.tree):
-            return None
-        ref = f"refs/waypost/{task.id}/{name}"
-        await site.worktree.save(tree, parent, ref, f"Work on task {task.id} that was not accepted")
-        return ref
-
-    async def _reclaim(self, task: Task, site: Site) -> None:
-        """Commits that Waypost did not make leave the branch. Their changes stay, for review."""
-        if not site.worktree:
-            return
-        repository = site.snapshots.repository
-        head = await repository.head()
-        if head and head != _tip_of(task):
-            await repository.git.run(
-                "update-ref", f"refs/waypost/{task.id}/commit-{head[:7]}", head
-            )
-        await site.worktree.reclaim(_tip_of(task))
-
-    async def _tidy(self, task: Task) -> None:
-        """With its worktree gone, the branch can be checked out anywhere."""
-        if tip := _run_of(task).tip:
-            site = await self.sites.open(task)
-            if await site.snapshot() == tip.tree:
-                await self.sites.close(task, delete_branch=False)
-
-    async def _change(self, command: Command) -> Task | None:
-        """None if a person changed the task meanwhile, which the next pass will see."""
-        try:
-            return await self.tasks.change(self.task_id, command)
-        except Refusal as refusal:
-            if refusal.reason not in ("stale", "invalidState", "notFound"):
-                raise
-            await self._tell("run/superseded", refusal.message)
-            return None
-
-    async def _pause(self, reason: PauseReason, message: str, advice: str) -> None:
-        await self._change(partial(controls.pause, reason=reason, message=message, next=advice))
-
-    def _tell(self, kind: str, summary: str) -> asyncio.Future[None]:
-        now = datetime.now(UTC)
-        event = Event(subject=subject(self.task_id), kind=kind, summary=summary, at=now)
-        return self.store.commit([event])
+            news.cancel()
 
 
-def _run_of(task: Task) -> Run:
-    assert task.run
-    return task.run
-
-
-def _tip_of(task: Task) -> str:
-    tip = _run_of(task).tip
-    return (tip and tip.commit) or ""
-
-
-def _has_begun(task: Task) -> bool:
-    return any(node.base or node.attempt > 1 for node in task.nodes)
-
-
-def _given_up(task: Task) -> Node | None:
-    return next((node for node in task.nodes if node.revisions > task.limits.revisions), None)
+def _awaits_something(task: Task) -> bool:
+    if task.state == "paused":
+        retries = task.pause is not None and task.pause.reason == "reviewFault"
+        return retries and run_of(task).waiting_until is not None
+    waiting = is_replanning(task) or run_of(task).waiting_until is not None
+    return task.state == "reviewing" or (waiting and runs.is_due(task))

@@ -1,14 +1,26 @@
 """Every configuration key. The reference page is generated from these models."""
 
-from pydantic import Field
+import re
+from pathlib import PurePosixPath
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from waypost_protocol.checks import CheckOrCommand, Command, InsidePath
+from waypost_server.config.conductor_keys import BudgetKeys, QueueKeys
 from waypost_server.config.guard_keys import GuardKeys, UserGuardKeys
 from waypost_server.config.session_keys import SessionKeys
 from waypost_server.models import Endpoint
 
+# Folders that package managers install into, and the programs that do.
+_INSTALLERS = {
+    "node_modules": ("npm", "pnpm", "yarn", "bun"),
+    ".venv": ("uv", "poetry", "pdm", "pipenv"),
+    "vendor": ("composer", "bundle"),
+}
 
-class SharedKeys(SessionKeys, GuardKeys):
+
+class SharedKeys(SessionKeys, GuardKeys, BudgetKeys):
     """Keys for either file. The project's value wins."""
 
     agent: str | None = None
@@ -44,13 +56,27 @@ class ProjectKeys(SharedKeys):
     link: list[InsidePath] = []
     """Ignored folders or files of the checkout to make available in a worktree."""
 
+    @model_validator(mode="after")
+    def _one_source_for_each_folder(self) -> Self:
+        """Through a link, the set-up would write into the user's own checkout."""
+        words = re.findall(r"[^\s;&|()<>'\"=]+", self.setup or "")
+        named = [PurePosixPath(word) for word in words]
+        for path in map(PurePosixPath, self.link):
+            installs = any(word.name in _INSTALLERS.get(path.name, ()) for word in named)
+            entered = not path.parent.name or path.parent in named
+            if (installs and entered) or any(word.is_relative_to(path) for word in named):
+                raise ValueError(
+                    f"`link` and `setup` both provide {path}. Take it out of one of them"
+                )
+        return self
+
     def commands(self) -> list[str]:
         """All that trusting the file lets Waypost run."""
         named = [*(check.run for check in self.checks), self.setup, self.agent_command]
         return [command for command in named if command] + super().commands()
 
 
-class UserKeys(SharedKeys, UserGuardKeys):
+class UserKeys(SharedKeys, UserGuardKeys, QueueKeys):
     """The user's `config.toml`."""
 
     idle_minutes: float = Field(default=15, gt=0)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from waypost_protocol.base import Usage
+from waypost_server.conductor.agents import Traits
 from waypost_server.harnesses.headless import Cli, Event, Launch, Turn, tool_activity
 
 _HEADLESS = ("--print", "--output-format=stream-json", "--verbose")
@@ -71,4 +72,6 @@ CLI = Cli(
     worker=Launch([*_HEADLESS, "--permission-mode=acceptEdits", "--allowedTools=Bash"]),
     reviewer=_reviewer,
     read=_read,
+    traits=Traits(cost=True, tokens=True),
+    spend_option="--max-budget-usd",
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from waypost_protocol.base import Usage
+from waypost_server.conductor.agents import Traits
 from waypost_server.harnesses.headless import Cli, Event, Launch, Turn
 
 _NOT_FOR_REVIEWERS = (
@@ -86,4 +87,5 @@ CLI = Cli(
     worker=Launch(["exec", "--json", "--sandbox=workspace-write"]),
     reviewer=_reviewer,
     read=_read,
+    traits=Traits(tokens=True, confined=True),
 )

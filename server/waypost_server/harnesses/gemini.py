@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from waypost_protocol.base import Usage
+from waypost_server.conductor.agents import Traits
 from waypost_server.harnesses.headless import Cli, Event, Launch, Turn, tool_activity
 
 _HEADLESS = ("--skip-trust", "--output-format=stream-json")
@@ -68,4 +69,5 @@ CLI = Cli(
     worker=Launch([*_HEADLESS, "--approval-mode=yolo"]),
     reviewer=_reviewer,
     read=_read,
+    traits=Traits(tokens=True),
 )

@@ -18,9 +18,11 @@ from waypost_server.conductor.agents import (
     ACTIVITY_LIMIT,
     ERROR_LIMIT,
     AgentRun,
+    Traits,
     exit_failure,
     one_line,
     report_of,
+    unheard,
 )
 from waypost_server.models import Message, ModelFault, Reply, with_schema
 from waypost_server.redaction import Redactor
@@ -63,6 +65,9 @@ class Cli:
     """From the run's empty folder, where it may put settings, the environment and the schema."""
     read: Callable[[Event, Turn], Iterator[str]]
     """Notes an event in the turn, and yields a line for each action in it."""
+    traits: Traits = field(default_factory=Traits)
+    spend_option: str | None = None
+    """Takes the dollars after which it stops by itself."""
 
 
 @dataclass
@@ -70,9 +75,10 @@ class CliAgent:
     cli: Cli
     model: str | None
     program: str = field(init=False)
+    traits: Traits = field(init=False)
 
     def __post_init__(self) -> None:
-        self.program = self.cli.program
+        self.program, self.traits = self.cli.program, self.cli.traits
 
     async def work(
         self,
@@ -83,15 +89,30 @@ class CliAgent:
         timeout: float,
         processes: Processes,
         on_activity: Callable[[str], None],
+        on_output: Callable[[str], None] = unheard,
+        max_cost: float | None = None,
     ) -> AgentRun:
-        redact = Redactor(env)
+        redact, launch, said = Redactor(env), self.cli.worker, ""
+        if self.cli.spend_option and max_cost is not None:
+            limit = f"{self.cli.spend_option}={max(max_cost, 1e-6):.6f}"
+            launch = Launch([*launch.arguments, limit], launch.env)
 
-        def on_action(action: str) -> None:
+        def pass_on(message: str) -> None:
+            nonlocal said
+            if message != said:
+                said = message
+                for line in message.splitlines():
+                    on_output(line)
+
+        def on_action(action: str, message: str) -> None:
+            pass_on(message)
+            on_output(action)
             on_activity(one_line(redact(action).replace(f"{cwd}/", ""), ACTIVITY_LIMIT))
 
         turn, failure = await _run(
-            self.cli, self.cli.worker, self.model, prompt, cwd, env, timeout, processes, on_action
+            self.cli, launch, self.model, prompt, cwd, env, timeout, processes, on_action
         )
+        pass_on(turn.message)
         return AgentRun(failure, report_of(redact(turn.message)), turn.usage)
 
 
@@ -154,20 +175,22 @@ async def _run(
     env: Mapping[str, str],
     timeout: float,
     processes: Processes,
-    on_action: Callable[[str], None] = lambda _: None,
+    on_action: Callable[[str, str], None] = lambda *_: None,
 ) -> tuple[Turn, str | None]:
+    """`on_action` also gets what the agent said last before it."""
     turn = Turn()
     if not shutil.which(cli.program, path=env.get("PATH", "")):
         return turn, f"{cli.title} is not installed: `{cli.program}` is not on PATH."
 
     def on_line(line: str) -> None:
         actions: list[str] = []
+        earlier = turn.message
         # Other versions print other things. A final event that is unreadable leaves the turn open.
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             actions.extend(cli.read(json.loads(line), turn))
         for action in actions:
             turn.acted = True
-            on_action(action)
+            on_action(action, turn.message or earlier)
 
     finished = await processes.run(
         [cli.program, *launch.arguments, *([f"--model={model}"] if model else [])],

@@ -80,7 +80,10 @@ def _of_whole(task: Task, node: Node | None) -> Brief:
 def _of_step(task: Task, node: Node) -> Brief:
     base = node.base or task.base.tree
     criteria = [criterion for criterion in task.criteria if criterion.id in node.criteria]
-    own = distinct(c.check for c in criteria if c.check and c.check.stage == "node")
+    # Steps that were done side by side have not seen each other's work until now.
+    met = {id for other in task.nodes if other.id in node.beside for id in other.criteria}
+    gating = [*criteria, *(criterion for criterion in task.criteria if criterion.id in met)]
+    own = distinct(c.check for c in gating if c.check and c.check.stage == "node")
     if node.id == FINISH:
         own = all_checks(task)
     scope = node.scope

@@ -28,6 +28,8 @@ from waypost_server.workspace.repository import Repository
 
 log = logging.getLogger(__name__)
 
+INTERNAL = "An internal fault"
+
 
 class Reviews:
     def __init__(self, store: Store, tasks: Tasks, sites: Sites, ladder: Ladder) -> None:
@@ -182,7 +184,7 @@ class Reviews:
             review.fault = Fault(message=refusal.message, setup=refusal.reason != "unavailable")
         except Exception as error:
             log.exception("Review %s failed", review.id)
-            review.fault = Fault(message=f"An internal fault: {error}. See the daemon's log.")
+            review.fault = Fault(message=f"{INTERNAL}: {error}. See the daemon's log.")
         if review.fault:
             review.state, review.verdict, review.summary = "fault", None, review.fault.message
         # Handing over ends the task's wait for this job, which would cancel it half-way.
@@ -227,6 +229,8 @@ def _take(draft: Draft, review: Review) -> None:
         verdicts.conclude(draft, review)
     elif verdicts.awaited(draft.task, review):
         reason: PauseReason = "setup" if review.fault.setup else "reviewFault"
+        if draft.task.run and review.fault.message.startswith(INTERNAL):
+            reason = "fault"
         advice = f"`waypost resume {draft.task.id}` tries the same review again."
         controls.pause(draft, reason, review.fault.message, advice)
     else:

@@ -18,6 +18,9 @@ def pause(
     """The first reason stands: a question is not hidden by a later pause."""
     draft.begin("pause", "pause")
     task = draft.task
+    if task.run and task.run.waiting_until:
+        # The pause of a review that is waiting out a usage limit would lift by itself.
+        task.run.waiting_until = task.pause = None
     if not task.pause:
         next = next or f"`waypost resume {task.id}` continues it."
         task.pause = Pause(reason=reason, message=message, next=next)
@@ -30,6 +33,10 @@ def resume(draft: Draft, note: str | None = None) -> None:
     task = draft.task
     task.pause = None
     task.revisions = 0
+    if task.run:
+        task.run.replans, task.run.waits, task.run.waiting_until = 0, 0, None
+    if task.replan and task.replan.state == "proposed":
+        task.replan = None
     task.plan_submissions = min(task.plan_submissions, 1)
     asked = [node for node in task.nodes if node.state == "awaitingUser"]
     for node in task.nodes:
@@ -38,13 +45,17 @@ def resume(draft: Draft, note: str | None = None) -> None:
         node.state = "needsRevision"
     if note:
         running = [node for node in task.nodes if node.state in ("running", "reviewing")]
-        nodes = (asked or running or graph.ready(task.nodes)[:1]) if not task.objection else []
+        nodes = (asked or running or _next_up(task)) if not task.objection else []
         targets: Sequence[Node | Task] = nodes or [task]
         for target in targets:
             earlier = target.objection or Objection(text="")
             text = f"{earlier.text}\n\nThe user says: {note}".strip()
             target.objection = earlier.model_copy(update={"text": text})
     draft.record("resumed", f"Resumed: {headline(note)}" if note else "Resumed")
+
+
+def _next_up(task: Task) -> list[Node]:
+    return sorted(graph.ready(task.nodes), key=lambda node: node.state != "needsRevision")[:1]
 
 
 def answer(draft: Draft, text: str) -> None:
@@ -65,7 +76,7 @@ def attach(draft: Draft, session_id: str) -> None:
     task = draft.task
     if is_conducted(task) or task.branch:
         raise draft.refusal("attach a session", "it is conducted.")
-    task.session_id = session_id
+    task.session_id, task.queued = session_id, None
     draft.record("attached", f"Attached to session {session_id}")
 
 

@@ -24,6 +24,7 @@ class Environments:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._known: dict[str, Env] = {}
+        self._borrowed: set[str] = set()
 
     def record(self, task_id: str, env: Env) -> Record:
         variables = {name: env[name] for name in VARIABLES if name in env}
@@ -31,6 +32,11 @@ class Environments:
 
     def remember(self, task_id: str, env: Env) -> None:
         self._known[task_id] = env
+        self._borrowed.discard(task_id)
+
+    def is_known(self, task_id: str) -> bool:
+        """False after a restart, until a client has given its own again."""
+        return task_id in self._known and task_id not in self._borrowed
 
     def forget(self, task_id: str) -> None:
         self._known.pop(task_id, None)
@@ -41,7 +47,10 @@ class Environments:
             self.forget(task.id)
 
     async def of(self, task_id: str) -> Env:
-        return self._known.get(task_id) or await self.renew(task_id, os.environ)
+        if not self._known.get(task_id):
+            await self.renew(task_id, os.environ)
+            self._borrowed.add(task_id)
+        return self._known[task_id]
 
     async def renew(self, task_id: str, env: Env) -> Env:
         """Take a later client's variables, but find programs where the task always has."""
@@ -49,5 +58,5 @@ class Environments:
         merged = {**env, **(stored.variables if stored else {})}
         folders = f"{merged.get('PATH', '')}{os.pathsep}{env.get('PATH', '')}".split(os.pathsep)
         merged["PATH"] = os.pathsep.join(dict.fromkeys(filter(None, folders))) or os.defpath
-        self._known[task_id] = merged
+        self.remember(task_id, merged)
         return merged

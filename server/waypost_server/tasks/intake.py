@@ -20,7 +20,7 @@ from waypost_server.config import files
 from waypost_server.config.keys import Config
 from waypost_server.config.projects import Projects
 from waypost_server.store import Record, Store
-from waypost_server.tasks import graph, requirements
+from waypost_server.tasks import budgets, graph, requirements
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Command
 from waypost_server.tasks.registry import Tasks, review_id
@@ -80,6 +80,8 @@ class Intake:
         if role == "agent":
             if params.reviewer or params.tolerate_failing or params.independent is not None:
                 raise Refusal("forbidden", "Only a person chooses how a task is reviewed.")
+            if params.max_cost or params.max_tokens or params.max_minutes:
+                raise Refusal("forbidden", "Only a person sets a task's budget.")
             # An agent may add to the project's checks, and never replace them.
             checks = config.checks + [check for check in checks if check not in config.checks]
         now = datetime.now(UTC)
@@ -102,7 +104,12 @@ class Intake:
             reviewer_chosen=bool(params.reviewer or config.reviewer),
             independent=terms.independent,
             tolerate_failing=terms.tolerate_failing,
-            limits=Limits(revisions=config.max_revisions, replans=config.max_replans),
+            limits=Limits(
+                revisions=config.max_revisions,
+                replans=config.max_replans,
+                task=budgets.overridden(config.task_budget(), params),
+                day=config.day_budget(),
+            ),
         )
         task.warnings = [
             f"Task {other.id} is at work in the same checkout: its changes will count here too."

@@ -26,6 +26,7 @@ Trigger = Literal[
     "commit",
     "rework",
     "edit",
+    "editSteps",
     "pause",
     "resume",
     "cancel",
@@ -77,6 +78,12 @@ TRANSITIONS: dict[Trigger, Moves] = {
         "reviewing": {"planning", "awaitingApproval", "active"},
         "paused": {"paused"},
     },
+    "editSteps": {
+        "awaitingApproval": {"awaitingApproval", "active"},
+        "active": {"active"},
+        "reviewing": {"reviewing", "active"},
+        "paused": {"paused"},
+    },
     "pause": {state: {"paused"} for state in UNFINISHED},
     "resume": {"paused": {"planning", "awaitingApproval", "active", "reviewing"}},
     "cancel": {state: {"cancelled"} for state in UNFINISHED},
@@ -84,6 +91,9 @@ TRANSITIONS: dict[Trigger, Moves] = {
     "repair": {"complete": {"active"}},
     "assign": {state: {state} for state in UNFINISHED},
 }
+
+LONGEST_SILENCE = 900
+"""Seconds. Between two changes of an attached task, work cannot be told from a lunch break."""
 
 NEXT_STEP: dict[TaskState, str] = {
     "planning": "It needs a plan first.",
@@ -106,6 +116,8 @@ class Draft:
         self.now = now
         self.events: list[Event] = []
         self.targets: set[TaskState] = {task.state}
+        self.uncounted = uncounted_seconds(task, now)
+        """Time at work since the last change. The next record adds it to what was spent."""
 
     def begin(self, trigger: Trigger, doing: str) -> None:
         moves = TRANSITIONS[trigger]
@@ -123,9 +135,10 @@ class Draft:
         task = self.task
         task.state = state_of(task)
         if task.state not in UNFINISHED:
-            task.pause = None
+            task.pause = task.queued = None
         task.revision += 1
         task.updated_at = self.now
+        task.spent.seconds, self.uncounted = round(task.spent.seconds + self.uncounted, 3), 0
         current = task.model_dump(mode="json")
         data = _difference(self._recorded if task.revision > 1 else {}, current)
         self._recorded = current
@@ -202,6 +215,18 @@ def is_approved(task: Task) -> bool:
 
 def is_conducted(task: Task) -> bool:
     return task.run is not None and task.run.active
+
+
+def is_replanning(task: Task) -> bool:
+    return task.replan is not None and task.replan.state == "running"
+
+
+def uncounted_seconds(task: Task, now: datetime) -> float:
+    passed = max((now - task.updated_at).total_seconds(), 0)
+    if is_conducted(task):
+        return passed
+    at_work = task.session_id and task.state in ("planning", "active", "reviewing")
+    return min(passed, LONGEST_SILENCE) if at_work else 0
 
 
 def all_checks(task: Task) -> list[Check]:

@@ -4,17 +4,20 @@ import asyncio
 import secrets
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from weakref import WeakValueDictionary
 
 from waypost_protocol.base import Actor
+from waypost_protocol.budgets import Spent
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Task, TaskState
 from waypost_server.store import Record, Store
-from waypost_server.tasks import runs
-from waypost_server.tasks.lifecycle import UNFINISHED, Command, decide, is_conducted
+from waypost_server.tasks import budgets, runs
+from waypost_server.tasks.lifecycle import UNFINISHED, Command, decide, is_conducted, is_replanning
 from waypost_server.tasks.requirements import headline
 
 KIND = "task"
+DAY = "day"
 
 
 def short_id(length: int) -> str:
@@ -39,16 +42,34 @@ class Tasks:
         self._by_session: dict[str, str] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._changed = asyncio.Event()
+        self._days: dict[str, Spent] = {}
 
     async def recover(self) -> None:
         """Load what is unfinished, and pause what the last daemon was in the middle of."""
         for task in await self._store.live(KIND, Task):
             self._remember(task)
-        await self.interrupt()
+        self._days = {_date(): await self._store.get(DAY, _date(), Spent) or Spent()}
+        await self.interrupt(crashed=True)
 
-    async def interrupt(self) -> None:
-        under_way = [t for t in self._live.values() if is_conducted(t) or t.state == "reviewing"]
-        await asyncio.gather(*(self.change(task.id, runs.interrupt) for task in under_way))
+    async def interrupt(self, *, crashed: bool = False) -> None:
+        under_way = [
+            task
+            for task in self._live.values()
+            if is_conducted(task) or is_replanning(task) or task.state == "reviewing"
+        ]
+        command = partial(runs.interrupt, crashed=crashed)
+        await asyncio.gather(*(self.change(task.id, command) for task in under_way))
+
+    def today(self) -> Spent:
+        """What all tasks together have spent since local midnight."""
+        return self._days.get(_date()) or Spent()
+
+    def count(self, before: Spent, after: Spent) -> list[Record]:
+        """Add the difference to today's total, and give what has to be written."""
+        if before == after:
+            return []
+        self._days = {_date(): (total := budgets.advanced(self.today(), before, after))}
+        return [Record(DAY, _date(), total)]
 
     async def unused_id(self) -> str:
         while await self._store.get(KIND, task_id := short_id(5), Task):
@@ -134,14 +155,16 @@ class Tasks:
                     f"Task {task_id} is at revision {before.revision}, not {revision}. "
                     "Read it again.",
                 )
-            task, events = decide(before, commands, by, datetime.now(UTC))
+            bind = partial(budgets.bind, before=before.spent, today=self.today())
+            task, events = decide(before, [*commands, bind], by, datetime.now(UTC))
             if not events and not records:
                 return before
             # Two tasks must not both find a session free.
             async with self.lock(f"session:{task.session_id or task.id}"):
                 self._require_free_session(task)
                 record = Record(KIND, task.id, task, task.repository, _is_live(task))
-                await self._store.commit(events, [record, *records])
+                day = self.count(before.spent, task.spent)
+                await self._store.commit(events, [record, *day, *records])
                 self._remember(task)
             changed, self._changed = self._changed, asyncio.Event()
             changed.set()
@@ -166,6 +189,10 @@ class Tasks:
             self._live[task.id] = task
         if task.session_id and task.state in UNFINISHED:
             self._by_session[task.session_id] = task.id
+
+
+def _date() -> str:
+    return datetime.now().astimezone().date().isoformat()
 
 
 def _is_live(task: Task) -> bool:

@@ -71,11 +71,14 @@ def submit_plan(draft: Draft, plan: Plan, review_id: str) -> None:
     plan = graph.validated(plan)
     void_verdicts(task)
     task.nodes = _merged(task, plan)
+    void_completion(task)
     task.criteria = plan.criteria
     task.plan_version += 1
     size = f"{len(task.nodes)} step{'s' * (len(task.nodes) != 1)}"
     if draft.by == "human":
         task.plan_passed = True
+        for node in task.nodes:
+            node.from_person = True
         own = distinct(c.check for c in plan.criteria if c.check)
         task.approval = Approval(at=draft.now, checks=all_checks(task), required=own)
         draft.record("planned", f"Plan of {size} set by a person")
@@ -128,7 +131,9 @@ def void_verdicts(task: Task) -> None:
 def void_completion(task: Task) -> None:
     task.pending_reviews = [r for r in task.pending_reviews if r.node_id or r.kind == "plan"]
     task.acceptance = task.objection = None
-    if task.run and task.run.tip and awaits_commit(task):
+    # A step that has passed keeps its claim to a commit.
+    accepted = [node.acceptance.tree for node in task.nodes if node.acceptance and task.planned]
+    if task.run and task.run.tip and awaits_commit(task) and task.accepted_tree not in accepted:
         task.accepted_tree = task.run.tip.tree
 
 

@@ -1,18 +1,20 @@
 """Where a task's work lies: the person's checkout, or a worktree that is made ready here."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from waypost_protocol.errors import Refusal
-from waypost_protocol.tasks import Task
+from waypost_protocol.tasks import Lane, Task
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.registry import Tasks
-from waypost_server.workspace.environments import mirror
+from waypost_server.workspace.environments import Provisions, mirror
 from waypost_server.workspace.processes import Processes, shell
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots, SnapshotStore
@@ -21,6 +23,7 @@ from waypost_server.workspace.worktrees import Worktree
 SETUP_SECONDS = 1800
 SETUP_OUTPUT = 4000
 MOST_LEFTOVERS = 20_000
+SNAPSHOT_SECONDS = 1.0
 
 
 class Leftovers(BaseModel):
@@ -38,20 +41,41 @@ class Site:
     link: Sequence[str] = ()
     worktree: Worktree | None = None
     """Present only where the files are Waypost's to reset."""
+    _last: tuple[float, str] | None = None
 
     @property
     def root(self) -> Path:
         return self.snapshots.repository.root
 
-    async def snapshot(self) -> str:
-        return await self.snapshots.take(sorted(self.leftovers) if self.worktree else ())
+    async def snapshot(self, *, fresh: bool = False) -> str:
+        """In a worktree of Waypost's, one that was just taken stands if no child has run there.
+
+        Anyone else's edit in that moment could as well have come right after. Only what is about
+        to destroy files needs a `fresh` one.
+        """
+        if not self.worktree:
+            return await self.snapshots.take()
+        now = time.monotonic()
+        if self._last and not fresh:
+            taken, tree = self._last
+            if now - taken < SNAPSHOT_SECONDS and not self.worktree.was_used_since(taken):
+                return tree
+        self._last = now, await self.snapshots.take(sorted(self.leftovers))
+        return self._last[1]
+
+    def forget_snapshot(self) -> None:
+        self._last = None
 
     async def reset(self, tree: str) -> None:
         assert self.worktree
-        await self.worktree.restore(tree, sorted(self.leftovers))
+        try:
+            await self.worktree.restore(tree, sorted(self.leftovers))
+        finally:
+            self.forget_snapshot()
 
     async def add_leftovers(self, paths: Iterable[str]) -> None:
         self.leftovers.update(paths)
+        self.forget_snapshot()
         kept = Leftovers(paths=sorted(self.leftovers)[:MOST_LEFTOVERS])
         await self.store.commit(records=[Record("leftovers", str(self.root), kept)])
 
@@ -64,30 +88,63 @@ class Sites:
     snapshots: Snapshots
     processes: Processes
     environments: Environments
+    _held: dict[str, dict[Path, tuple[Site, Provisions]]] = field(default_factory=dict)
 
     def worktree_path(self, task_id: str, repository: Repository) -> Path:
         """It ends in the project's own name, which some builds depend on."""
         return self.folder / task_id / repository.main.name
 
+    def path(self, task: Task, lane: int | None = None) -> Path:
+        own = Path((task.run and task.run.worktree) or task.cwd)
+        return own.parent.with_name(f"{task.id}-{lane}") / own.name if lane else own
+
+    def exists(self, task: Task, lane: int | None = None) -> bool:
+        return bool(task.run and task.run.worktree) and self.path(task, lane).exists()
+
+    def lanes(self, task: Task) -> list[int]:
+        numbers = (path.name.partition("-")[2] for path in self.folder.glob(f"{task.id}-*"))
+        return sorted(int(n) for n in numbers if n.isdecimal() and self.exists(task, int(n)))
+
+    def task_ids(self) -> list[str]:
+        """Of the tasks that have a worktree on disk."""
+        return sorted({path.name.partition("-")[0] for path in self.folder.glob("*")})
+
+    @contextmanager
+    def holding(self, task: Task) -> Iterator[None]:
+        """Meanwhile, its worktrees are not examined anew each time that they are opened."""
+        self._held[task.id] = {}
+        try:
+            yield
+        finally:
+            self._held.pop(task.id, None)
+
     async def checkout(self, repository: Repository, env: Env, link: Sequence[str] = ()) -> Site:
         known = await self.store.get("leftovers", str(repository.root), Leftovers) or Leftovers()
         return Site(self.snapshots.of(repository), env, set(known.paths), self.store, link)
 
-    async def open(self, task: Task) -> Site:
+    async def open(self, task: Task, lane: Lane | None = None) -> Site:
         """A worktree that is missing, or whose set-up was cut off, is made whole."""
-        repository = await Repository.find(Path(task.cwd))
-        env = await self.environments.of(task.id)
-        run = task.run
+        run, env = task.run, await self.environments.of(task.id)
         if not run or not run.worktree:
+            repository = await Repository.find(Path(task.cwd))
             return await self.checkout(repository, env, run.link if run else ())
-        async with self.tasks.lock(f"site:{task.id}"):
-            path = Path(run.worktree)
+        number = lane.number if lane else None
+        path = self.path(task, number)
+        async with self.tasks.lock(f"site:{path}"):
+            held = self._held.get(task.id, {})
+            if path in held:
+                site, provisions = held[path]
+                if site.worktree and site.worktree.is_whole() and provisions.are_intact():
+                    return site
+            repository = await Repository.find(Path(task.cwd))
             # The record is written when the set-up has finished, and so also says that it has.
-            known = await self.store.get("leftovers", run.worktree, Leftovers)
-            if known and not path.exists():
-                await self.store.commit(records=[Record("leftovers", run.worktree, None)])
+            known = await self.store.get("leftovers", str(path), Leftovers)
+            worktree = self._worktree(task, repository, number)
+            if known and not worktree.is_whole():
+                await self.store.commit(records=[Record("leftovers", str(path), None)])
                 known = None
-            worktree = await self._worktree(task, repository)
+            start = lane.base if lane else run.tip
+            await worktree.make_whole((start and start.commit) or "")
             site = Site(worktree.snapshots, env, set(), self.store, run.link, worktree)
             site.env = await mirror(repository.root, path, env, link=run.link, infer=not run.setup)
             if known:
@@ -97,28 +154,33 @@ class Sites:
                 site.env = await mirror(repository.root, path, env, link=run.link, infer=False)
             else:
                 await site.add_leftovers(())
+            if task.id in self._held:
+                held[path] = site, await Provisions.of(repository.root, path, run.link)
             return site
 
-    async def close(self, task: Task, *, delete_branch: bool) -> None:
-        assert task.run
-        if task.run.worktree and (path := Path(task.run.worktree)).exists():
-            async with self.tasks.lock(f"site:{task.id}"):
-                worktree = await self._worktree(task, await Repository.find(Path(task.cwd)))
-                await worktree.remove(delete_branch=delete_branch)
-                await self.store.commit(records=[Record("leftovers", task.run.worktree, None)])
-                if not any(path.parent.iterdir()):
-                    path.parent.rmdir()
+    async def unsaved(self, task: Task, lane: int | None = None) -> str | None:
+        """What would be lost with this worktree, besides files that git ignores."""
+        if not self.exists(task, lane):
+            return None
+        worktree = self._worktree(task, await Repository.find(Path(task.cwd)), lane)
+        known = await self.store.get("leftovers", str(self.path(task, lane)), Leftovers)
+        return await worktree.unsaved(known.paths if known else (), task.branch if lane else None)
 
-    async def _worktree(self, task: Task, repository: Repository) -> Worktree:
-        run = task.run
-        assert run and run.worktree and run.tip and run.tip.commit and task.branch  # noqa: PT018
-        return await Worktree.ensure(
-            self.snapshots,
-            repository,
-            Path(run.worktree),
-            task.branch,
-            run.tip.commit,
-            processes=self.processes,
+    async def close(self, task: Task, *, delete_branch: bool, lane: int | None = None) -> None:
+        if not self.exists(task, lane):
+            return
+        async with self.tasks.lock(f"site:{(path := self.path(task, lane))}"):
+            worktree = self._worktree(task, await Repository.find(Path(task.cwd)), lane)
+            await worktree.remove(delete_branch=delete_branch)
+            await self.store.commit(records=[Record("leftovers", str(path), None)])
+            if not any(path.parent.iterdir()):
+                path.parent.rmdir()
+
+    def _worktree(self, task: Task, repository: Repository, lane: int | None) -> Worktree:
+        branch = f"waypost/{task.id}.{lane}" if lane else task.branch
+        assert branch
+        return Worktree.at(
+            self.snapshots, repository, self.path(task, lane), branch, self.processes
         )
 
     async def _set_up(self, site: Site, command: str) -> None:

@@ -4,7 +4,8 @@ from waypost_protocol.base import Usage
 from waypost_protocol.errors import Refusal
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Acceptance, Node, Objection, Pause, PendingReview, Task
-from waypost_server.tasks.lifecycle import Draft, node_named
+from waypost_server.tasks import budgets
+from waypost_server.tasks.lifecycle import Draft, awaits_commit, node_named
 from waypost_server.tasks.work import chosen, label
 
 OBJECTION_CHARACTERS = 12_000
@@ -18,6 +19,8 @@ def conclude(draft: Draft, review: Review) -> None:
         raise Refusal("stale", f"Task {task.id} no longer waits for review {review.id}.")
     draft.begin("verdict", "take a verdict")
     task.pending_reviews.remove(pending)
+    if task.run:
+        task.run.waits = 0
     node = node_named(task, pending.node_id) if pending.node_id else None
     prefix = label(task, node) if node else "Plan: " if pending.kind == "plan" else ""
     if review.verdict == "pass":
@@ -60,6 +63,8 @@ def accept(draft: Draft, node_id: str | None = None) -> str:
         if not _is_objected(node) or not node.objection:
             raise draft.refusal(f"accept {node.id!r}", "no review objects to its last attempt.")
         objection = node.objection
+    if task.run and (awaits_commit(task) or any(map(_is_on_the_branch, task.nodes))):
+        raise draft.refusal("accept", "another step is on its way to a commit. Wait for that.")
     if task.pause and task.pause.reason in ("decision", "stepFailed", "stalled"):
         task.pause = None
     if objection.tree and objection.review_id:
@@ -72,9 +77,10 @@ def accept(draft: Draft, node_id: str | None = None) -> str:
 
 
 def spend(draft: Draft, usage: Usage) -> None:
-    task = draft.task
-    task.usage = task.usage + usage if task.usage else usage
+    blind = budgets.charge(draft.task, usage)
     draft.record("spent", "Usage recorded")
+    for warning in blind:
+        budgets.warn(draft, warning)
 
 
 def awaited(task: Task, review: Review) -> PendingReview | None:
@@ -119,6 +125,10 @@ def _is_objected(node: Node) -> bool:
     return waiting and node.objection is not None and node.objection.tree is not None
 
 
+def _is_on_the_branch(node: Node) -> bool:
+    return node.state in ("running", "reviewing") and not node.lane
+
+
 def _accept(draft: Draft, node: Node | None, review_id: str, tree: str) -> None:
     task = draft.task
     acceptance = Acceptance(
@@ -132,8 +142,12 @@ def _accept(draft: Draft, node: Node | None, review_id: str, tree: str) -> None:
     task.accepted_tree = tree
     if node:
         node.state, node.acceptance = "passed", acceptance
-        node.objection = node.worker = None
+        node.objection = node.worker = node.lane = None
         if task.run:
             task.run.steps += 1
+            # Their snapshots lack this step: accepting one now would undo it.
+            for other in task.nodes:
+                if other.objection:
+                    other.objection.tree = None
     if not node or not task.planned:
         task.acceptance, task.objection = acceptance, None

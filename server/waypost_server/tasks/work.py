@@ -86,7 +86,6 @@ def propose_repair(draft: Draft, reason: str, roots: Sequence[str] = ()) -> None
 def reopen(task: Task, roots: Sequence[str], reason: str) -> list[str]:
     """New attempts for the roots and for whatever was built on them."""
     affected = graph.with_descendants(task.nodes, roots)
-    void_completion(task)
     task.pending_reviews = [r for r in task.pending_reviews if r.node_id not in affected]
     reached = set(affected)
     for node in task.nodes:
@@ -96,6 +95,8 @@ def reopen(task: Task, roots: Sequence[str], reason: str) -> list[str]:
             node.attempt += 1
             node.recheck = node.id not in roots
             node.acceptance = node.base = node.commit = node.worker = node.report = None
+            node.lane, node.beside = None, []
+    void_completion(task)
     return affected
 
 
@@ -145,4 +146,6 @@ def _open_attempt(draft: Draft, node: Node, worker: str | None) -> None:
             )
     node.attempt += node.state == "needsRevision"
     node.state, node.worker = "running", worker
+    if task.run and task.planned:
+        node.base = None  # other steps may have been accepted since its last attempt
     node.base = node.base or (task.accepted_tree if task.planned else None) or task.base.tree

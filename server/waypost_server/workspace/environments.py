@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
@@ -57,6 +58,31 @@ async def mirror(
         return await asyncio.to_thread(_mirror, checkout, copy, env, link, infer)
     except OSError as error:
         raise Refusal("setup", f"Cannot give {shown(copy)} its dependencies: {error}") from error
+
+
+@dataclass(frozen=True)
+class Provisions:
+    """What a copy was given. Looking at these few paths tells whether to `mirror` it again."""
+
+    copy: Path
+    given: list[Path]
+    venvs: list[Path]
+
+    @classmethod
+    async def of(cls, checkout: Path, copy: Path, link: Sequence[str]) -> "Provisions":
+        found = await asyncio.to_thread(list, _installations(checkout, copy, PACKAGE_DEPTH))
+        paths = [*(copy / name for name in link), *(copy / p.relative_to(checkout) for p in found)]
+        return cls(copy, [path for path in (*paths, annex(copy)) if path.exists()], _venvs(copy))
+
+    def are_intact(self) -> bool:
+        shared = any(path.is_symlink() and path.is_dir() for path in self.given)
+        present = all(path.exists() for path in self.given)
+        return present and not shared and _venvs(self.copy) == self.venvs
+
+
+def _venvs(folder: Path) -> list[Path]:
+    found = (Path(entry) for entry in os.scandir(folder) if entry.is_dir())
+    return sorted(path for path in found if path.name == "node_modules" or is_venv(path))
 
 
 def _mirror(

@@ -5,7 +5,9 @@ one update to the next is file times, which spare hashing; none of the user's fl
 """
 
 import asyncio
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from waypost_server.workspace.git import Git, terminated
 from waypost_server.workspace.repository import Repository
@@ -19,6 +21,14 @@ def removal(entry: bytes) -> bytes:
 
 def path_of(entry: bytes) -> bytes:
     return entry.partition(b"\t")[2]
+
+
+def stamp(file: Path) -> tuple[object, ...]:
+    """Differs once an index has been rewritten: it ends in a checksum of itself."""
+    with file.open("rb") as index:
+        status = os.fstat(index.fileno())
+        index.seek(max(status.st_size - 20, 0))
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, index.read()
 
 
 async def edit(private: Git, entries: Sequence[bytes]) -> None:

@@ -5,6 +5,7 @@ import os
 import sys
 import time
 import uuid
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from waypost_server.workspace.output import Excerpt, Lines
 Env = Mapping[str, str]
 
 MIB = 1024 * 1024
+ENDINGS_RECALLED = 64
 DRAIN = 1.0  # for a pipe held by a process that escaped its family
 
 
@@ -37,6 +39,14 @@ class Processes:
     def __init__(self, ledger: Path) -> None:
         self._ledger = ledger.absolute()
         self._running: dict[str, asyncio.Task[Finished]] = {}
+        self._folders: dict[str, Path] = {}
+        self._ended: deque[tuple[float, Path]] = deque(maxlen=ENDINGS_RECALLED)
+
+    def ran_in(self, folder: Path, since: float) -> bool:
+        """Whether a child may have been at work there since that `time.monotonic()`."""
+        recent = [cwd for at, cwd in self._ended if at >= since]
+        places = (*self._folders.values(), *recent)
+        return len(recent) == ENDINGS_RECALLED or any(p.is_relative_to(folder) for p in places)
 
     def reap(self) -> None:
         """Kills what an earlier daemon recorded and left behind."""
@@ -61,8 +71,13 @@ class Processes:
         env = {**env, "WAYPOST_ROLE": "agent", "PWD": str(cwd.absolute()), MARK: mark}
         # A task of its own, so that no cancellation lands between starting and cleaning up.
         life = asyncio.create_task(child.live(self._ledger / mark, argv, cwd, env, stdin, timeout))
-        self._running[mark] = life
-        life.add_done_callback(lambda _: self._running.pop(mark))
+        self._running[mark], self._folders[mark] = life, cwd.resolve()
+
+        def ended(_: object) -> None:
+            del self._running[mark]
+            self._ended.append((time.monotonic(), self._folders.pop(mark)))
+
+        life.add_done_callback(ended)
         try:
             return await asyncio.shield(life)
         except asyncio.CancelledError:

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from waypost_protocol.errors import Refusal
 from waypost_server.workspace.folders import annex, erase
 from waypost_server.workspace.git import Git, GitError, shown, without_repository
+from waypost_server.workspace.index import stamp
 from waypost_server.workspace.processes import Env, Finished, Processes
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
@@ -36,7 +37,20 @@ class Worktree:
         self._registry = _registries.setdefault(origin.common, asyncio.Lock())
         self._processes = run
         self._stores = snapshots
+        self._settled: tuple[str, list[object]] | None = None
         self.snapshots = snapshots.of(self._repository)
+
+    @classmethod
+    def at(
+        cls, snapshots: Snapshots, repository: Repository, path: Path, branch: str, run: Processes
+    ) -> "Worktree":
+        """Makes nothing."""
+        path = path.resolve()
+        if (path / ".git").is_dir() or any(
+            checkout.is_relative_to(path) for checkout in (repository.root, repository.main)
+        ):
+            raise Refusal("setup", f"{shown(path)} holds a checkout that Waypost did not make.")
+        return cls(snapshots, repository, path, branch, run)
 
     @classmethod
     async def ensure(
@@ -49,21 +63,58 @@ class Worktree:
         *,
         processes: Processes | None = None,
     ) -> "Worktree":
-        """Makes what is missing. A branch or files that exist already stay as they are."""
-        path = path.resolve()
-        if (path / ".git").is_dir() or any(
-            checkout.is_relative_to(path) for checkout in (repository.root, repository.main)
-        ):
-            raise Refusal("setup", f"{shown(path)} holds a checkout that Waypost did not make.")
         processes = processes or Processes(snapshots.folder / "processes")
-        worktree = cls(snapshots, repository, path, branch, processes)
-        async with worktree._registry:
-            if not worktree._is_whole():
-                await worktree._create(tip)
+        worktree = cls.at(snapshots, repository, path, branch, processes)
+        await worktree.make_whole(tip)
         return worktree
+
+    async def make_whole(self, tip: str) -> None:
+        """Makes what is missing. A branch or files that exist already stay as they are."""
+        async with self._registry:
+            if not self.is_whole():
+                await self._create(tip)
+
+    def is_whole(self) -> bool:
+        """The index is written last, so a worktree that has one was finished."""
+        indexed = any((found / "index").exists() for found in self._registrations())
+        return indexed and (self.path / ".git").is_file()
+
+    def is_at(self, tip: str) -> bool:
+        """True only if git's files are exactly as they were when we last put it at `tip`."""
+        return self._settled is not None and self._settled == (tip, self._traces())
+
+    def was_used_since(self, moment: float) -> bool:
+        return self._processes.ran_in(self.path, moment)
+
+    async def tip(self) -> str:
+        """Empty if the branch is gone."""
+        return await self._origin.git.text("rev-parse", "--verify", "-q", self._ref, ok=(0, 1))
+
+    async def has_committed(self, tree: str, parent: str) -> bool:
+        return not self.is_at(parent) and await self._tip_if(tree, parent) is not None
+
+    async def unsaved(self, leave_out: Sequence[str], trunk: str | None = None) -> str | None:
+        """What only this worktree holds. With `trunk`, its own branch is to go as well."""
+        if not self.is_whole():
+            return "Git no longer knows it as a worktree."
+        head = await self._repository.head()
+        staged = await self._git.run("diff-index", "--cached", "--name-only", "HEAD", "--", limit=0)
+        tree = await self.snapshots.take(leave_out)
+        if staged or not head or tree != await self._repository.tree_of(head):
+            return "It has uncommitted changes."
+        others = await self._git.records("ls-files", "-z", "--others", "--exclude-standard")
+        if any(path.endswith(b"/") for path in others):
+            return "It holds another repository."
+        if not await self._repository.branch() or (
+            trunk and not await self._repository.is_ancestor(self._ref, f"refs/heads/{trunk}")
+        ):
+            return "It has commits that are on no other branch."
+        return None
 
     async def reclaim(self, tip: str) -> None:
         """Puts HEAD and the index on our branch at `tip`, whatever an agent did. Files stay."""
+        if self.is_at(tip):
+            return
         tip = await self._repository.resolve(tip)
         self._unlock()
         for registration in self._registrations():
@@ -72,6 +123,7 @@ class Worktree:
         await self._git.run("update-ref", "--no-deref", "-m", "waypost: reclaim", self._ref, tip)
         await self._git.run("symbolic-ref", "HEAD", self._ref)
         await self._git.run("reset", "--quiet", "--mixed", tip, "--")
+        self._settle(tip)
 
     async def restore(self, tree: str, leave_out: Sequence[str] = ()) -> None:
         """Makes the files equal the snapshot. Ignored files, caches and `leave_out` stay."""
@@ -98,15 +150,17 @@ class Worktree:
 
     async def commit(self, tree: str, parent: str, message: str, env: Env) -> str:
         """Commits exactly that snapshot, through the user's hooks and signing."""
-        parent = await self._repository.resolve(parent)
-        if done := await self._tip_if(tree, parent):
-            await self.reclaim(done)
-            return done
-        await self.reclaim(parent)
+        if not self.is_at(parent):
+            parent = await self._repository.resolve(parent)
+            if done := await self._tip_if(tree, parent):
+                await self.reclaim(done)
+                return done
+            await self.reclaim(parent)
         await self._stage(tree, parent)
         finished = await self._run_commit(message, env)
         done = await self._tip_if(tree, parent)
         if done and finished.exit_code == 0:
+            self._settle(done)
             return done
         await self.reclaim(parent)
         if finished.timed_out:
@@ -134,13 +188,21 @@ class Worktree:
         async with self._registry:
             self._unlock()
             self._unregister()
-            if delete_branch and await self._tip():
+            if delete_branch and await self.tip():
                 await self._origin.git.run("branch", "--delete", "--force", "--", self.branch)
 
-    def _is_whole(self) -> bool:
-        """The index is written last, so a worktree that has one was finished."""
-        indexed = any((found / "index").exists() for found in self._registrations())
-        return indexed and (self.path / ".git").is_file()
+    def _settle(self, tip: str) -> None:
+        # A branch that is packed, or kept in another format, has no file that would show a move.
+        self._settled = (tip, traces) if (traces := self._traces()) else None
+
+    def _traces(self) -> list[object]:
+        try:
+            (folder,) = self._registrations()
+            branch = (self._origin.common / self._ref).read_bytes()
+            names = sorted(path.name for path in folder.iterdir())
+            return [branch, (folder / "HEAD").read_bytes(), names, stamp(folder / "index")]
+        except (OSError, ValueError):
+            return []
 
     async def _create(self, tip: str) -> None:
         self._unlock()
@@ -150,7 +212,7 @@ class Worktree:
             self.path.rename(f"{self.path}.abandoned-{uuid.uuid4().hex[:8]}")
         erase(self.path)
         git = self._origin.git
-        start = None if await self._tip() else await self._origin.resolve(tip)
+        start = None if await self.tip() else await self._origin.resolve(tip)
         try:
             if start:
                 await git.run("branch", "--no-track", "--", self.branch, start)
@@ -182,11 +244,8 @@ class Worktree:
             with suppress(FileNotFoundError, NotADirectoryError):
                 lock.unlink()
 
-    async def _tip(self) -> str:
-        return await self._origin.git.text("rev-parse", "--verify", "-q", self._ref, ok=(0, 1))
-
     async def _tip_if(self, tree: str, parent: str) -> str | None:
-        if tip := await self._tip():
+        if tip := await self.tip():
             shape = await self._git.text("rev-parse", f"{tip}^{{tree}}", f"{tip}^@")
             if shape.split() == [tree, parent]:
                 return tip

@@ -12,13 +12,16 @@ from waypost.cli import (
     daemon,
     guard,
     harnesses,
+    plans,
     projects,
+    queue,
     reviews,
     runs,
     sessions,
     steering,
     tasks,
     terminal,
+    worktrees,
 )
 
 app = typer.Typer(
@@ -33,6 +36,9 @@ for area in (
     reviews,
     tasks,
     steering,
+    plans,
+    queue,
+    worktrees,
     consultation,
     sessions,
     guard,

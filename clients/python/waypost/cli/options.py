@@ -1,11 +1,20 @@
 """Arguments and options that several commands share."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from waypost import WaypostError
+
+
+def _amount(value: float | None) -> float | None:
+    """JSON has no way to send the others."""
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter("It must be a number.")
+    return value
+
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value instead.")]
 TaskArgument = Annotated[
@@ -50,6 +59,55 @@ TolerateFailing = Annotated[
 MaxSteps = Annotated[
     int | None,
     typer.Option("--max-steps", metavar="N", min=1, help="Pause after N accepted steps in all."),
+]
+Objective = Annotated[str | None, typer.Argument(help="What is to be done.")]
+Planned = Annotated[
+    bool, typer.Option("--planned", help="Have the agent plan first, for you to approve.")
+]
+Agent = Annotated[
+    str | None, typer.Option("--agent", metavar="NAME", help="claude, codex or gemini.")
+]
+AgentCommand = Annotated[
+    str | None,
+    typer.Option(
+        "--agent-command",
+        metavar="CMD",
+        help="Any other agent. It gets the prompt on standard input.",
+    ),
+]
+Model = Annotated[
+    str | None, typer.Option("--model", metavar="NAME", help="The model that the agent is to use.")
+]
+MaxCost = Annotated[
+    float | None,
+    typer.Option(
+        "--max-cost", metavar="USD", callback=_amount, help="Pause once this much is spent."
+    ),
+]
+MaxTokens = Annotated[
+    int | None,
+    typer.Option("--max-tokens", metavar="N", min=1, help="Pause after N tokens in all."),
+]
+MaxMinutes = Annotated[
+    float | None,
+    typer.Option(
+        "--max-minutes", metavar="N", callback=_amount, help="Pause after N minutes in all."
+    ),
+]
+AgentTimeout = Annotated[
+    float | None,
+    typer.Option(
+        "--agent-timeout", metavar="SECONDS", callback=_amount, help="The time for one attempt."
+    ),
+]
+Parallel = Annotated[
+    int | None,
+    typer.Option(
+        "--parallel", metavar="N", min=1, help="Run N steps with disjoint scopes at once."
+    ),
+]
+ExistingTask = Annotated[
+    str | None, typer.Option("--task", metavar="ID", help="A task that exists already.")
 ]
 
 

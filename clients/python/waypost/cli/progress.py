@@ -20,6 +20,10 @@ UNSAID = {
     "task/asked",
     "task/cancelled",
     "task/runEnded",
+    "task/cautioned",
+    "task/limited",
+    "task/vacated",
+    "task/planned",
     "review/started",
     "review/ended",
 }
@@ -30,6 +34,10 @@ MARKS = {
     "task/committed": ("✓ ", "green"),
     "task/sentBack": ("✗ ", "red"),
     "task/attemptFailed": ("✗ ", "red"),
+    "task/attemptSuspended": ("! ", "yellow"),
+    "task/warned": ("! ", "yellow"),
+    "task/replanFailed": ("! ", "yellow"),
+    "task/invariantLeftOut": ("! ", "yellow"),
 }
 QUIET_SECONDS = 2
 

@@ -11,75 +11,84 @@ from waypost.client import Json
 commands = typer.Typer()
 
 
+# From the names of options to those of params.
+TERMS = {
+    "objective": "objective",
+    "check": "checks",
+    "item": "checklist",
+    "reviewer": "reviewer",
+    "independent": "independent",
+    "tolerate_failing": "tolerateFailing",
+}
+BOUNDS = {
+    "max_steps": "maxSteps",
+    "max_cost": "maxCost",
+    "max_tokens": "maxTokens",
+    "max_minutes": "maxMinutes",
+    "agent_timeout": "agentTimeout",
+}
+WORKER = {
+    "agent": "agent",
+    "agent_command": "agentCommand",
+    "model": "model",
+    "in_place": "inPlace",
+    "parallel": "parallel",
+}
+CODES = {"setup": terminal.BAD_INPUT, "fault": terminal.FAULT}
+
+
 @commands.command()
 def run(
-    objective: Annotated[str | None, typer.Argument(help="What is to be done.")] = None,
+    context: typer.Context,
+    objective: options.Objective = None,
     check: options.Checks = None,
     item: options.Checklist = None,
     plan: options.PlanFile = None,
-    agent: Annotated[
-        str | None, typer.Option(metavar="NAME", help="claude, codex or gemini.")
-    ] = None,
-    agent_command: Annotated[
-        str | None,
-        typer.Option(metavar="CMD", help="Any other agent. It gets the prompt on standard input."),
-    ] = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The model that the agent is to use.")
-    ] = None,
+    planned: options.Planned = False,
+    agent: options.Agent = None,
+    agent_command: options.AgentCommand = None,
+    model: options.Model = None,
     reviewer: options.Reviewer = None,
     independent: options.Independent = None,
     tolerate_failing: options.TolerateFailing = None,
     max_steps: options.MaxSteps = None,
+    max_cost: options.MaxCost = None,
+    max_tokens: options.MaxTokens = None,
+    max_minutes: options.MaxMinutes = None,
+    agent_timeout: options.AgentTimeout = None,
+    parallel: options.Parallel = None,
     in_place: Annotated[
         bool, typer.Option("--in-place", help="Work in this checkout, and commit nothing.")
     ] = False,
-    task: Annotated[
-        str | None, typer.Option(metavar="ID", help="Run a task that exists already.")
-    ] = None,
+    task: options.ExistingTask = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Have an agent work on a branch of its own until the work is accepted."""
-    terms = {
-        "objective": objective,
-        "checks": check,
-        "checklist": item,
-        "planFile": plan and options.here() / plan,
-        "reviewer": reviewer,
-        "independent": independent,
-        "tolerateFailing": tolerate_failing,
-    }
-    terms = {name: value for name, value in terms.items() if value is not None}
-    if task and terms:
-        message = "With --task, the task keeps its own terms. `waypost task edit` changes them."
-        raise WaypostError("invalidParams", message)
-    if not task and not (objective or "").strip():
-        raise WaypostError("invalidParams", 'Say what is to be done: waypost run "OBJECTIVE".')
-    params = {
-        "taskId": task,
-        "create": None if task else {"cwd": options.here(), **terms},
-        "agent": agent,
-        "agentCommand": agent_command,
-        "model": model,
-        "inPlace": in_place,
-        "maxSteps": max_steps,
-    }
-    raise typer.Exit(proceed("task/run", params, as_json))
+    raise typer.Exit(proceed("task/run", request_of(context.params), as_json))
 
 
 @commands.command()
 def resume(
+    context: typer.Context,
     task: options.TaskArgument = None,
     max_steps: options.MaxSteps = None,
+    max_cost: options.MaxCost = None,
+    max_tokens: options.MaxTokens = None,
+    max_minutes: options.MaxMinutes = None,
+    agent_timeout: options.AgentTimeout = None,
     note: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Advice for the agent's next attempt.")
     ] = None,
+    from_saved: Annotated[
+        bool, typer.Option("--from-saved", help="Start from the attempt that was set aside.")
+    ] = False,
     reviewer: options.Reviewer = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Continue a paused task, and follow it."""
-    params = {"maxSteps": max_steps, "note": note, "reviewer": reviewer}
-    raise typer.Exit(proceed("task/resume", options.which_task(task) | params, as_json))
+    params: Json = {"note": note, "reviewer": reviewer, "fromSaved": from_saved}
+    params |= options.which_task(task) | _given(context.params, BOUNDS)
+    raise typer.Exit(proceed("task/resume", params, as_json))
 
 
 @commands.command()
@@ -88,6 +97,26 @@ def demo() -> None:
     from waypost.demo import tour
 
     raise typer.Exit(tour.play())
+
+
+def request_of(given: Json) -> Json:
+    """The params of `task/run`, from the options of a command that starts a run."""
+    terms = _given(given, TERMS)
+    if given["plan"]:
+        terms["planFile"] = options.here() / given["plan"]
+    if given["planned"]:
+        terms["planned"] = True
+    if given["task"] and terms:
+        message = "With --task, the task keeps its own terms. `waypost task edit` changes them."
+        raise WaypostError("invalidParams", message)
+    if not given["task"] and not (given["objective"] or "").strip():
+        raise WaypostError("invalidParams", 'Say what is to be done: waypost run "OBJECTIVE".')
+    create = None if given["task"] else {"cwd": options.here(), **terms}
+    return {"taskId": given["task"], "create": create, **_given(given, BOUNDS | WORKER)}
+
+
+def _given(values: Json, names: dict[str, str]) -> Json:
+    return {names[k]: v for k, v in values.items() if k in names and v not in (None, (), [])}
 
 
 def proceed(method: str, params: Json, as_json: bool) -> int:
@@ -105,11 +134,14 @@ def proceed(method: str, params: Json, as_json: bool) -> int:
         return terminal.BAD_INPUT
     if not followed:
         terminal.say(*task_view.in_full(task), aside=as_json)
-        return terminal.DONE
+        halted = method == "task/resume" and task["state"] == "paused"
+        return terminal.NOT_ACCEPTED if halted else terminal.DONE
     graph = task_view.graph(task) if task["planned"] else ()
+    if task["state"] == "awaitingApproval" and "run" in task:
+        graph = task_view.proposal(task)
     terminal.say(*graph, *task_view.closing(task), aside=as_json)
-    if task.get("pause", {}).get("reason") == "setup":
-        return terminal.BAD_INPUT
+    if code := CODES.get(task.get("pause", {}).get("reason")):
+        return code
     stopped = task["state"] in ("paused", "cancelled") or _is_objected_to(task)
     unfinished = "run" in task and task["state"] != "complete"
     return terminal.NOT_ACCEPTED if stopped or unfinished else terminal.DONE

@@ -19,7 +19,7 @@ NodeArgument = Annotated[
 Report = Annotated[str | None, typer.Option(metavar="TEXT", help="An account of the work.")]
 
 
-def _change(verb: str, task: str | None, as_json: bool, **params: object) -> None:
+def change(verb: str, task: str | None, as_json: bool, **params: object) -> None:
     with connect() as client:
         changed = client.call(f"task/{verb}", options.which_task(task) | params)
     terminal.show(changed, task_view.in_full(changed), as_json)
@@ -44,13 +44,13 @@ def pause(
     as_json: AsJson = False,
 ) -> None:
     """Stop Waypost's own turns and reviews of a task."""
-    _change("pause", task, as_json, interrupt=now)
+    change("pause", task, as_json, interrupt=now)
 
 
 @commands.command()
 def cancel(task: TaskArgument = None, as_json: AsJson = False) -> None:
     """End a task for good. Its branch and its files stay."""
-    _change("cancel", task, as_json)
+    change("cancel", task, as_json)
 
 
 @task_commands.command()
@@ -64,10 +64,13 @@ def create(
     reviewer: options.Reviewer = None,
     independent: options.Independent = None,
     tolerate_failing: options.TolerateFailing = None,
+    max_cost: options.MaxCost = None,
+    max_tokens: options.MaxTokens = None,
+    max_minutes: options.MaxMinutes = None,
     as_json: AsJson = False,
 ) -> None:
     """Create a task, and start nothing."""
-    _change(
+    change(
         "create",
         None,
         as_json,
@@ -80,6 +83,9 @@ def create(
         reviewer=reviewer,
         independent=independent,
         tolerateFailing=tolerate_failing,
+        maxCost=max_cost,
+        maxTokens=max_tokens,
+        maxMinutes=max_minutes,
     )
 
 
@@ -94,13 +100,13 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Change the requirements. That voids approval and every pending verdict."""
-    _change("edit", task, as_json, objective=objective, checks=check, checklist=item)
+    change("edit", task, as_json, objective=objective, checks=check, checklist=item)
 
 
 @task_commands.command()
 def plan(file: Path, task: TaskOption = None, as_json: AsJson = False) -> None:
     """Give a planned task its plan. Unchanged steps that have passed stay passed."""
-    _change("submitPlan", task, as_json, planFile=options.here() / file)
+    change("submitPlan", task, as_json, planFile=options.here() / file)
 
 
 @task_commands.command()
@@ -111,7 +117,7 @@ def start(
     as_json: AsJson = False,
 ) -> None:
     """Start a node that is ready."""
-    _change("startNode", task, as_json, nodeId=node, worker=worker)
+    change("startNode", task, as_json, nodeId=node, worker=worker)
 
 
 @task_commands.command()
@@ -136,7 +142,7 @@ def rework(
     reason: str, node: NodeArgument = None, task: TaskOption = None, as_json: AsJson = False
 ) -> None:
     """Reopen a node that has passed, and all that depend on it."""
-    _change("reworkNode", task, as_json, nodeId=node, reason=reason)
+    change("reworkNode", task, as_json, nodeId=node, reason=reason)
 
 
 @task_commands.command()
@@ -161,7 +167,7 @@ def repair(
     as_json: AsJson = False,
 ) -> None:
     """Propose to reopen a completed task, and see what that would affect."""
-    _change("proposeRepair", task, as_json, reason=reason, nodeIds=node)
+    change("proposeRepair", task, as_json, reason=reason, nodeIds=node)
 
 
 @task_commands.command()
@@ -173,16 +179,16 @@ def confirm(task: TaskOption = None, as_json: AsJson = False) -> None:
 @task_commands.command()
 def dismiss(task: TaskOption = None, as_json: AsJson = False) -> None:
     """Drop a proposed repair."""
-    _change("dismissRepair", task, as_json)
+    change("dismissRepair", task, as_json)
 
 
 @task_commands.command()
 def rebase(task: TaskOption = None, as_json: AsJson = False) -> None:
     """Count the task's changes from the present commit, after a switch of branch or a rebase."""
-    _change("rebase", task, as_json)
+    change("rebase", task, as_json)
 
 
 @task_commands.command()
 def attach(session: str, task: TaskOption = None, as_json: AsJson = False) -> None:
     """Hand the task to an agent session."""
-    _change("attach", task, as_json, sessionId=session)
+    change("attach", task, as_json, sessionId=session)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from waypost.cli import review_view
-from waypost.cli.terminal import Line, field, headline, indented
+from waypost.cli.terminal import Line, clock, field, headline, indented
 from waypost.client import Json
 
 COLOURS = {
@@ -47,7 +47,11 @@ def in_full(task: Json) -> Iterator[Line]:
     yield from _terms(task)
     if not task["planned"] and task["criteria"][1:]:
         yield field("Checklist", "\n".join(c["text"] for c in task["criteria"][1:]))
-    yield from graph(task)
+    if task["invariants"]:
+        yield field("Keeps to", "\n".join(task["invariants"]))
+    yield from (
+        _steps(task) if task["state"] == "awaitingApproval" and task["planned"] else graph(task)
+    )
     for target in (*task["nodes"], task):
         if objection := target.get("objection"):
             review = (
@@ -72,11 +76,35 @@ def graph(task: Json) -> Iterator[Line]:
         yield line.add("".join(f"  {detail}" for detail in details if detail), "dim")
 
 
+def proposal(task: Json) -> Iterator[Line]:
+    """An agent's plan, with all that approving it would let Waypost run."""
+    yield from _terms(task)
+    yield from _steps(task)
+
+
+def replan(task: Json) -> Iterator[Line]:
+    found, id = task["replan"], task["id"]
+    for text in found["diff"].splitlines()[2:]:
+        yield Line(f"  {text}", {"+": "green", "-": "red"}.get(text[:1], "dim"))
+    if found["state"] == "applied":
+        yield Line("Replanned: " if found["diff"] else "The plan stays: ", "green").add(
+            found["summary"]
+        )
+        return
+    yield Line("Replan proposed: ", "yellow").add(found["summary"])
+    yield from (Line(f"  {text}") for text in found["needsPerson"])
+    yield Line(f"`waypost replan {id} --confirm` takes it; `--dismiss` drops it.")
+
+
 def closing(task: Json) -> Iterator[Line]:
     """How it stands, and what a person can do next."""
     run, id = task.get("run", {}), task["id"]
-    if task.get("usage"):
-        yield field("Usage", review_view.usage(task["usage"]))
+    if task.get("usage") or _known_part(task):
+        yield field("Usage", review_view.usage(task["usage"]) + _known_part(task))
+    if task.get("replan", {}).get("state") == "proposed":
+        yield from replan(task)
+    if until := run.get("waitingUntil"):
+        yield Line(f"It waits for a usage limit to end, at {clock(until)}.", "yellow")
     if repair := task.get("repair"):
         yield Line(f"Repair proposed: {repair['reason']}", "yellow")
         yield Line(f"It reopens {', '.join(repair['affected'])}.")
@@ -85,6 +113,8 @@ def closing(task: Json) -> Iterator[Line]:
         yield Line("Paused: ", "yellow").add(indented(pause["message"], 2).lstrip())
         if "savedRef" in run and pause["reason"] == "stepFailed":
             yield Line(f"The last attempt that was set aside is at {run['savedRef']}.")
+            if any("savedRef" in node and node["state"] != "passed" for node in task["nodes"]):
+                yield Line("With `--from-saved`, a resume starts from it.")
         yield Line(pause["next"])
     elif task["state"] == "complete":
         by = "by you" if task["acceptance"]["by"] == "human" else "by its review"
@@ -94,7 +124,9 @@ def closing(task: Json) -> Iterator[Line]:
         yield Line(run.get("fault") or f"Task {id} is cancelled.")
     elif task["state"] == "awaitingApproval":
         yield Line(f"`waypost approve {id}` lets it start, and lets Waypost run those checks.")
-    elif task["state"] == "planning":
+    elif "queued" in task:
+        yield Line("It is queued. `waypost queue list` shows what it waits for.")
+    elif task["state"] == "planning" and not run.get("active"):
         yield Line(f"It waits for a plan: an agent's, or `waypost task plan FILE --task {id}`.")
     elif task["state"] == "active" and run and not run["active"]:
         yield Line(f"`waypost resume {id}` continues it.")
@@ -113,6 +145,9 @@ def _terms(task: Json) -> Iterator[Line]:
     yield field("Reviewer", task.get("reviewer", "none: checks only") + mode)
     if run:
         yield field("Agent", run.get("agent") or run["agentCommand"])
+    for name, key in (("Budget", "task"), ("Daily", "day")):
+        if budget := task["limits"][key]:
+            yield field(name, _budget(budget, task["spent"] if key == "task" else None))
     if "branch" in task:
         yield field("Branch", task["branch"])
     if "worktree" in run and task["state"] == "paused":
@@ -121,5 +156,38 @@ def _terms(task: Json) -> Iterator[Line]:
         yield Line(f"  {warning}", "yellow")
 
 
+def _steps(task: Json) -> Iterator[Line]:
+    criteria = {criterion["id"]: criterion["text"] for criterion in task["criteria"]}
+    for node, line in zip(task["nodes"], graph(task), strict=True):
+        yield line
+        texts = [node.get("objective"), *(criteria[id] for id in node["criteria"])]
+        for text in dict.fromkeys(text for text in texts if text and text != node["title"]):
+            yield Line(indented(text, 6), "dim")
+
+
+def _budget(budget: Json, spent: Json | None) -> str:
+    parts = []
+    if cost := budget.get("maxCost"):
+        parts.append(f"${spent['costUsd']:.2f} of ${cost:g}" if spent else f"${cost:g}")
+    if tokens := budget.get("maxTokens"):
+        used = f"{spent['tokens']:,} of " if spent else ""
+        parts.append(f"{used}{tokens:,} tokens")
+    if minutes := budget.get("maxMinutes"):
+        used = f"{spent['seconds'] / 60:.1f} of " if spent else ""
+        parts.append(f"{used}{minutes:g} min")
+    return ", ".join(parts)
+
+
+def _known_part(task: Json) -> str:
+    spent = task["spent"]
+    parts = [
+        f"{spent['tokens']:,} tokens" if spent["tokensUnknown"] and spent["tokens"] else "",
+        f"${spent['costUsd']:.4f}" if spent["costUnknown"] and spent["costUsd"] else "",
+    ]
+    return f" (at least {' and '.join(filter(None, parts))})" if any(parts) else ""
+
+
 def _state(task: Json) -> str:
+    if "queued" in task and "pause" not in task:
+        return "queued"
     return f"paused: {task['pause']['reason']}" if "pause" in task else str(task["state"])

@@ -8,9 +8,9 @@ from waypost_protocol.methods import task as methods
 from waypost_protocol.tasks import Task, TaskState
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
-from waypost_server.tasks import controls, requirements, verdicts, work
+from waypost_server.tasks import controls, requirements, runs, verdicts, work
 from waypost_server.tasks.intake import plan_of
-from waypost_server.tasks.lifecycle import Command, Draft, is_conducted
+from waypost_server.tasks.lifecycle import Command, Draft, is_conducted, is_replanning
 from waypost_server.tasks.registry import review_id
 from waypost_server.workspace.repository import Repository
 
@@ -25,7 +25,7 @@ async def meant(caller: Caller, params: methods.TaskParams, *states: TaskState) 
     return await tasks.meant(repository, states)
 
 
-async def _change(
+async def change(
     caller: Caller, params: methods.ChangeParams, command: Command, *states: TaskState
 ) -> Task:
     task = await meant(caller, params, *states)
@@ -66,7 +66,8 @@ async def wait(caller: Caller, params: methods.WaitParams) -> Task:
     with suppress(TimeoutError):
         async with asyncio.timeout(params.wait_ms / 1000):
             return await tasks.until(
-                task.id, lambda t: t.state != "reviewing" and not is_conducted(t)
+                task.id,
+                lambda t: not (t.state == "reviewing" or is_conducted(t) or is_replanning(t)),
             )
     return await tasks.get(task.id)
 
@@ -81,7 +82,7 @@ async def edit(caller: Caller, params: methods.EditParams) -> Task:
         checks=params.checks,
         checklist=params.checklist,
     )
-    return await _change(caller, params, command)
+    return await change(caller, params, command)
 
 
 @handles(methods.SUBMIT_PLAN)
@@ -89,7 +90,7 @@ async def submit_plan(caller: Caller, params: methods.PlanParams) -> Task:
     if not (plan := plan_of(params)):
         raise Refusal("invalidParams", "Give `plan` or `planFile`.")
     command = partial(requirements.submit_plan, plan=plan, review_id=review_id())
-    return await _change(caller, params, command, "planning")
+    return await change(caller, params, command, "planning")
 
 
 @handles(methods.APPROVE)
@@ -100,7 +101,7 @@ async def approve(caller: Caller, params: methods.ChangeParams) -> Task:
 @handles(methods.START_NODE)
 async def start_node(caller: Caller, params: methods.StartParams) -> Task:
     command = partial(work.start, node_id=params.node_id, worker=params.worker)
-    return await _change(caller, params, command, "active")
+    return await change(caller, params, command, "active")
 
 
 @handles(methods.SUBMIT_NODE)
@@ -112,25 +113,25 @@ async def submit_node(caller: Caller, params: methods.SubmitParams) -> Task:
         attempt=params.attempt,
         report=params.report,
     )
-    return await _change(caller, params, command, "active")
+    return await change(caller, params, command, "active")
 
 
 @handles(methods.REWORK_NODE)
 async def rework_node(caller: Caller, params: methods.ReworkParams) -> Task:
     command = partial(work.rework, reason=params.reason, node_id=params.node_id)
-    return await _change(caller, params, command)
+    return await change(caller, params, command)
 
 
 @handles(methods.REQUEST_COMPLETION)
 async def request_completion(caller: Caller, params: methods.CompletionParams) -> Task:
     command = partial(work.request_completion, review_id=review_id(), report=params.report)
-    return await _change(caller, params, command, "active")
+    return await change(caller, params, command, "active")
 
 
 @handles(methods.PROPOSE_REPAIR)
 async def propose_repair(caller: Caller, params: methods.RepairParams) -> Task:
     command = partial(work.propose_repair, reason=params.reason, roots=params.node_ids)
-    return await _change(caller, params, command, "complete")
+    return await change(caller, params, command, "complete")
 
 
 @handles(methods.CONFIRM_REPAIR)
@@ -140,7 +141,7 @@ async def confirm_repair(caller: Caller, params: methods.ChangeParams) -> Task:
 
 @handles(methods.DISMISS_REPAIR)
 async def dismiss_repair(caller: Caller, params: methods.ChangeParams) -> Task:
-    return await _change(caller, params, controls.dismiss_repair, "complete")
+    return await change(caller, params, controls.dismiss_repair, "complete")
 
 
 @handles(methods.ANSWER)
@@ -169,18 +170,18 @@ async def accept(caller: Caller, params: methods.NodeParams) -> Task:
 async def rebase(caller: Caller, params: methods.ChangeParams) -> Task:
     task = await meant(caller, params, "paused")
     base = await caller.services.intake.head_of(await Repository.find(Path(task.cwd)))
-    return await _change(caller, params, partial(requirements.rebase, base=base), "paused")
+    return await change(caller, params, partial(requirements.rebase, base=base), "paused")
 
 
 @handles(methods.ATTACH)
 async def attach(caller: Caller, params: methods.AttachParams) -> Task:
-    return await _change(caller, params, partial(controls.attach, session_id=params.session_id))
+    return await change(caller, params, partial(controls.attach, session_id=params.session_id))
 
 
 @handles(methods.PAUSE)
 async def pause(caller: Caller, params: methods.PauseParams) -> Task:
     if not params.interrupt:
-        return await _change(caller, params, controls.pause, "active", "reviewing")
+        return await change(caller, params, controls.pause, "active", "reviewing")
     task = await meant(caller, params, "active", "reviewing")
     return await asyncio.shield(
         caller.services.conductor.halt(task.id, controls.pause, params.revision)
@@ -198,16 +199,20 @@ async def cancel(caller: Caller, params: methods.ChangeParams) -> Task:
 @handles(methods.RESUME)
 async def resume(caller: Caller, params: methods.ResumeParams) -> Task:
     services, task = caller.services, await meant(caller, params, "paused")
-    commands: list[Command] = []
+    commands = await services.conductor.bounds(task, params)
     if params.reviewer:
         config = await services.projects.config(None)
         reviewer = services.intake.reviewer(params.reviewer, config, caller.env)
         commands.append(partial(controls.change_reviewer, reviewer=reviewer))
     # A run that ended with work left, as after an edit, goes on with no pause to lift.
-    if not task.run or task.state not in ("active", "reviewing") or params.note:
+    if not task.run or not runs.is_due(task) or params.note:
         commands.append(partial(controls.resume, note=params.note))
+    elif task.queued:
+        commands.append(runs.dequeue)
+    if params.from_saved:
+        commands.append(runs.restore)
     return await asyncio.shield(
-        services.conductor.proceed(task.id, commands, caller.env, params.revision, params.max_steps)
+        services.conductor.proceed(task.id, commands, caller.env, params.revision)
     )
 
 
@@ -215,6 +220,6 @@ async def resume(caller: Caller, params: methods.ResumeParams) -> Task:
 async def run(caller: Caller, params: methods.RunParams) -> Task:
     conductor = caller.services.conductor
     if params.create:
-        return await asyncio.shield(conductor.create_and_run(params, caller.env))
+        return await asyncio.shield(conductor.create(params, caller.env))
     task = await meant(caller, params, "active")
     return await asyncio.shield(conductor.run(task, params, caller.env))

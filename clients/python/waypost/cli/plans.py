@@ -1,0 +1,185 @@
+"""Shaping a plan: `waypost draft`, `replan`, `step ...` and `invariant`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from waypost import WaypostError, connect
+from waypost.cli import options, runs, task_view, terminal
+from waypost.cli.options import AsJson, TaskArgument, TaskOption
+from waypost.cli.steering import change
+from waypost.cli.terminal import Line
+
+commands = typer.Typer()
+step_commands = typer.Typer(no_args_is_help=True, help="Change the steps that are still pending.")
+commands.add_typer(step_commands, name="step")
+
+Objective = Annotated[str | None, typer.Option(metavar="TEXT", help="What is to be done.")]
+Acceptance = Annotated[str | None, typer.Option(metavar="TEXT", help="When it is done.")]
+StepCheck = Annotated[
+    str | None, typer.Option(metavar="CMD", help="A command that gates it; '' for none.")
+]
+Files = Annotated[
+    list[str] | None, typer.Option("--file", metavar="GLOB", help="To read first; repeat for more.")
+]
+Scope = Annotated[
+    list[str] | None, typer.Option(metavar="GLOB", help="All that it may change; '' for anything.")
+]
+DependsOn = Annotated[
+    list[str] | None, typer.Option(metavar="STEP", help="Repeat for more; '' for none.")
+]
+Before = Annotated[str | None, typer.Option(metavar="STEP", help="Put it before this one.")]
+After = Annotated[str | None, typer.Option(metavar="STEP", help="Put it after this one.")]
+
+
+@commands.command()
+def draft(
+    objective: str,
+    agent: options.Agent = None,
+    agent_command: options.AgentCommand = None,
+    as_json: AsJson = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new file to write.")
+    ] = None,
+) -> None:
+    """Ask an agent, read-only, for a plan file. Edit it as you like; `run --plan` takes it."""
+    if output and output.exists():
+        raise WaypostError("invalidParams", f"{output} exists already. Name a new file.")
+    with connect() as client:
+        asked = {"objective": objective, "agent": agent, "agentCommand": agent_command}
+        found = client.call("plan/draft", asked, cwd=options.here())
+        terminal.say(Line("Drafting…", "dim"), aside=True)
+        while found["state"] == "running":
+            found = client.call("plan/wait", draftId=found["id"])
+    if found["state"] == "fault":
+        raise WaypostError("unavailable", found["summary"])
+    if as_json or not output:
+        terminal.show(found, [found["text"].rstrip("\n")], as_json)
+    terminal.say(Line(found["summary"], "dim"), aside=True)
+    if output:
+        try:
+            with output.open("x", encoding="utf-8") as file:
+                file.write(found["text"])
+        except OSError as error:
+            terminal.say(found["text"], aside=as_json)
+            raise WaypostError("setup", f"Cannot write {output}: {error.strerror}.") from None
+        terminal.say(f"Read {output}, then `waypost run OBJECTIVE --plan {output}`.", aside=True)
+
+
+@commands.command()
+def replan(
+    task: TaskArgument = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="What to bear in mind.")] = None,
+    preview: Annotated[bool, typer.Option("--preview", help="Only show the diff.")] = False,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Take what was proposed.")] = False,
+    dismiss: Annotated[bool, typer.Option("--dismiss", help="Drop what was proposed.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Have a model reread the code, and sharpen, reorder or drop the pending steps."""
+    if confirm + dismiss + bool(preview or note) > 1:
+        raise WaypostError("invalidParams", "--confirm and --dismiss each stand alone.")
+    if confirm:
+        raise typer.Exit(runs.proceed("task/confirmReplan", options.which_task(task), as_json))
+    if dismiss:
+        change("dismissReplan", task, as_json)
+        return
+    with connect() as client:
+        client.call("events/subscribe")
+        found = client.call("task/replan", options.which_task(task), note=note, preview=preview)
+        terminal.say(Line("Replanning…", "dim"), aside=True)
+        while found.get("replan", {}).get("state") == "running":
+            event = client.next_event()
+            if event and event["subject"] == f"task:{found['id']}":
+                found = client.call("task/get", taskId=found["id"])
+    outcome = found.get("replan", {"state": "fault", "summary": "The replan was dropped."})
+    if outcome["state"] == "fault":
+        raise WaypostError("unavailable", outcome["summary"])
+    terminal.show(found, task_view.replan(found), as_json)
+    if outcome["state"] == "proposed" and not preview:
+        raise typer.Exit(terminal.NOT_ACCEPTED)
+
+
+@commands.command()
+def invariant(text: str, task: TaskOption = None, as_json: AsJson = False) -> None:
+    """Add a decision that every later step of a task is told to keep to."""
+    change("addInvariant", task, as_json, text=text)
+
+
+@step_commands.command()
+def add(
+    title: str,
+    id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Its name.")] = None,
+    objective: Objective = None,
+    acceptance: Acceptance = None,
+    check: StepCheck = None,
+    file: Files = None,
+    scope: Scope = None,
+    depends_on: DependsOn = None,
+    before: Before = None,
+    after: After = None,
+    task: TaskOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a step, by default as the last."""
+    step = _terms(title, objective, acceptance, check, file, scope, depends_on) | {"id": id}
+    change("addStep", task, as_json, step=step, before=before, after=after)
+
+
+@step_commands.command()
+def edit(
+    step: str,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="Its new title.")] = None,
+    objective: Objective = None,
+    acceptance: Acceptance = None,
+    check: StepCheck = None,
+    file: Files = None,
+    scope: Scope = None,
+    depends_on: DependsOn = None,
+    task: TaskOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a pending step. What is not named stays."""
+    if not (terms := _terms(title, objective, acceptance, check, file, scope, depends_on)):
+        raise WaypostError("invalidParams", "Say what is to change, such as --title or --check.")
+    change("editStep", task, as_json, nodeId=step, step=terms)
+
+
+@step_commands.command()
+def move(
+    step: str,
+    before: Before = None,
+    after: After = None,
+    task: TaskOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Put a pending step elsewhere in the order."""
+    if not before and not after:
+        raise WaypostError("invalidParams", "Say where: --before STEP or --after STEP.")
+    change("editStep", task, as_json, nodeId=step, before=before, after=after)
+
+
+@step_commands.command()
+def remove(step: str, task: TaskOption = None, as_json: AsJson = False) -> None:
+    """Drop a pending step. Work that it has left is saved under a ref."""
+    change("removeStep", task, as_json, nodeId=step)
+
+
+def _terms(
+    title: str | None,
+    objective: str | None,
+    acceptance: str | None,
+    check: str | None,
+    files: list[str] | None,
+    scope: list[str] | None,
+    depends_on: list[str] | None,
+) -> dict[str, object]:
+    """An empty value clears."""
+    texts = {"title": title, "objective": objective, "acceptance": acceptance}
+    terms: dict[str, object] = {name: text for name, text in texts.items() if text is not None}
+    if check is not None:
+        terms["check"] = check or None
+    if scope:
+        terms["scope"] = list(filter(None, scope)) or None
+    lists = {"files": files, "dependsOn": depends_on}
+    return terms | {name: list(filter(None, items)) for name, items in lists.items() if items}

@@ -1,0 +1,92 @@
+"""`waypost queue ...`: runs that start by themselves, one after another."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from waypost import connect
+from waypost.cli import options, runs, task_view, terminal
+from waypost.cli.terminal import Line, headline
+from waypost.client import Json
+
+commands = typer.Typer()
+queue_commands = typer.Typer(no_args_is_help=True, help="Runs that start when a slot is free.")
+commands.add_typer(queue_commands, name="queue")
+
+
+@queue_commands.command()
+def add(
+    context: typer.Context,
+    objective: options.Objective = None,
+    check: options.Checks = None,
+    item: options.Checklist = None,
+    plan: options.PlanFile = None,
+    planned: options.Planned = False,
+    agent: options.Agent = None,
+    agent_command: options.AgentCommand = None,
+    model: options.Model = None,
+    reviewer: options.Reviewer = None,
+    independent: options.Independent = None,
+    tolerate_failing: options.TolerateFailing = None,
+    max_steps: options.MaxSteps = None,
+    max_cost: options.MaxCost = None,
+    max_tokens: options.MaxTokens = None,
+    max_minutes: options.MaxMinutes = None,
+    agent_timeout: options.AgentTimeout = None,
+    parallel: options.Parallel = None,
+    priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first.")] = 0,
+    after: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TASK", help="Wait for this task, and start from its commits."),
+    ] = None,
+    task: options.ExistingTask = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Queue a run, with the options of `waypost run`, and return at once."""
+    with connect() as client:
+        request = runs.request_of(context.params)
+        queued = client.call("queue/add", request, priority=priority, after=after)
+    terminal.show(queued, [*task_view.opening(queued), *task_view.closing(queued)], as_json)
+
+
+@queue_commands.command("list")
+def list_entries(as_json: options.AsJson = False) -> None:
+    """Show what is queued, in all repositories, and what each task waits for."""
+    with connect() as client:
+        queue = client.call("queue/list")
+    terminal.show(queue, _listing(queue), as_json)
+
+
+@queue_commands.command()
+def remove(task: str, as_json: options.AsJson = False) -> None:
+    """Take a task out of the queue. `resume` runs it; `cancel` ends it."""
+    with connect() as client:
+        changed = client.call("queue/remove", taskId=task)
+    terminal.show(changed, task_view.in_full(changed), as_json)
+
+
+@queue_commands.command()
+def service(
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="systemd or launchd. Default: this one's.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Print a unit that keeps the queue going over a logout or a reboot. Installs nothing."""
+    with connect() as client:
+        unit = client.call("queue/service", system=system)
+    terminal.show(unit, [unit["text"].rstrip("\n")], as_json)
+    for title, key in () if as_json else (("To enable it:", "enable"), ("To undo that:", "undo")):
+        terminal.say("", Line(title, "bold"), *(f"  {line}" for line in unit[key]), aside=True)
+
+
+def _listing(queue: Json) -> Iterator[Line]:
+    if queue["running"]:
+        yield Line(f"Running: {', '.join(queue['running'])}", "cyan")
+    if not queue["entries"]:
+        yield Line('Nothing is queued. `waypost queue add "OBJECTIVE"` queues a run.')
+    for entry in queue["entries"]:
+        priority = f", priority {entry['priority']}" if entry["priority"] else ""
+        line = Line(entry["taskId"], "bold").add(f"  {headline(entry['objective'], 50)}")
+        yield line.add(f"  waits for {entry['waitsFor']}{priority}  {entry['cwd']}", "dim")

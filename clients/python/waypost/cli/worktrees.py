@@ -1,0 +1,86 @@
+"""What runs leave behind: `waypost output` and `clean`."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from waypost import Client, connect
+from waypost.cli import options, terminal
+from waypost.cli.terminal import Line
+from waypost.client import Json
+
+commands = typer.Typer()
+
+
+@commands.command()
+def output(
+    task: options.TaskArgument = None,
+    step: Annotated[str | None, typer.Option(metavar="ID", help="Only this step's.")] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Go on until the run ends.")
+    ] = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show what a task's agents said and did."""
+    if follow and as_json:
+        raise typer.BadParameter("--json prints one value, so it cannot --follow.")
+    with connect() as client, suppress(KeyboardInterrupt):
+        found = client.call("task/get", options.which_task(task))
+        parts = (e["data"] for e in _events(client, found["id"], follow))
+        wanted = (part for part in parts if step in (None, part["nodeId"]))
+        if as_json:
+            terminal.dump({"output": list(wanted)})
+            return
+        last = None
+        for part in wanted:
+            if last != (last := (part["nodeId"], part["attempt"])):
+                terminal.say(Line(f"▶ {last[0]}, attempt {last[1]}", "bold"))
+            terminal.say(part["text"])
+        if not last:
+            steps = ", ".join(node["id"] for node in found["nodes"][:30])
+            terminal.say(f"No output{f' of {step}. Its steps: {steps}' * bool(step)}.", aside=True)
+
+
+@commands.command()
+def clean(
+    everywhere: Annotated[bool, typer.Option("--all", help="In every repository.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Remove the worktrees of finished tasks, but none with unsaved work. Branches stay."""
+    with connect() as client:
+        done = client.call("task/clean", cwd=None if everywhere else options.here(), dryRun=dry_run)
+    lines = [
+        Line(f"Kept {found['path']}: {found['kept']}", "yellow")
+        if "kept" in found
+        else Line(f"{'Would remove' if dry_run else 'Removed'} {found['path']}")
+        for found in done["worktrees"]
+    ]
+    terminal.show(done, lines or ["No finished task has a worktree."], as_json)
+
+
+def _events(client: Client, id: str, follow: bool) -> Iterator[Json]:
+    if follow:
+        client.call("events/subscribe")
+    # Asked before the past is read, so that a run which ends in between is not cut short.
+    live, seen = follow and _is_live(client, id), 0
+    for past in client.pages("events/list", "events", subject=f"output:{id}", limit=1000):
+        seen = past["seq"]
+        yield past
+    while live and (event := client.next_event()):
+        if event["subject"] == f"output:{id}" and event["seq"] > seen:
+            yield event
+        elif event["subject"] == f"task:{id}" and event["kind"] == "task/runEnded":
+            return
+        elif event["subject"] == f"task:{id}" and event["kind"] in (
+            "task/cancelled",
+            "task/dequeued",
+        ):
+            live = _is_live(client, id)
+
+
+def _is_live(client: Client, id: str) -> bool:
+    task = client.call("task/get", taskId=id)
+    return "queued" in task or bool(task.get("run", {}).get("active"))

@@ -1,0 +1,167 @@
+"""The task's branch and its worktrees. Nothing is reset here before it is safe under a ref.
+
+Steps that run side by side each have a lane. The task's own worktree takes their work one at a
+time, on top of the last commit, and only that combination is reviewed and committed.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.tasks import Base, Lane, Node, Task
+from waypost_server.conductor import packet, schedule
+from waypost_server.conductor.logbook import Logbook
+from waypost_server.reviews.job import listed
+from waypost_server.tasks import runs
+from waypost_server.tasks.registry import review_id
+from waypost_server.tasks.runs import run_of
+from waypost_server.tasks.sites import Site, Sites
+from waypost_server.workspace.snapshots import SnapshotStore
+
+
+@dataclass(frozen=True)
+class Branch:
+    book: Logbook
+    sites: Sites
+
+    async def site(self, task: Task, lane: Lane | None = None) -> Site:
+        """Commits that Waypost did not make leave the branch. Their changes stay, for review."""
+        site = await self.sites.open(task, lane)
+        if site.worktree and not site.worktree.is_at(tip := _commit_of(task, lane)):
+            repository = site.snapshots.repository
+            for stray in {await repository.head(), await site.worktree.tip()} - {tip}:
+                if stray and not await repository.is_ancestor(stray, tip):
+                    ref = f"refs/waypost/{task.id}/commit-{stray[:7]}"
+                    await repository.git.run("update-ref", ref, stray)
+            await site.worktree.reclaim(tip)
+            site.forget_snapshot()
+        return site
+
+    async def make_ready(self, task: Task, node: Node, aside: bool) -> Lane | None:
+        """Prepare the place of the node's next attempt."""
+        lane, tip = node.lane, run_of(task).tip
+        if aside and tip and not lane:
+            lane = Lane(number=schedule.free_lane(task), base=tip)
+            # It may stand at an earlier commit, with the work of a step that was dropped in it.
+            await self._clear(task, await self.sites.open(task, lane), tip.tree, None)
+        site = await self.site(task, lane)
+        if node.from_saved and node.saved_ref and site.worktree:
+            repository = site.snapshots.repository
+            saved, old = [await repository.tree_of(node.saved_ref + up) for up in ("", "^")]
+            onto = lane.base if lane else tip
+            assert onto
+            tree, clashes = await combined(site.snapshots, old, saved, onto.tree)
+            await self._clear(task, site, tree, None)
+            if clashes:
+                message = f"Left as committed, having changed since: {listed(clashes)}"
+                await self.book.tell("run/restored", message)
+        return lane
+
+    async def combine(self, task: Task, node: Node) -> None:
+        lane, tip = node.lane, run_of(task).tip
+        assert lane
+        assert tip
+        source, site = await self.site(task, lane), await self.site(task)
+        work = await source.snapshot(fresh=True)
+        tree, clashes = await combined(site.snapshots, lane.base.tree, work, tip.tree)
+        since = await site.snapshots.repository.git.text(
+            "rev-list", f"{lane.base.commit}..{tip.commit}", "--"
+        )
+        beside = [other.id for other in task.nodes if other.commit in since.split()]
+        ref = await self._keep(task, source, node.id) if clashes else None
+        await self._clear(task, site, tree, None)
+        moved = partial(
+            runs.combine, node_id=node.id, attempt=node.attempt, onto=tip, beside=beside
+        )
+        if clashes:
+            failure = (
+                f"It conflicts with what was committed meanwhile, in {listed(clashes)}. Those "
+                f"files are now as committed, and the rest of the work is kept. See {ref}."
+            )
+            then = partial(runs.fail_attempt, failure=failure)
+        else:
+            then = partial(runs.hand_in, review_id=review_id(), report=node.report)
+        if await self.book.change(moved, partial(then, node_id=node.id, attempt=node.attempt)):
+            await source.reset(lane.base.tree)
+        else:
+            await site.reset(tip.tree)
+
+    async def commit(self, task: Task) -> None:
+        site, parent, tree = await self.sites.open(task), _commit_of(task), task.accepted_tree
+        assert site.worktree
+        assert tree
+        if not await site.worktree.has_committed(tree, parent):
+            await self.site(task)
+        try:
+            commit = await site.worktree.commit(tree, parent, packet.commit_message(task), site.env)
+        except Refusal as refusal:
+            advice = (
+                f"`waypost resume {task.id}` tries the commit again; "
+                f'`waypost task rework "..." --task {task.id}` first sends the work back.'
+            )
+            await self.book.pause("stepFailed", refusal.message, advice)
+            return
+        if await site.snapshot() != tree:
+            # A person accepted an attempt that had been set aside, or that has changed since.
+            await self._clear(task, site, tree, None)
+        tip = Base(tree=tree, commit=commit, branch=task.branch)
+        await self.book.tasks.change(task.id, partial(runs.commit, tip=tip))
+
+    async def set_aside(self, task: Task, node_id: str) -> None:
+        lane = next((node.lane for node in task.nodes if node.id == node_id), None)
+        if base := lane.base if lane else run_of(task).tip:
+            await self._clear(task, await self.site(task, lane), base.tree, node_id)
+        await self.book.change(partial(runs.vacate, node_id=node_id))
+
+    async def tidy(self, task: Task) -> None:
+        """With its worktree gone, the branch can be checked out anywhere."""
+        if not (tip := run_of(task).tip):
+            return
+        for number in self.sites.lanes(task):
+            await self._keep(task, await self.sites.open(task, Lane(number=number, base=tip)), None)
+            await self.sites.close(task, lane=number, delete_branch=True)
+        if not await self.sites.unsaved(task):
+            await self.sites.close(task, delete_branch=False)
+
+    async def _clear(self, task: Task, site: Site, tree: str, node_id: str | None) -> None:
+        if await site.snapshot(fresh=True) != tree:
+            await self._keep(task, site, node_id)
+            await site.reset(tree)
+
+    async def _keep(self, task: Task, site: Site, node_id: str | None) -> str | None:
+        """Save the worktree's uncommitted files under a ref, if there are any."""
+        assert site.worktree
+        repository, tree = site.snapshots.repository, await site.snapshot()
+        head = await repository.head() or _commit_of(task)
+        if tree == await repository.tree_of(head):
+            return None
+        found = (
+            f"{n}.{node.attempt}" for n, node in enumerate(task.nodes, 1) if node.id == node_id
+        )
+        ref = f"refs/waypost/{task.id}/attempt-{next(found, 'left')}-{tree[:7]}"
+        await site.worktree.save(tree, head, ref, f"Work on task {task.id} that was not accepted")
+        await self.book.tasks.change(task.id, partial(runs.shelve, ref=ref, node_id=node_id))
+        return ref
+
+
+async def combined(store: SnapshotStore, old: str, work: str, onto: str) -> tuple[str, list[str]]:
+    """The changes from `old` to `work`, made on `onto`; and the files left out, as both changed."""
+    if old == onto:
+        return work, []
+    ours, theirs, differing = [
+        {path for c in await store.changes(a, b) for path in (c.path, c.old_path) if path}
+        for a, b in ((old, work), (old, onto), (work, onto))
+    ]
+    folders = {str(folder) for path in theirs for folder in PurePosixPath(path).parents}
+    clashes = {
+        path
+        for path in ours & differing
+        if path in theirs or path in folders or theirs & {*map(str, PurePosixPath(path).parents)}
+    }
+    return await store.graft(onto, work, sorted(ours - clashes)), sorted(clashes)
+
+
+def _commit_of(task: Task, lane: Lane | None = None) -> str:
+    base = lane.base if lane else run_of(task).tip
+    return (base and base.commit) or ""

@@ -1,0 +1,34 @@
+"""Removing the worktrees of finished tasks. Their branches and saved attempts stay."""
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.conduct import FinishedWorktree
+from waypost_protocol.tasks import Task
+from waypost_server.tasks.lifecycle import UNFINISHED, is_conducted
+from waypost_server.tasks.sites import Sites
+from waypost_server.workspace.git import GitError
+
+
+async def clean(sites: Sites, repository: str | None, dry_run: bool) -> list[FinishedWorktree]:
+    found = []
+    for id in sites.task_ids():
+        # A repair must not reopen the task between the look and the removal.
+        async with sites.tasks.lock(f"run:{id}"):
+            try:
+                task = await sites.tasks.get(id)
+            except Refusal:
+                continue
+            finished = task.state not in UNFINISHED and not is_conducted(task)
+            if finished and task.run and repository in (None, task.repository):
+                lanes = [lane for lane in (*sites.lanes(task), None) if sites.exists(task, lane)]
+                found += [await _remove(sites, task, lane, dry_run) for lane in lanes]
+    return found
+
+
+async def _remove(sites: Sites, task: Task, lane: int | None, dry_run: bool) -> FinishedWorktree:
+    try:
+        kept = await sites.unsaved(task, lane)
+        if not kept and not dry_run:
+            await sites.close(task, lane=lane, delete_branch=lane is not None)
+    except (Refusal, GitError) as error:
+        kept = f"Git cannot tell whether it holds work: {error}"
+    return FinishedWorktree(task_id=task.id, path=str(sites.path(task, lane)), kept=kept)

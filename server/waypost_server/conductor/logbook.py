@@ -1,0 +1,39 @@
+"""How the parts of one run put things on record."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.events import Event
+from waypost_protocol.tasks import PauseReason, Task
+from waypost_server.store import Store
+from waypost_server.tasks import controls
+from waypost_server.tasks.lifecycle import Command, subject
+from waypost_server.tasks.registry import Tasks
+
+
+@dataclass(frozen=True)
+class Logbook:
+    task_id: str
+    store: Store
+    tasks: Tasks
+
+    async def change(self, *commands: Command) -> Task | None:
+        """None if a person changed the task meanwhile, which the next pass will see."""
+        try:
+            return await self.tasks.change(self.task_id, *commands)
+        except Refusal as refusal:
+            if refusal.reason not in ("stale", "invalidState", "notFound"):
+                raise
+            await self.tell("run/superseded", refusal.message)
+            return None
+
+    async def pause(self, reason: PauseReason, message: str, advice: str | None = None) -> None:
+        await self.change(partial(controls.pause, reason=reason, message=message, next=advice))
+
+    def tell(self, kind: str, summary: str) -> asyncio.Future[None]:
+        now = datetime.now(UTC)
+        event = Event(subject=subject(self.task_id), kind=kind, summary=summary, at=now)
+        return self.store.commit([event])

@@ -1,0 +1,102 @@
+import asyncio
+import sys
+from functools import partial
+
+from waypost_protocol.base import Empty
+from waypost_protocol.methods import conduct as methods
+from waypost_protocol.methods.task import ChangeParams
+from waypost_protocol.tasks import Task
+from waypost_server.conductor import cleaning, service
+from waypost_server.rpc.dispatch import Caller, handles
+from waypost_server.rpc.handlers.project import repository_of
+from waypost_server.rpc.handlers.task import change, meant
+from waypost_server.tasks import invariants, runs, steps
+
+
+@handles(methods.ADD_STEP)
+async def add_step(caller: Caller, params: methods.AddStepParams) -> Task:
+    command = partial(steps.add, step=params.step, before=params.before, after=params.after)
+    return await change(caller, params, command)
+
+
+@handles(methods.EDIT_STEP)
+async def edit_step(caller: Caller, params: methods.EditStepParams) -> Task:
+    command = partial(
+        steps.edit,
+        node_id=params.node_id,
+        step=params.step,
+        before=params.before,
+        after=params.after,
+    )
+    return await change(caller, params, command)
+
+
+@handles(methods.REMOVE_STEP)
+async def remove_step(caller: Caller, params: methods.RemoveStepParams) -> Task:
+    return await change(caller, params, partial(steps.remove, node_id=params.node_id))
+
+
+@handles(methods.ADD_INVARIANT)
+async def add_invariant(caller: Caller, params: methods.InvariantParams) -> Task:
+    return await change(caller, params, partial(invariants.add, texts=[params.text]))
+
+
+@handles(methods.REPLAN)
+async def replan(caller: Caller, params: methods.ReplanParams) -> Task:
+    task, replans = await meant(caller, params), caller.services.replans
+    return await asyncio.shield(
+        replans.request(task, params.note, params.preview, caller.env, params.revision)
+    )
+
+
+@handles(methods.CONFIRM_REPLAN)
+async def confirm_replan(caller: Caller, params: ChangeParams) -> Task:
+    task, conductor = await meant(caller, params, "paused"), caller.services.conductor
+    if not task.pause or task.pause.reason != "escalated":
+        return await change(caller, params, steps.confirm_replan, "paused")
+    commands = [steps.confirm_replan, steps.resume_after_replan]
+    return await asyncio.shield(conductor.proceed(task.id, commands, caller.env, params.revision))
+
+
+@handles(methods.DISMISS_REPLAN)
+async def dismiss_replan(caller: Caller, params: ChangeParams) -> Task:
+    return await change(caller, params, steps.dismiss_replan, "paused")
+
+
+@handles(methods.CLEAN)
+async def clean(caller: Caller, params: methods.CleanParams) -> methods.Cleaning:
+    sites, repository = caller.services.sites, await repository_of(params.cwd)
+    found = await asyncio.shield(cleaning.clean(sites, repository, params.dry_run))
+    return methods.Cleaning(worktrees=found)
+
+
+@handles(methods.DRAFT)
+async def draft(caller: Caller, params: methods.DraftParams) -> methods.PlanDraft:
+    return await caller.services.replans.draft(params, caller.env)
+
+
+@handles(methods.WAIT_FOR_DRAFT)
+async def wait_for_draft(caller: Caller, params: methods.DraftWaitParams) -> methods.PlanDraft:
+    return await caller.services.replans.drafted(params.draft_id, params.wait_ms / 1000)
+
+
+@handles(methods.ENQUEUE)
+async def enqueue(caller: Caller, params: methods.EnqueueParams) -> Task:
+    task = None if params.create else await meant(caller, params)
+    return await asyncio.shield(caller.services.queue.add(task, params, caller.env))
+
+
+@handles(methods.DEQUEUE)
+async def dequeue(caller: Caller, params: ChangeParams) -> Task:
+    return await change(caller, params, runs.dequeue)
+
+
+@handles(methods.LIST_QUEUE)
+async def list_queue(caller: Caller, _: Empty) -> methods.QueueListing:
+    return await caller.services.queue.listing()
+
+
+@handles(methods.SERVICE)
+async def service_unit(caller: Caller, params: methods.ServiceParams) -> methods.ServiceUnit:
+    system = params.system or ("launchd" if sys.platform == "darwin" else "systemd")
+    return service.unit(system, sys.executable, caller.env)
