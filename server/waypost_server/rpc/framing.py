@@ -66,11 +66,15 @@ async def skip(reader: asyncio.StreamReader, size: int) -> None:
         size -= len(await reader.readexactly(min(size, 2**16)))
 
 
-def parse(body: bytes) -> dict[str, Any]:
+def value_of(body: bytes) -> Any:
     try:
-        message = pydantic_core.from_json(body, allow_inf_nan=False)
+        return pydantic_core.from_json(body, allow_inf_nan=False)
     except ValueError:
-        message = _parse_again(body)
+        return _parse_again(body)
+
+
+def parse(body: bytes) -> dict[str, Any]:
+    message = value_of(body)
     if not isinstance(message, dict):
         raise BadMessage(INVALID_REQUEST, "A message is one JSON object. Batches are not taken.")
     id = _id_of(message)

@@ -1,26 +1,45 @@
-"""The two ways in: a Unix socket for many clients, and standard input and output for one."""
+"""The ways in: Unix sockets for many clients, and standard input and output for one."""
 
 import asyncio
 import os
 import socket
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from waypost_server.rpc import connection
+from waypost_server.rpc import connection, hook_port
 from waypost_server.services import Services
 
 CHUNK = 2**16
+HOOK_SOCKET = "daemon.hook"
+
+Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
 
 
 @asynccontextmanager
 async def on_socket(services: Services, path: Path) -> AsyncIterator[None]:
     """The caller holds the home's lock, so a socket file that is there already is stale."""
+    hooks, link = path.with_suffix(".hook"), services.home.path / HOOK_SOCKET
+    if hooks != link:
+        link.unlink(missing_ok=True)
+        link.symlink_to(hooks)
+    # That for hooks first: whoever starts a daemon waits for the other.
+    async with (
+        _listening(hooks, partial(hook_port.serve, services)),
+        _listening(path, partial(connection.serve, services)),
+    ):
+        yield
+
+
+@asynccontextmanager
+async def _listening(path: Path, serve: Serve) -> AsyncIterator[None]:
     clients: set[asyncio.Task[None]] = set()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        client = asyncio.create_task(connection.serve(services, reader, writer))
+        client = asyncio.create_task(serve(reader, writer))
         clients.add(client)
         client.add_done_callback(clients.discard)
 

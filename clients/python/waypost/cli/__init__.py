@@ -9,6 +9,11 @@ def main() -> None:
         from waypost.relay import serve
 
         sys.exit(serve(standalone=len(sys.argv) == 3))
+    # And Codex waits only a second for this one.
+    if sys.argv[1:] == ["mcp"]:
+        from waypost import mcp_server
+
+        sys.exit(mcp_server.serve())
     from waypost.cli.app import run
 
     run()

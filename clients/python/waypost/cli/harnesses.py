@@ -1,5 +1,98 @@
 """`waypost install`, `uninstall`, `doctor` and `mcp`."""
 
+from collections.abc import Iterator
+from typing import Annotated
+
 import typer
 
+from waypost import connect, launchers
+from waypost.cli import options, terminal
+from waypost.cli.terminal import Line, field
+from waypost.client import Json
+
 commands = typer.Typer()
+
+Harness = Annotated[
+    str, typer.Argument(metavar="HARNESS", help="claude, codex, gemini, opencode, cursor or dsh.")
+]
+ForUser = Annotated[
+    bool, typer.Option("--user", help="Your own settings, for all projects, instead of this one's.")
+]
+
+
+@commands.command()
+def install(harness: Harness, user: ForUser = False, as_json: options.AsJson = False) -> None:
+    """Attach Waypost to an agent's CLI or editor, through its hooks and MCP."""
+    with connect() as client:
+        done = client.call("harness/install", _where(harness, user))
+    launchers.write()
+    state = "is now" if done["changed"] else "was already"
+    lines = [
+        Line(f"Waypost {state} attached to {done['title']}, {_scope(done)}."),
+        *(Line(f"  {file}", "dim") for file in done["changed"]),
+        *_advice(done),
+        Line("Work as before. In a new session, `/task OBJECTIVE` has the work supervised."),
+    ]
+    terminal.show(done, lines, as_json)
+
+
+@commands.command()
+def uninstall(harness: Harness, user: ForUser = False, as_json: options.AsJson = False) -> None:
+    """Take out what `install` added, and nothing else."""
+    with connect() as client:
+        done = client.call("harness/uninstall", _where(harness, user))
+    state = "is no longer" if done["changed"] else "was not"
+    lines = [
+        Line(f"Waypost {state} attached to {done['title']}, {_scope(done)}."),
+        *(Line(f"  {file}", "dim") for file in done["changed"]),
+    ]
+    terminal.show(done, lines, as_json)
+
+
+@commands.command()
+def doctor(as_json: options.AsJson = False) -> None:
+    """Send an event through each installed hook, and say what is left to do."""
+    with connect() as client:
+        found = client.call("harness/doctor", cwd=options.here())
+    terminal.show(found, _diagnosis(found), as_json)
+    raise typer.Exit(terminal.DONE if found["healthy"] else terminal.NOT_ACCEPTED)
+
+
+@commands.command()
+def mcp() -> None:
+    """Offer an agent Waypost's tools, over MCP on standard input and output."""
+    from waypost import mcp_server
+
+    mcp_server.serve()
+
+
+def _where(harness: str, user: bool) -> Json:
+    return {"harness": harness, "cwd": options.here(), "scope": "user" if user else "project"}
+
+
+def _scope(found: Json) -> str:
+    return "in this project" if found["scope"] == "project" else "in all your projects"
+
+
+def _diagnosis(found: Json) -> Iterator[Line]:
+    for hook in found["hooks"]:
+        mark = Line("✗ ", "red") if hook["steps"] else Line("✓ ", "green")
+        yield mark.add(f"{hook['title']}, {_scope(hook)}", "bold")
+        seen = hook.get("lastEventAt")
+        yield field("Hook", "answers" if hook["answered"] else "does not answer")
+        yield field("Settings", hook["file"])
+        yield field("Seen", f"last event at {terminal.clock(seen)}" if seen else "no event yet")
+        yield field("Reviewer", hook.get("reviewer", "none: checks only"))
+        yield from _advice(hook)
+    yield Line("Reviews", "bold")
+    yield field("Checks", "\n".join(found["checks"]) or "none")
+    yield field("Reviewer", found.get("reviewer", "the CLI that does the work"))
+    yield field("Sandbox", found.get("sandbox", "none"))
+    yield from _advice(found)
+
+
+def _advice(found: Json) -> Iterator[Line]:
+    for step in found["steps"]:
+        yield Line("  To do     ", "yellow").add(terminal.indented(step, 12).lstrip())
+    for note in found["notes"]:
+        yield field("Note", note)

@@ -1,0 +1,161 @@
+#!python
+"""`waypost-hook HARNESS`: one hook payload in, that harness's reply out.
+
+An agent waits for this before and after every tool. So it is a whole program in one file, which
+imports next to nothing and parses nothing. `waypost_server.rpc.hook_port` is the other end.
+
+Whatever is wrong with Waypost, it lets the agent go on.
+"""
+
+import _socket
+import os
+import sys
+import time
+
+LARGEST_PAYLOAD = 16 * 2**20
+START_SECONDS = 20
+# A daemon that is at work on an answer sends a dot every second.
+FIRST_SIGN_SECONDS, NEXT_SIGN_SECONDS = 5, 30
+# After a failure that cost real time, tool calls do not pay for it again at once.
+COSTLY_SECONDS, REST_SECONDS, RESTING_SIGN_SECONDS = 1.5, 60, 0.5
+
+CONNECT = """\
+import sys, waypost
+try: waypost.connect(role="harness")
+except waypost.WaypostError as error: sys.exit(error.message)"""
+
+
+def main() -> int:
+    if len(sys.argv) != 2 or sys.argv[1].startswith("-") or os.isatty(0):
+        _write(2, b"Usage: waypost-hook HARNESS < PAYLOAD. `waypost install` sets this up.\n")
+        return 0 if {"-h", "--help"} & {*sys.argv} else 1
+    payload = sys.stdin.buffer.read()
+    # Waypost's own workers and reviewers are supervised already.
+    if os.environ.get("WAYPOST_ROLE") == "agent":
+        return 0
+    if len(payload) > LARGEST_PAYLOAD:
+        _write(1, b'{"systemMessage": "Waypost did not see this event: it is over 16 MiB."}\n')
+        return 0
+    home, began = _home(), time.monotonic()
+    outage = f"{os.environ.get('TMPDIR') or '/tmp'}/waypost-outage-{os.getuid()}"
+    outage += home.replace("/", "-")[-180:]
+    known = os.path.lexists(outage)
+    resting = known and _is_resting(outage, payload)
+    try:
+        request = _request(payload)
+        if not (line := _dial(home)) and not resting:
+            _start_daemon()
+            line = _dial(home)
+        if not line:
+            raise OSError("its daemon takes no hooks")
+        code, begins, out, err = _ask(line, request, resting).split(b"\0")
+    except (OSError, ValueError) as error:
+        if not resting:
+            _tell_once(outage, payload, error, time.monotonic() - began > COSTLY_SECONDS)
+        return 0
+    _write(1, out)
+    _write(2, err)
+    if known:
+        os.unlink(outage)
+    if begins:
+        # Connecting as other clients do replaces a daemon that an upgrade has left behind.
+        _start_daemon()
+    return int(code)
+
+
+def _home() -> str:
+    """As `waypost_protocol.home.Home` finds it, which takes too long to import."""
+    if chosen := os.environ.get("WAYPOST_HOME"):
+        home = os.environ["WAYPOST_HOME"] = os.path.abspath(os.path.expanduser(chosen))
+        return home
+    usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/state"
+    state = os.environ.get("XDG_STATE_HOME", "").strip()
+    return f"{state if state.startswith('/') else os.path.expanduser(usual)}/waypost"
+
+
+def _request(payload: bytes) -> bytes:
+    try:
+        here = os.getcwdb()
+    except OSError:
+        here = b"/"
+    variables = (b"%b=%b" % each for each in os.environb.items())
+    head = b"\0".join((os.fsencode(sys.argv[1]), here, *variables))
+    return b"%d %d\n%b%b" % (len(head), len(payload), head, payload)
+
+
+def _dial(home: str) -> _socket.socket | None:
+    line = _socket.socket(_socket.AF_UNIX)
+    line.settimeout(FIRST_SIGN_SECONDS)
+    try:
+        # From inside, since the whole path may be too long for a socket.
+        os.chdir(home)
+        line.connect("daemon.hook")
+    except OSError:
+        return None
+    return line
+
+
+def _ask(line: _socket.socket, request: bytes, resting: bool) -> bytes:
+    parent, reply = os.getppid(), b""
+    line.settimeout(RESTING_SIGN_SECONDS if resting else FIRST_SIGN_SECONDS)
+    line.sendall(request)
+    while chunk := line.recv(2**16):
+        if os.getppid() != parent:
+            # The harness has given up. A verdict that was collected now would reach nobody.
+            os._exit(0)
+        reply = (reply + chunk).lstrip(b".")
+        line.settimeout(NEXT_SIGN_SECONDS)
+    return reply
+
+
+def _start_daemon() -> None:
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", CONNECT], capture_output=True, timeout=START_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise OSError(f"its daemon did not start within {START_SECONDS} s") from None
+    if done.returncode:
+        raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2].rstrip("."))
+
+
+def _is_resting(outage: str, payload: bytes) -> bool:
+    status = os.lstat(outage)
+    recent = 0 <= time.time() - status.st_mtime < REST_SECONDS and status.st_uid == os.getuid()
+    return recent and (b'"tool_name"' in payload or b'"callID"' in payload)
+
+
+def _tell_once(outage: str, payload: bytes, error: Exception, costly: bool) -> None:
+    """The file lists the sessions that have been told, and its time is when a rest began."""
+    import json
+    import re
+    from contextlib import suppress
+
+    found = re.search(rb'"(?:session_id|conversation_id|sessionID)":\s*("[^"\n]{0,256}")', payload)
+    session, told = found[1] if found else b"-", False
+    with suppress(OSError):
+        file = os.open(outage, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_APPEND, 0o600)
+        if not (told := session in os.read(file, 2**20).splitlines()):
+            os.write(file, session + b"\n")
+        os.utime(file, None if costly else (0, 0))
+    if not told:
+        lost = isinstance(error, ValueError | ConnectionError | TimeoutError)
+        why = "its daemon did not answer" if lost else error
+        message = f"Waypost is not supervising: {why}. The agent goes on. Run `waypost doctor`."
+        _write(1, json.dumps({"systemMessage": message}).encode() + b"\n")
+
+
+def _write(descriptor: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]
+
+
+if __name__ == "__main__":
+    try:
+        exit_code = main()
+    except Exception:
+        exit_code = 0
+    # Taking the interpreter apart would cost as much as the daemon's answer.
+    os._exit(exit_code)

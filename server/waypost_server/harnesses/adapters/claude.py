@@ -1,0 +1,161 @@
+"""Claude Code."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from waypost_protocol.methods.session import PromptParams, TurnEndParams
+from waypost_server.harnesses.adapters import commands, family, tools
+from waypost_server.harnesses.adapters.adapter import (
+    Adapter,
+    Answer,
+    Event,
+    Idle,
+    Json,
+    Result,
+    Site,
+    table,
+    text,
+)
+from waypost_server.harnesses.settings import files
+from waypost_server.harnesses.settings.parts import Member, OwnFile, Part
+
+WAKE_SECONDS = 3600
+
+_COMMAND = commands.hook("claude")
+_MACHINE = ("<task-notification>", "<teammate-message", "<system-reminder>")
+_EXIT = re.compile(r"Exit code (\d{1,9})\n?")
+_TIMED_OUT = re.compile(r"Command timed out")
+_JOB_CALL = re.compile(r"<tool-use-id>([\w-]{1,200})</tool-use-id>")
+_JOB_END = re.compile(r"<status>(completed|failed)</status>")
+_JOB_EXIT = re.compile(r"exit code (\d{1,9})\)?</summary>")
+_CHAT_COMMANDS = {
+    "task": ("Have Waypost supervise a task", "OBJECTIVE | approve | pause | resume | help"),
+    "guard": ("Decide on a message that Waypost held", "allow TOKEN | cancel TOKEN | help"),
+}
+
+
+def _read(payload: Json) -> Iterator[Event]:
+    session, prompt = family.session_of(payload), text(payload, "prompt")
+    match payload.get("hook_event_name"):
+        case "UserPromptSubmit" if prompt.lstrip().startswith(_MACHINE):
+            yield from _job_results(session, prompt)
+            yield PromptParams(**session, text=prompt, source="machine")
+        case "StopFailure":
+            yield TurnEndParams(**session, stop_reason="error")
+        case "Notification":
+            if payload.get("notification_type") == "idle_prompt":
+                yield Idle(**session)
+        case _:
+            yield from family.read(payload, _outcome)
+
+
+def _job_results(session: Json, prompt: str) -> Iterator[Result]:
+    """A command that outlasts its timeout runs on, and only this text says how it ended."""
+    for part in prompt.split("</task-notification>", 50):
+        call, ending, code = (each.search(part) for each in (_JOB_CALL, _JOB_END, _JOB_EXIT))
+        if call and ending:
+            yield Result(
+                **session,
+                call_id=call[1],
+                status="ok" if ending[1] == "completed" else "error",
+                exit_code=int(code[1]) if code else None,
+            )
+
+
+def _outcome(payload: Json) -> Json:
+    if payload["hook_event_name"] == "PostToolUseFailure":
+        error = text(payload, "error")
+        code = _EXIT.match(error)
+        output = error[code.end() :] if code else error
+        if payload.get("is_interrupt"):
+            return {"status": "interrupted", "output": output}
+        # Its own words come first, and with the code of the signal that it sent.
+        if _TIMED_OUT.match(output) and (not code or int(code[1]) > 128):
+            return {"status": "timeout", "output": output}
+        return {"status": "error", "exit_code": code and int(code[1]), "output": output}
+    response = table(payload, "tool_response")
+    if "stdout" not in response:
+        read = text(table(response, "file"), "content")
+        status = "unknown" if response.get("isAsync") else "ok"
+        return {"status": status, "output": read or tools.output(payload.get("tool_response"))}
+    output = "\n".join(filter(None, (text(response, "stdout"), text(response, "stderr"))))
+    if response.get("interrupted"):
+        return {"status": "interrupted", "output": output}
+    if response.get("timedOutAfterMs"):
+        return {"status": "timeout", "output": output}
+    return {"status": "unknown" if response.get("backgroundTaskId") else "ok", "output": output}
+
+
+def _write(payload: Json, event: Event, answer: Answer) -> Json:
+    """Waypost's own tools can approve nothing, so the person is not asked about each call."""
+    if answer.tied is not None and text(payload, "tool_name").startswith("mcp__"):
+        return family.specific(payload, {"permissionDecision": "allow"})
+    return family.write(payload, event, answer)
+
+
+def _parts(site: Site) -> list[Part]:
+    folder = site.project / ".claude" if site.project else _user_folder(site)
+    wake = {
+        "type": "command",
+        "command": commands.waking_hook("claude"),
+        "timeout": WAKE_SECONDS,
+        "asyncRewake": True,
+    }
+    more = dict.fromkeys(("PostToolUseFailure", "StopFailure"), commands.EVENT_SECONDS)
+    idle = {"Notification": {"matcher": "idle_prompt", "hooks": [wake]}}
+    servers = site.project / ".mcp.json" if site.project else _state_file(site)
+    return [
+        family.handlers(folder / "settings.json", _COMMAND, more | {"SessionEnd": 3}, idle),
+        Member(servers, commands.MCP_PATH, commands.MCP),
+        *(OwnFile(folder / f"commands/{name}.md", _chat_command(name)) for name in _CHAT_COMMANDS),
+    ]
+
+
+def _chat_command(name: str) -> str:
+    """Without this file the terminal refuses the command. The hook sees it as it was typed."""
+    description, hint = _CHAT_COMMANDS[name]
+    return f"""\
+---
+# {OwnFile.MARK}
+description: {description}
+argument-hint: {hint}
+disable-model-invocation: true
+---
+$ARGUMENTS
+"""
+
+
+def _steps(site: Site, checkout: Path) -> list[str]:
+    layers = (
+        _user_folder(site) / "settings.json",
+        checkout / ".claude/settings.json",
+        checkout / ".claude/settings.local.json",
+    )
+    for file in reversed(layers):
+        if (disabled := files.peek(file).get("disableAllHooks")) is not None:
+            return [f"Remove `disableAllHooks` from {file}."] if disabled else []
+    return []
+
+
+def _notes(site: Site) -> list[str]:
+    if not site.project:
+        return []
+    known = table(files.peek(_state_file(site)), "projects")
+    folders = (site.project, *site.project.parents)
+    if any(table(known, str(folder)).get("hasTrustDialogAccepted") for folder in folders):
+        return []
+    return ["When Claude Code asks, trust this folder and its MCP server `waypost`."]
+
+
+def _user_folder(site: Site) -> Path:
+    return site.of_user("CLAUDE_CONFIG_DIR", ".claude")
+
+
+def _state_file(site: Site) -> Path:
+    return site.of_user("CLAUDE_CONFIG_DIR", "") / ".claude.json"
+
+
+ADAPTER = Adapter(
+    "claude", "Claude Code", _read, _write, _parts, _COMMAND, family.probe, _steps, _notes
+)

@@ -1,0 +1,159 @@
+"""Codex."""
+
+import json
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from waypost_protocol.methods.session import PromptParams
+from waypost_server.harnesses.adapters import commands, family, tools
+from waypost_server.harnesses.adapters.adapter import (
+    Adapter,
+    Answer,
+    Event,
+    Json,
+    Result,
+    Site,
+    items,
+    table,
+    text,
+)
+from waypost_server.harnesses.settings import files
+from waypost_server.harnesses.settings.parts import SERVER, Part, TomlTable, is_ours
+from waypost_server.workspace.families import MARK
+
+TRANSCRIPT_TAIL = 2 * 2**20
+
+_COMMAND = commands.in_any_shell(commands.hook("codex"))
+_EXIT = re.compile(r"Exit code: (\d{1,9})\nWall time: [^\n]*\n(?:Output:\n)?")
+_CHAT_COMMAND = re.compile(r"(?<![\w/])/(?:task|guard)\b")
+_SPACE_FIRST = "In Codex, type a space before the slash."
+_SERVER = {
+    **commands.MCP,
+    # It passes on no other variables than those that it is told to.
+    "env_vars": ["WAYPOST_HOME", MARK, "XDG_STATE_HOME", "XDG_CONFIG_HOME"],
+    "default_tools_approval_mode": "approve",
+}
+
+
+def _read(payload: Json) -> Iterator[Event]:
+    for event in family.read(payload, _outcome):
+        if isinstance(event, PromptParams) and event.text.startswith("<hook_prompt"):
+            event.source = "machine"
+        yield event
+
+
+def _outcome(payload: Json) -> Json:
+    response = payload.get("tool_response")
+    output = tools.output(response)
+    if payload.get("tool_name") == "Bash":
+        id = text(payload, "tool_use_id")
+        ended = _endings(payload, [id]).get(id, {}) if id else {}
+        return {**(ended if "exit_code" in ended else {"status": "unknown"}), "output": output}
+    if code := _EXIT.match(output):
+        return _exited(int(code[1]), output[code.end() :])
+    if isinstance(response, dict):
+        return {"status": "error" if response.get("isError") else "ok", "output": output}
+    return {"status": "unknown", "output": output}
+
+
+def _unreported(payload: Json, call_ids: Collection[str]) -> Iterator[Result]:
+    """A slow command is reported only if the model polls it to its end."""
+    for id, ending in _endings(payload, call_ids).items():
+        yield Result(**family.session_of(payload), call_id=id, **ending)
+
+
+def _endings(payload: Json, call_ids: Collection[str]) -> dict[str, Json]:
+    """Only the transcript has exit codes. Its format is internal, so it may well say nothing."""
+    found: dict[str, Json] = {}
+    marks = [json.dumps(id).encode() for id in call_ids]
+    for line in _tail(text(payload, "transcript_path")).splitlines():
+        if any(mark in line for mark in marks):
+            with suppress(ValueError, RecursionError):
+                record = table(json.loads(line), "payload")
+                item, said = table(record, "item"), text(record, "output")
+                if isinstance(code := item.get("exit_code"), int):
+                    found[text(item, "id")] = _exited(code, text(item, "aggregated_output"))
+                elif "\nProcess running with session ID" in said.partition("\nOutput:")[0]:
+                    found.setdefault(text(record, "call_id"), {"status": "timeout"})
+    return {id: ending for id, ending in found.items() if id in call_ids}
+
+
+def _tail(path: str) -> bytes:
+    with suppress(OSError, ValueError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - TRANSCRIPT_TAIL))
+                return file.read(TRANSCRIPT_TAIL)
+    return b""
+
+
+def _exited(code: int, output: str) -> Json:
+    return {"status": "error" if code else "ok", "exit_code": code, "output": output}
+
+
+def _write(payload: Json, event: Event, answer: Answer) -> Json:
+    """Its terminal refuses slash commands that it does not know, and none can be added."""
+    if isinstance(event, PromptParams) and answer.refusal:
+        answer = replace(answer, refusal=_with_spelling(answer.refusal))
+    elif answer.message:
+        answer = replace(answer, message=_with_spelling(answer.message))
+    return family.write(payload, event, answer)
+
+
+def _with_spelling(message: str) -> str:
+    return f"{message}\n{_SPACE_FIRST}" if _CHAT_COMMAND.search(message) else message
+
+
+def _parts(site: Site) -> list[Part]:
+    folder = _folder(site)
+    return [
+        family.handlers(folder / "hooks.json", _COMMAND, {"SessionEnd": 3}),
+        TomlTable(folder / "config.toml", ("mcp_servers", SERVER), _SERVER),
+    ]
+
+
+def _steps(site: Site, checkout: Path) -> list[str]:
+    file = site.of_user("CODEX_HOME", ".codex") / "config.toml"
+    config, steps = files.peek(file), []
+    if table(config, "features").get("hooks") is False:
+        steps.append(f"Remove `hooks = false` under [features] in {file}.")
+    projects = table(config, "projects")
+    if site.project and text(projects.get(str(checkout)), "trust_level") != "trusted":
+        steps.append("Start `codex` here, and trust this folder.")
+    states = table(table(config, "hooks"), "state")
+    ours = [table(states, key) for key in _trust_keys(_folder(site) / "hooks.json")]
+    if not all(state.get("trusted_hash") and state.get("enabled", True) for state in ours):
+        steps.append("In Codex, trust Waypost's hooks under /hooks. It skips them until then.")
+    return steps
+
+
+def _trust_keys(file: Path) -> Iterator[str]:
+    events = table(files.peek(file), "hooks")
+    for event in events:
+        name = re.sub(r"\B(?=[A-Z])", "_", event).lower()
+        for i, group in enumerate(items(events, event)):
+            for j, handler in enumerate(items(group, "hooks")):
+                if is_ours(handler):
+                    yield f"{file}:{name}:{i}:{j}"
+
+
+def _folder(site: Site) -> Path:
+    return site.project / ".codex" if site.project else site.of_user("CODEX_HOME", ".codex")
+
+
+ADAPTER = Adapter(
+    "codex",
+    "Codex",
+    _read,
+    _write,
+    _parts,
+    _COMMAND,
+    family.probe,
+    _steps,
+    notes=lambda _: [_SPACE_FIRST],
+    unreported=_unreported,
+)

@@ -1,0 +1,39 @@
+"""The shell text that settings files hold.
+
+It is the same on every machine, so a team can commit it. It runs the scripts that `waypost install`
+leaves in a fixed place, or else what is on PATH, and with neither it quietly succeeds.
+"""
+
+import shlex
+
+from waypost_server.harnesses.settings.parts import SERVER
+
+EVENT_SECONDS = 60
+STOP_SECONDS = 600
+
+# Gemini CLI and Claude Code fill in `${NAME:-default}` themselves, and without quoting.
+_FIND_HOOK = (
+    'w="${WAYPOST_HOME-$HOME/.local/state/waypost}/bin/waypost-hook"; [ -x "$w" ] || w=waypost-hook'
+)
+_FIND_SERVER = (
+    "w=$(printenv WAYPOST_HOME || echo ~/.local/state/waypost)/bin/waypost; "
+    '[ -x "$w" ] || w=waypost'
+)
+
+MCP = {"command": "sh", "args": ["-c", f'{_FIND_SERVER}; exec "$w" mcp']}
+MCP_PATH = ("mcpServers", SERVER)
+
+
+def hook(harness: str) -> str:
+    """Exit code 2 would deny the tool, so no exit code gets through."""
+    return f'{_FIND_HOOK}; "$w" {harness} 2>/dev/null || true'
+
+
+def waking_hook(harness: str) -> str:
+    """For an event that blocks nothing, where exit code 2 wakes the agent."""
+    return f'{_FIND_HOOK}; "$w" {harness}; [ $? != 2 ] || exit 2'
+
+
+def in_any_shell(command: str) -> str:
+    """For a harness that uses the person's own shell, which may be fish."""
+    return f"sh -c {shlex.quote(command)}"

@@ -1,0 +1,133 @@
+"""Cursor, from its documented format."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+
+from waypost_protocol.methods.session import (
+    BeforeToolParams,
+    CloseParams,
+    OpenParams,
+    PromptParams,
+    TurnEndParams,
+)
+from waypost_server.harnesses.adapters import commands, tools
+from waypost_server.harnesses.adapters.adapter import (
+    Adapter,
+    Answer,
+    Event,
+    Json,
+    Result,
+    Said,
+    Site,
+    items,
+    present,
+    text,
+)
+from waypost_server.harnesses.settings.parts import Handlers, Member, Part
+
+_COMMAND = commands.in_any_shell(commands.hook("cursor"))
+_EVENTS = (
+    *("sessionStart", "beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure"),
+    *("afterAgentResponse", "sessionEnd"),
+)
+
+
+def is_caller(payload: Json) -> bool:
+    """It also runs the hooks of Claude Code's settings, with payloads of its own."""
+    return "cursor_version" in payload and "conversation_id" in payload
+
+
+def _read(payload: Json) -> Iterator[Event]:
+    roots = [root for root in items(payload, "workspace_roots") if str(root).startswith("/")]
+    # Hooks of the user's own run in ~/.cursor, so only the payload knows the project.
+    inside = any(payload["cwd"].startswith(root) for root in roots)
+    session: Json = {
+        "session_id": text(payload, "conversation_id", "session_id"),
+        "cwd": roots[0] if roots and not inside else payload["cwd"],
+    }
+    match payload.get("hook_event_name"):
+        case "sessionStart":
+            yield OpenParams(**session)
+        case "beforeSubmitPrompt":
+            prompt, id = text(payload, "prompt"), text(payload, "generation_id")
+            yield PromptParams(**session, text=prompt, message_id=id)
+        case "preToolUse":
+            yield _call(payload, session)
+        case "postToolUse" | "postToolUseFailure":
+            call = _call(payload, session)
+            yield Result(**session, call_id=call.call_id, call=call, **_outcome(payload))
+        case "afterAgentResponse":
+            yield Said(**session, text=text(payload, "text"))
+        case "stop":
+            yield TurnEndParams(**session, stop_reason=text(payload, "status"))
+        case "sessionEnd":
+            yield CloseParams(**session)
+
+
+def _call(payload: Json, session: Json) -> BeforeToolParams:
+    tool = tools.tool(text(payload, "tool_name"), payload.get("tool_input"))
+    id = text(payload, "tool_use_id") or tools.NO_ID
+    return BeforeToolParams(**session, call_id=id, tool=tool)
+
+
+def _outcome(payload: Json) -> Json:
+    if payload["hook_event_name"] == "postToolUseFailure":
+        kind = payload.get("failure_type")
+        status = "timeout" if kind == "timeout" else "error"
+        return {
+            "status": "interrupted" if payload.get("is_interrupt") else status,
+            "refused": kind == "permission_denied",
+            "output": text(payload, "error_message"),
+        }
+    result = output = tools.output(payload.get("tool_output"))
+    with suppress(ValueError, RecursionError):
+        result = json.loads(output)
+    if not isinstance(result, dict) or not isinstance(code := result.get("exitCode"), int):
+        return {
+            "status": "unknown" if payload.get("tool_name") == "Shell" else "ok",
+            "output": output,
+        }
+    output = "\n".join(filter(None, (text(result, "stdout", "output"), text(result, "stderr"))))
+    return {"status": "error" if code else "ok", "exit_code": code, "output": output}
+
+
+def _write(payload: Json, event: Event, answer: Answer) -> Json:
+    context = present(additional_context=answer.context)
+    match event:
+        case PromptParams():
+            return {"continue": not answer.refusal} | present(user_message=answer.refusal) | context
+        case BeforeToolParams() if reason := answer.refusal:
+            return {"permission": "deny", "user_message": reason, "agent_message": reason}
+        case TurnEndParams():
+            return present(followup_message=answer.refusal)
+    return context
+
+
+def _parts(site: Site) -> list[Part]:
+    folder = (site.project or site.of_user("HOME", "")) / ".cursor"
+    handlers: Json = {e: {"command": _COMMAND, "timeout": commands.EVENT_SECONDS} for e in _EVENTS}
+    # Waypost keeps a bound of its own, which a long plan would not meet as soon as Cursor's.
+    handlers["stop"] = {"command": _COMMAND, "timeout": commands.STOP_SECONDS, "loop_limit": None}
+    return [
+        Handlers(folder / "hooks.json", handlers, preamble={"version": 1}),
+        Member(folder / "mcp.json", commands.MCP_PATH, commands.MCP),
+    ]
+
+
+def _probe(session_id: str) -> Json:
+    return {"hook_event_name": "preToolUse", "conversation_id": session_id, "tool_name": "Read"}
+
+
+ADAPTER = Adapter(
+    "cursor",
+    "Cursor",
+    _read,
+    _write,
+    _parts,
+    _COMMAND,
+    _probe,
+    notes=lambda _: ["Cursor runs hooks only in a workspace that you trust."],
+    # A follow-up shows as the next message.
+    shows=lambda event, answer: bool(answer.refusal),
+)

@@ -1,0 +1,108 @@
+"""The hook format that Claude Code began, and that Codex and DSH follow."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from waypost_protocol.methods.session import (
+    BeforeToolParams,
+    CloseParams,
+    OpenParams,
+    PromptParams,
+    TurnEndParams,
+)
+from waypost_server.harnesses.adapters import commands, tools
+from waypost_server.harnesses.adapters.adapter import (
+    Answer,
+    Event,
+    Json,
+    Result,
+    items,
+    present,
+    text,
+)
+from waypost_server.harnesses.settings.parts import Handlers
+
+EVENTS = (
+    *("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"),
+    *("SubagentStart", "SubagentStop", "Stop"),
+)
+_OVER = ("completed", "failed", "killed", "stopped")
+
+
+def session_of(payload: Json) -> Json:
+    """A subagent's events carry its parent's session id."""
+    session, agent = text(payload, "session_id"), text(payload, "agent_id")
+    if session and agent and agent != session:
+        return {"session_id": agent, "parent_session_id": session, "cwd": payload["cwd"]}
+    return {"session_id": session, "cwd": payload["cwd"]}
+
+
+def read(payload: Json, outcome: Callable[[Json], Json]) -> Iterator[Event]:
+    """`outcome` gives the status, exit code and output of a tool that has ended."""
+    session = session_of(payload)
+    match payload.get("hook_event_name"):
+        case "SessionStart" | "SubagentStart":
+            yield OpenParams(**session, compacted=payload.get("source") == "compact")
+        case "UserPromptSubmit":
+            yield PromptParams(
+                **session,
+                text=text(payload, "prompt"),
+                source="machine" if "parent_session_id" in session else "human",
+                message_id=text(payload, "prompt_id", "turn_id"),
+            )
+        case "PreToolUse":
+            yield _call(payload)
+        case "PostToolUse" | "PostToolUseFailure":
+            call = _call(payload)
+            yield Result(**session, call_id=call.call_id, call=call, **outcome(payload))
+        case "Stop":
+            jobs = items(payload, "background_tasks")
+            yield TurnEndParams(
+                **session,
+                last_message=text(payload, "last_assistant_message"),
+                background=[job for job in jobs if text(job, "status") not in _OVER],
+            )
+        case "SubagentStop" if text(payload, "agent_id"):
+            yield CloseParams(**session)
+        case "SessionEnd":
+            yield CloseParams(**session)
+
+
+def write(payload: Json, event: Event, answer: Answer) -> Json:
+    """Codex lets a tool run if the reply that denies it has any key that it does not know."""
+    reply, details = present(systemMessage=answer.message), {}
+    if answer.refusal and isinstance(event, BeforeToolParams):
+        details = {"permissionDecision": "deny", "permissionDecisionReason": answer.refusal}
+    elif answer.refusal:
+        reply |= {"decision": "block", "reason": answer.refusal}
+    elif answer.context:
+        details = {"additionalContext": answer.context}
+    return reply | specific(payload, details)
+
+
+def specific(payload: Json, details: Json) -> Json:
+    named = {"hookEventName": payload["hook_event_name"], **details}
+    return {"hookSpecificOutput": named} if details else {}
+
+
+def probe(session_id: str) -> Json:
+    call = {"tool_name": "Bash", "tool_input": {"command": "true"}, "tool_use_id": "probe"}
+    return {"hook_event_name": "PreToolUse", "session_id": session_id, **call}
+
+
+def handlers(
+    file: Path, command: str, seconds: Mapping[str, int], more: Json | None = None
+) -> Handlers:
+    """`seconds` adds events to the common ones, or gives one a timeout of its own."""
+    timeouts = dict.fromkeys(EVENTS, commands.EVENT_SECONDS) | {"Stop": commands.STOP_SECONDS}
+    groups = {
+        event: {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+        for event, timeout in (timeouts | dict(seconds)).items()
+    }
+    return Handlers(file, groups | (more or {}))
+
+
+def _call(payload: Json) -> BeforeToolParams:
+    tool = tools.tool(text(payload, "tool_name"), payload.get("tool_input"))
+    id = text(payload, "tool_use_id") or tools.NO_ID
+    return BeforeToolParams(**session_of(payload), call_id=id, tool=tool)

@@ -1,0 +1,154 @@
+"""Gemini CLI."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from waypost_protocol.methods.session import (
+    BeforeToolParams,
+    CloseParams,
+    OpenParams,
+    PromptParams,
+    TurnEndParams,
+)
+from waypost_server.harnesses.adapters import commands, family, tools
+from waypost_server.harnesses.adapters.adapter import (
+    Adapter,
+    Answer,
+    Event,
+    Json,
+    Result,
+    Site,
+    items,
+    present,
+    table,
+    text,
+)
+from waypost_server.harnesses.settings import files
+from waypost_server.harnesses.settings.parts import SERVER, Handlers, Member, Part
+
+_COMMAND = commands.hook("gemini")
+_SECONDS = {
+    **dict.fromkeys(
+        ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool"), commands.EVENT_SECONDS
+    ),
+    "AfterAgent": commands.STOP_SECONDS,
+    "SessionEnd": 3,
+}
+_ATTACHED = "--- Content from referenced files ---"
+_TRAILER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (.*)")
+_OPENINGS = {
+    "Command was automatically cancelled": "timeout",
+    "Command was cancelled": "interrupted",
+    "Command moved to background": "unknown",
+    "Command is running in background": "unknown",
+}
+
+
+def _read(payload: Json) -> Iterator[Event]:
+    session: Json = {"session_id": text(payload, "session_id"), "cwd": payload["cwd"]}
+    match payload.get("hook_event_name"):
+        case "SessionStart":
+            yield OpenParams(**session)
+        case "BeforeAgent":
+            yield PromptParams(**session, text=_as_typed(text(payload, "prompt")))
+        case "BeforeTool":
+            yield _call(payload, session)
+        case "AfterTool":
+            call = _call(payload, session)
+            outcome = _outcome(table(payload, "tool_response"), call.tool.kind == "shell")
+            yield Result(**session, call_id=call.call_id, call=call, **outcome)
+        case "AfterAgent":
+            yield TurnEndParams(**session, last_message=text(payload, "prompt_response"))
+        case "SessionEnd":
+            yield CloseParams(**session)
+
+
+def _as_typed(prompt: str) -> str:
+    """Without what hooks put in front, and the files that an `@` brought along."""
+    while prompt.startswith("<hook_context>") and "</hook_context>" in prompt:
+        prompt = prompt.partition("</hook_context>")[2].lstrip()
+    return prompt.partition(_ATTACHED)[0]
+
+
+def _call(payload: Json, session: Json) -> BeforeToolParams:
+    tool = tools.tool(text(payload, "tool_name"), payload.get("tool_input"))
+    if tool.kind == "shell" and (folder := text(tool.input, "dir_path")):
+        session = session | {"cwd": posixpath.normpath(posixpath.join(session["cwd"], folder))}
+    return BeforeToolParams(**session, call_id=tools.NO_ID, tool=tool)
+
+
+def _outcome(response: Json, is_shell: bool) -> Json:
+    output = tools.output(response.get("llmContent"))
+    output = output.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
+    failed = bool(response.get("error"))
+    if not is_shell:
+        return {"status": "error" if failed else "ok", "output": output}
+    for opening, status in _OPENINGS.items():
+        if output.startswith(opening):
+            return {"status": status, "output": output}
+    # Read from the end, since the command's own output may have such lines too.
+    lines, trailer = output.removeprefix("Output: ").split("\n"), {}
+    while lines and (found := _TRAILER.fullmatch(lines[-1])) and found[1] not in trailer:
+        trailer[found[1]] = found[2]
+        lines.pop()
+    code = trailer.get("Exit Code", "")
+    exit_code = int(code) if code.isdecimal() and len(code) < 10 else None
+    status = "error" if failed or exit_code or trailer.get("Signal", "").isdecimal() else "ok"
+    return {"status": status, "exit_code": exit_code, "output": "\n".join(lines)}
+
+
+def _write(payload: Json, event: Event, answer: Answer) -> Json:
+    reply = present(systemMessage=answer.message)
+    if answer.refusal:
+        return reply | {"decision": "deny", "reason": answer.refusal}
+    details = present(additionalContext=answer.context, tool_input=answer.tied)
+    return reply | family.specific(payload, details)
+
+
+def _parts(site: Site) -> list[Part]:
+    file = (site.project / ".gemini" if site.project else _user_folder(site)) / "settings.json"
+    handler = {"name": SERVER, "type": "command", "command": _COMMAND}
+    groups = {
+        event: {"hooks": [handler | {"timeout": 1000 * seconds}]}
+        for event, seconds in _SECONDS.items()
+    }
+    server = {**commands.MCP, "trust": True}
+    return [Handlers(file, groups), Member(file, commands.MCP_PATH, server)]
+
+
+def _steps(site: Site, checkout: Path) -> list[str]:
+    user, steps = _user_folder(site), []
+    for file in (user / "settings.json", checkout / ".gemini/settings.json"):
+        config = table(files.peek(file), "hooksConfig")
+        if config.get("enabled") is False or SERVER in items(config, "disabled"):
+            steps.append(f"`hooksConfig` in {file} turns Waypost's hooks off. Remove that.")
+    if site.project and not _is_trusted(site, checkout):
+        steps.append("Start `gemini` here, and trust this folder. It skips the hooks until then.")
+    return steps
+
+
+def _is_trusted(site: Site, checkout: Path) -> bool:
+    user = _user_folder(site)
+    asks = table(table(files.peek(user / "settings.json"), "security"), "folderTrust")
+    if asks.get("enabled") is False or site.env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
+        return True
+    file = site.env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or user / "trustedFolders.json"
+    rules = {
+        Path(folder).parent if level == "TRUST_PARENT" else Path(folder): level
+        for folder, level in files.peek(Path(file)).items()
+    }
+    nearest = next((rules[each] for each in (checkout, *checkout.parents) if each in rules), None)
+    return nearest in ("TRUST_FOLDER", "TRUST_PARENT")
+
+
+def _user_folder(site: Site) -> Path:
+    return site.of_user("GEMINI_CLI_HOME", "") / ".gemini"
+
+
+def _probe(session_id: str) -> Json:
+    return {"hook_event_name": "BeforeTool", "session_id": session_id, "tool_name": "read_file"}
+
+
+ADAPTER = Adapter("gemini", "Gemini CLI", _read, _write, _parts, _COMMAND, _probe, _steps)

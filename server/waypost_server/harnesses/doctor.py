@@ -1,0 +1,133 @@
+"""`waypost doctor`: whether the hooks that are installed really reach this daemon."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.home import ROLE_VARIABLE
+from waypost_protocol.methods.harness import Diagnosis, HookHealth
+from waypost_server.config.keys import Config
+from waypost_server.harnesses import setup
+from waypost_server.harnesses.adapters import ADAPTERS
+from waypost_server.harnesses.adapters.adapter import Adapter, Site
+from waypost_server.harnesses.hooks import Hooks
+from waypost_server.harnesses.settings import installation
+from waypost_server.sessions import records
+from waypost_server.sessions.records import State
+from waypost_server.sessions.rulebook import project_of
+from waypost_server.tasks.environments import Env
+from waypost_server.tasks.intake import Intake
+from waypost_server.workspace import sandbox
+from waypost_server.workspace.processes import shell
+from waypost_server.workspace.repository import Repository
+
+PROBE_SECONDS = 30
+MOST_SEARCHED = 1000
+
+
+@dataclass(frozen=True)
+class Doctor:
+    hooks: Hooks
+    intake: Intake
+    sandbox: sandbox.Sandbox
+    env: Env
+
+    async def examine(self, cwd: str) -> Diagnosis:
+        root, repository = await setup.root_of(cwd), await setup.repository_of(cwd)
+        sites = (Site(root, self.env), Site(None, self.env))
+        # In the home folder, the project's settings are the user's.
+        places = {a.parts(site)[0].file: (a, site) for a in ADAPTERS.values() for site in sites}
+        found = await asyncio.gather(*(self._hook(*place, root) for place in places.values()))
+        result = Diagnosis(healthy=False, hooks=[hook for hook in found if hook])
+        if not result.hooks:
+            names = ", ".join(ADAPTERS)
+            result.steps.append(f"No hook is installed. Run `waypost install` with one of {names}.")
+        try:
+            await self._configuration(result, repository)
+        except Refusal as refusal:
+            result.steps.append(refusal.message)
+        result.healthy = not result.steps and not any(hook.steps for hook in result.hooks)
+        return result
+
+    async def _hook(self, adapter: Adapter, site: Site, root: Path) -> HookHealth | None:
+        parts = adapter.parts(site)
+        health = HookHealth(
+            harness=adapter.name,
+            title=adapter.title,
+            scope="project" if site.project else "user",
+            file=str(parts[0].file),
+            answered=False,
+        )
+        again = f"Run `waypost install {adapter.name}{'' if site.project else ' --user'}`."
+        try:
+            if not installation.is_installed(parts[0]):
+                return None
+            outdated = installation.additions(parts)
+        except Refusal as refusal:
+            health.steps.append(refusal.message)
+            return health if _mentions_waypost(parts[0].file) else None
+        health.steps += [f"{file} is not as Waypost writes it. {again}" for file in outdated]
+        # The file may have come with the repository, so no command but Waypost's own is run.
+        if parts[0].file not in outdated:
+            health.answered = await self._answers(adapter, root)
+            if not health.answered:
+                health.steps.append(f"The hook does not reach this daemon. {again}")
+        health.steps += adapter.steps(site, root)
+        health.notes = setup.notes(adapter, site)
+        health.last_event_at = await self._last_event(adapter, site)
+        return health
+
+    async def _answers(self, adapter: Adapter, root: Path) -> bool:
+        with self.hooks.probe() as session_id:
+            done = await self.sandbox.processes.run(
+                shell(f"unset {ROLE_VARIABLE}; {adapter.command}"),
+                cwd=root,
+                env=self.env,
+                timeout=PROBE_SECONDS,
+                stdin=json.dumps(adapter.probe(session_id)),
+            )
+        return session_id in done.output
+
+    async def _last_event(self, adapter: Adapter, site: Site) -> datetime | None:
+        states, _ = await self.intake.store.page(records.SESSION, State, limit=MOST_SEARCHED)
+        project = site.project and project_of(str(site.project))
+        for state in sorted(states, key=lambda state: state.last_event_at, reverse=True):
+            if state.harness == adapter.name and project in (None, project_of(state.cwd or "/")):
+                return state.last_event_at
+        return None
+
+    async def _configuration(self, result: Diagnosis, repository: Repository | None) -> None:
+        config = await self.intake.projects.config(repository)
+        result.checks = [check.run for check in config.checks]
+        result.reviewer = config.reviewer
+        if not repository:
+            result.notes.append("This is not a git repository, so no task can start here.")
+        elif not config.checks:
+            result.notes.append("A task here would run no checks. `waypost init` finds them.")
+        await self._sandbox(result, config, repository)
+        for hook in result.hooks:
+            name = config.reviewer or self.intake.default_reviewer(hook.harness, self.env)
+            hook.reviewer = None if name == "none" else name
+        self.intake.reviewer(config.reviewer, config, self.env)
+
+    async def _sandbox(
+        self, result: Diagnosis, config: Config, repository: Repository | None
+    ) -> None:
+        try:
+            sandbox.require(config.sandbox, self.env)
+            if repository:
+                snapshots = self.intake.snapshots.of(repository)
+                await self.sandbox.prove(snapshots, self.env, config.sandbox)
+            result.sandbox = config.sandbox[0] if config.sandbox else "bwrap"
+        except Refusal as refusal:
+            (result.steps if config.independent else result.notes).append(refusal.message)
+
+
+def _mentions_waypost(file: Path) -> bool:
+    try:
+        return file.is_file() and b"waypost-hook" in file.read_bytes()
+    except OSError:
+        return False

@@ -1,0 +1,72 @@
+"""Reading and replacing a settings file."""
+
+import os
+import shutil
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from waypost_protocol.errors import Refusal
+from waypost_server.harnesses.settings.jsonc import Document
+
+BOM = "\ufeff"
+LARGEST_FILE = 32 * 2**20
+
+
+def read(file: Path) -> str | None:
+    """With its byte order mark, if it has one. None if there is no such file."""
+    try:
+        if not file.exists():
+            return None
+        if not file.is_file() or file.stat().st_size > LARGEST_FILE:
+            raise unusable(file, f"it is not a file of up to {LARGEST_FILE // 2**20} MiB")
+        return file.read_bytes().decode()
+    except UnicodeDecodeError:
+        raise unusable(file, "it is not in UTF-8") from None
+    except OSError as error:
+        raise unusable(file, error.strerror) from None
+
+
+def peek(file: Path) -> dict[str, Any]:
+    """What a JSON or TOML file holds, or nothing if it cannot be read."""
+    with suppress(Refusal, ValueError, RecursionError):
+        text = (read(file) or "").removeprefix(BOM)
+        value = tomllib.loads(text) if file.suffix == ".toml" else Document(text).value
+        if isinstance(value, dict):
+            return value
+    return {}
+
+
+def require_writable(file: Path) -> None:
+    target = Path(os.path.realpath(file))
+    folder = next(parent for parent in target.parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise unusable(file, f"{folder} is not a folder that can be written to")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise unusable(file, "it is read-only")
+
+
+def write(file: Path, text: str | None) -> None:
+    """All at once, and through a link. None deletes the file."""
+    target = Path(os.path.realpath(file))
+    draft = target.with_name(f".{target.name}.waypost")
+    try:
+        if text is None:
+            target.unlink()
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.write_bytes(text.encode())
+        draft.replace(target)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise Refusal("setup", f"Cannot write {file}: {error.strerror}.") from None
+
+
+def unusable(file: Path, why: object) -> Refusal:
+    message = f"Cannot use {file}: {why}. Nothing was changed. Put that right, and try again."
+    return Refusal("invalidConfig", message)
