@@ -18,8 +18,9 @@ DUMMY_KEY = "dummy-key-for-the-scripted-model"
 
 def environment(harness, folder, model):
     """Writes the CLI's settings under `folder`, and returns its complete environment."""
-    programs = TOOLS / "agents/node_modules/.bin"
-    assert (programs / harness).exists(), "Run tests/e2e/install.sh first."
+    apart = harness not in HARNESSES
+    programs = TOOLS / (harness if apart else "agents") / "node_modules/.bin"
+    assert (programs / harness).exists(), f"Run tests/e2e/install{f'-{harness}' * apart}.sh first."
     assert loopback_only(), "Agent CLIs run without a network: use tests/e2e/offline.sh pytest."
     home, temporary, node = folder / "home", folder / "tmp", folder / "bin/node"
     for path in (home, temporary, node.parent):
@@ -88,7 +89,24 @@ def _gemini(home, url):
     return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": DUMMY_KEY}
 
 
-_SET_UP = {"claude": _claude, "codex": _codex, "gemini": _gemini}
+def _opencode(home, url):
+    settings = {
+        "model": "anthropic/claude-sonnet-4-5",
+        "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY}}},
+        "autoupdate": False,
+        "share": "disabled",
+    }
+    return {
+        "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+        "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+        # It fetches a package for plugins before it loads any, and would retry for a minute.
+        "npm_config_offline": "true",
+    }
+
+
+_SET_UP = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}
 
 
 def _write(path, text):

@@ -38,6 +38,7 @@ __all__ = [
     "Stall",
     "Status",
     "Truncated",
+    "Use",
     "Write",
     "steps",
 ]
@@ -62,6 +63,15 @@ class Call:
 
     name: str
     arguments: dict | str
+    namespace: str | None = None
+
+
+@dataclass(frozen=True)
+class Use:
+    """One of the tools of `waypost mcp`."""
+
+    tool: str
+    arguments: dict
 
 
 def steps(*actions):
@@ -86,6 +96,16 @@ class ScriptedModel(Provider):
 
 def _as_call(request, action):
     match request.api, action:
+        case "anthropic", Use(tool, arguments) if "bash" in request.tools:
+            return Call(f"waypost_{tool}", arguments)
+        case "anthropic", Shell(command) if "bash" in request.tools:
+            return Call("bash", {"command": command, "description": "Scripted"})
+        case "anthropic", Use(tool, arguments):
+            return Call(f"mcp__waypost__{tool}", arguments)
+        case "openai-responses", Use(tool, arguments):
+            return Call(tool, arguments, "mcp__waypost")
+        case _, Use(tool, arguments):
+            return Call(f"mcp_waypost_{tool}", arguments)
         case "anthropic", Shell(command):
             return Call("Bash", {"command": command})
         case "anthropic", Write(path, text):
@@ -116,6 +136,8 @@ def _calling(api, call):
         item = {"type": "function_call", "arguments": arguments}
         if isinstance(call.arguments, str):
             item = {"type": "custom_tool_call", "input": call.arguments}
+        if call.namespace:
+            item["namespace"] = call.namespace
         return body | {"output": [{**item, **named, "call_id": new_id("call")}]}
     function = {**named, "arguments": arguments}
     calls = [{"index": 0, "id": new_id("call"), "type": "function", "function": function}]

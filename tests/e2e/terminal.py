@@ -1,0 +1,43 @@
+"""An agent CLI's own terminal interface, in a private tmux."""
+
+import shlex
+import shutil
+import subprocess
+
+from tests.e2e.agent_clis import TOOLS
+from tests.support.world import eventually
+
+
+class Terminal:
+    def __init__(self, command, env, cwd):
+        program = shutil.which("tmux") or shutil.which(TOOLS / "tmux/bin/tmux")
+        assert program, "Run tests/e2e/install-tmux.sh first."
+        self._tmux = [program, "-u", "-S", f"{env['TMPDIR']}/tmux"]
+        self._env = env | {"TERM": "xterm-256color"}
+        self._run("new-session", "-d", "-x", "200", "-y", "100", "-c", cwd, shlex.join(command))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        print(self.screen)
+        self._run("kill-server")
+
+    @property
+    def screen(self):
+        return self._run("capture-pane", "-p", "-J")
+
+    def shows(self, text):
+        eventually(lambda: text in self.screen)
+
+    def type(self, text):
+        before = self.screen.count(text.strip())
+        self._run("send-keys", "-l", text)
+        eventually(lambda: self.screen.count(text.strip()) > before)
+        # An Enter that comes with the text is taken for part of a paste.
+        self._run("run-shell", "sleep 0.5")
+        self._run("send-keys", "Enter")
+
+    def _run(self, *arguments):
+        command = [*self._tmux, *arguments]
+        return subprocess.run(command, env=self._env, capture_output=True, text=True).stdout
