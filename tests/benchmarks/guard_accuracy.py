@@ -116,8 +116,9 @@ def groups_of_three(conversations: list[Conversation], rng: random.Random):
             yield group
 
 
-def report_benchmark(corpus: Corpus, suffix: str, named: bool = True, heard: bool = True) -> None:
-    conversations = [c if heard else c.unheard for c in corpus.conversations]
+def report_benchmark(
+    corpus: Corpus, suffix: str, conversations: list[Conversation], named: bool = True
+) -> None:
     rng = random.Random(0)
     together, alone = Replay(corpus, named), Replay(corpus, named)
     for group in groups_of_three(conversations, rng):
@@ -135,7 +136,9 @@ def report_benchmark(corpus: Corpus, suffix: str, named: bool = True, heard: boo
     alone.report(f"alone{suffix}", by_owner=not suffix)
 
 
-def report_company(corpus: Corpus, title: str, strangers: int, siblings: int, cipher: bool) -> None:
+def report_company(
+    corpus: Corpus, title: str, strangers: int, siblings: int, variant=lambda c: c
+) -> None:
     rng = random.Random(0)
     replay = Replay(corpus, named=True)
     for conversation in corpus.conversations * 3:
@@ -145,7 +148,7 @@ def report_company(corpus: Corpus, title: str, strangers: int, siblings: int, ci
         if len(kin) < siblings or len(far) < strangers:
             continue
         group = [conversation, *rng.sample(kin, siblings), *rng.sample(far, strangers)]
-        first, *rivals = [c.enciphered for c in group] if cipher else group
+        first, *rivals = map(variant, group)
         replay.among(first, rivals, rng)
     replay.report(title)
 
@@ -155,15 +158,17 @@ def main() -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
     corpus = Corpus(load(parser.parse_args().file))
     print("Held out by owner. Labels are by construction.")
-    report_benchmark(corpus, "")
-    report_benchmark(corpus, ", no folder name", named=False)
-    report_benchmark(corpus, ", no replies", heard=False)
-    report_company(corpus, "3 windows", 2, 0, cipher=False)
-    report_company(corpus, "20 windows", 19, 0, cipher=False)
-    report_company(corpus, "3 windows on one repository", 0, 2, cipher=False)
-    report_company(corpus, "6 windows on one repository", 0, 5, cipher=False)
-    report_company(corpus, "20 windows, 6 on one repository", 14, 5, cipher=False)
-    report_company(corpus, "3 windows, enciphered", 2, 0, cipher=True)
+    report_benchmark(corpus, "", corpus.conversations)
+    report_benchmark(corpus, ", no folder name", corpus.conversations, named=False)
+    report_benchmark(corpus, ", no replies", [c.unheard for c in corpus.conversations])
+    report_benchmark(corpus, ", short replies", [c.terse for c in corpus.conversations])
+    report_company(corpus, "3 windows", 2, 0)
+    report_company(corpus, "20 windows", 19, 0)
+    report_company(corpus, "3 windows on one repository", 0, 2)
+    report_company(corpus, "6 windows on one repository", 0, 5)
+    report_company(corpus, "20 windows, 6 on one repository", 14, 5)
+    report_company(corpus, "3 windows, enciphered", 2, 0, lambda c: c.enciphered)
+    report_company(corpus, "the same, no replies", 2, 0, lambda c: c.enciphered.unheard)
 
 
 if __name__ == "__main__":

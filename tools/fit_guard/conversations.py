@@ -15,6 +15,7 @@ from pathlib import Path
 from waypost_server.guard.classifier import Topic
 from waypost_server.guard.classifier.reading import Reading, read
 
+TERSE_CHARACTERS = 120
 CYRILLIC = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопщрстувшжыз")
 
 
@@ -56,6 +57,11 @@ class Conversation:
     def unheard(self) -> "Conversation":
         """As a harness that reports no replies would give it."""
         return Conversation(self.project, [(text, "") for text, _ in self.exchanges])
+
+    @cached_property
+    def terse(self) -> "Conversation":
+        """With the short replies of a terse agent, or of a harness that cuts them."""
+        return Conversation(self.project, [(a, b[:TERSE_CHARACTERS]) for a, b in self.exchanges])
 
     def topic(self, exchanges: int, named: bool) -> Topic:
         topics = self.named_topics if named else self.topics

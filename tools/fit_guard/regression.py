@@ -68,7 +68,7 @@ class Scores:
             for leads, topics in ((strangers, trial.strangers), (siblings, trial.siblings)):
                 for column, topic in enumerate(topics):
                     odds = rules.rival_odds(trial.message, topic, fit)
-                    leads[row, column] = min(odds, rules.STRONGEST_CLAIM) - here.odds
+                    leads[row, column] = rules.lead(trial.message, here, trial.own, topic, odds)
         self.strangers, self.stranger_crowd = self._best(strangers)
         self.siblings, self.sibling_crowd = self._best(siblings)
 

@@ -165,14 +165,16 @@ def test_a_crowd_raises_the_margin_but_a_clear_stray_still_finds_its_home():
     assert assess(STRAY, LOGIN, [*games, BILLING]).belongs_to == "billing"
 
 
-def test_a_window_whose_replies_are_never_reported_is_slower_to_hold():
+def test_a_window_whose_replies_are_short_or_never_reported_is_slower_to_hold():
     asked = ["Build a login form with email and password validation", "and the button", "go on"]
     text = "Why did you pick the zod resolver over yup, valibot or superstruct for hookform?"
-    heard = window("login", *(part for message in asked for part in (message, "Done.")))
-    unheard = window("login", *(part for message in asked for part in (message, "")))
+    full = " ".join(f"{a}{b}ox" for a in "bcdfghjklm" for b in "aeiourlnwy")
 
-    assert not assess(text, heard).admits
-    assert assess(text, unheard).admits
+    def admits(reply):
+        own = window("login", *(part for message in asked for part in (message, reply)))
+        return assess(text, own).admits
+
+    assert [admits(reply) for reply in (full, "Done.", "")] == [False, True, True]
 
 
 def test_the_chores_of_any_project_belong_even_in_a_young_window():
@@ -232,7 +234,9 @@ def test_a_change_of_language_is_not_a_change_of_subject(first, second, related,
 def test_a_language_that_no_list_names_is_not_held_for_it():
     text = "Tafadhali ongeza ujumbe mwekundu chini ya nenosiri likiwa fupi sana kisha uzime kitufe"
 
-    assert assess(text, LOGIN, [window("other", text)]).admits
+    other = window("other", "Tafadhali hamisha ankara za wateja kisha ufute jedwali la zamani")
+
+    assert assess(text, LOGIN, [other]).admits
 
 
 @settings(max_examples=50, deadline=None)

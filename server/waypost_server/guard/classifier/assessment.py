@@ -35,8 +35,16 @@ COMPANY_ALLOWANCE = 1.3
 _ASIDE_ALLOWANCE = 1.2
 _BREVITY_ALLOWANCE = 0.2
 """For each telling term short of `_AMPLE_TERMS`: a few new words may be a turn of phrase."""
-_UNHEARD_ALLOWANCE = 3.0
-"""People take their words from the agent's replies, which some harnesses do not report."""
+_UNHEARD_ALLOWANCE = 1.8
+"""People take their words from the agent's replies, which some harnesses cut or do not report."""
+_THIN_DISCOUNT = 0.5
+"""The share of the odds against a message that is forgiven in the thinnest window."""
+_ONE_WORD_ALLOWANCE = 2.0
+"""Between thin windows, a single word in common looks like a claim and is mostly chance."""
+_FILLER_ALLOWANCE = 4.0
+"""Without a word list, a window that has said much in a language claims any text in it."""
+_FILLER_FREE_CLAIM = 3.0
+"""One that has said little has little filler, so what it shares with a text is its subject."""
 _DOUBT = 0.6
 """How near to a hold a message must come to earn a hint."""
 
@@ -109,7 +117,7 @@ def assess(
     excess = limits.alone - here.solitary_odds - (COMPANY_ALLOWANCE if rivals else 0)
     for odds, window in rivals:
         needed = _margin(limits, len(rivals), window.repository == own.repository, here.translated)
-        excess = max(excess, min(odds, STRONGEST_CLAIM) - here.odds - needed)
+        excess = max(excess, lead(message, here, own.topic, window.topic, odds) - needed)
 
     label: Label
     if here.odds < 0 and _announces_switch(text, here, bool(message.shared(own.topic))):
@@ -121,14 +129,13 @@ def assess(
     else:
         return Assessment("inScope")
 
-    best, home = max(rivals, key=lambda rival: rival[0], default=(-inf, own))
+    home = _home(message, here, rivals)
     foreign = [name for name in message.telling if name not in own.topic.mentions]
-    at_home = best - here.odds >= _CLEAR_LEAD
-    shared = [name for name in message.shared(home.topic) if name in foreign] if at_home else []
+    shared = [name for name in message.shared(home.topic) if name in foreign] if home else []
     return Assessment(
         label,
         doubtful=label == "inScope",
-        belongs_to=home.session_id if at_home else None,
+        belongs_to=home.session_id if home else None,
         foreign_words=_spelled(foreign, message),
         home_words=_spelled(shared, message),
     )
@@ -146,17 +153,17 @@ def is_comparable(message: Message, topic: Topic) -> bool:
 
 def standing(message: Message, topic: Topic, fit: Fit) -> Standing:
     reading, shared = message.reading, len(message.shared(topic))
-    odds = fit.log_odds(message.features(topic)) + _UNHEARD_ALLOWANCE * topic.unheard
+    odds = fit.log_odds(message.features(topic))
+    odds -= _THIN_DISCOUNT * topic.thinness * min(odds, 0)
     english = message.language == ENGLISH
     if message.language not in topic.languages:
-        # The words are new because the language is. English can still be claimed by a rival, as
-        # the word list discounts its filler; in another language, filler alone would claim it.
-        return Standing(max(odds, 0 if english else SETTLED), inf, False, english)
+        # The words are new because the language is. Only a rival's claim counts.
+        return Standing(max(odds, 0), inf, False, english)
     fresh = not (reading.replies or reading.aside or reading.trace)
     if not english:
-        unrelated = fresh and not shared and len(message.telling) >= _UNTRANSLATED_TERMS
-        return Standing(odds, inf, unrelated, False)
-    if reading.trace and shared:
+        ample = len(message.telling) >= _UNTRANSLATED_TERMS and not topic.thinness
+        return Standing(odds, inf, fresh and ample and not shared, False)
+    if reading.trace:
         return Standing(odds, inf, False, True)
     unrelated = (
         fresh
@@ -165,7 +172,7 @@ def standing(message: Message, topic: Topic, fit: Fit) -> Standing:
         and len(message.telling) >= max(3, 6 * shared)
         and message.changes_field(topic)
     )
-    allowance = _ASIDE_ALLOWANCE * reading.aside
+    allowance = _ASIDE_ALLOWANCE * reading.aside + _UNHEARD_ALLOWANCE * topic.unheard
     allowance += _BREVITY_ALLOWANCE * max(_AMPLE_TERMS - len(message.telling), 0)
     return Standing(odds, odds + allowance, unrelated, True)
 
@@ -173,6 +180,31 @@ def standing(message: Message, topic: Topic, fit: Fit) -> Standing:
 def rival_odds(message: Message, topic: Topic, fit: Fit) -> float:
     odds = fit.log_odds(message.features(topic))
     return odds if odds >= _PLAUSIBLE else -inf
+
+
+def lead(message: Message, here: Standing, own: Topic, rival: Topic, odds: float) -> float:
+    """By how much a rival with these odds fits better."""
+    ahead = min(odds, STRONGEST_CLAIM) - here.odds
+    if ahead <= 0:
+        return ahead
+    shared = len(message.shared(rival))
+    if shared < 2:
+        ahead -= _ONE_WORD_ALLOWANCE * own.thinness
+    if not here.translated:
+        if message.language not in own.languages:
+            ahead -= _FILLER_ALLOWANCE * (1 - rival.thinness)
+        if shared >= max(3, len(message.telling) / 3, 3 * len(message.shared(own))):
+            ahead += _FILLER_FREE_CLAIM * rival.thinness
+    return ahead
+
+
+def _home(message: Message, here: Standing, rivals: list[tuple[float, Window]]) -> Window | None:
+    """The window that clearly fits better or, failing that, the only one in the same field."""
+    best, window = max(rivals, key=lambda rival: rival[0], default=(-inf, None))
+    if best - here.odds >= _CLEAR_LEAD:
+        return window
+    akin = [window for _, window in rivals if here.unrelated and message.keeps_field(window.topic)]
+    return akin[0] if len(akin) == 1 else None
 
 
 def _margin(limits: Thresholds, rivals: int, sibling: bool, translated: bool) -> float:

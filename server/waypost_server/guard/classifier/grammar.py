@@ -77,7 +77,8 @@ ASIDE = re.compile(
 )
 
 TRACE = re.compile(
-    r"Traceback \(most recent call last\)|^[ \t]{1,16}at \S.{0,200}:\d+|^panic: |panicked at ",
+    r"Traceback \(most recent call last\)|^[ \t]{1,16}at \S.{0,200}:\d+|^panic: |panicked at "
+    r"|^(?:npm ERR!|(?:[\w.]{1,80}(?:Error|Exception)|[Ee]rror(?:\[\w+\])?|fatal): )",
     re.MULTILINE,
 )
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 from math import exp, log, log1p, sqrt
 from typing import NamedTuple
 
-from waypost_server.guard.classifier.fields import CHORES, FIELDS
+from waypost_server.guard.classifier.fields import CHORES, FIELDS, within_reach
 from waypost_server.guard.classifier.fit import UNLISTED, Entry, Lexicon
 from waypost_server.guard.classifier.reading import ENGLISH, OTHER, Reading, is_identifier
 from waypost_server.guard.classifier.topic import Topic, checksums
@@ -12,6 +12,7 @@ from waypost_server.guard.classifier.topic import Topic, checksums
 # Where the word list does not reach, a word may be a subject or mere filler: take it as middling.
 _UNTRANSLATED = Entry(rarity=7.8, stickiness=0.35)
 _CHORE = Entry(rarity=5.5, stickiness=0.3)
+_FIELD_TERMS = frozenset().union(*FIELDS.values())
 _OPENING_TERMS = 8
 _MAX_TERMS = 72
 
@@ -108,15 +109,26 @@ class Message:
 
     def changes_field(self, topic: Topic) -> bool:
         """It speaks of a field that the session never touched, and hardly of those it did."""
-        near = far = strongest = 0
-        for field in FIELDS:
-            if count := len(field & self._terms.keys()):
-                if topic.mentions.keys() & field:
-                    near += count
-                else:
-                    far += count
-                    strongest = max(strongest, count)
+        near, far, strongest = self._fields(topic)
         return strongest >= 2 and far > 2 * near
+
+    def keeps_field(self, topic: Topic) -> bool:
+        near, far, _ = self._fields(topic)
+        return near >= 2 and near > far
+
+    def _fields(self, topic: Topic) -> tuple[int, int, int]:
+        """Its terms in the topic's fields, out of its reach, and in the strongest far field."""
+        near = far = strongest = 0
+        touched = {name for name, field in FIELDS.items() if topic.mentions.keys() & field}
+        reach = within_reach(touched)
+        for name, field in FIELDS.items():
+            count = len(field & self._terms.keys())
+            if name in touched:
+                near += count
+            elif name not in reach:
+                far += count
+                strongest = max(strongest, count)
+        return near, far, strongest
 
     def _weigh(self, name: str, lexicon: Lexicon) -> Term:
         entry = lexicon.entry(name)
@@ -143,7 +155,7 @@ def _language(reading: Reading, lexicon: Lexicon) -> str:
     if reading.language != ENGLISH or reading.prose > 0.2:
         return reading.language
     known = sum(
-        name in lexicon.entries or is_identifier(name) or any(name in field for field in FIELDS)
+        name in lexicon.entries or is_identifier(name) or name in _FIELD_TERMS
         for name in reading.terms
     )
     return ENGLISH if known > len(reading.terms) / 3 else OTHER

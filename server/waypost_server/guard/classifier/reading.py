@@ -51,7 +51,7 @@ class Reading:
     aside: bool
     """It opens as a digression does."""
     trace: bool
-    """It holds a stack trace, whose words are mostly some library's."""
+    """It holds a stack trace or a tool's error, whose words are mostly some library's."""
 
 
 def read(text: str) -> Reading:

@@ -14,6 +14,9 @@ from waypost_server.guard.classifier.reading import Reading, is_identifier, read
 MAX_MENTIONS = 700
 MAX_PHRASES = 600
 
+_AMPLE_MENTIONS = 100
+_AMPLE_REPLY = 30
+
 
 class Mention(NamedTuple):
     turn: int
@@ -37,12 +40,18 @@ class Topic(Model):
     """Checksums, oldest first: shorter than the phrases, and no sentence can be read off."""
     languages: tuple[str, ...] = ()
     turns: int = 0
-    replies: int = 0
+    heard: int = 0
+    """The terms of all replies, counted."""
+
+    @property
+    def thinness(self) -> float:
+        """From 0 to 1. A window that has used few words meets new ones in every message."""
+        return max(1 - len(self.mentions) / _AMPLE_MENTIONS, 0)
 
     @property
     def unheard(self) -> float:
-        """The share of its turns whose reply was never reported. The latest may yet be."""
-        return max(self.turns - 1 - self.replies, 0) / max(self.turns, 1)
+        """From 0 to 1: how far its replies, if any were reported, fall short of usual ones."""
+        return max(1 - self.heard / (_AMPLE_REPLY * max(self.turns, 1)), 0)
 
     def with_folder(self, name: str) -> Self:
         """Note the last component of the workspace's path."""
@@ -60,8 +69,9 @@ class Topic(Model):
         return self.model_copy(update=update)._with(reading, human=1)
 
     def with_reply(self, text: str) -> Self:
-        heard = self.model_copy(update={"replies": self.replies + bool(text.strip())})
-        return heard._with(read(text), agent=1)
+        reading = read(text)
+        update = {"heard": self.heard + len(reading.terms)}
+        return self.model_copy(update=update)._with(reading, agent=1)
 
     def telling_words(self, limit: int = 5) -> tuple[str, ...]:
         """A few words that tell a person which window this is."""
