@@ -50,8 +50,9 @@ class MoveParams(DecisionParams):
     """A session's id, the start of one, or its folder's name. Absent: the batch's `belongsTo`."""
 
 
-class BatchParams(Model):
-    batch_id: Id
+class BatchParams(WindowParams):
+    batch_id: Id | None = None
+    """Absent: the batch that the session holds."""
 
 
 class HistoryParams(WindowParams, PageParams):
@@ -120,7 +121,7 @@ STATUS = Method(
 PENDING = Method(
     "guard/pending", PageParams, BatchList, HUMAN, "The held batches of all sessions, with tokens."
 )
-REVIEW = Method("guard/review", BatchParams, Batch, HUMAN, "One batch, in full.", ("notFound",))
+REVIEW = Method("guard/review", BatchParams, Batch, HUMAN, "One batch, in full.", _WHICH)
 HISTORY = Method(
     "guard/history", HistoryParams, BatchList, HUMAN, "A session's batches, of any state.", _WHICH
 )

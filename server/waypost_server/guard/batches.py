@@ -5,6 +5,7 @@ that carries its current token.
 """
 
 import secrets
+from itertools import groupby
 from typing import Literal
 
 from waypost_protocol.batches import Batch, Binding, HeldMessage
@@ -68,6 +69,16 @@ def delivered(batch: Batch, message_id: str | None) -> Batch:
 
 def is_undelivered(batch: Batch) -> bool:
     return batch.state == "admitted" and batch.delivered_with is None
+
+
+def is_just(batch: Batch, text: str) -> bool:
+    return all(message.text.strip() == text.strip() for message in batch.messages)
+
+
+def unrepeated(batch: Batch) -> list[HeldMessage]:
+    """Whoever sends a held message again means it once."""
+    runs = groupby(batch.messages, lambda m: (m.sender, m.text.strip(), m.attachments))
+    return [next(run) for _, run in runs]
 
 
 def has_token(batch: Batch, token: str) -> bool:

@@ -17,6 +17,7 @@ from waypost_server.guard.windows import Window
 _CONTROL = re.compile(r"\s*+/guard(?:\s++(\S++)\s*+|\s*+\Z)")
 _LONGEST = 100_000
 _HISTORY = 10
+_WINDOWS = 24
 
 USAGE = """\
 /guard                      what this window is about, and what else is open
@@ -69,7 +70,7 @@ class Control:
         return self.decisions.ledger.pending.get(self.window.session_id)
 
     async def show(self) -> str:
-        others = self.decisions.windows.rivals(self.window)
+        others = self.decisions.windows.beside(self.window)[:_WINDOWS]
         return wording.status(self.status, others, self._pending)
 
     async def review(self, batch_id: str | None = None) -> str:

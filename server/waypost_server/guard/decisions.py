@@ -99,8 +99,8 @@ class Decisions:
     ) -> PromptResult:
         """Admit a prompt, and with it all that was allowed and has not yet gone."""
         due = [*self.ledger.undelivered(params.session_id), *filter(None, [also])]
-        # What a model admits as it is typed reaches the agent as the prompt itself.
-        earlier = [batch for batch in due if batch.label != "inScope"]
+        # What a model admits as it is typed, or a person types again, goes as the prompt itself.
+        earlier = [b for b in due if b.label != "inScope" and not batches.is_just(b, params.text)]
         said = "\n".join(filter(None, [wording.delivery(earlier), hint]))
         answer = PromptResult(
             decision="admit", context=wording.context(earlier) or None, message=said or None

@@ -1,7 +1,7 @@
 """Pieces of a user's or an agent's text that are safe to set among our own words."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 Redact = Callable[[str], str]
 
@@ -15,7 +15,15 @@ def printable(text: str) -> str:
 
 def headline(text: str, width: int = 72) -> str:
     line = printable(" ".join(text.lstrip()[: 4 * width].split()))
-    return line if len(line) <= width else f"{line[: width - 1]}…"
+    if len(line) <= width:
+        return line
+    last_space = line.rfind(" ", width * 3 // 4, width)
+    return f"{line[: last_space if last_space > 0 else width - 1]}…"
+
+
+def listed(words: Sequence[str]) -> str:
+    *first, last = (f"“{word}”" for word in words)
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def redacted_start(text: str, length: int, redact: Redact) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from waypost_server.guard import classifier, landmarks
+from waypost_server.guard.excerpts import listed
 from waypost_server.guard.verdict import BELONGS, Verdict
 from waypost_server.guard.windows import Window
 
@@ -36,6 +37,5 @@ def _as_words(window: Window) -> classifier.Window:
 def _foreignness(words: Sequence[str]) -> str:
     if not words:
         return "Your message has little to do with what was said here lately."
-    *first, last = (f"“{word}”" for word in words[:4])
-    listed = f"{', '.join(first)} and {last}, which have" if first else f"{last}, which has"
-    return f"Your message speaks of {listed} not come up here."
+    have = "have" if len(words) > 1 else "has"
+    return f"Your message speaks of {listed(words[:4])}, which {have} not come up here."

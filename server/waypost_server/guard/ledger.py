@@ -49,6 +49,11 @@ class Ledger:
     def waiting_sessions(self) -> set[str]:
         return {*self.pending, *(batch.session_id for batch in self._undelivered.values())}
 
+    def held_in(self, session_id: str) -> Batch:
+        if batch := self.pending.get(session_id):
+            return batch
+        raise Refusal("notFound", "Nothing is held in that window. `/guard history` has the past.")
+
     async def get(self, batch_id: str, session_id: str | None = None) -> Batch:
         batch = await self._store.get(KIND, batch_id, Batch)
         if not batch or session_id not in (None, batch.session_id):

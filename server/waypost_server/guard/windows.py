@@ -147,7 +147,8 @@ class Windows:
 
     def called(self, name: str, source: Window) -> Window:
         """The window that a person means by a session's id, the start of one, or a folder."""
-        others = [w for w in self.loaded.values() if w is not source and not w.closed]
+        # Nobody types into a child's session, so what was moved there would never arrive.
+        others = [w for w in self.loaded.values() if not (w is source or w.closed or w.parent_id)]
         exact = [w for w in others if w.session_id == name]
         near = [
             window
@@ -162,17 +163,18 @@ class Windows:
         found = [w for w in self.loaded.values() if not w.parent_id and w.is_open(now or w.now)]
         return sorted(found, key=lambda window: -window.seen)
 
-    def rivals(self, own: Window) -> list[Window]:
+    def beside(self, own: Window) -> list[Window]:
         """A shared channel is not shown the user's other windows, nor offered as one of them."""
         if own.binding:
             return []
+        return [w for w in self.open(own.now) if w.session_id != own.session_id and not w.binding]
+
+    def rivals(self, own: Window) -> list[Window]:
         now = own.now
         return [
             window
-            for window in self.open(now)
-            if window.session_id != own.session_id
-            and window.topic.mentions
-            and not window.binding
+            for window in self.beside(own)
+            if window.topic.mentions
             and (
                 window.repository != own.repository or window.is_open(now, SIBLING_SILENCE_SECONDS)
             )

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from waypost_protocol.batches import Batch, WindowStatus
-from waypost_server.guard.batches import has_several_senders
-from waypost_server.guard.excerpts import headline, printable
+from waypost_server.guard.batches import has_several_senders, unrepeated
+from waypost_server.guard.excerpts import headline, listed, printable
 from waypost_server.guard.verdict import Verdict
 from waypost_server.guard.windows import Window
 
@@ -29,7 +29,7 @@ def question(batch: Batch, own: Window, home: Window | None) -> str:
         lines.append(f"It fits {home.name}, which is about “{home.about}”.")
     if count > 1:
         first = headline(batch.messages[0].text, 48)
-        lines.append(f"{count} messages now wait together, starting with “{first}”")
+        lines.append(f"{count} messages now wait together, starting with “{first}”.")
     if any(message.attachments for message in batch.messages):
         lines.append("Only text is kept: attach any files again.")
     if has_several_senders(batch):
@@ -62,7 +62,7 @@ def context(batches: Sequence[Batch]) -> str:
             else "The user typed the following earlier. It was held, and they have now allowed it."
         )
         parts.append(f"[Waypost] {story} You have not seen it before. It is their request:")
-        for message in batch.messages:
+        for message in unrepeated(batch):
             sender = f"From {message.sender}: " if has_several_senders(batch) else ""
             lost = "\n(Its attachments were not kept.)" if message.attachments else ""
             parts.append(f"{sender}{message.text}{lost}")
@@ -106,7 +106,9 @@ def status(own: WindowStatus, others: Sequence[Window], pending: Batch | None) -
         lines.append(f"It is bound to ticket {own.binding.ticket}; {own.binding.sender} decides.")
     if own.undelivered:
         lines.append("Text that you allowed or moved here goes with your next message.")
-    lines += [f"Also open: {w.name} ({headline(w.session_id, 40)}), “{w.about}”" for w in others]
+    for other in others:
+        subject = f"“{other.about}”" if other.about else "no subject yet"
+        lines.append(f"Also open: {other.name} ({headline(other.session_id, 40)}), {subject}")
     if pending:
         lines += ["", f"Held: {_start(pending)}", pending.question or ""]
     return "\n".join(lines)
@@ -116,7 +118,8 @@ def _subject(window: Window) -> str:
     """A long session drifts from its first message, so its present words are given too."""
     about = window.about
     later = [word for word in window.topic.telling_words() if word.lower() not in about.lower()]
-    return f"“{about}”" + (f" ({', '.join(later)})" if window.topic.turns > 1 and later else "")
+    drift = f", and later about {listed(later[:3])}" if window.topic.turns > 1 and later else ""
+    return f"“{about}”{drift}"
 
 
 def _start(batch: Batch) -> str:

@@ -162,6 +162,37 @@ def test_a_moved_batch_goes_home_once(login, billing):
     assert STRAY not in billing.say("go").get("context", "")
 
 
+def test_text_that_is_typed_again_reaches_the_agent_once(login, billing):
+    login.call("guard/move", token=login.hold())
+
+    assert "context" not in billing.say(f"{STRAY}\n")
+    assert "context" not in billing.say("go on")
+    assert billing.status()["undelivered"] == []
+
+    login.hold()
+    assert login.say(f"/guard allow {login.hold()}")["context"].count(STRAY) == 1
+
+
+def test_a_batch_can_go_to_a_new_window_but_not_to_a_child(client, login, billing, tmp_path):
+    child = Pane(client, tmp_path / "helper", parentSessionId=billing.id)
+    fresh = Pane(client, tmp_path / "fresh")
+    token = login.hold()
+
+    assert refusal(login.call, "guard/move", token=token, to=child.id).reason == "notFound"
+    assert f"({fresh.id}), no subject yet" in login.say("/guard")["message"]
+    assert login.call("guard/move", token=token, to="fresh")["movedTo"] == fresh.id
+
+
+def test_a_review_needs_only_the_session(login, billing):
+    token = login.hold()
+
+    batch = login.call("guard/review")
+
+    assert batch["token"] == token
+    assert refusal(billing.call, "guard/review").reason == "notFound"
+    assert refusal(billing.call, "guard/review", batchId=batch["id"]).reason == "notFound"
+
+
 def test_a_move_with_nowhere_to_go_leaves_the_batch_held(client, login, billing, tmp_path):
     token = login.hold()
     billing.call("session/close")

@@ -27,7 +27,10 @@ async def pending(caller: Caller, params: PageParams) -> methods.BatchList:
 
 @handles(methods.REVIEW)
 async def review(caller: Caller, params: methods.BatchParams) -> Batch:
-    return await caller.services.guard.ledger.get(params.batch_id)
+    ledger = caller.services.guard.ledger
+    if params.batch_id:
+        return await ledger.get(params.batch_id, params.session_id)
+    return ledger.held_in((await _window(caller, params)).session_id)
 
 
 @handles(methods.HISTORY)
