@@ -37,7 +37,7 @@ class SetFactParams(Model):
     session_id: Id
     path: Id
     value: Any = None
-    """Any JSON, of up to 4,000 characters."""
+    """Any JSON, of up to 4,000 characters. Secrets in it are masked."""
     status: FactStatus = "known"
     authority: Id | None = None
     """Absent: the caller's role. If it contradicts a known value of another authority, the fact

@@ -4,6 +4,7 @@ A row that is wrong stops someone's work, so commands that converge on a declare
 (`kubectl apply`, `rsync`, an HTTP PUT) have none. A project adds its own with a contract.
 """
 
+import re
 from typing import Literal, NamedTuple
 
 from waypost_server.runtime.access import http_method
@@ -11,6 +12,8 @@ from waypost_server.runtime.programs import Words, has_flag, operands, plain
 from waypost_server.runtime.shell import Script, SimpleCommand
 
 EffectKind = Literal["publish", "deploy", "send"]
+Reach = Literal["nextCall", "family", "folder"]
+"""How far the hold on a lost outcome goes."""
 
 _TABLE: dict[EffectKind, str] = {
     "publish": """
@@ -44,6 +47,9 @@ _REHEARSALS = frozenset(
 )
 _SWITCHED_OFF = frozenset({"false", "none"})
 _SHORT_DRY_RUN = frozenset({"git", "cargo", "make"})
+_LOOPBACK = re.compile(
+    r"(?:--url=)?(?:https?://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?:[:/]|$)"
+)
 
 
 class Effect(NamedTuple):
@@ -55,6 +61,14 @@ class Effect(NamedTuple):
 
 def effects_of(script: Script) -> list[Effect]:
     return [effect for command in script.commands if (effect := _effect(command))]
+
+
+def reach_of(effect: Effect) -> Reach:
+    """Pushes and requests are repeated in earnest all day, above all to a server under test."""
+    words = effect.command.words
+    if effect.name.startswith("curl"):
+        return "nextCall" if any(map(_LOOPBACK.match, words)) else "family"
+    return "family" if effect.name == "git push" else "folder"
 
 
 def _effect(command: SimpleCommand) -> Effect | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,13 @@ _FOLDER_FIELDS = ("workdir", "cwd", "directory", "dir_path")
 _INCIDENTAL_FIELDS = frozenset(
     {"timeout", "timeoutms", "timeoutseconds", "yieldtimems", "maxoutputtokens"}
     | {"explanation", "justification"}
+)
+# Options and variables that set how long a command waits or how much it says, and not what it does.
+_PATIENCE = ("--timeout", "--max-time", "--connect-timeout")
+_CHATTER = frozenset({"--verbose", "--quiet", "--silent", "--debug", "--progress", "--show-error"})
+_SHORT_CHATTER = {"git": re.compile(r"-[vq]+"), "curl": re.compile(r"-[vsSi]+")}
+_INCIDENTAL_VARIABLE = re.compile(
+    r"(?:\w*_)?(?:TIMEOUT(?:_MS)?|DEBUG|TRACE|VERBOSE|LOG|LOG_LEVEL)="
 )
 _FILTERS = frozenset(
     {"head", "tail", "cat", "less", "grep", "egrep", "rg", "sed", "awk", "cut", "tr", "sort"}
@@ -132,8 +140,10 @@ def command_identity(tool: Tool, command: SimpleCommand, cwd: str = ".") -> str:
     return digest(
         place,
         shell.resolve(place, program) or program,
-        _without_timeout(words[1:]),
-        sorted({*variables, *command.assignments}),
+        _essential_arguments(command.program, words[1:]),
+        sorted(
+            {v for v in (*variables, *command.assignments) if not _INCIDENTAL_VARIABLE.match(v)}
+        ),
         command.stdin,
         feeders,
     )
@@ -251,10 +261,14 @@ def _launchers(command: SimpleCommand) -> list[Words]:
     ]
 
 
-def _without_timeout(arguments: Words) -> list[str]:
-    names = ("--timeout", "--max-time", "--connect-timeout")
+def _essential_arguments(program: str, arguments: Words) -> list[str]:
+    valued = (*_PATIENCE, "-m") if program == "curl" else _PATIENCE
+    short = _SHORT_CHATTER.get(program)
     return [
         word
         for before, word in zip(("", *arguments), arguments, strict=False)
-        if before not in names and word.partition("=")[0] not in names
+        if before not in valued
+        and word.partition("=")[0] not in valued
+        and word not in _CHATTER
+        and not (short and short.fullmatch(word))
     ]

@@ -10,7 +10,7 @@ from waypost_protocol.sessions import Effect
 from waypost_protocol.tools import Tool, ToolStatus
 from waypost_server.runtime import shell
 from waypost_server.runtime.contracts import Term, Veto
-from waypost_server.runtime.effects import effects_of
+from waypost_server.runtime.effects import Reach, effects_of, reach_of
 from waypost_server.runtime.matching import command_identity, digest, essential_commands, script_of
 from waypost_server.runtime.programs import plain
 
@@ -20,7 +20,8 @@ MOST_LOOKS = 20
 _PROBES = {
     name.strip(): [probe.strip() for probe in probes.split(",")]
     for names, probes in {
-        "git push": "git ls-remote, git fetch",
+        # After a commit it is another push.
+        "git push": "git ls-remote, git fetch, git pull, git commit",
         "npm publish, pnpm publish, yarn publish, bun publish": "npm view, npm info",
         "cargo publish": "cargo info, cargo search",
         "docker push, docker image push": "docker manifest inspect",
@@ -55,6 +56,7 @@ class Risk(NamedTuple):
     identity: str
     contract: Contract | None
     probes: list[str]
+    reach: Reach
 
 
 class Look(Model):
@@ -67,6 +69,10 @@ class Hold(Effect):
     identity: str
     family: str
     """The session at the top, whose children all share the hold."""
+    folder: str | None = None
+    """Once its outcome is lost, it binds the other sessions there too."""
+    brief: bool = False
+    """Any other call that does something lifts it."""
     expect: str | None = None
     hint: str | None = None
     looks: list[Look] = []
@@ -78,14 +84,14 @@ def risks(terms: Sequence[Term], tool: Tool, cwd: str) -> list[Risk]:
     found: dict[str, Risk] = {}
     for effect in effects_of(script_of(tool))[:MOST_RISKS]:
         identity = command_identity(tool, effect.command, cwd)
-        found[identity] = Risk(identity, None, _PROBES.get(effect.name, []))
+        found[identity] = Risk(identity, None, _PROBES.get(effect.name, []), reach_of(effect))
     applying = (term for term in terms if term.contract.kind == "nonAtomic")
     for contract, matcher in sorted(applying, key=lambda term: term.contract.once):
         probes = [contract.probe] if contract.probe else []
         if is_probe(tool, probes, alone=True):
             continue
         for identity in matcher.identities(tool, cwd)[:MOST_RISKS]:
-            found[identity] = Risk(identity, contract, probes)
+            found[identity] = Risk(identity, contract, probes, "folder")
     return list(found.values())
 
 
@@ -101,6 +107,8 @@ def repeated(holds: Iterable[Hold], found: Sequence[Risk]) -> Veto | None:
     settle = f"waypost session settle {hold.id}"
     if hold.state == "inFlight":
         parts.append("Wait for its result.")
+    elif hold.brief:
+        parts.append("Look whether it did. Any other call lifts this hold.")
     else:
         if hold.probes:
             parts.append(f"Running `{hold.probes[0]}` shows whether it did, and lifts this hold.")
@@ -130,7 +138,10 @@ def after_look(hold: Hold, call_id: str, tool: Tool, output: str) -> Hold | None
         happened = hold.once and hold.expect and hold.expect in output
         return hold.model_copy(update={"state": "ran"}) if happened else None
     blind = {command.program for command in script_of(tool).commands} <= _SEES_NOTHING
-    if hold.once or tool.kind == "edit" or (tool.command is not None and blind):
+    blind = blind and tool.command is not None
+    if hold.brief and not blind:
+        return None
+    if hold.once or tool.kind == "edit" or blind:
         return hold
     look = Look(call_id=call_id, words=said(tool.command or tool.name))
     return hold.model_copy(update={"looks": [*hold.looks[1 - MOST_LOOKS :], look]})

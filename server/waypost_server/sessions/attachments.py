@@ -7,7 +7,7 @@ from waypost_protocol.tasks import Task
 from waypost_server.runtime import facts
 from waypost_server.runtime.matching import digest
 from waypost_server.runtime.modes import Setting
-from waypost_server.sessions import briefs
+from waypost_server.sessions import briefs, continuation
 from waypost_server.sessions.journal import Entry
 from waypost_server.sessions.records import Attachment, Window
 from waypost_server.sessions.rulebook import Rules
@@ -60,7 +60,7 @@ class Attached:
     def start_afresh(self) -> None:
         """A person has stepped in, so the bounds start again."""
         counters = self.counters
-        counters.mark, counters.window = None, Window()
+        counters.mark, counters.waiting_turn, counters.window = None, None, Window()
         counters.stalls = counters.unsubmitted = counters.strikes = 0
 
 
@@ -71,6 +71,10 @@ async def attached(entry: Entry, tasks: Tasks) -> Attached | None:
     if task := tasks.of_session(state.id):
         if not counters or counters.task_id != task.id:
             counters = state.attachment = Attachment(task_id=task.id)
+        if counters.waiting_turn not in (None, state.turn):
+            counters.waiting_turn = None
+            if task.pause:
+                task = await tasks.change(task.id, continuation.end_silence)
         return Attached(task, counters)
     if counters:
         task = await tasks.get(counters.task_id)

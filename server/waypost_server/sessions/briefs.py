@@ -13,7 +13,7 @@ LONGEST_OBJECTIVE = 8000
 
 # A harness may put a line or two of its own, or earlier context, in front.
 _OURS = re.compile(
-    r"^(?:<[^>\n]*>|\W{0,10})(?:[\w ]{0,30}: *)?\[Waypost: task \w+ is not done\]", re.MULTILINE
+    r"^(?:<[^>\n]*>|\W{0,10})(?:[\w ]{0,30}: *)?\[Waypost: task (\w+) is not done\]", re.MULTILINE
 )
 _PREFIX = re.compile(r"\s*<hook_context>.*?</hook_context>", re.DOTALL)
 
@@ -44,11 +44,12 @@ def brief(task: Task) -> str:
     return f"[Waypost supervises task {task.id}]\n\n{_body(task)}"
 
 
-def is_ours(text: str) -> bool:
-    """Whether a harness is sending a continuation back as if its user had typed it."""
+def continued_task(text: str) -> str | None:
+    """The task that it names, if it looks like a continuation that a harness is sending back."""
     prefix = _PREFIX.match(text)
     start = prefix.end() if prefix else 0
-    return bool(_OURS.search(text[start : start + 400]))
+    found = _OURS.search(text[start : start + 400])
+    return found[1] if found else None
 
 
 def verdict(task: Task) -> str:

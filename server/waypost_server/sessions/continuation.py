@@ -15,6 +15,7 @@ Stop = Literal["ordinary", "interrupted", "cutOff"]
 MOST_UNSUBMITTED = 20
 """Continuations with no submission, however much they change."""
 WAITING = "Waiting for background work: "
+SILENT = "Background work has not reported"
 
 _STOPS: dict[str, Stop] = {
     **dict.fromkeys(
@@ -73,6 +74,14 @@ def note_waiting(draft: Draft, jobs: list[str]) -> None:
     if warnings != task.warnings:
         task.warnings = warnings
         draft.record("waiting", note[0] if note else "No longer waiting for background work")
+
+
+def end_silence(draft: Draft) -> None:
+    """Lift the pause for silent background work. No person has looked, so no bound is reset."""
+    if draft.task.pause and draft.task.pause.message.startswith(SILENT):
+        draft.begin("resume", "resume")
+        draft.task.pause = None
+        draft.record("resumed", "Resumed: the agent is at work again")
 
 
 def is_waiting(task: Task) -> bool:

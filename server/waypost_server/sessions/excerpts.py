@@ -3,12 +3,13 @@
 import json
 
 from waypost_protocol.tools import Tool
-from waypost_server.redaction import Redactor
+from waypost_server.redaction import MASK, Redactor
 
 MESSAGE = 24_000
 OUTPUT = 4000
 ARGUMENTS = 2000
 MOST_PATHS = 50
+LONGEST_PATH = 1000
 MOST_BRACKETS = 100
 """JSON that is nested too deeply could not be read back."""
 # Redacted along with what is kept, so that no cut falls inside a secret before it is masked.
@@ -28,6 +29,22 @@ def excerpt(text: str, limit: int, redact: Redactor) -> str:
     return f"{head[:half]}\n[... cut from {size:,} characters ...]\n{tail[-half:]}"
 
 
+def masked(value: object, redact: Redactor) -> object:
+    """A JSON value of bounded depth, with its shape kept."""
+    if isinstance(value, list):
+        return [masked(each, redact) for each in value]
+    if isinstance(value, dict):
+        return {name: _masked_field(name, each, redact) for name, each in value.items()}
+    return redact(value) if isinstance(value, str) else value
+
+
+def _masked_field(name: str, value: object, redact: Redactor) -> object:
+    """Some secrets are known only by their name."""
+    shown = masked(value, redact)
+    field = json.dumps({name: shown})
+    return MASK if isinstance(shown, str) and redact(field) != field else shown
+
+
 def logged(tool: Tool, redact: Redactor) -> Tool:
     arguments = tool.input
     if isinstance(arguments, dict) and tool.command is not None:
@@ -41,6 +58,7 @@ def logged(tool: Tool, redact: Redactor) -> Tool:
         name=tool.name[:200],
         kind=tool.kind,
         command=tool.command and excerpt(tool.command, OUTPUT, redact),
-        paths=tool.paths and [path[:1000] for path in tool.paths[:MOST_PATHS]],
+        paths=tool.paths
+        and [excerpt(path, LONGEST_PATH, redact) for path in tool.paths[:MOST_PATHS]],
         input=arguments,
     )

@@ -9,7 +9,7 @@ from waypost_server.guard.keeper import Guard
 from waypost_server.runtime import bypass, contracts, reconcile
 from waypost_server.runtime.contracts import Veto
 from waypost_server.runtime.reconcile import Risk
-from waypost_server.sessions import boundaries
+from waypost_server.sessions import boundaries, ownership
 from waypost_server.sessions.journal import Entry
 from waypost_server.sessions.rulebook import Rules
 from waypost_server.tasks.registry import Tasks
@@ -19,7 +19,7 @@ from waypost_server.tasks.registry import Tasks
 class Gate:
     guard: Guard
     tasks: Tasks
-    own: boundaries.Own
+    own: ownership.Own
 
     def judge(
         self, entry: Entry, rules: Rules, tool: Tool, identity: str, cwd: str
@@ -35,7 +35,7 @@ class Gate:
             paths = boundaries.written(tool, cwd, entry.env.get("HOME"))
             if task := self.task_over(entry):
                 yield boundaries.by_task(task, state.id, tool, paths)
-            yield boundaries.by_ownership(self.own, rules.repository, cwd, tool, paths)
+            yield ownership.by_ownership(self.own, rules.repository, cwd, tool, paths)
             if terms:
                 yield contracts.guarded(terms, tool, entry.facts, entry.at)
             # With no task, people skip a hook that fails for reasons of its own every day.

@@ -14,7 +14,7 @@ def begin(entry: Entry, call: Call, label: str, risks: list[Risk]) -> None:
     call.risky = bool(risks)
     if not risks:
         call.looks_at = [id for id, hold in entry.holds.items() if hold.state != "inFlight"][-50:]
-    for identity, contract, probes in risks:
+    for identity, contract, probes, reach in risks:
         hold = Hold(
             id=f"e-{short_id(8)}",
             session_id=entry.state.id,
@@ -25,11 +25,13 @@ def begin(entry: Entry, call: Call, label: str, risks: list[Risk]) -> None:
             at=entry.at,
             identity=identity,
             family=entry.state.family,
+            folder=entry.state.cwd if reach == "folder" else None,
+            brief=reach == "nextCall",
         )
         if contract:
             hold.contract_id, hold.once = contract.id, contract.once
             hold.expect, hold.hint = contract.expect, contract.hint
-        entry.set_hold(hold.id, hold)
+        entry.set_hold(hold, hold)
 
 
 def ended(entry: Entry, call: Call, tool: Tool | None, output: str) -> None:
@@ -38,7 +40,7 @@ def ended(entry: Entry, call: Call, tool: Tool | None, output: str) -> None:
     for hold in _own(entry):
         if hold.call_id == call.id:
             after = None if call.refused else reconcile.after_result(hold, call.status)
-            entry.set_hold(hold.id, after)
+            entry.set_hold(hold, after)
             if after and after.state != "ran":
                 _lost(entry, after)
     came_back = call.status not in ("timeout", "interrupted") and call.exit_code not in (126, 127)
@@ -46,9 +48,9 @@ def ended(entry: Entry, call: Call, tool: Tool | None, output: str) -> None:
         if tool and (earlier := entry.holds.get(id)):
             after = reconcile.after_look(earlier, call.id, tool, output)
             if not after:
-                _release(entry, earlier, "its probe")
+                _release(entry, earlier, "a later call" if earlier.brief else "its probe")
             elif after is not earlier:
-                entry.set_hold(id, after)
+                entry.set_hold(earlier, after)
 
 
 def is_held(entry: Entry, call: Call) -> bool:
@@ -59,14 +61,14 @@ def never_reported(entry: Entry) -> None:
     """The harness moved on with no word of a call: that is how a refused permission looks."""
     for hold in _own(entry):
         if hold.state == "inFlight":
-            entry.set_hold(hold.id, None)
+            entry.set_hold(hold, None)
 
 
 def cut_off(entry: Entry) -> None:
     for hold in _own(entry):
         if hold.state == "inFlight":
             lost = hold.model_copy(update={"state": "cutOff"})
-            entry.set_hold(hold.id, lost)
+            entry.set_hold(hold, lost)
             _lost(entry, lost)
 
 
@@ -107,5 +109,5 @@ def _lost(entry: Entry, hold: Hold) -> None:
 
 
 def _release(entry: Entry, hold: Hold, how: str) -> None:
-    entry.set_hold(hold.id, None)
+    entry.set_hold(hold, None)
     entry.log("effectSettled", f"{hold.call} was settled by {how}", effectId=hold.id)

@@ -26,6 +26,7 @@ from waypost_server.redaction import Redactor
 from waypost_server.runtime.circuit import Circuit, after_outside_change
 from waypost_server.runtime.reconcile import Hold
 from waypost_server.sessions import records
+from waypost_server.sessions.ledger import Ledger
 from waypost_server.sessions.records import Call, FactSheet, State
 from waypost_server.store import Record, Store
 from waypost_server.tasks.environments import Env
@@ -56,18 +57,23 @@ class Entry:
 
     live: Live
     ancestors: list[Live]
-    holds: dict[str, Hold]
-    """Those of its whole family."""
+    ledger: Ledger
     at: datetime
     by: Actor
     env: Env
     redact: Redactor
     events: list[Event] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
+    replaced: list[tuple[Hold, Hold | None]] = field(default_factory=list)
+    """Each hold that it changed, and how that was: other sessions see holds before the write."""
 
     @property
     def state(self) -> State:
         return self.live.state
+
+    @property
+    def holds(self) -> dict[str, Hold]:
+        return self.ledger.over(self.state, self.at)
 
     @property
     def facts(self) -> dict[str, Fact]:
@@ -102,12 +108,9 @@ class Entry:
         self.live.facts[fact.path] = fact
         self.records.append(Record(records.FACTS, self.state.id, FactSheet(facts=self.live.facts)))
 
-    def set_hold(self, id: str, hold: Hold | None) -> None:
-        if hold:
-            self.holds[id] = hold
-        else:
-            self.holds.pop(id, None)
-        self.records.append(_hold_record(id, hold))
+    def set_hold(self, hold: Hold, after: Hold | None) -> None:
+        self.replaced.append((hold, self.holds.get(hold.id)))
+        self.records.append(self.ledger.put(hold, after))
 
     def begin_turn(self) -> None:
         state = self.state
@@ -123,17 +126,14 @@ class Journal:
         """Set, and replaced, whenever a session closes."""
         self._guard = guard
         self._live: OrderedDict[str, Live] = OrderedDict()
-        self._holds: dict[str, dict[str, Hold]] = {}
+        self._ledger = Ledger(store)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._redactor: tuple[Env, Redactor] = {}, Redactor()
         self._under_way: set[asyncio.Task[Any]] = set()
 
     async def recover(self) -> None:
-        """What was in flight has lost its result. A harness that crashed never said goodbye."""
-        changes = [
-            _hold_record(hold.id, hold.model_copy(update={"state": "cutOff"}))
-            for hold in await self.store.live(records.HOLD, Hold)
-        ]
+        """A harness that crashed never said goodbye."""
+        changes = await self._ledger.recover()
         for state in await self.store.live(records.SESSION, State):
             if state.last_event_at < datetime.now(UTC) - ABANDONED:
                 state.outcome, state.working = "cancelled", False
@@ -164,6 +164,7 @@ class Journal:
         circuit = await self.store.get(records.CIRCUIT, session_id, Circuit)
         sheet = await self.store.get(records.FACTS, session_id, FactSheet)
         live = Live(state, circuit or Circuit(), sheet.facts if sheet else {})
+        self._make_room()
         return self._live.setdefault(session_id, live)
 
     async def view(self, session_id: str) -> Entry:
@@ -237,10 +238,12 @@ class Journal:
                 ),
                 recent={},
             )
-            state = live.state
+            state, entry = live.state, None
             try:
                 if params.parent_session_id and not state.ancestors and not state.turn:
                     state.ancestors = await self._line(id, params.parent_session_id)
+                # Cached before it is entered, so that its family's holds stay in memory.
+                self._live[id] = live
                 entry = await self._entry(live, at, by, env)
                 if not known:
                     await self.announce(entry, f"Opened in {state.cwd}" if state.cwd else "Opened")
@@ -250,9 +253,11 @@ class Journal:
                 await self.store.commit(entry.events, [_state_record(state), *entry.records])
             except BaseException:
                 self._live.pop(id, None)
-                self._holds.pop(state.family, None)
+                for hold, before in reversed(entry.replaced if entry else []):
+                    self._ledger.put(hold, before)
                 raise
-            self._cache(live)
+            self._live.move_to_end(id)
+            self._make_room()
         if state.outcome:
             changed, self.changed = self.changed, asyncio.Event()
             changed.set()
@@ -260,12 +265,10 @@ class Journal:
     async def _entry(self, live: Live, at: datetime, by: Actor, env: Env) -> Entry:
         state = live.state
         ancestors = [found for id in state.ancestors if (found := await self.find(id))]
-        if state.family not in self._holds:
-            holds, _ = await self.store.page(records.HOLD, Hold, owner=state.family, limit=10_000)
-            self._holds.setdefault(state.family, {hold.id: hold for hold in reversed(holds)})
+        await self._ledger.load(state.family)
         if env is not self._redactor[0]:
             self._redactor = env, Redactor(env)
-        return Entry(live, ancestors, self._holds[state.family], at, by, env, self._redactor[1])
+        return Entry(live, ancestors, self._ledger, at, by, env, self._redactor[1])
 
     async def _line(self, session_id: str, parent_id: str) -> list[str]:
         parent = await self.find(parent_id)
@@ -274,15 +277,14 @@ class Journal:
             return []
         return line if len(line) <= MOST_ANCESTORS else [*line[: MOST_ANCESTORS - 1], line[-1]]
 
-    def _cache(self, live: Live) -> None:
-        self._live[live.state.id] = live
-        self._live.move_to_end(live.state.id)
-        if len(self._live) > MOST_CACHED:
-            oldest = next(iter(self._live))
-            if f"session {oldest}" not in self._locks:
-                del self._live[oldest]
-                if not any(other.state.family == oldest for other in self._live.values()):
-                    self._holds.pop(oldest, None)
+    def _make_room(self) -> None:
+        if len(self._live) <= MOST_CACHED:
+            return
+        idle = [id for id in self._live if f"session {id}" not in self._locks]
+        families = {self._live.pop(id).state.family for id in idle[: -MOST_CACHED // 2]}
+        in_use = {live.state.family for live in self._live.values()}
+        for family in families - in_use:
+            self._ledger.forget(family)
 
 
 def subject(session_id: str) -> str:
@@ -299,8 +301,3 @@ def aware(moment: datetime | None) -> datetime:
 def _state_record(state: State) -> Record:
     parent = next(iter(state.ancestors), None)
     return Record(records.SESSION, state.id, state, parent, live=not state.outcome)
-
-
-def _hold_record(id: str, hold: Hold | None) -> Record:
-    in_flight = hold is not None and hold.state == "inFlight"
-    return Record(records.HOLD, id, hold, hold.family if hold else None, live=in_flight)

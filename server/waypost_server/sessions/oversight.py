@@ -15,7 +15,7 @@ from waypost_server.config.session_keys import ModeKeys
 from waypost_server.runtime import facts, progress
 from waypost_server.runtime.circuit import label_of
 from waypost_server.runtime.reconcile import Hold
-from waypost_server.sessions import holds, records
+from waypost_server.sessions import excerpts, holds, records
 from waypost_server.sessions.journal import Journal, aware
 from waypost_server.sessions.records import Call, State
 from waypost_server.sessions.rulebook import Rulebook, project_of
@@ -101,6 +101,7 @@ class Oversight:
                     stale_at = now + timedelta(milliseconds=params.fresh_ms)
             before, authority = known.get(path), params.authority or role
             fact = facts.stated(known, path, params.value, authority, now, params.status, stale_at)
+            fact = fact.model_copy(update={"value": excerpts.masked(fact.value, entry.redact)})
             if fact != before:
                 entry.set_fact(fact)
             if not before or before.revision != fact.revision:

@@ -1,6 +1,7 @@
 """A message on its way to the model: Waypost's own, a control, or one for the guard to screen."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 
 from waypost_protocol.base import Role
@@ -29,16 +30,18 @@ _VERBS = {"admit": "", "hold": " (held)", "handled": " (handled by Waypost)"}
 
 def _log(entry: Entry, params: PromptParams, result: PromptResult, speaker: str) -> None:
     """Agents can read the log, so it has neither held text nor a token that may still be live."""
-    summary = f"{speaker}{_VERBS[result.decision]}"
-    data = {
-        "messageId": params.message_id,
-        "source": "human" if speaker == "User" else "machine",
-        "decision": result.decision,
-    }
+    summary, shown = f"{speaker}{_VERBS[result.decision]}", None
     if result.decision == "admit" or (result.decision == "handled" and not is_control(params.text)):
-        data["text"] = shown = excerpts.excerpt(params.text, excerpts.MESSAGE, entry.redact)
+        shown = excerpts.excerpt(params.text, excerpts.MESSAGE, entry.redact)
         summary += f": {headline(shown, 200)}"
-    entry.log("prompt", summary, **data)
+    entry.log(
+        "prompt",
+        summary,
+        messageId=params.message_id,
+        text=shown,
+        source="human" if speaker == "User" else "machine",
+        decision=result.decision,
+    )
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Prompts:
                     if receipt.text == digest(text):
                         return receipt.answer
                     id = None
-            ours = briefs.is_ours(text)
+            ours = await self._is_ours(text, state.id)
             human = params.source == "human" and role != "agent" and not ours
             message_id = id or f"m-{secrets.token_hex(6)}"
             params = params.model_copy(update={"message_id": message_id})
@@ -89,6 +92,13 @@ class Prompts:
             if waits and speech.approves(text):
                 return await self.chat.approve(entry)
         return await self.guard.screen(params, role, entry.env, task.objective if task else None)
+
+    async def _is_ours(self, text: str, session_id: str) -> bool:
+        """A person who pastes another session's continuation, to ask about it, is still heard."""
+        if task_id := briefs.continued_task(text):
+            with suppress(Refusal):
+                return (await self.tasks.get(task_id)).session_id == session_id
+        return False
 
     async def _has_a_say(self, params: PromptParams) -> bool:
         """In a shared channel, only the sender that the session is bound to has."""

@@ -49,6 +49,8 @@ class Attachment(Model):
     awaited_jobs: list[str] = []
     standing_jobs: list[str] = []
     """Jobs that outlasted a person's next message, such as a server. They are not waited for."""
+    waiting_turn: int | None = None
+    """The turn at whose end it began to wait for them."""
     briefed: str | None = None
     verdicts: str | None = None
     reported: str | None = None

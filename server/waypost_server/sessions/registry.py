@@ -12,15 +12,16 @@ from waypost_server.guard.keeper import Guard
 from waypost_server.reviews.scheduler import Reviews
 from waypost_server.sessions import attachments, holds
 from waypost_server.sessions.advice import Advice
-from waypost_server.sessions.boundaries import Own
 from waypost_server.sessions.calls import Calls
 from waypost_server.sessions.chat import Chat
 from waypost_server.sessions.gate import Gate
 from waypost_server.sessions.journal import Journal
 from waypost_server.sessions.oversight import Oversight
+from waypost_server.sessions.ownership import Own
 from waypost_server.sessions.prompts import Prompts
 from waypost_server.sessions.rulebook import Rulebook
 from waypost_server.sessions.turns import Turns
+from waypost_server.sessions.vigil import Vigil
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.intake import Intake
 from waypost_server.tasks.sites import Sites
@@ -35,25 +36,30 @@ class Sessions:
         self.oversight = Oversight(journal, rulebook, tasks)
         self._guard = guard
         self._advice = Advice(journal, tasks, reviews)
+        self._vigil = Vigil(journal, tasks)
         gate = Gate(guard, tasks, own)
         self._calls = Calls(journal, rulebook, gate, tasks, self._advice, sites.processes)
-        self._turns = Turns(journal, rulebook, guard, intake, self._advice)
+        self._turns = Turns(journal, rulebook, guard, intake, self._advice, self._vigil)
         self._prompts = Prompts(
             journal, rulebook, guard, tasks, Chat(intake, guard, reviews), self._turns
         )
 
     @property
     def busy(self) -> bool:
-        return self._advice.busy
+        return self._advice.busy or self._vigil.busy
 
     async def recover(self) -> None:
         """Called once, when the daemon starts."""
         await self._journal.recover()
         await self.rulebook.recover()
         self._turns.orphans.update(task.id for task in self._tasks.unfinished())
+        for task in self._tasks.unfinished():
+            if task.session_id and await self._journal.find(task.session_id):
+                self._vigil.keep(task.session_id)
 
     async def close(self) -> None:
         """Called once, before the store closes. `close_session` is the call of a harness."""
+        await self._vigil.close()
         await self._journal.close()
         await self._advice.close()
 
@@ -113,6 +119,7 @@ class Sessions:
             holds.cut_off(entry)
             state.outcome, state.working, state.background = params.outcome, False, []
             entry.live.running.clear()
+            self._vigil.end(state.id)
             entry.log("closed", f"Closed: {params.outcome}", outcome=params.outcome)
             await self._guard.closed(state.id)
         for id in (state.id, *state.ancestors):

@@ -102,6 +102,10 @@ class Rulebook:
         watched = [str(self._projects.user_file), *(str(root / FILE_NAME) for root in roots)]
         stamps = _stamps(watched)
         own, keys, warning = await self._layers(repository)
+        if cwd and not repository:
+            stray = Path(cwd, FILE_NAME)
+            if not warning and _stamps([str(stray)]) != [None]:
+                warning = f"{stray} is not in effect, because it is in no git repository."
         contracts = {c.id: c for c in (*own.contracts, *keys.contracts)}
         folder = Path(os.path.realpath(cwd)) if cwd else None
         projects = [*reversed(folder.parents), folder] if folder else []

@@ -22,6 +22,7 @@ from waypost_server.sessions.attachments import Attached, joined
 from waypost_server.sessions.journal import Entry, Journal
 from waypost_server.sessions.records import Ending, Window
 from waypost_server.sessions.rulebook import Rulebook
+from waypost_server.sessions.vigil import Vigil
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.intake import Intake
 from waypost_server.tasks.registry import Tasks, review_id
@@ -40,6 +41,7 @@ class Turns:
     guard: Guard
     intake: Intake
     advice: Advice
+    vigil: Vigil
     orphans: set[str] = field(default_factory=set)
     """Tasks whose environment went with the last daemon."""
 
@@ -80,6 +82,7 @@ class Turns:
             if again := await self._redelivered(entry, params):
                 return again
             entry.begin_turn()
+            self.vigil.end(state.id)
             id = f"id {params.turn_id}" if params.turn_id else f"turn {state.turn}"
             state.working, state.ending, state.last_ending = False, id, id
             state.background = [entry.redact(job) for job in params.background]
@@ -90,7 +93,7 @@ class Turns:
                 turn=state.turn,
                 messageIds=state.message_ids,
                 lastMessage=report,
-                stopReason=params.stop_reason and params.stop_reason[:100],
+                stopReason=params.stop_reason and entry.redact(params.stop_reason[:1000])[:100],
                 background=state.background or None,
             )
             if rules.stop_of(params.stop_reason) == "interrupted":
@@ -182,6 +185,8 @@ class Turns:
         changed = await self.tasks.change(task.id, partial(rules.note_waiting, jobs=jobs))
         if not jobs:
             return None
+        counters.waiting_turn = state.turn
+        self.vigil.keep(state.id)
         message = f"Task {task.id} waits for background work ({', '.join(jobs[:10])})."
         news = changed.revision != task.revision
         return TurnEndResult(decision="stop", message=message if news else None)

@@ -154,4 +154,5 @@ def test_closing_questions(text, asks):
     ],
 )
 def test_waypost_knows_its_own_prompt(before, ours):
-    assert briefs.is_ours(f"{before}[Waypost: task abc is not done]\n\nObjective: x") == ours
+    text = f"{before}[Waypost: task abc is not done]\n\nObjective: x"
+    assert (briefs.continued_task(text) == "abc") == ours

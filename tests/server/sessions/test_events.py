@@ -139,7 +139,7 @@ def test_one_session_s_loop_is_its_own(world, agent):
     for _ in range(2):
         agent.fail()
         other.fail()
-    agent.run("npm publish", "timeout")
+    agent.ask("npm publish")
     assert other.rule("npm publish") is None
     assert agent.notices == other.notices == []
 

@@ -190,3 +190,16 @@ def test_progress_keeps_execution_apart_from_effect(agent):
     agent.run("pytest")
     report = agent.runtime("getProgress")["session"]
     assert (report["execution"], report["unknownFields"][-1]) == ("success", "c8.exitCode")
+
+
+def test_secrets_in_facts_paths_and_stop_reasons_are_not_kept(agent):
+    key = "ghp_" + "a1B2" * 9
+    value = {"keys": [key], "password": "hunter22", "status": "green"}
+    first = agent.fact("login", value)
+    assert first["value"] == {"keys": ["[redacted]"], "password": "[redacted]", "status": "green"}
+    assert agent.fact("login", value) == first
+    agent.run({"name": "Read", "kind": "read", "paths": [f"/cache/{key}"]})
+    agent.stop(stopReason=f"401 for {key}")
+    stored = b"".join(file.read_bytes() for file in agent.world.home.glob("waypost.db*"))
+    assert b"/cache/" in stored
+    assert key.encode() not in stored

@@ -1,5 +1,7 @@
 """Calls whose outcome is unknown."""
 
+from datetime import timedelta
+
 import pytest
 
 from tests.support.harness import Harness, editing, sh
@@ -159,3 +161,50 @@ def test_a_family_shares_its_holds_and_a_person_can_settle_in_the_chat(agent):
     assert agent.rule("npm publish") == "reconcile"
     assert agent.say(control)["decision"] == "handled"
     assert child.rule("npm publish") is None
+
+
+def test_a_lost_outcome_binds_the_next_session_in_the_folder(own_world, tmp_path):
+    first = Harness(own_world, tmp_path)
+    first.contract("nonAtomic", "./ship.sh", probe="./shipped.sh")
+    first.ask("./ship.sh")
+    assert Harness(own_world, tmp_path).rule("./ship.sh") is None
+    first.restart()
+    first.restart()
+    second, elsewhere = Harness(own_world, tmp_path), Harness(own_world, tmp_path / "other")
+    elsewhere.run("./shipped.sh")
+    assert (second.rule("./ship.sh"), elsewhere.session["effects"]) == ("reconcile", [])
+    second.run("./shipped.sh")
+    assert second.rule("./ship.sh") is first.rule("./ship.sh") is None
+
+
+def test_another_session_is_bound_for_a_day_and_never_by_a_push(agent):
+    agent.run("npm publish", "timeout")
+    agent.run("git push", "interrupted")
+    other = Harness(agent.world, agent.cwd)
+    assert (other.rule("npm publish"), other.rule("git push")) == ("reconcile", None)
+    assert other.rule("npm publish", at=(agent.now + timedelta(days=2)).isoformat()) is None
+
+
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [
+        ("git push origin main", "GIT_TRACE=1 git push -v origin main --progress"),
+        ("curl -s -d a=1 https://example.com", "curl -v -m 90 -d a=1 https://example.com"),
+        ("npm publish", "export HTTP_TIMEOUT=90; npm publish --verbose"),
+    ],
+)
+def test_more_patience_or_more_output_makes_no_other_call(agent, first, again):
+    agent.run(first, "timeout")
+    assert agent.rule(again) == "reconcile"
+
+
+@pytest.mark.parametrize(
+    ("call", "work"),
+    [("curl -X POST localhost:8000/login", editing("app.py")), ("git push", "git commit -am more")],
+)
+def test_ordinary_work_goes_on_after_a_hung_request_or_push(agent, call, work):
+    agent.run(call, "timeout")
+    agent.run("sleep 5")
+    assert agent.rule(call) == "reconcile"
+    agent.run(work)
+    assert agent.rule(call) is None

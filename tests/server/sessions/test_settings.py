@@ -113,3 +113,9 @@ def test_a_contract_that_could_never_work_is_refused(agent, kind, match, complai
 def test_a_bad_pattern_is_refused_when_the_file_is_trusted(configure):
     with pytest.raises(WaypostError, match="pattern of 'ship'"):
         configure(SHIP.replace('command = "./ship.sh"', 'pattern = "("'))
+
+
+def test_a_file_outside_a_repository_is_not_ignored_in_silence(agent):
+    (agent.cwd / ".waypost.toml").write_text('mode = "off"')
+    assert "in no git repository" in agent.say("Hello")["message"]
+    assert "message" not in agent.say("Go on")

@@ -1,6 +1,7 @@
 """The end of a turn, in a session that has a task."""
 
 import shutil
+from datetime import timedelta
 
 import pytest
 
@@ -263,3 +264,31 @@ def test_a_verdict_on_the_agent_s_own_submission_reaches_it_at_once(worker):
     (notice,) = worker.run("ls")
     assert notice["kind"] == "review"
     assert "still flat" in notice["text"]
+
+
+def test_a_job_that_never_reports_pauses_the_task_until_the_agent_goes_on(own_world, shop):
+    worker = Harness(own_world, shop.path)
+    worker.start(checks=[FIXED])
+    worker.write("prices.py", RIGHT)
+    worker.client.call("events/subscribe", subject=f"task:{worker.task_id}")
+    worker.stop(background=["build"], at=(worker.now - timedelta(hours=1)).isoformat())
+    while worker.client.next_event()["kind"] != "task/paused":
+        pass
+    assert "has not reported for 30 minutes (build)" in worker.task["pause"]["message"]
+    worker.restart()
+    worker.say("The build ended", source="machine")
+    assert "complete" in worker.stop()["message"]
+
+
+def test_a_person_s_pause_outlasts_background_work(worker):
+    worker.start(checks=[FIXED])
+    worker.stop(background=["build"])
+    worker.steer("pause")
+    worker.say("The build ended", source="machine")
+    assert (worker.stop()["decision"], worker.task["pause"]["reason"]) == ("stop", "user")
+
+
+def test_a_person_may_ask_about_another_session_s_continuation(worker):
+    worker.start(checks=[FIXED])
+    pasted = f"{worker.stop()['prompt']}\n\nWhat does this mean?"
+    assert Harness(worker.world, worker.cwd).say(pasted)["decision"] == "admit"

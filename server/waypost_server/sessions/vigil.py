@@ -1,0 +1,69 @@
+"""Background work that never reports must not leave a task waiting unseen."""
+
+import asyncio
+import logging
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from waypost_server.sessions import attachments
+from waypost_server.sessions.continuation import SILENT
+from waypost_server.sessions.journal import Journal
+from waypost_server.tasks import controls
+from waypost_server.tasks.registry import Tasks
+
+log = logging.getLogger(__name__)
+
+PATIENCE_MINUTES = 30
+
+
+class Vigil:
+    def __init__(self, journal: Journal, tasks: Tasks) -> None:
+        self._journal = journal
+        self._tasks = tasks
+        self._watches: dict[str, asyncio.Task[None]] = {}
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._watches)
+
+    async def close(self) -> None:
+        for watch in (watches := list(self._watches.values())):
+            watch.cancel()
+        await asyncio.gather(*watches, return_exceptions=True)
+
+    def keep(self, session_id: str) -> None:
+        self.end(session_id)
+        self._watches[session_id] = asyncio.create_task(self._watch(session_id))
+
+    def end(self, session_id: str) -> None:
+        if watch := self._watches.pop(session_id, None):
+            watch.cancel()
+
+    async def _watch(self, session_id: str) -> None:
+        try:
+            left: float | None = 0
+            while left is not None:
+                await asyncio.sleep(left)
+                left = await self._journal.to_the_end(self._look(session_id))
+        except Exception:
+            log.exception("Watching the background work of session %s failed", session_id)
+        del self._watches[session_id]
+
+    async def _look(self, session_id: str) -> float | None:
+        """Seconds until the next look, if there is to be one."""
+        async with self._journal.amend(session_id) as entry:
+            state, attached = entry.state, await attachments.attached(entry, self._tasks)
+            if state.outcome or not attached or attached.counters.waiting_turn != state.turn:
+                return None
+            if attached.task.state not in ("planning", "active"):
+                return None
+            family = [state, *await self._journal.children(session_id)]
+            silence = datetime.now(UTC) - max(each.last_event_at for each in family)
+            if (left := timedelta(minutes=PATIENCE_MINUTES) - silence) > timedelta():
+                return left.total_seconds()
+            jobs = ", ".join(attached.counters.awaited_jobs[:10])
+            message = f"{SILENT} for {PATIENCE_MINUTES} minutes ({jobs}), so nothing was reviewed."
+            next = "It goes on by itself when the agent does, or when you next write to it."
+            pause = partial(controls.pause, reason="stalled", message=message, next=next)
+            await self._tasks.change(attached.task.id, pause)
+            return None
