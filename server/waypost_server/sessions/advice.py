@@ -50,10 +50,12 @@ def trigger(window: Window, setting: str) -> str | None:
     return next((why for why, fired in triggers.items() if fired and setting != "off"), None)
 
 
-async def pause(tasks: Tasks, attached: Attached, reason: PauseReason, message: str) -> Attached:
-    """Only a person ends a pause, so the bounds start afresh with it."""
+async def pause(
+    tasks: Tasks, attached: Attached, reason: PauseReason, message: str, next: str | None = None
+) -> Attached:
+    """Only a person ends it, so the bounds start afresh with it."""
     task = attached.task
-    next = f"`/task resume` here, or `waypost resume {task.id}`, continues it."
+    next = next or f"`/task resume` here, or `waypost resume {task.id}`, continues it."
     attached.start_afresh()
     with suppress(Refusal):
         await tasks.change(

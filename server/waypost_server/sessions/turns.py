@@ -6,6 +6,7 @@ The session's lock is held to decide and never to wait, so its other events go o
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from waypost_server.sessions.journal import Entry, Journal
 from waypost_server.sessions.records import Ending, Window
 from waypost_server.sessions.rulebook import Rulebook
 from waypost_server.sessions.vigil import Vigil
+from waypost_server.tasks import budgets
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.intake import Intake
 from waypost_server.tasks.registry import Tasks, review_id
@@ -239,6 +241,10 @@ class Turns:
         self, entry: Entry, attached: Attached, tree: str, cut_off: bool = False
     ) -> TurnEndResult:
         task, counters = attached.task, attached.counters
+        # Time passes even where nothing is submitted, and so nothing changes the task.
+        if halt := budgets.exhausted(task, self.tasks.today(), datetime.now(UTC)):
+            spent = await advice.pause(self.tasks, attached, halt.reason, halt.message, halt.next)
+            return self._stop(entry, spent)
         in_effect = await self.rulebook.at(task.cwd)
         standing, review = entry.redact(briefs.standing(task)), _last_review(task)
         counters.start_tree = tree

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.harness import Harness, editing, sh
 from waypost import WaypostError
+from waypost_server.sessions.journal import MOST_CACHED
 
 
 def settle(agent, role, **params):
@@ -208,3 +209,10 @@ def test_ordinary_work_goes_on_after_a_hung_request_or_push(agent, call, work):
     assert agent.rule(call) == "reconcile"
     agent.run(work)
     assert agent.rule(call) is None
+
+
+def test_a_hold_comes_back_with_a_session_that_left_memory(agent):
+    agent.run("git push", "timeout")
+    for number in range(MOST_CACHED + 1):
+        agent.client.call("session/close", sessionId=f"{agent.id}-{number}")
+    assert agent.rule("git push") == "reconcile"

@@ -292,3 +292,12 @@ def test_a_person_may_ask_about_another_session_s_continuation(worker):
     worker.start(checks=[FIXED])
     pasted = f"{worker.stop()['prompt']}\n\nWhat does this mean?"
     assert Harness(worker.world, worker.cwd).say(pasted)["decision"] == "admit"
+
+
+@pytest.mark.parametrize("ending", [{}, {"stopReason": "maxTokens"}])
+def test_a_budget_withholds_the_next_turn_whether_or_not_work_was_submitted(worker, ending):
+    worker.start(checks=[FIXED], maxMinutes=1e-6)
+    worker.write("prices.py", WRONG)
+    answer = worker.stop(**ending)
+    assert (answer["decision"], worker.task["pause"]["reason"]) == ("stop", "budget")
+    assert "--max-minutes" in answer["message"]
