@@ -15,7 +15,7 @@ from waypost_server.guard.classifier.overlap import Message
 
 # Shares of all follow-ups. The promise is 1% on other people's conversations, where rates run
 # higher, and with both kinds of rival open their false holds add up.
-FALSE_HOLDS_ALONE = 0.0065
+FALSE_HOLDS_ALONE = 0.0075
 FALSE_HOLDS_TOGETHER = 0.0055
 FALSE_HOLDS_SIBLINGS = 0.0045
 

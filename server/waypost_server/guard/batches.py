@@ -89,8 +89,8 @@ def require_token(pending: Batch | None, token: str) -> Batch:
     if not pending:
         raise Refusal(
             "stale",
-            "Nothing is held under that token: it was decided already, or never given out here. "
-            "`/guard history` shows what became of each batch.",
+            "Nothing is held under that token: it was used, replaced by a further message, or "
+            "never given out here. `/guard review` shows what is held, `/guard history` the rest.",
         )
     if not has_token(pending, token):
         raise Refusal(

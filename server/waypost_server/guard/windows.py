@@ -150,11 +150,12 @@ class Windows:
         # Nobody types into a child's session, so what was moved there would never arrive.
         others = [w for w in self.loaded.values() if not (w is source or w.closed or w.parent_id)]
         exact = [w for w in others if w.session_id == name]
+        folder = PurePath(name).name
         near = [
             window
             for window in self.open(source.now)
             if window is not source
-            and (window.session_id.startswith(name) or window.folder == name)
+            and (window.session_id.startswith(name) or (folder and window.folder == folder))
         ]
         return _only(exact or near, f"called {name!r}, other than this one")
 

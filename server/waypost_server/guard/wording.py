@@ -116,8 +116,8 @@ def status(own: WindowStatus, others: Sequence[Window], pending: Batch | None) -
 
 def _subject(window: Window) -> str:
     """A long session drifts from its first message, so its present words are given too."""
-    about = window.about
-    later = [word for word in window.topic.telling_words() if word.lower() not in about.lower()]
+    about, first = window.about, window.identity.lower()
+    later = [word for word in window.topic.telling_words() if word.lower() not in first]
     drift = f", and later about {listed(later[:3])}" if window.topic.turns > 1 and later else ""
     return f"“{about}”{drift}"
 

@@ -180,7 +180,7 @@ def test_a_batch_can_go_to_a_new_window_but_not_to_a_child(client, login, billin
 
     assert refusal(login.call, "guard/move", token=token, to=child.id).reason == "notFound"
     assert f"({fresh.id}), no subject yet" in login.say("/guard")["message"]
-    assert login.call("guard/move", token=token, to="fresh")["movedTo"] == fresh.id
+    assert login.call("guard/move", token=token, to="../fresh/")["movedTo"] == fresh.id
 
 
 def test_a_review_needs_only_the_session(login, billing):

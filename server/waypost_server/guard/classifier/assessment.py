@@ -35,7 +35,7 @@ COMPANY_ALLOWANCE = 1.3
 _ASIDE_ALLOWANCE = 1.2
 _BREVITY_ALLOWANCE = 0.2
 """For each telling term short of `_AMPLE_TERMS`: a few new words may be a turn of phrase."""
-_UNHEARD_ALLOWANCE = 1.8
+_UNHEARD_ALLOWANCE = 2.0
 """People take their words from the agent's replies, which some harnesses cut or do not report."""
 _THIN_DISCOUNT = 0.5
 """The share of the odds against a message that is forgiven in the thinnest window."""

@@ -14,8 +14,8 @@ from waypost_server.guard.classifier.reading import Reading, is_identifier, read
 MAX_MENTIONS = 700
 MAX_PHRASES = 600
 
-_AMPLE_MENTIONS = 100
-_AMPLE_REPLY = 30
+_AMPLE_MENTIONS = 75
+_AMPLE_REPLY = 25
 
 
 class Mention(NamedTuple):
