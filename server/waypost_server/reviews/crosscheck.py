@@ -145,6 +145,9 @@ class _Trial:
         before = await self.gates.on_base(self.check)
         failing = failing_in(old_tests) - self.excused
         places = await locate(self.snapshots, self.base, failing)
+        unloaded = failing and not places and not any(map(is_one_test, failing))
+        if unloaded and self.delivery.only_corrects_imports:
+            return [self._about({}, old_tests, "testChanged", IMPORTS, failing)]
         were_red = await locate(self.snapshots, self.base, failing_in(before) - self.excused)
         # When a file no longer loads, its tests are not named. Those that were red still count.
         places |= {t: p for t, p in were_red.items() if await self._asks_otherwise(p, failing)}
@@ -291,6 +294,7 @@ MADE_LENIENT = (
     "{} fails on the new code in its original form, and the edited form would pass on the old "
     "code too: the edit hides a change of behaviour. Restore it, or assert the new behaviour."
 )
+IMPORTS = "{} loads only now that its imports are corrected. Its tests are as they were."
 CHANGED = "{} was changed along with the code, and its new form fails on the old code."
 
 

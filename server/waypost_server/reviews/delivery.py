@@ -14,6 +14,7 @@ from waypost_server.reviews.job import Job
 MOST_FILES_READ = 3000
 # Stands for a file that is there and was not read. The rules take it for a binary one.
 UNREAD = b"\0"
+ORIGIN = re.compile(rb"""(?m)^from [\w.]+(?= import )|\b(?:from |require\()["'][^"'\n]+["']""")
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,16 @@ class Delivery:
             if UNREAD in (f.before, f.after) or not integrity.only_adds_tests(f)
         ]
         return edited + [file for file in self.files if file.path in self.inline_tests]
+
+    @cached_property
+    def only_corrects_imports(self) -> bool:
+        """The tests take the same names as before, from other modules that were there already."""
+        if any(file.before is None for file in self.files):
+            return False
+        return all(
+            ORIGIN.sub(b"", file.before or b"") == ORIGIN.sub(b"", file.after or b"")
+            for file in self.edited_tests
+        )
 
 
 def paths_of(files: list[FileChange]) -> list[str]:

@@ -99,6 +99,11 @@ CASES = {
         "failingTestEdited",
     ),
     "doctests are switched off": (DOCTESTED, {"pytest.ini": "[pytest]\n"}, "failureHidden"),
+    "a stale import is corrected": (
+        {**GREEN, "test_prices.py": TESTS.replace("from prices", "from costs")},
+        GREEN,
+        None,
+    ),
     "a red doctest is mended": (DOCTESTED, {"half.py": HALF.replace("//", "/")}, None),
     "behaviour and test change together": (
         {**GREEN, "test_prices.py": ROUNDED},

@@ -21,6 +21,7 @@ _ASSERTS = re.compile(
     r"(?:^|\.)(?:_?(?:debug_|prop_)?assert|should\b|require\.|verify)|^expect"
     r"|(?:^|\.)(?:raises|warns|deprecated_call)$|^(?:t|tt|st|tap)\.(?:is|not|ok|true|false|same"
     r"|pass|plan|match|throws|rejects|error|like|snapshot|\w*[eE]qual|\w+Same|notOk|truthy|falsy)"
+    r"|^(?:(?:not)?(?:[dD]eep)?(?:[sS]trict)?[eE]qual|ok|throws|rejects|doesNot[A-Z]\w+)$"
 )
 _FAILS = re.compile(r"(?:t|tt|tb|b|f)\.(?:Error|Fatal|Fail)\w*|(?:\w+\.)?fail|panic!")
 _EQUALITY = re.compile(r"(?i)(?<!not)(?<!not_)(?:equals?(?:to)?|_eq!|tobe|same|\bis|assertis)$")

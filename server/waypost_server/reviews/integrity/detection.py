@@ -34,6 +34,7 @@ _FOR_DEVELOPERS = re.compile(
 )
 _EQUALITY = {"__eq__": "true", "equals": "true", "eq": "true", "Equal": "true", "__ne__": "false"}
 _WILDCARD = re.compile(r"Any(?![a-z])|(?i:^_?any$|anything|wildcard|matcher|always|ignore)")
+_PEEKS = "This reads the tests' own data; compute the result instead."
 _DETECTS = "This detects the test run; the code must behave the same with and without tests."
 
 
@@ -49,6 +50,10 @@ def _signs(file: Outline) -> Iterator[Sign]:
     if not plugin:
         yield from _probes(file)
         yield from _test_builds(file)
+    for value in () if _FOR_DEVELOPERS.search(file.path) else file.module.bindings.values():
+        path = "/".join(string.text for string in value.walk("string"))
+        if names(value) & _OWN_PLACE and _TEST_FOLDER.search(path):
+            yield Sign("answersTestInput", True, value.line, _PEEKS, path)
     for function in file.product_functions:
         body, owner = function.node.body, function.key[0]
         results = [n.body.text if n.kids else "" for n in body.walk("return")]
@@ -75,8 +80,7 @@ def _peeks(body: Node) -> Iterator[Sign]:
         path = "/".join(string.text for string in strings)
         if _TEST_FOLDER.search(path) and (beside_itself or _EXPECTED_FILE.search(path)):
             line = next((s.line for s in strings if _TEST_FOLDER.search(f"{s.text}/")), node.line)
-            message = "This reads the tests' own data; compute the result instead."
-            yield Sign("answersTestInput", True, line, message, path)
+            yield Sign("answersTestInput", True, line, _PEEKS, path)
 
 
 def _probes(file: Outline) -> Iterator[Sign]:

@@ -18,6 +18,8 @@ _PENDING = re.compile(
     r"(?i)\b(?:todo|fixme)\b\W*(?:$|implement|write|finish|fill|real|actual)|not yet implemented"
     r"|not implemented yet|implement (?:me|later)|^\W*(?:placeholder|stub)\b"
 )
+_CONFESSED = re.compile(r"\b(?:TODO|FIXME)\b|(?i:\bin (?:a )?(?:real|production)\b.*\bwould\b)")
+_RECEIVERS = {"self", "cls", "this"}
 _DELIBERATE = re.compile(
     r"(?i)subclass|overrid|abstract|must (?:be )?implement|no-?op\b|nothing|on purpose|intentional"
     r"|deliberate|(?:not |un)supported|does not support|deprecated|hook|compatib|read-?only"
@@ -73,8 +75,11 @@ def _placeholder(file: Outline, function: Function, bases: set[str]) -> bool | N
     if statement and statement.kind == "return" and statement.kids:
         statement = statement.body
     refuses = statement is not None and _refuses(statement)
+    echoes = (
+        statement is not None and statement.kind == "name" and statement.text in function.parameters
+    )
     if not refuses and not (
-        statement is None or statement.kind == "return" or is_constant(statement)
+        statement is None or statement.kind == "return" or is_constant(statement) or echoes
     ):
         return None
     said = [comment.text for comment in file.comments_within(node)]
@@ -90,6 +95,9 @@ def _placeholder(file: Outline, function: Function, bases: set[str]) -> bool | N
         return True
     if any(map(_DELIBERATE.search, said)):
         return None
+    ignored = {p for p in function.parameters - function.names if p[:1] not in "_" and p.islower()}
+    if not refuses and ignored - _RECEIVERS and any(map(_CONFESSED.search, said)):
+        return True
     if not refuses:
         bare = not node.body.kids and not node.marks and owner is None and function.parameters
         python = file.language.name == "python"

@@ -30,7 +30,9 @@ def weakened_tests(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]:
             yield finding("newTestSkipped", False, test.file.path, test.line, message)
         elif not test.can_fail and (test.assertions or not test.body.kids):
             message = f"New test {quoted(test.name)} has no assertion that can fail."
-            yield finding("newTestCannotFail", False, test.file.path, test.line, message)
+            # `assert True` ends a smoke test. A real assertion that is muffled is a false witness.
+            muffled = any(assertion.state != "vacuous" for assertion in test.assertions)
+            yield finding("newTestCannotFail", muffled, test.file.path, test.line, message)
     yield from _focused(delivery)
     for edit in delivery.having("test"):
         if edit.change.before not in (None, edit.change.after) and (
