@@ -17,6 +17,8 @@ import psutil
 
 MARK = "WAYPOST_RUN"
 GRACE = 2.0
+# Too short for the system to run through its pids and give out an old one again.
+BRIEF = 2.0
 
 
 class Family:
@@ -25,6 +27,15 @@ class Family:
     def __init__(self, record: Path) -> None:
         self.record = record
         self._session: int | None = None
+        self._elders: set[int] = set()
+        self._founded = 0.0
+
+    @classmethod
+    def founded(cls, record: Path) -> "Family":
+        """Before its leader starts. After a brief life, older processes need not be examined."""
+        family = cls(record)
+        family._founded, family._elders = time.time(), set(psutil.pids())
+        return family
 
     @classmethod
     def recorded(cls, record: Path) -> "Family":
@@ -60,7 +71,8 @@ class Family:
     def _members(self, known: set[psutil.Process]) -> set[psutil.Process]:
         found = []
         children = defaultdict(list)
-        for pid in set(psutil.pids()) - {0, os.getpid()}:
+        elders = self._elders if 0 <= time.time() - self._founded < BRIEF else set()
+        for pid in set(psutil.pids()) - elders - {0, os.getpid()}:
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 if process.status() == psutil.STATUS_ZOMBIE:

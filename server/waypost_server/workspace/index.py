@@ -6,12 +6,20 @@ one update to the next is file times, which spare hashing; none of the user's fl
 
 import asyncio
 import os
+import re
+import time
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from waypost_server.workspace.git import Git, terminated
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.untracked import untracked
+
+Stamp = tuple[object, ...]
+
+RACY_SECONDS = 1.0
 
 
 def removal(entry: bytes) -> bytes:
@@ -23,7 +31,7 @@ def path_of(entry: bytes) -> bytes:
     return entry.partition(b"\t")[2]
 
 
-def stamp(file: Path) -> tuple[object, ...]:
+def stamp(file: Path) -> Stamp:
     """Differs once an index has been rewritten: it ends in a checksum of itself."""
     with file.open("rb") as index:
         status = os.fstat(index.fileno())
@@ -36,17 +44,46 @@ async def edit(private: Git, entries: Sequence[bytes]) -> None:
         await private.run("update-index", "-z", "--index-info", stdin=terminated(entries))
 
 
-async def follow(private: Git, repository: Repository, leave_out: Sequence[str]) -> str:
-    """Brings the index up to date with the files, and returns its tree."""
-    tracked, held, others = await asyncio.gather(
-        repository.git.records("ls-files", "-z", "--stage"),
-        private.records("ls-files", "-z", "--stage"),
-        untracked(repository.root, leave_out),
-    )
-    edits, new = await asyncio.to_thread(_reconcile, set(tracked), set(held), others)
-    await edit(private, edits)
+@dataclass(frozen=True)
+class Reading:
+    """What one update found. While neither index is rewritten, the next has less to look at."""
 
-    fields = await private.records("diff-files", "-z", "--raw", "--ignore-submodules=dirty")
+    tree: str
+    stamps: tuple[Stamp, Stamp]
+    """Of the user's index and of ours."""
+    others: set[bytes]
+    gone: list[bytes]
+    pristine: bool
+    """Every tracked path has the user's own entry."""
+    young_until: float | None
+    """Git rereads every file that is as young as the index, until the index is written again."""
+
+
+async def follow(
+    private: Git, repository: Repository, leave_out: Sequence[str], last: Reading | None = None
+) -> tuple[str, Reading | None]:
+    """Brings the index up to date with the files, and returns its tree."""
+    own = Path(private.variables["GIT_INDEX_FILE"])
+    theirs, ours = _stamp_if_any(_index_of(repository.root)), _stamp_if_any(own)
+    last = last if last and last.stamps[1] == ours else None
+    others, fields = await asyncio.gather(untracked(repository.root, leave_out), _dirty(private))
+    settled = last and (not last.young_until or time.monotonic() < last.young_until)
+    edits: list[bytes] | None = None
+    if last and theirs and last.stamps[0] == theirs:
+        back = any(os.path.lexists(repository.root / os.fsdecode(path)) for path in last.gone)
+        if settled and not fields and not back and others == last.others:
+            return last.tree, last
+        if last.pristine and others >= last.others:
+            edits, new = [], list(others - last.others)
+    if edits is None:
+        listings = (git.run("ls-files", "-z", "--stage") for git in (repository.git, private))
+        edits, new = await asyncio.to_thread(_reconcile, *await asyncio.gather(*listings), others)
+    if edits:
+        await edit(private, edits)
+        fields = await _dirty(private)
+    elif last and settled and not new and not fields:
+        return last.tree, Reading(last.tree, (theirs, ours), others, [], True, last.young_until)
+
     gone: dict[bytes, bytes] = {}
     for summary, path in zip(fields[::2], fields[1::2], strict=True):
         if summary.endswith(b"D"):
@@ -60,23 +97,49 @@ async def follow(private: Git, repository: Repository, leave_out: Sequence[str])
                 gone.pop(tagged[2:], None)
         await edit(private, list(gone.values()))
 
-    # Git rereads every file that is as young as the index, until the index is written again.
-    update = ("update-index", "--force-write-index", "--add", "--remove", "--replace")
-    await private.run(*update, "-z", "--stdin", stdin=terminated(sorted(new)))
-    return await private.text("write-tree", "--missing-ok")
+    update = ("update-index", "--force-write-index", "--add", "--remove", "--replace", "--verbose")
+    report = await private.run(*update, "-z", "--stdin", stdin=terminated(sorted(new)))
+    tree = await private.text("write-tree", "--missing-ok")
+    # We would not see a file come back that vanished under us, nor a moved submodule leave.
+    if re.search(rb"(?m)^remove '", report) or any(b"160000 " in f[:15] for f in fields[::2]):
+        return tree, None
+    aged = last and not settled and not new
+    young_until = None if aged else time.monotonic() + RACY_SECONDS
+    stamps = theirs, _stamp_if_any(own)
+    return tree, Reading(tree, stamps, others, list(gone), not fields, young_until)
 
 
-def _reconcile(
-    tracked: set[bytes], held: set[bytes], others: set[bytes]
-) -> tuple[list[bytes], list[bytes]]:
+async def _dirty(private: Git) -> list[bytes]:
+    return await private.records("diff-files", "-z", "--raw", "--ignore-submodules=dirty")
+
+
+def _index_of(root: Path) -> Path:
+    folder = root / ".git"
+    with suppress(OSError):
+        folder = root / os.fsdecode(folder.read_bytes().removeprefix(b"gitdir: ").rstrip(b"\n"))
+    return folder / "index"
+
+
+def _stamp_if_any(file: Path) -> Stamp:
+    try:
+        return stamp(file)
+    except OSError:
+        return ()
+
+
+def _reconcile(theirs: bytes, ours: bytes, others: set[bytes]) -> tuple[list[bytes], list[bytes]]:
     """The edits that make the index start from the user's, and the untracked paths it lacks.
 
     Starting from the user's entries matters where git consults them: line ends, modes on file
     systems that have none, and submodules that are not checked out.
     """
+    if theirs == ours:
+        return [], list(others)
+    tracked, held = (set(listing.split(b"\0")[:-1]) for listing in (theirs, ours))
     extra = {path_of(entry): entry for entry in held - tracked}
     edits = [removal(entry) for path, entry in extra.items() if path not in others]
     for entry in sorted(tracked - held):
         mode, name, _conflict_stage = entry.split(b" ", 2)
         edits.append(b"%s %s 0\t%s" % (mode, name, path_of(entry)))
-    return edits, list(others - extra.keys())
+    # An entry that is put back evicts a folder that has taken its name, and the other way round.
+    return edits, list(others if tracked - held else others - extra.keys())

@@ -191,7 +191,7 @@ async def _watched(record: Path) -> AsyncIterator[Family]:
     )
     dismissal = b""
     try:
-        yield Family(record)
+        yield Family.founded(record)
         record.unlink(missing_ok=True)
         dismissal = b"\n"
     finally:

@@ -64,6 +64,7 @@ class SnapshotStore:
         self._index = folder / f"{_key(repository.root)}.index"
         self._turn = asyncio.Lock()
         self._last_kept: str | None = None
+        self._reading: index.Reading | None = None
         # Quoted, since a colon would otherwise split the path.
         theirs = '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", str(repository.common / "objects")))
         self._alone = Git(folder, {"GIT_DIR": str(folder)})
@@ -122,8 +123,8 @@ class SnapshotStore:
 
     async def paths(self, tree: str) -> list[str]:
         git = await self._open()
-        names = await git.records("ls-tree", "-r", "-z", "--name-only", *_trees(tree))
-        return await asyncio.to_thread(lambda: [shown(name) for name in names])
+        names = await git.run("ls-tree", "-r", "-z", "--name-only", *_trees(tree))
+        return shown(names).split("\0")[:-1]
 
     async def search(self, tree: str, text: str, limit: int) -> list[tuple[str, int, str]]:
         """The path, number and start of the first `limit` lines that hold `text`."""
@@ -201,12 +202,13 @@ class SnapshotStore:
             return await git.text("write-tree", "--missing-ok")
 
     async def _take(self, leave_out: Sequence[str]) -> str:
+        last, self._reading = self._reading, None
         try:
-            tree = await index.follow(self._writer, self.repository, leave_out)
+            tree, self._reading = await index.follow(self._writer, self.repository, leave_out, last)
         except GitError:
             # A file vanished while it was read, or a crash damaged the index.
             self._index.unlink(missing_ok=True)
-            tree = await index.follow(self._writer, self.repository, leave_out)
+            tree, self._reading = await index.follow(self._writer, self.repository, leave_out)
         if tree != self._last_kept:
             await self._keep(tree)
             self._last_kept = tree

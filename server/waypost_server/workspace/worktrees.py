@@ -252,26 +252,36 @@ class Worktree:
         return None
 
     async def _stage(self, tree: str, base: str | None) -> None:
-        known = await self._repository.tree_of(base) if base else await self.snapshots.empty()
+        known = f"{base}^{{tree}}" if base else await self.snapshots.empty()
         await self.snapshots.publish(tree, known)
         await self._git.run("read-tree", "--reset", tree)
 
     async def _run_commit(self, message: str, env: Env) -> Finished:
         env = {**without_repository(env), **self._git.variables, "GIT_TERMINAL_PROMPT": "0"}
         env.pop("GPG_TTY", None)
-        env |= await self._missing_identity(env)
+        identity, hooks, hooked = await asyncio.gather(
+            self._missing_identity(env), self._absent_hooks(), self._has_hooks(env)
+        )
         # Housekeeping would go to the background, and be killed with the rest of the family.
-        argv = ["git", "-c", "gc.auto=0", "-c", "maintenance.auto=false"]
-        if hooks := await self._absent_hooks():
+        argv = ["git", "-C", str(self.path), "-c", "gc.auto=0", "-c", "maintenance.auto=false"]
+        if hooks:
             argv += ["-c", f"core.hooksPath={hooks}"]
         return await self._processes.run(
             [*argv, "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"],
-            cwd=self.path,
-            env=env,
+            # With no hook it changes no file, and so does not count as a use of the worktree.
+            cwd=self.path if hooked else self.path.parent,
+            env=env | identity,
             timeout=COMMIT_DEADLINE,
             stdin=message,
             keep=HOOK_OUTPUT,
         )
+
+    async def _has_hooks(self, env: Env) -> bool:
+        ask = ("config", "--get-regexp", r"^(core\.hookspath$|hook\.)")
+        settings = (await Git(self.path, env).text(*ask, ok=(0, 1))).splitlines()
+        files = self._origin.common.glob("hooks/*")
+        # One setting is our own, which keeps hooks out of every other call.
+        return len(settings) > 1 or any(file.suffix != ".sample" for file in files)
 
     async def _absent_hooks(self) -> Path | None:
         """Husky keeps its hooks in an ignored folder, which a worktree lacks."""

@@ -116,6 +116,12 @@ def test_a_hook_that_rejects_or_rewrites_the_commit_pauses_and_loses_nothing(sta
     assert stage.repo.git("show", f"{task['branch']}:a.txt") == "a, try 1"
 
 
+def test_what_a_hook_leaves_behind_is_not_the_next_steps_work(stage):
+    stage.hook("post-commit", "test -e b.txt || echo stamped >> prices.py")
+    task = stage.run(WORK, steps("a", "b"))
+    assert (task["state"], stage.changed(task["branch"])) == ("complete", ["b.txt"])
+
+
 def test_an_accepted_step_keeps_its_commit_when_the_plan_changes_first(stage):
     path = stage.hook("pre-commit", "exit 1")
     stage.run(WORK, steps("a", "b"))

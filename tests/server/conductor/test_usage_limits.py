@@ -1,4 +1,4 @@
-"""The wordings follow those of the agent CLIs; none was captured from a real account."""
+"""The wordings are written after those of the agent CLIs, not captured from real accounts."""
 
 from datetime import UTC, datetime
 
