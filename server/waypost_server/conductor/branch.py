@@ -63,6 +63,8 @@ class Branch:
         assert lane
         assert tip
         source, site = await self.site(task, lane), await self.site(task)
+        # What the checks are known to leave is no more the agent's work for lying in a lane.
+        source.leftovers |= site.leftovers
         work = await source.snapshot(fresh=True)
         tree, clashes = await combined(site.snapshots, lane.base.tree, work, tip.tree)
         since = await site.snapshots.repository.git.text(
@@ -104,7 +106,9 @@ class Branch:
             return
         if await site.snapshot() != tree:
             # A person accepted an attempt that had been set aside, or that has changed since.
-            await self._clear(task, site, tree, None)
+            if (old := run_of(task).tip) and await site.snapshot(fresh=True) != old.tree:
+                await self._keep(task, site, None)
+            await site.reset(tree)
         tip = Base(tree=tree, commit=commit, branch=task.branch)
         await self.book.tasks.change(task.id, partial(runs.commit, tip=tip))
 

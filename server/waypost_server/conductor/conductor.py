@@ -48,7 +48,7 @@ class Conductor:
     def busy(self) -> bool:
         return bool(self._runs)
 
-    async def create(self, params: RunParams, env: Env, then: Command = runs.begin) -> Task:
+    async def create(self, params: RunParams, env: Env, then: Command) -> Task:
         """If the run cannot start, no task is created."""
         assert params.create
         harness = await self.assignments.usual_agent(params)
@@ -60,15 +60,13 @@ class Conductor:
             self._launch(task, disposable=True)
         return task
 
-    async def run(
-        self, task: Task, params: RunParams, env: Env, then: Command = runs.begin
-    ) -> Task:
+    async def run(self, task: Task, params: RunParams, env: Env, *then: Command) -> Task:
         config = await self.intake.projects.config(await Repository.find(Path(task.cwd)))
         assign = await self.assignments.commands(task, config, params, env)
         environments = self.intake.environments
         async with self._turn(task.id):
             records: list[Record] = [environments.record(task.id, env)]
-            task = await self.tasks.change(task.id, *assign, then, by="human", records=records)
+            task = await self.tasks.change(task.id, *assign, *then, by="human", records=records)
             environments.remember(task.id, env)
             if is_conducted(task):
                 self._launch(task)

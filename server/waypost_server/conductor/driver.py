@@ -94,7 +94,7 @@ class Driver:
 
     async def _go_on(self, task: Task) -> bool:
         """All that would spend more is behind the budget."""
-        idle = task.state != "reviewing" and not schedule.under_way(task)
+        idle = task.state != "reviewing" and not self._agents
         workable = task.plan_passed or not task.planned
         start = schedule.next_start(task) if workable and not awaits_commit(task) else None
         if start or task.state == "planning":
@@ -111,7 +111,7 @@ class Driver:
             await self.direction.check(task)
         elif start:
             await self._start(task, *start)
-        elif not idle:
+        elif not idle or schedule.under_way(task):
             return False
         elif task.objection and task.objection.tree:
             await self.book.change(runs.finish)

@@ -27,10 +27,10 @@ class Preparation:
         """Raises a Refusal if the work could not be checked here."""
         task = await self.book.tasks.get(self.book.task_id)
         run, fresh = run_of(task), not runs.has_begun(task)
-        if fresh and run.worktree and not Path(run.worktree).exists():
+        if fresh:
             task = await self._follow_on(task)
-            if run.setup:
-                await self.book.tell("run/setup", f"Setting up: `{run.setup}`")
+        if run.setup and not self.sites.exists(task):
+            await self.book.tell("run/setup", f"Setting up: `{run.setup}`")
         site = await self.sites.open(task)
         await preflight.require_agent(run, site.root, site.env, self.sites.processes)
         if fresh and (is_approved(task) or not task.checks_from_agent):
@@ -54,6 +54,9 @@ class Preparation:
             if all([await repository.is_ancestor(tip, commit) for tip in tips]):
                 if commit == run.tip.commit:
                     return task
+                if why := await self.sites.unsaved(task):
+                    raise Refusal("setup", f"{run.worktree} cannot be moved to {name}. {why}")
+                await self.sites.close(task, delete_branch=True)
                 tip = Base(tree=await repository.tree_of(commit), commit=commit, branch=task.branch)
                 move = partial(runs.start_from, tip=tip, whose=name or "HEAD")
                 return await self.book.tasks.change(task.id, move)
@@ -68,6 +71,9 @@ class Preparation:
             tree = await site.snapshot()
             for check in task.checks:
                 if check.stage == "completion" or check.paths:
+                    continue
+                known = await self.checks.recall(site, check, tree)
+                if known and known.status != "cannotStart":
                     continue
                 await self.book.tell("run/baseline", f"Before any change, running `{check.run}`")
                 result = await self.checks.run(check, site.root, site.env)

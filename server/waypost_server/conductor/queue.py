@@ -55,17 +55,17 @@ class Queue:
     async def add(self, task: Task | None, params: EnqueueParams, env: Env) -> Task:
         await self._require_order(task, params.after)
         enqueue: Command = partial(runs.enqueue, priority=params.priority, after=params.after)
+        resume: list[Command] = [controls.resume] if task and task.pause else []
         # Not started before what it needs is on record.
         async with self.intake.tasks.lock("queue"):
             if not task:
                 task = await self.conductor.create(params, env, enqueue)
             elif not task.run:
-                task = await self.conductor.run(task, params, env, enqueue)
+                task = await self.conductor.run(task, params, env, enqueue, *resume)
             else:
-                if params.agent or params.agent_command or params.model or params.in_place:
-                    raise Refusal("invalidParams", f"Task {task.id} keeps the agent that it has.")
+                if any((params.agent, params.agent_command, params.model, params.parallel)):
+                    raise Refusal("invalidParams", f"Task {task.id} keeps its agent and its lanes.")
                 commands = [*await self.conductor.bounds(task, params), enqueue]
-                resume: list[Command] = [controls.resume] if task.pause else []
                 task = await self.conductor.proceed(task.id, [*commands, *resume], env)
             needed = variables.needed(task, env)
             await self.intake.store.commit(records=[Record(KIND, task.id, needed)])

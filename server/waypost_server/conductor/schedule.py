@@ -15,8 +15,9 @@ def next_start(task: Task) -> tuple[Node, bool] | None:
     """A node, and whether it goes into a lane. Work that has begun is finished first."""
     run, busy, ready = run_of(task), under_way(task), graph.ready(task.nodes)
     begun = [node for node in ready if node.lane or node.id == run.occupant]
+    at_work = [node for node in busy if not (node.lane and node.lane.done)]
     for node in begun:
-        if not _meets(node, busy):
+        if not _meets(node, at_work):
             return node, node.lane is not None
     placed = [*busy, *begun]
     if len(placed) >= run.parallel:

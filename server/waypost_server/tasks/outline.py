@@ -56,7 +56,8 @@ def arranged(plan: Plan, open: Collection[str], edits: Sequence[StepEdit], sourc
         previous = [node.id]
     used = {id for node in (*settled, *nodes) for id in node.criteria}
     criteria = [criterion for criterion in plan.criteria if criterion.id in used]
-    return graph.validated(Plan(criteria=criteria, nodes=[*settled, *nodes]))
+    in_order = plan.nodes if [node.id for node in nodes] == list(old) else [*settled, *nodes]
+    return graph.validated(Plan(criteria=criteria, nodes=in_order))
 
 
 def misordered(plan: Plan, ids: Collection[str]) -> str | None:

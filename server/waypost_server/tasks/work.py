@@ -135,7 +135,7 @@ def _open_attempt(draft: Draft, node: Node, worker: str | None) -> None:
     passed = {other.id for other in task.nodes if other.state == "passed"}
     if waiting := [other for other in node.depends_on if other not in passed]:
         raise draft.refusal(f"start {node.id!r}", f"{', '.join(waiting)} must pass first.")
-    running = [other for other in task.nodes if other.state == "running"]
+    running = [n for n in task.nodes if n.state == "running" and not (n.lane and n.lane.done)]
     if worker and sum(other.worker is not None for other in running) >= MOST_WORKERS:
         raise Refusal("limit", f"{MOST_WORKERS} workers are busy. Wait for one to submit.")
     for other in running:

@@ -1,6 +1,8 @@
 """Steps side by side. The agents wait for each other, so that none of this depends on timing."""
 
-from tests.server.conductor.stage import WORK, apart, by_step, steps
+from tests.server.conductor.stage import WORK, apart, by_step, reviewer, steps
+from tests.support.provider import Answer
+from tests.support.rulings import in_turn, ruling
 from tests.support.shop import attempts
 from tests.support.world import eventually, is_gone
 
@@ -72,6 +74,30 @@ def test_a_lane_that_gives_up_is_saved_and_resumes_on_top_of_the_others(stage):
     stage.open("go")
     task = stage.resume(fromSaved=True)
     assert (task["state"], stage.changed(task["branch"])) == ("complete", ["b.txt"])
+
+
+def test_a_finished_lane_waits_out_a_budget_and_a_wider_scope_of_its_neighbour(stage, model):
+    def revise(request):
+        stage.open("go")
+        with stage.world.connect() as other:
+            eventually(lambda: other.call("task/get", cwd=stage.repo)["nodes"][1].get("report"))
+        return Answer(ruling(request, "revise", "failed"))
+
+    model.script = in_turn(revise, reviewer())
+    agent = by_step(b=f"{stage.gate('go')}; {WORK}; echo Done")
+    task = stage.run(
+        agent, apart("a", "b"), parallel=2, maxTokens=1, create={"reviewer": "scripted"}
+    )
+    assert task["pause"]["reason"] == "budget"
+    stage.call("editStep", nodeId="a", step={"scope": None})
+    task = stage.resume(maxTokens=10**6)
+    assert (stage.commits(), [n["attempt"] for n in task["nodes"]]) == (["Do a", "Do b"], [2, 1])
+
+
+def test_what_checks_leave_in_a_lane_is_not_committed(stage):
+    check = "touch litter.log"
+    task = stage.run(f"{check}; {WORK}", apart("a", "b"), parallel=2, create={"checks": [check]})
+    assert [stage.changed(node["commit"]) for node in task["nodes"]] == [["a.txt"], ["b.txt"]]
 
 
 def test_a_killed_daemon_ends_every_lane_and_none_loses_its_files(own_stage):

@@ -160,6 +160,14 @@ def test_an_attempt_cannot_be_accepted_once_that_would_undo_a_later_commit(stage
         stage.call("accept")
 
 
+def test_a_person_may_accept_the_attempt_that_was_set_aside(stage):
+    ref = stage.run(WORK, steps("a", "b", a={"check": "false"}))["run"]["savedRef"]
+    stage.call("accept")
+    task = stage.until(lambda task: "commit" in task["nodes"][1])
+    assert [stage.changed(node["commit"]) for node in task["nodes"]] == [["a.txt"], ["b.txt"]]
+    assert stage.repo.git("diff", ref, task["nodes"][0]["commit"]) == ""
+
+
 def planning(*listed):
     """An agent command that scribbles while it plans."""
     answer = shlex.quote(json.dumps({"finding": "So.", "steps": listed}))

@@ -220,6 +220,6 @@ async def resume(caller: Caller, params: methods.ResumeParams) -> Task:
 async def run(caller: Caller, params: methods.RunParams) -> Task:
     conductor = caller.services.conductor
     if params.create:
-        return await asyncio.shield(conductor.create(params, caller.env))
+        return await asyncio.shield(conductor.create(params, caller.env, runs.begin))
     task = await meant(caller, params, "active")
-    return await asyncio.shield(conductor.run(task, params, caller.env))
+    return await asyncio.shield(conductor.run(task, params, caller.env, runs.begin))
