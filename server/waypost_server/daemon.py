@@ -76,10 +76,12 @@ async def _live(home: Home, standalone: bool) -> None:
     # Imported under the lock, so that the losers of a race to start cost next to nothing.
     from waypost_server.rpc import transports
     from waypost_server.services import Services
+    from waypost_server.upkeep import retention
 
     services = await Services.start(home)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, services.stopping.set)
+    upkeep = asyncio.create_task(retention.daily(services))
     log.info("Waypost %s started as process %d", __version__, os.getpid())
     try:
         if standalone:
@@ -92,5 +94,7 @@ async def _live(home: Home, standalone: bool) -> None:
                     os.dup2(file.fileno(), 2)
                 await services.until_stopped_or_idle()
     finally:
+        upkeep.cancel()
+        await asyncio.wait([upkeep])
         await services.close()
         log.info("Stopped")

@@ -8,6 +8,7 @@ run of the characters that it scans.
 import re
 from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Any
 
 MASK = "[redacted]"
 
@@ -79,6 +80,14 @@ class Redactor:
         text = _AUTHORIZATION.sub(_mask_credential, text)
         text = _URL_PASSWORD.sub(_mask_credential, text)
         return _ASSIGNMENT.sub(_mask_assignment, text)
+
+    def within(self, value: Any) -> Any:
+        """A JSON value with each of its strings redacted."""
+        if isinstance(value, dict):
+            return {key: self.within(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.within(item) for item in value]
+        return self(value) if isinstance(value, str) else value
 
 
 def _mask_private_key(match: re.Match[str]) -> str:

@@ -1,7 +1,9 @@
 """`daemon/*` and `client/*`: the process itself, and who is calling it."""
 
-from waypost_protocol.base import Empty, Model, Role
-from waypost_protocol.methods.table import ANYONE, Method, Notification
+from pydantic import Field
+
+from waypost_protocol.base import AbsolutePath, Empty, Id, Model, Role
+from waypost_protocol.methods.table import ANYONE, HUMAN, Method, Notification
 
 
 class Options(Model):
@@ -33,6 +35,49 @@ class Stopping(Model):
     stopping: bool
 
 
+class CollectParams(Model):
+    days: float | None = Field(default=None, ge=0, le=36_500)
+    """Keep what was written this recently. Absent: `retention_days`."""
+    tasks: bool = False
+    """Also forget finished tasks of that age. Their branches stay."""
+    dry_run: bool = False
+
+
+class Collected(Model):
+    days: float
+    tasks: int
+    events: int
+    records: int
+    """Reviews, outputs, tool calls and the like."""
+
+
+class ExportParams(Model):
+    task_id: Id
+    path: AbsolutePath
+    """A file that does not exist yet."""
+
+
+class Exported(Model):
+    path: str
+    events: int
+    reviews: int
+
+
+COLLECT = Method(
+    "daemon/collect",
+    CollectParams,
+    Collected,
+    HUMAN,
+    "Deletes old logs, reviews and snapshots that no task or handoff cites.",
+)
+EXPORT = Method(
+    "task/export",
+    ExportParams,
+    Exported,
+    HUMAN,
+    "Writes a task with its log, reviews, evidence and diff as one JSON file, with secrets masked.",
+    ("notFound", "setup"),
+)
 STATUS = Method("daemon/status", Empty, DaemonStatus, ANYONE, "Describes the daemon.")
 STOP = Method(
     "daemon/stop", StopParams, Stopping, ANYONE, "Stops the daemon. Interrupted tasks are paused."

@@ -81,6 +81,8 @@ class UserKeys(SharedKeys, UserGuardKeys, QueueKeys):
 
     idle_minutes: float = Field(default=15, gt=0)
     """How long the daemon stays with no client and no work."""
+    retention_days: float = Field(default=90, gt=0)
+    """How long logs, reviews and snapshots are kept that no task or handoff cites."""
     advisor: str | None = None
     """A cheaper reviewer for `planning` and `progress` reviews. By default, the task's reviewer."""
     review_timeout: float | None = Field(default=None, gt=0)

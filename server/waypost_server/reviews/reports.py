@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from waypost_protocol.base import Usage
 from waypost_protocol.methods.review import Report
@@ -25,7 +24,7 @@ def decisive(task: Task) -> list[str]:
 
 def report(task: Task | None, reviews: Sequence[Review], env: Env) -> Report:
     plain = Report(markdown="", task=task, reviews=list(reviews)).model_dump(mode="json")
-    safe = Report.model_validate(_redacted(plain, Redactor(env)))
+    safe = Report.model_validate(Redactor(env).within(plain))
     safe.markdown = markdown(safe.task, safe.reviews)
     return safe
 
@@ -135,11 +134,3 @@ def _block(text: str) -> str:
 
 def _longest_run(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
-
-
-def _redacted(value: Any, redact: Redactor) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(item, redact) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(item, redact) for item in value]
-    return redact(value) if isinstance(value, str) else value

@@ -6,10 +6,10 @@ next transaction. Reads have a connection of their own, so they never see what i
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Literal, Self, TypeVar
 
 import aiosqlite
 from pydantic import BaseModel
@@ -22,6 +22,7 @@ M = TypeVar("M", bound=BaseModel)
 
 # A page of results ends early at this size, so that it always fits in one message.
 PAGE_CHARACTERS = 2 * 2**20
+DISCARDED_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,33 @@ class Store:
             if following is None:
                 await written.wait()
 
+    async def select(self, query: str, values: Mapping[str, object]) -> list[sqlite3.Row]:
+        """For upkeep. A long scan has its own connection, so that no request waits behind it."""
+        async with aiosqlite.connect(self._path) as scanner:
+            return list(await scanner.execute_fetchall(query, values))
+
+    async def discard(
+        self, table: Literal["events", "records"], rows: Sequence[int], before: int
+    ) -> None:
+        """Delete rows that nobody has written since `before`, a few at a time between commits."""
+        statement = f"DELETE FROM {table} WHERE rowid = ? AND written < {int(before)}"
+        for start in range(0, len(rows), DISCARDED_AT_ONCE):
+            some = [(row,) for row in rows[start : start + DISCARDED_AT_ONCE]]
+            await self._write({statement: some})
+            await self._writer.executescript("PRAGMA incremental_vacuum")
+
+    async def _write(self, statements: Mapping[str, Sequence[tuple[object, ...]]]) -> None:
+        connection = self._writer._conn
+
+        def write() -> None:
+            with connection:
+                for statement, rows in statements.items():
+                    if rows:
+                        connection.executemany(statement, rows)
+
+        # aiosqlite's public calls cost a round trip to its thread each, on every tool call's path.
+        await self._writer._execute(write)  # type: ignore[no-untyped-call]
+
     async def _read(self, query: str, *values: object) -> list[sqlite3.Row]:
         try:
             return list(await self._reader.execute_fetchall(query, values))
@@ -189,23 +217,13 @@ class Store:
             "INSERT INTO events (subject, body) VALUES (?, ?)": events,
             "INSERT INTO records (kind, id, owner, live, body) VALUES (?, ?, ?, ?, ?)"
             " ON CONFLICT (kind, id) DO UPDATE"
-            " SET owner = excluded.owner, live = excluded.live, body = excluded.body": [
-                (*key, *row) for key, row in records.items() if row
-            ],
+            " SET owner = excluded.owner, live = excluded.live, written = excluded.written,"
+            " body = excluded.body": [(*key, *row) for key, row in records.items() if row],
             "DELETE FROM records WHERE kind = ? AND id = ?": [
                 key for key, row in records.items() if not row
             ],
         }
-        connection = self._writer._conn
-
-        def write() -> None:
-            with connection:
-                for statement, rows in statements.items():
-                    if rows:
-                        connection.executemany(statement, rows)
-
-        # aiosqlite's public calls cost a round trip to its thread each, on every tool call's path.
-        await self._writer._execute(write)  # type: ignore[no-untyped-call]
+        await self._write(statements)
         if events:
             self.head += len(events)
             written, self._written = self._written, asyncio.Event()

@@ -15,6 +15,7 @@ MIGRATIONS = (
     CREATE TABLE events (
         seq INTEGER PRIMARY KEY AUTOINCREMENT,
         subject TEXT NOT NULL,
+        written INTEGER NOT NULL DEFAULT (strftime('%s')),
         body TEXT NOT NULL
     );
     CREATE INDEX events_by_subject ON events (subject);
@@ -25,6 +26,7 @@ MIGRATIONS = (
         id TEXT NOT NULL,
         owner TEXT,
         live INTEGER NOT NULL,
+        written INTEGER NOT NULL DEFAULT (strftime('%s')),
         body TEXT NOT NULL,
         UNIQUE (kind, id)
     );
@@ -40,7 +42,9 @@ async def connect(path: Path, migrations: Sequence[str] = MIGRATIONS) -> aiosqli
     try:
         connection = await aiosqlite.connect(path)
         version = await _version(connection, path, len(migrations))
-        await connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+        await connection.executescript(
+            "PRAGMA auto_vacuum = INCREMENTAL;PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+        )
         for number, script in enumerate(migrations[version:], version + 1):
             await connection.executescript(
                 f"BEGIN; {script}; PRAGMA application_id = {APPLICATION_ID};"

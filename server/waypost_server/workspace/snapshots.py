@@ -46,14 +46,14 @@ class Snapshots:
 
     def of(self, repository: Repository) -> "SnapshotStore":
         if repository not in self._stores:
-            folder = self.folder / _key(repository.common)
+            folder = self.folder / key_of(repository.common)
             self._stores[repository] = SnapshotStore(repository, folder)
         return self._stores[repository]
 
     def forget(self, repository: Repository) -> None:
         """Drops the index of a checkout that is gone. Its snapshots stay readable."""
         self._stores.pop(repository, None)
-        for file in (self.folder / _key(repository.common)).glob(f"{_key(repository.root)}.*"):
+        for file in (self.folder / key_of(repository.common)).glob(f"{key_of(repository.root)}.*"):
             file.unlink(missing_ok=True)
 
 
@@ -61,12 +61,11 @@ class SnapshotStore:
     def __init__(self, repository: Repository, folder: Path) -> None:
         self.repository = repository
         self._folder = folder
-        self._index = folder / f"{_key(repository.root)}.index"
+        self._index = folder / f"{key_of(repository.root)}.index"
         self._turn = asyncio.Lock()
         self._last_kept: str | None = None
         self._reading: index.Reading | None = None
-        # Quoted, since a colon would otherwise split the path.
-        theirs = '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", str(repository.common / "objects")))
+        theirs = alternate(repository.common)
         self._alone = Git(folder, {"GIT_DIR": str(folder)})
         # Reading happens away from the checkout, where no .gitattributes can hide a change.
         self._reader = self._alone.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
@@ -261,7 +260,12 @@ class SnapshotStore:
             yield Path(folder)
 
 
-def _key(path: Path) -> str:
+def alternate(common: Path) -> str:
+    """A repository's objects, for git to borrow. Quoted, since a colon would split the path."""
+    return '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", str(common / "objects")))
+
+
+def key_of(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
 
 

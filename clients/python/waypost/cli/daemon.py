@@ -1,8 +1,9 @@
-"""`waypost serve` and `daemon ...`."""
+"""`waypost serve`, `gc`, `export` and `daemon ...`."""
 
 import fcntl
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -29,6 +30,42 @@ def serve(
     from waypost import relay
 
     raise typer.Exit(relay.serve(standalone))
+
+
+@commands.command()
+def gc(
+    days: Annotated[
+        float | None,
+        typer.Option(metavar="N", min=0, help="Keep the last N days. Default: retention_days."),
+    ] = None,
+    tasks: Annotated[
+        bool, typer.Option("--tasks", help="Also forget finished tasks of that age.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Delete old logs, reviews and snapshots that no task or handoff cites."""
+    with connect() as connection:
+        gone = connection.call("daemon/collect", days=days, tasks=tasks, dryRun=dry_run)
+    counts = ", ".join(f"{name}: {gone[name]:,}" for name in ("tasks", "events", "records"))
+    verb = "Would delete" if dry_run else "Deleted"
+    terminal.show(gone, [f"{verb} what is over {gone['days']:g} days old. {counts}."], as_json)
+
+
+@commands.command()
+def export(
+    task: options.TaskArgument = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: waypost-TASK.json, here.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write a task with its log, reviews, evidence and diff to one JSON file."""
+    with connect() as connection:
+        id = connection.call("task/get", options.which_task(task))["id"]
+        path = options.here() / (output or f"waypost-{id}.json")
+        written = connection.call("task/export", taskId=id, path=path)
+    terminal.show(written, [f"Wrote {written['path']}."], as_json)
 
 
 @daemon_commands.command()

@@ -5,6 +5,7 @@ from waypost_protocol import __version__
 from waypost_protocol.base import Empty
 from waypost_protocol.methods import daemon as methods
 from waypost_server.rpc.dispatch import Caller, handles
+from waypost_server.upkeep import exports, retention
 
 # Time for the answer to leave before the connection is closed.
 GOODBYE = 0.02
@@ -30,3 +31,13 @@ async def stop(caller: Caller, params: methods.StopParams) -> methods.Stopping:
     if stopping:
         asyncio.get_running_loop().call_later(GOODBYE, services.stopping.set)
     return methods.Stopping(stopping=stopping)
+
+
+@handles(methods.COLLECT)
+async def collect(caller: Caller, params: methods.CollectParams) -> methods.Collected:
+    return await asyncio.shield(retention.collect(caller.services, params))
+
+
+@handles(methods.EXPORT)
+async def export(caller: Caller, params: methods.ExportParams) -> methods.Exported:
+    return await exports.export(caller.services, params, caller.env)
