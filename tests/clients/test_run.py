@@ -243,3 +243,14 @@ def test_it_needs_a_repository_with_a_commit(world, tmp_path):
     assert (ran.code, ran.json["error"]["reason"], "git init" in ran.err) == (2, "setup", True)
     ran = world.cli("run", "x", *AGENT, cwd=Repo(tmp_path))
     assert (ran.code, "no commits yet" in ran.err) == (2, True)
+
+
+def test_a_file_that_a_check_once_made_can_still_be_work(run, shop):
+    ran = run("echo 7 > rates.json; touch note", check="test -e rates.json || echo 0 > rates.json")
+    assert shop.git("show", f"{ran.json['branch']}:rates.json") == "7"
+
+
+def test_a_misspelt_check_of_a_step_is_refused_before_any_agent_starts(run, tmp_path):
+    (tmp_path / "p.toml").write_text('[[steps]]\ntitle = "One"\ncheck = "pytset -q"')
+    ran = run(f"touch {tmp_path}/started", "--plan", tmp_path / "p.toml")
+    assert (ran.code, "pytset" in ran.err, (tmp_path / "started").exists()) == (2, True, False)

@@ -16,6 +16,8 @@ class VerifyParams(Model):
     """Absent: those of `.waypost.toml`, which are all that an agent may ask for."""
     reviewer: Id | None = None
     """A name, or `none`. Absent: as configured."""
+    fresh: bool = False
+    """Run every check, even one that has passed on this tree."""
     objective: Text | None = None
     """What the change is meant to do, for the reviewer."""
     independent: bool | None = None

@@ -17,7 +17,7 @@ from waypost_server.conductor.agents import Agent, CommandAgent
 from waypost_server.config.keys import Config
 from waypost_server.reviews.gates import is_the_agents_to_write
 from waypost_server.tasks import budgets, runs
-from waypost_server.tasks.intake import Intake
+from waypost_server.tasks.intake import Intake, plan_of
 from waypost_server.tasks.lifecycle import Command, Draft
 from waypost_server.tasks.sites import Sites
 from waypost_server.workspace.processes import Env, Processes
@@ -68,10 +68,14 @@ class Assignments:
             raise Refusal(
                 "invalidParams", "Steps run side by side only in worktrees, not in place."
             )
+        plan = plan_of(params.create) if params.create else task
+        step_checks = [c.check for c in plan.criteria if c.check] if plan else []
+        if params.create and task.checks and Path(params.create.cwd).resolve() != repository.root:
+            warnings.append("Checks run at the repository's root, not in this folder.")
         # A set-up command may be what installs the programs.
         if not run.setup or run.agent:
             await preflight.require_agent(run, repository.root, env, self.processes)
-        for check in () if run.setup else task.checks:
+        for check in () if run.setup else [*task.checks, *step_checks]:
             cwd = repository.root / (check.cwd or "")
             if not is_the_agents_to_write(task, check, check.run.split()[0]):
                 await preflight.require_program("The check", check.run, cwd, env, self.processes)
@@ -104,6 +108,8 @@ class Assignments:
                 f"Choose one agent: --agent {'|'.join(names)}, or --agent-command CMD for any "
                 f"other. On your PATH: {', '.join(found) or 'none of these'}.",
             )
+        if params.model and run.agent_command:
+            raise Refusal("invalidParams", "--model is for --agent. Put it in the agent's command.")
         return run
 
 

@@ -96,7 +96,10 @@ async def _snapshot(job: Job, *, is_submission: bool) -> None:
     review, brief, site = job.review, job.brief, job.site
     review.base, review.tree = brief.base, await site.snapshot()
     changes = await site.snapshots.changes(brief.base, job.tree)
-    job.changes = [change for change in changes if change.path not in site.leftovers]
+    # What the base has is part of the project, whoever wrote it first.
+    site.leftovers -= {change.path for change in changes if change.status != "added"}
+    litter = site.leftovers - site.products
+    job.changes = [change for change in changes if change.path not in litter]
     review.change_count = len(job.changes)
     review.changes = [
         ChangedFile(path=change.path, status=change.status)

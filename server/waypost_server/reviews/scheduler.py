@@ -80,7 +80,7 @@ class Reviews:
             job.cancel()
         return await self.ended(id)
 
-    async def verify(self, site: Site, brief: Brief) -> Review:
+    async def verify(self, site: Site, brief: Brief, *, fresh: bool = False) -> Review:
         review = Review(
             id=review_id(),
             kind="completion",
@@ -92,7 +92,7 @@ class Reviews:
         started = review.model_copy(deep=True)
 
         async def prepare() -> Job:
-            return Job(review, brief, site, self._store)
+            return Job(review, brief, site, self._store, fresh=fresh)
 
         stored = self._store.commit([event_of(review, "started", "Review")], [record_of(review)])
         self._launch(review.id, self._carry_out(review, prepare))

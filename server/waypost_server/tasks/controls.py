@@ -15,13 +15,16 @@ def pause(
     message: str = "Paused by a person.",
     next: str | None = None,
 ) -> None:
-    """The first reason stands: a question is not hidden by a later pause."""
+    """The first reason stands: a question is not hidden by a later pause.
+
+    Only a stall gives way to a person's pause, since some stalls end by themselves.
+    """
     draft.begin("pause", "pause")
     task = draft.task
     if task.run and task.run.waiting_until:
         # The pause of a review that is waiting out a usage limit would lift by itself.
         task.run.waiting_until = task.pause = None
-    if not task.pause:
+    if not task.pause or (reason, task.pause.reason) == ("user", "stalled"):
         next = next or f"`waypost resume {task.id}` continues it."
         task.pause = Pause(reason=reason, message=message, next=next)
         draft.record("paused", message)

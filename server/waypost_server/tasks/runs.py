@@ -55,7 +55,7 @@ def assign(draft: Draft, run: Run, branch: str | None, warnings: list[str]) -> N
     if not task.reviewer_chosen:
         task.reviewer = run.agent or task.reviewer
     task.warnings = [text for text in task.warnings if text != budgets.UNSEEN] + warnings
-    draft.record("assigned", f"Agent: {run.agent or run.agent_command}")
+    draft.record("assigned", f"Agent: {run.agent or 'a command'}")
 
 
 def withdraw(draft: Draft, why: str) -> None:

@@ -1,5 +1,6 @@
 """Where a task's work lies: the person's checkout, or a worktree that is made ready here."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,12 +25,18 @@ SETUP_SECONDS = 1800
 SETUP_OUTPUT = 4000
 MOST_LEFTOVERS = 20_000
 SNAPSHOT_SECONDS = 1.0
+LITTER = re.compile(
+    r"(?i)(?:^|/)(?:\.|__pycache__/|node_modules/|(?:build|dist|target|out|htmlcov)/)|\.egg-info/"
+    r"|coverage|junit|\.(?:pyc|log|out|tmp|o|a|so|class|tsbuildinfo)$"
+)
 
 
 class Leftovers(BaseModel):
     """Files that a check or the set-up wrote, and git does not ignore. They are nobody's work."""
 
     paths: list[str] = []
+    products: list[str] = []
+    """Those that could also be work, such as a lock file. A worktree does not leave these out."""
 
 
 @dataclass
@@ -41,6 +48,7 @@ class Site:
     link: Sequence[str] = ()
     worktree: Worktree | None = None
     """Present only where the files are Waypost's to reset."""
+    products: set[str] = field(default_factory=set)
     _last: tuple[float, str] | None = None
 
     @property
@@ -60,7 +68,7 @@ class Site:
             taken, tree = self._last
             if now - taken < SNAPSHOT_SECONDS and not self.worktree.was_used_since(taken):
                 return tree
-        self._last = now, await self.snapshots.take(sorted(self.leftovers))
+        self._last = now, await self.snapshots.take(sorted(self.leftovers - self.products))
         return self._last[1]
 
     def forget_snapshot(self) -> None:
@@ -69,14 +77,22 @@ class Site:
     async def reset(self, tree: str) -> None:
         assert self.worktree
         try:
-            await self.worktree.restore(tree, sorted(self.leftovers))
+            await self.worktree.restore(tree, sorted(self.leftovers - self.products))
         finally:
             self.forget_snapshot()
 
     async def add_leftovers(self, paths: Iterable[str]) -> None:
-        self.leftovers.update(paths)
+        """In a worktree, a check's products are removed. If one comes back, the agent made it."""
+        for path in paths:
+            self.leftovers.add(path)
+            if self.worktree and not LITTER.search(path):
+                self.products.add(path)
+                (self.root / path).unlink(missing_ok=True)
         self.forget_snapshot()
-        kept = Leftovers(paths=sorted(self.leftovers)[:MOST_LEFTOVERS])
+        kept = Leftovers(
+            paths=sorted(self.leftovers)[:MOST_LEFTOVERS],
+            products=sorted(self.products)[:MOST_LEFTOVERS],
+        )
         await self.store.commit(records=[Record("leftovers", str(self.root), kept)])
 
 
@@ -149,6 +165,7 @@ class Sites:
             site.env = await mirror(repository.root, path, env, link=run.link, infer=not run.setup)
             if known:
                 site.leftovers.update(known.paths)
+                site.products.update(known.products)
             elif run.setup:
                 await self._set_up(site, run.setup)
                 site.env = await mirror(repository.root, path, env, link=run.link, infer=False)
@@ -164,7 +181,10 @@ class Sites:
             return None
         worktree = self._worktree(task, await Repository.find(Path(task.cwd)), lane)
         known = await self.store.get("leftovers", str(self.path(task, lane)), Leftovers)
-        return await worktree.unsaved(known.paths if known else (), task.branch if lane else None)
+        return await worktree.unsaved(
+            sorted({*known.paths} - {*known.products}) if known else (),
+            task.branch if lane else None,
+        )
 
     async def close(self, task: Task, *, delete_branch: bool, lane: int | None = None) -> None:
         if not self.exists(task, lane):

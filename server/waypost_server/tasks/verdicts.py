@@ -101,7 +101,8 @@ def bound_revisions(draft: Draft, node: Node | None, latest: str) -> None:
     task.pause = Pause(
         reason="stepFailed",
         message=f"{what} was not accepted in {(node or task).revisions} attempts. {latest}",
-        next=f'`waypost resume {task.id} --note "..."` tries again, with your advice.',
+        next=f'`waypost resume {task.id} --note "..."` tries again, with your advice; '
+        f"`waypost task accept --task {task.id}` accepts the last attempt as it is.",
     )
     draft.record("paused", task.pause.message)
 

@@ -1,5 +1,6 @@
 """`waypost verify`, `review` and `report`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ commands = typer.Typer()
 def verify(
     base: Annotated[str, typer.Option(metavar="REV", help="What to compare with.")] = "HEAD",
     check: options.Checks = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no earlier pass.")] = False,
     objective: Annotated[
         str | None, typer.Option(metavar="TEXT", help="What the change is for, for the reviewer.")
     ] = None,
@@ -27,7 +29,7 @@ def verify(
     """Review the working tree now. It needs no agent and no task."""
     with connect() as client:
         progress.watch(client)
-        id = client.call(
+        review = client.call(
             "review/verify",
             cwd=options.here(),
             base=base,
@@ -36,12 +38,17 @@ def verify(
             reviewer=reviewer,
             independent=independent,
             tolerateFailing=tolerate_failing,
-        )["id"]
+            fresh=fresh or None,
+        )
+        id = review["id"]
         try:
-            progress.follow(
-                client, f"review:{id}", lambda _, e: e["kind"] == "review/ended", aside=as_json
-            )
-            review = client.call("review/get", reviewId=id)
+            if Path(review["cwd"]) != options.here().resolve():
+                terminal.say(Line(f"  Checks run in {review['cwd']}", "dim"), aside=as_json)
+            if review["state"] == "running":
+                progress.follow(
+                    client, f"review:{id}", lambda _, e: e["kind"] == "review/ended", aside=as_json
+                )
+                review = client.call("review/get", reviewId=id)
         except KeyboardInterrupt:
             with connect() as other:
                 review = other.call("review/cancel", reviewId=id)
@@ -55,7 +62,8 @@ def verify(
         blocking = [finding for finding in review["findings"] if finding["blocking"]]
         if blocking and all("id" in finding for finding in blocking):
             terminal.say(f"If those edits are intended: `waypost review {id} --accept`.")
-    raise typer.Exit(terminal.DONE if review.get("verdict") == "pass" else terminal.NOT_ACCEPTED)
+    accepted = review.get("verdict") == "pass" or "acceptedAt" in review
+    raise typer.Exit(terminal.DONE if accepted else terminal.NOT_ACCEPTED)
 
 
 @commands.command()

@@ -150,7 +150,7 @@ def _finding(finding: Finding, dossier: Dossier) -> str:
 
 async def _diff(job: Job) -> str:
     snapshots, base = job.site.snapshots, job.brief.base
-    tree = await snapshots.graft(job.tree, base, sorted(job.site.leftovers))
+    tree = await snapshots.graft(job.tree, base, sorted(job.site.leftovers - job.site.products))
     return await snapshots.diff(base, tree, DIFF_READ)
 
 

@@ -6,8 +6,8 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import review as methods
 from waypost_protocol.reviews import Review
 from waypost_server.reviews import reports, versions
-from waypost_server.reviews.brief import verify_brief
 from waypost_server.reviews.judgement import evidence
+from waypost_server.reviews.verification import Verification
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
 from waypost_server.workspace.repository import Repository
@@ -16,17 +16,8 @@ from waypost_server.workspace.repository import Repository
 @handles(methods.VERIFY)
 async def verify(caller: Caller, params: methods.VerifyParams) -> Review:
     services = caller.services
-    if caller.role == "agent" and params.model_fields_set - {"cwd", "base", "objective"}:
-        raise Refusal("forbidden", "An agent verifies with the project's own checks and reviewer.")
-    repository = await Repository.find(Path(params.cwd))
-    config = await services.projects.config(repository)
-    terms = services.intake.terms(params, config, caller.env)
-    site = await services.sites.checkout(repository, caller.env, config.link)
-    if params.base == "HEAD" and not await repository.head():
-        raise Refusal("setup", "This repository has no commits yet. Make one first.")
-    base = await repository.tree_of(await repository.resolve(params.base))
-    checks = config.checks if params.checks is None else params.checks
-    return await services.reviews.verify(site, verify_brief(base, checks, terms, params.objective))
+    verification = Verification(services.intake, services.sites, services.reviews)
+    return await verification.start(params, caller.role, caller.env)
 
 
 @handles(methods.GET)

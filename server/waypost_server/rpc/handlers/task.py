@@ -44,7 +44,9 @@ async def _proceed(
 
 @handles(methods.CREATE)
 async def create(caller: Caller, params: methods.CreateParams) -> Task:
-    return await asyncio.shield(caller.services.intake.create(params, caller.role, caller.env))
+    services, session_id = caller.services, params.session_id
+    harness = await services.sessions.harness_of(session_id) if session_id else None
+    return await asyncio.shield(services.intake.create(params, caller.role, caller.env, harness))
 
 
 @handles(methods.GET)
