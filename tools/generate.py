@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from tools import pages, schema
+from tools import pages, schema, typescript
 
 ROOT = Path(__file__).parents[1]
 
@@ -13,6 +13,7 @@ def generated():
     openrpc = schema.openrpc()
     return {
         "protocol/openrpc.json": json.dumps(openrpc, indent=1) + "\n",
+        "clients/vscode/src/protocol.ts": typescript.module(openrpc),
         "docs/reference/protocol.md": pages.protocol(openrpc),
         "docs/reference/configuration.md": pages.configuration(),
         "docs/reference/commands.md": pages.commands(),

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,12 @@ from pygls.uris import to_fs_path
 
 from tests.server.guard.desk import BILLING, LOGIN, STRAY, Pane, refusal
 from tests.support.editor import Editor, until
-from tests.support.shop import OBJECTIVE, RIGHT, TESTS
+from tests.support.shop import OBJECTIVE, RIGHT, TESTS, writes
 from tests.support.wire import Wire, framed, request
 from waypost_protocol.home import ROLE_VARIABLE, Home
+from waypost_protocol.tasks import Task
 from waypost_server.rpc import connection, framing
-from waypost_server.rpc.lsp import decisions
+from waypost_server.rpc.lsp import decisions, questions
 from waypost_server.services import Services
 
 SKIP = '@pytest.mark.skip(reason="später 😀")'
@@ -88,7 +90,8 @@ async def test_a_finding_is_cleared_when_it_no_longer_holds(editors, client, sho
     editor = await editors(shop.path)
     uri = (shop.path / "test_prices.py").as_uri()
     if ending in ("cancel", "accept"):
-        task = client.call("task/create", cwd=shop, objective=OBJECTIVE, checks=["true"])
+        terms = {"checks": ["true"], "plan": PLAN}
+        task = client.call("task/create", terms, cwd=shop, objective=OBJECTIVE)
         shop.write({"test_prices.py": SKIPPED})
         client.call("task/submitNode", taskId=task["id"])
     else:
@@ -167,6 +170,7 @@ async def test_cancelling_the_progress_cancels_a_verify(editors, client, shop):
     editor.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token))
     await until(lambda: editor.bars[token][-1]["kind"] == "end")
     assert client.call("review/get", reviewId=review["id"])["state"] == "cancelled"
+    assert await until(lambda: editor.messages) == ["The review was stopped"]
 
 
 async def test_an_approval_shows_the_commands_and_takes_one_click(editors, world, client, shop):
@@ -202,6 +206,41 @@ async def test_a_question_is_asked_and_can_be_asked_again(editors, client, shop)
     assert await editor.command("waypost.decide") == {"waiting": 1}
     (await editor.question(2)).click("Accept as it is")
     await until(lambda: state(client, task["id"]) == "complete")
+
+
+async def test_a_halt_is_retried_and_a_repair_confirmed(editors, client, shop):
+    editor = await editors(shop.path)
+    task_id = client.call("task/create", cwd=shop, objective=OBJECTIVE, checks=["../check"])["id"]
+    shop.write({"prices.py": RIGHT})
+    client.call("task/submitNode", taskId=task_id)
+    halt = await editor.question()
+    (shop.path.parent / "check").symlink_to(shutil.which("true"))
+    halt.click("Retry")
+    await until(lambda: state(client, task_id) == "complete")
+    client.call("task/proposeRepair", taskId=task_id, reason="It rounds wrongly")
+    repair = await editor.question(2)
+    assert "redoes 1 step" in repair.text
+    repair.click("Confirm repair")
+    await until(lambda: state(client, task_id) == "active")
+
+
+@pytest.mark.parametrize(("check", "offered"), [(None, ["Apply"]), ("make", [])])
+def test_a_replan_that_brings_a_command_cannot_be_applied_unseen(client, shop, check, offered):
+    found = client.call("task/create", cwd=shop, objective=OBJECTIVE, plan=PLAN)
+    found["pause"] = {"reason": "escalated", "message": "It adds a step.", "next": ""}
+    found["replan"] = {"state": "proposed", "steps": [{"title": "More", "check": check}]}
+    assert [*questions.of_task(Task.model_validate(found)).choices] == [*offered, "Keep the plan"]
+
+
+async def test_a_conducted_tasks_finding_is_in_its_worktree(editors, client, shop):
+    editor = await editors(shop.path)
+    create = {"cwd": str(shop.path), "objective": OBJECTIVE, "checks": ["true"]}
+    task = client.call("task/run", create=create, agentCommand=writes("test_prices.py", SKIPPED))
+    uri = (Path(task["run"]["worktree"]) / "test_prices.py").as_uri()
+    assert "needs your decision" in (await editor.question()).text
+    await until(lambda: editor.diagnostics.get(uri))
+    await editor.command("waypost.cancel")
+    await until(lambda: editor.diagnostics == {uri: []})
 
 
 @pytest.mark.parametrize(

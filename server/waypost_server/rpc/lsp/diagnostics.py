@@ -125,9 +125,13 @@ class Diagnostics:
 
     async def reconsider(self, task_id: str) -> None:
         """A task that was accepted or ended says so with no word of its last review."""
+        reviews = self._window.services.reviews
         for review in list(self._latest.values()):
             if review.task_id == task_id and self._marked[review.cwd]:
-                await self.take(await self._window.services.reviews.get(review.id))
+                # A person's acceptance waives the findings after its event, within this turn.
+                async with reviews.waivers.turn(task_id):
+                    present = await reviews.get(review.id)
+                await self.take(present)
 
     async def keep_current(self) -> None:
         codec, seen = self._window.server.workspace.position_codec, None

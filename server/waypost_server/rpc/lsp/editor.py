@@ -1,12 +1,14 @@
 """A connection from an editor: its LSP features, and the one loop that keeps it up to date."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from lsprotocol import types
 from pygls.capabilities import get_capability
 
+from waypost_protocol.errors import Refusal
 from waypost_protocol.events import Event
 from waypost_protocol.methods import METHODS
 from waypost_protocol.reviews import Review
@@ -18,6 +20,9 @@ from waypost_server.rpc.lsp.decisions import Decisions
 from waypost_server.rpc.lsp.diagnostics import Diagnostics
 from waypost_server.rpc.lsp.progress import Progress
 from waypost_server.rpc.lsp.window import Window
+from waypost_server.tasks.lifecycle import UNFINISHED
+
+log = logging.getLogger(__name__)
 
 NO_CAPABILITIES = types.ClientCapabilities()
 LITERAL_ACTIONS = "text_document.code_action.code_action_literal_support"
@@ -84,8 +89,11 @@ class Editor:
     async def _follow(self) -> None:
         await self._recall()
         async for event in self._window.services.store.follow(None, self._since):
-            async with self._turn:
-                await self._take(event)
+            try:
+                async with self._turn:
+                    await self._take(event)
+            except Refusal as refusal:
+                log.warning("An editor missed event %d: %s", event.seq, refusal.message)
 
     async def _take(self, event: Event) -> None:
         window, services = self._window, self._window.services
@@ -103,7 +111,8 @@ class Editor:
                 self._progress.end(review.id)
                 await self._diagnostics.take(review)
         if task and event.kind.startswith("task/"):
-            await self._diagnostics.reconsider(task.id)
+            if event.kind == "task/accepted" or task.state not in UNFINISHED:
+                await self._diagnostics.reconsider(task.id)
             if window.shows(task.cwd):
                 self._decisions.consider(task)
             # A review's fault is told only by the pause that it causes, if by anything.
@@ -132,6 +141,15 @@ class Editor:
             if name == commands.OPEN:
                 return await reports.show(window, params)
             method = METHODS[commands.CONTROLS[name].method]
-            return await dispatch.call(window.caller, method, params)
+            result = await dispatch.call(window.caller, method, params)
+            if isinstance(result, Review) and result.state == "running":
+                window.start(self._announce(result.id))
+            return result
 
         return execute
+
+    async def _announce(self, review_id: str) -> None:
+        """A pass or a failed check marks no line, yet whoever asked wants to know."""
+        review = await self._window.services.reviews.ended(review_id)
+        kind = types.MessageType.Info if review.verdict == "pass" else types.MessageType.Warning
+        self._window.tell(review.summary or review.state, kind)

@@ -17,6 +17,7 @@ RESUMING: dict[PauseReason, str] = {
     "reviewFault": "Retry",
     "setup": "Retry",
     "stepFailed": "Retry",
+    "fault": "Retry",
     "restart": "Resume",
     "stalled": "Resume",
     "escalated": "Resume",
@@ -47,6 +48,11 @@ def of_task(task: Task) -> Question | None:
     if not pause or pause.reason == "user":
         return None
     said = headline(pause.message, 500)
+    if pause.reason == "escalated" and (replan := task.replan) and replan.state == "proposed":
+        is_safe = not any(step.check for step in replan.steps)
+        apply = {"Apply": "task/confirmReplan"} if is_safe else {}
+        text = f"Change the steps of {name}? {headline(replan.summary, 300)} {said}"
+        return Question(text, {**apply, "Keep the plan": "task/resume"}, replan)
     raised = (task.objection, *(node.objection for node in task.nodes))
     objections = [objection for objection in raised if objection and objection.review_id]
     if pause.reason == "decision" and objections:

@@ -1,0 +1,145 @@
+/** A copy of what the daemon knows. An event only says what to read again. */
+
+import * as vscode from "vscode";
+import type { Overview } from "../messages";
+import type { Event, Task } from "../protocol";
+import { type Daemon, refusalOf } from "./daemon";
+
+const GATHER_MS = 120;
+const HISTORY_PAGE = 30;
+const MOST = 1000;
+/** After these, a session may have another task or none. */
+const HANDOVERS = ["task/created", "task/attached", "task/accepted", "task/cancelled"];
+const CALLS = ["session/call", "session/result"];
+
+export class Mirror {
+  overview: Overview = {
+    link: "connecting",
+    folders: [],
+    tasks: [],
+    hasOlder: false,
+    sessions: [],
+    held: [],
+    activity: {},
+  };
+  private readonly changed = new vscode.EventEmitter<string[]>();
+  /** Gives the subjects that have new events. */
+  readonly onChange = this.changed.event;
+  private readonly due = new Set<string>();
+  private readonly foreign = new Set<string>();
+  private everything = true;
+  private sessionsDue = false;
+  private reading = false;
+  private pages = 1;
+
+  constructor(private readonly daemon: Daemon) {
+    daemon.onLink(() => this.refresh());
+    daemon.onEvent((event) => this.note(event));
+  }
+
+  task = (id: string | undefined) => this.overview.tasks.find((task) => task.id === id);
+
+  showOlder(): void {
+    this.pages++;
+    this.refresh();
+  }
+
+  refresh(): void {
+    this.everything = true;
+    this.foreign.clear();
+    void this.catchUp();
+  }
+
+  private note({ subject, kind, summary }: Event): void {
+    if (this.foreign.has(subject)) return;
+    if (/^(task|session):/.test(subject) && kind !== "task/spent") {
+      this.overview.activity[subject] = summary;
+    }
+    // An agent's calls come fast, and change nothing that is listed once it is at work.
+    const isAtWork = this.overview.sessions.some(
+      ({ id, state }) => `session:${id}` === subject && state === "working",
+    );
+    this.sessionsDue ||= HANDOVERS.includes(kind);
+    this.sessionsDue ||= subject.startsWith("session:") && !(isAtWork && CALLS.includes(kind));
+    this.due.add(subject);
+    void this.catchUp();
+  }
+
+  private async catchUp(): Promise<void> {
+    if (this.reading) return;
+    this.reading = true;
+    while (this.everything || this.due.size) {
+      const [everything, subjects] = [this.everything, [...this.due]];
+      this.everything = false;
+      this.due.clear();
+      const link = this.daemon.link;
+      try {
+        if (link === "connected") await this.read(everything, subjects);
+      } catch (error) {
+        this.daemon.log.warn(refusalOf(error).message);
+      }
+      this.overview = { ...this.overview, link };
+      this.changed.fire(subjects);
+      await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
+    }
+    this.reading = false;
+  }
+
+  private async read(everything: boolean, subjects: string[]): Promise<void> {
+    const ids = subjects.filter((s) => s.startsWith("task:")).map((s) => s.slice("task:".length));
+    if (everything || ids.some((id) => !this.task(id))) {
+      await this.readTasks();
+      for (const id of ids.filter((id) => !this.task(id))) this.foreign.add(`task:${id}`);
+    } else if (ids.length) {
+      const fresh = await Promise.all(
+        ids.map((taskId) => this.daemon.call("task/get", { taskId })),
+      );
+      const tasks = this.overview.tasks.map((old) => fresh.find(({ id }) => id === old.id) ?? old);
+      this.overview = { ...this.overview, tasks };
+    }
+    if (everything || this.sessionsDue) {
+      this.sessionsDue = false;
+      await this.readSessions();
+    }
+  }
+
+  private async readTasks(): Promise<void> {
+    const folders = (vscode.workspace.workspaceFolders ?? []).map(({ uri }) => uri.fsPath);
+    const tasks = new Map<string, Task>();
+    let hasOlder = false;
+    const list = async (cwd: string, unfinished: boolean, limit: number, pages: number) => {
+      let cursor: number | undefined;
+      do {
+        const page = await this.daemon.call("task/list", { cwd, unfinished, cursor, limit });
+        for (const task of page.tasks) tasks.set(task.id, task);
+        cursor = page.nextCursor;
+      } while (cursor !== undefined && --pages);
+      hasOlder ||= cursor !== undefined;
+    };
+    for (const cwd of folders) {
+      try {
+        await list(cwd, true, MOST, Infinity);
+        await list(cwd, false, HISTORY_PAGE, this.pages);
+      } catch (error) {
+        // A folder that is no git repository has no tasks.
+        if (refusalOf(error).reason !== "setup") throw error;
+      }
+    }
+    const newestFirst = [...tasks.values()].sort((a, b) => b.createdAt.localeCompare(a.createdAt));
+    this.overview = { ...this.overview, folders, tasks: newestFirst, hasOlder };
+  }
+
+  private async readSessions(): Promise<void> {
+    const [{ sessions }, { windows }, { batches }] = await Promise.all([
+      this.daemon.call("session/list", { limit: MOST }),
+      this.daemon.call("guard/status", {}),
+      this.daemon.call("guard/pending", { limit: MOST }),
+    ]);
+    const known = new Map(windows.map((window) => [window.sessionId, window]));
+    // An agent that crashed never closes its session. The guard knows which have fallen silent.
+    const desks = sessions
+      .filter(({ id, taskId }) => known.has(id) || taskId)
+      .map((session) => ({ ...session, about: known.get(session.id)?.about }));
+    this.overview = { ...this.overview, sessions: desks, held: batches };
+  }
+}

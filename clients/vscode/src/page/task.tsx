@@ -1,0 +1,258 @@
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { Route } from "../messages";
+import type { Review, Task } from "../protocol";
+import { type Control, headline, KINDS, lookOf, offers, sessionName, tally } from "../standing";
+import { Banners } from "./banners";
+import { Consultation } from "./consultation";
+import { Graph } from "./graph";
+import { act, call, open, useReading, type World } from "./host";
+import { draw } from "./layout";
+import { Log, Output } from "./logs";
+import { Button, Complaint, Icon, Marks, Pill } from "./parts";
+import { type TaskRecord, useRecord } from "./record";
+import { Folded, Running } from "./review";
+import { Step } from "./step";
+import { Terms } from "./terms";
+
+type TaskRoute = Extract<Route, { page: "task" }>;
+
+const TABS = ["Step", "Reviews", "Ask", "Output", "Log"] as const;
+type Tab = (typeof TABS)[number];
+
+const TOOLS: [Control, string, string][] = [
+  ["run", "play", "Run…"],
+  ["resume", "debug-continue", "Resume"],
+  ["pause", "debug-pause", "Pause"],
+  ["dequeue", "close", "Unqueue"],
+];
+/** The graph's own padding and border, and a scroll bar. */
+const FRAME = 44;
+
+export function TaskPage({ world, route }: { world: World; route: TaskRoute }) {
+  const { id } = route;
+  const listed = world.tasks.find((task) => task.id === id);
+  // A task of another project, or from long ago, is in no list.
+  const [read, refusal] = useReading(listed ? "" : world.version(`task:${id}`), async () =>
+    listed ? undefined : call("task/get", { taskId: id }),
+  );
+  const task = listed ?? read;
+  if (task) return <Whole world={world} route={route} task={task} />;
+  return <main>{world.link === "connected" && <Complaint refusal={refusal} />}</main>;
+}
+
+function Whole({ world, route, task }: { world: World; route: TaskRoute; task: Task }) {
+  const record = useRecord(world, task.id);
+  const [chosen, choose] = useState<string>();
+  const [tab, setTab] = useState<Tab>("Step");
+  useEffect(() => {
+    choose(route.nodeId);
+    setTab(route.reviewId && !route.nodeId ? "Reviews" : "Step");
+  }, [route]);
+
+  const [body, width] = useWidth();
+  const shape = JSON.stringify(task.nodes.map(({ id, dependsOn }) => [id, dependsOn]));
+  const drawing = useMemo(
+    () =>
+      task.planned && task.nodes.length && width ? draw(task.nodes, width - FRAME) : undefined,
+    [shape, width],
+  );
+  // Until a person picks a step, the page follows the work.
+  const node =
+    task.nodes.find(({ id }) => id === chosen) ??
+    task.nodes.find(({ state }) => state !== "passed" && state !== "pending") ??
+    task.nodes.find(({ state }) => state === "pending") ??
+    task.nodes.at(-1);
+  const select = (id: string) => {
+    choose(id);
+    setTab("Step");
+  };
+
+  return (
+    <main class="wide">
+      <Heading world={world} task={task} />
+      <Banners task={task} />
+      <div ref={body} class={`task ${drawing?.upright ? "upright" : ""}`}>
+        {drawing && <Graph task={task} drawing={drawing} selected={node?.id} select={select} />}
+        <div class="panes">
+          <div class="stack loose">
+            <Tabs tab={tab} setTab={setTab} task={task} reviews={record.reviews.length} />
+            <div role="tabpanel" aria-label={tab}>
+              {tab === "Step" &&
+                (node ? (
+                  <Step
+                    key={node.id}
+                    task={task}
+                    node={node}
+                    reviews={record.reviews}
+                    reviewId={node.id === route.nodeId ? route.reviewId : undefined}
+                  />
+                ) : (
+                  <p class="muted">
+                    There is no plan yet. Its steps appear here once the agent submits it.
+                  </p>
+                ))}
+              {tab === "Reviews" && (
+                <Reviews task={task} record={record} reviewId={route.reviewId} />
+              )}
+              <div hidden={tab !== "Ask"}>
+                <Consultation world={world} about={{ taskId: task.id }} />
+              </div>
+              {tab === "Output" && <Output world={world} taskId={task.id} />}
+              {tab === "Log" && <Log record={record} />}
+            </div>
+          </div>
+          <Terms task={task} />
+        </div>
+      </div>
+      {/* At the foot, so that nothing moves under a reader each time a review starts. */}
+      <footer class="stack">
+        {record.reviews
+          .filter((review) => review.state === "running")
+          .map((review) => (
+            <Running
+              key={review.id}
+              review={review}
+              doing={record.events.findLast(({ data }) => data.reviewId === review.id)?.summary}
+            />
+          ))}
+      </footer>
+    </main>
+  );
+}
+
+function useWidth() {
+  const element = useRef<HTMLDivElement>(null);
+  const [width, setWidth] = useState(0);
+  useLayoutEffect(() => {
+    // In steps, so that dragging an edge does not lay the graph out for every pixel.
+    const measure = () =>
+      setWidth((last) => 20 * Math.floor((element.current?.clientWidth ?? 0) / 20) || last);
+    const observer = new ResizeObserver(measure);
+    if (element.current) observer.observe(element.current);
+    measure();
+    return () => observer.disconnect();
+  }, []);
+  return [element, width] as const;
+}
+
+function Heading({ world, task }: { world: World; task: Task }) {
+  const control = (control: Control) => () => act({ do: "control", control, taskId: task.id });
+  const title = headline(task.objective, 140);
+  const session = world.sessions.find(({ id }) => id === task.sessionId);
+  const look = lookOf(task);
+  const activity =
+    task.state !== "reviewing" && look.tone === "busy" && world.activity[`task:${task.id}`];
+  return (
+    <header class="stack">
+      <div class="row">
+        <h1 class="grow">{title}</h1>
+        {TOOLS.filter(([name]) => offers(task, name) && !task.pause).map(([name, icon, text]) => (
+          <Button
+            key={name}
+            kind={name === "run" ? "primary" : "secondary"}
+            icon={icon}
+            onClick={control(name)}
+          >
+            {text}
+          </Button>
+        ))}
+        <span role="toolbar" aria-label="Task">
+          <Button kind="tool" icon="markdown" label="Open the report" onClick={control("report")} />
+          {offers(task, "cancel") && (
+            <Button
+              kind="tool"
+              icon="circle-slash"
+              label="Cancel the task"
+              onClick={control("cancel")}
+            />
+          )}
+        </span>
+      </div>
+      {title !== task.objective && <p class="objective">{task.objective}</p>}
+      <p class="meta">
+        <Pill look={look} />
+        {tally(task) && <span>{tally(task)} steps</span>}
+        {task.branch && (
+          <span>
+            <Icon name="git-branch" /> {task.branch}
+          </span>
+        )}
+        {task.run?.agent && <span>{task.run.agent}</span>}
+        {session && (
+          <Button kind="link" onClick={() => open({ page: "session", id: session.id })}>
+            {sessionName(session)}
+          </Button>
+        )}
+        {task.acceptance?.by === "human" && <span>accepted by you</span>}
+        {!task.branch && <span>task {task.id}</span>}
+        {activity && <span>{headline(activity, 80)}</span>}
+      </p>
+      {task.nodes.length > 12 && <Marks nodes={task.nodes} />}
+    </header>
+  );
+}
+
+interface TabsProps {
+  tab: Tab;
+  setTab: (tab: Tab) => void;
+  task: Task;
+  reviews: number;
+}
+
+function Tabs({ tab, setTab, task, reviews }: TabsProps) {
+  const tabs = TABS.filter((name) => name !== "Output" || task.run);
+  const steer = ({ key, currentTarget }: KeyboardEvent & { currentTarget: HTMLElement }) => {
+    const by = key === "ArrowRight" ? 1 : key === "ArrowLeft" ? tabs.length - 1 : 0;
+    const index = (tabs.indexOf(tab) + by) % tabs.length;
+    if (!by) return;
+    setTab(tabs[index] ?? tab);
+    currentTarget.querySelectorAll("button")[index]?.focus();
+  };
+  return (
+    <div role="tablist" onKeyDown={steer}>
+      {tabs.map((name) => (
+        <button
+          key={name}
+          type="button"
+          role="tab"
+          aria-selected={name === tab}
+          tabIndex={name === tab ? 0 : -1}
+          onClick={() => setTab(name)}
+        >
+          {name === "Step" && !task.planned ? "Work" : name}
+          {name === "Reviews" && reviews > 0 && <span class="count">{reviews}</span>}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+function Reviews({
+  task,
+  record,
+  reviewId,
+}: {
+  task: Task;
+  record: TaskRecord;
+  reviewId?: string;
+}) {
+  const title = ({ kind, nodeId, attempt }: Review) => {
+    const step = task.planned
+      ? (task.nodes.find(({ id }) => id === nodeId)?.title ?? nodeId)
+      : "The work";
+    return nodeId ? `${headline(step ?? "", 60)}, attempt ${attempt ?? 1}` : KINDS[kind];
+  };
+  if (!record.reviews.length) return <p class="muted">Nothing has been reviewed yet.</p>;
+  return (
+    <div>
+      {record.reviews.map((review, index) => (
+        <Folded
+          key={review.id}
+          review={review}
+          title={title(review)}
+          unfolded={reviewId ? review.id === reviewId : !index}
+        />
+      ))}
+    </div>
+  );
+}
