@@ -106,7 +106,8 @@ def scripted(brake, request):
             id, text = diffs[-1]
             added = [line for line in text.splitlines() if line.startswith("+")]
             criterion["citations"] = [{"evidence": id, "quote": added[-1][1:]}]
-        criterion["reason"] = f"The diff shows that it is {criterion['status']}."
+        is_met = criterion["status"] == "satisfied"
+        criterion["reason"] = "The diff shows it." if is_met else "It never divides by 100."
     return Answer(ruling)
 
 

@@ -105,7 +105,7 @@ export async function conductor(workbench: Workbench): Promise<void> {
       await person("task/wait", { taskId: id });
     }
     await person("task/startNode", { taskId: id, nodeId: steps[passed]?.id });
-    await workbench.row(objective).click();
+    await workbench.task(objective).click();
     const large = await workbench.page(objective);
     await node(large, "Running").waitFor();
     assert.equal(await large.getByRole("option").count(), 60);

@@ -78,11 +78,11 @@ export async function lifecycle(workbench: Workbench): Promise<void> {
 
   await button(page, "prices.py").first().click();
   await window.locator(".monaco-diff-editor").getByText("(1 - percent)").waitFor();
-  await workbench.row(OBJECTIVE).first().click();
+  await workbench.task(OBJECTIVE).click();
   await button(page, "Diff").click();
   await window.locator(".multiDiffEditor").getByText("flaky").waitFor();
   await workbench.picture("diff");
-  await workbench.row(OBJECTIVE).first().click();
+  await workbench.task(OBJECTIVE).click();
 
   write("test_prices.py", stage.shop.TESTS);
   write("prices.py", stage.shop.RIGHT);
@@ -109,7 +109,7 @@ export async function lifecycle(workbench: Workbench): Promise<void> {
   await page.locator(".citation").first().click();
   await workbench.tab("Evidence").waitFor();
   await window.getByText(/\(\d+ selected\)/).waitFor();
-  await workbench.row(OBJECTIVE).first().click();
+  await workbench.task(OBJECTIVE).click();
 
   await page.getByRole("tab", { name: "Ask" }).click();
   await page.getByLabel("Your question").fill("Why did it take three attempts?");

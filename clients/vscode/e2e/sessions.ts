@@ -52,6 +52,11 @@ export async function sessions(workbench: Workbench): Promise<void> {
   const { context } = await harness("session/prompt", { ...web, text: "go on" });
   assert.ok(context?.includes(`${STRAY} again`));
 
+  const tool = { name: "Bash", kind: "shell", command: "npm test" } as const;
+  await harness("session/beforeTool", { ...web, callId: "c1", tool });
+  await workbench.row("npm test").waitFor();
+  await page.getByRole("region", { name: "Latest calls" }).getByText("npm test").waitFor();
+
   await page.getByLabel("minimal").click();
   await page.getByRole("checkbox", { name: "Reconcile", checked: false }).waitFor();
   await button(page, "safe").click();

@@ -43,6 +43,9 @@ export class Workbench {
   row = (text: string | RegExp) =>
     this.window.locator(".sidebar").getByRole("treeitem").filter({ hasText: text });
 
+  task = (text: string) =>
+    this.window.locator(".sidebar .pane").first().getByRole("treeitem").filter({ hasText: text });
+
   toast = (text: string | RegExp) =>
     this.window.locator(".notification-toast").filter({ hasText: text });
 

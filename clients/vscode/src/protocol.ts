@@ -1995,7 +1995,11 @@ export interface Methods {
   /** One batch, in full. */
   "guard/review": {
     params: {
-      batchId: string;
+      sessionId?: string | null;
+      /** Instead of `sessionId`: the only open session in this folder or above it. */
+      cwd?: string | null;
+      /** Absent: the batch that the session holds. */
+      batchId?: string | null;
     };
     result: Batch;
   };
@@ -2135,7 +2139,7 @@ export interface Methods {
     params: {
       sessionId: string;
       path: string;
-      /** Any JSON, of up to 4,000 characters. */
+      /** Any JSON, of up to 4,000 characters. Secrets in it are masked. */
       value?: unknown;
       status?: "known" | "unknown" | "stale" | "conflicting";
       /** Absent: the caller's role. If it contradicts a known value of another authority, the fact is `conflicting` until it is next set. A person's word always stands. */

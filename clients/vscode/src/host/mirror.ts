@@ -52,8 +52,11 @@ export class Mirror {
 
   private note({ subject, kind, summary }: Event): void {
     if (this.foreign.has(subject)) return;
-    if (/^(task|session):/.test(subject) && kind !== "task/spent") {
-      this.overview.activity[subject] = summary;
+    const { activity } = this.overview;
+    if (subject.startsWith("task:") ? kind !== "task/spent" : CALLS.includes(kind)) {
+      activity[subject] = summary;
+    } else if (kind === "session/turnEnd") {
+      activity[subject] = "";
     }
     // An agent's calls come fast, and change nothing that is listed once it is at work.
     const isAtWork = this.overview.sessions.some(
