@@ -157,6 +157,14 @@ export interface Cleaning {
   worktrees: FinishedWorktree[];
 }
 
+export interface Collected {
+  days: number;
+  tasks: number;
+  events: number;
+  /** Reviews, outputs, tool calls and the like. */
+  records: number;
+}
+
 export interface Contract {
   id: string;
   kind: "guard" | "circuit" | "nonAtomic" | "verify" | "followUp";
@@ -328,6 +336,12 @@ export interface ExchangeList {
   nextCursor?: number;
   /** Newest first. */
   exchanges: Exchange[];
+}
+
+export interface Exported {
+  path: string;
+  events: number;
+  reviews: number;
 }
 
 export interface Fact {
@@ -1831,6 +1845,8 @@ export interface Methods {
       checks?: (string | CheckInput)[] | null;
       /** A name, or `none`. Absent: as configured. */
       reviewer?: string | null;
+      /** Run every check, even one that has passed on this tree. */
+      fresh?: boolean;
       /** What the change is meant to do, for the reviewer. */
       objective?: string | null;
       /** Review in independent mode. Absent: as configured. */
@@ -2295,6 +2311,26 @@ export interface Methods {
   "events/unsubscribe": {
     params: {};
     result: Empty;
+  };
+  /** Deletes old logs, reviews and snapshots that no task or handoff cites. */
+  "daemon/collect": {
+    params: {
+      /** Keep what was written this recently. Absent: `retention_days`. */
+      days?: number | null;
+      /** Also forget finished tasks of that age. Their branches stay. */
+      tasks?: boolean;
+      dryRun?: boolean;
+    };
+    result: Collected;
+  };
+  /** Writes a task with its log, reviews, evidence and diff as one JSON file, with secrets masked. */
+  "task/export": {
+    params: {
+      taskId: string;
+      /** A file that does not exist yet. */
+      path: string;
+    };
+    result: Exported;
   };
   /** Describes the daemon. */
   "daemon/status": {
