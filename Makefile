@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint e2e generate constraints
+.PHONY: demo test lint e2e bench generate constraints
 
 demo: .venv/product
 	$(BIN)/waypost demo
@@ -22,6 +22,12 @@ e2e: .venv/development
 	for script in tests/e2e/install*.sh; do $$script || exit; done
 	$(BIN)/pytest --quiet tests/e2e -m downloads
 	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not downloads"
+
+# Ratios within one run. The benchmarks that need outside data or more tools are in CONTRIBUTING.md.
+bench: .venv/development
+	tests/e2e/install-safety-net.sh
+	for name in hook_latency gate guard_latency conductor; do \
+		$(BIN)/python -m tests.benchmarks.$$name || exit; done
 
 generate: .venv/development
 	$(BIN)/python -m tools.generate
