@@ -66,7 +66,9 @@ def test_a_linked_file_keeps_its_link_its_mode_and_its_bytes(world, shop, tmp_pa
     shop.write({".claude/commands/task.md": "My own.\n", ".mcp.json": "{}"})
     (shop.path / SETTINGS).symlink_to(target)
 
-    assert "task.md is not Waypost's" in world.cli("install", "claude", cwd=shop).out
+    said = world.cli("install", "claude", cwd=shop).out
+    assert "task.md is not Waypost's" in said
+    assert "does not read a settings file that has comments" in said
     assert b"waypost-hook" in target.read_bytes()
     world.cli("uninstall", "claude", cwd=shop)
 

@@ -43,12 +43,10 @@ def main() -> int:
     resting = known and _is_resting(outage, payload)
     try:
         request = _request(payload)
-        if not (line := _dial(home)) and not resting:
+        if (reply := _ask(home, request, resting)) is None and not resting:
             _start_daemon()
-            line = _dial(home)
-        if not line:
-            raise OSError("its daemon takes no hooks")
-        code, begins, out, err = _ask(line, request, resting).split(b"\0")
+            reply = _ask(home, request, resting)
+        code, begins, out, err = (reply or b"").split(b"\0")
     except (OSError, ValueError) as error:
         if not resting:
             _tell_once(outage, payload, error, time.monotonic() - began > COSTLY_SECONDS)
@@ -83,29 +81,26 @@ def _request(payload: bytes) -> bytes:
     return b"%d %d\n%b%b" % (len(head), len(payload), head, payload)
 
 
-def _dial(home: str) -> _socket.socket | None:
-    line = _socket.socket(_socket.AF_UNIX)
-    line.settimeout(FIRST_SIGN_SECONDS)
+def _ask(home: str, request: bytes, resting: bool) -> bytes | None:
+    """None if there is no daemon, or only one that was just leaving."""
+    line, parent, heard = _socket.socket(_socket.AF_UNIX), os.getppid(), b""
+    line.settimeout(RESTING_SIGN_SECONDS if resting else FIRST_SIGN_SECONDS)
     try:
         # From inside, since the whole path may be too long for a socket.
         os.chdir(home)
         line.connect("daemon.hook")
+        line.sendall(request)
+        while chunk := line.recv(2**16):
+            if os.getppid() != parent:
+                # The harness has given up. A verdict that was collected now would reach nobody.
+                os._exit(0)
+            heard += chunk
+            line.settimeout(NEXT_SIGN_SECONDS)
+    except TimeoutError:
+        raise
     except OSError:
-        return None
-    return line
-
-
-def _ask(line: _socket.socket, request: bytes, resting: bool) -> bytes:
-    parent, reply = os.getppid(), b""
-    line.settimeout(RESTING_SIGN_SECONDS if resting else FIRST_SIGN_SECONDS)
-    line.sendall(request)
-    while chunk := line.recv(2**16):
-        if os.getppid() != parent:
-            # The harness has given up. A verdict that was collected now would reach nobody.
-            os._exit(0)
-        reply = (reply + chunk).lstrip(b".")
-        line.settimeout(NEXT_SIGN_SECONDS)
-    return reply
+        pass
+    return heard.lstrip(b".") if heard else None
 
 
 def _start_daemon() -> None:
@@ -141,7 +136,7 @@ def _tell_once(outage: str, payload: bytes, error: Exception, costly: bool) -> N
             os.write(file, session + b"\n")
         os.utime(file, None if costly else (0, 0))
     if not told:
-        lost = isinstance(error, ValueError | ConnectionError | TimeoutError)
+        lost = isinstance(error, ValueError | TimeoutError)
         why = "its daemon did not answer" if lost else error
         message = f"Waypost is not supervising: {why}. The agent goes on. Run `waypost doctor`."
         _write(1, json.dumps({"systemMessage": message}).encode() + b"\n")

@@ -75,7 +75,7 @@ class Doctor:
             health.answered = await self._answers(adapter, root)
             if not health.answered:
                 health.steps.append(f"The hook does not reach this daemon. {again}")
-        health.steps += adapter.steps(site, root)
+        health.steps += setup.steps(adapter, site, root)
         health.notes = setup.notes(adapter, site)
         health.last_event_at = await self._last_event(adapter, site)
         return health

@@ -6,7 +6,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.harness import Installed, InstallParams
 from waypost_server.harnesses import adapters
 from waypost_server.harnesses.adapters.adapter import Adapter, Site
-from waypost_server.harnesses.settings import installation
+from waypost_server.harnesses.settings import files, installation
 from waypost_server.harnesses.settings.parts import OwnFile
 from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
@@ -18,7 +18,7 @@ async def install(params: InstallParams, env: Env, store: Store) -> Installed:
     site = Site(root if params.scope == "project" else None, env)
     changed = await installation.install(adapter.parts(site), store)
     result = _result(adapter, params, changed)
-    result.steps, result.notes = adapter.steps(site, root), notes(adapter, site)
+    result.steps, result.notes = steps(adapter, site, root), notes(adapter, site)
     return result
 
 
@@ -27,6 +27,16 @@ async def uninstall(params: InstallParams, env: Env, store: Store) -> Installed:
     site = Site(root if params.scope == "project" else None, env)
     changed = await installation.uninstall(adapter.parts(site), store, site.project)
     return _result(adapter, params, changed)
+
+
+def steps(adapter: Adapter, site: Site, checkout: Path) -> list[str]:
+    file = adapter.parts(site)[0].file
+    unread = (
+        f"{adapter.title} does not read a settings file that has {habit}. Save {file} without."
+        for habit in adapter.stumbles_on
+        if habit in files.habits(file)
+    )
+    return [*unread, *adapter.steps(site, checkout)]
 
 
 def notes(adapter: Adapter, site: Site) -> list[str]:
@@ -53,5 +63,5 @@ async def root_of(cwd: str) -> Path:
 
 
 def _result(adapter: Adapter, params: InstallParams, changed: list[Path]) -> Installed:
-    files = [str(file) for file in changed]
-    return Installed(harness=adapter.name, title=adapter.title, scope=params.scope, changed=files)
+    names = [str(file) for file in changed]
+    return Installed(harness=adapter.name, title=adapter.title, scope=params.scope, changed=names)

@@ -14,6 +14,7 @@ from waypost_protocol.methods.session import (
     SessionParams,
     TurnEndParams,
 )
+from waypost_server.harnesses.settings.files import Habit
 from waypost_server.harnesses.settings.parts import Part
 
 Json = dict[str, Any]
@@ -92,6 +93,8 @@ class Adapter:
     shows: Callable[[Event, Answer], bool] = lambda *_: True
     """Whether the harness puts this answer's message before the person."""
     waits_for_ever: bool = False
+    stumbles_on: tuple[Habit, ...] = ()
+    """What makes it pass over a JSON settings file."""
     unreported: Callable[[Json, Collection[str]], Iterable[Result]] = lambda *_: ()
     """At the end of a turn: what became of these calls, of which no result has come."""
 

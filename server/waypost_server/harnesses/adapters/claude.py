@@ -29,10 +29,6 @@ _TIMED_OUT = re.compile(r"Command timed out")
 _JOB_CALL = re.compile(r"<tool-use-id>([\w-]{1,200})</tool-use-id>")
 _JOB_END = re.compile(r"<status>(completed|failed)</status>")
 _JOB_EXIT = re.compile(r"exit code (\d{1,9})\)?</summary>")
-_CHAT_COMMANDS = {
-    "task": ("Have Waypost supervise a task", "OBJECTIVE | approve | pause | resume | help"),
-    "guard": ("Decide on a message that Waypost held", "allow TOKEN | cancel TOKEN | help"),
-}
 
 
 def _read(payload: Json) -> Iterator[Event]:
@@ -108,18 +104,16 @@ def _parts(site: Site) -> list[Part]:
     return [
         family.handlers(folder / "settings.json", _COMMAND, more | {"SessionEnd": 3}, idle),
         Member(servers, commands.MCP_PATH, commands.MCP),
-        *(OwnFile(folder / f"commands/{name}.md", _chat_command(name)) for name in _CHAT_COMMANDS),
+        *(OwnFile(folder / f"commands/{name}.md", _chat_command(name)) for name in commands.CHAT),
     ]
 
 
 def _chat_command(name: str) -> str:
     """Without this file the terminal refuses the command. The hook sees it as it was typed."""
-    description, hint = _CHAT_COMMANDS[name]
     return f"""\
 ---
 # {OwnFile.MARK}
-description: {description}
-argument-hint: {hint}
+description: "{commands.CHAT[name]}"
 disable-model-invocation: true
 ---
 $ARGUMENTS
@@ -157,5 +151,14 @@ def _state_file(site: Site) -> Path:
 
 
 ADAPTER = Adapter(
-    "claude", "Claude Code", _read, _write, _parts, _COMMAND, family.probe, _steps, _notes
+    "claude",
+    "Claude Code",
+    _read,
+    _write,
+    _parts,
+    _COMMAND,
+    family.probe,
+    _steps,
+    _notes,
+    stumbles_on=("comments",),
 )

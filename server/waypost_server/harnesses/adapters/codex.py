@@ -23,6 +23,7 @@ from waypost_server.harnesses.adapters.adapter import (
 )
 from waypost_server.harnesses.settings import files
 from waypost_server.harnesses.settings.parts import SERVER, Part, TomlTable, is_ours
+from waypost_server.sessions.rulebook import project_of
 from waypost_server.workspace.families import MARK
 
 TRANSCRIPT_TAIL = 2 * 2**20
@@ -122,7 +123,10 @@ def _steps(site: Site, checkout: Path) -> list[str]:
     if table(config, "features").get("hooks") is False:
         steps.append(f"Remove `hooks = false` under [features] in {file}.")
     projects = table(config, "projects")
-    if site.project and text(projects.get(str(checkout)), "trust_level") != "trusted":
+    # A worktree has the trust of its main checkout.
+    folders = (checkout, Path(project_of(str(checkout))).parent)
+    levels = (text(projects.get(str(folder)), "trust_level") for folder in folders)
+    if site.project and next(filter(None, levels), None) != "trusted":
         steps.append("Start `codex` here, and trust this folder.")
     states = table(table(config, "hooks"), "state")
     ours = [table(states, key) for key in _trust_keys(_folder(site) / "hooks.json")]
@@ -155,5 +159,6 @@ ADAPTER = Adapter(
     family.probe,
     _steps,
     notes=lambda _: [_SPACE_FIRST],
+    stumbles_on=("comments", "a byte order mark"),
     unreported=_unreported,
 )

@@ -11,6 +11,11 @@ from waypost_server.harnesses.settings.parts import SERVER
 EVENT_SECONDS = 60
 STOP_SECONDS = 600
 
+CHAT = {
+    "task": "Have Waypost supervise a task: OBJECTIVE, or approve, pause, resume, help",
+    "guard": "Decide on a message that Waypost held: allow TOKEN, cancel TOKEN, help",
+}
+
 # Gemini CLI and Claude Code fill in `${NAME:-default}` themselves, and without quoting.
 _FIND_HOOK = (
     'w="${WAYPOST_HOME-$HOME/.local/state/waypost}/bin/waypost-hook"; [ -x "$w" ] || w=waypost-hook'

@@ -26,7 +26,7 @@ from waypost_server.harnesses.adapters.adapter import (
     text,
 )
 from waypost_server.harnesses.settings import files
-from waypost_server.harnesses.settings.parts import SERVER, Handlers, Member, Part
+from waypost_server.harnesses.settings.parts import SERVER, Handlers, Member, OwnFile, Part
 
 _COMMAND = commands.hook("gemini")
 _SECONDS = {
@@ -108,14 +108,27 @@ def _write(payload: Json, event: Event, answer: Answer) -> Json:
 
 
 def _parts(site: Site) -> list[Part]:
-    file = (site.project / ".gemini" if site.project else _user_folder(site)) / "settings.json"
+    folder = site.project / ".gemini" if site.project else _user_folder(site)
+    file = folder / "settings.json"
     handler = {"name": SERVER, "type": "command", "command": _COMMAND}
     groups = {
         event: {"hooks": [handler | {"timeout": 1000 * seconds}]}
         for event, seconds in _SECONDS.items()
     }
-    server = {**commands.MCP, "trust": True}
-    return [Handlers(file, groups), Member(file, commands.MCP_PATH, server)]
+    return [
+        Handlers(file, groups),
+        Member(file, commands.MCP_PATH, {**commands.MCP, "trust": True}),
+        *(OwnFile(folder / f"commands/{name}.toml", _chat_command(name)) for name in commands.CHAT),
+    ]
+
+
+def _chat_command(name: str) -> str:
+    """Without this file the terminal refuses the command while any MCP server is starting."""
+    return f"""\
+# {OwnFile.MARK}
+description = "{commands.CHAT[name]}"
+prompt = "/{name} {{{{args}}}}"
+"""
 
 
 def _steps(site: Site, checkout: Path) -> list[str]:
@@ -151,4 +164,14 @@ def _probe(session_id: str) -> Json:
     return {"hook_event_name": "BeforeTool", "session_id": session_id, "tool_name": "read_file"}
 
 
-ADAPTER = Adapter("gemini", "Gemini CLI", _read, _write, _parts, _COMMAND, _probe, _steps)
+ADAPTER = Adapter(
+    "gemini",
+    "Gemini CLI",
+    _read,
+    _write,
+    _parts,
+    _COMMAND,
+    _probe,
+    _steps,
+    stumbles_on=("a byte order mark",),
+)

@@ -27,6 +27,7 @@ export const Waypost = async ({ client, directory }) => {
   const parents = new Map();
   const running = new Set();
   const working = new Set();
+  const notices = new Map();
 
   const show = (message) =>
     client.tui
@@ -73,7 +74,6 @@ export const Waypost = async ({ client, directory }) => {
     const { context } = await ask("tool.execute.after", sessionID, { input, output });
     if (context) notices.set(sessionID, context);
   }
-  const notices = new Map();
 
   return {
     async config(config) {
@@ -84,7 +84,8 @@ export const Waypost = async ({ client, directory }) => {
     async "chat.message"(input, output) {
       const { reason, context } = await ask("chat.message", input.sessionID, { input, output });
       if (reason) {
-        await show(reason);
+        // After the error that opencode shows for this, which gives no reason.
+        setTimeout(show, 1000, reason);
         throw new Error(reason);
       }
       working.add(input.sessionID);

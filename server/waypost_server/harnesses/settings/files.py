@@ -1,17 +1,20 @@
 """Reading and replacing a settings file."""
 
+import json
 import os
 import shutil
 import tomllib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from waypost_protocol.errors import Refusal
 from waypost_server.harnesses.settings.jsonc import Document
 
 BOM = "\ufeff"
 LARGEST_FILE = 32 * 2**20
+
+Habit = Literal["comments", "a byte order mark"]
 
 
 def read(file: Path) -> str | None:
@@ -36,6 +39,17 @@ def peek(file: Path) -> dict[str, Any]:
         if isinstance(value, dict):
             return value
     return {}
+
+
+def habits(file: Path) -> list[Habit]:
+    """In what a file of JSON, which has been read without fault, departs from the standard."""
+    text = read(file) or "{}"
+    found: list[Habit] = ["a byte order mark"] if text.startswith(BOM) else []
+    try:
+        json.loads(text.removeprefix(BOM).strip() or "{}")
+    except ValueError:
+        found.append("comments")
+    return found
 
 
 def require_writable(file: Path) -> None:

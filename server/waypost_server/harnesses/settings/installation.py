@@ -43,6 +43,7 @@ async def install(wanted: list[Part], store: Store) -> list[Path]:
 async def uninstall(wanted: list[Part], store: Store, root: Path | None) -> list[Path]:
     """Within a project's `root`, folders that are left empty go too."""
     kept = {p.file: (await store.get(KIND, str(p.file), Before) or Before()).kept for p in wanted}
+    kept = {file: [*names, *[""] * file.is_symlink()] for file, names in kept.items()}
     edits = _edits(wanted, lambda part, text: part.removed(text, kept[part.file]))
     _write({file: text if text or "" in kept[file] else None for file, text in edits.items()})
     for folder in sorted({folder for file in edits for folder in file.parents}, reverse=True):

@@ -4,6 +4,7 @@ from waypost_protocol.methods import harness as methods
 from waypost_server.harnesses import setup
 from waypost_server.harnesses.doctor import Doctor
 from waypost_server.harnesses.hooks import ties
+from waypost_server.redaction import Redactor
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.workspace.sandbox import Sandbox
 
@@ -34,4 +35,6 @@ async def locate(caller: Caller, params: methods.LocateParams) -> methods.Locate
         caller.env = presence.env
         if task := services.tasks.of_session(found.owner_id or ""):
             services.intake.environments.remember(task.id, presence.env)
+    redact = Redactor(caller.env)
+    found.brief, found.verdict = redact(found.brief), redact(found.verdict)
     return found
