@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from json import JSONDecodeError
 from pathlib import Path
+from tomllib import TOMLDecodeError
 
 from pydantic import BaseModel
 
@@ -62,6 +64,9 @@ def _edits(wanted: list[Part], edit: Callable[[Part, str], str]) -> dict[Path, s
         mark = files.BOM * text.startswith(files.BOM)
         try:
             after[part.file] = mark + edit(part, text.removeprefix(mark))
+        except (JSONDecodeError, TOMLDecodeError) as error:
+            kind = "JSON" if isinstance(error, JSONDecodeError) else "TOML"
+            raise files.unusable(part.file, f"it is not valid {kind}. {error}") from None
         except (ValueError, RecursionError) as error:
             raise files.unusable(part.file, error) from None
     return {file: text for file, text in after.items() if text != before[file]}
