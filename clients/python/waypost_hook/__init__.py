@@ -1,7 +1,6 @@
-#!python
 """`waypost-hook HARNESS`: one hook payload in, that harness's reply out.
 
-An agent waits for this before and after every tool. So it is a whole program in one file, which
+An agent waits for this before and after every tool. So it stands apart from the client library,
 imports next to nothing and parses nothing. `waypost_server.rpc.hook_port` is the other end.
 
 Whatever is wrong with Waypost, it lets the agent go on.
@@ -25,7 +24,16 @@ try: waypost.connect(role="harness")
 except waypost.WaypostError as error: sys.exit(error.message)"""
 
 
-def main() -> int:
+def run() -> None:
+    try:
+        code = _relay()
+    except Exception:
+        code = 0
+    # Taking the interpreter apart would cost as much as the daemon's answer.
+    os._exit(code)
+
+
+def _relay() -> int:
     if len(sys.argv) != 2 or sys.argv[1].startswith("-") or os.isatty(0):
         _write(2, b"Usage: waypost-hook HARNESS < PAYLOAD. `waypost install` sets this up.\n")
         return 0 if {"-h", "--help"} & {*sys.argv} else 1
@@ -145,12 +153,3 @@ def _tell_once(outage: str, payload: bytes, error: Exception, costly: bool) -> N
 def _write(descriptor: int, data: bytes) -> None:
     while data:
         data = data[os.write(descriptor, data) :]
-
-
-if __name__ == "__main__":
-    try:
-        exit_code = main()
-    except Exception:
-        exit_code = 0
-    # Taking the interpreter apart would cost as much as the daemon's answer.
-    os._exit(exit_code)
