@@ -28,6 +28,7 @@ class Attached:
         """Those of the working agent."""
         self.reviews = []
         self._actions = []
+        self._last, self._missed = None, 0
         self._begun = False
         model.script = self._script
 
@@ -61,7 +62,7 @@ class Attached:
             self._configure_codex(hooks={"state": hashes})
 
     def will(self, *actions):
-        """What the model does next, one action for each request. An action may be a function."""
+        """What the model does next, one action for each request."""
         self._actions = list(actions)
 
     def say(self, prompt, *actions):
@@ -96,13 +97,16 @@ class Attached:
         if not request.tools:
             return Say("A side request.")
         self.requests.append(request)
+        # A harness does not wait for ever for an MCP server, so a model may have to.
+        if missed := request.text.count("unsupported call") > self._missed:
+            self._missed += 1
+            self._actions.insert(0, self._last)
         assert self._actions, f"The model was asked once too often:\n{request.text[-3000:]}"
-        # A harness does not wait for ever for an MCP server, and a model uses only what it sees.
-        if isinstance(self._actions[0], Use) and not _has_our_tools(request):
-            assert request.tool_results < 30, "Waypost's tools were never offered."
+        if missed or (isinstance(self._actions[0], Use) and not _has_our_tools(request)):
+            assert request.tool_results < 50, "Waypost's tools were never offered."
             return Shell(f"sleep 1 # {len(self.requests)}")
-        action = self._actions.pop(0)
-        return action(request) if callable(action) else action
+        self._last = self._actions.pop(0)
+        return self._last
 
     def _command(self, prompt):
         again = self._begun

@@ -143,8 +143,9 @@ def test_an_ordinary_session_gets_nothing_but_the_tool_list(agent):
 
     [session] = _sessions(agent)
     assert (session["turn"], session["state"]) == (1, "closed")
-    # What may name it: its tools, and its file in a listing of the project.
-    assert "waypost" not in re.sub(r"mcp__waypost\w*|\.waypost\.toml", "", agent.context.lower())
+    # The harness itself lists the tools, the servers that are starting, and the project's files.
+    listed = r"(?m)mcp__waypost\w*|^waypost$|\.waypost\.toml"
+    assert "waypost" not in re.sub(listed, "", agent.context.lower())
 
 
 def test_a_review_that_outlasts_the_hook_reaches_the_agent_with_the_next_message(
