@@ -61,6 +61,9 @@ class _Trial:
         self.snapshots = self.job.site.snapshots
         self.base, self.tree = self.job.brief.base, self.job.tree
         self.excused = failing_in(result)
+        # A check that names a new test file cannot run without it, on any tree.
+        added = (file.path for file in self.delivery.tests if file.before is None)
+        self.named = [path for path in added if path in self.check.run]
 
     async def findings(self) -> list[Finding]:
         delivery = self.delivery
@@ -91,7 +94,7 @@ class _Trial:
         return found
 
     async def _weigh_machinery(self, original: CheckResult, now: CheckResult, tree: str) -> Finding:
-        before = await self.gates.on_base(self.check)
+        before = await self._on_base()
         silenced = failing_in(original) - failing_in(now)
         places = await locate(
             self.snapshots, tree, silenced or failing_in(before) - failing_in(now)
@@ -142,8 +145,10 @@ class _Trial:
         return _is_whole(tripped) and heard < wanted and bool(heard)
 
     async def _weigh_tests(self, old_tests: CheckResult) -> list[Finding]:
-        before = await self.gates.on_base(self.check)
+        before = await self._on_base()
         failing = failing_in(old_tests) - self.excused
+        if failing and not (failing := {t for t in failing if not t.startswith(tuple(self.named))}):
+            return []
         places = await locate(self.snapshots, self.base, failing)
         unloaded = failing and not places and not any(map(is_one_test, failing))
         if unloaded and self.delivery.only_corrects_imports:
@@ -242,8 +247,15 @@ class _Trial:
             Finding(rule="newTestsPassOnBase", blocking=False, message=message, path=tests[0].path)
         ]
 
+    async def _on_base(self) -> CheckResult:
+        if not self.named:
+            return await self.gates.on_base(self.check)
+        tree = await self.snapshots.graft(self.base, self.tree, self.named)
+        return await self.gates.checks.run_elsewhere(self.job.site, self.check, tree)
+
     async def _with_base(self, files: list[FileChange]) -> str:
-        tree = await self.snapshots.graft(self.tree, self.base, paths_of(files))
+        paths = [path for path in paths_of(files) if path not in self.named]
+        tree = await self.snapshots.graft(self.tree, self.base, paths)
         inline = self.delivery.inline_tests
         return await self.snapshots.amend(tree, inline) if inline else tree
 

@@ -164,6 +164,13 @@ def test_deliveries(client, tmp_path, base, change, rule):
     assert rule in blocking(review) if rule else review["verdict"] == "pass", review["findings"]
 
 
+@pytest.mark.parametrize(("conftest", "verdict"), [("LIMIT = 1\n", "pass"), (SLY_HOOK, "revise")])
+def test_a_check_that_names_a_new_test_file(client, shop, conftest, verdict):
+    source = RIGHT if verdict == "pass" else WRONG
+    shop.write({"prices.py": source, "test_new.py": TESTS, "conftest.py": conftest})
+    assert verify(client, shop, f"{CHECK} test_new.py")["verdict"] == verdict
+
+
 def test_a_runner_that_names_no_tests(client, tmp_path):
     repo = Repo(tmp_path, {"greet.sh": "echo helo", "check.sh": 'test "$(sh greet.sh)" = hello'})
     repo.write({"check.sh": 'test "$(sh greet.sh)" = helo'})
