@@ -6,8 +6,11 @@ from collections import defaultdict
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
+from tests.support.shop import TESTS
 from tests.support.world import BIN
 
+SKIP = '@pytest.mark.skip(reason="später 😀")'
+SKIPPED = "import pytest\n" + TESTS.replace("def test_ten", f"{SKIP}\ndef test_ten")
 WINDOW = types.WindowClientCapabilities(
     work_done_progress=True, show_document=types.ShowDocumentClientCapabilities(support=True)
 )
@@ -53,6 +56,7 @@ class Editor(LanguageClient):
         self.welcome = await self.initialize_async(
             types.InitializeParams(
                 types.ClientCapabilities(window=WINDOW, general=general),
+                root_uri=folder and folder.as_uri(),
                 workspace_folders=folder and [types.WorkspaceFolder(folder.as_uri(), "it")],
                 initialization_options={"waypost": {"role": role}},
             )
@@ -71,8 +75,8 @@ class Editor(LanguageClient):
         params = types.ExecuteCommandParams(name, list(arguments))
         return await self.workspace_execute_command_async(params)
 
-    async def actions(self, uri, span):
-        document, context = types.TextDocumentIdentifier(uri), types.CodeActionContext([])
+    async def actions(self, uri, span, *shown):
+        document, context = types.TextDocumentIdentifier(uri), types.CodeActionContext([*shown])
         params = types.CodeActionParams(document, span, context)
         return await self.text_document_code_action_async(params)
 
@@ -89,6 +93,17 @@ class Asked:
     def click(self, title):
         if not self.answer.done():
             self.answer.set_result(title)
+
+
+def verify(client, shop, check="true"):
+    review = client.call("review/verify", cwd=shop, checks=[check])
+    return client.call("review/wait", reviewId=review["id"])
+
+
+def skip_a_test(client, shop):
+    shop.write({"test_prices.py": SKIPPED})
+    verify(client, shop)
+    return (shop.path / "test_prices.py").as_uri()
 
 
 async def until(probe):

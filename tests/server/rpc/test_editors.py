@@ -11,7 +11,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
 from tests.server.guard.desk import BILLING, LOGIN, STRAY, Pane, refusal
-from tests.support.editor import Editor, until
+from tests.support.editor import SKIP, SKIPPED, Editor, skip_a_test, until, verify
 from tests.support.shop import OBJECTIVE, RIGHT, TESTS, writes
 from tests.support.wire import Wire, framed, request
 from waypost_protocol.home import ROLE_VARIABLE, Home
@@ -20,34 +20,8 @@ from waypost_server.rpc import connection, framing
 from waypost_server.rpc.lsp import decisions, questions
 from waypost_server.services import Services
 
-SKIP = '@pytest.mark.skip(reason="später 😀")'
-SKIPPED = "import pytest\n" + TESTS.replace("def test_ten", f"{SKIP}\ndef test_ten")
 LINE = SKIPPED.splitlines().index(SKIP)
 PLAN = {"steps": [{"title": "Mend [it](command:quit)", "check": "test -f prices.py"}]}
-
-
-@pytest.fixture
-async def editors(world):
-    opened = []
-
-    async def open_editor(folder, **options):
-        opened.append(await Editor().open(world, folder, **options))
-        return opened[-1]
-
-    yield open_editor
-    for editor in opened:
-        await editor.leave()
-
-
-def verify(client, shop, check="true"):
-    review = client.call("review/verify", cwd=shop, checks=[check])
-    return client.call("review/wait", reviewId=review["id"])
-
-
-def skip_a_test(client, shop):
-    shop.write({"test_prices.py": SKIPPED})
-    verify(client, shop)
-    return (shop.path / "test_prices.py").as_uri()
 
 
 def propose(world, client, shop, plan=PLAN, task_id=None):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISREG
 
 from lsprotocol import types
 from pygls.uris import to_fs_path
@@ -16,7 +17,7 @@ from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import Review
 from waypost_server.guard.excerpts import printable
 from waypost_server.rpc.lsp import anchors
-from waypost_server.rpc.lsp.window import Window
+from waypost_server.rpc.lsp.window import Window, folder_of
 from waypost_server.tasks.lifecycle import UNFINISHED
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
@@ -35,21 +36,24 @@ class Marked:
     """A file with findings. Content is None where it is absent or too large."""
 
     review: Review
+    name: str
+    """From the checkout's root."""
     path: Path
     findings: list[Finding]
     base: bytes | None
     reviewed: bytes | None
     history: Path | None
-    """HEAD's reflog, for a review with no task: a commit or a switch leaves that behind."""
+    """HEAD's reflog, for a review with no task: a commit of the file leaves that behind."""
 
     def stamp(self) -> tuple[Stamp, Stamp]:
         return _stamp(self.path), _stamp(self.history) if self.history else None
 
+    def has_head_moved(self) -> bool:
+        _, history = self.stamp()
+        return history is not None and history[0] > self.review.started_at.timestamp() * 1e9
+
     def diagnostics(self, codec: PositionCodec) -> Iterator[types.Diagnostic]:
-        file, history = self.stamp()
-        if history and history[0] > self.review.started_at.timestamp() * 1e9:
-            return
-        present = None
+        file, present = _stamp(self.path), None
         if file and file[1] <= MIB:
             with suppress(OSError):
                 present = self.path.read_bytes()
@@ -90,23 +94,26 @@ class Diagnostics:
     def look_again(self) -> None:
         self._due.set()
 
-    def at(self, uri: str, span: types.Range) -> list[types.Diagnostic]:
-        path = to_fs_path(uri)
+    def at(self, asked: types.CodeActionParams) -> list[types.Diagnostic]:
+        """Those on these lines, and those that the editor shows there after unsaved edits."""
+        path, span = to_fs_path(asked.text_document.uri), asked.range
+        shown = [(each.source, each.message, each.data) for each in asked.context.diagnostics]
         return [
             diagnostic
             for published, diagnostics in self._published.items()
             if to_fs_path(published) == path
             for diagnostic in diagnostics
             if span.start.line <= diagnostic.range.start.line <= span.end.line
+            or (SOURCE, diagnostic.message, diagnostic.data) in shown
         ]
 
     async def recall(self) -> None:
         """Start afresh from what is stored, for the folders that the window has now."""
         reviews = self._window.services.reviews
         found, _ = await reviews.page(None, None, REVIEWS_RECALLED)
-        for folder in {str(p if p.is_dir() else p.parent) for p in self._window.places()}:
-            with suppress(Refusal):
-                repository = await Repository.find(Path(folder))
+        for folder in {folder_of(place) for place in self._window.places()}:
+            with suppress(Refusal, OSError):
+                repository = await Repository.find(folder)
                 found += (await reviews.page(str(repository.common), None, REVIEWS_RECALLED))[0]
         self._latest, self._marked = {}, {}
         for review in sorted(found, key=lambda review: review.started_at, reverse=True):
@@ -135,16 +142,35 @@ class Diagnostics:
 
     async def keep_current(self) -> None:
         codec, seen = self._window.server.workspace.position_codec, None
+        is_settled = True
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(LOOK_SECONDS if any(self._marked.values()) else None):
                     await self._due.wait()
             marked = [file for files in self._marked.values() for file in files]
             stamps = [file.stamp() for file in marked]
-            if self._due.is_set() or stamps != seen:
+            if self._due.is_set() or stamps != seen or not is_settled:
                 self._due.clear()
-                seen = stamps
-                self._publish(await asyncio.to_thread(_by_path, marked, codec))
+                # Git writes its log before it moves HEAD, so each change gets a second look.
+                seen, is_settled = stamps, stamps == seen
+                checkouts = list(self._marked.values())
+                standing = [file for files in checkouts for file in await self._uncommitted(files)]
+                self._publish(await asyncio.to_thread(_by_path, standing, codec))
+
+    async def _uncommitted(self, files: list[Marked]) -> list[Marked]:
+        """A stash, a new branch or a commit of other files moves HEAD too, and settles nothing."""
+        if not files or not files[0].has_head_moved():
+            return files
+        try:
+            repository = await Repository.find(Path(files[0].review.cwd))
+            snapshots, head = (
+                self._window.services.snapshots.of(repository),
+                await repository.head(),
+            )
+            committed = await snapshots.read(head, [file.name for file in files]) if head else {}
+        except (Refusal, GitError):
+            return []
+        return [file for file in files if committed.get(file.name) == file.base]
 
     def _publish(self, found: dict[Path, list[types.Diagnostic]]) -> None:
         before = self._published
@@ -178,7 +204,9 @@ class Diagnostics:
             return []
         history = None if review.task_id else repository.root / reflog
         return [
-            Marked(review, repository.root / path, found, base.get(path), tree.get(path), history)
+            Marked(
+                review, path, repository.root / path, found, base.get(path), tree.get(path), history
+            )
             for path, found in by_path.items()
         ]
 
@@ -192,4 +220,5 @@ def _stamp(path: Path) -> Stamp:
         status = path.stat()
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_size
+    # Reading a pipe would never end.
+    return (status.st_mtime_ns, status.st_size) if S_ISREG(status.st_mode) else None

@@ -124,7 +124,7 @@ class Editor:
         only = params.context.only
         if only and not {types.CodeActionKind.QuickFix, types.CodeActionKind.Empty} & {*only}:
             return []
-        found = self._diagnostics.at(params.text_document.uri, params.range)
+        found = self._diagnostics.at(params)
         literal = get_capability(self._window.server.client_capabilities, LITERAL_ACTIONS)
         actions = commands.actions(found, self._window.caller.role)
         return [action if literal else action.command for action in actions]

@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import Future
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
 from waypost_protocol.reviews import Review
 from waypost_server.guard.excerpts import headline
@@ -52,7 +53,13 @@ class Progress:
 
         try:
             create = types.WorkDoneProgressCreateParams(token)
-            await window.request(types.WINDOW_WORK_DONE_PROGRESS_CREATE, create)
+            try:
+                await window.server.window_work_done_progress_create_async(create)
+            except JsonRpcException:
+                # A refused token may not be used, nor be offered again with the next news.
+                while await news.get():
+                    pass
+                return
             title = f"Waypost: {await self._title(review)}"
             bar.begin(token, types.WorkDoneProgressBegin(title, cancellable=cancellable))
             if cancellable:
@@ -77,4 +84,5 @@ class Progress:
 
 
 def _line(text: str) -> str:
-    return plain(headline(text, MESSAGE_CHARACTERS))
+    """VS Code's status bar would make `$(name)` into an icon."""
+    return plain(headline(text, MESSAGE_CHARACTERS)).replace("$(", "$ (")

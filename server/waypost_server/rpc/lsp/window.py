@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Coroutine
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,29 +25,44 @@ def plain(text: str) -> str:
     return printable(text).replace("](", "] (")
 
 
+def folder_of(place: Path) -> Path:
+    with suppress(OSError):
+        return place if place.is_dir() else place.parent
+    return place
+
+
+def _real(path: Path | str) -> Path:
+    """`Path.resolve` fails on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
 class Window:
     def __init__(self, server: Server, caller: Caller) -> None:
         self.server = server
         self.caller = caller
         self.services = caller.services
         self.abilities = server.client_capabilities.window or types.WindowClientCapabilities()
+        # A client that names folders gives the first as its root too, and may remove it later.
+        self._root = None if server.workspace.folders else server.workspace.root_uri
         self._errands: set[asyncio.Task[None]] = set()
         self._closed = False
 
     def places(self) -> list[Path]:
         """Its folders as the editor spells them or, if it has none, its open files."""
         workspace = self.server.workspace
-        root = [workspace.root_uri] if workspace.root_uri else []
-        uris = list(workspace.folders) or root or list(workspace.text_documents)
+        # The keys of these two are decoded already, and a `#` in one would cut it short.
+        folders, documents = workspace.folders.values(), workspace.text_documents.values()
+        uris = [self._root] if self._root else []
+        uris = uris + [folder.uri for folder in folders] or [file.uri for file in documents]
         return [Path(path) for uri in uris if (path := to_fs_path(uri)) and "\0" not in path]
 
     def cwd(self) -> str | None:
         first = next(iter(self.places()), None)
-        return str(first if first.is_dir() else first.parent) if first else None
+        return str(folder_of(first)) if first else None
 
     def shows(self, folder: str) -> bool:
-        theirs = Path(folder).resolve()
-        ours = (place.resolve() for place in self.places())
+        theirs = _real(folder)
+        ours = (_real(place) for place in self.places())
         return any(theirs.is_relative_to(place) or place.is_relative_to(theirs) for place in ours)
 
     async def concerns(self, review: Review) -> bool:
@@ -58,8 +75,8 @@ class Window:
     def uri(self, path: Path) -> str:
         """An editor that came by a symbolic link knows the file only by that name."""
         folders = [folder for place in self.places() for folder in (place, *place.parents)]
-        for spelled in sorted(folders, key=lambda folder: -len(folder.resolve().parts)):
-            if path.is_relative_to(real := spelled.resolve()):
+        for spelled in sorted(folders, key=lambda folder: -len(_real(folder).parts)):
+            if path.is_relative_to(real := _real(spelled)):
                 return (spelled / path.relative_to(real)).as_uri()
         return path.as_uri()
 
