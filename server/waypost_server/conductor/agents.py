@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Protocol
 
 from waypost_protocol.base import Usage
+from waypost_server.conductor import usage_limits
 from waypost_server.redaction import Redactor
 from waypost_server.workspace.processes import Finished, Processes, shell
 
 REPORT_LIMIT = 8_000
 ERROR_LIMIT = 400
+LAST_LINES = 5
 ACTIVITY_LIMIT = 120
 MOST_ACTIVITY_LINES = 1000
 # Enough of a line to redact the part that is shown.
@@ -99,8 +101,15 @@ class CommandAgent:
             self._argv, cwd=cwd, env=env, timeout=timeout, stdin=prompt, on_line=on_line
         )
         output = (await asyncio.to_thread(redact, finished.output)).strip()
-        failure = exit_failure("The agent command", finished, timeout, output.rpartition("\n")[2])
+        failure = exit_failure("The agent command", finished, timeout, _last_words(output))
         return AgentRun(failure, report_of(output), Usage())
+
+
+def _last_words(output: str) -> str:
+    """The last line; or those from a usage limit on, since advice often follows one."""
+    lines = [line for line in output[-ACTIVITY_READ:].splitlines() if line.strip()][-LAST_LINES:]
+    first = next((n for n, line in enumerate(lines) if usage_limits.is_mentioned(line)), -1)
+    return " ".join(lines[first:])
 
 
 def exit_failure(who: str, finished: Finished, timeout: float, error: str) -> str | None:

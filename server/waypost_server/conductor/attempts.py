@@ -32,11 +32,14 @@ class Attempts:
         commands: list[Command] = [partial(verdicts.spend, usage=done.usage)]
         try:
             # The agent may have done anything to its worktree, up to deleting it.
-            site = await self.branch.site(task, node.lane)
+            site, spoilt = await self.branch.take_back(task, node.lane)
         except BaseException:
             await self.book.change(*commands)
             raise
-        if not done.failure:
+        if spoilt and not done.failure:
+            fail = partial(runs.fail_attempt, node_id=node.id, attempt=node.attempt, failure=spoilt)
+            await self.book.change(*commands, fail)
+        elif not done.failure:
             hand_in = partial(
                 runs.hand_in,
                 node_id=node.id,

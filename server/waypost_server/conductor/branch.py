@@ -10,13 +10,14 @@ from pathlib import PurePosixPath
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Base, Lane, Node, Task
-from waypost_server.conductor import packet, schedule
+from waypost_server.conductor import packet, rewinds, schedule
 from waypost_server.conductor.logbook import Logbook
 from waypost_server.reviews.job import listed
 from waypost_server.tasks import runs
 from waypost_server.tasks.registry import review_id
 from waypost_server.tasks.runs import run_of
 from waypost_server.tasks.sites import Site, Sites
+from waypost_server.workspace.git import GitError
 from waypost_server.workspace.snapshots import SnapshotStore
 
 
@@ -26,17 +27,24 @@ class Branch:
     sites: Sites
 
     async def site(self, task: Task, lane: Lane | None = None) -> Site:
-        """Commits that Waypost did not make leave the branch. Their changes stay, for review."""
-        site = await self.sites.open(task, lane)
+        return (await self.take_back(task, lane))[0]
+
+    async def take_back(self, task: Task, lane: Lane | None) -> tuple[Site, str | None]:
+        """Commits that Waypost did not make leave the branch. Their changes stay, for review.
+
+        Also gives the reason, if some of those changes had to be set aside.
+        """
+        site, failure = await self.sites.open(task, lane), None
         if site.worktree and not site.worktree.is_at(tip := _commit_of(task, lane)):
             repository = site.snapshots.repository
             for stray in {await repository.head(), await site.worktree.tip()} - {tip}:
                 if stray and not await repository.is_ancestor(stray, tip):
                     ref = f"refs/waypost/{task.id}/commit-{stray[:7]}"
                     await repository.git.run("update-ref", ref, stray)
+            failure = await self._undo_rewind(task, site, tip)
             await site.worktree.reclaim(tip)
             site.forget_snapshot()
-        return site
+        return site, failure
 
     async def make_ready(self, task: Task, node: Node, aside: bool) -> Lane | None:
         """Prepare the place of the node's next attempt."""
@@ -120,13 +128,50 @@ class Branch:
 
     async def tidy(self, task: Task) -> None:
         """With its worktree gone, the branch can be checked out anywhere."""
-        if not (tip := run_of(task).tip):
+        if not (run_of(task).tip and task.branch):
             return
-        for number in self.sites.lanes(task):
-            await self._keep(task, await self.sites.open(task, Lane(number=number, base=tip)), None)
-            await self.sites.close(task, lane=number, delete_branch=True)
-        if not await self.sites.unsaved(task):
-            await self.sites.close(task, delete_branch=False)
+        for lane in (*self.sites.lanes(task), None):
+            try:
+                kept = await self._vacate(task, lane)
+            except (Refusal, GitError, OSError) as error:
+                kept = str(error)
+            if kept:
+                path = self.sites.path(task, lane)
+                await self._warn(f"{path} stays. {kept} `waypost clean` tries again.")
+
+    async def _vacate(self, task: Task, lane: int | None) -> str | None:
+        """Remove one worktree, or say why not."""
+        abandoned = lane or task.state == "cancelled"
+        site = await self.sites.as_it_is(task, lane) if abandoned else None
+        if site and (ref := await self._keep(task, site, None)):
+            await site.reset(await site.snapshots.repository.tree_of(f"{ref}^"))
+            await self._warn(f"`git show {ref}` shows the work that was left.")
+        if not (kept := await self.sites.unsaved(task, lane)):
+            await self.sites.close(task, lane=lane, delete_branch=lane is not None)
+        return kept
+
+    async def _warn(self, text: str) -> None:
+        await self.book.change(partial(runs.warn, text=text))
+
+    async def _undo_rewind(self, task: Task, site: Site, tip: str) -> str | None:
+        store = site.snapshots
+        if await store.repository.head() == tip:
+            return None
+        work = await site.snapshot(fresh=True)
+        missing, edited = await rewinds.undone(store, tip, work)
+        if not (paths := [*missing, *edited]):
+            return None
+        ref = await self._keep(task, site, None) if edited else None
+        await site.reset(await store.graft(work, await store.repository.tree_of(tip), paths))
+        left = "The worktree was moved to a commit that lacks accepted steps"
+        await self.book.tell("run/restored", f"{left}. Put back: {listed(paths)}")
+        if not edited:
+            return None
+        saved = f" See {ref}." if ref else ""
+        return (
+            f"{left}. {listed(edited)}: now as committed, so make your change there again, without "
+            f"switching branch or resetting. The rest of the work is kept.{saved}"
+        )
 
     async def _clear(self, task: Task, site: Site, tree: str, node_id: str | None) -> None:
         if await site.snapshot(fresh=True) != tree:
@@ -154,7 +199,7 @@ async def combined(store: SnapshotStore, old: str, work: str, onto: str) -> tupl
     if old == onto:
         return work, []
     ours, theirs, differing = [
-        {path for c in await store.changes(a, b) for path in (c.path, c.old_path) if path}
+        await rewinds.changed_paths(store, a, b)
         for a, b in ((old, work), (old, onto), (work, onto))
     ]
     folders = {str(folder) for path in theirs for folder in PurePosixPath(path).parents}

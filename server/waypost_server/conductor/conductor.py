@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from waypost_server.reviews.scheduler import INTERNAL, Reviews
 from waypost_server.store import Record
 from waypost_server.tasks import budgets, controls, runs
 from waypost_server.tasks.intake import Intake
-from waypost_server.tasks.lifecycle import UNFINISHED, Command, is_conducted
+from waypost_server.tasks.lifecycle import UNFINISHED, Command, Draft, is_conducted
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.sites import Sites
 from waypost_server.workspace.git import GitError
@@ -104,11 +105,22 @@ class Conductor:
 
     async def halt(self, task_id: str, command: Command, revision: int | None) -> Task:
         """Carry out a pause or a cancellation, and end the agent now."""
+        reviews: list[str] = []
+
+        def stop(draft: Draft) -> None:
+            reviews.extend(pending.id for pending in draft.task.pending_reviews)
+            command(draft)
+
         async with self._turn(task_id):
-            await self.tasks.change(task_id, command, by="human", revision=revision)
+            task = await self.tasks.change(task_id, stop, by="human", revision=revision)
             if run := self._runs.get(task_id):
                 run.cancel()
                 await asyncio.wait([run])
+            if task.run and task.state == "cancelled":
+                for id in reviews:  # their checks run in the worktree
+                    with suppress(Refusal):
+                        await self.reviews.ended(id)
+                await Branch(Logbook(task_id, self.intake.store, self.tasks), self.sites).tidy(task)
             return await self.tasks.change(task_id, runs.end)
 
     async def close(self) -> None:

@@ -1,20 +1,26 @@
 """What a run does before any agent starts: find its first commit, set up, and try the checks."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from waypost_protocol.checks import CheckResult
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Base, Task
 from waypost_server.conductor import preflight
 from waypost_server.conductor.logbook import Logbook
 from waypost_server.reviews.checks import Checks
 from waypost_server.reviews.gates import cannot_start, is_litter, is_the_agents_to_write, outcome
+from waypost_server.reviews.job import listed
 from waypost_server.tasks import runs
 from waypost_server.tasks.lifecycle import is_approved
 from waypost_server.tasks.runs import run_of
 from waypost_server.tasks.sites import Site, Sites
+from waypost_server.workspace import submodules
 from waypost_server.workspace.repository import Repository
+
+FETCH_THEM = f'Put `setup = "{submodules.SETUP}"` in .waypost.toml, and `waypost trust` it.'
 
 
 @dataclass(frozen=True)
@@ -33,8 +39,12 @@ class Preparation:
             await self.book.tell("run/setup", f"Setting up: `{run.setup}`")
         site = await self.sites.open(task)
         await preflight.require_agent(run, site.root, site.env, self.sites.processes)
+        lacking = await _lacking_submodules(task, site) if fresh else []
         if fresh and (is_approved(task) or not task.checks_from_agent):
-            await self._baseline(task, site)
+            await self._baseline(task, site, lacking)
+        if lacking:
+            text = f"The worktree lacks your submodules: {listed(lacking)}. {FETCH_THEM}"
+            await self.book.change(partial(runs.warn, text=text))
 
     async def _follow_on(self, task: Task) -> Task:
         """Start from a commit that holds the work of all the tasks that this one comes after."""
@@ -66,7 +76,7 @@ class Preparation:
             "Merge them in your checkout first.",
         )
 
-    async def _baseline(self, task: Task, site: Site) -> None:
+    async def _baseline(self, task: Task, site: Site, lacking: list[str]) -> None:
         async with self.checks.turn(site):
             tree = await site.snapshot()
             for check in task.checks:
@@ -74,9 +84,11 @@ class Preparation:
                     continue
                 known = await self.checks.recall(site, check, tree)
                 if known and known.status != "cannotStart":
+                    _require_submodules(known, lacking)
                     continue
                 await self.book.tell("run/baseline", f"Before any change, running `{check.run}`")
                 result = await self.checks.run(check, site.root, site.env)
+                _require_submodules(result, lacking)
                 expected = is_the_agents_to_write(task, check, result.excerpt or "")
                 if result.status == "cannotStart" and not expected:
                     raise Refusal("setup", cannot_start(result))
@@ -88,3 +100,24 @@ class Preparation:
                     await site.reset(tree)
                 summary = f"Before any change, `{check.run}` {outcome(result)}"
                 await self.book.tell("run/baselined", summary)
+
+
+async def _lacking_submodules(task: Task, site: Site) -> list[str]:
+    if not site.worktree or not (site.root / ".gitmodules").exists():
+        return []
+    present = await submodules.checked_out(site.snapshots.repository)
+    theirs = await submodules.checked_out(await Repository.find(Path(task.cwd)))
+    return [path for path in theirs if path not in present]
+
+
+def _require_submodules(result: CheckResult, lacking: list[str]) -> None:
+    """No agent can mend a check that fails for want of one."""
+    words = f"{result.check.run}\n{result.excerpt or ''}"
+    for path in lacking if result.status != "passed" else ():
+        name = re.escape(PurePosixPath(path).name)
+        if re.search(rf"(?<![\w/-]){name}\b|(?<![\w/-])(?:\./)?{re.escape(path)}\b", words):
+            raise Refusal(
+                "setup",
+                f"`{result.check.run}` fails before any change, and names the submodule {path}, "
+                f"which a new worktree lacks. {FETCH_THEM}",
+            )

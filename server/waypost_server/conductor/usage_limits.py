@@ -35,6 +35,10 @@ _CLOCK = re.compile(
 )
 
 
+def is_mentioned(text: str) -> bool:
+    return _LIMIT.search(text) is not None
+
+
 def is_reached(failure: str) -> bool:
     """Whether trying again soon is pointless, even though no end is stated."""
     return re.search(_USED_UP, failure, re.IGNORECASE) is not None
@@ -42,7 +46,7 @@ def is_reached(failure: str) -> bool:
 
 def end_of(failure: str, now: datetime, zone: str | None = None) -> datetime | None:
     """`zone` is the agent's own, for a time of day that names none."""
-    if not _LIMIT.search(failure):
+    if not is_mentioned(failure):
         return None
     try:
         end = _stated(failure, now, _zone(zone))

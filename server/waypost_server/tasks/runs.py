@@ -259,6 +259,12 @@ def shelve(draft: Draft, ref: str, node_id: str | None) -> None:
     draft.record("shelved", f"Work that was not accepted is saved as {ref}")
 
 
+def warn(draft: Draft, text: str) -> None:
+    if text not in draft.task.warnings:
+        draft.task.warnings.append(text)
+        draft.record("warned", text)
+
+
 def vacate(draft: Draft, node_id: str) -> None:
     """No worktree holds work of this node any longer."""
     run = run_of(draft.task)

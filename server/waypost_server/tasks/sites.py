@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -175,25 +175,34 @@ class Sites:
                 held[path] = site, await Provisions.of(repository.root, path, run.link)
             return site
 
+    async def as_it_is(self, task: Task, lane: int | None = None) -> Site | None:
+        """A worktree that is whole. Nothing is made or set up, so no command can run there."""
+        if not self.exists(task, lane):
+            return None
+        worktree = self._worktree(task, await Repository.find(Path(task.cwd)), lane)
+        if not worktree.is_whole():
+            return None
+        known = await self.store.get("leftovers", str(self.path(task, lane)), Leftovers)
+        litter = {*known.paths} - {*known.products} if known else set()
+        return Site(worktree.snapshots, {}, litter, self.store, worktree=worktree)
+
     async def unsaved(self, task: Task, lane: int | None = None) -> str | None:
         """What would be lost with this worktree, besides files that git ignores."""
         if not self.exists(task, lane):
             return None
-        worktree = self._worktree(task, await Repository.find(Path(task.cwd)), lane)
-        known = await self.store.get("leftovers", str(self.path(task, lane)), Leftovers)
-        return await worktree.unsaved(
-            sorted({*known.paths} - {*known.products}) if known else (),
-            task.branch if lane else None,
-        )
+        if not (site := await self.as_it_is(task, lane)) or not site.worktree:
+            return "Git no longer knows it as a worktree."
+        return await site.worktree.unsaved(sorted(site.leftovers), task.branch if lane else None)
 
     async def close(self, task: Task, *, delete_branch: bool, lane: int | None = None) -> None:
-        if not self.exists(task, lane):
+        """Git holds on to the branch of a worktree that was merely deleted, so that goes too."""
+        if not (task.run and task.run.worktree and task.branch and Path(task.cwd).is_dir()):
             return
         async with self.tasks.lock(f"site:{(path := self.path(task, lane))}"):
             worktree = self._worktree(task, await Repository.find(Path(task.cwd)), lane)
             await worktree.remove(delete_branch=delete_branch)
             await self.store.commit(records=[Record("leftovers", str(path), None)])
-            if not any(path.parent.iterdir()):
+            with suppress(OSError):  # it is gone, or holds something else
                 path.parent.rmdir()
 
     def _worktree(self, task: Task, repository: Repository, lane: int | None) -> Worktree:

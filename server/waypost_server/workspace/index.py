@@ -77,7 +77,8 @@ async def follow(
             edits, new = [], list(others - last.others)
     if edits is None:
         listings = (git.run("ls-files", "-z", "--stage") for git in (repository.git, private))
-        edits, new = await asyncio.to_thread(_reconcile, *await asyncio.gather(*listings), others)
+        tracked, held = await asyncio.gather(*listings)
+        edits, new = await asyncio.to_thread(_reconcile, tracked, held, others)
     if edits:
         await edit(private, edits)
         fields = await _dirty(private)

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from weakref import WeakValueDictionary
 
 from waypost_protocol.errors import Refusal
+from waypost_server.workspace import submodules
 from waypost_server.workspace.folders import annex, erase
 from waypost_server.workspace.git import Git, GitError, shown, without_repository
 from waypost_server.workspace.index import stamp
@@ -49,7 +50,8 @@ class Worktree:
         if (path / ".git").is_dir() or any(
             checkout.is_relative_to(path) for checkout in (repository.root, repository.main)
         ):
-            raise Refusal("setup", f"{shown(path)} holds a checkout that Waypost did not make.")
+            message = f"{shown(path)} holds a checkout that Waypost did not make. Move it away."
+            raise Refusal("setup", message)
         return cls(snapshots, repository, path, branch, run)
 
     @classmethod
@@ -105,6 +107,8 @@ class Worktree:
         others = await self._git.records("ls-files", "-z", "--others", "--exclude-standard")
         if any(path.endswith(b"/") for path in others):
             return "It holds another repository."
+        if inner := await submodules.holding_work(self._repository):
+            return f"It has work inside the submodule {inner}."
         if not await self._repository.branch() or (
             trunk and not await self._repository.is_ancestor(self._ref, f"refs/heads/{trunk}")
         ):

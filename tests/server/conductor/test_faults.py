@@ -49,6 +49,7 @@ def test_a_usage_limit_is_waited_out_and_costs_no_revision(stage, world):
     ("words", "bounds", "cause"),
     [
         ("You have hit your usage limit.", {}, "hit your usage limit"),
+        ("Usage limit.\nTry again in 3 hours.\nBye.", {"maxMinutes": 60}, "beyond the time budget"),
         ("Usage limit: try again in 3 hours", {"maxMinutes": 60}, "beyond the time budget"),
     ],
 )

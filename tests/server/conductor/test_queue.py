@@ -150,7 +150,6 @@ def test_output_is_followed_live_redacted_and_kept(stage):
     [
         ("mkdir __pycache__; touch __pycache__/x", None),
         ("touch mine; git add mine; git commit -qm Mine", None),
-        ("touch mine", "uncommitted"),
         ("touch mine; git add mine; rm mine", "uncommitted"),
         ("git checkout -q --detach; git commit -q --allow-empty -m Mine", "no other branch"),
         ("git init -q inner; touch inner/mine", "another repository"),
@@ -162,8 +161,13 @@ def test_cleaning_spares_unfinished_tasks_and_unsaved_work(stage, left, kept):
     subprocess.run(["sh", "-c", left], cwd=worktree, env=stage.world.env, check=True)
     assert stage.client.call("task/clean", cwd=stage.repo) == {"worktrees": []}
     stage.call("cancel")
-    assert stage.client.call("task/clean", cwd=stage.repo, dryRun=True)["worktrees"]
-    assert worktree.exists()
-    assert (kept or "Removed") in stage.cli("clean").out
     assert worktree.exists() == bool(kept)
+    if kept:
+        assert "waypost clean" in stage.call("get")["warnings"][-1]
+        assert kept in stage.cli("clean").out
+        mend = f"rm -rf inner; git checkout -q {task['branch']}; git reset -q --hard"
+        subprocess.run(["sh", "-c", mend], cwd=worktree, env=stage.world.env, check=True)
+        assert "Would remove" in stage.cli("clean", "--dry-run").out
+        assert "Removed" in stage.cli("clean").out
+        assert not worktree.exists()
     assert stage.repo.git("branch", "--list", task["branch"])

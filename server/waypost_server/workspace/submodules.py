@@ -1,0 +1,40 @@
+"""Submodules. A new worktree has only their empty folders, and no snapshot sees inside them."""
+
+import os
+
+from waypost_server.workspace.git import shown, stored
+from waypost_server.workspace.index import path_of
+from waypost_server.workspace.repository import Repository
+
+SETUP = "git submodule update --init --recursive"
+
+
+async def checked_out(repository: Repository) -> list[str]:
+    paths = await _paths(repository)
+    return [path for path in paths if (_inner(repository, path).root / ".git").exists()]
+
+
+async def holding_work(repository: Repository) -> str | None:
+    """A submodule with files or commits that would go with this checkout."""
+    for path in await _paths(repository):
+        inner = _inner(repository, path)
+        if (inner.root / ".git").exists():
+            unpushed = ("rev-list", "--max-count=1", "HEAD", "--not", "--remotes", "--tags", "--")
+            if await inner.is_dirty() or await inner.git.run(*unpushed):
+                return path
+        elif inner.root.is_dir() and any(inner.root.iterdir()):
+            return path
+    return None
+
+
+async def _paths(repository: Repository) -> list[str]:
+    if not (repository.root / ".gitmodules").exists():
+        return []
+    entries = await repository.git.records("ls-files", "-z", "--stage")
+    return [shown(path_of(entry)) for entry in entries if entry.startswith(b"160000 ")]
+
+
+def _inner(repository: Repository, path: str) -> Repository:
+    """Good only for asking git about that folder."""
+    root = repository.root / os.fsdecode(stored(path))
+    return Repository(root, root / ".git", root)
