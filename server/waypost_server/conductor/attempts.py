@@ -6,7 +6,7 @@ from functools import partial
 
 from waypost_protocol.tasks import Node, Task
 from waypost_server.conductor import packet, usage_limits
-from waypost_server.conductor.agents import Agent, AgentRun
+from waypost_server.conductor.agents import ERROR_LIMIT, Agent, AgentRun, one_line
 from waypost_server.conductor.branch import Branch
 from waypost_server.conductor.logbook import Logbook
 from waypost_server.conductor.transcript import Transcript
@@ -36,10 +36,13 @@ class Attempts:
         except BaseException:
             await self.book.change(*commands)
             raise
-        if spoilt and not done.failure:
+        failure = done.failure
+        if not failure and usage_limits.is_notice(done.report) and await site.snapshot() == before:
+            failure = one_line(done.report, ERROR_LIMIT)  # some agents exit with 0 all the same
+        if spoilt and not failure:
             fail = partial(runs.fail_attempt, node_id=node.id, attempt=node.attempt, failure=spoilt)
             await self.book.change(*commands, fail)
-        elif not done.failure:
+        elif not failure:
             hand_in = partial(
                 runs.hand_in,
                 node_id=node.id,
@@ -52,7 +55,7 @@ class Attempts:
             now, node.id, node.attempt
         ):
             unchanged = await site.snapshot() == before
-            await self.book.change(*self._after_failure(now, node, done.failure, unchanged, site))
+            await self.book.change(*self._after_failure(now, node, failure, unchanged, site))
 
     def _after_failure(
         self, task: Task, node: Node, failure: str, unchanged: bool, site: Site

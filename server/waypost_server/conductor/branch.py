@@ -41,6 +41,8 @@ class Branch:
                 if stray and not await repository.is_ancestor(stray, tip):
                     ref = f"refs/waypost/{task.id}/commit-{stray[:7]}"
                     await repository.git.run("update-ref", ref, stray)
+                    moved = f"Commit {stray[:7]} is not Waypost's, and is kept as {ref}"
+                    await self.book.tell("run/reclaimed", f"{moved}. Its changes go to review")
             failure = await self._undo_rewind(task, site, tip)
             await site.worktree.reclaim(tip)
             site.forget_snapshot()

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 MOST_WAITS = 5
 """In a row. A limit that keeps coming back needs a person."""
+LONGEST_NOTICE = 300
 LONGEST_WAIT = timedelta(days=8)
 SHORTEST_WAIT = timedelta(seconds=1)
 # A time of day that has only just passed means now, not tomorrow.
@@ -42,6 +43,12 @@ def is_mentioned(text: str) -> bool:
 def is_reached(failure: str) -> bool:
     """Whether trying again soon is pointless, even though no end is stated."""
     return re.search(_USED_UP, failure, re.IGNORECASE) is not None
+
+
+def is_notice(report: str) -> bool:
+    """Whether an agent's whole say is that its limit is reached, and no account of some work."""
+    ended = re.search(r"reached|hit your|exceeded|exhausted", report, re.IGNORECASE)
+    return len(report) <= LONGEST_NOTICE and ended is not None and is_reached(report)
 
 
 def end_of(failure: str, now: datetime, zone: str | None = None) -> datetime | None:

@@ -60,6 +60,13 @@ def test_a_usage_limit_that_cannot_be_waited_out_pauses(stage, words, bounds, ca
     assert stage.resume()["state"] == "complete"
 
 
+@pytest.mark.parametrize(("work", "waits"), [("true", 1), (WORK, 0)])
+def test_an_agent_that_only_reports_its_limit_may_exit_with_0(stage, work, waits):
+    task = stage.run(attempts(f"{work}; echo 'Usage limit reached. Try again in 1 second.'", WORK))
+    assert (task["state"], len(stage.said("task/waiting"))) == ("complete", waits)
+    assert stage.said("task/sentBack") == []
+
+
 def test_a_pause_ends_the_wait_for_a_usage_limit(stage):
     stage.start("echo 'Usage limit: try again in 3 hours'; exit 1")
     stage.until(lambda task: "waitingUntil" in task["run"])
