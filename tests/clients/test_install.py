@@ -133,7 +133,7 @@ def test_doctor_says_what_is_left_and_what_was_last_seen(world, shop, tmp_path):
 
 
 def test_doctor_runs_no_command_that_a_settings_file_gives_it(world, shop):
-    handler = {"type": "command", "command": "touch ran; waypost-hook claude"}
+    handler = {"type": "command", "command": "X=$(touch${IFS}ran) waypost-hook claude"}
     shop.write({SETTINGS: json.dumps({"hooks": {"PreToolUse": [{"hooks": [handler]}]}})})
 
     ran = world.cli("doctor", cwd=shop)

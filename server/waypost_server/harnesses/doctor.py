@@ -14,7 +14,7 @@ from waypost_server.harnesses import setup
 from waypost_server.harnesses.adapters import ADAPTERS
 from waypost_server.harnesses.adapters.adapter import Adapter, Site
 from waypost_server.harnesses.hooks import Hooks
-from waypost_server.harnesses.settings import installation
+from waypost_server.harnesses.settings import files, installation
 from waypost_server.sessions import records
 from waypost_server.sessions.records import State
 from waypost_server.sessions.rulebook import project_of
@@ -68,7 +68,7 @@ class Doctor:
             outdated = installation.additions(parts)
         except Refusal as refusal:
             health.steps.append(refusal.message)
-            return health if _mentions_waypost(parts[0].file) else None
+            return health if files.mentions(parts[0].file, "waypost-hook") else None
         health.steps += [f"{file} is not as Waypost writes it. {again}" for file in outdated]
         # The file may have come with the repository, so no command but Waypost's own is run.
         if parts[0].file not in outdated:
@@ -124,10 +124,3 @@ class Doctor:
             result.sandbox = config.sandbox[0] if config.sandbox else "bwrap"
         except Refusal as refusal:
             (result.steps if config.independent else result.notes).append(refusal.message)
-
-
-def _mentions_waypost(file: Path) -> bool:
-    try:
-        return file.is_file() and b"waypost-hook" in file.read_bytes()
-    except OSError:
-        return False

@@ -131,3 +131,23 @@ def test_toml_in_another_form_keeps_its_other_servers(text):
     assert tomllib.loads(TABLE.removed(installed, ())) == {
         "mcp_servers": {"other": {"command": "x"}}
     }
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["notify --unless-running waypost-hook", "lint; waypost-hook claude", "waypost-hook x && lint"],
+)
+def test_a_hook_that_does_more_than_call_ours_stays(command):
+    text = json.dumps({"hooks": {"Stop": [{"hooks": [{"command": command}]}]}})
+
+    assert removed(added(text), text) == text
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("above", ["a = 1", "a = 1 # mine", "a = 1\n"])
+@pytest.mark.parametrize("inside", ["", "timeout = 9\n", "\n[mcp_servers.waypost.env]\nA = 'b'\n"])
+@pytest.mark.parametrize("below", ["[other]\nb = 2\n", "\n# Why\n[other]\nb = 2\n"])
+def test_toml_that_has_grown_since_loses_only_our_table(newline, above, inside, below):
+    grown = (TABLE.added(above) + inside + below).replace("\n", newline)
+
+    assert TABLE.removed(grown, ()) == f"{above.rstrip()}\n{below}".replace("\n", newline)

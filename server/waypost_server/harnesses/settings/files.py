@@ -52,6 +52,14 @@ def habits(file: Path) -> list[Habit]:
     return found
 
 
+def mentions(file: Path, word: str) -> bool:
+    """Also in a file that cannot be parsed."""
+    try:
+        return file.is_file() and word.encode() in file.read_bytes()
+    except OSError:
+        return False
+
+
 def require_writable(file: Path) -> None:
     target = Path(os.path.realpath(file))
     folder = next(parent for parent in target.parents if parent.exists())

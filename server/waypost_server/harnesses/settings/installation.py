@@ -19,6 +19,8 @@ class Before(BaseModel):
     """What an installation found, so that undoing it removes no more than it made."""
 
     kept: list[str] = []
+    blank: str | None = None
+    """The text of a file that held nothing."""
 
 
 def is_installed(part: Part) -> bool:
@@ -33,27 +35,44 @@ def additions(wanted: list[Part]) -> dict[Path, str]:
 async def install(wanted: list[Part], store: Store) -> list[Path]:
     edits = additions(wanted)
     present = {part.file for part in wanted if is_installed(part)}
-    found = {
-        file: list(parts.empties(files.peek(file))) if file.exists() else []
-        for file in edits.keys() - present
-    }
+    records = [Record(KIND, str(file), _as_found(file)) for file in edits.keys() - present]
     _write(dict(edits))
-    await store.commit(records=[Record(KIND, str(f), Before(kept=k)) for f, k in found.items()])
+    await store.commit(records=records)
     return list(edits)
 
 
 async def uninstall(wanted: list[Part], store: Store, root: Path | None) -> list[Path]:
     """Within a project's `root`, folders that are left empty go too."""
-    kept = {p.file: (await store.get(KIND, str(p.file), Before) or Before()).kept for p in wanted}
-    kept = {file: [*names, *[""] * file.is_symlink()] for file, names in kept.items()}
-    edits = _edits(wanted, lambda part, text: part.removed(text, kept[part.file]))
-    _write({file: text if text or "" in kept[file] else None for file, text in edits.items()})
+    wanted = [wanted[0], *(part for part in wanted[1:] if files.mentions(part.file, parts.SERVER))]
+    found = {p.file: await store.get(KIND, str(p.file), Before) or Before() for p in wanted}
+    edits = _edits(wanted, lambda part, text: part.removed(text, found[part.file].kept))
+    _write({file: _left(file, text, found[file]) for file, text in edits.items()})
     for folder in sorted({folder for file in edits for folder in file.parents}, reverse=True):
         if root in folder.parents:
             with suppress(OSError):
                 folder.rmdir()
     await store.commit(records=[Record(KIND, str(file), None) for file in edits])
     return list(edits)
+
+
+def _as_found(file: Path) -> Before:
+    if (text := files.read(file)) is None:
+        return Before()
+    kept = list(parts.empties(files.peek(file)))
+    return Before(kept=kept, blank=text if _is_blank(text) else None)
+
+
+def _left(file: Path, text: str, before: Before) -> str | None:
+    """None if the file is to go. What a link points to is somebody's own, and never goes."""
+    if before.blank is not None and _is_blank(text):
+        return before.blank
+    if text.removeprefix(files.BOM) or "" in before.kept:
+        return text
+    return "{}\n" * (file.suffix == ".json") if file.is_symlink() else None
+
+
+def _is_blank(text: str) -> bool:
+    return "".join(text.removeprefix(files.BOM).split()) in ("", "{}")
 
 
 def _edits(wanted: list[Part], edit: Callable[[Part, str], str]) -> dict[Path, str]:

@@ -6,6 +6,7 @@ Text that cannot be understood raises ValueError.
 import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,11 +20,16 @@ SERVER = "waypost"
 Kept = Collection[str]
 """Empty objects and arrays that were there before, as `hooks/Stop`. Others are ours to remove."""
 
-_OUR_COMMAND = re.compile(r"(?<![\w.-])waypost-hook(?![\w./-])")
+# As Waypost writes it, or as the one program of a command. A mention makes no hook ours.
+_OUR_COMMAND = re.compile(
+    r"""(?:sh -c ')?w="\$\{WAYPOST_HOME.*/waypost-hook".*"""
+    r"""|(?:\w+=\S* )*(?:"(?:[^"]*/)?|'(?:[^']*/)?|(?:\S*/)?)waypost-hook["']?(?: \w+)?"""
+)
+_TOML_HEADER = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
 
 
 def is_ours(handler: object) -> bool:
-    return isinstance(handler, dict) and bool(_OUR_COMMAND.search(str(handler.get("command"))))
+    return isinstance(handler, dict) and bool(_OUR_COMMAND.fullmatch(str(handler.get("command"))))
 
 
 @dataclass(frozen=True)
@@ -118,15 +124,32 @@ class TomlTable:
         tables = tomllib.loads(text).get(outer)
         if not isinstance(tables, dict) or name not in tables:
             return text
-        # By its text where that is intact: tomlkit would take the comments below it along.
-        if tables[name] == self.value:
-            for block in (self._block(text), self._block("")):
-                before, found, after = text.partition(block)
-                if found:
-                    return before + after
+        # By its text where that works: tomlkit would take the comments below it along.
+        cut = self._without_sections(text)
+        with suppress(tomllib.TOMLDecodeError):
+            others = {key: table for key, table in tables.items() if key != name}
+            if {outer: {}} | tomllib.loads(cut) == tomllib.loads(text) | {outer: others}:
+                return cut
         document: Any = tomlkit.parse(text)
         del document[outer][name]
         return tomlkit.dumps(document)
+
+    def _without_sections(self, text: str) -> str:
+        header = re.compile(rf"\s*\[{re.escape('.'.join(self.place))}[.\]]")
+        sections, left = _TOML_HEADER.split(text), ""
+        for section in sections:
+            if not header.match(section):
+                left += section
+                continue
+            lines = section.splitlines(keepends=True)
+            last = max(i for i, line in enumerate(lines) if line.strip()[:1] not in ("", "#"))
+            below = "".join(lines[last + 1 :])
+            # The line break that `added` put in front goes, unless it now parts two lines.
+            shorter = re.sub(r"\r?\n\Z", "", left)
+            if shorter.endswith("\n") or (section is sections[-1] and not below):
+                left = shorter
+            left += below
+        return left
 
     def _block(self, before: str) -> str:
         block = "\n" * bool(before) + f"[{'.'.join(self.place)}]\n{tomlkit.dumps(self.value)}"
