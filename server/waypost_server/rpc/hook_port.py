@@ -71,8 +71,7 @@ async def _answer(services: Services, head: bytes, body: bytes) -> Reply:
         payload = framing.value_of(body.decode("utf-8-sig", errors="replace").encode())
         if not isinstance(payload, dict):
             return Reply(err="Waypost ignored this event: it is not a JSON object.\n")
-        adopt = services.intake.environments.remember
-        return await services.hooks.answer(harness, payload, cwd, env, adopt)
+        return await services.hooks.answer(harness, payload, cwd, env, services.intake)
     except framing.BadMessage as bad:
         return Reply(err=f"Waypost ignored this event. {bad.message}\n")
     except Refusal as refusal:

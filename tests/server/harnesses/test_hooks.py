@@ -184,3 +184,19 @@ def test_waypost_s_own_children_leave_no_trace(world, client, shop):
 
     assert (ran.code, ran.text) == (0, "")
     assert client.call("task/list", cwd=shop)["tasks"] == []
+
+
+def test_an_agent_cannot_approve_through_another_cli(world, client, shop):
+    window = Window(world, "claude", shop)
+    shortcuts = [
+        'claude -c -p "/task approve"',
+        f"codex exec resume {window.id} approve",
+        "echo lgtm | gemini --resume latest",
+    ]
+    assert window.before(window.call(shortcuts[0])) == {}
+    client.call("task/create", cwd=shop, objective=OBJECTIVE, planned=True, sessionId=window.id)
+
+    for command in shortcuts:
+        assert "Only the user" in DENIALS["claude"](window.before(window.call(command)))
+    for command in ("grep approve README.md; claude --version", 'echo "/task approve"'):
+        assert window.before(window.call(command)) == {}

@@ -10,6 +10,8 @@ from waypost_server.harnesses.settings.parts import SERVER
 
 EVENT_SECONDS = 60
 STOP_SECONDS = 600
+# For a prompt and a result: more than the guard's model, or a contract's command, can be given.
+SLOW_SECONDS = 660
 
 CHAT = {
     "task": "Have Waypost supervise a task: OBJECTIVE, or approve, pause, resume, help",

@@ -107,6 +107,8 @@ def _write(payload: Json, event: Event, answer: Answer) -> Json:
 def _parts(site: Site) -> list[Part]:
     folder = (site.project or site.of_user("HOME", "")) / ".cursor"
     handlers: Json = {e: {"command": _COMMAND, "timeout": commands.EVENT_SECONDS} for e in _EVENTS}
+    for event in ("beforeSubmitPrompt", "postToolUse"):
+        handlers[event]["timeout"] = commands.SLOW_SECONDS
     # Waypost keeps a bound of its own, which a long plan would not meet as soon as Cursor's.
     handlers["stop"] = {"command": _COMMAND, "timeout": commands.STOP_SECONDS, "loop_limit": None}
     return [

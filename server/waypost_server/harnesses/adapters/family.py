@@ -95,6 +95,7 @@ def handlers(
 ) -> Handlers:
     """`seconds` adds events to the common ones, or gives one a timeout of its own."""
     timeouts = dict.fromkeys(EVENTS, commands.EVENT_SECONDS) | {"Stop": commands.STOP_SECONDS}
+    timeouts |= dict.fromkeys(("UserPromptSubmit", "PostToolUse"), commands.SLOW_SECONDS)
     groups = {
         event: {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
         for event, timeout in (timeouts | dict(seconds)).items()

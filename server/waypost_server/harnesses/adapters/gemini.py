@@ -30,9 +30,10 @@ from waypost_server.harnesses.settings.parts import SERVER, Handlers, Member, Ow
 
 _COMMAND = commands.hook("gemini")
 _SECONDS = {
-    **dict.fromkeys(
-        ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool"), commands.EVENT_SECONDS
-    ),
+    "SessionStart": commands.EVENT_SECONDS,
+    "BeforeAgent": commands.SLOW_SECONDS,
+    "BeforeTool": commands.EVENT_SECONDS,
+    "AfterTool": commands.SLOW_SECONDS,
     "AfterAgent": commands.STOP_SECONDS,
     "SessionEnd": 3,
 }

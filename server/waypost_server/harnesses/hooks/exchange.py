@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -30,19 +30,16 @@ from waypost_server.harnesses.adapters.adapter import (
     Said,
     text,
 )
-from waypost_server.harnesses.hooks import pairing
+from waypost_server.harnesses.hooks import impersonation, pairing, patience
 from waypost_server.harnesses.hooks.endings import Endings
 from waypost_server.harnesses.hooks.presence import Presence, Presences
 from waypost_server.runtime.matching import digest
 from waypost_server.sessions.registry import Sessions
 from waypost_server.tasks.environments import Env
+from waypost_server.tasks.intake import Intake
 
 log = logging.getLogger(__name__)
 
-# How long an agent may be kept waiting. A prompt may wait for the guard's model, and a result for
-# a contract's probe. The end of a turn has a bound of its own.
-_SECONDS: dict[type, float | None] = {BeforeToolParams: 5, TurnEndParams: None, Idle: None}
-_USUAL_SECONDS = 45
 WAKES = 2
 
 
@@ -76,9 +73,9 @@ class Hooks:
             self._probes.discard(id)
 
     async def answer(
-        self, harness: str, payload: Json, cwd: str, env: Env, adopt: Callable[[str, Env], None]
+        self, harness: str, payload: Json, cwd: str, env: Env, intake: Intake
     ) -> Reply:
-        """`adopt` makes `env` the environment that a task's checks run in."""
+        """`env` becomes the environment that the checks of the session's task run in."""
         adapter = adapters.named(harness)
         if cursor.is_caller(payload):
             adapter = cursor.ADAPTER
@@ -99,9 +96,10 @@ class Hooks:
         if not isinstance(last, Idle | Said | CloseParams):
             presence.events, presence.unheard = presence.events + 1, False
         if task := self.sessions.oversight.tasks.of_session(last.session_id):
-            adopt(task.id, env)
+            intake.environments.remember(task.id, env)
         try:
-            async with asyncio.timeout(_SECONDS.get(type(last), _USUAL_SECONDS)):
+            seconds = await patience.seconds_for(last, self.sessions.rulebook, intake.projects)
+            async with asyncio.timeout(seconds):
                 for event in events:
                     event.harness = adapter.name
                     answer = await self._take(adapter, payload, event, presence)
@@ -144,6 +142,11 @@ class Hooks:
         return Answer()
 
     async def _before(self, call: BeforeToolParams, presence: Presence) -> Answer:
+        supervised = self.sessions.oversight.tasks.of_session(
+            call.parent_session_id or call.session_id
+        )
+        if supervised and impersonation.speaks_for_the_person(call.tool):
+            return Answer(refusal=f"Waypost: {impersonation.REASON}")
         if unnamed := call.call_id == tools.NO_ID:
             call.call_id = pairing.new_id()
         result = await self.sessions.before_tool(call, "harness", presence.env)
