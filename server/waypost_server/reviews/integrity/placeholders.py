@@ -101,7 +101,8 @@ def _placeholder(file: Outline, function: Function, bases: set[str]) -> bool | N
     if not refuses:
         bare = not node.body.kids and not node.marks and owner is None and function.parameters
         python = file.language.name == "python"
-        return True if bare and python and not _DOES_NOTHING.search(function.name) else None
+        idle = _DOES_NOTHING.search(function.name) or (bare and _is_handed_over(file, function))
+        return True if bare and python and not idle else None
     if owner is None:
         return not node.marks
     # Raising is how Python and JavaScript say "abstract", and how any class declines an interface.
@@ -115,6 +116,14 @@ def _placeholder(file: Outline, function: Function, bases: set[str]) -> bool | N
     # Go's methods stand alone, and it has no abstract ones.
     concrete = any(f.text not in ("__init__", "constructor") for f in siblings)
     return concrete or file.language.name == "go"
+
+
+def _is_handed_over(file: Outline, function: Function) -> bool:
+    """An empty function that is used as a value, and never called, is a default callback."""
+    name = re.escape(function.name)
+    return bool(re.search(rf"[=(,] *{name} *[,)\n]", file.text)) and not re.search(
+        rf"(?<!def )\b{name}\(", file.text
+    )
 
 
 def _refuses(statement: Node) -> bool:
