@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { connect, eventually, stage } from "./stage";
+import { beside, connect, eventually, stage } from "./stage";
 import { button, type Workbench } from "./workbench";
 
 /** An untrusted folder, on a machine where `waypost` is not installed yet; then the palette. */
@@ -39,7 +40,14 @@ export async function firstRun(workbench: Workbench): Promise<void> {
   await form.getByLabel("Objective").fill("Tidy up");
   await button(form, "Create task").click();
   await button(form, "Read the file, and trust it").click();
-  await button(workbench.toast("Trust .waypost.toml"), "Trust").click();
+  const trust = button(workbench.toast("Trust .waypost.toml"), "Trust");
+  await trust.waitFor();
+  writeFileSync(join(stage.folder, ".waypost.toml"), 'checks = ["true unread"]\n');
+  await trust.click();
+  await workbench.toast("Nothing was trusted").waitFor();
+  await trust.waitFor({ state: "hidden" });
+  await button(form, "Read the file, and trust it").click();
+  await trust.click();
   const person = await connect("human");
   await eventually(() => person("review/verify", { cwd: stage.folder }).catch(() => undefined));
   await button(form, "Create task").click();
@@ -58,4 +66,16 @@ export async function firstRun(workbench: Workbench): Promise<void> {
   await workbench.row("History").waitFor();
   await window.reload();
   await (await workbench.page("Review of the working tree")).getByText("1 check passed").waitFor();
+
+  // A task of another project is in no list of this window's, and its page is live all the same.
+  const other = { sessionId: "other", cwd: beside("billing") };
+  execFileSync("git", ["clone", "--quiet", stage.folder, other.cwd], { env: stage.env });
+  const harness = await connect("harness");
+  await harness("session/open", { ...other, harness: "codex" });
+  const { id: taskId } = await person("task/create", { ...other, objective: "Elsewhere" });
+  await workbench.row("codex in billing").click();
+  await button(await workbench.page("codex in billing"), "Open its task").click();
+  const elsewhere = await workbench.page("Elsewhere");
+  await person("task/pause", { taskId });
+  await button(elsewhere, "Resume").waitFor();
 }

@@ -43,7 +43,7 @@ export type Action =
   | { do: "file"; cwd: string; path: string; line?: number; reviewId: string }
   | { do: "evidence"; reviewId: string; evidenceId: string; quote?: string }
   | { do: "output"; outputId: string }
-  | { do: "trust"; cwd: string }
+  | { do: "trust"; path: string }
   | { do: "close" };
 
 export interface Refusal {

@@ -129,9 +129,11 @@ export function commandsOf(task: Task): string[] {
 }
 
 /** What is shown is what would run: no character may hide or reorder the rest. */
+export const visible = (text: string) => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, "\ufffd");
+
 export function commandOf(check: Check | string): string {
   const { run, cwd } = typeof check === "string" ? { run: check, cwd: undefined } : check;
-  return (cwd ? `${run}  (in ${cwd})` : run).replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, "\ufffd");
+  return visible(cwd ? `${run}  (in ${cwd})` : run);
 }
 
 export function tally(task: Task): string {

@@ -1,5 +1,6 @@
 /** A person's decisions: each asks what it must, and makes one call. */
 
+import { dirname } from "node:path";
 import * as vscode from "vscode";
 import type { Params } from "../messages";
 import { AGENTS, type Batch, type Task } from "../protocol";
@@ -79,15 +80,19 @@ export class Controls {
     }
   }
 
-  async trust(cwd: string): Promise<void> {
-    const root = this.mirror.overview.tasks.find((task) => cwd.startsWith(task.cwd))?.cwd ?? cwd;
-    const file = vscode.Uri.joinPath(vscode.Uri.file(root), ".waypost.toml");
+  async trust(path: string): Promise<void> {
+    const file = vscode.Uri.file(path);
+    const read = async () => Buffer.from(await vscode.workspace.fs.readFile(file));
+    const shown = await read();
     const options = { viewColumn: vscode.ViewColumn.Beside };
-    await vscode.window.showTextDocument(file, options);
+    const { document } = await vscode.window.showTextDocument(file, options);
     const question = "Trust .waypost.toml as it is now? Waypost will run the commands in it.";
-    if (await vscode.window.showWarningMessage(question, "Trust")) {
-      await this.daemon.call("project/trust", { cwd });
+    if (!(await vscode.window.showWarningMessage(question, "Trust"))) return;
+    // The question can stay open for long, while an agent is at work.
+    if (document.isDirty || !shown.equals(await read())) {
+      throw new Error("Nothing was trusted: the file has changed. Save it, and read it again.");
     }
+    await this.daemon.call("project/trust", { cwd: dirname(path) });
   }
 
   private async run(task: Task): Promise<void> {

@@ -37,7 +37,7 @@ export function activate(context: vscode.ExtensionContext): void {
       case "output":
         return documents.output(action.outputId);
       case "trust":
-        return controls.trust(action.cwd);
+        return controls.trust(action.path);
     }
   });
   const tasksView = tree("waypost.tasks", mirror, taskRows);

@@ -10,6 +10,8 @@ const HISTORY_PAGE = 30;
 const MOST = 1000;
 /** After these, a session may have another task or none. */
 const HANDOVERS = ["task/created", "task/attached", "task/accepted", "task/cancelled"];
+/** It can bring back a task that is too old to be listed. */
+const REOPENING = "task/repairConfirmed";
 const CALLS = ["session/call", "session/result"];
 
 export class Mirror {
@@ -26,6 +28,7 @@ export class Mirror {
   /** Gives the subjects that have new events. */
   readonly onChange = this.changed.event;
   private readonly due = new Set<string>();
+  /** Tasks that are in no list. Their events still reach a page that shows one. */
   private readonly foreign = new Set<string>();
   private everything = true;
   private sessionsDue = false;
@@ -33,7 +36,11 @@ export class Mirror {
   private pages = 1;
 
   constructor(private readonly daemon: Daemon) {
-    daemon.onLink(() => this.refresh());
+    daemon.onLink(() => {
+      // Events are missed while the link is down, so the latest known may not be the latest.
+      this.overview.activity = {};
+      this.refresh();
+    });
     daemon.onEvent((event) => this.note(event));
   }
 
@@ -51,7 +58,7 @@ export class Mirror {
   }
 
   private note({ subject, kind, summary }: Event): void {
-    if (this.foreign.has(subject)) return;
+    if (kind === REOPENING) this.foreign.delete(subject);
     const { activity } = this.overview;
     if (subject.startsWith("task:") ? kind !== "task/spent" : CALLS.includes(kind)) {
       activity[subject] = summary;
@@ -89,7 +96,9 @@ export class Mirror {
   }
 
   private async read(everything: boolean, subjects: string[]): Promise<void> {
-    const ids = subjects.filter((s) => s.startsWith("task:")).map((s) => s.slice("task:".length));
+    const ids = subjects
+      .filter((s) => s.startsWith("task:") && !this.foreign.has(s))
+      .map((s) => s.slice("task:".length));
     if (everything || ids.some((id) => !this.task(id))) {
       await this.readTasks();
       for (const id of ids.filter((id) => !this.task(id))) this.foreign.add(`task:${id}`);
@@ -143,6 +152,12 @@ export class Mirror {
     const desks = sessions
       .filter(({ id, taskId }) => known.has(id) || taskId)
       .map((session) => ({ ...session, about: known.get(session.id)?.about }));
-    this.overview = { ...this.overview, sessions: desks, held: batches };
+    const listed = new Set(sessions.map(({ id }) => `session:${id}`));
+    const activity = Object.fromEntries(
+      Object.entries(this.overview.activity).filter(
+        ([subject]) => subject.startsWith("task:") || listed.has(subject) || this.due.has(subject),
+      ),
+    );
+    this.overview = { ...this.overview, sessions: desks, held: batches, activity };
   }
 }

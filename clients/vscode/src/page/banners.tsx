@@ -2,7 +2,7 @@
 
 import { useState } from "preact/hooks";
 import type { Pause, Repair, Replan, Task } from "../protocol";
-import { commandsOf, counted, isFinished, lookOf, objected } from "../standing";
+import { commandsOf, counted, isFinished, lookOf, objected, visible } from "../standing";
 import { act, call, useDoing } from "./host";
 import { Banner, Button, Complaint, Field, numberOf, Option } from "./parts";
 
@@ -125,7 +125,7 @@ function Halt({ task, pause: { reason, message, next } }: { task: Task; pause: P
           )}
         </div>
         {["setup", "budget", "fault"].includes(reason) && <p class="muted">{next}</p>}
-        <Complaint refusal={doing.refusal} cwd={task.cwd} />
+        <Complaint refusal={doing.refusal} />
       </form>
     </Banner>
   );
@@ -174,7 +174,7 @@ function ReplanPreview({ task, replan }: { task: Task; replan: Replan }) {
     <Banner look={{ label: "Change the pending steps?", icon: "diff", tone: "waiting" }}>
       <p>{[replan.summary, ...replan.needsPerson].join(" ")}</p>
       <pre class="whole">
-        {replan.diff
+        {visible(replan.diff)
           .replace(/^---.*\n\+\+\+.*\n/, "")
           .trimEnd()
           .split("\n")

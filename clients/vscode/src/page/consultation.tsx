@@ -112,7 +112,7 @@ export function Consultation({ world, about }: Props) {
           Send
         </Button>
       </form>
-      <Complaint refusal={doing.refusal} cwd={about.cwd} />
+      <Complaint refusal={doing.refusal} />
     </div>
   );
 }

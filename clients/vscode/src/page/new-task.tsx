@@ -173,7 +173,7 @@ export function NewTask({ world }: { world: World }) {
             />
           </div>
         </details>
-        <Complaint refusal={doing.refusal} cwd={cwd} />
+        <Complaint refusal={doing.refusal} />
         <div class="row">
           <Button kind="primary" disabled={doing.busy}>
             {!isConducted ? "Create task" : queued ? "Create and queue" : "Create and run"}
@@ -293,7 +293,7 @@ function Steps({ steps, set, draft }: StepsProps) {
           </Button>
         )}
       </div>
-      <Complaint refusal={doing.refusal} cwd={draft.cwd} />
+      <Complaint refusal={doing.refusal} />
     </div>
   );
 }

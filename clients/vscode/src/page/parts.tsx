@@ -66,13 +66,15 @@ export const Section = ({ title, children }: { title: string } & Parent) => (
   </section>
 );
 
-export function Complaint({ refusal, cwd }: { refusal?: Refusal; cwd?: string }) {
+export function Complaint({ refusal }: { refusal?: Refusal }) {
   if (!refusal) return null;
+  // Only the daemon knows which file counts: it may be above the folder, or the main checkout's.
+  const path = refusal.reason === "untrusted" && /^\/.*\.waypost\.toml/.exec(refusal.message)?.[0];
   return (
     <div class="complaint" role="alert">
       <p>{refusal.message}</p>
-      {refusal.reason === "untrusted" && cwd && (
-        <Button kind="link" onClick={() => act({ do: "trust", cwd })}>
+      {path && (
+        <Button kind="link" onClick={() => act({ do: "trust", path })}>
           Read the file, and trust it
         </Button>
       )}
