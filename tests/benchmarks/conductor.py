@@ -19,7 +19,7 @@ from tests.support.world import Repo, World
 
 FILES, PER_FOLDER = 20_000, 50
 ROUNDS, STEPS = 5, 8
-STEP_SECONDS = 5
+STEP_SECONDS = (5, 15)
 
 
 def conduct(client, repo, steps, agent, **params):
@@ -96,17 +96,17 @@ def parallel(world, folder):
     """The whole run, with making and removing its worktrees."""
     repo, client = Repo(folder / "wide", {"README": "A wide task\n"}), world.connect()
     steps = [{"id": id, "title": id, "scope": [f"{id}.txt"], "dependsOn": []} for id in "abcd"]
-    agent = f"sleep {STEP_SECONDS}; echo done > $WAYPOST_NODE.txt"
-    seconds = {1: [], 2: []}
-    for width in (1, 2) * 3:
-        start = time.perf_counter()
-        assert conduct(client, repo, steps, agent, parallel=width)["state"] == "complete"
-        seconds[width].append(time.perf_counter() - start)
-    one, two = map(statistics.median, seconds.values())
-    print(
-        f"parallel: four steps of {STEP_SECONDS} s take {one:.1f} s in sequence and {two:.1f} s "
-        f"two at a time: {two / one:.2f} (target: at most 0.6)"
-    )
+    for length in STEP_SECONDS:
+        agent, seconds = f"sleep {length}; echo done > $WAYPOST_NODE.txt", {1: [], 2: []}
+        for width in (1, 2) * 3:
+            start = time.perf_counter()
+            assert conduct(client, repo, steps, agent, parallel=width)["state"] == "complete"
+            seconds[width].append(time.perf_counter() - start)
+        one, two = map(statistics.median, seconds.values())
+        print(
+            f"parallel: four steps of {length} s take {one:.1f} s in sequence and {two:.1f} s "
+            f"two at a time: {two / one:.2f} (target: at most 0.6)"
+        )
 
 
 def main():

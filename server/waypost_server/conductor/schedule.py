@@ -17,10 +17,11 @@ def next_start(task: Task) -> tuple[Node, bool] | None:
     begun = [node for node in ready if node.lane or node.id == run.occupant]
     at_work = [node for node in busy if not (node.lane and node.lane.done)]
     for node in begun:
-        if not _meets(node, at_work):
+        if len(at_work) < run.parallel and not _meets(node, at_work):
             return node, node.lane is not None
     placed = [*busy, *begun]
-    if len(placed) >= run.parallel:
+    # A step under review has left its lane, and needs no agent.
+    if sum(node.state != "reviewing" or run.parallel == 1 for node in placed) >= run.parallel:
         return None
     for node in ready:
         if node not in begun and not _meets(node, placed):

@@ -132,8 +132,9 @@ class Worktree:
     async def restore(self, tree: str, leave_out: Sequence[str] = ()) -> None:
         """Makes the files equal the snapshot. Ignored files, caches and `leave_out` stay."""
         store = self.snapshots
-        self._unlock()
-        await self._git.run("reset", "--quiet", "--mixed")
+        if not (self._settled and self.is_at(self._settled[0])):
+            self._unlock()
+            await self._git.run("reset", "--quiet", "--mixed")
         # The snapshot's ignore rules go first, so that they decide what is kept. Changing one
         # can bring another to light.
         for _ in range(IGNORE_RULE_DEPTH):
@@ -226,6 +227,8 @@ class Worktree:
                 "setup", f"Git cannot make a worktree on {self.branch}: {error}"
             ) from None
         await self._git.run("read-tree", "--reset", "-u", "HEAD")
+        if start:
+            self._settle(start)
 
     def _registrations(self) -> list[Path]:
         """Git's records of this worktree. `git worktree prune` would take others' too."""
