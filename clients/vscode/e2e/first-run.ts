@@ -64,7 +64,10 @@ export async function firstRun(workbench: Workbench): Promise<void> {
   await window.locator(".quick-input-box input").press("Enter");
   await workbench.pick("Queue it");
   await workbench.row("History").waitFor();
+  // A browser's workbench saves its open editors only every five seconds.
+  await window.waitForTimeout(6000);
   await window.reload();
+  await workbench.row("History").waitFor();
   await (await workbench.page("Review of the working tree")).getByText("1 check passed").waitFor();
 
   // A task of another project is in no list of this window's, and its page is live all the same.

@@ -18,8 +18,11 @@ def test_in_a_shared_channel_only_the_bound_sender_approves(worker):
     assert worker.task["state"] == "active"
 
 
-def test_a_held_message_denies_tools_first_if_that_is_asked_for(own_world, shop):
+def test_a_held_message_denies_tools_first_if_that_is_asked_for(own_world, shop, tmp_path):
     own_world.configure("guard_denies_tools = true")
+    home = {"sessionId": "billing", "cwd": tmp_path}
+    topic = "Move the billing ledger in services/billing/ledger.go and invoices_v2 to CockroachDB"
+    own_world.connect().call("session/prompt", home, text=topic)
     agent = Harness(own_world, shop.path)
     agent.start()
     agent.say("Make the discount in prices.py a percentage, so that test_ten_percent passes")

@@ -53,7 +53,9 @@ def _run(shop: Path) -> int:
     terminal.say(Line(f'$ waypost run "{objective}" --check "{check}"', "bold"))
     create = {"cwd": shop, "objective": objective, "checks": [check]}
     agent = "python -m waypost.demo.agent"
-    code = runs.proceed("task/run", {"create": create, "agentCommand": agent}, as_json=False)
+    code = runs.proceed(
+        "task/run", {"create": create, "agentCommand": agent, "maxMinutes": 10}, as_json=False
+    )
     if code == terminal.DONE:
         terminal.say("", Line("$ git log --oneline --all", "bold"))
         terminal.say(_git(shop, "log", "--oneline", "--all"))

@@ -1,6 +1,7 @@
 """Which unchanged files the rules need."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from waypost_server.reviews.integrity.change import FileChange
@@ -19,7 +20,8 @@ def context_wanted(changes: Sequence[FileChange], paths: Sequence[str]) -> list[
     sources = [path for path in touched if role(path, ()) == "source"][:_MAX_ANCHORS]
     tested = {subject_stem(path) for path in touched if role(path, ()) == "test"}
     families = set(map(_family, touched))
-    roles = {p: role(p, ()) for p in paths if p not in changed and _family(p) in families}
+    known = {p: _standing(p) for p in paths if p not in changed} if families else {}
+    roles = {p: kind for p, (family, kind, _) in known.items() if family in families}
     stems = set(map(subject_stem, sources))
     folders = {PurePosixPath(path).parent for path in sources}
     words = {part for folder in folders for part in folder.parts}
@@ -31,8 +33,15 @@ def context_wanted(changes: Sequence[FileChange], paths: Sequence[str]) -> list[
         return stem not in stems, not related, folder not in folders, -shared, path
 
     tests = [path for path, kind in roles.items() if kind == "test"] if sources else []
-    subjects = [p for p, kind in roles.items() if kind == "source" and subject_stem(p) in tested]
+    subjects = [p for p, kind in roles.items() if kind == "source" and known[p][2] in tested]
     return sorted(tests, key=distance)[:_MAX_TESTS] + sorted(subjects)[:_MAX_SOURCES]
+
+
+@lru_cache(maxsize=2**17)
+def _standing(path: str) -> tuple[str, str, str]:
+    """Every review asks this of every path, and most paths stay from one to the next."""
+    family = _family(path)
+    return (family, role(path, ()), subject_stem(path)) if family else ("", "", "")
 
 
 def _family(path: str) -> str:

@@ -46,6 +46,9 @@ def add_requirements(dossier: Dossier, job: Job) -> None:
         dossier.add("objective", "The objective, in the user's words", brief.objective, OBJECTIVE)
     if task and task.planned:
         add_plan(dossier, task)
+    if task and task.invariants:
+        text = "\n".join(task.invariants)
+        dossier.add("objective", "Invariants, which every step must keep to", text, 2 * PLAN)
     node = next((n for n in task.nodes if n.id == job.review.node_id), None) if task else None
     if node and task and task.planned:
         text = f"{node.title}\n{node.objective or ''}"
