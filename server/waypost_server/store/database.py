@@ -152,12 +152,14 @@ class Store:
     async def follow(self, subject: str | None, since: int) -> AsyncIterator[Event]:
         """Every event after `since`, for ever. A slow reader costs no memory: the log waits."""
         while True:
-            written = self._written
+            written, head = self._written, self.head
             events, following = await self.events(subject, since)
-            for event in events:
+            # A read can see a commit before its writer has resumed and brought memory up to date.
+            settled = [event for event in events if event.seq <= head]
+            for event in settled:
                 since = event.seq
                 yield event
-            if following is None:
+            if following is None or len(settled) < len(events):
                 await written.wait()
 
     async def select(self, query: str, values: Mapping[str, object]) -> list[sqlite3.Row]:

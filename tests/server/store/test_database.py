@@ -96,3 +96,14 @@ async def test_a_file_that_is_not_ours_is_left_alone(tmp_path):
         with pytest.raises(Refusal, match=r"(?i)move it aside"):
             await Store.open(tmp_path / name)
         assert (tmp_path / name).read_bytes() == before
+
+
+async def test_a_follower_hears_of_a_write_only_after_its_writer(store):
+    row = [("test", event("early").model_dump_json())]
+    await store._write({"INSERT INTO events (subject, body) VALUES (?, ?)": row})
+    waiting = asyncio.ensure_future(anext(store.follow("test", since=0)))
+    await store.events()
+    await store.events()
+    assert not waiting.done()
+    await store.commit([event("next")])
+    assert (await waiting).summary == "early"
