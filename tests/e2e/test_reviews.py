@@ -43,7 +43,7 @@ def test_bubblewrap_gives_a_working_copy_and_nothing_else(own_world, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", repo.path / ".venv"], check=True)
     (next(repo.path.glob(".venv/lib/*/site-packages")) / "lib.pth").write_text(f"{repo.path}/src\n")
     repo.write({"src/lib.py": "ANSWER = 42\n", ".env": "private", "private/key": "x"})
-    diary = tmp_path / "user/work/diary"
+    diary = tmp_path / "user/notes/diary"
     (diary.parent / "bin").mkdir(parents=True)
     diary.write_text("private")
 
