@@ -59,7 +59,15 @@ class Script(NamedTuple):
 
 def parse(text: str) -> Script:
     """Never raises. Text that is too long or too deep has no commands, and is not complete."""
-    return _parse(text) if len(text) <= MAX_LENGTH else Script((), complete=False)
+    if len(text) > MAX_LENGTH:
+        return Script((), complete=False)
+    if "\0" not in text:
+        return _parse(text)
+    # A shell that reads the text passes over a NUL. One that is handed it sees it end there.
+    passed_over, ended = _parse(text.replace("\0", "")), _parse(text.partition("\0")[0])
+    seen = set(passed_over.commands)
+    more = (command for command in ended.commands if command not in seen)
+    return Script((*passed_over.commands, *more), complete=False)
 
 
 def resolve(folder: str | None, path: str) -> str | None:

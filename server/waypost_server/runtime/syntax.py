@@ -51,7 +51,7 @@ def read(source: bytes) -> tuple[list[Node], bool]:
     """
     from tree_sitter import Parser
 
-    if source.count(b"|") > _MAX_PIPES or b"\0" in source:
+    if source.count(b"|") > _MAX_PIPES:
         return [], False
     reads = _SPARE_READS + 8 * len(source) // _CHUNK
 

@@ -6,11 +6,15 @@ These rules catch mistakes and shortcuts. They are no sandbox between processes 
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
+
+import re2  # type: ignore[import-untyped]
 
 from waypost_protocol.home import HOME_VARIABLE, ROLE_VARIABLE
 from waypost_protocol.tools import Tool
 from waypost_server.config.projects import FILE_NAME
+from waypost_server.runtime import shell
 from waypost_server.runtime.contracts import Veto
 from waypost_server.runtime.matching import script_of
 from waypost_server.runtime.programs import Words, operands
@@ -33,6 +37,12 @@ _OPEN_BARE = frozenset(
 _OPEN_TO_THE_ROLE = ("`waypost task plan`", "`waypost task create`", "`waypost task rework`")
 _DATABASE = ("waypost.db", "waypost.db-wal")
 _OPENS_NOTHING = frozenset({"ls", "stat", "du", "wc", "file", "test", "echo", "printf", "git"})
+# Where a command can begin: its variables, the program, and the plain words after it.
+_MENTION = re2.compile(
+    rb"(?m)(?:^|[;&|({]|\b(?:then|else|do)\b)[ \t]*"
+    rb"((?:\w+=[^\s;&|]*[ \t]+)*(?:[\w.~/-]*/)?waypost(?:-hook)?(?:[ \t]+[\w./=-]+)+)"
+)
+_MOST_MENTIONS = 200
 
 
 class Own(NamedTuple):
@@ -45,7 +55,7 @@ class Own(NamedTuple):
 def by_ownership(
     own: Own, repository: Repository | None, cwd: str, tool: Tool, paths: Sequence[str]
 ) -> Veto | None:
-    for command, variables in _with_variables(script_of(tool).commands):
+    for command, variables in _with_variables(_commands(tool)):
         if what := _control(command, variables, own):
             instead = "Ask them."
             if what in _OPEN_TO_THE_ROLE:
@@ -68,6 +78,16 @@ def by_ownership(
             what = "configuration" if configures else "state"
             return Veto("ownControls", f"{path} is Waypost's {what}, which only the user changes.")
     return None
+
+
+def _commands(tool: Tool) -> Sequence[SimpleCommand]:
+    """A shell may run what is too much for the parser, so there our own name is searched for."""
+    script, text = script_of(tool), tool.command or ""
+    if script.complete or "waypost" not in text:
+        return script.commands
+    mentions = islice(_MENTION.finditer(text.encode(errors="replace")), _MOST_MENTIONS)
+    starts = (shell.parse(found[1][:1000].decode(errors="replace")) for found in mentions)
+    return [*script.commands, *(command for start in starts for command in start.commands)]
 
 
 def _with_variables(

@@ -165,7 +165,6 @@ def test_whether_a_failure_reaches_the_caller_agrees_with_bash(text):
     [
         "git push 'origin",
         "git push; fi )",
-        "git push\0",
         "git push " + "x" * 10_000_000,
         "(" * 5000 + "git push" + ")" * 5000,
         "echo " + "$(echo " * 3000 + ")" * 3000,
@@ -180,6 +179,13 @@ def test_whether_a_failure_reaches_the_caller_agrees_with_bash(text):
 def test_what_cannot_be_read_has_no_commands_and_may_do_anything(text):
     assert parse(text) == Script((), complete=False)
     assert not only_looks(parse(text))
+
+
+@pytest.mark.parametrize("text", ["git push\0", "git push # \0", "git pu\0sh", "git push\0x"])
+def test_a_nul_hides_no_command_however_a_shell_takes_it(text):
+    script = parse(text)
+    assert ("git", "push") in [command.words for command in script.commands]
+    assert not script.complete
 
 
 def test_the_lines_before_a_syntax_error_still_run():

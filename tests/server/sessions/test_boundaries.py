@@ -54,6 +54,12 @@ def test_a_person_s_commands_are_denied_in_any_mode(agent):
         assert agent.rule(command) is None, command
 
 
+def test_text_that_is_too_much_for_the_parser_hides_no_command_of_a_person_s(agent):
+    for padding in ("# \0", "# " + "|" * 2000, "# " + "x" * 70_000, "; " + "( " * 99 + ": )" * 99):
+        assert agent.rule(f"cd . && waypost approve {padding}") == "ownControls", padding[:9]
+        assert agent.rule(f"waypost status; echo waypost approve {padding}") is None, padding[:9]
+
+
 def test_waypost_s_files_can_be_read_and_not_changed(world, worker, shop):
     (shop.path / "link").symlink_to(world.home)
     for tool in (
