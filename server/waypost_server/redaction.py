@@ -1,4 +1,4 @@
-"""Masks secrets in text that leaves for a model, an export or a log.
+"""Masks secrets in text that leaves for a model, an export, the store or a log.
 
 Two invariants. Every line stays on its line, so findings can still be cited by number. And time
 is linear in the text: a pattern either consumes what it scanned, or can start only once in each
@@ -6,9 +6,12 @@ run of the characters that it scans.
 """
 
 import re
-from collections.abc import Mapping
-from types import MappingProxyType
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+from pydantic import BaseModel
+
+from waypost_protocol.errors import Refusal
 
 MASK = "[redacted]"
 
@@ -19,6 +22,7 @@ _SECRET_VARIABLE = re.compile(
 )
 _POINTS_TO_SECRET = re.compile(r"_(?:FILE|PATH|DIR|URL|NAME|ENV|TYPE)$", re.IGNORECASE)
 _SHORTEST_VALUE = 8  # anything shorter would also match ordinary words
+_SHORTEST_KEY = 16
 
 _KEY_SHAPE = re.compile(
     r"""(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:
@@ -40,6 +44,7 @@ _KEY_LINE = re.compile(r"(?<!\\)(?!^\+)[A-Za-z0-9+/]{32,}=*", re.MULTILINE)
 _LAST_KEY_LINE = re.compile(
     r"(?<!\\)(?!^\+)[A-Za-z0-9+/]{2,31}=*(?=(?:\\[rn]|[^\w\]]){0,40}\Z)", re.MULTILINE
 )
+_ONLY_KEY = re.compile(r"[A-Za-z0-9+/=]+")
 _AUTHORIZATION = re.compile(
     r"(authorization\W{1,8}(?:bearer|basic|token) +|bearer +(?=[a-z_.-]{0,40}\d))([\w.~+/=-]{8,})",
     re.IGNORECASE,
@@ -61,16 +66,16 @@ _CASE_CHANGE = re.compile(r"[a-z][A-Z]")
 
 
 class Redactor:
-    def __init__(self, env: Mapping[str, str] = MappingProxyType({})) -> None:
-        values = {
-            value.strip()
+    def __init__(self, *environments: Mapping[str, str]) -> None:
+        self._names = {
+            part: name
+            for env in environments
             for name, value in env.items()
             if _SECRET_VARIABLE.search(name) and not _POINTS_TO_SECRET.search(name)
+            for part in _parts(value.strip())
         }
         # Longest first, or a secret that contains another would be left half visible.
-        self._values = sorted(
-            (value for value in values if len(value) >= _SHORTEST_VALUE), key=len, reverse=True
-        )
+        self._values = sorted(self._names, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         for value in self._values:
@@ -88,6 +93,78 @@ class Redactor:
         if isinstance(value, list):
             return [self.within(item) for item in value]
         return self(value) if isinstance(value, str) else value
+
+    def keys(self, text: str) -> str:
+        """Masks only what is surely a key. `password=postgres` is part of what a person asks."""
+        for value in filter(_is_key, self._values):
+            text = text.replace(value, MASK + "\n" * value.count("\n"))
+        text = _PRIVATE_KEY.sub(_mask_private_key, text)
+        text = _KEY_SHAPE.sub(_mask_key, text)
+        for pattern in (_AUTHORIZATION, _URL_PASSWORD):
+            text = pattern.sub(lambda m: _mask_credential(m) if _is_token(m[2]) else m[0], text)
+        return _ASSIGNMENT.sub(
+            lambda m: _mask_assignment(m) if _is_token(m["quoted"] or m["bare"]) else m[0], text
+        )
+
+    def refuse_keys(self, *terms: object) -> None:
+        """For what is stored, and later run or obeyed, word for word. A mask would change it."""
+        for text in _strings(list(terms)):
+            if (safe := self.keys(text)) == text:
+                continue
+            names = (self._names[v] for v in self._values if v in text and v not in safe)
+            shown = self(text)
+            at = max(shown.find(MASK), 0)
+            near = " ".join(shown[max(at - 40, 0) : at + len(MASK)].split())
+            raise Refusal(
+                "invalidParams",
+                f"This holds a key, which would be stored and shown to models: “{near}”. Keep it "
+                f"in a variable and write ${next(names, 'NAME')} in its place, within single "
+                "quotes at a shell. Checks and agents get your environment.",
+            )
+
+
+class KeyBlocks:
+    """Masks the body of a private key in text that comes a line at a time."""
+
+    def __init__(self) -> None:
+        self._inside = False
+
+    def __call__(self, line: str) -> str:
+        if not self._inside or "-----" in line:
+            opened = _PRIVATE_KEY.search(line.rstrip()[-80:])
+            self._inside = opened is not None and not opened[2]
+            return line
+        safe = MASK if _ONLY_KEY.fullmatch(line.strip()) else _KEY_LINE.sub(MASK, line)
+        # An encrypted key begins with a few headers and an empty line.
+        self._inside = safe != line or ": " in line or not line.strip()
+        return safe
+
+
+def _parts(value: str) -> list[str]:
+    """A value of several lines may be printed, and so redacted, a line at a time."""
+    lines = re.findall(rf"[\w+/=]{{{2 * _SHORTEST_KEY},}}", value) if "\n" in value else []
+    return [value, *lines] if len(value) >= _SHORTEST_VALUE else []
+
+
+def _is_key(value: str) -> bool:
+    """Of the value of a variable that is named like a secret."""
+    return not value.startswith(("/", "~")) and (
+        len(value) >= _SHORTEST_KEY or _looks_random(value)
+    )
+
+
+def _is_token(value: str) -> bool:
+    return len(value) >= _SHORTEST_KEY and _looks_random(value)
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, BaseModel):
+        value = value.model_dump(mode="json")
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+    elif isinstance(value, str):
+        yield value
 
 
 def _mask_private_key(match: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from waypost_protocol.base import Usage
 from waypost_server.conductor import usage_limits
-from waypost_server.redaction import Redactor
+from waypost_server.redaction import KeyBlocks, Redactor
 from waypost_server.workspace.processes import Finished, Processes, shell
 
 REPORT_LIMIT = 8_000
@@ -88,14 +88,14 @@ class CommandAgent:
         on_output: Callable[[str], None] = unheard,
         max_cost: float | None = None,
     ) -> AgentRun:
-        redact, room = Redactor(env), MOST_ACTIVITY_LINES
+        redact, blocks, room = Redactor(env), KeyBlocks(), MOST_ACTIVITY_LINES
 
         def on_line(line: str) -> None:
             nonlocal room
             on_output(line)
             if room and line.strip():
                 room -= 1
-                on_activity(one_line(redact(line[:ACTIVITY_READ]), ACTIVITY_LIMIT))
+                on_activity(one_line(redact(blocks(line[:ACTIVITY_READ])), ACTIVITY_LIMIT))
 
         finished = await processes.run(
             self._argv, cwd=cwd, env=env, timeout=timeout, stdin=prompt, on_line=on_line

@@ -15,6 +15,7 @@ from waypost_protocol.tasks import Base, Run, Task
 from waypost_server.conductor import preflight
 from waypost_server.conductor.agents import Agent, CommandAgent
 from waypost_server.config.keys import Config
+from waypost_server.redaction import Redactor
 from waypost_server.reviews.gates import is_the_agents_to_write
 from waypost_server.tasks import budgets, runs
 from waypost_server.tasks.intake import Intake, plan_of
@@ -52,6 +53,7 @@ class Assignments:
     ) -> list[Command]:
         """What makes it a conducted task. Whatever is sure to fail is refused here."""
         run = self._terms(config, params, env)
+        Redactor(env).refuse_keys(run.agent_command, config.setup)
         bounds = self.bounds(run, params)
         repository = await Repository.find(Path(task.cwd))
         branch, warnings = None, []

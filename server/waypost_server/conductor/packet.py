@@ -4,12 +4,17 @@ Each part that could grow with the task has a bound, in characters, and says wha
 """
 
 import asyncio
-import re
 from collections.abc import Callable, Sequence
 
 from waypost_protocol.tasks import Node, Task
 from waypost_server.reviews.job import listed
-from waypost_server.reviews.judgement.evidence import Dossier, shares
+from waypost_server.reviews.judgement.evidence import (
+    WITHHELD,
+    Dossier,
+    by_file,
+    holds_credentials,
+    shares,
+)
 from waypost_server.tasks import graph
 from waypost_server.tasks.lifecycle import distinct
 from waypost_server.tasks.requirements import headline
@@ -32,14 +37,15 @@ Cut = Callable[[str, int], str]
 
 async def gather(task: Task, node: Node, site: Site, tree: str) -> str:
     """Files come from the snapshot, so nothing ignored and nothing behind a link is read."""
-    store, cut = site.snapshots, Dossier(site.env).cut
+    dossier = Dossier(site.env)
+    store, cut = site.snapshots, dossier.cut
     patch = await store.diff(task.base.tree, tree, DIFF_READ) if tree != task.base.tree else ""
     paths = await store.paths(tree) if node.files else []
     hinted = await asyncio.to_thread(_hinted, node.files, paths)
     contents = await store.read(tree, hinted[:MOST_FILES])
     diff = await asyncio.to_thread(_diff, patch, [*node.files, *(node.scope or ())], cut)
     files = await asyncio.to_thread(_files, node.files, hinted, contents, cut)
-    return prompt(task, node, diff, files, has_work=tree != node.base)
+    return dossier.redact.keys(prompt(task, node, diff, files, has_work=tree != node.base))
 
 
 def prompt(task: Task, node: Node, diff: str, files: str, has_work: bool) -> str:
@@ -110,11 +116,7 @@ def commit_message(task: Task) -> str:
 
 def _diff(patch: str, globs: Sequence[str], cut: Cut) -> str:
     """The files that the step is about come first, and large ones are cut alike."""
-    parts = {
-        part.partition("\n")[0].rpartition(" b/")[2].strip('"'): part
-        for part in re.split(r"(?m)^(?=diff --git )", patch)
-        if part
-    }
+    parts = {path: f"{path}: {p}" if p == WITHHELD else p for path, p in by_file(patch).items()}
     order = list(dict.fromkeys([*graph.matching(globs, parts), *parts]))
     shown = [parts[path] for path in order[:MOST_DIFFS]]
     limits = shares([len(part) for part in shown], DIFF - REMARK - CUT_MARK * len(shown))
@@ -138,7 +140,8 @@ def _files(globs: Sequence[str], hinted: list[str], contents: dict[str, bytes], 
         if content is None or b"\0" in content or limit < min(len(content), REMARK):
             left_out.append(path)
             continue
-        shown.append(f"{title}{cut(content.decode(errors='replace'), limit).rstrip()}\n")
+        text = WITHHELD if holds_credentials(path) else content.decode(errors="replace")
+        shown.append(f"{title}{cut(text, limit).rstrip()}\n")
         room -= len(shown[-1]) + 1
     text = "\n".join(shown)
     if left_out:

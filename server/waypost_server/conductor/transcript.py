@@ -9,7 +9,7 @@ from waypost_protocol.events import Event
 from waypost_protocol.tasks import Node
 from waypost_server.conductor.agents import MOST_ACTIVITY_LINES
 from waypost_server.conductor.logbook import Logbook
-from waypost_server.redaction import Redactor
+from waypost_server.redaction import KeyBlocks, Redactor
 from waypost_server.workspace.processes import Env
 
 HEAD_CHARACTERS = 256_000
@@ -28,6 +28,7 @@ class Transcript:
         self._node = node
         self._label = f"[{node.id}] " if labelled else ""
         self._redact = Redactor(env)
+        self._blocks = KeyBlocks()
         self._room = HEAD_CHARACTERS
         self._batch: list[str] = []
         self._tail: deque[str] = deque(maxlen=TAIL_LINES)
@@ -53,7 +54,7 @@ class Transcript:
             self._writes.append(self._book.tell("agent/activity", self._label + activity))
 
     def write(self, line: str) -> None:
-        line = line[: LONGEST_LINE + MARGIN]
+        line = self._blocks(line[: LONGEST_LINE + MARGIN])
         if self._room <= 0:
             self._overflow += 1
             self._tail.append(line)

@@ -87,10 +87,18 @@ class Guard:
             ).run()
         return await Screening(self._decisions, window, keys, env).run(params)
 
-    async def heard(self, session_id: str, text: str, objective: bool = False) -> None:
+    async def heard(
+        self,
+        session_id: str,
+        text: str,
+        objective: bool = False,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
         """The agent's last message of a turn or, with `objective`, what a new task is for."""
         window = await self.windows.ensure(session_id)
         window.seen = window.now
+        if env:
+            self.windows.redactors[session_id] = Redactor(env)
         if objective:
             await self._configure(window)
             window.objective = None

@@ -11,6 +11,7 @@ from waypost_server.guard import batches, keyless, model_classifier, wording
 from waypost_server.guard.decisions import Decisions
 from waypost_server.guard.verdict import BELONGS, UNCHECKED, Verdict
 from waypost_server.guard.windows import Window
+from waypost_server.redaction import Redactor
 
 
 @dataclass
@@ -47,7 +48,11 @@ class Screening:
         # A child's prompts are written by its parent agent, who has only one place to send them.
         if keys.guard == "off" or window.parent_id or not has_subject:
             return BELONGS, False
-        first = keyless.judge(text, window, self.decisions.windows.rivals(window))
+        rivals = self.decisions.windows.rivals(window)
+        first = keyless.judge(text, window, rivals)
+        # Any other verdict quotes the message's words, and is stored.
+        if first is not BELONGS and (safe := Redactor(self.env).keys(text)) != text:
+            first = keyless.judge(safe, window, rivals)
         if not keys.guard_model:
             return first, False
         if unreadable := model_classifier.unreadable(text, attachments):
@@ -67,14 +72,14 @@ class Screening:
             if not params.text.strip() and not params.attachments:
                 return _holding(pending)
             ledger.checking.discard(pending.id)
-            return await self._hold(params, batches.joined(pending, _message(params)))
+            return await self._hold(params, batches.joined(pending, _message(params, self.env)))
         verdict, open_to_model = self._at_once(params.text, params.attachments)
         if not open_to_model:
             return await self._settle(params, verdict)
         if not holds:
             return verdict
         # Stored as held before the model is asked: a crash leaves it for a person.
-        stored = batches.begun(params.session_id, _message(params), UNCHECKED)
+        stored = batches.begun(params.session_id, _message(params, self.env), UNCHECKED)
         ledger.checking.add(stored.id)
         await self._hold(params, stored)
         self._stored = stored
@@ -99,7 +104,7 @@ class Screening:
                 return await self._hold(params, batches.judged(stored, verdict))
             admitted = batches.decided(batches.judged(stored, verdict), "admitted")
         elif not verdict.admits and self.keys.guard == "hold":
-            batch = batches.begun(params.session_id, _message(params), verdict)
+            batch = batches.begun(params.session_id, _message(params, self.env), verdict)
             return await self._hold(params, batch)
 
         quiet = verdict.admits and not verdict.doubtful
@@ -122,10 +127,10 @@ class Screening:
         return None if home and home.closed else home
 
 
-def _message(params: PromptParams) -> HeldMessage:
+def _message(params: PromptParams, env: Mapping[str, str]) -> HeldMessage:
     return HeldMessage(
         id=params.message_id or batches.code(12),
-        text=params.text,
+        text=Redactor(env).keys(params.text),
         at=datetime.now(UTC),
         attachments=params.attachments,
         sender=params.sender,

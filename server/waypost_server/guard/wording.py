@@ -7,6 +7,7 @@ from waypost_server.guard.batches import has_several_senders, unrepeated
 from waypost_server.guard.excerpts import headline, listed, printable
 from waypost_server.guard.verdict import Verdict
 from waypost_server.guard.windows import Window
+from waypost_server.redaction import MASK
 
 DENIAL = (
     "Waypost holds a message that the user may have typed into the wrong window, and tools are "
@@ -32,6 +33,8 @@ def question(batch: Batch, own: Window, home: Window | None) -> str:
         lines.append(f"{count} messages now wait together, starting with “{first}”.")
     if any(message.attachments for message in batch.messages):
         lines.append("Only text is kept: attach any files again.")
+    if any(MASK in message.text for message in batch.messages):
+        lines.append(f"A key is not kept: the agent would get {MASK} in its place.")
     if has_several_senders(batch):
         lines.append("They have several senders, so decide at a terminal: waypost guard review")
         return "\n".join(lines)

@@ -117,6 +117,7 @@ class Chat:
                 return _handled("Give your answer too: `/task answer TEXT`.")
             if len(rest) > LONGEST_NOTE:
                 return _handled(f"That is more than {LONGEST_NOTE:,} characters. Shorten it.")
+            entry.redact.refuse_keys(rest)
             if word in ("confirm", "dismiss"):
                 task = await self._proposed(entry)
             return await self._change(

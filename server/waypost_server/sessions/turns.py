@@ -103,7 +103,7 @@ class Turns:
             elif not state.background:
                 holds.never_reported(entry)
             if said:
-                await self.guard.heard(state.id, said)
+                await self.guard.heard(state.id, said, env=env)
             ending = Ending(message=said and digest(said))
             if attached := await attachments.attached(entry, self.tasks):
                 ending.task_id = attached.task.id

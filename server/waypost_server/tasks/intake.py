@@ -19,6 +19,7 @@ from waypost_server import models
 from waypost_server.config import files
 from waypost_server.config.keys import Config
 from waypost_server.config.projects import Projects
+from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
 from waypost_server.tasks import budgets, graph, requirements
 from waypost_server.tasks.environments import Env, Environments
@@ -74,6 +75,7 @@ class Intake:
         repository = await Repository.find(Path(params.cwd))
         config = await self.projects.config(repository)
         plan = plan_of(params)
+        Redactor(env).refuse_keys(plan, params.checklist)
         if params.checklist and (plan or params.planned):
             raise Refusal("invalidParams", "A checklist is for a plain task. Put it in the plan.")
         checks = config.checks if params.checks is None else params.checks
@@ -158,6 +160,8 @@ class Intake:
         harness: str | None = None,
     ) -> Terms:
         """Whatever a review will need is asked for now, before anyone has done any work."""
+        checks = config.checks if params.checks is None else params.checks
+        Redactor(env).refuse_keys(params.objective, checks)
         name = params.reviewer or config.reviewer or self.default_reviewer(harness, env)
         independent = config.independent if params.independent is None else params.independent
         tolerant = params.tolerate_failing

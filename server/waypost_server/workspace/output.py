@@ -1,6 +1,10 @@
 """What is kept of a child's output, in bounded memory however much it writes."""
 
+import re
+
 LONGEST_LINE = 16 * 1024 * 1024
+
+_WORD = re.compile(rb"[!-~]{0,1000}")
 
 
 class Excerpt:
@@ -22,8 +26,17 @@ class Excerpt:
         self._omitted += excess
 
     def text(self) -> str:
-        marker = f"\n[... {self._omitted} bytes left out ...]\n" if self._omitted else ""
-        return (self._head + marker.encode() + self._tail).decode(errors="replace")
+        if not self._omitted:
+            return (self._head + self._tail).decode(errors="replace")
+        # A word that is cut goes whole, since half of a key could not be told for one.
+        head, tail = _after_word(self._head[::-1])[::-1], _after_word(self._tail)
+        omitted = self._omitted + len(self._head) + len(self._tail) - len(head) - len(tail)
+        marker = f"\n[... {omitted} bytes left out ...]\n"
+        return (head + marker.encode() + tail).decode(errors="replace")
+
+
+def _after_word(data: bytearray) -> bytes:
+    return _WORD.sub(b"", data, count=1)
 
 
 class Lines:
