@@ -5,6 +5,7 @@ is on record before its agent starts, and so is never dispatched twice.
 """
 
 import asyncio
+import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -32,6 +33,8 @@ class Driver:
     attempts: Attempts
     direction: Direction
     _agents: dict[tuple[str, int], asyncio.Task[None]] = field(default_factory=dict)
+    _wait: tuple[datetime, float] | None = None
+    """The end of a usage limit, and the same by the clock that cannot be set."""
 
     async def drive(self) -> None:
         """Returns when nothing more is due. No agent outlives it."""
@@ -71,7 +74,7 @@ class Driver:
     async def _act(self, task: Task) -> bool:
         """False when there is nothing to do but wait."""
         until = run_of(task).waiting_until
-        if until and until <= datetime.now(UTC):
+        if until and self._seconds_until(until) <= 0:
             await self.book.change(runs.stop_waiting)
         elif task.state == "complete":
             await self.branch.tidy(task)
@@ -151,6 +154,13 @@ class Driver:
         )
         return True
 
+    def _seconds_until(self, until: datetime) -> float:
+        """A clock that is set back does not prolong the wait."""
+        left = (until - datetime.now(UTC)).total_seconds()
+        if not self._wait or self._wait[0] != until:
+            self._wait = until, time.monotonic() + left
+        return min(left, self._wait[1] - time.monotonic())
+
     def _is_too_late(self, task: Task, until: datetime) -> bool:
         left = budgets.seconds_left(task, self.book.tasks.today(), until)
         return left is not None and left <= 0
@@ -159,7 +169,7 @@ class Driver:
         changed = self.book.tasks.until(task.id, lambda now: now.revision != task.revision)
         news, patience = asyncio.create_task(changed), None
         if until := run_of(task).waiting_until:
-            patience = min(max((until - datetime.now(UTC)).total_seconds(), 0), LONGEST_SLEEP)
+            patience = min(max(self._seconds_until(until), 0), LONGEST_SLEEP)
         try:
             waited = [news, *self._agents.values()]
             await asyncio.wait(waited, timeout=patience, return_when=asyncio.FIRST_COMPLETED)

@@ -5,12 +5,13 @@ import logging
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.conduct import EnqueueParams, QueueEntry, QueueListing
-from waypost_protocol.tasks import PauseReason, Task
+from waypost_protocol.tasks import PauseReason, Queued, Task
 from waypost_server.conductor import variables
 from waypost_server.conductor.conductor import Conductor
 from waypost_server.conductor.variables import Needed
@@ -18,7 +19,7 @@ from waypost_server.config.keys import UserKeys
 from waypost_server.store import Record
 from waypost_server.tasks import budgets, controls, runs
 from waypost_server.tasks.intake import Intake
-from waypost_server.tasks.lifecycle import Command, is_conducted
+from waypost_server.tasks.lifecycle import Command, Draft, is_conducted
 from waypost_server.tasks.runs import run_of
 from waypost_server.workspace.processes import Env
 
@@ -54,7 +55,7 @@ class Queue:
 
     async def add(self, task: Task | None, params: EnqueueParams, env: Env) -> Task:
         await self._require_order(task, params.after)
-        enqueue: Command = partial(runs.enqueue, priority=params.priority, after=params.after)
+        enqueue: Command = partial(self._enqueue, params=params)
         resume: list[Command] = [controls.resume] if task and task.pause else []
         # Not started before what it needs is on record.
         async with self.intake.tasks.lock("queue"):
@@ -85,6 +86,13 @@ class Queue:
             if task.queued
         ]
         return QueueListing(running=self._running(), entries=entries)
+
+    def _enqueue(self, draft: Draft, params: EnqueueParams) -> None:
+        """Behind those that wait already, even if the clock has been set back since."""
+        waiting = (task.queued for task in self.intake.tasks.unfinished() if task.queued)
+        at = max([draft.now, *(entry.at + timedelta(microseconds=1) for entry in waiting)])
+        draft.task.queued = draft.task.queued or Queued(at=at, priority=params.priority)
+        runs.enqueue(draft, priority=params.priority, after=params.after)
 
     def _follow(self, task: Task) -> None:
         (self._ids.add if task.queued else self._ids.discard)(task.id)

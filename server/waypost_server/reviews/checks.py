@@ -42,6 +42,13 @@ REPORT_FOLDERS = ("target/surefire-reports", "build/test-results/test")
 
 class Passed(BaseModel):
     at: float
+    uptime: float = 0
+    """By the clock that cannot be set."""
+
+    @property
+    def is_recent(self) -> bool:
+        ages = time.time() - self.at, time.monotonic() - self.uptime
+        return all(0 <= age < REUSE_SECONDS for age in ages)
 
 
 class Checks:
@@ -58,8 +65,7 @@ class Checks:
     async def is_reusable(self, site: Site, check: Check, tree: str) -> bool:
         """What git ignores, and what is in a submodule, can change while the tree does not."""
         known = await self._store.get("passed", _key(site, check, tree), Passed)
-        recent = known is not None and 0 <= time.time() - known.at < REUSE_SECONDS
-        return recent and not (site.root / ".gitmodules").exists()
+        return known is not None and known.is_recent and not (site.root / ".gitmodules").exists()
 
     async def recall(self, site: Site, check: Check, tree: str) -> CheckResult | None:
         """The last result for this command, environment and tree."""
@@ -68,7 +74,8 @@ class Checks:
 
     async def memorise(self, site: Site, result: CheckResult, tree: str) -> None:
         key = _key(site, result.check, tree)
-        passed = Passed(at=time.time()) if result.status == "passed" else None
+        now = Passed(at=time.time(), uptime=time.monotonic())
+        passed = now if result.status == "passed" else None
         await self._store.commit(
             records=[Record("result", key, result), Record("passed", key, passed)]
         )
@@ -81,14 +88,14 @@ class Checks:
         cwd = root / (check.cwd or "")
         if not cwd.is_dir():
             return CheckResult(check=check, status="cannotStart", excerpt=f"no folder {check.cwd}")
-        started = time.time()
+        earlier = await asyncio.to_thread(_reports, check, cwd)
         done = await self._processes.run(
             shell(check.run),
             cwd=cwd,
             env=for_checks(env) | {CHECKING: str(root)},
             timeout=check.timeout,
         )
-        result, output = await asyncio.to_thread(_read, check, done, cwd, env, started)
+        result, output = await asyncio.to_thread(_read, check, done, cwd, env, earlier)
         result.output_id = f"o-{short_id(12)}"
         await self._store.commit(records=[Record("output", result.output_id, Output(text=output))])
         return result
@@ -118,19 +125,21 @@ def _key(site: Site, check: Check, tree: str) -> str:
 
 
 def _read(
-    check: Check, done: Finished, cwd: Path, env: Env, started: float
+    check: Check, done: Finished, cwd: Path, env: Env, earlier: dict[Path, int]
 ) -> tuple[CheckResult, str]:
-    output = Redactor(env)(done.output)
+    redact = Redactor(env)
+    output = redact(done.output)
+    written = [path for path, stamp in _reports(check, cwd).items() if earlier.get(path) != stamp]
     result = CheckResult(
         check=check, status="passed", exit_code=done.exit_code, seconds=round(done.seconds, 3)
     )
-    if found := runners.read_results(output, _reports(check, cwd, started)):
+    if found := runners.read_results(output, [path.read_bytes() for path in written]):
         result.tests = TestCounts(
             runner=found.runner,
             passed=found.passed,
             failed=found.failed,
             skipped=found.skipped,
-            failing=sorted(found.failing)[:MOST_FAILING_NAMED],
+            failing=[redact(name) for name in sorted(found.failing)[:MOST_FAILING_NAMED]],
             complete=found.complete and len(found.failing) <= MOST_FAILING_NAMED,
         )
     if done.exit_code != 0:
@@ -142,14 +151,10 @@ def _read(
     return result, output
 
 
-def _reports(check: Check, cwd: Path, started: float) -> list[bytes]:
-    """The JUnit files that this run wrote."""
+def _reports(check: Check, cwd: Path) -> dict[Path, int]:
+    """The JUnit files, and when each last changed. A time that differs counts, not a later one."""
     paths = [cwd / name for name in REPORT_OPTION.findall(check.run)]
     for folder in REPORT_FOLDERS:
         paths += [*cwd.glob(f"{folder}/TEST-*.xml"), *cwd.glob(f"*/{folder}/TEST-*.xml")]
-    written = [(path, path.stat()) for path in paths if path.is_file()]
-    return [
-        path.read_bytes()
-        for path, status in written
-        if status.st_mtime >= started and status.st_size <= LARGEST_REPORT
-    ]
+    found = {path: path.stat() for path in paths if path.is_file()}
+    return {path: s.st_ctime_ns for path, s in found.items() if s.st_size <= LARGEST_REPORT}

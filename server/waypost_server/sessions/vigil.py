@@ -41,16 +41,17 @@ class Vigil:
 
     async def _watch(self, session_id: str) -> None:
         try:
-            left: float | None = 0
-            while left is not None:
-                await asyncio.sleep(left)
-                left = await self._journal.to_the_end(self._look(session_id))
+            heard = None
+            while heard := await self._journal.to_the_end(self._look(session_id, heard)):
+                patience = timedelta(minutes=PATIENCE_MINUTES)
+                silence = max(datetime.now(UTC) - heard, timedelta())
+                await asyncio.sleep((patience - silence).total_seconds())
         except Exception:
             log.exception("Watching the background work of session %s failed", session_id)
         del self._watches[session_id]
 
-    async def _look(self, session_id: str) -> float | None:
-        """Seconds until the next look, if there is to be one."""
+    async def _look(self, session_id: str, heard: datetime | None) -> datetime | None:
+        """The last sign of life, unless that is still `heard`, which has been waited out."""
         async with self._journal.amend(session_id) as entry:
             state, attached = entry.state, await attachments.attached(entry, self._tasks)
             if state.outcome or not attached or attached.counters.waiting_turn != state.turn:
@@ -58,9 +59,8 @@ class Vigil:
             if attached.task.state not in ("planning", "active"):
                 return None
             family = [state, *await self._journal.children(session_id)]
-            silence = datetime.now(UTC) - max(each.last_event_at for each in family)
-            if (left := timedelta(minutes=PATIENCE_MINUTES) - silence) > timedelta():
-                return left.total_seconds()
+            if (latest := max(each.last_event_at for each in family)) != heard:
+                return latest
             jobs = ", ".join(attached.counters.awaited_jobs[:10])
             message = f"{SILENT} for {PATIENCE_MINUTES} minutes ({jobs}), so nothing was reviewed."
             next = "It goes on by itself when the agent does, or when you next write to it."
