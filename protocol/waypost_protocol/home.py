@@ -1,5 +1,6 @@
 """Where a user's daemon lives. Clients import this on every start, so it loads little."""
 
+import errno
 import os
 from pathlib import Path
 
@@ -41,6 +42,9 @@ class Home:
     def socket(self) -> Path:
         """In the home if that is short enough to bind, else in a private folder under /tmp."""
         path = self.path / "daemon.sock"
+        # Whoever listens there is sent the client's environment, keys and all.
+        if os.path.lexists(path):
+            _make_private(self.path)
         if len(os.fsencode(path)) <= LONGEST_SOCKET_PATH:
             return path
         import hashlib
@@ -57,10 +61,20 @@ def _make_private(folder: Path) -> None:
         status = folder.lstat()
         if status.st_uid != os.getuid():
             raise PermissionError(0, "it belongs to another user")
+        if status.st_mode & 0o022:
+            for entry in os.scandir(folder):
+                if entry.stat(follow_symlinks=False).st_uid not in (os.getuid(), 0):
+                    raise PermissionError(0, f"another user has put {entry.name!r} in it")
         if status.st_mode & 0o077:
             folder.chmod(0o700)
     except OSError as error:
-        raise Refusal(
-            "setup",
-            f"Cannot use {folder}: {error.strerror}. Set {HOME_VARIABLE} to a folder of your own.",
-        ) from error
+        raise Refusal("setup", f"Cannot use {folder}: {error.strerror}. {remedy(error)}") from error
+
+
+def remedy(error: OSError) -> str:
+    """What to do about a home that cannot be written."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "Free some space on that disk, then try again."
+    if error.errno in (errno.EROFS, errno.EACCES):
+        return f"Make it writable, or set {HOME_VARIABLE} to a folder of your own."
+    return f"Set {HOME_VARIABLE} to a folder of your own."

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from logging.handlers import RotatingFileHandler
 
@@ -13,7 +13,7 @@ import filelock
 
 from waypost_protocol import __version__
 from waypost_protocol.errors import Refusal
-from waypost_protocol.home import HELD, Home
+from waypost_protocol.home import HELD, Home, remedy
 from waypost_server.redaction import Redactor
 
 log = logging.getLogger("waypost_server")
@@ -28,8 +28,7 @@ def main(standalone: bool) -> int:
     try:
         home.create()
         with _holding(home, standalone):
-            _log_to(home)
-            asyncio.run(_live(home, standalone))
+            asyncio.run(_live(home, standalone, _log_to(home)))
     except filelock.Timeout:
         holder = home.holder.read_text() if home.holder.exists() else "another daemon"
         print(f"{home.path} is held by {holder}.", file=sys.stderr)
@@ -39,10 +38,8 @@ def main(standalone: bool) -> int:
         print(refusal.message, file=sys.stderr)
         return 2
     except OSError as error:
-        print(
-            f"The daemon cannot use {error.filename or home.path}: {error.strerror}.",
-            file=sys.stderr,
-        )
+        cause = f"The daemon cannot use {error.filename or home.path}: {error.strerror}."
+        print(cause, remedy(error), file=sys.stderr)
         return 2
     return 0
 
@@ -57,28 +54,36 @@ def _holding(home: Home, standalone: bool) -> Iterator[None]:
         yield
 
 
-def _log_to(home: Home) -> None:
-    redact = Redactor(os.environ)
+class _Redacting(logging.Formatter):
+    environments: Callable[[], list[Mapping[str, str]]] = list
+    """Those of clients, whose keys the daemon's own environment may lack."""
 
-    class Redacting(logging.Formatter):
-        def format(self, record: logging.LogRecord) -> str:
-            return redact(super().format(record))
+    def format(self, record: logging.LogRecord) -> str:
+        return Redactor(os.environ, *self.environments())(super().format(record))
 
-    handler = RotatingFileHandler(home.log, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
-    handler.setFormatter(Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+
+def _log_to(home: Home) -> _Redacting:
+    handler = RotatingFileHandler(
+        home.log, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8", errors="backslashreplace"
+    )
+    handler.setFormatter(formatter := _Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    # A line that could not be written would be printed as it is, and that leads to the log too.
+    logging.raiseExceptions = False
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     log.setLevel(logging.INFO)
     # pygls logs whole messages, and those hold what people typed.
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
+    return formatter
 
 
-async def _live(home: Home, standalone: bool) -> None:
+async def _live(home: Home, standalone: bool, formatter: _Redacting) -> None:
     # Imported under the lock, so that the losers of a race to start cost next to nothing.
     from waypost_server.rpc import transports
     from waypost_server.services import Services
     from waypost_server.upkeep import retention
 
     services = await Services.start(home)
+    formatter.environments = services.environments_in_use
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, services.stopping.set)
     upkeep = asyncio.create_task(retention.daily(services))

@@ -1,14 +1,18 @@
 """The daemon's parts, put together."""
 
 import asyncio
+import logging
 import math
 import os
 import shutil
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import Home
+from waypost_protocol.reviews import Review
+from waypost_protocol.tasks import Task
 from waypost_server import harnesses
 from waypost_server.conductor.assignment import Assignments
 from waypost_server.conductor.conductor import Conductor
@@ -20,6 +24,7 @@ from waypost_server.config.keys import UserKeys
 from waypost_server.config.projects import Projects
 from waypost_server.guard.keeper import Guard
 from waypost_server.harnesses.hooks import Hooks
+from waypost_server.reviews import job
 from waypost_server.reviews.checks import Checks
 from waypost_server.reviews.consultation import Consultations
 from waypost_server.reviews.judgement.judge import Judge
@@ -29,13 +34,19 @@ from waypost_server.reviews.scheduler import Reviews
 from waypost_server.reviews.waivers import Waivers
 from waypost_server.sessions.registry import Sessions
 from waypost_server.store import Store
-from waypost_server.tasks.environments import Environments
+from waypost_server.tasks import controls, lifecycle, registry
+from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.intake import Intake
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.sites import Sites
 from waypost_server.workspace.processes import Processes
 from waypost_server.workspace.sandbox import Sandbox
 from waypost_server.workspace.snapshots import Snapshots
+
+log = logging.getLogger(__name__)
+
+# Time for a refusal, and the notice of its cause, to reach the clients before the daemon leaves.
+LAST_WORDS_SECONDS = 0.5
 
 
 class Services:
@@ -73,6 +84,9 @@ class Services:
         self.guard = Guard(store, self.projects)
         self.sessions = Sessions(self.intake, self.sites, self.reviews, self.guard)
         self.hooks = Hooks(self.sessions)
+        self._fault: Refusal | None = None
+        self._leaving: asyncio.Task[None] | None = None
+        store.menders[registry.KIND] = self._replayed
 
     @classmethod
     async def start(cls, home: Home) -> Self:
@@ -88,6 +102,7 @@ class Services:
         except BaseException:
             await services.store.close()
             raise
+        services.store.on_fault = services._on_fault
         services.queue.open()
         return services
 
@@ -95,6 +110,10 @@ class Services:
     def busy(self) -> bool:
         parts = (self.reviews, self.conductor, self.sessions, self.consultations)
         return any(part.busy for part in (*parts, self.replans, self.queue))
+
+    def environments_in_use(self) -> list[Env]:
+        presences = self.hooks.presences.values()
+        return [*self.intake.environments.in_use(), *(presence.env for presence in presences)]
 
     async def until_stopped_or_idle(self) -> None:
         """Also returns if the home is deleted, since no client could find this daemon again."""
@@ -119,6 +138,49 @@ class Services:
             await self.replans.close()
             await self.reviews.close()
             await self.consultations.close()
+            if self._fault:
+                pause = partial(controls.pause, reason="setup", message=self._fault.message)
+                for task in self._under_way():
+                    await self.tasks.change(task.id, pause)
             await self.tasks.interrupt()
         finally:
             await self.store.close()
+
+    def _on_fault(self, fault: Refusal) -> None:
+        """Work whose end may never be recorded would be waited for in vain, so the daemon leaves.
+
+        The next one clears up as after a crash. With no work under way, a refusal is enough.
+        """
+        parts = (self.reviews, self.conductor, self.consultations, self.replans)
+        if not self._fault and (self._under_way() or any(part.busy for part in parts)):
+            log.error("Stopping. %s", fault.message)
+            self._fault, self._leaving = fault, asyncio.create_task(self._leave(fault))
+
+    async def _leave(self, fault: Refusal) -> None:
+        subjects = [lifecycle.subject(task.id) for task in self._under_way()]
+        try:
+            with suppress(Refusal):
+                running = await self.store.live(job.KIND, Review)
+                subjects += [f"review:{review.id}" for review in running if not review.task_id]
+            self.store.give_notice(subjects, fault.message)
+            await asyncio.sleep(LAST_WORDS_SECONDS)
+        finally:
+            self.stopping.set()
+
+    def _under_way(self) -> list[Task]:
+        return [
+            task
+            for task in self.tasks.unfinished()
+            if lifecycle.is_conducted(task)
+            or lifecycle.is_replanning(task)
+            or task.state == "reviewing"
+        ]
+
+    async def _replayed(self, task_id: str) -> Task | None:
+        """None if its log has a gap too."""
+        events = await self.store.whole_log(lifecycle.subject(task_id))
+        if any(event.kind == "store/damaged" for event in events):
+            return None
+        with suppress(KeyError, ValueError):
+            return lifecycle.replay(events)
+        return None

@@ -12,6 +12,7 @@ import sys
 import time
 
 LARGEST_PAYLOAD = 16 * 2**20
+SOCKET = "./daemon.hook"
 START_SECONDS = 20
 # A daemon that is at work on an answer sends a dot every second.
 FIRST_SIGN_SECONDS, NEXT_SIGN_SECONDS = 5, 30
@@ -62,7 +63,7 @@ def _relay() -> int:
     _write(1, out)
     _write(2, err)
     if known:
-        os.unlink(outage)
+        _forget(outage)
     if begins:
         # Connecting as other clients do replaces a daemon that an upgrade has left behind.
         _start_daemon()
@@ -96,7 +97,9 @@ def _ask(home: str, request: bytes, resting: bool) -> bytes | None:
     try:
         # From inside, since the whole path may be too long for a socket.
         os.chdir(home)
-        line.connect("daemon.hook")
+        if not _is_ours(SOCKET):
+            return None
+        line.connect(SOCKET)
         line.sendall(request)
         while chunk := line.recv(2**16):
             if os.getppid() != parent:
@@ -109,6 +112,12 @@ def _ask(home: str, request: bytes, resting: bool) -> bytes | None:
     except OSError:
         pass
     return heard.lstrip(b".") if heard else None
+
+
+def _is_ours(path: str) -> bool:
+    """Whoever listens is sent the keys, and a long home's socket lies under /tmp."""
+    path = os.readlink(path) if os.path.islink(path) else path
+    return os.lstat(os.path.dirname(path)).st_uid == os.lstat(path).st_uid == os.getuid()
 
 
 def _start_daemon() -> None:
@@ -131,23 +140,36 @@ def _is_resting(outage: str, payload: bytes) -> bool:
 
 
 def _tell_once(outage: str, payload: bytes, error: Exception, costly: bool) -> None:
-    """The file lists the sessions that have been told, and its time is when a rest began."""
+    """The file's time is when a rest began, and one beside it marks each session that was told.
+
+    They are empty, so that a full disk has room for them.
+    """
     import json
     import re
+    import zlib
     from contextlib import suppress
 
     found = re.search(rb'"(?:session_id|conversation_id|sessionID)":\s*("[^"\n]{0,256}")', payload)
-    session, told = found[1] if found else b"-", False
-    with suppress(OSError):
-        file = os.open(outage, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_APPEND, 0o600)
-        if not (told := session in os.read(file, 2**20).splitlines()):
-            os.write(file, session + b"\n")
-        os.utime(file, None if costly else (0, 0))
+    mark = f"{outage}.{zlib.crc32(found[1] if found else b''):08x}"
+    told = os.path.lexists(mark) and os.lstat(mark).st_uid == os.getuid()
+    for path in (outage, mark):
+        with suppress(OSError):
+            file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            os.utime(file, None if costly else (0, 0))
     if not told:
         lost = isinstance(error, ValueError | TimeoutError)
         why = "its daemon did not answer" if lost else error
         message = f"Waypost is not supervising: {why}. The agent goes on. Run `waypost doctor`."
         _write(1, json.dumps({"systemMessage": message}).encode() + b"\n")
+
+
+def _forget(outage: str) -> None:
+    import glob
+    from contextlib import suppress
+
+    for path in (outage, *glob.glob(f"{glob.escape(outage)}.{'[0-9a-f]' * 8}")):
+        with suppress(OSError):
+            os.unlink(path)
 
 
 def _write(descriptor: int, data: bytes) -> None:

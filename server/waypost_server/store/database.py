@@ -5,24 +5,34 @@ next transaction. Reads have a connection of their own, so they never see what i
 """
 
 import asyncio
+import logging
 import sqlite3
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import aiosqlite
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.events import Event
-from waypost_server.store import schema
+from waypost_server.store import faults, schema
+
+log = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=BaseModel)
+Row = tuple[Any, ...]
 
 # A page of results ends early at this size, so that it always fits in one message.
-PAGE_CHARACTERS = 2 * 2**20
+PAGE_BYTES = 2 * 2**20
+# More would only pile up in memory, since one thread reads them all.
+PAGES_AT_ONCE = 4
 DISCARDED_AT_ONCE = 200
+
+_NOT_UTF8 = "A name that is not UTF-8 cannot be stored. Rename that file or folder."
 
 
 @dataclass(frozen=True)
@@ -48,25 +58,38 @@ class _Write:
 
 class Store:
     def __init__(
-        self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection, head: int
+        self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection
     ) -> None:
-        self.head = head
+        self.head = 0
         """The `seq` of the last durable event."""
+        self.on_fault: Callable[[Refusal], None] = lambda _: None
+        """Called when the file cannot be read or written."""
+        self.menders: dict[str, Callable[[str], Awaitable[BaseModel | None]]] = {}
+        """By kind: makes a damaged record anew from its id, if it can."""
         self._path = path
         self._writer = writer
         self._reader = reader
         self._waiting: list[_Write] = []
         self._flushing: asyncio.Task[None] | None = None
         self._written = asyncio.Event()
+        self._paging = asyncio.Semaphore(PAGES_AT_ONCE)
+        self._last_words: list[Event] = []
 
     @classmethod
     async def open(cls, path: Path) -> Self:
         writer = await schema.connect(path)
         reader = await aiosqlite.connect(path)
-        ((head,),) = await reader.execute_fetchall(
-            "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'"
-        )
-        return cls(path, writer, reader, head)
+        # So that a body which is no longer UTF-8 spoils its own row, and not the whole query.
+        reader.text_factory = bytes
+        store = cls(path, writer, reader)
+        try:
+            ((store.head,),) = await store._read(
+                "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'"
+            )
+        except Refusal:
+            await store.close()
+            raise
+        return store
 
     async def close(self) -> None:
         if self._flushing:
@@ -88,20 +111,31 @@ class Store:
             },
             asyncio.get_running_loop().create_future(),
         )
+        try:
+            # Found only in the transaction, this would fail the writes that share it.
+            "".join([*(e.subject for e in events), *(f"{r.id}{r.owner}" for r in records)]).encode()
+        except UnicodeError:
+            write.done.set_exception(Refusal("setup", _NOT_UTF8))
+            return write.done
         self._waiting.append(write)
         if not self._flushing:
             self._flushing = asyncio.create_task(self._flush())
         return write.done
 
     async def get(self, kind: str, id: str, model: type[M]) -> M | None:
-        rows = await self._read("SELECT body FROM records WHERE kind = ? AND id = ?", kind, id)
-        return model.model_validate_json(rows[0][0]) if rows else None
+        """A damaged record is refused once. From then on it is absent."""
+        rows = await self._read(
+            "SELECT position, body, id FROM records WHERE kind = ? AND id = ?", kind, id
+        )
+        return await self._record(kind, rows[0], model) if rows else None
 
     async def live(self, kind: str, model: type[M]) -> list[M]:
         rows = await self._read(
-            "SELECT body FROM records INDEXED BY live_records WHERE kind = ? AND live", kind
+            "SELECT position, body, id FROM records INDEXED BY live_records"
+            " WHERE kind = ? AND live",
+            kind,
         )
-        return [model.model_validate_json(body) for (body,) in rows]
+        return await self._sound(kind, rows, model)
 
     async def page(
         self,
@@ -114,36 +148,41 @@ class Store:
         limit: int = 100,
     ) -> tuple[list[M], int | None]:
         """Records, newest first, and the cursor of the next page if there is one."""
-        rows = await self._read(
-            "SELECT position, body FROM records WHERE kind = ? AND position < ?"
+        rows, following = await self._page(
+            limit,
+            "SELECT position, body, id FROM records WHERE kind = ? AND position < ?"
             f"{'' if owner is None else ' AND owner = ?'}{' AND live' if live else ''}"
             " ORDER BY position DESC LIMIT ?",
             kind,
             2**63 - 1 if cursor is None else cursor,
             *([] if owner is None else [owner]),
-            limit + 1,
         )
-        rows, following = _cut(rows, limit)
-        return [model.model_validate_json(body) for _, body in rows], following
+        return await self._sound(kind, rows, model), following
 
     async def events(
         self, subject: str | None = None, since: int = 0, limit: int = 100
     ) -> tuple[list[Event], int | None]:
         """Events after `since`, oldest first, and the cursor of the next page if there is one."""
-        rows = await self._read(
-            "SELECT seq, body FROM events WHERE seq > ?"
+        rows, following = await self._page(
+            limit,
+            "SELECT seq, body, subject FROM events WHERE seq > ?"
             f"{'' if subject is None else ' AND subject = ?'} ORDER BY seq LIMIT ?",
             since,
             *([] if subject is None else [subject]),
-            limit + 1,
         )
-        rows, following = _cut(rows, limit)
         return [_event(row) for row in rows], following
+
+    async def whole_log(self, subject: str) -> list[Event]:
+        events, cursor = await self.events(subject, 0, 1000)
+        while cursor:
+            more, cursor = await self.events(subject, cursor, 1000)
+            events += more
+        return events
 
     async def latest_events(self, subject: str, limit: int) -> list[Event]:
         """The end of one subject's log, oldest first."""
         rows = await self._read(
-            "SELECT seq, body FROM events WHERE subject = ? ORDER BY seq DESC LIMIT ?",
+            "SELECT seq, body, subject FROM events WHERE subject = ? ORDER BY seq DESC LIMIT ?",
             subject,
             limit,
         )
@@ -151,21 +190,38 @@ class Store:
 
     async def follow(self, subject: str | None, since: int) -> AsyncIterator[Event]:
         """Every event after `since`, for ever. A slow reader costs no memory: the log waits."""
+        told = 0
         while True:
             written, head = self._written, self.head
-            events, following = await self.events(subject, since)
+            try:
+                events, following = await self.events(subject, since)
+            except Refusal as refusal:
+                since, following = max(since, head), None
+                events = [_unstored(subject or "daemon", "store/damaged", refusal.message, since)]
             # A read can see a commit before its writer has resumed and brought memory up to date.
             settled = [event for event in events if event.seq <= head]
             for event in settled:
                 since = event.seq
                 yield event
             if following is None or len(settled) < len(events):
+                news, told = self._last_words[told:], len(self._last_words)
+                for event in news:
+                    if subject in (None, event.subject):
+                        yield event
                 await written.wait()
+
+    def give_notice(self, subjects: Sequence[str], summary: str) -> None:
+        """Tell those who follow these subjects why their logs break off, without a write."""
+        self._last_words += [_unstored(s, "store/failed", summary, self.head) for s in subjects]
+        self._wake()
 
     async def select(self, query: str, values: Mapping[str, object]) -> list[sqlite3.Row]:
         """For upkeep. A long scan has its own connection, so that no request waits behind it."""
-        async with aiosqlite.connect(self._path) as scanner:
-            return list(await scanner.execute_fetchall(query, values))
+        try:
+            async with aiosqlite.connect(self._path) as scanner:
+                return list(await scanner.execute_fetchall(query, values))
+        except sqlite3.Error as error:
+            raise faults.refusal("read", self._path, error) from error
 
     async def discard(
         self, table: Literal["events", "records"], rows: Sequence[int], before: int
@@ -174,8 +230,45 @@ class Store:
         statement = f"DELETE FROM {table} WHERE rowid = ? AND written < {int(before)}"
         for start in range(0, len(rows), DISCARDED_AT_ONCE):
             some = [(row,) for row in rows[start : start + DISCARDED_AT_ONCE]]
-            await self._write({statement: some})
-            await self._writer.executescript("PRAGMA incremental_vacuum")
+            try:
+                await self._write({statement: some})
+                await self._writer.executescript("PRAGMA incremental_vacuum")
+            except sqlite3.Error as error:
+                raise faults.refusal("delete from", self._path, error) from error
+
+    async def _sound(self, kind: str, rows: list[Row], model: type[M]) -> list[M]:
+        """One damaged record must not hide the others, or keep a daemon from starting."""
+        found = []
+        for row in rows:
+            with suppress(Refusal):
+                found.append(await self._record(kind, row, model))
+        return found
+
+    async def _record(self, kind: str, row: Row, model: type[M]) -> M:
+        position, body, name = row
+        with suppress(ValidationError):
+            return model.model_validate_json(body)
+        id = name.decode(errors="replace")
+        mended = await self.menders[kind](id) if kind in self.menders else None
+        if isinstance(mended, model):
+            log.warning("The record of %s %s was damaged, and is made anew from its log", kind, id)
+            text = mended.model_dump_json(exclude_none=True)
+            with suppress(Refusal):
+                await self._amend(position, body, "body = ?", text)
+            return mended
+        message = f"The record of {kind} {id} in {self._path} is damaged, and has been set aside."
+        log.warning("%s", message)
+        await self._amend(position, body, "kind = 'damaged', id = kind || ' ' || id, live = 0")
+        raise Refusal("unavailable", f"{message} Try again: Waypost goes on without it.")
+
+    async def _amend(self, position: int, body: bytes, change: str, *values: object) -> None:
+        """Unless a commit has replaced that body meanwhile."""
+        where = "position = ? AND CAST(body AS BLOB) = CAST(? AS BLOB)"
+        statement = f"UPDATE OR REPLACE records SET {change} WHERE {where}"
+        try:
+            await self._write({statement: [(*values, position, body)]})
+        except sqlite3.Error as error:
+            raise self._failed("write to", error) from error
 
     async def _write(self, statements: Mapping[str, Sequence[tuple[object, ...]]]) -> None:
         connection = self._writer._conn
@@ -189,11 +282,41 @@ class Store:
         # aiosqlite's public calls cost a round trip to its thread each, on every tool call's path.
         await self._writer._execute(write)  # type: ignore[no-untyped-call]
 
-    async def _read(self, query: str, *values: object) -> list[sqlite3.Row]:
+    async def _read(self, query: str, *values: object, enough: int = 2**63) -> list[Row]:
+        """Ends with the first row that begins beyond `enough` bytes of bodies."""
+        connection = self._reader._conn
+
+        def read() -> list[Row]:
+            rows, size = [], 0
+            with closing(connection.execute(query, values)) as cursor:
+                for row in cursor:
+                    rows.append(row)
+                    if size > enough:
+                        break
+                    size += sum(len(field) for field in row if isinstance(field, bytes))
+            return rows
+
         try:
-            return list(await self._reader.execute_fetchall(query, values))
+            rows: list[Row] = await self._reader._execute(read)  # type: ignore[no-untyped-call]
+        except UnicodeError:
+            raise Refusal("setup", _NOT_UTF8) from None
         except sqlite3.Error as error:
-            raise Refusal("unavailable", f"Cannot read {self._path}: {error}.") from error
+            raise self._failed("read", error) from error
+        return rows
+
+    async def _page(self, limit: int, query: str, *values: object) -> tuple[list[Row], int | None]:
+        async with self._paging:
+            rows = await self._read(query, *values, limit + 1, enough=PAGE_BYTES)
+        size = 0
+        for count, (_, body, name) in enumerate(rows):
+            size += len(body) + len(name)
+            if count == limit or (count and size > PAGE_BYTES):
+                return rows[:count], rows[count - 1][0]
+        return rows, None
+
+    def _failed(self, doing: str, error: Exception, outcome: str = "") -> Refusal:
+        self.on_fault(refusal := faults.refusal(doing, self._path, error, outcome))
+        return refusal
 
     async def _flush(self) -> None:
         while self._waiting:
@@ -201,8 +324,8 @@ class Store:
             fault = None
             try:
                 await self._transact(group)
-            except (sqlite3.Error, UnicodeError) as error:
-                fault = f"Cannot write to {self._path}: {error}. Nothing was changed."
+            except (sqlite3.Error, MemoryError) as error:
+                fault = self._failed("write to", error, "Nothing was changed.").message
             for write in group:
                 if write.done.cancelled():
                     continue
@@ -228,20 +351,23 @@ class Store:
         await self._write(statements)
         if events:
             self.head += len(events)
-            written, self._written = self._written, asyncio.Event()
-            written.set()
+            self._wake()
+
+    def _wake(self) -> None:
+        written, self._written = self._written, asyncio.Event()
+        written.set()
 
 
-def _event(row: sqlite3.Row) -> Event:
-    event = Event.model_validate_json(row[1])
-    event.seq = row[0]
+def _event(row: Row) -> Event:
+    seq, body, subject = row
+    try:
+        event = Event.model_validate_json(body)
+    except ValidationError:
+        summary = "This event is damaged, and cannot be shown."
+        return _unstored(subject.decode(errors="replace"), "store/damaged", summary, seq)
+    event.seq = seq
     return event
 
 
-def _cut(rows: list[sqlite3.Row], limit: int) -> tuple[list[sqlite3.Row], int | None]:
-    size = 0
-    for count, (_, body) in enumerate(rows):
-        size += len(body)
-        if count == limit or (count and size > PAGE_CHARACTERS):
-            return rows[:count], rows[count - 1][0]
-    return rows, None
+def _unstored(subject: str, kind: str, summary: str, seq: int) -> Event:
+    return Event(seq=seq, subject=subject, kind=kind, summary=summary, at=datetime.now(UTC))

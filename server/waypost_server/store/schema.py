@@ -7,6 +7,7 @@ from pathlib import Path
 import aiosqlite
 
 from waypost_protocol.errors import Refusal
+from waypost_server.store import faults
 
 APPLICATION_ID = 0x57505354  # "WPST"
 
@@ -54,10 +55,7 @@ async def connect(path: Path, migrations: Sequence[str] = MIGRATIONS) -> aiosqli
         if connection:
             await connection.close()
         if isinstance(error, sqlite3.Error):
-            raise Refusal(
-                "unavailable",
-                f"Cannot open {path}: {error}. If it is damaged, move it aside to start afresh.",
-            ) from error
+            raise faults.refusal("open", path, error) from error
         raise
     return connection
 

@@ -38,6 +38,9 @@ class Environments:
         """False after a restart, until a client has given its own again."""
         return task_id in self._known and task_id not in self._borrowed
 
+    def in_use(self) -> list[Env]:
+        return list(self._known.values())
+
     def forget(self, task_id: str) -> None:
         self._known.pop(task_id, None)
 

@@ -8,7 +8,6 @@ from typing import Any
 from waypost_protocol import __version__
 from waypost_protocol.base import Model
 from waypost_protocol.errors import Refusal
-from waypost_protocol.events import Event
 from waypost_protocol.methods.daemon import Exported, ExportParams
 from waypost_protocol.methods.review import Output
 from waypost_protocol.reviews import Review
@@ -29,7 +28,7 @@ LONGEST_DIFF = 8 * 2**20
 
 async def export(services: Services, params: ExportParams, env: Env) -> Exported:
     store, task = services.store, await services.tasks.get(params.task_id)
-    events = await _log(store, task)
+    events = await store.whole_log(subject(task.id))
     ids = [event.data["reviewId"] for event in events if "reviewId" in event.data]
     found = [
         await store.get(job.KIND, id, Review)
@@ -46,14 +45,6 @@ async def export(services: Services, params: ExportParams, env: Env) -> Exported
     }
     await asyncio.to_thread(_write, Path(params.path), document, env)
     return Exported(path=params.path, events=len(events), reviews=len(reviews))
-
-
-async def _log(store: Store, task: Task) -> list[Event]:
-    events, cursor = await store.events(subject(task.id), 0, 1000)
-    while cursor:
-        more, cursor = await store.events(subject(task.id), cursor, 1000)
-        events += more
-    return events
 
 
 async def _in_full(store: Store, review: Review) -> dict[str, Any]:
@@ -83,10 +74,14 @@ def _plain(model: Model) -> dict[str, Any]:
 
 def _write(path: Path, document: dict[str, Any], env: Env) -> None:
     text = json.dumps(Redactor(env).within(document), indent=1, ensure_ascii=False)
+    created = False
     try:
         with path.open("x", encoding="utf-8") as file:
+            created = True
             file.write(f"{text}\n")
     except OSError as error:
+        if created:
+            path.unlink()
         raise Refusal(
             "setup", f"Cannot write {path}: {error.strerror}. Name another file."
         ) from error

@@ -4,11 +4,15 @@ import asyncio
 import json
 import logging
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.daemon import Collected, CollectParams
+from waypost_protocol.reviews import Review
+from waypost_protocol.tasks import Task
 from waypost_server.services import Services
 from waypost_server.store import Record
 from waypost_server.upkeep import objects
@@ -17,6 +21,8 @@ log = logging.getLogger(__name__)
 
 DAY = 86_400
 FIRST_LOOK = 300
+LONGEST_GAP = 7 * DAY
+"""More than this between two looks may be a clock that jumped, and does not count towards age."""
 
 # What stays: `task` and `review` hold the ids, `session` those that a task or a handoff cites.
 _KEPT = """
@@ -66,17 +72,36 @@ SELECT DISTINCT json_extract(body, '$.repository'), tree.atom FROM records, json
 WHERE kind IN ('task', 'review') AND tree.type = 'text'
     AND tree.key IN ('tree', 'base', 'acceptedTree')
 """
+_BROKEN = "SELECT id FROM records WHERE kind = :kind AND NOT json_valid(body)"
+_EARLIEST = "SELECT coalesce(min(written), :at) FROM events WHERE seq > :head"
 
 
-class LastRun(BaseModel):
+class Look(BaseModel):
     at: float
+    head: int
+    """The last event then. What came later is younger, whatever time it bears."""
+    age: float = 0
+    """Seconds since, as far as they can be believed."""
 
 
-async def collect(services: Services, params: CollectParams) -> Collected:
+class Looks(BaseModel):
+    """One a day, oldest first."""
+
+    looks: list[Look] = []
+
+
+async def collect(
+    services: Services, params: CollectParams, at_latest: float = float("inf")
+) -> Collected:
     store = services.store
     days = services.projects.user().retention_days if params.days is None else params.days
-    before = int(time.time() - days * DAY) + 1
+    before = int(min(time.time() - days * DAY + 1, at_latest))
     async with services.tasks.lock("retention"):
+        # The queries look inside these. Reading a damaged one mends it, or sets it aside.
+        for kind, model in (("task", Task), ("review", Review)):
+            for (id,) in await store.select(_BROKEN, {"kind": kind}):
+                with suppress(Refusal):
+                    await store.get(kind, id, model)
         finished = await store.select(_FINISHED, {"before": before}) if params.tasks else []
         # A worktree that is still there may hold unsaved work, and only its task leads to it.
         forgotten = [id for id, worktree in finished if not (worktree and Path(worktree).exists())]
@@ -97,15 +122,26 @@ async def daily(services: Services) -> None:
     while True:
         await asyncio.sleep(FIRST_LOOK)
         try:
-            last = await services.store.get("upkeep", "retention", LastRun)
-            # A clock that has jumped ahead would make everything old, so it first has to hold.
-            waited = time.time() - last.at if last else None
-            if services.busy or (waited is not None and 0 <= waited < DAY):
-                continue
-            await services.store.commit(
-                records=[Record("upkeep", "retention", LastRun(at=time.time()))]
-            )
-            if waited is not None and 0 <= waited < services.projects.user().retention_days * DAY:
-                await collect(services, CollectParams())
+            if not services.busy:
+                await look(services)
+        except Refusal as refusal:
+            log.warning("Old records could not be deleted. %s", refusal.message)
         except Exception:
             log.exception("Old records could not be deleted")
+
+
+async def look(services: Services) -> None:
+    """Deletes only what was there at a look which is old enough by the gaps since."""
+    store, now = services.store, time.time()
+    looks = (await store.get("upkeep", "retention", Looks) or Looks()).looks
+    if looks and 0 <= now - looks[-1].at < DAY:
+        return
+    for earlier in looks:
+        earlier.age += min(max(now - looks[-1].at, 0), LONGEST_GAP)
+    keep = services.projects.user().retention_days * DAY
+    old = [earlier for earlier in looks if earlier.age >= keep]
+    looks = [*old[-1:], *looks[len(old) :], Look(at=now, head=store.head)]
+    await store.commit(records=[Record("upkeep", "retention", Looks(looks=looks))])
+    if old:
+        ((earliest,),) = await store.select(_EARLIEST, old[-1].model_dump())
+        await collect(services, CollectParams(), min(old[-1].at, earliest))

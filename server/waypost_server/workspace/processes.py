@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
+from waypost_protocol.errors import Refusal
+from waypost_protocol.home import remedy
 from waypost_server.workspace.families import MARK, Family
 from waypost_server.workspace.output import Excerpt, Lines
 
@@ -80,6 +82,9 @@ class Processes:
         life.add_done_callback(ended)
         try:
             return await asyncio.shield(life)
+        except OSError as error:
+            cause = f"Cannot keep track of {argv[0]} in {self._ledger}: {error.strerror}."
+            raise Refusal("unavailable", f"{cause} {remedy(error)}") from error
         except asyncio.CancelledError:
             child.over.set()
             await asyncio.wait([life])

@@ -207,5 +207,7 @@ def _skipped(error: Exception, presence: Presence) -> Answer:
     else:
         log.error("A hook failed", exc_info=error)
         why = f"An internal fault ({type(error).__name__}); the daemon's log has the details."
-    told, presence.warned = presence.warned, True
+    kind = error.reason if isinstance(error, Refusal) else type(error).__name__
+    told = kind in presence.warned
+    presence.warned.add(kind)
     return Answer(message=None if told else f"Waypost let an event pass unchecked. {why}")

@@ -22,7 +22,8 @@ class Presence:
     said: str | None = None
     unheard: bool = False
     """Its last turn ended before the verdict came."""
-    warned: bool = False
+    warned: set[str] = field(default_factory=set)
+    """The kinds of fault that the person has been told of."""
 
     def announce(self, call: BeforeToolParams) -> None:
         tool = call.tool
