@@ -78,14 +78,26 @@ def test_a_linked_file_keeps_its_link_its_mode_and_its_bytes(world, shop, tmp_pa
     assert (shop.path / ".mcp.json").read_text() == "{}"
 
 
-@pytest.mark.parametrize("content", [b'{"mcpServers": ', "{}".encode("utf-16")])
-def test_one_file_that_cannot_be_read_leaves_all_of_them_alone(world, shop, content):
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{"mcpServers": ', "not valid JSON"),
+        (b'{"mcpServers": {},}', "Take out the comma"),
+        ("{}".encode("utf-16"), "Save it again as UTF-8"),
+    ],
+)
+def test_one_file_that_cannot_be_read_leaves_all_of_them_alone(world, shop, content, cause):
     (shop.path / ".mcp.json").write_bytes(content)
     before = files_in(shop)
 
     ran = world.cli("install", "claude", cwd=shop)
 
     assert (ran.code, ".mcp.json" in ran.err, files_in(shop)) == (2, True, before)
+    assert cause in ran.err
+
+
+def test_outside_a_repository_it_points_to_the_user_s_settings(world, tmp_path):
+    assert "With --user" in world.cli("install", "claude", cwd=tmp_path).out
 
 
 def test_an_agent_cannot_uninstall(world, shop):

@@ -1,7 +1,9 @@
 """The one place that reads a typed TOML file, and words what is wrong with it."""
 
 import difflib
+import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -9,11 +11,13 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from waypost_protocol.errors import Reason, Refusal
+from waypost_server.config import syntax
 
 M = TypeVar("M", bound=BaseModel)
 
 LARGEST_FILE = 4 * 2**20
 MOST_FAULTS_LISTED = 20
+COMPLAINTS = {"missing": "is required", "model_type": "should be a table of keys and values"}
 
 
 def read(path: Path, reason: Reason) -> bytes:
@@ -29,22 +33,38 @@ def read(path: Path, reason: Reason) -> bytes:
     return content
 
 
-def parse(content: bytes, path: Path, model: type[M], reason: Reason) -> M:
-    """A key that the model lacks is an error, since a misspelt check must not go unrun."""
+def parse(
+    content: bytes,
+    path: Path,
+    model: type[M],
+    reason: Reason,
+    elsewhere: Mapping[str, str] | None = None,
+) -> M:
+    """A key that the model lacks is an error, since a misspelt check must not go unrun.
+
+    `elsewhere` has the keys of another file, each with that file's name.
+    """
     try:
-        return model.model_validate(tomllib.loads(content.decode("utf-8-sig")), extra="forbid")
+        text = content.decode("utf-8-sig")
+        return model.model_validate(tomllib.loads(text), extra="forbid")
     except UnicodeDecodeError:
         raise Refusal(reason, f"{path} is not UTF-8. Save it again as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Refusal(reason, f"{path} is not valid TOML: {error}.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Refusal(reason, f"{path} is not valid TOML: {syntax.of_toml(text, error)}") from None
+    except RecursionError:
+        raise Refusal(reason, f"{path} is not valid TOML: it is nested too deeply.") from None
     except ValidationError as error:
-        raise Refusal(reason, f"Mend {path}:{faults(error, model)}") from None
+        raise Refusal(reason, f"Mend {path}:{faults(error, model, elsewhere or {})}") from None
 
 
-def faults(error: ValidationError, model: type[BaseModel]) -> str:
+def faults(
+    error: ValidationError, model: type[BaseModel], elsewhere: Mapping[str, str] | None = None
+) -> str:
     """One line for each fault. The values are left out, for they may be secrets."""
-    found = error.errors(include_url=False, include_input=False)[:MOST_FAULTS_LISTED]
-    return "".join(f"\n- {_place(fault['loc'])}: {_complaint(fault, model)}" for fault in found)
+    found = error.errors(include_url=False)[:MOST_FAULTS_LISTED]
+    return "".join(
+        f"\n- {_place(fault['loc'])}: {_complaint(fault, model, elsewhere)}" for fault in found
+    )
 
 
 def _place(location: tuple[int | str, ...]) -> str:
@@ -52,14 +72,35 @@ def _place(location: tuple[int | str, ...]) -> str:
     return "".join(parts).lstrip(".") or "the whole"
 
 
-def _complaint(fault: ErrorDetails, model: type[BaseModel]) -> str:
-    if fault["type"] != "extra_forbidden":
-        return fault["msg"].removeprefix("Value error, ")
-    for part in fault["loc"][:-1]:
+def _complaint(
+    fault: ErrorDetails, model: type[BaseModel], elsewhere: Mapping[str, str] | None
+) -> str:
+    """`elsewhere` is None for what is not a TOML file."""
+    kind = fault["type"]
+    if kind == "extra_forbidden":
+        return _unknown(fault["loc"], model, elsewhere or {})
+    if kind == "list_type" and elsewhere is not None:
+        if isinstance(fault["input"], dict):
+            return f"should be a list. Head each table with [[{fault['loc'][-1]}]]"
+        return "should be a list. Put it in [ ]"
+    if kind == "string_too_short" and fault["ctx"]["min_length"] == 1:
+        return "should not be empty"
+    return COMPLAINTS.get(kind) or re.sub(r"^(Value error,|Input|String|List) ", "", fault["msg"])
+
+
+def _unknown(
+    location: tuple[int | str, ...], top: type[BaseModel], elsewhere: Mapping[str, str]
+) -> str:
+    key, model = str(location[-1]), top
+    for part in location[:-1]:
         if isinstance(part, str) and part in model.model_fields:
             model = _model_in(model.model_fields[part].annotation) or model
     known = list(model.model_fields)
-    if close := difflib.get_close_matches(str(fault["loc"][-1]).lower(), known, n=1):
+    if model is top and key in elsewhere:
+        return f"unknown key here. It belongs in {elsewhere[key]}"
+    if key in top.model_fields:
+        return "unknown key in this table. If it is for the whole file, move it above all tables"
+    if close := difflib.get_close_matches(key.lower(), known, n=1):
         return f"unknown key. Did you mean `{close[0]}`?"
     return f"unknown key. Known here: {', '.join(known)}"
 

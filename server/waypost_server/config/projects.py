@@ -31,7 +31,8 @@ class Projects:
         if not self.user_file.exists():
             return UserKeys()
         content = files.read(self.user_file, "invalidConfig")
-        return files.parse(content, self.user_file, UserKeys, "invalidConfig")
+        elsewhere = dict.fromkeys(ProjectKeys.model_fields, f"a project's {FILE_NAME}")
+        return files.parse(content, self.user_file, UserKeys, "invalidConfig", elsewhere)
 
     async def config(self, repository: Repository | None) -> Config:
         layers: list[BaseModel] = [self.user()]
@@ -94,5 +95,6 @@ def file_of(repository: Repository) -> Path | None:
 
 def _load(repository: Repository, path: Path) -> tuple[ProjectKeys, str]:
     content = files.read(path, "invalidConfig")
-    keys = files.parse(content, path, ProjectKeys, "invalidConfig")
+    elsewhere = dict.fromkeys(UserKeys.model_fields, "your own config.toml")
+    keys = files.parse(content, path, ProjectKeys, "invalidConfig", elsewhere)
     return keys, f"{hashlib.sha256(content).hexdigest()} {repository.common}"

@@ -19,6 +19,11 @@ async def install(params: InstallParams, env: Env, store: Store) -> Installed:
     changed = await installation.install(adapter.parts(site), store)
     result = _result(adapter, params, changed)
     result.steps, result.notes = steps(adapter, site, root), notes(adapter, site)
+    if site.project and not await repository_of(params.cwd):
+        result.notes.append(
+            "This is not a git repository, so no task can start here. "
+            "With --user, Waypost is attached in all your projects."
+        )
     return result
 
 

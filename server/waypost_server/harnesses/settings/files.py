@@ -26,7 +26,7 @@ def read(file: Path) -> str | None:
             raise unusable(file, f"it is not a file of up to {LARGEST_FILE // 2**20} MiB")
         return file.read_bytes().decode()
     except UnicodeDecodeError:
-        raise unusable(file, "it is not in UTF-8") from None
+        raise unusable(file, "it is not UTF-8. Save it again as UTF-8") from None
     except OSError as error:
         raise unusable(file, error.strerror) from None
 
@@ -90,5 +90,5 @@ def write(file: Path, text: str | None) -> None:
 
 
 def unusable(file: Path, why: object) -> Refusal:
-    message = f"Cannot use {file}: {why}. Nothing was changed. Put that right, and try again."
-    return Refusal("invalidConfig", message)
+    cause = str(why).removesuffix(".")
+    return Refusal("invalidConfig", f"Cannot use {file}: {cause}. Nothing was changed.")
