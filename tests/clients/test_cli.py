@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import uuid
 
 from tests.support.shop import CHECK, OBJECTIVE, RIGHT, WRONG
 
@@ -17,7 +18,7 @@ def test_a_planned_task_by_hand(world, shop, tmp_path):
     assert "○ b  pending" in cli("task", "plan", tmp_path / "plan.toml")
     assert "▶ a  running" in cli("task", "start")
     shop.write({"prices.py": "syntax error"})
-    assert "✗ a  needsRevision" in cli("task", "submit", code=1)
+    assert "✗ a  sent back" in cli("task", "submit", code=1)
     shop.write({"prices.py": WRONG})
     cli("task", "submit")
     cli("task", "submit")
@@ -73,3 +74,57 @@ def test_the_cli_loads_nothing_heavy():
     script = "import sys, waypost.cli.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"pydantic", "pygls", "asyncio", "rich", "waypost_server"} & set(loaded)
+
+
+def test_a_task_is_named_alone_or_with_a_flag(world, client, shop):
+    def cli(*arguments):
+        return world.cli(*arguments, cwd=shop)
+
+    one, other = (
+        client.call("task/create", cwd=shop, objective=OBJECTIVE, checks=[CHECK])["id"]
+        for _ in range(2)
+    )
+    assert "has no review yet" in cli("review", one).err
+    assert "Name one" in cli("cancel", one, "--task", other).err
+    assert cli("task", "edit", other, "--objective", "Else", "--json").json["objective"] == "Else"
+    shop.write({"prices.py": WRONG})
+    assert cli("task", "submit", one, "--step", "main").code == 1
+    assert cli("task", "submit", "--task", other).code == 1
+    assert cli("review", one, "--json").json["taskId"] == one
+    assert cli("task", "accept", one, "--json").json["state"] == "complete"
+    assert cli("cancel", "--task", other, "--json").json["id"] == other
+
+
+def test_a_session_is_named_by_the_start_of_its_id(world, client, shop):
+    session = f"{uuid.uuid4()}"
+    world.connect("harness").call("session/open", sessionId=session, cwd=shop)
+    client.call("task/create", cwd=shop, objective=OBJECTIVE)
+
+    assert world.cli("task", "attach", "mistyped", cwd=shop).code == 2
+    assert f"Session   {session}" in world.cli("task", "attach", session[:8], cwd=shop).out
+    assert session in world.cli("guard", "status", session[:8]).out
+    assert session in world.cli("session", "show", "--session", session[:8]).out
+
+
+def test_a_run_whose_daemon_stops_says_how_to_go_on(own_world, shop):
+    arguments = ("run", OBJECTIVE, "--check", "true", "--agent-command", "sleep 600")
+    with own_world.spawn(*arguments, cwd=shop, text=True) as running:
+        id = running.stdout.readline().split()[1]
+        assert any("Attempt 1 started" in line for line in running.stdout)
+        own_world.cli("daemon", "stop")
+        said = running.communicate()[1]
+
+    assert (running.returncode, f"{id} is paused. `waypost resume {id}`" in said) == (3, True)
+    assert "paused: restart" in own_world.cli("status", id).out
+
+
+def test_the_only_queued_task_needs_no_name(own_world, shop):
+    def queue(*arguments):
+        return own_world.cli("queue", *arguments, "--json", cwd=shop).json
+
+    add = ("add", OBJECTIVE, "--check", "true", "--agent-command", "true")
+    assert queue("remove")["error"]["reason"] == "notFound"
+    first = own_world.connect().call("task/create", cwd=shop, objective="First")["id"]
+    waiting = queue(*add, "--after", first)["id"]
+    removed = queue("remove")
+    assert (removed["id"], "queued" in removed) == (waiting, False)

@@ -1,3 +1,4 @@
+import shutil
 import tomllib
 
 import pytest
@@ -43,6 +44,21 @@ def test_init_writes_a_trusted_file_and_never_overwrites(world, client, shop):
     assert (shop.path / ".waypost.toml").read_text() == written
 
 
+def test_init_names_a_tool_that_is_not_installed(world, shop, tmp_path):
+    shop.write({"uv.lock": ""})
+    (tmp_path / "git").symlink_to(shutil.which("git"))
+    world.connect()
+    ran = world.cli("init", cwd=shop, env={"PATH": str(tmp_path)})
+    assert (ran.code, ran.out.count("`uv` is not on your PATH")) == (0, 1)
+
+
+def test_a_projects_key_in_the_users_file_is_sent_there(own_world, shop):
+    own_world.connect()
+    own_world.configure('checks = ["true"]')
+    ran = own_world.cli("verify", cwd=shop)
+    assert (ran.code, "It belongs in a project's .waypost.toml" in ran.err) == (2, True)
+
+
 def test_trust_is_by_content_and_repository(world, client, shop, tmp_path):
     shop.write({".waypost.toml": 'checks = ["true"]'})
     with pytest.raises(WaypostError, match="waypost trust"):
@@ -70,10 +86,10 @@ def test_a_file_saved_on_windows_means_the_same(client, shop):
         (b'check = ["x"]', "Did you mean `checks`?"),
         (b'Checks = ["x"]', "Did you mean `checks`?"),
         (b'checks = [{ run = "x", timout = 1 }]', "Did you mean `timeout`?"),
-        (b'checks = "x"', "checks: Input should be a valid list"),
+        (b'checks = "x"', "checks: should be a list. Put it in [ ]"),
         (b'checks = ["x"', "not valid TOML"),
         ('checks = ["x"]'.encode("utf-16"), "not UTF-8"),
-        (b'[models.x]\nbase_url = "http://localhost"', "models: unknown key"),
+        (b'[models.x]\nbase_url = "http://localhost"', "It belongs in your own config.toml"),
         (b'checks = [{ run = "x", cwd = "../out" }]', "inside the repository"),
     ],
 )

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, connect
-from waypost.cli import options, task_view, terminal
+from waypost.cli import layout, options, task_view, terminal
 from waypost.cli.terminal import Line
 from waypost.client import Json
 
-commands = typer.Typer()
+commands = layout.Commands()
 
 
 @commands.command()
@@ -30,7 +30,10 @@ def ask(
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Ask how a task stands or why a review failed, or have an idea drafted as an objective."""
+    """Ask the reviewer's model about a task.
+
+    It can say how the task stands or why a review failed, or draft an idea as an objective.
+    """
     with connect() as client:
         if apply:
             changed = client.call("consult/apply", exchangeId=apply)

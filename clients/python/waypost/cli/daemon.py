@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, client, connect
-from waypost.cli import options, terminal
+from waypost.cli import layout, options, terminal
+from waypost.cli.naming import SameTask, either
 from waypost_protocol.home import Home
 
-commands = typer.Typer()
-daemon_commands = typer.Typer(
-    no_args_is_help=True, help="The daemon starts when it is needed, and leaves when it is idle."
+commands = layout.Commands()
+daemon_commands = commands.group(
+    "daemon", "Look at the daemon, or stop it. It starts when it is needed."
 )
-commands.add_typer(daemon_commands, name="daemon")
 
 
 @commands.command()
@@ -26,7 +26,7 @@ def serve(
     ] = False,
     stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True,
 ) -> None:
-    """Speak JSON-RPC on standard input and output, for an editor or a harness."""
+    """Speak JSON-RPC and LSP on standard input and output."""
     from waypost import relay
 
     raise typer.Exit(relay.serve(standalone))
@@ -44,25 +44,39 @@ def gc(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Delete old logs, reviews and snapshots that no task or handoff cites."""
+    """Delete old logs, reviews and snapshots. What a task or a handoff cites stays."""
     with connect() as connection:
         gone = connection.call("daemon/collect", days=days, tasks=tasks, dryRun=dry_run)
-    counts = ", ".join(f"{name}: {gone[name]:,}" for name in ("tasks", "events", "records"))
+    kinds = (kind for kind in ("task", "event", "record") if gone[f"{kind}s"])
+    counts = ", ".join(f"{gone[f'{k}s']:,} {k}{'s' * (gone[f'{k}s'] > 1)}" for k in kinds)
     verb = "Would delete" if dry_run else "Deleted"
-    terminal.show(gone, [f"{verb} what is over {gone['days']:g} days old. {counts}."], as_json)
+    message = f"{verb} {counts or 'nothing'}. It keeps the last {gone['days']:g} days."
+    terminal.show(gone, [message], as_json)
 
 
 @commands.command()
 def export(
     task: options.TaskArgument = None,
+    same: SameTask = None,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Default: waypost-TASK.json, here.")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A new file to write. Default: waypost-TASK.json, here.",
+        ),
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write a task with its log, reviews, evidence and diff to one JSON file."""
+    """Write all about a task to one JSON file.
+
+    It has the task's log, reviews, evidence and diff, with secrets masked.
+    """
+    if output == Path("-"):
+        raise WaypostError("invalidParams", "An export goes to a file. Name one for --output.")
     with connect() as connection:
-        id = connection.call("task/get", options.which_task(task))["id"]
+        id = connection.call("task/get", options.which_task(either(task, same)))["id"]
         path = options.here() / (output or f"waypost-{id}.json")
         written = connection.call("task/export", taskId=id, path=path)
     terminal.show(written, [f"Wrote {written['path']}."], as_json)

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from waypost import connect, launchers
-from waypost.cli import options, terminal
+from waypost.cli import layout, options, terminal
 from waypost.cli.terminal import Line, field
 from waypost.client import Json
 
-commands = typer.Typer()
+commands = layout.Commands()
 
 Harness = Annotated[
     str, typer.Argument(metavar="HARNESS", help="claude, codex, gemini, opencode, cursor or dsh.")
@@ -22,16 +22,17 @@ ForUser = Annotated[
 
 @commands.command()
 def install(harness: Harness, user: ForUser = False, as_json: options.AsJson = False) -> None:
-    """Attach Waypost to an agent's CLI or editor, through its hooks and MCP."""
+    """Attach Waypost to an agent's CLI or editor. It adds hooks and an MCP server."""
     with connect() as client:
         done = client.call("harness/install", _where(harness, user))
     launchers.write()
+    then = "Then work" if done["steps"] else "Work"
     state = "is now" if done["changed"] else "was already"
     lines = [
         Line(f"Waypost {state} attached to {done['title']}, {_scope(done)}."),
         *(Line(f"  {file}", "dim") for file in done["changed"]),
         *_advice(done),
-        Line("Work as before. In a new session, `/task OBJECTIVE` has the work supervised."),
+        Line(f"{then} as before. In a new session, `/task OBJECTIVE` has the work supervised."),
     ]
     terminal.show(done, lines, as_json)
 
@@ -51,7 +52,7 @@ def uninstall(harness: Harness, user: ForUser = False, as_json: options.AsJson =
 
 @commands.command()
 def doctor(as_json: options.AsJson = False) -> None:
-    """Send an event through each installed hook, and say what is left to do."""
+    """Try each installed hook, and say what is left to do."""
     with connect() as client:
         found = client.call("harness/doctor", cwd=options.here())
     terminal.show(found, _diagnosis(found), as_json)
@@ -60,7 +61,7 @@ def doctor(as_json: options.AsJson = False) -> None:
 
 @commands.command()
 def mcp() -> None:
-    """Offer an agent Waypost's tools, over MCP on standard input and output."""
+    """Serve Waypost's tools over MCP, on standard input and output."""
     from waypost import mcp_server
 
     mcp_server.serve()
@@ -88,7 +89,9 @@ def _diagnosis(found: Json) -> Iterator[Line]:
     yield field("Checks", "\n".join(found["checks"]) or "none")
     yield field("Reviewer", found.get("reviewer", "the CLI that does the work"))
     yield field("Sandbox", found.get("sandbox", "none"))
-    yield from _advice(found)
+    if found["steps"] or found["notes"]:
+        yield Line("In general", "bold")
+        yield from _advice(found)
 
 
 def _advice(found: Json) -> Iterator[Line]:

@@ -1,20 +1,22 @@
 """Shaping a plan: `waypost draft`, `replan`, `step ...` and `invariant`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from waypost import WaypostError, connect
-from waypost.cli import options, runs, task_view, terminal
+from waypost.cli import layout, options, runs, task_view, terminal
+from waypost.cli.naming import SameTask, either
 from waypost.cli.options import AsJson, TaskArgument, TaskOption
 from waypost.cli.steering import change
 from waypost.cli.terminal import Line
 
-commands = typer.Typer()
-step_commands = typer.Typer(no_args_is_help=True, help="Change the steps that are still pending.")
-commands.add_typer(step_commands, name="step")
+commands = layout.Commands()
+step_commands = commands.group("step", "Change the steps that are still pending.")
 
+Step = Annotated[str, typer.Argument(help="Its id, as `waypost status` shows it.")]
 Objective = Annotated[str | None, typer.Option(metavar="TEXT", help="What is to be done.")]
 Acceptance = Annotated[str | None, typer.Option(metavar="TEXT", help="When it is done.")]
 StepCheck = Annotated[
@@ -35,7 +37,7 @@ After = Annotated[str | None, typer.Option(metavar="STEP", help="Put it after th
 
 @commands.command()
 def draft(
-    objective: str,
+    objective: Annotated[str, typer.Argument(help="What is to be done.")],
     agent: options.Agent = None,
     agent_command: options.AgentCommand = None,
     as_json: AsJson = False,
@@ -64,19 +66,25 @@ def draft(
         except OSError as error:
             terminal.say(found["text"], aside=as_json)
             raise WaypostError("setup", f"Cannot write {output}: {error.strerror}.") from None
-        terminal.say(f"Read {output}, then `waypost run OBJECTIVE --plan {output}`.", aside=True)
+        quoted = shlex.quote(str(output))
+        terminal.say(f"Read {output}, then `waypost run OBJECTIVE --plan {quoted}`.", aside=True)
 
 
 @commands.command()
 def replan(
     task: TaskArgument = None,
+    same: SameTask = None,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="What to bear in mind.")] = None,
     preview: Annotated[bool, typer.Option("--preview", help="Only show the diff.")] = False,
     confirm: Annotated[bool, typer.Option("--confirm", help="Take what was proposed.")] = False,
     dismiss: Annotated[bool, typer.Option("--dismiss", help="Drop what was proposed.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Have a model reread the code, and sharpen, reorder or drop the pending steps."""
+    """Have a model reconsider the pending steps.
+
+    It rereads the code, and sharpens, reorders or drops them.
+    """
+    task = either(task, same)
     if confirm + dismiss + bool(preview or note) > 1:
         raise WaypostError("invalidParams", "--confirm and --dismiss each stand alone.")
     if confirm:
@@ -101,14 +109,18 @@ def replan(
 
 
 @commands.command()
-def invariant(text: str, task: TaskOption = None, as_json: AsJson = False) -> None:
-    """Add a decision that every later step of a task is told to keep to."""
+def invariant(
+    text: Annotated[str, typer.Argument(help="The decision.")],
+    task: TaskOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a decision that every later step must keep to."""
     change("addInvariant", task, as_json, text=text)
 
 
 @step_commands.command()
 def add(
-    title: str,
+    title: Annotated[str, typer.Argument(help="The step in one line.")],
     id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Its name.")] = None,
     objective: Objective = None,
     acceptance: Acceptance = None,
@@ -128,7 +140,7 @@ def add(
 
 @step_commands.command()
 def edit(
-    step: str,
+    step: Step,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="Its new title.")] = None,
     objective: Objective = None,
     acceptance: Acceptance = None,
@@ -147,7 +159,7 @@ def edit(
 
 @step_commands.command()
 def move(
-    step: str,
+    step: Step,
     before: Before = None,
     after: After = None,
     task: TaskOption = None,
@@ -160,7 +172,7 @@ def move(
 
 
 @step_commands.command()
-def remove(step: str, task: TaskOption = None, as_json: AsJson = False) -> None:
+def remove(step: Step, task: TaskOption = None, as_json: AsJson = False) -> None:
     """Drop a pending step. Work that it has left is saved under a ref."""
     change("removeStep", task, as_json, nodeId=step)
 

@@ -19,6 +19,7 @@ UNSAID = {
     "task/paused",
     "task/asked",
     "task/cancelled",
+    "task/runStarted",
     "task/runEnded",
     "task/cautioned",
     "task/limited",

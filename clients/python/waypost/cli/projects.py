@@ -1,16 +1,18 @@
 """`waypost init` and `trust`."""
 
-import typer
+import shutil
 
 from waypost import connect
-from waypost.cli import options, terminal
+from waypost.cli import layout, options, terminal
 
-commands = typer.Typer()
+commands = layout.Commands()
+
+TOOLS = {"python3", "uv", "poetry", "pdm", "npm", "pnpm", "yarn", "bun", "go", "cargo", "make"}
 
 
 @commands.command()
 def init(as_json: options.AsJson = False) -> None:
-    """Write .waypost.toml with the checks that this project seems to have."""
+    """Find this project's checks, and write .waypost.toml."""
     _report("project/init", "Wrote", as_json)
 
 
@@ -26,6 +28,16 @@ def _report(method: str, done: str, as_json: bool) -> None:
     lines = [f"{done} {project['path']}."]
     if project["commands"]:
         lines += ["It lets Waypost run:", *(f"  {command}" for command in project["commands"])]
+    for program in _missing(project["commands"]):
+        lines.append(f"`{program}` is not on your PATH. Install it, or edit the file.")
+    if method == "project/init" and project["checks"]:
+        lines.append("`waypost verify` tries the checks. After any edit, run `waypost trust`.")
     if not project["checks"]:
         lines.append("It has no checks. Add your test command to `checks`, then `waypost trust`.")
     terminal.show(project, lines, as_json)
+
+
+def _missing(commands: list[str]) -> list[str]:
+    """Of the tools that `init` proposes: another word may be the shell's, or come by `setup`."""
+    programs = dict.fromkeys(command.split()[0] for command in commands)
+    return [program for program in programs if program in TOOLS and not shutil.which(program)]

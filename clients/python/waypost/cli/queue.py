@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from waypost import connect
-from waypost.cli import options, runs, task_view, terminal
+from waypost import Client, WaypostError, connect
+from waypost.cli import layout, options, runs, task_view, terminal
+from waypost.cli.naming import SameTask, either
 from waypost.cli.terminal import Line, headline
 from waypost.client import Json
 
-commands = typer.Typer()
-queue_commands = typer.Typer(no_args_is_help=True, help="Runs that start when a slot is free.")
-commands.add_typer(queue_commands, name="queue")
+commands = layout.Commands()
+queue_commands = commands.group("queue", "Runs that start when a slot is free.")
 
 
 @queue_commands.command()
@@ -35,7 +35,7 @@ def add(
     max_minutes: options.MaxMinutes = None,
     agent_timeout: options.AgentTimeout = None,
     parallel: options.Parallel = None,
-    priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first.")] = 0,
+    priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first. Default: 0.")] = 0,
     after: Annotated[
         list[str] | None,
         typer.Option(metavar="TASK", help="Wait for this task, and start from its commits."),
@@ -43,7 +43,7 @@ def add(
     task: options.ExistingTask = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Queue a run, with the options of `waypost run`, and return at once."""
+    """Queue a run, and return at once. It takes the options of `waypost run`."""
     with connect() as client:
         request = runs.request_of(context.params)
         queued = client.call("queue/add", request, priority=priority, after=after)
@@ -52,17 +52,23 @@ def add(
 
 @queue_commands.command("list")
 def list_entries(as_json: options.AsJson = False) -> None:
-    """Show what is queued, in all repositories, and what each task waits for."""
+    """Show what is queued in all repositories, and what it waits for."""
     with connect() as client:
         queue = client.call("queue/list")
     terminal.show(queue, _listing(queue), as_json)
 
 
 @queue_commands.command()
-def remove(task: str, as_json: options.AsJson = False) -> None:
+def remove(
+    task: Annotated[
+        str | None, typer.Argument(metavar="[TASK]", help="Optional where only one is queued.")
+    ] = None,
+    same: SameTask = None,
+    as_json: options.AsJson = False,
+) -> None:
     """Take a task out of the queue. `resume` runs it; `cancel` ends it."""
     with connect() as client:
-        changed = client.call("queue/remove", taskId=task)
+        changed = client.call("queue/remove", taskId=either(task, same) or _only_entry(client))
     terminal.show(changed, task_view.in_full(changed), as_json)
 
 
@@ -73,12 +79,25 @@ def service(
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Print a unit that keeps the queue going over a logout or a reboot. Installs nothing."""
+    """Print a systemd or launchd unit for the daemon.
+
+    It keeps the queue going over a logout or a reboot. Nothing is installed.
+    """
     with connect() as client:
         unit = client.call("queue/service", system=system)
     terminal.show(unit, [unit["text"].rstrip("\n")], as_json)
     for title, key in () if as_json else (("To enable it:", "enable"), ("To undo that:", "undo")):
         terminal.say("", Line(title, "bold"), *(f"  {line}" for line in unit[key]), aside=True)
+
+
+def _only_entry(client: Client) -> str:
+    here = client.pages("task/list", "tasks", cwd=options.here(), unfinished=True)
+    ids: list[str] = [task["id"] for task in here if "queued" in task]
+    if not ids:
+        raise WaypostError("notFound", "Nothing of this repository is queued.")
+    if len(ids) > 1:
+        raise WaypostError("ambiguous", f"Several tasks are queued. Name one: {', '.join(ids)}.")
+    return ids[0]
 
 
 def _listing(queue: Json) -> Iterator[Line]:

@@ -39,7 +39,7 @@ def in_full(review: Json) -> Iterator[Line]:
     yield Line(review["id"], "bold").add(f"  {review['kind']} review")
     if "taskId" in review:
         node = (
-            f", node {review['nodeId']}, attempt {review['attempt']}" if "nodeId" in review else ""
+            f", step {review['nodeId']}, attempt {review['attempt']}" if "nodeId" in review else ""
         )
         yield field("Task", f"{review['taskId']}{node}")
     if "tree" in review:
@@ -66,6 +66,15 @@ def in_full(review: Json) -> Iterator[Line]:
     yield verdict(review)
     if "acceptedAt" in review:
         yield Line("A person has accepted what it objected to.", "green")
+
+
+def accepted(review: Json) -> Iterator[Line]:
+    """What a person has just accepted, and what still stands."""
+    yield from findings(review, most_lines=0)
+    if "acceptedAt" in review or not any(finding["blocking"] for finding in review["findings"]):
+        yield Line(f"✓ You accepted the findings of review {review['id']}.", "green")
+    else:
+        yield Line("What is marked ✗ is no matter of judgement, and still stands.", "yellow")
 
 
 def usage(used: Json) -> str:

@@ -5,17 +5,20 @@ from typing import Annotated
 
 import typer
 
-from waypost import connect
-from waypost.cli import options, progress, review_view, terminal
+from waypost import Client, WaypostError, connect
+from waypost.cli import layout, options, progress, review_view, terminal
+from waypost.cli.naming import SameTask, either
 from waypost.cli.terminal import Line
 from waypost.client import Json
 
-commands = typer.Typer()
+commands = layout.Commands()
 
 
 @commands.command()
 def verify(
-    base: Annotated[str, typer.Option(metavar="REV", help="What to compare with.")] = "HEAD",
+    base: Annotated[
+        str, typer.Option(metavar="REV", help="What to compare with. Default: HEAD.")
+    ] = "HEAD",
     check: options.Checks = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no earlier pass.")] = False,
     objective: Annotated[
@@ -68,9 +71,13 @@ def verify(
 
 @commands.command()
 def review(
-    review: Annotated[
-        str | None, typer.Argument(metavar="[REVIEW]", help="Absent: the latest here.")
+    id: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[TASK|REVIEW]", help="Of a task, its latest. Absent: the latest here."
+        ),
     ] = None,
+    same: SameTask = None,
     output: Annotated[
         bool, typer.Option("--output", help="Add all that each check printed.")
     ] = False,
@@ -85,12 +92,10 @@ def review(
 ) -> None:
     """Show a review in full."""
     with connect() as client:
-        found = client.call(
-            "review/get", {"reviewId": review} if review else {"cwd": options.here()}
-        )
+        found = _review(client, either(id, same))
         if accept:
             found = client.call("review/accept", reviewId=found["id"])
-        lines = list(review_view.in_full(found))
+        lines = list(review_view.accepted(found) if accept else review_view.in_full(found))
         if evidence:
             found |= client.call("review/evidence", reviewId=found["id"])
             for item in found["evidence"]:
@@ -108,10 +113,23 @@ def report(
         str | None,
         typer.Argument(metavar="[TASK|REVIEW]", help="Absent: what was reviewed last here."),
     ] = None,
+    same: SameTask = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Print an account of a task or a review as Markdown, for a pull request."""
+    """Print a task or a review as Markdown, for a pull request."""
+    id = either(id, same)
     which = {"reviewId": id} if id and id.startswith("r-") else options.which_task(id)
     with connect() as client:
         found = client.call("review/report", which)
     terminal.show(found, [found["markdown"].rstrip()], as_json)
+
+
+def _review(client: Client, id: str | None) -> Json:
+    if not id or id.startswith("r-"):
+        return client.call("review/get", {"reviewId": id} if id else {"cwd": options.here()})
+    client.call("task/get", taskId=id)
+    events = client.pages("events/list", "events", subject=f"task:{id}", limit=1000)
+    ids = [event["data"]["reviewId"] for event in events if "reviewId" in event["data"]]
+    if not ids:
+        raise WaypostError("notFound", f"Task {id} has no review yet.")
+    return client.call("review/get", reviewId=ids[-1])

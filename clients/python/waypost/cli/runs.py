@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, connect
-from waypost.cli import options, progress, task_view, terminal
+from waypost.cli import layout, options, progress, task_view, terminal
+from waypost.cli.naming import SameTask, either
 from waypost.client import Json
 
-commands = typer.Typer()
+commands = layout.Commands()
 
 
 # From the names of options to those of params.
@@ -34,6 +35,8 @@ WORKER = {
     "in_place": "inPlace",
     "parallel": "parallel",
 }
+# What is said of a run's risks is said before it starts, and not at each decision.
+STARTS = ("task/run", "task/approve")
 CODES = {"setup": terminal.BAD_INPUT, "fault": terminal.FAULT}
 
 
@@ -63,7 +66,14 @@ def run(
     task: options.ExistingTask = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Have an agent work on a branch of its own until the work is accepted."""
+    """Have an agent work on a task until the work is accepted.
+
+    It works in a worktree, on a branch of its own. Ctrl-C ends the agent and pauses the task.
+
+    \b
+    waypost run "Fix the login bug" --check "pytest -q" --agent claude
+    waypost run "Migrate orders" --plan plan.toml --agent-command "my-agent"
+    """
     raise typer.Exit(proceed("task/run", request_of(context.params), as_json))
 
 
@@ -71,6 +81,7 @@ def run(
 def resume(
     context: typer.Context,
     task: options.TaskArgument = None,
+    same: SameTask = None,
     max_steps: options.MaxSteps = None,
     max_cost: options.MaxCost = None,
     max_tokens: options.MaxTokens = None,
@@ -87,13 +98,13 @@ def resume(
 ) -> None:
     """Continue a paused task, and follow it."""
     params: Json = {"note": note, "reviewer": reviewer, "fromSaved": from_saved}
-    params |= options.which_task(task) | _given(context.params, BOUNDS)
+    params |= options.which_task(either(task, same)) | _given(context.params, BOUNDS)
     raise typer.Exit(proceed("task/resume", params, as_json))
 
 
 @commands.command()
 def demo() -> None:
-    """Watch a scripted agent claim success, be refused, and put it right. Needs no key."""
+    """Watch a false claim of success be refused. The agent is a script, and needs no key."""
     from waypost.demo import tour
 
     raise typer.Exit(tour.play())
@@ -110,7 +121,10 @@ def request_of(given: Json) -> Json:
         message = "With --task, the task keeps its own terms. `waypost task edit` changes them."
         raise WaypostError("invalidParams", message)
     if not given["task"] and not (given["objective"] or "").strip():
-        raise WaypostError("invalidParams", 'Say what is to be done: waypost run "OBJECTIVE".')
+        why = " A plan needs one too: the whole is reviewed against it." if given["plan"] else ""
+        raise WaypostError(
+            "invalidParams", f'Say what is to be done: waypost run "OBJECTIVE".{why}'
+        )
     create = None if given["task"] else {"cwd": options.here(), **terms}
     return {"taskId": given["task"], "create": create, **_given(given, BOUNDS | WORKER)}
 
@@ -126,7 +140,7 @@ def proceed(method: str, params: Json, as_json: bool) -> int:
         task = client.call(method, params)
         followed = task.get("run", {}).get("active") or task["state"] == "reviewing"
         if followed:
-            task = _followed(client, task, as_json)
+            task = _followed(client, task, as_json, warn=method in STARTS)
     if as_json:
         terminal.dump(task)
     if fault := task.get("run", {}).get("fault"):
@@ -147,11 +161,11 @@ def proceed(method: str, params: Json, as_json: bool) -> int:
     return terminal.NOT_ACCEPTED if stopped or unfinished else terminal.DONE
 
 
-def _followed(client: Client, task: Json, as_json: bool) -> Json:
+def _followed(client: Client, task: Json, as_json: bool, *, warn: bool) -> Json:
     id = task["id"]
     try:
         if task.get("run", {}).get("active"):
-            terminal.say(*task_view.opening(task), aside=as_json)
+            terminal.say(*task_view.opening(task, warn=warn), aside=as_json)
         progress.follow(client, f"task:{id}", _has_settled, aside=as_json)
         return client.call("task/get", taskId=id)
     except KeyboardInterrupt:
@@ -164,7 +178,10 @@ def _followed(client: Client, task: Json, as_json: bool) -> Json:
                 return other.call("task/get", taskId=id)
     except WaypostError as error:
         if error.reason == "disconnected":
-            error.message += f" `waypost resume {id}` continues the task."
+            error.message = (
+                f"The daemon stopped, so task {id} is paused. "
+                f"`waypost resume {id}` starts the daemon again, and continues the task."
+            )
         raise
 
 

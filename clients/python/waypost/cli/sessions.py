@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from waypost import connect
-from waypost.cli import options, session_view, terminal
+from waypost.cli import layout, options, session_view, terminal
+from waypost.cli.naming import SameSession, either
 from waypost.cli.options import AsJson
 from waypost.client import Json
 
-commands = typer.Typer()
-session_commands = typer.Typer(no_args_is_help=True, help="Look into one session, or steer it.")
-commands.add_typer(session_commands, name="session")
+commands = layout.Commands()
+session_commands = commands.group("session", "Look into one session, or steer it.")
 
 WHICH = "Its id, or the start of it. Absent: the latest one here."
 SessionArgument = Annotated[str | None, typer.Argument(metavar="[SESSION]", help=WHICH)]
@@ -32,10 +32,12 @@ def sessions(
 
 
 @session_commands.command()
-def show(session: SessionArgument = None, as_json: AsJson = False) -> None:
+def show(
+    session: SessionArgument = None, same: SameSession = None, as_json: AsJson = False
+) -> None:
     """Show a session's mode, progress, facts and unsettled calls."""
     with connect() as client:
-        found = client.call("session/get", _which(session))
+        found = client.call("session/get", _which(either(session, same)))
         facts = client.call("runtime/listFacts", sessionId=found["id"])["facts"]
         progress = client.call("runtime/getProgress", sessionId=found["id"])
     value = found | {"facts": facts, "progress": progress}
@@ -45,17 +47,19 @@ def show(session: SessionArgument = None, as_json: AsJson = False) -> None:
 @session_commands.command()
 def log(
     session: SessionArgument = None,
+    same: SameSession = None,
     last: Annotated[
         int | None, typer.Option("--last", metavar="N", min=1, help="Only the last N events.")
     ] = None,
-    follow: Annotated[bool, typer.Option("--follow", help="Go on as events arrive.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on as events arrive.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show a session's timeline, oldest first."""
     if follow and as_json:
         raise typer.BadParameter("--json prints one value, so it cannot --follow.")
     with connect() as client:
-        subject = f"session:{client.call('session/get', _which(session))['id']}"
+        found = client.call("session/get", _which(either(session, same)))
+        subject = f"session:{found['id']}"
         events = deque(client.pages("events/list", "events", subject=subject, limit=1000), last)
         terminal.show({"events": list(events)}, map(session_view.moment, events), as_json)
         if follow:
@@ -66,10 +70,10 @@ def log(
 
 
 @session_commands.command()
-def why(session: SessionArgument = None, as_json: AsJson = False) -> None:
-    """Say why the latest call that was denied was. `log` has the earlier ones."""
+def why(session: SessionArgument = None, same: SameSession = None, as_json: AsJson = False) -> None:
+    """Explain the latest denial of a call. `log` has the earlier ones."""
     with connect() as client:
-        denial = client.call("session/get", _which(session)).get("denial")
+        denial = client.call("session/get", _which(either(session, same))).get("denial")
     lines = session_view.why(denial) if denial else ["No call of this session was denied."]
     terminal.show({"denial": denial}, lines, as_json)
 
@@ -111,7 +115,12 @@ def mode(
     as_json: AsJson = False,
 ) -> None:
     """Switch what the runtime does in one session. `mode` in .waypost.toml sets it for all."""
-    setting = {"mode": name, "preset": preset, "switches": switches or None, "followUp": follow_up}
+    setting = {
+        "mode": name and name.lower(),
+        "preset": preset and preset.lower(),
+        "switches": switches or None,
+        "followUp": follow_up,
+    }
     changes = any(value is not None for value in setting.values())
     if reset and changes:
         raise typer.BadParameter("--reset takes no setting.")

@@ -5,17 +5,20 @@ from typing import Annotated
 
 import typer
 
-from waypost import connect
-from waypost.cli import options, runs, task_view, terminal
+from waypost import WaypostError, connect
+from waypost.cli import layout, options, runs, task_view, terminal
+from waypost.cli.naming import SameTask, either, whole_session_id
 from waypost.cli.options import AsJson, TaskArgument, TaskOption
 
-commands = typer.Typer()
-task_commands = typer.Typer(no_args_is_help=True, help="Every other step of a task's life.")
-commands.add_typer(task_commands, name="task")
+commands = layout.Commands()
+task_commands = commands.group(
+    "task", "Answer, accept, edit or reopen a task, or work on it yourself."
+)
 
-NodeArgument = Annotated[
-    str | None, typer.Argument(metavar="[NODE]", help="Optional where only one can be meant.")
+Step = Annotated[
+    str | None, typer.Option("--step", metavar="ID", help="Optional where only one can be meant.")
 ]
+Reason = Annotated[str, typer.Argument(help="What is wrong. The agent is told.")]
 Report = Annotated[str | None, typer.Option(metavar="TEXT", help="An account of the work.")]
 
 
@@ -30,37 +33,43 @@ def _proceed(verb: str, task: str | None, as_json: bool, **params: object) -> No
 
 
 @commands.command()
-def approve(task: TaskArgument = None, as_json: AsJson = False) -> None:
-    """Approve a task's plan and the commands in it, or in advance the plan to come."""
-    _proceed("approve", task, as_json)
+def approve(task: TaskArgument = None, same: SameTask = None, as_json: AsJson = False) -> None:
+    """Approve a task's plan, and the commands in it.
+
+    Before there is a plan, it approves in advance one that runs only your own commands.
+    """
+    _proceed("approve", either(task, same), as_json)
 
 
 @commands.command()
 def pause(
     task: TaskArgument = None,
+    same: SameTask = None,
     now: Annotated[
         bool, typer.Option("--now", help="End the agent, instead of letting it finish its attempt.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Stop Waypost's own turns and reviews of a task."""
-    change("pause", task, as_json, interrupt=now)
+    change("pause", either(task, same), as_json, interrupt=now)
 
 
 @commands.command()
-def cancel(task: TaskArgument = None, as_json: AsJson = False) -> None:
-    """End a task for good. Its branch and its files stay."""
-    change("cancel", task, as_json)
+def cancel(task: TaskArgument = None, same: SameTask = None, as_json: AsJson = False) -> None:
+    """End a task for good. Its branch stays."""
+    change("cancel", either(task, same), as_json)
 
 
 @task_commands.command()
 def create(
-    objective: str,
+    objective: Annotated[str, typer.Argument(help="What is to be done.")],
     check: options.Checks = None,
     item: options.Checklist = None,
     plan: options.PlanFile = None,
     planned: Annotated[bool, typer.Option("--planned", help="Ask the agent for a plan.")] = False,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Attach it here.")] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Hand it to this session.")
+    ] = None,
     reviewer: options.Reviewer = None,
     independent: options.Independent = None,
     tolerate_failing: options.TolerateFailing = None,
@@ -79,7 +88,7 @@ def create(
         checklist=item,
         planFile=plan and options.here() / plan,
         planned=planned,
-        sessionId=session,
+        sessionId=_known(session),
         reviewer=reviewer,
         independent=independent,
         tolerateFailing=tolerate_failing,
@@ -91,104 +100,147 @@ def create(
 
 @task_commands.command()
 def edit(
-    objective: Annotated[str | None, typer.Argument(help="The new objective.")] = None,
+    task: TaskArgument = None,
+    same: SameTask = None,
+    objective: Annotated[str | None, typer.Option(metavar="TEXT", help="The new one.")] = None,
     check: Annotated[
         list[str] | None, typer.Option(metavar="CMD", help="Replaces the checks; repeat for more.")
     ] = None,
-    item: options.Checklist = None,
-    task: TaskOption = None,
+    item: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="Replaces the checklist; repeat for more."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Change the requirements. That voids approval and every pending verdict."""
-    change("edit", task, as_json, objective=objective, checks=check, checklist=item)
+    if objective is None and not check and not item:
+        raise WaypostError(
+            "invalidParams", "Say what is to change: --objective, --check or --item."
+        )
+    change("edit", either(task, same), as_json, objective=objective, checks=check, checklist=item)
 
 
 @task_commands.command()
-def plan(file: Path, task: TaskOption = None, as_json: AsJson = False) -> None:
+def plan(
+    file: Annotated[Path, typer.Argument(help="A TOML file of [[steps]].")],
+    task: TaskOption = None,
+    as_json: AsJson = False,
+) -> None:
     """Give a planned task its plan. Unchanged steps that have passed stay passed."""
     change("submitPlan", task, as_json, planFile=options.here() / file)
 
 
 @task_commands.command()
 def start(
-    node: NodeArgument = None,
-    worker: Annotated[str | None, typer.Option(metavar="NAME", help="Delegate it.")] = None,
-    task: TaskOption = None,
+    task: TaskArgument = None,
+    same: SameTask = None,
+    step: Step = None,
+    worker: Annotated[str | None, typer.Option(metavar="NAME", help="Who does it.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Start a node that is ready."""
-    change("startNode", task, as_json, nodeId=node, worker=worker)
+    """Mark a step that is ready as started."""
+    change("startNode", either(task, same), as_json, nodeId=step, worker=worker)
 
 
 @task_commands.command()
 def submit(
-    node: NodeArgument = None,
+    task: TaskArgument = None,
+    same: SameTask = None,
+    step: Step = None,
     report: Report = None,
-    task: TaskOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Have the work on a node reviewed, and wait for the verdict."""
-    _proceed("submitNode", task, as_json, nodeId=node, report=report)
+    """Have the work on a step reviewed, and wait for the verdict."""
+    _proceed("submitNode", either(task, same), as_json, nodeId=step, report=report)
 
 
 @task_commands.command()
-def complete(report: Report = None, task: TaskOption = None, as_json: AsJson = False) -> None:
-    """Have the whole reviewed against the objective, and wait for the verdict."""
-    _proceed("requestCompletion", task, as_json, report=report)
+def complete(
+    task: TaskArgument = None, same: SameTask = None, report: Report = None, as_json: AsJson = False
+) -> None:
+    """Have the whole task reviewed, and wait for the verdict."""
+    _proceed("requestCompletion", either(task, same), as_json, report=report)
 
 
 @task_commands.command()
 def rework(
-    reason: str, node: NodeArgument = None, task: TaskOption = None, as_json: AsJson = False
-) -> None:
-    """Reopen a node that has passed, and all that depend on it."""
-    change("reworkNode", task, as_json, nodeId=node, reason=reason)
-
-
-@task_commands.command()
-def answer(text: str, task: TaskOption = None, as_json: AsJson = False) -> None:
-    """Answer a review's question, and send the work back with your answer."""
-    _proceed("answer", task, as_json, text=text)
-
-
-@task_commands.command()
-def accept(node: NodeArgument = None, task: TaskOption = None, as_json: AsJson = False) -> None:
-    """Accept the reviewed work over the review's objection. The record says that you did."""
-    _proceed("accept", task, as_json, nodeId=node)
-
-
-@task_commands.command()
-def repair(
-    reason: str,
-    node: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="A node at fault. Default: all.")
+    reason: Reason,
+    step: Annotated[
+        str | None, typer.Argument(help="Optional where only one can be meant.")
     ] = None,
     task: TaskOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Propose to reopen a completed task, and see what that would affect."""
-    change("proposeRepair", task, as_json, reason=reason, nodeIds=node)
+    """Reopen a step that has passed, and all that depend on it."""
+    change("reworkNode", task, as_json, nodeId=step, reason=reason)
 
 
 @task_commands.command()
-def confirm(task: TaskOption = None, as_json: AsJson = False) -> None:
+def answer(
+    text: Annotated[str, typer.Argument(help="Your answer, for the agent.")],
+    task: TaskOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a review's question, and send the work back with it."""
+    _proceed("answer", task, as_json, text=text)
+
+
+@task_commands.command()
+def accept(
+    task: TaskArgument = None, same: SameTask = None, step: Step = None, as_json: AsJson = False
+) -> None:
+    """Accept the work over the review's objection. The record says that you did."""
+    _proceed("accept", either(task, same), as_json, nodeId=step)
+
+
+@task_commands.command()
+def repair(
+    reason: Reason,
+    step: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="A step at fault; repeat for more. Default: all."),
+    ] = None,
+    task: TaskOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Propose to reopen a completed task. `task confirm` then does it."""
+    change("proposeRepair", task, as_json, reason=reason, nodeIds=step)
+
+
+@task_commands.command()
+def confirm(task: TaskArgument = None, same: SameTask = None, as_json: AsJson = False) -> None:
     """Confirm a proposed repair."""
-    _proceed("confirmRepair", task, as_json)
+    _proceed("confirmRepair", either(task, same), as_json)
 
 
 @task_commands.command()
-def dismiss(task: TaskOption = None, as_json: AsJson = False) -> None:
+def dismiss(task: TaskArgument = None, same: SameTask = None, as_json: AsJson = False) -> None:
     """Drop a proposed repair."""
-    change("dismissRepair", task, as_json)
+    change("dismissRepair", either(task, same), as_json)
 
 
 @task_commands.command()
-def rebase(task: TaskOption = None, as_json: AsJson = False) -> None:
-    """Count the task's changes from the present commit, after a switch of branch or a rebase."""
-    change("rebase", task, as_json)
+def rebase(task: TaskArgument = None, same: SameTask = None, as_json: AsJson = False) -> None:
+    """Count the task's changes from the present commit.
+
+    For when the checkout has switched branch, or was rebased.
+    """
+    change("rebase", either(task, same), as_json)
 
 
 @task_commands.command()
-def attach(session: str, task: TaskOption = None, as_json: AsJson = False) -> None:
+def attach(
+    session: Annotated[str, typer.Argument(help="Its id, or the start of it.")],
+    task: TaskOption = None,
+    as_json: AsJson = False,
+) -> None:
     """Hand the task to an agent session."""
-    change("attach", task, as_json, sessionId=session)
+    change("attach", task, as_json, sessionId=_known(session))
+
+
+def _known(session: str | None) -> str | None:
+    """The daemon would hold the task for a session of a mistyped id, which never comes."""
+    if not session:
+        return session
+    with connect() as client:
+        return whole_session_id(client, session)

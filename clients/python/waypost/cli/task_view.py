@@ -20,6 +20,11 @@ NODES = {
     "awaitingUser": ("?", "yellow"),
     "passed": ("✓", "green"),
 }
+WORDS = {
+    "needsRevision": "sent back",
+    "awaitingUser": "needs you",
+    "awaitingApproval": "needs approval",
+}
 
 
 def listing(tasks: Sequence[Json]) -> Iterator[Line]:
@@ -34,17 +39,17 @@ def listing(tasks: Sequence[Json]) -> Iterator[Line]:
         yield line.add(headline(task["objective"], 60)).add(steps, "dim")
 
 
-def opening(task: Json) -> Iterator[Line]:
+def opening(task: Json, *, warn: bool = True) -> Iterator[Line]:
     """What Waypost will run and who will judge it: a person sees this before the work."""
     yield Line(f"Task {task['id']}", "bold").add(f"  {headline(task['objective'])}")
-    yield from _terms(task)
+    yield from _terms(task, warn=warn)
 
 
 def in_full(task: Json) -> Iterator[Line]:
     yield from listing([task])
     if task["objective"] != headline(task["objective"], 60):
         yield field("Objective", task["objective"])
-    yield from _terms(task)
+    yield from _terms(task, warn=task["state"] not in ("complete", "cancelled"))
     if not task["planned"] and task["criteria"][1:]:
         yield field("Checklist", "\n".join(c["text"] for c in task["criteria"][1:]))
     if task["invariants"]:
@@ -65,7 +70,8 @@ def graph(task: Json) -> Iterator[Line]:
     width = max((len(node["id"]) for node in task["nodes"]), default=0)
     for node in task["nodes"]:
         mark, colour = NODES[node["state"]]
-        line = Line(f"  {mark} {node['id']:<{width}}  {node['state']:<13}  ", colour)
+        state = WORDS.get(node["state"], node["state"])
+        line = Line(f"  {mark} {node['id']:<{width}}  {state:<9}  ", colour)
         details = [
             f"after {', '.join(node['dependsOn'])}" if node["dependsOn"] else "",
             f"attempt {node['attempt']}" if node["attempt"] > 1 else "",
@@ -108,7 +114,7 @@ def closing(task: Json) -> Iterator[Line]:
     if repair := task.get("repair"):
         yield Line(f"Repair proposed: {repair['reason']}", "yellow")
         yield Line(f"It reopens {', '.join(repair['affected'])}.")
-        yield Line(f"`waypost task confirm --task {id}` goes ahead; `dismiss` drops it.")
+        yield Line(f"`waypost task confirm {id}` goes ahead; `waypost task dismiss {id}` drops it.")
     elif pause := task.get("pause"):
         yield Line("Paused: ", "yellow").add(indented(pause["message"], 2).lstrip())
         if "savedRef" in run and pause["reason"] == "stepFailed":
@@ -131,10 +137,14 @@ def closing(task: Json) -> Iterator[Line]:
     elif task["state"] == "active" and run and not run["active"]:
         yield Line(f"`waypost resume {id}` continues it.")
     elif task["state"] == "active" and not run and "sessionId" not in task:
-        yield Line(f"`waypost run --task {id}` has an agent work on it.")
+        left = any(node["state"] != "passed" for node in task["nodes"])
+        yield Line(
+            f"`waypost task {'submit' if left else 'complete'} {id}` has your own work reviewed; "
+            f"`waypost run --task {id}` has an agent do it."
+        )
 
 
-def _terms(task: Json) -> Iterator[Line]:
+def _terms(task: Json, *, warn: bool = True) -> Iterator[Line]:
     run = task.get("run", {})
     checks = [*task["checks"], *(c["check"] for c in task["criteria"] if "check" in c)]
     commands = dict.fromkeys(
@@ -145,14 +155,18 @@ def _terms(task: Json) -> Iterator[Line]:
     yield field("Reviewer", task.get("reviewer", "none: checks only") + mode)
     if run:
         yield field("Agent", run.get("agent") or run["agentCommand"])
+    if "sessionId" in task:
+        yield field("Session", task["sessionId"])
     for name, key in (("Budget", "task"), ("Daily", "day")):
         if budget := task["limits"][key]:
             yield field(name, _budget(budget, task["spent"] if key == "task" else None))
     if "branch" in task:
         yield field("Branch", task["branch"])
+    elif run:
+        yield field("In place", task["cwd"])
     if "worktree" in run and task["state"] == "paused":
         yield field("Worktree", run["worktree"])
-    for warning in task["warnings"]:
+    for warning in task["warnings"] if warn else ():
         yield Line(f"  {warning}", "yellow")
 
 
@@ -190,4 +204,6 @@ def _known_part(task: Json) -> str:
 def _state(task: Json) -> str:
     if "queued" in task and "pause" not in task:
         return "queued"
-    return f"paused: {task['pause']['reason']}" if "pause" in task else str(task["state"])
+    if "pause" in task:
+        return f"paused: {task['pause']['reason']}"
+    return WORDS.get(task["state"], str(task["state"]))

@@ -7,16 +7,18 @@ from typing import Annotated
 import typer
 
 from waypost import Client, connect
-from waypost.cli import options, terminal
+from waypost.cli import layout, options, terminal
+from waypost.cli.naming import SameTask, either
 from waypost.cli.terminal import Line
 from waypost.client import Json
 
-commands = typer.Typer()
+commands = layout.Commands()
 
 
 @commands.command()
 def output(
     task: options.TaskArgument = None,
+    same: SameTask = None,
     step: Annotated[str | None, typer.Option(metavar="ID", help="Only this step's.")] = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Go on until the run ends.")
@@ -27,7 +29,7 @@ def output(
     if follow and as_json:
         raise typer.BadParameter("--json prints one value, so it cannot --follow.")
     with connect() as client, suppress(KeyboardInterrupt):
-        found = client.call("task/get", options.which_task(task))
+        found = client.call("task/get", options.which_task(either(task, same)))
         parts = (e["data"] for e in _events(client, found["id"], follow))
         wanted = (part for part in parts if step in (None, part["nodeId"]))
         if as_json:
@@ -49,7 +51,7 @@ def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Remove the worktrees of finished tasks, but none with unsaved work. Branches stay."""
+    """Remove the worktrees of finished tasks. Those with unsaved work stay, as do branches."""
     with connect() as client:
         done = client.call("task/clean", cwd=None if everywhere else options.here(), dryRun=dry_run)
     lines = [

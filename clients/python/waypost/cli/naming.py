@@ -1,0 +1,27 @@
+"""One rule for naming a task or a session.
+
+`--task ID` and `--session ID` work in every command that is about one. Where the command has no
+other argument, the id may also stand alone.
+"""
+
+from typing import Annotated
+
+import typer
+
+from waypost import Client, WaypostError
+
+SameTask = Annotated[str | None, typer.Option("--task", metavar="ID", help="The same as TASK.")]
+SameSession = Annotated[
+    str | None, typer.Option("--session", metavar="ID", help="The same as SESSION.")
+]
+
+
+def either(alone: str | None, flagged: str | None) -> str | None:
+    if alone and flagged and alone != flagged:
+        raise WaypostError("invalidParams", f"Both {alone} and {flagged} are named. Name one.")
+    return alone or flagged
+
+
+def whole_session_id(client: Client, start: str | None) -> str | None:
+    """Sessions have long ids, so the start of one will do."""
+    return client.call("session/get", sessionId=start)["id"] if start else None
