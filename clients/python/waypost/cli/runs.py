@@ -35,8 +35,8 @@ WORKER = {
     "in_place": "inPlace",
     "parallel": "parallel",
 }
-# What is said of a run's risks is said before it starts, and not at each decision.
-STARTS = ("task/run", "task/approve")
+# A task's warnings are shown when its work is set going, and not again at each decision.
+STARTS = ("task/run", "task/approve", "task/resume")
 CODES = {"setup": terminal.BAD_INPUT, "fault": terminal.FAULT}
 
 

@@ -49,7 +49,7 @@ def in_full(task: Json) -> Iterator[Line]:
     yield from listing([task])
     if task["objective"] != headline(task["objective"], 60):
         yield field("Objective", task["objective"])
-    yield from _terms(task, warn=task["state"] not in ("complete", "cancelled"))
+    yield from _terms(task)
     if not task["planned"] and task["criteria"][1:]:
         yield field("Checklist", "\n".join(c["text"] for c in task["criteria"][1:]))
     if task["invariants"]:
