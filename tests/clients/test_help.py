@@ -1,9 +1,12 @@
 """What every command has in common."""
 
+import re
+
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.commands import children, every_command
+from tests.support.commands import children, every_command, parse
+from tests.support.manual import ROOT
 from waypost.cli.app import app
 
 COMMANDS = every_command()
@@ -41,6 +44,17 @@ def test_an_id_can_always_be_flagged_and_stands_alone_where_nothing_else_does(ki
         flagged = any(f"--{kind}" in param.opts for param in params)
         assert flagged or kind not in arguments, name
         assert arguments or not flagged, name
+
+
+def test_every_command_that_a_message_names_parses():
+    sources = [*ROOT.glob("server/**/*.py"), *ROOT.glob("clients/python/**/*.py")]
+    text = "".join(source.read_text("utf-8") for source in sources)
+    # A value that is filled in may be anything, but for a command's own words.
+    hints = {re.sub(r"{[^{}]*}", "1", hint) for hint in re.findall(r"`(waypost [^`\n]+)`", text)}
+    hints = {hint for hint in hints if not re.search(r"-1|^waypost task 1", hint)}
+    assert len(hints) > 50
+    for hint in hints:
+        parse(hint, whole=False)
 
 
 def test_a_word_too_many_is_explained():
