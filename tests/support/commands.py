@@ -31,19 +31,14 @@ def every_command(command=ROOT, words=()):
 def parse(line, whole):
     """Raises unless the real command line takes it, with all its optional parts.
 
-    Unless it has to be `whole`, it may only name a command, or end in an option's name.
+    Unless it has to be `whole`, it may only name a command.
     """
-    words = shlex.split(line, comments=True)[1:]
+    words = shlex.split(line.removesuffix(" ..."), comments=True)[1:]
     end = next((i for i, word in enumerate(words) if word in (">", ">>", "|", "&&")), None)
-    words = [re.sub(r"^\[|\]?(\.\.\.)?$", "", word) for word in words[:end]]
+    words = [re.sub(r"^\[|\](\.\.\.)?$", "", word) for word in words[:end]]
     words = [NUMBERS.get(word, word) for word in words if word]
     command = ROOT
     while words and children(command) and not words[0].startswith("-"):
         command = children(command)[words.pop(0)]
-    valued = [
-        o for param in command.params if not getattr(param, "is_flag", True) for o in param.opts
-    ]
-    if not whole and words and words[-1] in valued:
-        words.append("1")
     if words or whole:
         command.make_context("waypost", words)
