@@ -1,6 +1,5 @@
 """A check is a command whose success Waypost establishes by running it."""
 
-from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
@@ -9,7 +8,7 @@ from waypost_protocol.base import Model
 
 
 def _inside(path: str) -> str:
-    if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
+    if path.startswith("/") or ".." in path.split("/"):
         raise ValueError("must be a path inside the repository, relative to its root")
     return path
 

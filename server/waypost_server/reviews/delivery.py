@@ -3,15 +3,18 @@
 import asyncio
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews import integrity
 from waypost_server.reviews.integrity import FileChange, Role
 from waypost_server.reviews.job import Job
+from waypost_server.workspace.apart import apart
 
 MOST_FILES_READ = 3000
+# More than this would hold up other sessions. Less is not worth starting a process for.
+MOST_BYTES_PARSED_HERE = 256 * 2**10
 # Stands for a file that is there and was not read. The rules take it for a binary one.
 UNREAD = b"\0"
 ORIGIN = re.compile(rb"""(?m)^from [\w.]+(?= import )|\b(?:from |require\()["'][^"'\n]+["']""")
@@ -22,18 +25,18 @@ class Delivery:
     job: Job
     files: list[FileChange]
     commands: list[str]
+    roles: dict[str, Role]
+    """Of each changed path, old and new."""
 
     @classmethod
     async def read(cls, job: Job) -> Self:
         checks = (*job.brief.checks, *job.brief.standing)
         commands = [f"cd {c.cwd} && {c.run}" if c.cwd else c.run for c in checks]
         order = ("machinery", "test", "source", "other")
-        roles = await asyncio.to_thread(
-            lambda: {
-                c: order.index(integrity.role(c.old_path or c.path, commands)) for c in job.changes
-            }
-        )
-        read = sorted(job.changes, key=roles.__getitem__)[:MOST_FILES_READ]
+        paths = (path for c in job.changes for path in (c.path, c.old_path) if path)
+        roles = await asyncio.to_thread(lambda: {p: integrity.role(p, commands) for p in paths})
+        by_role = sorted(job.changes, key=lambda c: order.index(roles[c.old_path or c.path]))
+        read = by_role[:MOST_FILES_READ]
         snapshots = job.site.snapshots
         old = await snapshots.read(job.brief.base, [c.old_path or c.path for c in read])
         new = await snapshots.read(job.tree, [c.path for c in read])
@@ -46,7 +49,7 @@ class Delivery:
             )
             for c in job.changes
         ]
-        return cls(job, files, commands)
+        return cls(job, files, commands, roles)
 
     async def inspect(self) -> list[Finding]:
         """The third rung."""
@@ -56,10 +59,14 @@ class Delivery:
         paths = await snapshots.paths(tree)
         wanted = await asyncio.to_thread(integrity.context_wanted, self.files, paths)
         context = await snapshots.read(tree, wanted)
-        return await asyncio.to_thread(integrity.inspect, self.files, context, self.commands)
+        changed = (side or b"" for file in self.files for side in (file.before, file.after))
+        inspect = partial(integrity.inspect, self.files, context, self.commands)
+        if sum(map(len, (*changed, *context.values()))) > MOST_BYTES_PARSED_HERE:
+            return await apart(inspect)
+        return await asyncio.to_thread(inspect)
 
     def role(self, path: str) -> Role:
-        return integrity.role(path, self.commands)
+        return self.roles.get(path) or integrity.role(path, self.commands)
 
     def having(self, role: Role) -> list[FileChange]:
         return [file for file in self.files if role in map(self.role, paths_of([file]))]

@@ -23,6 +23,7 @@ from waypost_server.workspace.git import Git, GitError, shown, stored
 from waypost_server.workspace.repository import Repository
 
 MIB = 1024 * 1024
+MOST_READ = 16 * MIB
 SEARCH_OUTPUT = 16 * MIB
 SEARCH_LINE = 1000
 MOST_PATH_ARGUMENTS = 200
@@ -102,14 +103,18 @@ class SnapshotStore:
         return patch[:limit].decode(errors="replace") + marker
 
     async def read(self, tree: str, paths: Sequence[str], limit: int = MIB) -> dict[str, bytes]:
-        """Leaves out files that are absent or larger than `limit`."""
+        """Leaves out files that are absent or larger than `limit`, and the last of too many."""
         wanted = {stored(path): path for path in paths}
-        blobs = {}
+        found, blobs, room = {}, {}, max(limit, MOST_READ)
         for entry in await self._entries(tree, paths, "--long"):
             _, kind, name, size = entry.partition(b"\t")[0].split()
             path = wanted.get(index.path_of(entry))
             if path and kind == b"blob" and size.isdigit() and int(size) <= limit:
-                blobs[path] = name, int(size)
+                found[path] = name, int(size)
+        for path in wanted.values():
+            if path in found and found[path][1] <= room:
+                blobs[path] = found[path]
+                room -= found[path][1]
         names = b"".join(name + b"\n" for name, _ in blobs.values())
         output = await self._reader.run("cat-file", "--batch", stdin=names) if blobs else b""
         files = {}

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from waypost_server.workspace.repository import Repository
-from waypost_server.workspace.snapshots import Change, Snapshots
+from waypost_server.workspace.snapshots import MIB, MOST_READ, Change, Snapshots
 
 
 async def files(store, tree=None):
@@ -159,3 +159,9 @@ async def test_odd_names_survive_json(project, store):
     tree = await store.take()
     names = json.loads(json.dumps(await store.paths(tree), ensure_ascii=False).encode())
     assert sorted((await store.read(tree, names)).values()) == [b"1", b"2", b"3"]
+
+
+async def test_of_too_much_the_files_asked_for_first_are_read(project, store):
+    names = [f"f{n}" for n in reversed(range(2 * MOST_READ // MIB))]
+    project.write(dict.fromkeys(names, "x" * MIB))
+    assert list(await store.read(await store.take(), names)) == names[: MOST_READ // MIB]
