@@ -23,11 +23,11 @@ e2e: .venv/development
 	$(BIN)/pytest --quiet tests/e2e -m downloads
 	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not downloads"
 
-# Ratios within one run. The benchmarks that need outside data or more tools are in CONTRIBUTING.md.
+# Also needs npm. docs/speed.md says what each measures.
+BENCHMARKS ?= hook_latency gate guard_latency status throughput stalls footprint scaling conductor
 bench: .venv/development
-	tests/e2e/install-safety-net.sh
-	for name in hook_latency gate guard_latency conductor; do \
-		$(BIN)/python -m tests.benchmarks.$$name || exit; done
+	tests/benchmarks/install.sh
+	@for name in $(BENCHMARKS); do $(BIN)/python -m tests.benchmarks.$$name || exit; done
 
 generate: .venv/development
 	$(BIN)/python -m tools.generate

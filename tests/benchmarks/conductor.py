@@ -10,12 +10,11 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from datetime import datetime
-from pathlib import Path
 
-from tests.support.world import Repo, World
+from tests.benchmarks.measuring import fresh_world, show, versus
+from tests.support.world import Repo
 
 FILES, PER_FOLDER = 20_000, 50
 ROUNDS, STEPS = 5, 8
@@ -63,10 +62,7 @@ def overhead(world, folder):
             subprocess.run(["git", "status"], cwd=repo, env=world.env, capture_output=True)
             gits.append(time.perf_counter() - start)
     step, status = statistics.median(ours), statistics.median(gits)
-    print(
-        f"overhead: {1000 * step:.0f} ms a step, {1000 * status:.0f} ms for git status: "
-        f"{step / status:.1f}x (target: at most 10)"
-    )
+    show("conducted step / git status", versus(step, status), step / status, at_most=10)
 
 
 def packet(world, folder):
@@ -103,21 +99,16 @@ def parallel(world, folder):
             assert conduct(client, repo, steps, agent, parallel=width)["state"] == "complete"
             seconds[width].append(time.perf_counter() - start)
         one, two = map(statistics.median, seconds.values())
-        print(
-            f"parallel: four steps of {length} s take {one:.1f} s in sequence and {two:.1f} s "
-            f"two at a time: {two / one:.2f} (target: at most 0.6)"
+        show(
+            f"four steps of {length} s, in twos / in turn", versus(two, one), two / one, at_most=0.6
         )
 
 
 def main():
     parts = {part.__name__: part for part in (overhead, packet, parallel)}
-    with tempfile.TemporaryDirectory() as folder:
-        world = World(Path(folder))
-        try:
-            for name in sys.argv[1:] or parts:
-                parts[name](world, Path(folder))
-        finally:
-            world.stop()
+    with fresh_world() as (world, folder):
+        for name in sys.argv[1:] or parts:
+            parts[name](world, folder)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.benchmarks.measuring import shell_call, show, versus
 from tests.support.world import BIN, Repo, clean_environment
 from waypost.client import frame
 
@@ -58,20 +59,13 @@ def standalone(folder):
     return Stdio([BIN / "waypost", "serve", "--standalone"], env)
 
 
-def shell_call(number):
-    """Each differs, so that no parse is reused."""
-    command = f"python -m pytest -q tests/test_{number}.py 2>&1 | tail -20"
-    tool = {"name": "Bash", "kind": "shell", "command": command}
-    return {"sessionId": "s", "callId": f"c{number}", "tool": tool}
-
-
 def filled(folder, repository, events):
     daemon = standalone(folder)
     daemon.call("session/open", sessionId="s", cwd=str(repository.path))
     for start in range(0, events // 2, FILLING_BATCH):
         numbers = range(start, min(start + FILLING_BATCH, events // 2))
         for number in numbers:
-            daemon.send("session/beforeTool", **shell_call(-number - 1))
+            daemon.send("session/beforeTool", **shell_call("s", -number - 1))
             daemon.send("session/afterTool", sessionId="s", callId=f"c{-number - 1}", status="ok")
         for _ in range(2 * len(numbers)):
             daemon.receive()
@@ -79,7 +73,7 @@ def filled(folder, repository, events):
 
 
 def gate(daemon):
-    call = shell_call(daemon.sent)
+    call = shell_call("s", daemon.sent)
     started = time.perf_counter()
     answer = daemon.call("session/beforeTool", **call)
     seconds = time.perf_counter() - started
@@ -98,25 +92,20 @@ def main(events=100_000):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         repository = Repo(folder / "project", {"README.md": ""})
-        sides = {
-            "stock pygls, empty request": (
-                empty,
-                Stdio([sys.executable, "-c", STOCK], clean_environment(folder)),
-            ),
-            "beforeTool, from 100 events": (gate, filled(folder / "short", repository, 100)),
-            f"beforeTool, from {events:,} events": (gate, filled(folder / "l", repository, events)),
-        }
-        times = {name: [] for name in sides}
+        sides = [
+            (empty, Stdio([sys.executable, "-c", STOCK], clean_environment(folder))),
+            (gate, filled(folder / "short", repository, 100)),
+            (gate, filled(folder / "long", repository, events)),
+        ]
+        times = [[] for _ in sides]
         for _ in range(ROUNDS):
-            for name, (measure, server) in sides.items():
-                times[name] += [measure(server) for _ in range(BURST)]
-        for _, server in sides.values():
+            for taken, (measure, server) in zip(times, sides, strict=True):
+                taken += [measure(server) for _ in range(BURST)]
+        for _, server in sides:
             server.close()
-    stock, short, long = medians = [statistics.median(each) for each in times.values()]
-    for name, median in zip(times, medians, strict=True):
-        print(f"{name:36}{median * 1000:7.2f} ms")
-    print(f"{'beforeTool / stock pygls':36}{short / stock:7.2f}    (target: 3)")
-    print(f"{'long log / short log':36}{long / short:7.2f}    (target: 1.2)")
+    stock, short, long = map(statistics.median, times)
+    show("gate / empty request to pygls", versus(short, stock), short / stock, at_most=3)
+    show(f"gate after {events:,} events / 100", versus(long, short), long / short, at_most=1.2)
 
 
 if __name__ == "__main__":

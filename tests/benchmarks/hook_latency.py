@@ -1,6 +1,6 @@
 """The whole hook process for a pre-tool event, against bare Python and a peer.
 
-    tests/e2e/install-safety-net.sh && python -m tests.benchmarks.hook_latency
+    tests/benchmarks/install.sh && python -m tests.benchmarks.hook_latency
 
 All are started in turn and given the same payload, each time with a new call id, so that the
 daemon judges the call and writes it to disk. The session has a task and 500 calls behind it.
@@ -11,23 +11,22 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
+from tests.benchmarks.measuring import PEERS, fresh_world, show, versus
 from tests.support.hooks import Window
 from tests.support.shop import FILES, OBJECTIVE
 from tests.support.world import BIN, Repo, World
 from waypost_server.harnesses.adapters import ADAPTERS
 
 ROUNDS, EARLIER_CALLS = 200, 500
-PEER = Path(__file__).parents[2] / ".tools/safety-net/node_modules/.bin/cc-safety-net"
+HOOK, INSTALLED = "hook", "hook with its shell"
 BARE, SAFETY_NET = "python -c pass", "cc-safety-net"
 PROGRAMS = {
     BARE: [sys.executable, "-c", "pass"],
-    SAFETY_NET: [shutil.which("node"), PEER, "hook", "--claude-code"],
-    "waypost-hook": [BIN / "waypost-hook", "claude"],
-    "as installed, with its shell": ["sh", "-c", ADAPTERS["claude"].command],
+    SAFETY_NET: [shutil.which("node"), PEERS / SAFETY_NET, "hook", "--claude-code"],
+    HOOK: [BIN / "waypost-hook", "claude"],
+    INSTALLED: ["sh", "-c", ADAPTERS["claude"].command],
 }
 
 
@@ -61,16 +60,12 @@ def measure(world: World, shop: Repo) -> dict[str, float]:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        world = World(Path(folder))
-        try:
-            medians = measure(world, Repo(Path(folder, "shop"), FILES))
-        finally:
-            world.stop()
-    print(f"{f'Median of {ROUNDS}':<30}{'ms':>7}{BARE:>17}{SAFETY_NET:>16}")
-    for name, median in medians.items():
-        ratios = f"{median / medians[BARE]:>16.2f}x{median / medians[SAFETY_NET]:>15.2f}x"
-        print(f"{name:<30}{1000 * median:>7.1f}{ratios}")
+    with fresh_world() as (world, folder):
+        medians = measure(world, Repo(folder / "shop", FILES))
+    for name in (HOOK, INSTALLED):
+        for other, target in ((BARE, 1.5), (SAFETY_NET, 0.4)):
+            ours, theirs = medians[name], medians[other]
+            show(f"{name} / {other}", versus(ours, theirs), ours / theirs, at_most=target)
 
 
 if __name__ == "__main__":
