@@ -108,19 +108,19 @@ class Redactor:
 
     def refuse_keys(self, *terms: object) -> None:
         """For what is stored, and later run or obeyed, word for word. A mask would change it."""
-        for text in _strings(list(terms)):
-            if (safe := self.keys(text)) == text:
-                continue
-            names = (self._names[v] for v in self._values if v in text and v not in safe)
-            shown = self(text)
-            at = max(shown.find(MASK), 0)
-            near = " ".join(shown[max(at - 40, 0) : at + len(MASK)].split())
-            raise Refusal(
-                "invalidParams",
-                f"This holds a key, which would be stored and shown to models: “{near}”. Keep it "
-                f"in a variable and write ${next(names, 'NAME')} in its place, within single "
-                "quotes at a shell. Checks and agents get your environment.",
-            )
+        text = "\n\0".join(_strings(list(terms)))
+        if (safe := self.keys(text)) == text:
+            return
+        names = (self._names[v] for v in self._values if v in text and v not in safe)
+        pairs = zip(text.split("\n"), safe.split("\n"), strict=True)
+        line = self(next(after for before, after in pairs if before != after)).lstrip("\0")
+        near = line[: line.find(MASK) + len(MASK)][-60:]
+        raise Refusal(
+            "invalidParams",
+            f"This holds a key, which would be stored and shown to models: “{near}”. Keep it in a "
+            f"variable and write ${next(names, 'NAME')} in its place, within single quotes at a "
+            "shell. Checks and agents get your environment.",
+        )
 
 
 class KeyBlocks:

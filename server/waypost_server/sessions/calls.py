@@ -27,6 +27,8 @@ from waypost_server.tasks.registry import Tasks
 from waypost_server.workspace.processes import Processes
 
 MOST_RUNNING = 64
+LARGEST_RUNNING = 2**20
+"""A larger call is not kept in memory until its result, which is then taken for a change."""
 MOST_RECENT = 1000
 """A call that is announced again after so many others is taken for a new one."""
 MOST_AWAITED = 20
@@ -236,7 +238,8 @@ def _fold(entry: Entry, call: Call, tool: Tool, output: str) -> tuple[bool, str 
 
 def _remember(entry: Entry, call: Call, tool: Tool) -> None:
     running = entry.live.running
-    running[call.id] = call, tool
+    if len(tool.model_dump_json()) <= LARGEST_RUNNING:
+        running[call.id] = call, tool
     if len(running) > MOST_RUNNING:
         del running[next(iter(running))]
 

@@ -26,6 +26,7 @@ from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Command
 from waypost_server.tasks.registry import Tasks, review_id
 from waypost_server.workspace import sandbox
+from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
 
@@ -140,11 +141,15 @@ class Intake:
 
     async def base_of(self, repository: Repository) -> Base:
         """Uncommitted work is the person's, not the agent's, so it is part of the base."""
-        return Base(
-            tree=await self.snapshots.of(repository).take(),
-            commit=await repository.head(),
-            branch=await repository.branch(),
-        )
+        try:
+            tree = await self.snapshots.of(repository).take()
+        except (GitError, OSError) as error:
+            raise Refusal(
+                "unavailable",
+                f"Cannot take a snapshot of {repository.root} in {self.snapshots.folder}. "
+                f"{str(error).rstrip('.')}. Mend that, then try again.",
+            ) from error
+        return Base(tree=tree, commit=await repository.head(), branch=await repository.branch())
 
     async def head_of(self, repository: Repository) -> Base:
         """The base after a switch of branch, where uncommitted work is the agent's."""

@@ -104,7 +104,10 @@ class Hooks:
                     event.harness = adapter.name
                     answer = await self._take(adapter, payload, event, presence)
         except Exception as error:
-            answer = _skipped(error, presence)
+            full = isinstance(error, Refusal) and error.reason == "limit"
+            # What the guard has no room to hold must not reach the agent instead.
+            holds = full and isinstance(last, PromptParams)
+            answer = Answer(refusal=str(error)) if holds else _skipped(error, presence)
         held = answer.refusal if isinstance(last, PromptParams) else None
         if (message := held or answer.message) and not adapter.shows(last, answer):
             self._endings.tell(message, env)
