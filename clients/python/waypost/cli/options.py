@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
-from waypost import WaypostError
+from waypost import WaypostError, connect
+
+MOST_COMPLETED = 30
 
 
 def _amount(value: float | None) -> float | None:
@@ -16,13 +18,31 @@ def _amount(value: float | None) -> float | None:
     return value
 
 
+def task_ids() -> list[tuple[str, str]]:
+    """For the shell's completion, which must neither start a daemon nor print an error."""
+    try:
+        with connect(start=False) as client:
+            tasks = client.call("task/list", cwd=here(), limit=MOST_COMPLETED)["tasks"]
+    except WaypostError:
+        return []
+    return [(task["id"], task["state"]) for task in tasks]
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value instead.")]
 TaskArgument = Annotated[
     str | None,
-    typer.Argument(metavar="[TASK]", help="Optional where only one task can be meant."),
+    typer.Argument(
+        metavar="[TASK]", autocompletion=task_ids, help="Optional where only one task can be meant."
+    ),
 ]
 TaskOption = Annotated[
-    str | None, typer.Option("--task", metavar="ID", help="Optional where only one can be meant.")
+    str | None,
+    typer.Option(
+        "--task",
+        metavar="ID",
+        autocompletion=task_ids,
+        help="Optional where only one can be meant.",
+    ),
 ]
 Checks = Annotated[
     list[str] | None,
@@ -65,7 +85,13 @@ Planned = Annotated[
     bool, typer.Option("--planned", help="Have the agent plan first, for you to approve.")
 ]
 Agent = Annotated[
-    str | None, typer.Option("--agent", metavar="NAME", help="claude, codex or gemini.")
+    str | None,
+    typer.Option(
+        "--agent",
+        metavar="NAME",
+        autocompletion=lambda: ["claude", "codex", "gemini"],
+        help="claude, codex or gemini.",
+    ),
 ]
 AgentCommand = Annotated[
     str | None,
@@ -107,7 +133,10 @@ Parallel = Annotated[
     ),
 ]
 ExistingTask = Annotated[
-    str | None, typer.Option("--task", metavar="ID", help="A task that exists already.")
+    str | None,
+    typer.Option(
+        "--task", metavar="ID", autocompletion=task_ids, help="A task that exists already."
+    ),
 ]
 
 

@@ -21,7 +21,12 @@ SETTLE_SECONDS = 0.1
 @commands.command()
 def status(
     task: Annotated[
-        str | None, typer.Argument(metavar="[TASK]", help="Absent: this repository's tasks.")
+        str | None,
+        typer.Argument(
+            metavar="[TASK]",
+            autocompletion=options.task_ids,
+            help="Absent: this repository's tasks.",
+        ),
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date.")] = False,
     as_json: options.AsJson = False,
