@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 import uuid
@@ -128,3 +129,14 @@ def test_the_only_queued_task_needs_no_name(own_world, shop):
     waiting = queue(*add, "--after", first)["id"]
     removed = queue("remove")
     assert (removed["id"], "queued" in removed) == (waiting, False)
+
+
+def test_a_task_that_has_ended_offers_no_replan(world, shop):
+    agent = shlex.join(["echo", '{"steps": [{"id": "a", "title": "First"}]}'])
+    terms = (OBJECTIVE, "--planned", "--check", "true", "--agent-command", agent, "--json")
+    id = world.cli("run", *terms, cwd=shop).json["id"]
+    assert (ran := world.cli("step", "edit", "a", "--title", "Mine", "--task", id)).code == 0, ran
+
+    assert "Replan proposed" in world.cli("replan", id, "--preview").out
+    assert "Replan proposed" in world.cli("status", id).out
+    assert "Replan proposed" not in world.cli("cancel", id).out

@@ -58,7 +58,8 @@ def draft(
         raise WaypostError("unavailable", found["summary"])
     if as_json or not output:
         terminal.show(found, [found["text"].rstrip("\n")], as_json)
-    terminal.say(Line(found["summary"], "dim"), aside=True)
+    if found["summary"]:
+        terminal.say(Line(found["summary"], "dim"), aside=True)
     if output:
         try:
             with output.open("x", encoding="utf-8") as file:

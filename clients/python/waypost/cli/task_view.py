@@ -84,7 +84,7 @@ def graph(task: Json) -> Iterator[Line]:
 
 def proposal(task: Json) -> Iterator[Line]:
     """An agent's plan, with all that approving it would let Waypost run."""
-    yield from _terms(task)
+    yield from _terms(task, warn=False)
     yield from _steps(task)
 
 
@@ -102,12 +102,18 @@ def replan(task: Json) -> Iterator[Line]:
     yield Line(f"`waypost replan {id} --confirm` takes it; `--dismiss` drops it.")
 
 
+def awaits_replan(task: Json) -> bool:
+    """A proposal that nobody took stays on a task that has ended, and no longer counts."""
+    ended = task["state"] in ("complete", "cancelled")
+    return not ended and task.get("replan", {}).get("state") == "proposed"
+
+
 def closing(task: Json) -> Iterator[Line]:
     """How it stands, and what a person can do next."""
     run, id = task.get("run", {}), task["id"]
     if task.get("usage") or _known_part(task):
         yield field("Usage", review_view.usage(task["usage"]) + _known_part(task))
-    if task.get("replan", {}).get("state") == "proposed":
+    if awaits_replan(task):
         yield from replan(task)
     if until := run.get("waitingUntil"):
         yield Line(f"It waits for a usage limit to end, at {clock(until)}.", "yellow")
@@ -124,8 +130,8 @@ def closing(task: Json) -> Iterator[Line]:
         yield Line(pause["next"])
     elif task["state"] == "complete":
         by = "by you" if task["acceptance"]["by"] == "human" else "by its review"
-        where = f"`git merge {task['branch']}` takes it in." if "branch" in task else ""
-        yield Line(f"Task {id} is complete, accepted {by}. ", "green").add(where)
+        where = f" `git merge {task['branch']}` takes it in." if "branch" in task else ""
+        yield Line(f"Task {id} is complete, accepted {by}.", "green").add(where)
     elif task["state"] == "cancelled":
         yield Line(run.get("fault") or f"Task {id} is cancelled.")
     elif task["state"] == "awaitingApproval":
