@@ -9,8 +9,12 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError
+from waypost.cli.options import task_ids
 
-SameTask = Annotated[str | None, typer.Option("--task", metavar="ID", help="The same as TASK.")]
+SameTask = Annotated[
+    str | None,
+    typer.Option("--task", metavar="ID", autocompletion=task_ids, help="The same as TASK."),
+]
 SameSession = Annotated[
     str | None, typer.Option("--session", metavar="ID", help="The same as SESSION.")
 ]

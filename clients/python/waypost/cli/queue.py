@@ -38,7 +38,11 @@ def add(
     priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first. Default: 0.")] = 0,
     after: Annotated[
         list[str] | None,
-        typer.Option(metavar="TASK", help="Wait for this task, and start from its commits."),
+        typer.Option(
+            metavar="TASK",
+            autocompletion=options.task_ids,
+            help="Wait for this task, and start from its commits.",
+        ),
     ] = None,
     task: options.ExistingTask = None,
     as_json: options.AsJson = False,
@@ -61,7 +65,12 @@ def list_entries(as_json: options.AsJson = False) -> None:
 @queue_commands.command()
 def remove(
     task: Annotated[
-        str | None, typer.Argument(metavar="[TASK]", help="Optional where only one is queued.")
+        str | None,
+        typer.Argument(
+            metavar="[TASK]",
+            autocompletion=options.task_ids,
+            help="Optional where only one is queued.",
+        ),
     ] = None,
     same: SameTask = None,
     as_json: options.AsJson = False,

@@ -74,7 +74,9 @@ def review(
     id: Annotated[
         str | None,
         typer.Argument(
-            metavar="[TASK|REVIEW]", help="Of a task, its latest. Absent: the latest here."
+            metavar="[TASK|REVIEW]",
+            autocompletion=options.task_ids,
+            help="Of a task, its latest. Absent: the latest here.",
         ),
     ] = None,
     same: SameTask = None,
@@ -111,7 +113,11 @@ def review(
 def report(
     id: Annotated[
         str | None,
-        typer.Argument(metavar="[TASK|REVIEW]", help="Absent: what was reviewed last here."),
+        typer.Argument(
+            metavar="[TASK|REVIEW]",
+            autocompletion=options.task_ids,
+            help="Absent: what was reviewed last here.",
+        ),
     ] = None,
     same: SameTask = None,
     as_json: options.AsJson = False,
