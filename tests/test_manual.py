@@ -60,7 +60,7 @@ def test_a_command_parses(line, whole):
         ("waypost gc [--day N]", "No such option"),
         ("waypost install", "Missing"),
         ("waypost trust NAME", "Unexpected"),
-        ("waypost resume --max-steps many", "integer"),
+        ("waypost resume --max-steps many", "valid int"),
     ],
 )
 def test_a_wrong_command_would_not(line, fault):
