@@ -21,7 +21,8 @@ def test_a_report_tells_what_was_accepted_by_whom_and_what_stayed_unverified(wor
 
 
 def test_text_stays_text_and_secrets_stay_out(world, client, shop):
-    key = "ghp_" + "a1B2" * 9
+    key = "known-as-a-key-only-later"
+    env = {"SHOP_TOKEN": key}
     checks = [f"true '{HOSTILE}'"]
     task = client.call(
         "task/create", cwd=shop, objective=f"{HOSTILE} {key}", checks=checks, checklist=[HOSTILE]
@@ -29,6 +30,6 @@ def test_text_stays_text_and_secrets_stay_out(world, client, shop):
     shop.write({"<i>.py": "def f():\n    raise NotImplementedError\n"})
     client.call("task/submitNode", taskId=task["id"])
     client.call("task/wait", taskId=task["id"])
-    html = MarkdownIt().render(world.cli("report", task["id"]).out)
+    html = MarkdownIt().render(world.cli("report", task["id"], env=env).out)
     assert not [tag for tag in ("<img", "<a ", "<h1", "<b>", "<i>", "<em>", key) if tag in html]
-    assert key not in world.cli("report", task["id"], "--json").out
+    assert key not in world.cli("report", task["id"], "--json", env=env).out
