@@ -24,7 +24,7 @@ def test_a_planned_task_by_hand(world, shop, tmp_path):
     cli("task", "submit")
     cli("task", "submit")
     assert "-1800 == 180" in cli("task", "complete", code=1)
-    assert "attempt 2" in cli("task", "rework", "The formula is wrong", "b")
+    assert "attempt 2" in cli("task", "rework", "The formula is wrong", "--step", "b")
     assert "Paused" in cli("pause")
     cli("resume")
     shop.write({"prices.py": RIGHT})
@@ -93,6 +93,9 @@ def test_a_task_is_named_alone_or_with_a_flag(world, client, shop):
     assert cli("task", "submit", "--task", other).code == 1
     assert cli("review", one, "--json").json["taskId"] == one
     assert cli("task", "accept", one, "--json").json["state"] == "complete"
+    assert "No repair or replan is proposed" in cli("task", "dismiss").err
+    assert cli("task", "repair", "Too hasty", "--task", one).code == 0
+    assert "repair" not in cli("task", "dismiss", "--json").json
     assert cli("cancel", "--task", other, "--json").json["id"] == other
 
 

@@ -62,7 +62,7 @@ def test_a_replan_beyond_its_authority_waits_for_a_person(stage, model, proposed
     task = stage.run(WORK, steps("a", "b", "c"), create=REVIEWED)
     assert (task["pause"]["reason"], cause in task["pause"]["message"]) == ("escalated", True)
     assert [node["title"] for node in task["nodes"]] == ["Do a", "Do b", "Do c"]
-    assert stage.cli("replan", "--confirm").code == 0
+    assert stage.cli("task", "confirm").code == 0
     assert stage.commits() == ["Do a", *commits]
 
 
@@ -88,7 +88,7 @@ def test_a_preview_shows_a_diff_changes_nothing_and_goes_stale(stage, model):
     assert "The index moved" in model.requests[-1].text
     assert stage.call("get")["nodes"] == before["nodes"]
     stage.call("editStep", nodeId="c", step={"title": "Other"})
-    assert "moved on" in stage.cli("replan", "--confirm").err
+    assert "moved on" in stage.cli("task", "confirm").err
     assert stage.cli("replan", "--json").json["nodes"][1]["objective"].endswith("the index.")
     assert stage.call("get")["pause"]["reason"] == "budget"
 
@@ -102,7 +102,7 @@ def test_pending_steps_are_changed_by_hand_while_another_is_reviewed(stage):
         ["step", "move", "d", "--after", "a"],
         ["step", "edit", "b", "--title", "Do better", "--file", "prices.py"],
         ["step", "remove", "c"],
-        ["invariant", "Keep the old names"],
+        ["task", "invariant", "Keep the old names"],
     ):
         assert (ran := stage.cli(*command)).code == 0, ran
     assert "it is reviewing" in stage.cli("step", "remove", "a").err

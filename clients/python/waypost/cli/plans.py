@@ -1,4 +1,4 @@
-"""Shaping a plan: `waypost draft`, `replan`, `step ...` and `invariant`."""
+"""Shaping a plan: `waypost draft`, `replan` and `step ...`."""
 
 import shlex
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from waypost import WaypostError, connect
-from waypost.cli import layout, options, runs, task_view, terminal
+from waypost.cli import layout, options, task_view, terminal
 from waypost.cli.naming import SameTask, either
 from waypost.cli.options import AsJson, TaskArgument, TaskOption
 from waypost.cli.steering import change
@@ -77,22 +77,14 @@ def replan(
     same: SameTask = None,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="What to bear in mind.")] = None,
     preview: Annotated[bool, typer.Option("--preview", help="Only show the diff.")] = False,
-    confirm: Annotated[bool, typer.Option("--confirm", help="Take what was proposed.")] = False,
-    dismiss: Annotated[bool, typer.Option("--dismiss", help="Drop what was proposed.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Have a model reconsider the pending steps.
 
-    It rereads the code, and sharpens, reorders or drops them.
+    It rereads the code, and sharpens, reorders or drops them. What it may only propose
+    waits for `waypost task confirm` or `task dismiss`.
     """
     task = either(task, same)
-    if confirm + dismiss + bool(preview or note) > 1:
-        raise WaypostError("invalidParams", "--confirm and --dismiss each stand alone.")
-    if confirm:
-        raise typer.Exit(runs.proceed("task/confirmReplan", options.which_task(task), as_json))
-    if dismiss:
-        change("dismissReplan", task, as_json)
-        return
     with connect() as client:
         client.call("events/subscribe")
         found = client.call("task/replan", options.which_task(task), note=note, preview=preview)
@@ -107,16 +99,6 @@ def replan(
     terminal.show(found, task_view.replan(found), as_json)
     if outcome["state"] == "proposed" and not preview:
         raise typer.Exit(terminal.NOT_ACCEPTED)
-
-
-@commands.command()
-def invariant(
-    text: Annotated[str, typer.Argument(help="The decision.")],
-    task: TaskOption = None,
-    as_json: AsJson = False,
-) -> None:
-    """Add a decision that every later step must keep to."""
-    change("addInvariant", task, as_json, text=text)
 
 
 @step_commands.command()

@@ -81,7 +81,7 @@ def review(
     ] = None,
     same: SameTask = None,
     output: Annotated[
-        bool, typer.Option("--output", help="Add all that each check printed.")
+        bool, typer.Option("--check-output", help="Add all that each check printed.")
     ] = False,
     evidence: Annotated[
         bool, typer.Option("--evidence", help="Add all that the reviewer was shown.")

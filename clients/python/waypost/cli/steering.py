@@ -121,6 +121,16 @@ def edit(
 
 
 @task_commands.command()
+def invariant(
+    text: Annotated[str, typer.Argument(help="The decision.")],
+    task: TaskOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a decision that every later step must keep to."""
+    change("addInvariant", task, as_json, text=text)
+
+
+@task_commands.command()
 def plan(
     file: Annotated[Path, typer.Argument(help="A TOML file of [[steps]].")],
     task: TaskOption = None,
@@ -165,9 +175,7 @@ def complete(
 @task_commands.command()
 def rework(
     reason: Reason,
-    step: Annotated[
-        str | None, typer.Argument(help="Optional where only one can be meant.")
-    ] = None,
+    step: Step = None,
     task: TaskOption = None,
     as_json: AsJson = False,
 ) -> None:
@@ -209,14 +217,16 @@ def repair(
 
 @task_commands.command()
 def confirm(task: TaskArgument = None, same: SameTask = None, as_json: AsJson = False) -> None:
-    """Confirm a proposed repair."""
-    _proceed("confirmRepair", either(task, same), as_json)
+    """Confirm a proposed repair or replan."""
+    id, kind = _proposal(either(task, same))
+    _proceed(f"confirm{kind}", id, as_json)
 
 
 @task_commands.command()
 def dismiss(task: TaskArgument = None, same: SameTask = None, as_json: AsJson = False) -> None:
-    """Drop a proposed repair."""
-    change("dismissRepair", either(task, same), as_json)
+    """Drop a proposed repair or replan."""
+    id, kind = _proposal(either(task, same))
+    change(f"dismiss{kind}", id, as_json)
 
 
 @task_commands.command()
@@ -236,6 +246,27 @@ def attach(
 ) -> None:
     """Hand the task to an agent session."""
     change("attach", task, as_json, sessionId=_known(session))
+
+
+def _proposal(id: str | None) -> tuple[str, str]:
+    """The task that has a proposal, and the kind of that, as its methods spell it."""
+    with connect() as client:
+        if id:
+            tasks = [client.call("task/get", taskId=id)]
+        else:
+            tasks = list(client.pages("task/list", "tasks", cwd=options.here()))
+    found = [
+        (task["id"], "Repair" if "repair" in task else "Replan")
+        for task in tasks
+        if "repair" in task or task_view.awaits_replan(task)
+    ]
+    if not found:
+        where = f"for task {id}" if id else "in this repository"
+        raise WaypostError("invalidState", f"No repair or replan is proposed {where}.")
+    if len(found) > 1:
+        ids = ", ".join(id for id, _ in found)
+        raise WaypostError("ambiguous", f"Several tasks have a proposal. Name one: {ids}.")
+    return found[0]
 
 
 def _known(session: str | None) -> str | None:

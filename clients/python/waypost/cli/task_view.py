@@ -99,7 +99,7 @@ def replan(task: Json) -> Iterator[Line]:
         return
     yield Line("Replan proposed: ", "yellow").add(found["summary"])
     yield from (Line(f"  {text}") for text in found["needsPerson"])
-    yield Line(f"`waypost replan {id} --confirm` takes it; `--dismiss` drops it.")
+    yield Line(f"`waypost task confirm {id}` takes it; `waypost task dismiss {id}` drops it.")
 
 
 def awaits_replan(task: Json) -> bool:
