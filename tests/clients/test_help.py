@@ -24,6 +24,16 @@ def test_no_summary_is_cut_short():
     assert [row for row in rows if row.endswith("...")] == []
 
 
+def test_the_overview_has_every_command_once():
+    listed = re.findall(r"(?m)^  ([a-z]+)  +[A-Z]", said("-h"))
+    assert sorted(listed) == sorted(children(COMMANDS[""]))
+
+
+@pytest.mark.parametrize("amount", ["0", "-1", "nan", "inf"])
+def test_a_limit_that_is_none_is_refused_by_its_flag(amount):
+    assert "'--max-cost': It must be a number above 0" in said("run", "x", "--max-cost", amount)
+
+
 def test_every_argument_and_option_is_explained():
     params = [(name, param) for name in LEAVES for param in COMMANDS[name].params]
     assert [(name, p.name) for name, p in params if not p.help and not p.hidden] == []
@@ -38,7 +48,7 @@ def test_help_is_in_words():
 
 @pytest.mark.parametrize("kind", ["task", "session"])
 def test_an_id_can_always_be_flagged_and_stands_alone_where_nothing_else_does(kind):
-    for name in set(LEAVES) - {"task attach", "status", "history"}:
+    for name in set(LEAVES) - {"task attach"}:
         params = COMMANDS[name].params
         arguments = [param.name for param in params if param.param_type_name == "argument"]
         flagged = any(f"--{kind}" in param.opts for param in params)

@@ -23,9 +23,11 @@ from waypost.cli import (
     terminal,
     worktrees,
 )
+from waypost.cli.overview import Overview
 
 app = typer.Typer(
     name="waypost",
+    cls=Overview,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

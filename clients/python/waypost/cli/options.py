@@ -12,9 +12,9 @@ MOST_COMPLETED = 30
 
 
 def _amount(value: float | None) -> float | None:
-    """JSON has no way to send the others."""
-    if value is not None and not math.isfinite(value):
-        raise typer.BadParameter("It must be a number.")
+    """JSON has no way to send one that is not finite."""
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter("It must be a number above 0.")
     return value
 
 
@@ -98,7 +98,7 @@ AgentCommand = Annotated[
     typer.Option(
         "--agent-command",
         metavar="CMD",
-        help="Any other agent. It gets the prompt on standard input.",
+        help="Any other agent. It runs in the worktree, with the prompt on standard input.",
     ),
 ]
 Model = Annotated[

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 
 from waypost import Client, connect
-from waypost.cli import options, task_view, terminal
+from waypost.cli import layout, options, task_view, terminal
+from waypost.cli.naming import SameTask, either
 from waypost.cli.terminal import Line
 from waypost.client import Json
 
-commands = typer.Typer()
+commands = layout.Commands()
 
 MOST_FINISHED_LISTED = 20
 # A burst of events is drawn once.
@@ -28,12 +29,14 @@ def status(
             help="Absent: this repository's tasks.",
         ),
     ] = None,
+    same: SameTask = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Show the tasks of this repository, or one task with its graph."""
     if watch and as_json:
         raise typer.BadParameter("--json prints one value, so it cannot --watch.")
+    task = either(task, same)
     with connect() as client:
         if watch:
             _watch(client, task)
@@ -43,10 +46,12 @@ def status(
 
 
 @commands.command()
-def history(task: options.TaskArgument = None, as_json: options.AsJson = False) -> None:
+def history(
+    task: options.TaskArgument = None, same: SameTask = None, as_json: options.AsJson = False
+) -> None:
     """Show all that happened in a task, oldest first."""
     with connect() as client:
-        id = client.call("task/get", options.which_task(task))["id"]
+        id = client.call("task/get", options.which_task(either(task, same)))["id"]
         events = list(client.pages("events/list", "events", subject=f"task:{id}", limit=1000))
     lines = (
         Line(f"{terminal.clock(event['at'])}  {event['kind']:<20}  ", "dim")
