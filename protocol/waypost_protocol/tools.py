@@ -1,6 +1,8 @@
 """An agent's tool calls, in the one form that every harness is translated into."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from waypost_protocol.base import Model
 
@@ -14,7 +16,7 @@ class Tool(Model):
     kind: ToolKind
     command: str | None = None
     """The shell text that it runs."""
-    paths: list[str] | None = None
+    paths: Annotated[list[str], Field(fail_fast=True)] | None = None
     """The files that it reads or edits."""
     input: Any = None
     """Its arguments as the model gave them: any JSON."""

@@ -56,8 +56,12 @@ class Protocol(LanguageServerProtocol):
                 if bad.fatal:
                     return
                 await framing.skip(reader, bad.unread)
-            if len(calls := self.calls()) >= MOST_IN_FLIGHT:
-                await asyncio.wait(calls, return_when=asyncio.FIRST_COMPLETED)
+            if len(self.calls()) >= MOST_IN_FLIGHT:
+                await self.one_call()
+
+    async def one_call(self) -> None:
+        """Until one has ended. A wait for all would keep every result in memory until the last."""
+        await asyncio.wait(self.calls(), return_when=asyncio.FIRST_COMPLETED)
 
     def calls(self) -> list[asyncio.Task[Any]]:
         """The client's requests that are still being served."""

@@ -70,8 +70,10 @@ async def serve(
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             await protocol.serve(reader)
         # What was asked for just before the client left is still carried out.
-        if calls := protocol.calls():
-            await asyncio.wait(calls, timeout=LAST_ANSWERS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LAST_ANSWERS):
+                while protocol.calls():
+                    await protocol.one_call()
     finally:
         services.clients -= 1
         if editor:

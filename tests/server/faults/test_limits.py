@@ -1,6 +1,8 @@
 """Each limit that the manual states, met by a daemon with little memory to spare."""
 
 import resource
+import socket
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
@@ -9,9 +11,10 @@ from tests.server.conductor.stage import WORK, Stage
 from tests.server.guard.desk import LOGIN, STRAY
 from tests.support.harness import Harness, editing
 from tests.support.hooks import Window, pipe
-from tests.support.wire import Wire, request
-from tests.support.world import World
+from tests.support.wire import Wire, framed, request
+from tests.support.world import World, eventually
 from waypost import WaypostError
+from waypost_protocol.home import Home
 
 MIB = 2**20
 SPARE = 400 * MIB
@@ -135,3 +138,28 @@ def test_a_follower_that_never_reads_holds_up_nobody_and_misses_nothing(world, c
     objectives = [wire.read()["params"]["data"]["task"]["objective"] for _ in range(60)]
     assert [int(text.split()[0]) for text in objectives] == list(range(60))
     wire.close()
+
+
+def test_clients_that_never_read_do_not_fill_the_memory(world, client, shop):
+    task = client.call("task/create", cwd=shop, objective="x")
+    hello = framed(request("initialize", {"capabilities": {}}))
+    page = {"subject": f"task:{task['id']}", "limit": 1000}
+    others = client.call("daemon/status")["clients"]
+    with ExitStack() as stack:
+        askers = [stack.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(3)]
+        for number in range(60):
+            client.call("task/edit", taskId=task["id"], objective=f"{number}{'x' * 99_000}")
+        for asker in askers:
+            asker.connect(str(Home(world.home).socket()))
+            with suppress(ConnectionError):
+                asks = (framed(request("events/list", page, id=n)) for n in range(2, 600))
+                asker.sendall(hello + b"".join(asks))
+        assert client.call("task/cancel", taskId=task["id"])["state"] == "cancelled"
+        assert eventually(lambda: world.log().count("does not read") == len(askers))
+    assert eventually(lambda: client.call("daemon/status")["clients"] <= others)
+
+
+def test_millions_of_wrong_items_are_one_fault(client):
+    tool = {"name": "Read", "kind": "read", "paths": [1] * 3_000_000}
+    with pytest.raises(WaypostError, match="valid string"):
+        client.call("session/beforeTool", sessionId="s", callId="c", tool=tool)
