@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from waypost_protocol.errors import Refusal
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import Review
+from waypost_server.redaction import Redactor
 from waypost_server.reviews.delivery import Delivery
 from waypost_server.reviews.job import KIND, Job, event_of, record_of
 from waypost_server.store import Record, Store
@@ -33,10 +34,12 @@ class Waivers:
 
     async def enter(self, job: Job, delivery: Delivery, doubts: Sequence[Finding]) -> None:
         """Add the findings to the review. Those that block get an id, which an acceptance names."""
-        review = job.review
+        review, redact = job.review, Redactor(job.site.env)
         files = {file.path: file for file in delivery.files}
         async with self.turn(review.task_id or review.id):
             for finding in doubts:
+                # It quotes names and settings from the change.
+                finding.message = redact.keys(finding.message)
                 if finding.blocking:
                     # Outside a task, an acceptance is good for this one edit of the file.
                     scope = review.task_id or (review.repository, files.get(finding.path or ""))

@@ -12,6 +12,7 @@ from waypost_protocol.base import Model, Role
 from waypost_protocol.errors import REFUSED, Refusal
 from waypost_protocol.methods.table import Method, P, R
 from waypost_server.config.files import faults
+from waypost_server.redaction import Redactor
 from waypost_server.rpc.adapter import INVALID_PARAMS
 from waypost_server.services import Services
 
@@ -32,6 +33,9 @@ Handler = Callable[[Caller, P], Awaitable[R]]
 
 HANDLERS: dict[str, Handler[Any, Any]] = {}
 
+# What these are given is stored word for word. Sessions mask what they keep.
+_VERBATIM = ("task/", "plan/", "queue/", "consult/", "guard/bind", "runtime/addContract")
+
 
 def handles(method: Method[P, R]) -> Callable[[Handler[P, R]], Handler[P, R]]:
     def register(handler: Handler[P, R]) -> Handler[P, R]:
@@ -48,11 +52,22 @@ async def call(caller: Caller, method: Method[P, R], raw: dict[str, Any]) -> R:
                 "forbidden",
                 f"{method.name} is not open to the {caller.role} role. Ask the user to do it.",
             )
-        result: R = await HANDLERS[method.name](caller, _validated(method, raw))
+        params = _validated(method, raw)
+        if method.name.startswith(_VERBATIM):
+            params = _without_keys(params, Redactor(caller.env))
+        result: R = await HANDLERS[method.name](caller, params)
     except Refusal as refusal:
         code = INVALID_PARAMS if refusal.reason == "invalidParams" else REFUSED
         raise JsonRpcException(refusal.message, code, {"reason": refusal.reason}) from None
     return result
+
+
+def _without_keys(params: P, redact: Redactor) -> P:
+    """A report is only read, so a key in it is masked and the work is still handed in."""
+    if report := getattr(params, "report", None):
+        params = params.model_copy(update={"report": redact(report)})
+    redact.refuse_keys(params)
+    return params
 
 
 def _validated(method: Method[P, R], raw: dict[str, Any]) -> P:

@@ -158,3 +158,21 @@ def test_output_is_not_cut_in_the_middle_of_a_key():
         assert not re.search(
             "zq7|7qz", excerpt.text().replace(SHAPED, "").replace(SHAPED[::-1], "")
         )
+
+
+def test_later_terms_are_refused_too_and_reports_and_findings_are_masked(own_world, shop):
+    client = own_world.connect(env=ENV)
+    id = client.call("task/create", cwd=shop, objective="Migrate", checks=["true"])["id"]
+    for method, params in (
+        ("task/edit", {"objective": BOTH}),
+        ("task/addInvariant", {"text": BOTH}),
+        ("task/resume", {"note": BOTH}),
+        ("consult/ask", {"text": BOTH}),
+    ):
+        with pytest.raises(WaypostError, match="holds a key"):
+            client.call(method, params, taskId=id)
+    shop.write({"test_new.py": f"def test_{PLAIN}():\n    pass\n"})
+    client.call("task/submitNode", taskId=id, report=BOTH)
+    client.call("task/wait", taskId=id)
+    assert "test_[redacted]" in str(client.call("review/list")["reviews"])
+    assert not leaks(*kept(own_world))

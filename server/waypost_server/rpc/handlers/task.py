@@ -6,6 +6,7 @@ from pathlib import Path
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import task as methods
 from waypost_protocol.tasks import Task, TaskState
+from waypost_server.redaction import Redactor
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
 from waypost_server.tasks import controls, requirements, runs, verdicts, work
@@ -91,6 +92,7 @@ async def edit(caller: Caller, params: methods.EditParams) -> Task:
 async def submit_plan(caller: Caller, params: methods.PlanParams) -> Task:
     if not (plan := plan_of(params)):
         raise Refusal("invalidParams", "Give `plan` or `planFile`.")
+    Redactor(caller.env).refuse_keys(plan)
     command = partial(requirements.submit_plan, plan=plan, review_id=review_id())
     return await change(caller, params, command, "planning")
 
