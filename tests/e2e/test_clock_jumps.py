@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.server.conductor.stage import WORK, Stage
+from tests.server.conductor.stage import WORK, Stage, by_step, steps
 from tests.support.shop import attempts
 
 # libfaketime 0.9.10 breaks the call that `time.sleep` makes.
@@ -84,3 +84,23 @@ def test_a_pass_is_not_reused_across_a_jump(stage, jump, tmp_path):
     for count, offset in enumerate(("+2h", "-2h"), 2):
         jump(offset)
         assert runs_so_far() == count
+
+
+def test_a_jump_spends_no_budget(stage, jump):
+    agent = f"{stage.sign('agent')}; {stage.gate('jumped')}; {WORK}"
+    stage.start(by_step(a=agent), steps("a", "b"), maxMinutes=30)
+    stage.signed("agent")
+    jump("+400d")
+    stage.open("jumped")
+    assert stage.wait()["state"] == "complete"
+
+
+def test_a_day_s_spending_is_still_there_when_the_clock_comes_back(stage, jump):
+    stage.run()
+    jump("+400d")
+    stage.run()
+    jump("+0")
+    stage.world.configure("max_daily_minutes = 0.0001")
+    assert stage.start(method="queue/add")["queued"]
+    (entry,) = stage.client.call("queue/list")["entries"]
+    assert entry["waitsFor"] == "tomorrow's budget"

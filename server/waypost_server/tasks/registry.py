@@ -2,8 +2,9 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -18,6 +19,8 @@ from waypost_server.tasks.requirements import headline
 
 KIND = "task"
 DAY = "day"
+SMALLEST_JUMP = 5
+"""Seconds. Less is the clock being kept right."""
 
 
 def short_id(length: int) -> str:
@@ -43,6 +46,7 @@ class Tasks:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._changed = asyncio.Event()
         self._days: dict[str, Spent] = {}
+        self._skew = time.time() - time.monotonic()
 
     async def recover(self) -> None:
         """Load what is unfinished, and pause what the last daemon was in the middle of."""
@@ -62,13 +66,15 @@ class Tasks:
 
     def today(self) -> Spent:
         """What all tasks together have spent since local midnight."""
+        self._follow_clock()
         return self._days.get(_date()) or Spent()
 
     def count(self, before: Spent, after: Spent) -> list[Record]:
         """Add the difference to today's total, and give what has to be written."""
         if before == after:
             return []
-        self._days = {_date(): (total := budgets.advanced(self.today(), before, after))}
+        # Other days stay, since a clock that was set wrong comes back to one.
+        total = self._days[_date()] = budgets.advanced(self.today(), before, after)
         return [Record(DAY, _date(), total)]
 
     async def unused_id(self) -> str:
@@ -171,6 +177,14 @@ class Tasks:
             for observer in self.observers:
                 observer(task)
             return task
+
+    def _follow_clock(self) -> None:
+        """Time at work counts from a task's last change. A jump or a laptop's sleep is none."""
+        jump = time.time() - time.monotonic() - self._skew
+        self._skew += jump
+        if abs(jump) > SMALLEST_JUMP:
+            for task in self._live.values():
+                task.updated_at += timedelta(seconds=jump)
 
     def _require_free_session(self, task: Task) -> None:
         other = self.of_session(task.session_id) if task.session_id else None
