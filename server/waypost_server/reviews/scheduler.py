@@ -182,6 +182,8 @@ class Reviews:
             review.fault = Fault(message=fault.message, setup=fault.setup)
         except Refusal as refusal:
             review.fault = Fault(message=refusal.message, setup=refusal.reason != "unavailable")
+        except (GitError, OSError) as error:
+            review.fault = Fault(message=f"The files cannot be read or copied: {error}")
         except Exception as error:
             log.exception("Review %s failed", review.id)
             review.fault = Fault(message=f"{INTERNAL}: {error}. See the daemon's log.")

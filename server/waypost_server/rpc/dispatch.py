@@ -15,6 +15,7 @@ from waypost_server.config.files import faults
 from waypost_server.redaction import Redactor
 from waypost_server.rpc.adapter import INVALID_PARAMS
 from waypost_server.services import Services
+from waypost_server.workspace.git import GitError
 
 
 @dataclass
@@ -59,6 +60,10 @@ async def call(caller: Caller, method: Method[P, R], raw: dict[str, Any]) -> R:
     except Refusal as refusal:
         code = INVALID_PARAMS if refusal.reason == "invalidParams" else REFUSED
         raise JsonRpcException(refusal.message, code, {"reason": refusal.reason}) from None
+    except (GitError, OSError) as error:
+        message = f"{method.name} failed: {str(error).rstrip('.')}. Mend that, then try again."
+        data = {"reason": "unavailable"}
+        raise JsonRpcException(Redactor(caller.env)(message), REFUSED, data) from None
     return result
 
 

@@ -1,6 +1,7 @@
 """A disk that takes no more, played by a limit on the size of the daemon's files."""
 
 import resource
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -8,7 +9,7 @@ import pytest
 
 from tests.server.conductor.stage import WORK, Stage
 from tests.support.hooks import Window
-from tests.support.world import eventually, is_gone
+from tests.support.world import Repo, eventually, is_gone
 from waypost import WaypostError
 
 
@@ -90,3 +91,16 @@ def test_an_agent_that_waits_for_its_review_is_let_go(own_world, shop, tmp_path)
     assert list(reply) == ["systemMessage"]
     stage.reconnect()
     assert stage.resume()["state"] == "complete"
+
+
+def test_a_snapshot_that_cannot_be_written_is_no_internal_fault(own_world, shop):
+    client = own_world.connect()
+    task = client.call("task/create", cwd=shop, objective="Kept", checks=["true"])
+    snapshots = own_world.home / "snapshots"
+    shutil.rmtree(snapshots)
+    snapshots.touch()
+    client.call("task/submitNode", taskId=task["id"])
+    assert "cannot be read" in client.call("task/wait", taskId=task["id"])["pause"]["message"]
+    with pytest.raises(WaypostError, match=r"snapshots.*try again"):
+        client.call("review/verify", cwd=Repo(shop.path.parent / "unborn"))
+    assert "Traceback" not in own_world.log()
