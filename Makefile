@@ -17,11 +17,11 @@ lint: .venv/development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Also needs Linux, npm and micromamba. What downloads packages runs first; the rest has no network.
+# Also needs Linux, npm and micromamba. What needs the network or real root runs first; the rest has no network.
 e2e: .venv/development
 	for script in tests/e2e/install*.sh; do $$script || exit; done
-	$(BIN)/pytest --quiet tests/e2e -m downloads
-	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not downloads"
+	$(BIN)/pytest --quiet tests/e2e -m unconfined
+	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not unconfined"
 
 # Also needs npm. docs/speed.md says what each measures.
 BENCHMARKS ?= hook_latency gate guard_latency status throughput stalls footprint scaling conductor

@@ -10,6 +10,7 @@ from waypost_protocol.checks import CheckOrCommand, InsidePath
 MOST_NODES = 2000
 
 PartId = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=80)]
+Globs = Annotated[list[InsidePath], Field(max_length=1000, fail_fast=True)]
 
 
 class Criterion(Model):
@@ -23,9 +24,9 @@ class Criterion(Model):
 class Work(Model):
     title: Text
     objective: Text | None = None
-    files: list[InsidePath] = []
+    files: Globs = []
     """Globs of files worth reading first."""
-    scope: list[InsidePath] | None = None
+    scope: Globs | None = None
     """Globs of all that it may change. Absent: anything, and never beside another node."""
 
 
@@ -53,8 +54,8 @@ class StepEdit(Model):
     objective: Text | None = None
     acceptance: Text | None = None
     check: CheckOrCommand | None = None
-    files: list[InsidePath] | None = None
-    scope: list[InsidePath] | None = None
+    files: Globs | None = None
+    scope: Globs | None = None
     depends_on: list[PartId] | None = None
 
 

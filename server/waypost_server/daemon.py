@@ -1,6 +1,7 @@
 """The daemon as a process: one for each home, logging to a file, leaving when idle."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -21,6 +22,8 @@ log = logging.getLogger("waypost_server")
 LOG_BYTES = 5 * 2**20
 # A daemon that is leaving holds the lock a moment longer than its socket.
 LOCK_PATIENCE = 0.3
+# While a thread computes, one request waits this long for the interpreter a dozen times over.
+TURN_SECONDS = 0.0005
 
 
 def main(standalone: bool) -> int:
@@ -82,6 +85,9 @@ async def _live(home: Home, standalone: bool, formatter: _Redacting) -> None:
     from waypost_server.services import Services
     from waypost_server.upkeep import retention
 
+    # A full collection would otherwise walk every imported module, and hold up all sessions.
+    gc.freeze()
+    sys.setswitchinterval(TURN_SECONDS)
     services = await Services.start(home)
     formatter.environments = services.environments_in_use
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

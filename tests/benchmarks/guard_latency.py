@@ -17,6 +17,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.benchmarks.measuring import show
 from tests.support.world import World
 
 SESSIONS, TURNS, MESSAGES = 20, 12, 200
@@ -65,11 +66,9 @@ def main() -> None:
                     pointed += "belongsTo" in verdict
             off, on = (statistics.median(times[mode]) for mode in clients)
             spent = {mode: processor_ms(daemons[mode]) - before[mode] for mode in clients}
-            print(
-                f"{length:>3} words: {off:.2f} ms off, {on:.2f} ms on, {on - off:.2f} ms added "
-                f"({on / off:.1f}x), {(spent['hint'] - spent['off']) / MESSAGES:.2f} ms of CPU; "
-                f"{pointed} of {MESSAGES} pointed to another window"
-            )
+            assert pointed > MESSAGES / 2, "these messages were not compared with other windows"
+            detail = f"ms; {(spent['hint'] - spent['off']) / MESSAGES:.2f} of processor time"
+            show(f"guard, added to {length} words", detail, on - off, at_most=5)
 
 
 if __name__ == "__main__":

@@ -67,7 +67,13 @@ def loads(world, folder):
         result = {"stdout": log, "stderr": "", "interrupted": False}
         payload = window.payload("PostToolUse", **window.call("pytest"), tool_response=result)
         command = [BIN / "waypost-hook", "claude"]
-        subprocess.run(command, input=json.dumps(payload).encode(), env=window.env, check=True)
+        subprocess.run(
+            command,
+            input=json.dumps(payload).encode(),
+            env=window.env,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
 
     shell = {"name": "Bash", "kind": "shell", "command": "pytest -v"}
     edit = {"name": "Write", "kind": "edit", "paths": ["a.py"], "input": {"content": code}}

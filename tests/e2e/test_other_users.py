@@ -13,7 +13,7 @@ from tests.support.world import World
 from waypost_protocol.home import Home
 
 # The offline namespace maps only one user, so these run outside it, as root.
-pytestmark = pytest.mark.downloads
+pytestmark = pytest.mark.unconfined
 
 STRANGER = 54_321
 START = {"hook_event_name": "SessionStart", "session_id": "s"}

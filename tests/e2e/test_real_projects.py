@@ -10,7 +10,7 @@ import pytest
 from tests.support.shop import attempts
 from tests.support.world import Repo
 
-pytestmark = [pytest.mark.downloads, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.unconfined, pytest.mark.timeout(900)]
 
 ROOT = Path(__file__).parents[2]
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -134,6 +135,8 @@ class World:
     def spawn(self, *arguments, cwd="/", env=None, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         command = [BIN / "waypost", *arguments]
+        # A shell starts a background job, such as this test run may be, with Ctrl-C ignored.
+        options["preexec_fn"] = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(command, cwd=cwd, env=self.env | (env or {}), **pipes | options)
 
     def pid(self):

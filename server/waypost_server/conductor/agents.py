@@ -1,14 +1,15 @@
 """What the conductor needs from an agent, and the agent that is any shell command."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from waypost_protocol.base import Usage
 from waypost_server.conductor import usage_limits
 from waypost_server.redaction import KeyBlocks, Redactor
+from waypost_server.workspace.apart import computed
 from waypost_server.workspace.processes import Finished, Processes, shell
 
 REPORT_LIMIT = 8_000
@@ -100,7 +101,7 @@ class CommandAgent:
         finished = await processes.run(
             self._argv, cwd=cwd, env=env, timeout=timeout, stdin=prompt, on_line=on_line
         )
-        output = (await asyncio.to_thread(redact, finished.output)).strip()
+        output = (await computed(partial(redact, finished.output), len(finished.output))).strip()
         failure = exit_failure("The agent command", finished, timeout, _last_words(output))
         return AgentRun(failure, report_of(output), Usage())
 

@@ -4,9 +4,10 @@ Any role can read the event log, so an event here never has a token, held text o
 """
 
 import hashlib
-import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
+
+from pydantic_core import to_json
 
 from waypost_protocol.base import Actor
 from waypost_protocol.batches import Batch
@@ -133,5 +134,5 @@ class Ledger:
 
 def _answer_id(params: PromptParams) -> str:
     """With the text, since an id that is used again must not swallow a new message."""
-    message = json.dumps([params.session_id, params.message_id, params.text])
-    return hashlib.sha256(message.encode()).hexdigest()
+    message = to_json([params.session_id, params.message_id, params.text])
+    return hashlib.sha256(message).hexdigest()

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -19,6 +20,7 @@ from waypost_server.reviews import runners
 from waypost_server.store import Record, Store
 from waypost_server.tasks.registry import short_id
 from waypost_server.tasks.sites import Site
+from waypost_server.workspace.apart import computed
 from waypost_server.workspace.environments import for_checks
 from waypost_server.workspace.processes import Env, Finished, Processes, shell
 from waypost_server.workspace.scratch import scratch_copy
@@ -95,7 +97,8 @@ class Checks:
             env=for_checks(env) | {CHECKING: str(root)},
             timeout=check.timeout,
         )
-        result, output = await asyncio.to_thread(_read, check, done, cwd, env, earlier)
+        read = partial(_read, check, done, cwd, dict(env), earlier)
+        result, output = await computed(read, len(done.output))
         result.output_id = f"o-{short_id(12)}"
         await self._store.commit(records=[Record("output", result.output_id, Output(text=output))])
         return result

@@ -10,11 +10,9 @@ from waypost_protocol.findings import Finding
 from waypost_server.reviews import integrity
 from waypost_server.reviews.integrity import FileChange, Role
 from waypost_server.reviews.job import Job
-from waypost_server.workspace.apart import apart
+from waypost_server.workspace.apart import computed
 
 MOST_FILES_READ = 3000
-# More than this would hold up other sessions. Less is not worth starting a process for.
-MOST_BYTES_PARSED_HERE = 256 * 2**10
 # Stands for a file that is there and was not read. The rules take it for a binary one.
 UNREAD = b"\0"
 ORIGIN = re.compile(rb"""(?m)^from [\w.]+(?= import )|\b(?:from |require\()["'][^"'\n]+["']""")
@@ -61,9 +59,7 @@ class Delivery:
         context = await snapshots.read(tree, wanted)
         changed = (side or b"" for file in self.files for side in (file.before, file.after))
         inspect = partial(integrity.inspect, self.files, context, self.commands)
-        if sum(map(len, (*changed, *context.values()))) > MOST_BYTES_PARSED_HERE:
-            return await apart(inspect)
-        return await asyncio.to_thread(inspect)
+        return await computed(inspect, sum(map(len, (*changed, *context.values()))))
 
     def role(self, path: str) -> Role:
         return self.roles.get(path) or integrity.role(path, self.commands)

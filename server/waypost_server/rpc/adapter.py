@@ -49,7 +49,7 @@ class Protocol(LanguageServerProtocol):
     async def serve(self, reader: asyncio.StreamReader) -> None:
         while not self.exited and not self.stream.is_closing():
             try:
-                self._receive(framing.parse(await framing.read_body(reader)))
+                self._receive(await framing.read_message(reader))
             except BadMessage as bad:
                 data = {"reason": "limit"} if bad.limit else None
                 self._fail(bad.id, JsonRpcException(bad.message, bad.code, data))

@@ -9,6 +9,7 @@ import pydantic_core
 LARGEST_MESSAGE = 16 * 2**20
 LARGEST_SKIPPED = 256 * 2**20
 MOST_HEADERS = 32
+LARGE, WAY_SECONDS = 2**20, 0.001
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -34,6 +35,14 @@ class BadMessage(Exception):
         """Where the next message starts cannot be known."""
         self.unread = unread
         """Bytes to pass over, once the refusal is on its way."""
+
+
+async def read_message(reader: asyncio.StreamReader) -> dict[str, Any]:
+    body = await read_body(reader)
+    await make_way(body)
+    message = parse(body)
+    await make_way(body)
+    return message
 
 
 async def read_body(reader: asyncio.StreamReader) -> bytes:
@@ -64,6 +73,12 @@ async def read_body(reader: asyncio.StreamReader) -> bytes:
 async def skip(reader: asyncio.StreamReader, size: int) -> None:
     while size:
         size -= len(await reader.readexactly(min(size, 2**16)))
+
+
+async def make_way(body: bytes) -> None:
+    """Between two costly steps with a large message, let other clients' requests finish."""
+    if len(body) > LARGE:
+        await asyncio.sleep(len(body) / LARGE * WAY_SECONDS)
 
 
 def value_of(body: bytes) -> Any:

@@ -68,7 +68,10 @@ async def _answer(services: Services, head: bytes, body: bytes) -> Reply:
     try:
         harness, cwd, *variables = head.decode(errors="surrogateescape").split("\0")
         env = dict(variable.partition("=")[::2] for variable in variables)
-        payload = framing.value_of(body.decode("utf-8-sig", errors="replace").encode())
+        body = body.decode("utf-8-sig", errors="replace").encode()
+        await framing.make_way(body)
+        payload = framing.value_of(body)
+        await framing.make_way(body)
         if not isinstance(payload, dict):
             return Reply(err="Waypost ignored this event: it is not a JSON object.\n")
         return await services.hooks.answer(harness, payload, cwd, env, services.intake)

@@ -86,14 +86,6 @@ def access_of(command: SimpleCommand) -> Access:
     return "changes" if command.redirects and access != "checks" else access
 
 
-def only_looks(script: Script) -> bool:
-    """Whether the text certainly changes nothing."""
-    return script.complete and all(
-        not command.redirects and access_of(command) in ("reads", "watches")
-        for command in script.commands
-    )
-
-
 def written_paths(script: Script, cwd: str = ".") -> list[str]:
     """The paths that the text evidently creates, changes or removes, as seen from `cwd`.
 

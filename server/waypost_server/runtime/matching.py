@@ -168,9 +168,21 @@ def essential_commands(script: Script) -> list[SimpleCommand]:
 
 def digest(*parts: object) -> str:
     """A short fingerprint of JSON values, the same in every process."""
-    return hashlib.blake2b(_to_json(parts).encode(), digest_size=8).hexdigest()
+    return hashlib.blake2b(_to_json(_condensed(parts)).encode(), digest_size=8).hexdigest()
 
 
+def _condensed(value: object) -> object:
+    """Escaping a long text takes several times as long as hashing it."""
+    if isinstance(value, str) and len(value) > _LONG_TEXT:
+        return hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()
+    if isinstance(value, dict) and len(value) <= _FEW:
+        return {key: _condensed(each) for key, each in value.items()}
+    if isinstance(value, list | tuple) and len(value) <= _FEW:
+        return list(map(_condensed, value))
+    return value
+
+
+_LONG_TEXT, _FEW = 2**16, 50
 _to_json = json.JSONEncoder(sort_keys=True, default=str).encode
 
 

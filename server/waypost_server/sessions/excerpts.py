@@ -2,6 +2,8 @@
 
 import json
 
+from pydantic_core import to_json
+
 from waypost_protocol.tools import Tool
 from waypost_server.redaction import MASK, Redactor
 
@@ -50,7 +52,7 @@ def logged(tool: Tool, redact: Redactor) -> Tool:
     if isinstance(arguments, dict) and tool.command is not None:
         arguments = {name: value for name, value in arguments.items() if value != tool.command}
     if arguments:
-        text = json.dumps(arguments, ensure_ascii=False)
+        text = to_json(arguments).decode()
         shown = excerpt(text, ARGUMENTS, redact)
         if shown != text or text.count("[") + text.count("{") > MOST_BRACKETS:
             arguments = shown

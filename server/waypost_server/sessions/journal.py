@@ -33,7 +33,7 @@ from waypost_server.tasks.environments import Env
 
 R = TypeVar("R")
 
-MOST_CACHED = 512
+MOST_CACHED, MOST_CLOSED = 512, 32
 MOST_ANCESTORS = 16
 ABANDONED = timedelta(days=7)
 
@@ -164,7 +164,7 @@ class Journal:
         circuit = await self.store.get(records.CIRCUIT, session_id, Circuit)
         sheet = await self.store.get(records.FACTS, session_id, FactSheet)
         live = Live(state, circuit or Circuit(), sheet.facts if sheet else {})
-        self._make_room()
+        self._make_room(state)
         return self._live.setdefault(session_id, live)
 
     async def view(self, session_id: str) -> Entry:
@@ -257,7 +257,7 @@ class Journal:
                     self._ledger.put(hold, before)
                 raise
             self._live.move_to_end(id)
-            self._make_room()
+            self._make_room(state)
         if state.outcome:
             changed, self.changed = self.changed, asyncio.Event()
             changed.set()
@@ -277,11 +277,14 @@ class Journal:
             return []
         return line if len(line) <= MOST_ANCESTORS else [*line[: MOST_ANCESTORS - 1], line[-1]]
 
-    def _make_room(self) -> None:
-        if len(self._live) <= MOST_CACHED:
+    def _make_room(self, state: State) -> None:
+        if len(self._live) <= MOST_CACHED and not state.outcome:
             return
         idle = [id for id in self._live if f"session {id}" not in self._locks]
-        families = {self._live.pop(id).state.family for id in idle[: -MOST_CACHED // 2]}
+        closed = [id for id in idle if self._live[id].state.outcome]
+        oldest = idle[: -MOST_CACHED // 2] if len(self._live) > MOST_CACHED else []
+        leaving = {*closed[:-MOST_CLOSED], *oldest}
+        families = {self._live.pop(id).state.family for id in leaving}
         in_use = {live.state.family for live in self._live.values()}
         for family in families - in_use:
             self._ledger.forget(family)

@@ -15,6 +15,13 @@ from typing import TypeVar
 
 R = TypeVar("R")
 
+MOST_BYTES_HERE = 128 * 2**10
+
+
+async def computed(function: Callable[[], R], size: int) -> R:
+    """Off the event loop, for an input of `size` bytes. A small one is not worth a process."""
+    return await (apart(function) if size > MOST_BYTES_HERE else asyncio.to_thread(function))
+
 
 async def apart(function: Callable[[], R]) -> R:
     """Cancelling ends the process. If the daemon dies, it ends when it has its answer."""

@@ -1,6 +1,7 @@
 """Files as people save and type them: the same result as a clean one, or the cause by name."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,12 @@ def test_a_form_that_cannot_be_read_is_named(model, form):
     assert cause in refusal_of(load, saved(SAMPLES[model]), model)
 
 
+BEFORE_TOML_1_1 = [
+    ('checks = [{ run = "x", }]', "Take out the comma"),
+    ('checks = [{\n  run = "x" }]', "on one line"),
+]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -89,8 +96,7 @@ def test_a_form_that_cannot_be_read_is_named(model, form):
         ("// mine", "starts with #"),
         ('parallel = 2\nagent: "claude"', "key = value"),
         ('{"checks": []}', "looks like JSON"),
-        ('checks = [{ run = "x", }]', "Take out the comma"),
-        ('checks = [{\n  run = "x" }]', "on one line"),
+        *(BEFORE_TOML_1_1 if sys.version_info < (3, 15) else []),
         ('checks = ["grep \\d"]', "backslash"),
         ('\u200bagent = "claude"', "U+200B zero width space"),
         ("max-steps = 2", "Did you mean `max_steps`?"),

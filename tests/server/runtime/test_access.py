@@ -1,6 +1,7 @@
 import pytest
 
-from waypost_server.runtime.access import only_looks, written_paths
+from tests.server.runtime.looking import only_looks
+from waypost_server.runtime.access import written_paths
 from waypost_server.runtime.shell import parse
 
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from waypost_server.runtime.access import only_looks, written_paths
+from tests.server.runtime.looking import only_looks
+from waypost_server.runtime.access import written_paths
 from waypost_server.runtime.effects import effects_of
 from waypost_server.runtime.shell import Script, parse
 
