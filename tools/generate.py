@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from tools import pages, schema, typescript
+from tools import pages, schema, surface, typescript
 
 ROOT = Path(__file__).parents[1]
 
@@ -18,6 +18,7 @@ def generated():
         "docs/reference/configuration.md": pages.configuration(),
         "docs/reference/commands.md": pages.commands(),
         "docs/reference/lifecycle.md": pages.lifecycle(),
+        "tests/compatibility/surface.txt": surface.record(),
     }
 
 

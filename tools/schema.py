@@ -51,12 +51,12 @@ def openrpc():
         "openrpc": "1.3.2",
         "info": {"title": "Waypost", "version": __version__, "license": {"name": "MIT"}},
         "methods": methods,
-        "components": {"schemas": _reachable(methods, schemas)},
+        "components": {"schemas": reachable(methods, schemas)},
     }
 
 
-def _reachable(methods, schemas):
-    found, waiting = {}, [methods]
+def reachable(roots, schemas):
+    found, waiting = {}, [roots]
     while waiting:
         value = waiting.pop()
         if isinstance(value, dict):

@@ -3,7 +3,7 @@
 import json
 from typing import get_args
 
-from tools.schema import PREFIX, _reachable
+from tools.schema import PREFIX, reachable
 from waypost_protocol.contracts import Mode, Preset, Switch
 from waypost_server import harnesses
 from waypost_server.harnesses.adapters import ADAPTERS
@@ -26,7 +26,7 @@ def module(openrpc):
     ):
         parts += [
             f"{_comment(schema, '')}export interface {name}{side} {_fields(schema, side, '')}"
-            for name, schema in _reachable(roots, schemas).items()
+            for name, schema in reachable(roots, schemas).items()
         ]
     parts.append(f"export interface Methods {{\n{''.join(map(_request, requests))}}}")
     notifications = "".join(

@@ -1,0 +1,124 @@
+"""What a release stored opens whole. The files under `stores/` are never written again."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.compatibility.sample import FOLDER, STORES
+from tests.server.guard.desk import STRAY
+from tests.support.harness import sh
+from waypost_protocol.batches import Batch
+from waypost_protocol.budgets import Spent
+from waypost_protocol.checks import CheckResult
+from waypost_protocol.handoffs import Handoff
+from waypost_protocol.methods.conduct import PlanDraft
+from waypost_protocol.methods.consult import Exchange
+from waypost_protocol.methods.review import EvidenceList, Output
+from waypost_protocol.methods.session import PromptResult
+from waypost_protocol.reviews import Review
+from waypost_protocol.tasks import Task
+from waypost_server.conductor.variables import Needed
+from waypost_server.config.keys import SharedKeys
+from waypost_server.config.projects import Trust
+from waypost_server.guard.handoffs.archive import Manifest
+from waypost_server.guard.windows import Window
+from waypost_server.harnesses.hooks.pairing import Running
+from waypost_server.harnesses.settings.installation import Before
+from waypost_server.reviews.checks import Passed
+from waypost_server.reviews.waivers import Waiver
+from waypost_server.runtime.circuit import Circuit
+from waypost_server.runtime.reconcile import Hold
+from waypost_server.sessions import records
+from waypost_server.sessions.rulebook import Added
+from waypost_server.store import Store
+from waypost_server.tasks import environments, intake, sites
+
+READERS = {
+    "batch": Batch,
+    "contract": Added,
+    "day": Spent,
+    "draft": PlanDraft,
+    "environment": environments.Stored,
+    "evidence": EvidenceList,
+    "exchange": Exchange,
+    "guardAnswer": PromptResult,
+    "handoff": Handoff,
+    "hookCalls": Running,
+    "leftovers": sites.Leftovers,
+    "manifest": Manifest,
+    "output": Output,
+    "passed": Passed,
+    "request": intake.Receipt,
+    "result": CheckResult,
+    "review": Review,
+    "session": records.State,
+    "sessionCall": records.Call,
+    "sessionCircuit": Circuit,
+    "sessionFacts": records.FactSheet,
+    "sessionHold": Hold,
+    "sessionPrompt": records.Receipt,
+    "sessionTurn": records.Ending,
+    "settingsFile": Before,
+    "task": Task,
+    "trust": Trust,
+    "trustedKeys": SharedKeys,
+    "variables": Needed,
+    "waiver": Waiver,
+    "window": Window,
+}
+
+
+@pytest.fixture(params=sorted(path.name for path in STORES.iterdir()))
+def then(request, own_world):
+    """Puts a release's store in the home, and gives what that release said of it."""
+    own_world.home.mkdir(mode=0o700)
+    shutil.copy(STORES / request.param / "waypost.db", own_world.home)
+    return json.loads((STORES / request.param / "answers.json").read_text())
+
+
+def as_far_as(old, new):
+    """`new` without the fields, and the later items, that `old` does not have."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: as_far_as(old[key], new[key]) for key in old if key in new}
+    if isinstance(old, list) and isinstance(new, list):
+        return list(map(as_far_as, old, new))
+    return new
+
+
+async def test_every_record_is_read_with_all_its_fields(own_world, then):
+    path = own_world.home / "waypost.db"
+    with closing(sqlite3.connect(path)) as database:
+        rows = database.execute("SELECT kind, id, body FROM records").fetchall()
+    assert {kind for kind, _, _ in rows} == set(READERS)
+    store = await Store.open(path)
+    try:
+        for kind, id, body in rows:
+            old, new = json.loads(body), await store.get(kind, id, READERS[kind])
+            assert as_far_as(old, new.model_dump(mode="json")) == old, kind
+    finally:
+        await store.close()
+
+
+def test_the_daemon_gives_the_same_answers(own_world, then):
+    client = own_world.connect()
+    for method, params, answer in then["answers"]:
+        assert as_far_as(answer, client.call(method, params)) == answer, method
+
+
+def test_a_held_message_can_still_be_let_through(own_world, then):
+    client, login = own_world.connect(), {"sessionId": then["sessions"]["login"]}
+    (held,) = client.call("guard/history", login)["batches"]
+    assert held["messages"][0]["text"] == STRAY
+    client.call("guard/allow", login, token=held["token"])
+    assert STRAY in client.call("session/prompt", login, text="Go on")["context"]
+
+
+def test_a_call_whose_result_was_lost_is_still_not_repeated(own_world, then):
+    client, session = own_world.connect(), {"sessionId": then["sessions"]["publisher"]}
+    stored = client.call("session/get", session)
+    call = {"callId": "again", "tool": sh("npm publish"), "at": stored["lastEventAt"]}
+    answer = client.call("session/beforeTool", session | call, cwd=FOLDER / "project")
+    assert answer["rule"] == "reconcile"
