@@ -161,8 +161,7 @@ class Worktree:
                 await self.reclaim(done)
                 return done
             await self.reclaim(parent)
-        await self._stage(tree, parent)
-        finished = await self._run_commit(message, env)
+        finished = await self._run_commit(tree, parent, message, env)
         done = await self._tip_if(tree, parent)
         if done and finished.exit_code == 0:
             self._settle(done)
@@ -263,12 +262,16 @@ class Worktree:
         await self.snapshots.publish(tree, known)
         await self._git.run("read-tree", "--reset", tree)
 
-    async def _run_commit(self, message: str, env: Env) -> Finished:
+    async def _run_commit(self, tree: str, parent: str, message: str, env: Env) -> Finished:
         env = {**without_repository(env), **self._git.variables, "GIT_TERMINAL_PROMPT": "0"}
         env.pop("GPG_TTY", None)
-        identity, hooks, hooked = await asyncio.gather(
+        asked = asyncio.gather(
             self._missing_identity(env), self._absent_hooks(), self._has_hooks(env)
         )
+        try:
+            await self._stage(tree, parent)
+        finally:
+            identity, hooks, hooked = await asked
         # Housekeeping would go to the background, and be killed with the rest of the family.
         argv = ["git", "-C", str(self.path), "-c", "gc.auto=0", "-c", "maintenance.auto=false"]
         if hooks:
