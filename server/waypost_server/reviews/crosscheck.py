@@ -221,7 +221,8 @@ class _Trial:
     ) -> Finding:
         first = next(iter(places.values()), None)
         edited = self.delivery.edited_tests or self.delivery.tests or self.delivery.files
-        file = next((f for f in edited if first and first.path in paths_of([f])), edited[0])
+        meant = {first.path} if first else names or set()
+        file = next((f for f in edited if meant.intersection(paths_of([f]))), edited[0])
         now = [p for p in places_in(file.path, file.after or b"") if first and p.name == first.name]
         return Finding(
             rule=rule,

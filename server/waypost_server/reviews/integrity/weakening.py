@@ -104,7 +104,7 @@ def _disarmed(old: Test, new: Test) -> Finding | None:
     delegates = any(
         node.kind == "call"
         and not (place.dead or place.swallowed)
-        and last_name(node) not in old.calls
+        and (last_name(node) not in old.calls or last_name(node) in old.file.definitions)
         and last_name(node) not in new.file.definitions
         and not _NO_CHECK.fullmatch(last_name(node))
         for node, place in new.steps
