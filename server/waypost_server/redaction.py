@@ -21,6 +21,9 @@ _SECRET_VARIABLE = re.compile(
     re.IGNORECASE,
 )
 _POINTS_TO_SECRET = re.compile(r"_(?:FILE|PATH|DIR|URL|NAME|ENV|TYPE)$", re.IGNORECASE)
+_IS_THE_SECRET = re.compile(
+    r"(?:PASS(?:WORD|WD|PHRASE)?|PWD|SECRET|TOKEN|(?:API|SECRET)_?KEY)$", re.IGNORECASE
+)
 _SHORTEST_VALUE = 8  # anything shorter would also match ordinary words
 _SHORTEST_KEY = 16
 
@@ -63,6 +66,10 @@ _PLACEHOLDER = re.compile(r"\$[{(]|\$[A-Za-z_]+$|[{<]|%[s(]|\*+$|\[redacted")
 _REFERENCE = re.compile(r"[A-Za-z_]++\d{0,3}(?:[._][A-Za-z_]++\d{0,3})+$")
 _DIGIT_BESIDE_LETTER = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])")
 _CASE_CHANGE = re.compile(r"[a-z][A-Z]")
+_SEPARATOR = re.compile(r"[-_./:]")
+_WORD = re.compile(r"[A-Z]?[a-z]{0,15}+\d{0,6}+[a-z]{0,8}|[A-Z]{1,15}")
+_EXAMPLE = re.compile(r"[xX]{8}|EXAMPLE")
+_PLACES = ("cwd", "planFile")  # no variable could stand in for these
 
 
 class Redactor:
@@ -96,10 +103,11 @@ class Redactor:
 
     def keys(self, text: str) -> str:
         """Masks only what is surely a key. `password=postgres` is part of what a person asks."""
-        for value in filter(_is_key, self._values):
-            text = text.replace(value, MASK + "\n" * value.count("\n"))
+        for value in self._values:
+            if _is_key(self._names[value], value):
+                text = text.replace(value, MASK + "\n" * value.count("\n"))
         text = _PRIVATE_KEY.sub(_mask_private_key, text)
-        text = _KEY_SHAPE.sub(_mask_key, text)
+        text = _KEY_SHAPE.sub(lambda m: m[0] if _is_plain(m[0]) else MASK, text)
         for pattern in (_AUTHORIZATION, _URL_PASSWORD):
             text = pattern.sub(lambda m: _mask_credential(m) if _is_token(m[2]) else m[0], text)
         return _ASSIGNMENT.sub(
@@ -146,22 +154,30 @@ def _parts(value: str) -> list[str]:
     return [value, *lines] if len(value) >= _SHORTEST_VALUE else []
 
 
-def _is_key(value: str) -> bool:
-    """Of the value of a variable that is named like a secret."""
-    return not value.startswith(("/", "~")) and (
-        len(value) >= _SHORTEST_KEY or _looks_random(value)
-    )
+def _is_key(name: str, value: str) -> bool:
+    """Words are a passphrase in DB_PASSWORD, and a mere name in PROJECT_KEY or TOKEN_ENDPOINT."""
+    if value.startswith(("/", "~")) or (_is_plain(value) and not _IS_THE_SECRET.search(name)):
+        return False
+    return len(value) >= _SHORTEST_KEY or _looks_random(value)
 
 
 def _is_token(value: str) -> bool:
-    return len(value) >= _SHORTEST_KEY and _looks_random(value)
+    return len(value) >= _SHORTEST_KEY and _looks_random(value) and not _is_plain(value)
+
+
+def _is_plain(value: str) -> bool:
+    """Words, as in a path, a branch or a test's name, or a manual's example of a key."""
+    parts = _SEPARATOR.split(value)
+    return (len(parts) > 1 and all(map(_WORD.fullmatch, parts))) or bool(_EXAMPLE.search(value))
 
 
 def _strings(value: object) -> Iterator[str]:
     if isinstance(value, BaseModel):
         value = value.model_dump(mode="json")
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, dict):
+        value = [item for name, item in value.items() if name not in _PLACES]
+    if isinstance(value, list):
+        for item in value:
             yield from _strings(item)
     elif isinstance(value, str):
         yield value

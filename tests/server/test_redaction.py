@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from waypost_protocol.errors import Refusal
 from waypost_server.redaction import MASK, Redactor
 
 redact = Redactor()
@@ -108,6 +109,45 @@ def test_only_secret_variables_are_masked_by_value():
 
     assert redact(" ".join(secret.values())) == f"{MASK} {MASK} {MASK}\n\n\n\n"
     assert redact(json.dumps(list(plain.values()))) == json.dumps(list(plain.values()))
+
+
+NAMES = {
+    "SONAR_PROJECT_KEY": "acme-billing-service",
+    "GIT_CONFIG_KEY_0": "credential.helper",
+    "TOKEN_ENDPOINT": "https://auth.example.com/oauth2/token",
+    "GOOGLE_APPLICATION_CREDENTIALS": "./service-account.json",
+}
+SECRETS = {
+    "DB_PASSWORD": "correct-horse-battery",
+    "HEROKU_KEY": "550e8400-e29b-41d4-a716-446655440000",
+    "SHOP_KEY": NOISE[:10],
+}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *NAMES.values(),
+        "Fix the refresh token: tests/e2e/test_oauth2.py fails",
+        "pytest tests/auth.py::TestToken::test_rs256_jwt_v2x",
+        "npm run test:token:e2e-chromium-x64",
+        "Merge sk-1234-fix-login-redirect",
+        "OPENAI_API_KEY=sk-dummy-key-for-tests-1 pytest",
+        f"GH_TOKEN=ghp_{'x' * 36} npm test",
+        f"Use AKIA{'IOSFODNN7EXAMPLE'} in the tests",
+    ],
+)
+def test_what_only_resembles_a_key_may_be_asked_for(text):
+    Redactor(NAMES).refuse_keys(text)
+
+
+@pytest.mark.parametrize(
+    "text", [*SECRETS.values(), f"token: {NOISE}", *(each + NOISE for each in PREFIXES.split())]
+)
+def test_a_key_may_not_be_asked_for_though_a_folder_may_be_named_like_one(text):
+    with pytest.raises(Refusal):
+        Redactor(SECRETS).refuse_keys({"create": {"objective": text}})
+    Redactor(SECRETS).refuse_keys({"create": {"cwd": f"/home/me/{text}"}})
 
 
 FRAGMENTS = [
