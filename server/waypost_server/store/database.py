@@ -32,6 +32,9 @@ PAGE_BYTES = 2 * 2**20
 PAGES_AT_ONCE = 4
 DISCARDED_AT_ONCE = 200
 
+# A choice that has been added, or a bound that has been raised, needs no migration.
+_OF_A_LATER_VERSION = {"literal_error", "too_long", "string_too_long", "less_than_equal"}
+
 _NOT_UTF8 = "A name that is not UTF-8 cannot be stored. Rename that file or folder."
 
 
@@ -246,8 +249,10 @@ class Store:
 
     async def _record(self, kind: str, row: Row, model: type[M]) -> M:
         position, body, name = row
-        with suppress(ValidationError):
+        try:
             return model.model_validate_json(body)
+        except ValidationError as error:
+            wrong = {fault["type"] for fault in error.errors()}
         id = name.decode(errors="replace")
         mended = await self.menders[kind](id) if kind in self.menders else None
         if isinstance(mended, model):
@@ -256,6 +261,10 @@ class Store:
             with suppress(Refusal):
                 await self._amend(position, body, "body = ?", text)
             return mended
+        if wrong <= _OF_A_LATER_VERSION:
+            message = f"The record of {kind} {id} in {self._path} has a value of a later version."
+            log.warning("%s", message)
+            raise Refusal("setup", f"{message} It is left as it is. Upgrade Waypost.")
         message = f"The record of {kind} {id} in {self._path} is damaged, and has been set aside."
         log.warning("%s", message)
         await self._amend(position, body, "kind = 'damaged', id = kind || ' ' || id, live = 0")

@@ -97,6 +97,25 @@ def test_any_other_damaged_record_is_refused_once_and_kept_aside(own_world, shop
     assert sql(own_world, "SELECT count(*) FROM records WHERE kind = 'damaged'") == [(2,)]
 
 
+def test_a_record_with_a_later_version_s_value_is_left_for_that_version(own_world, shop):
+    def reword(old, new):
+        own_world.stop()
+        for table in ("records", "events"):
+            sql(own_world, f"UPDATE {table} SET body = replace(body, ?, ?)", old, new)
+        return own_world.connect()
+
+    client = own_world.connect()
+    id = client.call("task/create", cwd=shop, objective="Kept")["id"]
+    task = client.call("task/pause", taskId=id)
+    known, later = '"reason":"user"', '"reason":"quota"'
+    with pytest.raises(WaypostError, match="Upgrade Waypost"):
+        reword(known, later).call("task/get", taskId=id)
+    assert own_world.cli("gc", "--days", "0").code == 0
+    client = reword(later, known)
+    assert client.call("task/list")["tasks"] == [task]
+    assert client.call("events/list")["events"]
+
+
 def test_a_damaged_event_is_shown_as_one_and_hides_no_other(own_world, shop):
     client = own_world.connect()
     task = client.call("task/create", cwd=shop, objective="First")
