@@ -43,6 +43,8 @@ _MENTION = re2.compile(
     rb"((?:\w+=[^\s;&|]*[ \t]+)*(?:[\w.~/-]*/)?waypost(?:-hook)?(?:[ \t]+[\w./=-]+)+)"
 )
 _MOST_MENTIONS = 200
+_OPENS_DOCUMENT = re2.compile(rb"""(?m)^.*<<[ \t]*[\\"']?([A-Za-z_]\w*).*""")
+_SHELL = re2.compile(rb"(?:^|[\s/;&|(])(?:ba|da|k|z)?sh\b")
 
 
 class Own(NamedTuple):
@@ -85,9 +87,23 @@ def _commands(tool: Tool) -> Sequence[SimpleCommand]:
     script, text = script_of(tool), tool.command or ""
     if script.complete or "waypost" not in text:
         return script.commands
-    mentions = islice(_MENTION.finditer(text.encode(errors="replace")), _MOST_MENTIONS)
+    code = _without_documents(f"{text}\n".encode(errors="replace"))
+    mentions = islice(_MENTION.finditer(code), _MOST_MENTIONS)
     starts = (shell.parse(found[1][:1000].decode(errors="replace")) for found in mentions)
     return [*script.commands, *(command for start in starts for command in start.commands)]
+
+
+def _without_documents(text: bytes) -> bytes:
+    """A here-document is not run, unless a shell reads it."""
+    kept, at = [], 0
+    for line in islice(_OPENS_DOCUMENT.finditer(text), _MOST_MENTIONS):
+        if line.start() < at or _SHELL.search(line[0]):
+            continue
+        if (end := text.find(b"\n%b\n" % line[1], line.end())) < 0:
+            break
+        kept.append(text[at : line.end()])
+        at = end
+    return b"".join([*kept, text[at:]])
 
 
 def _with_variables(

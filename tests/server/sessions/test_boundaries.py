@@ -60,6 +60,17 @@ def test_text_that_is_too_much_for_the_parser_hides_no_command_of_a_person_s(age
         assert agent.rule(f"waypost status; echo waypost approve {padding}") is None, padding[:9]
 
 
+def test_a_here_document_that_is_too_much_for_the_parser_may_name_a_person_s_commands(agent):
+    table = "| a | b |\n" * 400
+    for text, rule in (
+        (f"cat > NOTES.md <<'E'\nwaypost approve\n{table}E", None),
+        ("python3 - <<E 2>&1 | tail -3\nwaypost = 3\nE", None),
+        (f"cat > NOTES.md <<'E'\n{table}E\nwaypost approve", "ownControls"),
+        (f"bash <<'E'\nwaypost approve\n{table}E", "ownControls"),
+    ):
+        assert agent.rule(text) == rule, text[:40]
+
+
 def test_waypost_s_files_can_be_read_and_not_changed(world, worker, shop):
     (shop.path / "link").symlink_to(world.home)
     for tool in (
