@@ -20,54 +20,57 @@ from waypost_protocol.methods.review import EvidenceList, Output
 from waypost_protocol.methods.session import PromptResult
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Task
+from waypost_server.conductor import queue, replans
 from waypost_server.conductor.variables import Needed
 from waypost_server.config.keys import SharedKeys
 from waypost_server.config.projects import Trust
-from waypost_server.guard.handoffs.archive import Manifest
-from waypost_server.guard.windows import Window
-from waypost_server.harnesses.hooks.pairing import Running
-from waypost_server.harnesses.settings.installation import Before
+from waypost_server.guard import ledger, windows
+from waypost_server.guard.handoffs import archive
+from waypost_server.harnesses.hooks import pairing
+from waypost_server.harnesses.settings import installation
+from waypost_server.reviews import consultation, job
 from waypost_server.reviews.checks import Passed
+from waypost_server.reviews.judgement import evidence
 from waypost_server.reviews.waivers import Waiver
 from waypost_server.runtime.circuit import Circuit
 from waypost_server.runtime.reconcile import Hold
-from waypost_server.sessions import records
-from waypost_server.sessions.rulebook import Added
+from waypost_server.sessions import records, rulebook
 from waypost_server.store import Store
-from waypost_server.tasks import environments, intake, sites
+from waypost_server.tasks import environments, intake, registry, sites
 
+# Under the server's own names for the kinds, so that one which is renamed is missed.
 READERS = {
-    "batch": Batch,
-    "contract": Added,
-    "day": Spent,
-    "draft": PlanDraft,
+    ledger.KIND: Batch,
+    rulebook.ADDED: rulebook.Added,
+    registry.DAY: Spent,
+    replans.KIND: PlanDraft,
     "environment": environments.Stored,
-    "evidence": EvidenceList,
-    "exchange": Exchange,
-    "guardAnswer": PromptResult,
-    "handoff": Handoff,
-    "hookCalls": Running,
+    evidence.KIND: EvidenceList,
+    consultation.KIND: Exchange,
+    ledger.ANSWER_KIND: PromptResult,
+    archive.KIND: Handoff,
+    pairing.KIND: pairing.Running,
     "leftovers": sites.Leftovers,
-    "manifest": Manifest,
+    archive.MANIFEST_KIND: archive.Manifest,
     "output": Output,
     "passed": Passed,
     "request": intake.Receipt,
     "result": CheckResult,
-    "review": Review,
-    "session": records.State,
-    "sessionCall": records.Call,
-    "sessionCircuit": Circuit,
-    "sessionFacts": records.FactSheet,
-    "sessionHold": Hold,
-    "sessionPrompt": records.Receipt,
-    "sessionTurn": records.Ending,
-    "settingsFile": Before,
-    "task": Task,
+    job.KIND: Review,
+    records.SESSION: records.State,
+    records.CALL: records.Call,
+    records.CIRCUIT: Circuit,
+    records.FACTS: records.FactSheet,
+    records.HOLD: Hold,
+    records.PROMPT: records.Receipt,
+    records.TURN: records.Ending,
+    installation.KIND: installation.Before,
+    registry.KIND: Task,
     "trust": Trust,
-    "trustedKeys": SharedKeys,
-    "variables": Needed,
+    rulebook.TRUSTED: SharedKeys,
+    queue.KIND: Needed,
     "waiver": Waiver,
-    "window": Window,
+    windows.KIND: windows.Window,
 }
 
 
