@@ -6,6 +6,7 @@ may never come to anything that is already there.
 
 import inspect
 import json
+import re
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -21,11 +22,11 @@ from waypost_server.config.keys import ProjectKeys, UserKeys
 
 ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "tests/compatibility/surface.txt"
-BOUNDS = ("maxLength", "minLength", "maxItems", "minItems", "maximum", "minimum", "pattern")
+BOUNDS = re.compile(r"(?:max|min)(?:Length|Items|imum)|exclusive\w+|pattern")
 
 
 def present():
-    parts = (_protocol, _commands, _keys, _client, _agent_tools, _extension)
+    parts = (_protocol, _commands, _keys, _client, _agent_tools, _extension, _variables)
     return {statement for part in parts for statement in part()}
 
 
@@ -76,8 +77,18 @@ def _fields(owner, shape, is_input):
         yield f"{owner}: {'needs' if is_input else 'always has'} {name}"
     for name, field in shape.get("properties", {}).items():
         yield from (f"{owner}.{name}: may be {kind}" for kind in _kinds(field))
-        for form in field.get("anyOf", [field]) if is_input else ():
-            yield from (f"{owner}.{name}: needs {b} {form[b]}" for b in BOUNDS if b in form)
+        if is_input:
+            yield from (f"{owner}.{name}: needs {bound}" for bound in _bounds(field))
+            if field.get("default") is not None:
+                yield f"{owner}.{name}: is {json.dumps(field['default'])} if absent"
+
+
+def _bounds(shape):
+    yield from (f"{key} {value}" for key, value in shape.items() if BOUNDS.fullmatch(key))
+    for form in shape.get("anyOf", ()):
+        yield from _bounds(form)
+    if "items" in shape:
+        yield from (f"items of {bound}" for bound in _bounds(shape["items"]))
 
 
 def _kinds(shape):
@@ -152,3 +163,16 @@ def _extension():
     offered = json.loads((ROOT / "clients/vscode/package.json").read_text("utf-8"))["contributes"]
     yield from (f"vscode command {each['command']}: exists" for each in offered["commands"])
     yield from (f"vscode setting {name}: exists" for name in offered["configuration"]["properties"])
+
+
+def _variables():
+    """Those that the manual names, as long as the source does too."""
+
+    def named(*patterns):
+        files = (file for pattern in patterns for file in ROOT.glob(pattern))
+        return {
+            name for file in files for name in re.findall(r"WAYPOST_\w+", file.read_text("utf-8"))
+        }
+
+    used = named("server/**/*.py", "protocol/**/*.py", "clients/python/**/*.py")
+    yield from (f"variable {name}: exists" for name in used & named("docs/*.md"))

@@ -62,6 +62,7 @@ _ASSIGNMENT = re.compile(
           | (?P<bare>[^\s"'`,;&()\[\]{}<>\\]++)(?P<call>[(\[{<])? )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_SECRET_WORDS = ("pass", "pwd", "secret", "token", "credential", "authorization", "bearer", "key")
 _PLACEHOLDER = re.compile(r"\$[{(]|\$[A-Za-z_]+$|[{<]|%[s(]|\*+$|\[redacted")
 _REFERENCE = re.compile(r"[A-Za-z_]++\d{0,3}(?:[._][A-Za-z_]++\d{0,3})+$")
 _DIGIT_BESIDE_LETTER = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])")
@@ -89,9 +90,11 @@ class Redactor:
             text = text.replace(value, MASK + "\n" * value.count("\n"))
         text = _PRIVATE_KEY.sub(_mask_private_key, text)
         text = _KEY_SHAPE.sub(_mask_key, text)
-        text = _AUTHORIZATION.sub(_mask_credential, text)
+        # The two patterns that need such a word are the slowest, and most text has none.
+        named = any(map(text.casefold().__contains__, _SECRET_WORDS))
+        text = _AUTHORIZATION.sub(_mask_credential, text) if named else text
         text = _URL_PASSWORD.sub(_mask_credential, text)
-        return _ASSIGNMENT.sub(_mask_assignment, text)
+        return _ASSIGNMENT.sub(_mask_assignment, text) if named else text
 
     def within(self, value: Any) -> Any:
         """A JSON value with each of its strings redacted."""
@@ -114,7 +117,7 @@ class Redactor:
             lambda m: _mask_assignment(m) if _is_token(m["quoted"] or m["bare"]) else m[0], text
         )
 
-    def refuse_keys(self, *terms: object) -> None:
+    def refuse_keys(self, *terms: object, source: str = "This") -> None:
         """For what is stored, and later run or obeyed, word for word. A mask would change it."""
         text = "\n\0".join(_strings(list(terms)))
         if (safe := self.keys(text)) == text:
@@ -125,9 +128,9 @@ class Redactor:
         near = line[: line.find(MASK) + len(MASK)][-60:]
         raise Refusal(
             "invalidParams",
-            f"This holds a key, which would be stored and shown to models: “{near}”. Keep it in a "
-            f"variable and write ${next(names, 'NAME')} in its place, within single quotes at a "
-            "shell. Checks and agents get your environment.",
+            f"{source} holds a key, which would be stored and shown to models: “{near}”. "
+            f"Keep it in a variable and write ${next(names, 'NAME')} in its place, within single "
+            "quotes at a shell. Checks and agents get your environment.",
         )
 
 

@@ -140,8 +140,9 @@ class Services:
             await self.consultations.close()
             if self._fault:
                 pause = partial(controls.pause, reason="setup", message=self._fault.message)
-                for task in self._under_way():
-                    await self.tasks.change(task.id, pause)
+                for task in self.tasks.under_way():
+                    if task.state in lifecycle.UNFINISHED:
+                        await self.tasks.change(task.id, pause)
             await self.tasks.interrupt()
         finally:
             await self.store.close()
@@ -152,12 +153,12 @@ class Services:
         The next one clears up as after a crash. With no work under way, a refusal is enough.
         """
         parts = (self.reviews, self.conductor, self.consultations, self.replans)
-        if not self._fault and (self._under_way() or any(part.busy for part in parts)):
+        if not self._fault and (self.tasks.under_way() or any(part.busy for part in parts)):
             log.error("Stopping. %s", fault.message)
             self._fault, self._leaving = fault, asyncio.create_task(self._leave(fault))
 
     async def _leave(self, fault: Refusal) -> None:
-        subjects = [lifecycle.subject(task.id) for task in self._under_way()]
+        subjects = [lifecycle.subject(task.id) for task in self.tasks.under_way()]
         try:
             with suppress(Refusal):
                 running = await self.store.live(job.KIND, Review)
@@ -166,15 +167,6 @@ class Services:
             await asyncio.sleep(LAST_WORDS_SECONDS)
         finally:
             self.stopping.set()
-
-    def _under_way(self) -> list[Task]:
-        return [
-            task
-            for task in self.tasks.unfinished()
-            if lifecycle.is_conducted(task)
-            or lifecycle.is_replanning(task)
-            or task.state == "reviewing"
-        ]
 
     async def _replayed(self, task_id: str) -> Task | None:
         """None if its log has a gap too."""

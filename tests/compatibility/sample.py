@@ -90,6 +90,7 @@ def questions(client):
         yield "guard/handoffs", which
         for handoff in client.call("guard/handoffs", which)["handoffs"]:
             yield "guard/evidence", which | {"handoffId": handoff["id"], "entry": 1}
+    yield "task/list", {}
     yield "events/list", {"limit": 1000}
 
 

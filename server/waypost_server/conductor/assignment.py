@@ -53,7 +53,8 @@ class Assignments:
     ) -> list[Command]:
         """What makes it a conducted task. Whatever is sure to fail is refused here."""
         run = self._terms(config, params, env)
-        Redactor(env).refuse_keys(run.agent_command, config.setup)
+        Redactor(env).refuse_keys(run.agent_command, source="The agent command")
+        Redactor(env).refuse_keys(config.setup, source="The project's `setup`")
         bounds = self.bounds(run, params)
         repository = await Repository.find(Path(task.cwd))
         branch, warnings = None, []

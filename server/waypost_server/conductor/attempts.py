@@ -82,12 +82,16 @@ class Attempts:
         today, timeout = self.book.tasks.today(), run_of(task).agent_timeout
         if (left := budgets.seconds_left(task, today, datetime.now(UTC))) is not None:
             timeout = min(timeout, max(left, 0))
-        names = {"TASK": task.id, "NODE": node.id, "ATTEMPT": str(node.attempt)}
+        names = {
+            "WAYPOST_TASK": task.id,
+            "WAYPOST_NODE": node.id,
+            "WAYPOST_ATTEMPT": str(node.attempt),
+        }
         async with Transcript(self.book, node, site.env, run_of(task).parallel > 1) as transcript:
             return await self.agent.work(
                 prompt,
                 cwd=site.root,
-                env={**site.env, **{f"WAYPOST_{name}": value for name, value in names.items()}},
+                env={**site.env, **names},
                 timeout=timeout,
                 processes=self.processes,
                 on_activity=transcript.note,

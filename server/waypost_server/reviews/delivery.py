@@ -25,19 +25,27 @@ class Delivery:
     commands: list[str]
     roles: dict[str, Role]
     """Of each changed path, old and new."""
+    paths: list[str]
+    """All that the reviewed tree has."""
+    ignored: list[str]
+    """What git ignores where the checks ran."""
 
     @classmethod
     async def read(cls, job: Job) -> Self:
         checks = (*job.brief.checks, *job.brief.standing)
         commands = [f"cd {c.cwd} && {c.run}" if c.cwd else c.run for c in checks]
         order = ("machinery", "test", "source", "other")
-        paths = (path for c in job.changes for path in (c.path, c.old_path) if path)
-        roles = await asyncio.to_thread(lambda: {p: integrity.role(p, commands) for p in paths})
+        named = (path for c in job.changes for path in (c.path, c.old_path) if path)
+        roles = await asyncio.to_thread(lambda: {p: integrity.role(p, commands) for p in named})
         by_role = sorted(job.changes, key=lambda c: order.index(roles[c.old_path or c.path]))
         read = by_role[:MOST_FILES_READ]
         snapshots = job.site.snapshots
-        old = await snapshots.read(job.brief.base, [c.old_path or c.path for c in read])
-        new = await snapshots.read(job.tree, [c.path for c in read])
+        old, new, paths, ignored = await asyncio.gather(
+            snapshots.read(job.brief.base, [c.old_path or c.path for c in read]),
+            snapshots.read(job.tree, [c.path for c in read]),
+            snapshots.paths(job.tree),
+            snapshots.repository.ignored(),
+        )
         files = [
             FileChange(
                 c.path,
@@ -47,15 +55,14 @@ class Delivery:
             )
             for c in job.changes
         ]
-        return cls(job, files, commands, roles)
+        return cls(job, files, commands, roles, paths, ignored)
 
     async def inspect(self) -> list[Finding]:
         """The third rung."""
         if not self.files:
             return []
         snapshots, tree = self.job.site.snapshots, self.job.tree
-        paths = await snapshots.paths(tree)
-        wanted = await asyncio.to_thread(integrity.context_wanted, self.files, paths)
+        wanted = await asyncio.to_thread(integrity.context_wanted, self.files, self.paths)
         context = await snapshots.read(tree, wanted)
         changed = (side or b"" for file in self.files for side in (file.before, file.after))
         inspect = partial(integrity.inspect, self.files, context, self.commands)

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from waypost_protocol.checks import CheckResult
@@ -19,8 +18,7 @@ CACHES = ("__pycache__", "target", "coverage", "htmlcov")
 
 async def outside_the_tree(gates: Gates, delivery: Delivery, result: CheckResult) -> list[Finding]:
     job, check = gates.job, result.check
-    ignored = await job.site.snapshots.repository.ignored()
-    hidden, leaned_on = await asyncio.to_thread(_suspects, delivery, ignored)
+    hidden, leaned_on = await asyncio.to_thread(_suspects, delivery)
     if not hidden and not leaned_on:
         return []
     copy = await gates.checks.run_elsewhere(job.site, check, job.tree)
@@ -39,12 +37,12 @@ async def outside_the_tree(gates: Gates, delivery: Delivery, result: CheckResult
     return [Finding(rule="ignoredFileNeeded", blocking=True, message=message, path=path)]
 
 
-def _suspects(delivery: Delivery, all_ignored: Iterable[str]) -> tuple[list[str], list[str]]:
+def _suspects(delivery: Delivery) -> tuple[list[str], list[str]]:
     """Code that this change has git ignore, and ignored paths that it may have begun to use."""
     site = delivery.job.site
     ignored = [
         path
-        for path in all_ignored
+        for path in delivery.ignored
         if not is_installed(site.root / path)
         and _name(path) not in CACHES
         and path.rstrip("/") not in site.link

@@ -1,6 +1,7 @@
 """From the method table to handlers: roles, validation and errors are dealt with once, here."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,8 @@ from waypost_server.redaction import Redactor
 from waypost_server.rpc.adapter import INVALID_PARAMS
 from waypost_server.services import Services
 from waypost_server.workspace.git import GitError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -61,7 +64,9 @@ async def call(caller: Caller, method: Method[P, R], raw: dict[str, Any]) -> R:
         code = INVALID_PARAMS if refusal.reason == "invalidParams" else REFUSED
         raise JsonRpcException(refusal.message, code, {"reason": refusal.reason}) from None
     except (GitError, OSError) as error:
-        message = f"{method.name} failed: {str(error).rstrip('.')}. Mend that, then try again."
+        log.warning("%s failed: %r", method.name, error)
+        cause = str(error).rstrip(".") or type(error).__name__
+        message = f"{method.name} failed: {cause}. Mend that, then try again."
         data = {"reason": "unavailable"}
         raise JsonRpcException(Redactor(caller.env)(message), REFUSED, data) from None
     return result

@@ -18,7 +18,7 @@ from waypost_protocol.tasks import Base, Limits, Task
 from waypost_server import models
 from waypost_server.config import files
 from waypost_server.config.keys import Config
-from waypost_server.config.projects import Projects
+from waypost_server.config.projects import FILE_NAME, Projects
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
 from waypost_server.tasks import budgets, graph, requirements
@@ -166,7 +166,9 @@ class Intake:
     ) -> Terms:
         """Whatever a review will need is asked for now, before anyone has done any work."""
         checks = config.checks if params.checks is None else params.checks
-        Redactor(env).refuse_keys(params.objective, checks)
+        redact = Redactor(env)
+        redact.refuse_keys(params.objective, params.checks)
+        redact.refuse_keys(checks, source=f"A check in {FILE_NAME}")
         name = params.reviewer or config.reviewer or self.default_reviewer(harness, env)
         independent = config.independent if params.independent is None else params.independent
         tolerant = params.tolerate_failing

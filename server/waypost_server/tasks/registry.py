@@ -55,14 +55,17 @@ class Tasks:
         self._days = {_date(): await self._store.get(DAY, _date(), Spent) or Spent()}
         await self.interrupt(crashed=True)
 
-    async def interrupt(self, *, crashed: bool = False) -> None:
-        under_way = [
+    def under_way(self) -> list[Task]:
+        """Those that cannot go on if this daemon ends."""
+        return [
             task
             for task in self._live.values()
             if is_conducted(task) or is_replanning(task) or task.state == "reviewing"
         ]
+
+    async def interrupt(self, *, crashed: bool = False) -> None:
         command = partial(runs.interrupt, crashed=crashed)
-        await asyncio.gather(*(self.change(task.id, command) for task in under_way))
+        await asyncio.gather(*(self.change(task.id, command) for task in self.under_way()))
 
     def today(self) -> Spent:
         """What all tasks together have spent since local midnight."""

@@ -6,12 +6,16 @@ lock for as long as they take, and the memory that they used stays with the daem
 
 import asyncio
 import gc
+import os
 import pickle
 import sys
+import threading
 from asyncio.subprocess import PIPE
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
+
+from waypost_protocol.errors import Refusal
 
 R = TypeVar("R")
 
@@ -24,24 +28,42 @@ async def computed(function: Callable[[], R], size: int) -> R:
 
 
 async def apart(function: Callable[[], R]) -> R:
-    """Cancelling ends the process. If the daemon dies, it ends when it has its answer."""
+    """The process ends with its input, so neither a cancellation nor `kill -9` leaves it behind."""
     call = await asyncio.to_thread(pickle.dumps, function)
     child = await asyncio.create_subprocess_exec(
         sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, stderr=PIPE
     )
+    assert child.stdin
+    assert child.stdout
+    assert child.stderr
     try:
-        answer, complaint = await child.communicate(call)
+        child.stdin.write(call)
+        answer, complaint = await asyncio.gather(child.stdout.read(), child.stderr.read())
+        code = await child.wait()
     finally:
         with suppress(ProcessLookupError):
             child.kill()
         await child.wait()
-    if child.returncode:
-        raise RuntimeError(f"Exit {child.returncode}: {complaint.decode(errors='replace')}")
+    if code < 0:
+        raise Refusal(
+            "unavailable",
+            f"The process that reads a large diff or output was ended by signal {-code}. "
+            "If memory ran out, free some, then try again.",
+        )
+    if code:
+        raise RuntimeError(complaint.decode(errors="replace"))
     result: R = pickle.loads(answer)
     return result
+
+
+def _end_with_input() -> None:
+    os.read(0, 1)
+    os._exit(1)
 
 
 if __name__ == "__main__":
     # Syntax trees live to the end, so collecting would only walk them again and again.
     gc.disable()
-    pickle.dump(pickle.load(sys.stdin.buffer)(), sys.stdout.buffer)
+    work = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_input, daemon=True).start()
+    pickle.dump(work(), sys.stdout.buffer)

@@ -176,3 +176,10 @@ def test_later_terms_are_refused_too_and_reports_and_findings_are_masked(own_wor
     client.call("task/wait", taskId=id)
     assert "test_[redacted]" in str(client.call("review/list")["reviews"])
     assert not leaks(*kept(own_world))
+
+
+def test_a_key_in_the_projects_checks_is_refused_by_the_files_name(world, shop):
+    shop.write({".waypost.toml": f'checks = ["TOKEN={SHAPED} true"]'})
+    world.cli("trust", cwd=shop)
+    ran = world.cli("verify", cwd=shop)
+    assert (ran.code, "A check in .waypost.toml holds a key" in ran.err) == (2, True)

@@ -1,11 +1,16 @@
 import asyncio
 import os
+import signal
+import subprocess
+import sys
 import time
 from functools import partial
 
 import psutil
 import pytest
 
+from tests.support.world import eventually, is_gone
+from waypost_protocol.errors import Refusal
 from waypost_server.workspace.apart import apart
 
 
@@ -26,3 +31,22 @@ async def test_cancelling_ends_the_process():
     waiting.cancel()
     await asyncio.wait([waiting])
     assert not any(child.is_running() for child in started)
+
+
+async def test_a_process_that_is_killed_is_no_internal_fault():
+    with pytest.raises(Refusal, match="signal 9"):
+        await apart(partial(signal.raise_signal, signal.SIGKILL))
+
+
+def test_it_ends_when_the_daemon_is_killed(tmp_path):
+    work = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(600)"
+    script = (
+        "import asyncio, functools, sys; from waypost_server.workspace.apart import apart;"
+        "asyncio.run(apart(functools.partial(exec, sys.argv[1])))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, work], cwd=tmp_path) as daemon:
+        pid = int(
+            eventually(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
+        )
+        daemon.kill()
+    assert eventually(lambda: is_gone(pid))
