@@ -7,6 +7,7 @@ import typer.main
 
 from tools.schema import Untitled
 from waypost.cli.app import app
+from waypost_protocol.event_kinds import AREAS
 from waypost_server.config.keys import ProjectKeys, SharedKeys, UserKeys
 from waypost_server.tasks.lifecycle import TRANSITIONS
 
@@ -34,6 +35,10 @@ def protocol(openrpc):
         properties = {param["name"]: param["schema"] for param in method["params"]}
         required = [param["name"] for param in method["params"] if param["required"]]
         blocks.append(_fields({"properties": properties, "required": required}))
+    kinds = [
+        [f"`{area}/`", ", ".join(f"`{name}`" for name in names)] for area, names in AREAS.items()
+    ]
+    blocks += ["# Event kinds", _table(["Area", "Names"], kinds)]
     return _page([*blocks, "# Types", *_definitions(openrpc["components"]["schemas"])])
 
 

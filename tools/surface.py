@@ -18,6 +18,7 @@ from tools import schema
 from waypost.cli.app import app
 from waypost.mcp_tools import TOOLS
 from waypost_protocol.errors import Reason
+from waypost_protocol.event_kinds import AREAS
 from waypost_server.config.keys import ProjectKeys, UserKeys
 
 ROOT = Path(__file__).parents[1]
@@ -69,6 +70,7 @@ def _protocol():
         for name, shape in schema.reachable(roots, types).items():
             yield from _fields(f"{side} {name}", shape, side == "input")
     yield from (f"reason {reason}: exists" for reason in get_args(Reason))
+    yield from (f"event {area}/{name}: exists" for area, names in AREAS.items() for name in names)
 
 
 def _fields(owner, shape, is_input):

@@ -10,7 +10,8 @@ class Event(Model):
     seq: int = 0
     """Rises through the whole log, and is never used twice."""
     subject: str
-    """`task:ID`, `review:ID` for a review with no task, or `session:ID`."""
+    """`task:ID`, `session:ID`, `consult:ID`, `review:ID` for a review with no task, or
+    `output:ID` for what the agent of a task printed."""
     kind: str
     """Such as `task/paused` or `review/check`. Later versions add kinds."""
     summary: str

@@ -267,7 +267,7 @@ export interface Empty {}
 export interface Event {
   /** Rises through the whole log, and is never used twice. */
   seq: number;
-  /** `task:ID`, `review:ID` for a review with no task, or `session:ID`. */
+  /** `task:ID`, `session:ID`, `consult:ID`, `review:ID` for a review with no task, or `output:ID` for what the agent of a task printed. */
   subject: string;
   /** Such as `task/paused` or `review/check`. Later versions add kinds. */
   kind: string;
@@ -2351,7 +2351,7 @@ export interface Notifications {
   "events/publish": {
     /** Rises through the whole log, and is never used twice. */
     seq: number;
-    /** `task:ID`, `review:ID` for a review with no task, or `session:ID`. */
+    /** `task:ID`, `session:ID`, `consult:ID`, `review:ID` for a review with no task, or `output:ID` for what the agent of a task printed. */
     subject: string;
     /** Such as `task/paused` or `review/check`. Later versions add kinds. */
     kind: string;

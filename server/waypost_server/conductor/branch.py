@@ -42,7 +42,7 @@ class Branch:
                     ref = f"refs/waypost/{task.id}/commit-{stray[:7]}"
                     await repository.git.run("update-ref", ref, stray)
                     moved = f"Commit {stray[:7]} is not Waypost's, and is kept as {ref}"
-                    await self.book.tell("run/reclaimed", f"{moved}. Its changes go to review")
+                    await self.book.tell("reclaimed", f"{moved}. Its changes go to review")
             failure = await self._undo_rewind(task, site, tip)
             await site.worktree.reclaim(tip)
             site.forget_snapshot()
@@ -65,7 +65,7 @@ class Branch:
             await self._clear(task, site, tree, None)
             if clashes:
                 message = f"Left as committed, having changed since: {listed(clashes)}"
-                await self.book.tell("run/restored", message)
+                await self.book.tell("restored", message)
         return lane
 
     async def combine(self, task: Task, node: Node) -> None:
@@ -166,7 +166,7 @@ class Branch:
         ref = await self._keep(task, site, None) if edited else None
         await site.reset(await store.graft(work, await store.repository.tree_of(tip), paths))
         left = "The worktree was moved to a commit that lacks accepted steps"
-        await self.book.tell("run/restored", f"{left}. Put back: {listed(paths)}")
+        await self.book.tell("restored", f"{left}. Put back: {listed(paths)}")
         if not edited:
             return None
         saved = f" See {ref}." if ref else ""

@@ -23,7 +23,7 @@ class Direction:
 
     async def plan(self, task: Task) -> None:
         """The agent proposes. Its plan is reviewed and approved as any agent's is."""
-        await self.book.tell("run/planning", "The agent is planning")
+        await self.book.tell("planning", "The agent is planning")
         remarks = task.objection.text if task.objection else ""
         try:
             suggestion = await self.replans.suggest(task, agent_route(task), remarks)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from waypost_protocol.errors import Refusal
+from waypost_protocol.event_kinds import RunEvent
 from waypost_protocol.events import Event
 from waypost_protocol.tasks import PauseReason, Task
 from waypost_server.store import Store
@@ -27,13 +28,19 @@ class Logbook:
         except Refusal as refusal:
             if refusal.reason not in ("stale", "invalidState", "notFound"):
                 raise
-            await self.tell("run/superseded", refusal.message)
+            await self.tell("superseded", refusal.message)
             return None
 
     async def pause(self, reason: PauseReason, message: str, advice: str | None = None) -> None:
         await self.change(partial(controls.pause, reason=reason, message=message, next=advice))
 
-    def tell(self, kind: str, summary: str) -> asyncio.Future[None]:
+    def tell(self, kind: RunEvent, summary: str) -> asyncio.Future[None]:
+        return self._write(f"run/{kind}", summary)
+
+    def tell_activity(self, summary: str) -> asyncio.Future[None]:
+        return self._write("agent/activity", summary)
+
+    def _write(self, kind: str, summary: str) -> asyncio.Future[None]:
         now = datetime.now(UTC)
         event = Event(subject=subject(self.task_id), kind=kind, summary=summary, at=now)
         return self.store.commit([event])

@@ -36,7 +36,7 @@ class Preparation:
         if fresh:
             task = await self._follow_on(task)
         if run.setup and not self.sites.exists(task):
-            await self.book.tell("run/setup", f"Setting up: `{run.setup}`")
+            await self.book.tell("setup", f"Setting up: `{run.setup}`")
         site = await self.sites.open(task)
         await preflight.require_agent(run, site.root, site.env, self.sites.processes)
         lacking = await _lacking_submodules(task, site) if fresh else []
@@ -86,7 +86,7 @@ class Preparation:
                 if known and known.status != "cannotStart":
                     _require_submodules(known, lacking)
                     continue
-                await self.book.tell("run/baseline", f"Before any change, running `{check.run}`")
+                await self.book.tell("baseline", f"Before any change, running `{check.run}`")
                 result = await self.checks.run(check, site.root, site.env)
                 _require_submodules(result, lacking)
                 expected = is_the_agents_to_write(task, check, result.excerpt or "")
@@ -99,7 +99,7 @@ class Preparation:
                 elif site.worktree:
                     await site.reset(tree)
                 summary = f"Before any change, `{check.run}` {outcome(result)}"
-                await self.book.tell("run/baselined", summary)
+                await self.book.tell("baselined", summary)
 
 
 async def _lacking_submodules(task: Task, site: Site) -> list[str]:

@@ -51,7 +51,7 @@ class Transcript:
         """A short line for the task's own log."""
         if self._notes < MOST_ACTIVITY_LINES:
             self._notes += 1
-            self._writes.append(self._book.tell("agent/activity", self._label + activity))
+            self._writes.append(self._book.tell_activity(self._label + activity))
 
     def write(self, line: str) -> None:
         line = self._blocks(line[: LONGEST_LINE + MARGIN])

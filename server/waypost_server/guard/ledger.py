@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from waypost_protocol.base import Actor
 from waypost_protocol.batches import Batch
 from waypost_protocol.errors import Refusal
+from waypost_protocol.event_kinds import GuardEvent
 from waypost_protocol.events import Event
 from waypost_protocol.methods.session import PromptParams, PromptResult
 from waypost_server.guard.batches import is_undelivered
@@ -100,14 +101,14 @@ class Ledger:
         for batch in batches:
             self._remember(batch)
 
-    def _steps(self, batch: Batch) -> list[str]:
+    def _steps(self, batch: Batch) -> list[GuardEvent]:
         if batch.id in self.checking:
             return ["checking"]
         if batch.delivered_with is None:
             return [batch.state]
         return ["delivered"] if batch.id in self._undelivered else ["admitted", "delivered"]
 
-    def _event(self, batch: Batch, step: str, by: Actor) -> Event:
+    def _event(self, batch: Batch, step: GuardEvent, by: Actor) -> Event:
         return Event(
             subject=f"session:{batch.session_id}",
             kind=f"guard/{step}",

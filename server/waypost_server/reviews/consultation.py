@@ -10,6 +10,7 @@ from typing import Annotated
 
 from waypost_protocol.base import Usage
 from waypost_protocol.errors import Refusal
+from waypost_protocol.event_kinds import ConsultEvent
 from waypost_protocol.events import Event
 from waypost_protocol.methods.consult import AskParams, Exchange, Proposal
 from waypost_protocol.methods.task import CreateParams
@@ -175,7 +176,7 @@ class Consultations:
         question = f"The user asks: {dossier.cut(exchange.question, QUESTION)}"
         return await talk.ask(question, Advice, dialogue.has_notes)
 
-    def _keep(self, exchange: Exchange, what: str) -> asyncio.Future[None]:
+    def _keep(self, exchange: Exchange, what: ConsultEvent) -> asyncio.Future[None]:
         event = Event(
             subject=f"consult:{exchange.id}",
             kind=f"consult/{what}",

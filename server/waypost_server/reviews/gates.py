@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from waypost_protocol.checks import Check, CheckResult
+from waypost_protocol.event_kinds import ReviewEvent
 from waypost_protocol.tasks import Task
 from waypost_server.reviews.checks import Checks
 from waypost_server.reviews.failures import own_name
@@ -65,7 +66,7 @@ class Gates:
         result = await self.checks.run(check, job.site.root, job.site.env)
         await require_unmoved(job, f"while `{check.run}` ran", by_check=True)
         await self.checks.memorise(job.site, result, job.tree)
-        kind = "checkPassed" if result.status == "passed" else "checkFailed"
+        kind: ReviewEvent = "checkPassed" if result.status == "passed" else "checkFailed"
         await job.tell(kind, f"`{check.run}` {outcome(result)} in {result.seconds:.1f} s")
         return result
 

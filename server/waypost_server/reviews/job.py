@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from waypost_protocol.event_kinds import ReviewEvent
 from waypost_protocol.events import Event
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import Review
@@ -56,14 +57,14 @@ class Job:
             Finding(rule=rule, blocking=False, message=message, evidence=evidence)
         )
 
-    async def tell(self, kind: str, summary: str, patience: float | None = None) -> None:
+    async def tell(self, kind: ReviewEvent, summary: str, patience: float | None = None) -> None:
         """Say what is happening now, and for how many seconds at most."""
         review = self.review
         review.deadline = datetime.now(UTC) + timedelta(seconds=patience) if patience else None
         await self.store.commit([event_of(review, kind, summary)], [record_of(review)])
 
 
-def event_of(review: Review, kind: str, summary: str) -> Event:
+def event_of(review: Review, kind: ReviewEvent, summary: str) -> Event:
     return Event(
         subject=subject(review.task_id) if review.task_id else f"review:{review.id}",
         kind=f"review/{kind}",

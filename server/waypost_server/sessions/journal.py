@@ -17,6 +17,7 @@ from pydantic import BaseModel
 
 from waypost_protocol.base import Actor, Role
 from waypost_protocol.errors import Refusal
+from waypost_protocol.event_kinds import SessionEvent
 from waypost_protocol.events import Event
 from waypost_protocol.facts import Fact
 from waypost_protocol.methods.session import SessionParams
@@ -81,7 +82,7 @@ class Entry:
         line = (*reversed(self.ancestors), self.live)
         return {path: fact for live in line for path, fact in live.facts.items()}
 
-    def log(self, kind: str, summary: str, by: Actor | None = None, **data: Any) -> None:
+    def log(self, kind: SessionEvent, summary: str, by: Actor | None = None, **data: Any) -> None:
         self.events.append(
             Event(
                 subject=subject(self.state.id),

@@ -18,6 +18,7 @@ import aiosqlite
 from pydantic import BaseModel, ValidationError
 
 from waypost_protocol.errors import Refusal
+from waypost_protocol.event_kinds import StoreEvent
 from waypost_protocol.events import Event
 from waypost_server.store import faults, schema
 
@@ -200,7 +201,7 @@ class Store:
                 events, following = await self.events(subject, since)
             except Refusal as refusal:
                 since, following = max(since, head), None
-                events = [_unstored(subject or "daemon", "store/damaged", refusal.message, since)]
+                events = [_unstored(subject or "daemon", "damaged", refusal.message, since)]
             # A read can see a commit before its writer has resumed and brought memory up to date.
             settled = [event for event in events if event.seq <= head]
             for event in settled:
@@ -215,7 +216,7 @@ class Store:
 
     def give_notice(self, subjects: Sequence[str], summary: str) -> None:
         """Tell those who follow these subjects why their logs break off, without a write."""
-        self._last_words += [_unstored(s, "store/failed", summary, self.head) for s in subjects]
+        self._last_words += [_unstored(s, "failed", summary, self.head) for s in subjects]
         self._wake()
 
     async def select(self, query: str, values: Mapping[str, object]) -> list[sqlite3.Row]:
@@ -373,10 +374,11 @@ def _event(row: Row) -> Event:
         event = Event.model_validate_json(body)
     except ValidationError:
         summary = "This event is damaged, and cannot be shown."
-        return _unstored(subject.decode(errors="replace"), "store/damaged", summary, seq)
+        return _unstored(subject.decode(errors="replace"), "damaged", summary, seq)
     event.seq = seq
     return event
 
 
-def _unstored(subject: str, kind: str, summary: str, seq: int) -> Event:
-    return Event(seq=seq, subject=subject, kind=kind, summary=summary, at=datetime.now(UTC))
+def _unstored(subject: str, kind: StoreEvent, summary: str, seq: int) -> Event:
+    now = datetime.now(UTC)
+    return Event(seq=seq, subject=subject, kind=f"store/{kind}", summary=summary, at=now)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from waypost_protocol.base import Actor
 from waypost_protocol.checks import Check
 from waypost_protocol.errors import Refusal
+from waypost_protocol.event_kinds import TaskEvent
 from waypost_protocol.events import Event
 from waypost_protocol.tasks import Node, Task, TaskState
 
@@ -130,7 +131,7 @@ class Draft:
         why = why or f"it is {task.state}. {NEXT_STEP[task.state].format(id=task.id)}"
         return Refusal("invalidState", f"Cannot {doing} in task {task.id}: {why}")
 
-    def record(self, kind: str, summary: str, review_id: str | None = None) -> None:
+    def record(self, kind: TaskEvent, summary: str, review_id: str | None = None) -> None:
         """Turn all that was edited since the last record into an event."""
         task = self.task
         task.state = state_of(task)
