@@ -18,16 +18,12 @@ from waypost_server.config.keys import Config
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.gates import is_the_agents_to_write
 from waypost_server.tasks import budgets, runs
+from waypost_server.tasks.cautions import UNBOUNDED
 from waypost_server.tasks.intake import Intake, plan_of
 from waypost_server.tasks.lifecycle import Command, Draft
 from waypost_server.tasks.sites import Sites
 from waypost_server.workspace.processes import Env, Processes
 from waypost_server.workspace.repository import Repository
-
-UNBOUNDED = (
-    "No spend, token or time limit binds this run, and no sandbox confines its agent. "
-    "--max-minutes or --max-cost sets one."
-)
 
 
 @dataclass(frozen=True)

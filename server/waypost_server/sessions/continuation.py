@@ -8,13 +8,13 @@ from waypost_server.runtime.matching import digest
 from waypost_server.sessions import briefs
 from waypost_server.sessions.records import Attachment
 from waypost_server.tasks import work
+from waypost_server.tasks.cautions import WAITING
 from waypost_server.tasks.lifecycle import Draft
 
 Stop = Literal["ordinary", "interrupted", "cutOff"]
 
 MOST_UNSUBMITTED = 20
 """Continuations with no submission, however much they change."""
-WAITING = "Waiting for background work: "
 SILENT = "Background work has not reported"
 
 _STOPS: dict[str, Stop] = {

@@ -42,6 +42,14 @@ def test_only_a_run_with_no_ceiling_that_binds_is_warned_about_and_before_it_sta
     assert "no sandbox confines" not in told("--max-minutes", "5")
 
 
+def test_that_warning_goes_when_the_task_is_finished(stage):
+    task = stage.run("exit 1")
+    assert (task["state"], len(task["warnings"])) == ("paused", 1)
+    assert stage.call("cancel")["warnings"] == []
+    task = stage.run(WORK)
+    assert (task["state"], task["warnings"]) == ("complete", [])
+
+
 @pytest.mark.parametrize("value", ["0", "-1", "nan", "inf"])
 def test_a_limit_that_is_no_amount_is_refused(stage, value):
     assert stage.cli("run", "x", "--agent-command", WORK, "--max-cost", value).code == 2

@@ -188,6 +188,14 @@ def test_background_work_shows_as_waiting_and_the_review_follows_it(worker):
     assert (worker.task["state"], worker.task["warnings"]) == ("complete", [])
 
 
+def test_a_cancelled_task_waits_for_nothing(worker):
+    worker.start(checks=[FIXED])
+    worker.stop(background=["build"])
+    assert worker.task["warnings"] == ["Waiting for background work: build"]
+    cancelled = worker.world.connect().call("task/cancel", taskId=worker.task["id"])
+    assert cancelled["warnings"] == []
+
+
 def test_a_side_question_does_not_swallow_the_review_after_background_work(worker):
     worker.start(checks=[FIXED])
     worker.write("prices.py", RIGHT)
