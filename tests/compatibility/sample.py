@@ -5,6 +5,7 @@
 Run it once for each release that stores something new. The agents and the model are scripted.
 """
 
+import asyncio
 import json
 import shutil
 import sqlite3
@@ -20,6 +21,9 @@ from tests.support.hooks import Window
 from tests.support.provider import Answer, Provider
 from tests.support.world import Repo, World
 from waypost import __version__
+from waypost_protocol.home import Home
+from waypost_server.services import Services
+from waypost_server.upkeep import retention
 
 STORES = Path(__file__).parent / "stores"
 # Paths are stored, so they are the same wherever this runs.
@@ -75,6 +79,13 @@ def sessions(world, client, repo):
     return {"publisher": agent.id, "login": login.id}
 
 
+async def upkeep(home):
+    """What a daemon does by itself after some minutes."""
+    services = await Services.start(Home(home))
+    await retention.look(services)
+    await services.close()
+
+
 def questions(client):
     for task in client.call("task/list")["tasks"]:
         yield "task/get", {"taskId": task["id"]}
@@ -110,6 +121,7 @@ def main():
             names = sessions(world, client, repo)
         asked = [[*each, client.call(*each)] for each in questions(client)]
         world.stop()
+        asyncio.run(upkeep(world.home))
         with closing(sqlite3.connect(world.home / "waypost.db")) as database:
             database.execute("VACUUM")
         shutil.copy(world.home / "waypost.db", target)

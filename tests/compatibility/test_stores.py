@@ -1,12 +1,15 @@
 """What a release stored opens whole. The files under `stores/` are never written again."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+import waypost_server
 from tests.compatibility.sample import FOLDER, STORES
 from tests.server.guard.desk import STRAY
 from tests.support.harness import sh
@@ -37,25 +40,31 @@ from waypost_server.runtime.reconcile import Hold
 from waypost_server.sessions import records, rulebook
 from waypost_server.store import Store
 from waypost_server.tasks import environments, intake, registry, sites
+from waypost_server.upkeep.retention import Looks
 
+SPELT_OUT = {
+    "environment": environments.Stored,
+    "leftovers": sites.Leftovers,
+    "output": Output,
+    "passed": Passed,
+    "request": intake.Receipt,
+    "result": CheckResult,
+    "trust": Trust,
+    "upkeep": Looks,
+    "waiver": Waiver,
+}
 # Under the server's own names for the kinds, so that one which is renamed is missed.
-READERS = {
+READERS = SPELT_OUT | {
     ledger.KIND: Batch,
     rulebook.ADDED: rulebook.Added,
     registry.DAY: Spent,
     replans.KIND: PlanDraft,
-    "environment": environments.Stored,
     evidence.KIND: EvidenceList,
     consultation.KIND: Exchange,
     ledger.ANSWER_KIND: PromptResult,
     archive.KIND: Handoff,
     pairing.KIND: pairing.Running,
-    "leftovers": sites.Leftovers,
     archive.MANIFEST_KIND: archive.Manifest,
-    "output": Output,
-    "passed": Passed,
-    "request": intake.Receipt,
-    "result": CheckResult,
     job.KIND: Review,
     records.SESSION: records.State,
     records.CALL: records.Call,
@@ -66,10 +75,8 @@ READERS = {
     records.TURN: records.Ending,
     installation.KIND: installation.Before,
     registry.KIND: Task,
-    "trust": Trust,
     rulebook.TRUSTED: SharedKeys,
     queue.KIND: Needed,
-    "waiver": Waiver,
     windows.KIND: windows.Window,
 }
 
@@ -89,6 +96,11 @@ def as_far_as(old, new):
     if isinstance(old, list) and isinstance(new, list):
         return list(map(as_far_as, old, new))
     return new
+
+
+def test_the_kinds_that_have_no_constant_are_spelt_as_in_the_source():
+    source = "".join(f.read_text() for f in Path(waypost_server.__file__).parent.rglob("*.py"))
+    assert set(re.findall(r'\bRecord\(\s*"(\w+)"', source)) == set(SPELT_OUT)
 
 
 async def test_every_record_is_read_with_all_its_fields(own_world, then):
