@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.compatibility.sample import STORES
 from waypost_protocol.event_kinds import AREAS
 
-ROOT = Path(__file__).parents[2]
+SERVER = Path(__file__).parents[2] / "server/waypost_server"
 KINDS = {f"{area}/{name}" for area, names in AREAS.items() for name in names}
 WRITERS = {
     "task": ("tasks", "conductor", "sessions"),
@@ -21,11 +21,22 @@ WRITERS = {
 }
 
 
-def test_no_kind_has_gone_from_the_code_that_writes_it():
+def source_of(*folders):
+    files = (file for folder in folders for file in (SERVER / folder).rglob("*.py"))
+    return "".join(file.read_text() for file in files)
+
+
+def test_each_kind_is_named_in_the_part_that_writes_it():
     for area, names in AREAS.items():
-        folders = (ROOT / "server/waypost_server" / folder for folder in WRITERS[area])
-        source = "".join(file.read_text() for folder in folders for file in folder.rglob("*.py"))
-        assert set(names) <= set(re.findall(rf'"(?:{area}/)?(\w+)"', source)), area
+        named = re.findall(rf'"(?:{area}/)?(\w+)"', source_of(*WRITERS[area]))
+        assert set(names) <= set(named), area
+
+
+def test_kinds_that_are_written_in_full_are_listed():
+    """The others are held to the table by their types."""
+    written = set(re.findall(r'(?:kind=|_write\()"(\w+/\w+)"', source_of(".")))
+    assert written
+    assert written <= KINDS
 
 
 def test_every_kind_that_a_release_stored_is_listed():

@@ -103,13 +103,21 @@ def test_the_kinds_that_have_no_constant_are_spelt_as_in_the_source():
     assert set(re.findall(r'\bRecord\(\s*"(\w+)"', source)) == set(SPELT_OUT)
 
 
+def test_every_kind_of_record_is_in_some_release_s_store():
+    stored = set()
+    for file in STORES.glob("*/waypost.db"):
+        with closing(sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)) as database:
+            stored |= {kind for (kind,) in database.execute("SELECT kind FROM records")}
+    assert stored == set(READERS)
+
+
 async def test_every_record_is_read_with_all_its_fields(own_world, then):
     path = own_world.home / "waypost.db"
     with closing(sqlite3.connect(path)) as database:
         rows = database.execute("SELECT kind, id, body FROM records").fetchall()
-    assert {kind for kind, _, _ in rows} == set(READERS)
     store = await Store.open(path)
     try:
+        assert rows
         for kind, id, body in rows:
             old, new = json.loads(body), await store.get(kind, id, READERS[kind])
             assert as_far_as(old, new.model_dump(mode="json")) == old, kind

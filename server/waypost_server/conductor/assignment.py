@@ -84,10 +84,10 @@ class Assignments:
         ]
 
     def bounds(self, run: Run, params: RunBounds, day: Budget | None = None) -> list[Command]:
-        return [
-            partial(budgets.limit, given=params, day=day),
-            partial(_caution, agent=self.agent(run)),
-        ]
+        return [partial(budgets.limit, given=params, day=day), self.caution(run)]
+
+    def caution(self, run: Run) -> Command:
+        return partial(_caution, agent=self.agent(run))
 
     def _terms(self, config: Config, params: RunParams, env: Env) -> Run:
         run = Run(

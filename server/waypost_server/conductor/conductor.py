@@ -130,7 +130,9 @@ class Conductor:
 
     async def _begin(self, task: Task) -> Task:
         if task.run and not task.run.active and runs.is_due(task):
-            task = await self.tasks.change(task.id, *await self._adoption(task), runs.begin)
+            # A task that is reopened for repair lost its cautions when it was completed.
+            commands = [*await self._adoption(task), runs.begin, self.assignments.caution(task.run)]
+            task = await self.tasks.change(task.id, *commands)
             self._launch(task)
         return task
 

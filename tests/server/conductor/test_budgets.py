@@ -42,12 +42,15 @@ def test_only_a_run_with_no_ceiling_that_binds_is_warned_about_and_before_it_sta
     assert "no sandbox confines" not in told("--max-minutes", "5")
 
 
-def test_that_warning_goes_when_the_task_is_finished(stage):
+def test_that_warning_goes_when_the_task_is_finished_and_is_back_for_a_repair(stage):
     task = stage.run("exit 1")
     assert (task["state"], len(task["warnings"])) == ("paused", 1)
     assert stage.call("cancel")["warnings"] == []
     task = stage.run(WORK)
     assert (task["state"], task["warnings"]) == ("complete", [])
+    stage.call("proposeRepair", reason="Wrong name")
+    assert "no sandbox confines" in stage.call("confirmRepair")["warnings"][0]
+    assert stage.wait()["warnings"] == []
 
 
 @pytest.mark.parametrize("value", ["0", "-1", "nan", "inf"])
