@@ -5,7 +5,7 @@ from typing import get_args
 
 from tools.schema import PREFIX, reachable
 from waypost_protocol.contracts import Mode, Preset, Switch
-from waypost_server import harnesses
+from waypost_server import agents
 from waypost_server.harnesses.adapters import ADAPTERS
 from waypost_server.tasks.lifecycle import TRANSITIONS, UNFINISHED
 
@@ -37,7 +37,7 @@ def module(openrpc):
     tables = {
         "UNFINISHED": UNFINISHED,
         "STATES_THAT_ALLOW": {trigger: list(moves) for trigger, moves in TRANSITIONS.items()},
-        "AGENTS": harnesses.NAMES,
+        "AGENTS": agents.NAMES,
         "HARNESSES": {name: adapter.title for name, adapter in ADAPTERS.items()},
         "MODES": get_args(Mode),
         "PRESETS": get_args(Preset),

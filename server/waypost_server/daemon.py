@@ -81,9 +81,9 @@ def _log_to(home: Home) -> _Redacting:
 
 async def _live(home: Home, standalone: bool, formatter: _Redacting) -> None:
     # Imported under the lock, so that the losers of a race to start cost next to nothing.
+    from waypost_server.maintenance import retention
     from waypost_server.rpc import transports
     from waypost_server.services import Services
-    from waypost_server.upkeep import retention
 
     # A full collection would otherwise walk every imported module, and hold up all sessions.
     gc.freeze()
@@ -92,7 +92,7 @@ async def _live(home: Home, standalone: bool, formatter: _Redacting) -> None:
     formatter.environments = services.environments_in_use
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, services.stopping.set)
-    upkeep = asyncio.create_task(retention.daily(services))
+    maintenance = asyncio.create_task(retention.daily(services))
     log.info("Waypost %s started as process %d", __version__, os.getpid())
     try:
         if standalone:
@@ -105,7 +105,7 @@ async def _live(home: Home, standalone: bool, formatter: _Redacting) -> None:
                     os.dup2(file.fileno(), 2)
                 await services.until_stopped_or_idle()
     finally:
-        upkeep.cancel()
-        await asyncio.wait([upkeep])
+        maintenance.cancel()
+        await asyncio.wait([maintenance])
         await services.close()
         log.info("Stopped")

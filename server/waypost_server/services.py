@@ -13,32 +13,31 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.home import Home
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Task
-from waypost_server import harnesses
-from waypost_server.conductor.assignment import Assignments
-from waypost_server.conductor.conductor import Conductor
-from waypost_server.conductor.planner import Planner
-from waypost_server.conductor.queue import Queue
-from waypost_server.conductor.replans import Replans
-from waypost_server.conductor.service import SERVICE_VARIABLE
+from waypost_server.background_jobs import BackgroundJobs
 from waypost_server.config.keys import UserKeys
 from waypost_server.config.projects import Projects
-from waypost_server.guard.keeper import Guard
+from waypost_server.execution.conducted.conductor import Conductor
+from waypost_server.execution.conducted.run_factory import RunFactory
+from waypost_server.execution.planning.planner import Planner
+from waypost_server.execution.planning.replans import Replans
+from waypost_server.execution.queue.service_unit import SERVICE_VARIABLE
+from waypost_server.execution.queue.task_queue import TaskQueue
+from waypost_server.guard.service import Guard
 from waypost_server.harnesses.hooks import Hooks
+from waypost_server.harnesses.session_api import SessionApi
 from waypost_server.reviews import job
-from waypost_server.reviews.checks import Checks
+from waypost_server.reviews.check_runner import CheckRunner
 from waypost_server.reviews.consultation import Consultations
-from waypost_server.reviews.judgement.judge import Judge
-from waypost_server.reviews.judgement.reviewers import Reviewers
-from waypost_server.reviews.ladder import Ladder
+from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.scheduler import Reviews
-from waypost_server.reviews.waivers import Waivers
-from waypost_server.sessions.registry import Sessions
+from waypost_server.reviews.verify_command import Verification
 from waypost_server.store import Store
-from waypost_server.tasks import controls, lifecycle, registry
+from waypost_server.tasks import lifecycle, registry
+from waypost_server.tasks.commands import controls
 from waypost_server.tasks.environments import Env, Environments
-from waypost_server.tasks.intake import Intake
+from waypost_server.tasks.factory import TaskFactory
 from waypost_server.tasks.registry import Tasks
-from waypost_server.tasks.sites import Sites
+from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace.processes import Processes
 from waypost_server.workspace.sandbox import Sandbox
 from waypost_server.workspace.snapshots import Snapshots
@@ -61,29 +60,36 @@ class Services:
         self.snapshots = Snapshots(home.path / "snapshots")
         self.projects = Projects(store, home.config)
         self.tasks = Tasks(store)
-        environments = Environments(store)
+        self.jobs = BackgroundJobs()
+        self.retention_lock = asyncio.Lock()
+        self.sandbox = Sandbox(home.path, self.processes)
+        self.environments = environments = Environments(store)
         self.tasks.observers.append(environments.follow)
-        self.intake = Intake(
-            store, self.tasks, self.projects, self.snapshots, environments, harnesses.NAMES
+        self.factory = TaskFactory(store, self.tasks, self.projects, self.snapshots, environments)
+        self.workdirs = Workdirs(
+            home.path / "worktrees", store, self.snapshots, self.processes, environments
         )
-        self.sites = Sites(
-            home.path / "worktrees", store, self.tasks, self.snapshots, self.processes, environments
+        checks = CheckRunner(store, self.processes, home.path / "scratch")
+        reviewers = Reviewers(self.projects, self.processes)
+        self._asking, self._reviewing = self.jobs.group("consultation"), self.jobs.group("review")
+        self.consultations = Consultations(
+            store, self.projects, self.tasks, self.factory, self.workdirs, reviewers, self._asking
         )
-        checks = Checks(store, self.processes, home.path / "scratch")
-        reviewers = Reviewers(self.projects, self.processes, harnesses.reviewer)
-        judge = Judge(reviewers, Sandbox(home.path, self.processes))
-        ladder = Ladder(checks, Waivers(store, self.tasks), judge)
-        self.reviews = Reviews(store, self.tasks, self.sites, ladder)
-        self.consultations = Consultations(self.intake, self.sites, reviewers)
-        self.replans = Replans(self.intake, self.sites, Planner(reviewers, checks))
-        assignments = Assignments(self.intake, self.sites, self.processes, harnesses.agent)
+        self.reviews = Reviews(
+            store, self.tasks, self.workdirs, checks, reviewers, self.sandbox, self._reviewing
+        )
+        self.tasks.observers.append(self.reviews.sync)
+        self.verification = Verification(self.projects, self.tasks, self.workdirs, self.reviews)
+        self.replans = Replans(self.factory, self.workdirs, Planner(reviewers, checks))
+        run_factory = RunFactory(self.factory, self.workdirs, self.processes)
         self.conductor = Conductor(
-            self.tasks, self.intake, self.sites, checks, self.reviews, self.replans, assignments
+            self.tasks, self.factory, self.workdirs, checks, self.reviews, self.replans, run_factory
         )
-        self.queue = Queue(self.intake, self.conductor)
+        self.queue = TaskQueue(self.factory, self.conductor)
         self.guard = Guard(store, self.projects)
-        self.sessions = Sessions(self.intake, self.sites, self.reviews, self.guard)
-        self.hooks = Hooks(self.sessions)
+        self.sessions = SessionApi(self.factory, self.workdirs, self.reviews, self.guard)
+        self.hooks = Hooks(self.sessions, environments, self.projects)
+        self.session_queries, self.session_configs = self.sessions.queries, self.sessions.configs
         self._fault: Refusal | None = None
         self._leaving: asyncio.Task[None] | None = None
         store.menders[registry.KIND] = self._replayed
@@ -108,23 +114,23 @@ class Services:
 
     @property
     def busy(self) -> bool:
-        parts = (self.reviews, self.conductor, self.sessions, self.consultations)
-        return any(part.busy for part in (*parts, self.replans, self.queue))
+        parts = (self.jobs, self.conductor, self.sessions, self.replans, self.queue)
+        return any(part.busy for part in parts)
 
     def environments_in_use(self) -> list[Env]:
-        presences = self.hooks.presences.values()
-        return [*self.intake.environments.in_use(), *(presence.env for presence in presences)]
+        cache = self.hooks.cache.values()
+        return [*self.factory.environments.in_use(), *(cached.env for cached in cache)]
 
     async def until_stopped_or_idle(self) -> None:
         """Also returns if the home is deleted, since no client could find this daemon again."""
         try:
-            patience = 60 * self.projects.user().idle_minutes
+            wait_seconds = 60 * self.projects.user().idle_minutes
         except Refusal:
-            patience = 60 * UserKeys().idle_minutes
+            wait_seconds = 60 * UserKeys().idle_minutes
         if os.environ.get(SERVICE_VARIABLE):
-            patience = math.inf
-        idle, seen, step = 0.0, self.connections, min(patience / 2, 2)
-        while idle < patience and self.home.lock.exists() and not self.stopping.is_set():
+            wait_seconds = math.inf
+        idle, seen, step = 0.0, self.connections, min(wait_seconds / 2, 2)
+        while idle < wait_seconds and self.home.lock.exists() and not self.stopping.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.stopping.wait(), step)
             in_use = self.clients or self.busy or seen != self.connections
@@ -136,8 +142,7 @@ class Services:
             await self.queue.close()
             await self.conductor.close()
             await self.replans.close()
-            await self.reviews.close()
-            await self.consultations.close()
+            await self.jobs.close()
             if self._fault:
                 pause = partial(controls.pause, reason="setup", message=self._fault.message)
                 for task in self.tasks.under_way():
@@ -152,7 +157,7 @@ class Services:
 
         The next one clears up as after a crash. With no work under way, a refusal is enough.
         """
-        parts = (self.reviews, self.conductor, self.consultations, self.replans)
+        parts = (self.jobs, self.conductor, self.replans)
         if not self._fault and (self.tasks.under_way() or any(part.busy for part in parts)):
             log.error("Stopping. %s", fault.message)
             self._fault, self._leaving = fault, asyncio.create_task(self._leave(fault))

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import tomlkit
 
-from tests.server.conductor.stage import WORK, outline, reviewer, steps
+from tests.server.execution.conducted.stage import WORK, outline, reviewer, steps
 from tests.server.guard.desk import BILLING, LOGIN, Pane
 from tests.support.harness import Harness
 from tests.support.hooks import Window
@@ -22,8 +22,8 @@ from tests.support.provider import Answer, Provider
 from tests.support.world import Repo, World
 from waypost import __version__
 from waypost_protocol.home import Home
+from waypost_server.maintenance import retention
 from waypost_server.services import Services
-from waypost_server.upkeep import retention
 
 STORES = Path(__file__).parent / "stores"
 # Paths are stored, so they are the same wherever this runs.

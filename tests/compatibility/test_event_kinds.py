@@ -10,12 +10,12 @@ from waypost_protocol.event_kinds import AREAS
 SERVER = Path(__file__).parents[2] / "server/waypost_server"
 KINDS = {f"{area}/{name}" for area, names in AREAS.items() for name in names}
 WRITERS = {
-    "task": ("tasks", "conductor", "sessions"),
-    "run": ("conductor",),
-    "agent": ("conductor",),
+    "task": ("tasks", "execution"),
+    "run": ("execution",),
+    "agent": ("execution",),
     "review": ("reviews",),
     "consult": ("reviews",),
-    "session": ("sessions",),
+    "session": ("sessions", "execution", "harnesses"),
     "guard": ("guard",),
     "store": ("store",),
 }

@@ -23,31 +23,32 @@ from waypost_protocol.methods.review import EvidenceList, Output
 from waypost_protocol.methods.session import PromptResult
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Task
-from waypost_server.conductor import queue, replans
-from waypost_server.conductor.variables import Needed
 from waypost_server.config.keys import SharedKeys
 from waypost_server.config.projects import Trust
+from waypost_server.execution.planning import replans
+from waypost_server.execution.queue import task_queue
+from waypost_server.execution.queue.required_variables import Needed
 from waypost_server.guard import ledger, windows
 from waypost_server.guard.handoffs import archive
-from waypost_server.harnesses.hooks import pairing
+from waypost_server.harnesses.hooks import call_ids
 from waypost_server.harnesses.settings import installation
+from waypost_server.llm import evidence
+from waypost_server.maintenance.retention import Looks
 from waypost_server.reviews import consultation, job
-from waypost_server.reviews.checks import Passed
-from waypost_server.reviews.judgement import evidence
+from waypost_server.reviews.check_runner import Passed
 from waypost_server.reviews.waivers import Waiver
 from waypost_server.runtime.circuit import Circuit
-from waypost_server.runtime.reconcile import Hold
-from waypost_server.sessions import records, rulebook
+from waypost_server.runtime.reconcile import UnconfirmedCall
+from waypost_server.sessions import records, session_config
 from waypost_server.store import Store
-from waypost_server.tasks import environments, intake, registry, sites
-from waypost_server.upkeep.retention import Looks
+from waypost_server.tasks import environments, factory, registry, workdirs
 
 SPELT_OUT = {
     "environment": environments.Stored,
-    "leftovers": sites.Leftovers,
+    "leftovers": workdirs.CheckArtifacts,
     "output": Output,
     "passed": Passed,
-    "request": intake.Receipt,
+    "request": factory.CreationReceipt,
     "result": CheckResult,
     "trust": Trust,
     "upkeep": Looks,
@@ -56,27 +57,27 @@ SPELT_OUT = {
 # Under the server's own names for the kinds, so that one which is renamed is missed.
 READERS = SPELT_OUT | {
     ledger.KIND: Batch,
-    rulebook.ADDED: rulebook.Added,
+    session_config.ADDED: session_config.AddedContracts,
     registry.DAY: Spent,
     replans.KIND: PlanDraft,
     evidence.KIND: EvidenceList,
     consultation.KIND: Exchange,
     ledger.ANSWER_KIND: PromptResult,
     archive.KIND: Handoff,
-    pairing.KIND: pairing.Running,
+    call_ids.KIND: call_ids.Running,
     archive.MANIFEST_KIND: archive.Manifest,
     job.KIND: Review,
-    records.SESSION: records.State,
+    records.SESSION: records.StoredSession,
     records.CALL: records.Call,
     records.CIRCUIT: Circuit,
     records.FACTS: records.FactSheet,
-    records.HOLD: Hold,
-    records.PROMPT: records.Receipt,
-    records.TURN: records.Ending,
+    records.HOLD: UnconfirmedCall,
+    records.PROMPT: records.PromptReceipt,
+    records.TURN: records.TurnEnding,
     installation.KIND: installation.Before,
     registry.KIND: Task,
-    rulebook.TRUSTED: SharedKeys,
-    queue.KIND: Needed,
+    session_config.TRUSTED: SharedKeys,
+    task_queue.KIND: Needed,
     windows.KIND: windows.Window,
 }
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.e2e.agent_clis import DUMMY_KEY, agent_env, harness, scripted_model
 from tests.e2e.scripted_model import Say, Shell, Stall, Status, Write, steps
-from waypost_server import harnesses
+from waypost_server import agents
 from waypost_server.workspace.processes import Processes
 
 # ruff: noqa: F401, F811  (fixtures are imported by name)
@@ -31,7 +31,7 @@ def activity():
 @pytest.fixture
 def work(harness, agent_env, worktree, tmp_path, activity):
     def work(prompt="Greet.", model=None, timeout=120):
-        return harnesses.agent(harness, model).work(
+        return agents.worker(harness, model).work(
             prompt,
             cwd=worktree,
             env=agent_env,

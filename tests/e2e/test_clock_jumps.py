@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.server.conductor.stage import WORK, Stage, by_step, steps
+from tests.server.execution.conducted.stage import WORK, Stage, by_step, steps
 from tests.support.shop import attempts
 
 # libfaketime 0.9.10 breaks the call that `time.sleep` makes.

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.server.conductor.stage import WORK, Stage
+from tests.server.execution.conducted.stage import WORK, Stage
 from tests.support.hooks import Window, pipe
 from tests.support.world import World, eventually, is_gone
 

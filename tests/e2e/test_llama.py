@@ -7,7 +7,7 @@ import json
 import pytest
 
 from tests.e2e.llama import llama
-from waypost_server.models import Endpoint, Message, ModelFault, connect
+from waypost_server.llm import Endpoint, Message, ModelFault, connect
 
 QUESTION = [Message("user", "What is the capital of France?")]
 

@@ -9,7 +9,7 @@ import tomlkit
 
 from tests.e2e.agent_clis import agent_env, harness, scripted_model
 from tests.e2e.scripted_model import Say, Shell, Status
-from tests.server.conductor.stage import advice, outline, reviewer, steps
+from tests.server.execution.conducted.stage import advice, outline, reviewer, steps
 from tests.support.shop import writes
 
 NAMES = ("schema", "reader", "writer", "backfill", "notes")

@@ -10,8 +10,8 @@ import pytest
 
 from tests.e2e.agent_clis import agent_env, harness, scripted_model
 from tests.e2e.scripted_model import Answer, Say, Shell, Status, Write, steps
-from waypost_server import harnesses
-from waypost_server.models import Message, ModelFault
+from waypost_server import agents
+from waypost_server.llm import Message, ModelFault
 from waypost_server.workspace.processes import Processes
 
 SCHEMA = {"type": "object", "properties": {"verdict": {"enum": ["pass", "revise"]}}}
@@ -27,7 +27,7 @@ def project(tmp_path):
 def ask(harness, agent_env, project, tmp_path):
     def ask(*messages, schema=None):
         processes = Processes(tmp_path / "ledger")
-        model = harnesses.reviewer(harness, None, cwd=project, env=agent_env, processes=processes)
+        model = agents.reviewer(harness, None, cwd=project, env=agent_env, processes=processes)
         messages = messages or [Message("user", "Is it done?")]
         return model.ask("You are a strict reviewer.", messages, schema=schema, timeout=120)
 
@@ -92,7 +92,7 @@ async def test_the_users_hooks_and_mcp_servers_run_only_for_a_worker(
     await ask()
     assert list(project.iterdir()) == []
 
-    await harnesses.agent(harness).work(
+    await agents.worker(harness).work(
         "Hello.",
         cwd=repository(tmp_path / "work"),
         env=agent_env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"},

@@ -10,9 +10,9 @@ from waypost_protocol.tools import Match, Tool
 
 with atheris.instrument_imports(include=["waypost_server"]):
     from waypost_server.runtime import bypass, matching, observations, reconcile
-    from waypost_server.sessions import boundaries, ownership
+    from waypost_server.sessions import edit_scope, self_protection
 
-OWN = ownership.Own("/nowhere/home", "/nowhere/config.toml")
+OWN = self_protection.ProtectedPaths("/nowhere/home", "/nowhere/config.toml")
 MATCHERS = [
     matching.Matcher(Match(command="git push")),
     matching.Matcher(Match(pattern=r"deploy\b")),
@@ -31,8 +31,8 @@ WORDS = ["\0", "$(", "${", "<<", "\\\n", "''", "--", "sh -c ", "git ", "sleep ",
 
 def denial(command):
     tool = Tool(name="Bash", kind="shell", command=command)
-    paths = boundaries.written(tool, "/nowhere/work", "/nowhere")
-    return ownership.by_ownership(OWN, None, "/nowhere/work", tool, paths)
+    paths = edit_scope.written(tool, "/nowhere/work", "/nowhere")
+    return self_protection.by_ownership(OWN, None, "/nowhere/work", tool, paths)
 
 
 def target(data):
@@ -44,7 +44,7 @@ def target(data):
         assert matcher.matches(tool) == bool(matcher.identities(tool, "/nowhere"))
     reconcile.risks([], tool, "/nowhere")
     reconcile.is_probe(tool, ["git ls-remote"])
-    bypass.dodged(tool, bypass.hooked(tool))
+    bypass.hook_bypass_veto(tool, bypass.hooked(tool))
     observations.observe(tool, "ok", 0, "", "/nowhere")
     assert denial(f"waypost approve # {text}")
     assert denial(f"waypost approve\n{text}")

@@ -8,7 +8,7 @@ from waypost_protocol.checks import Check
 from waypost_protocol.plans import Plan
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Base, Task
-from waypost_server.tasks import requirements, verdicts, work
+from waypost_server.tasks.commands import requirements, submissions, verdicts
 from waypost_server.tasks.lifecycle import decide, node_named
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -46,10 +46,10 @@ class Driven:
         return self.do(requirements.submit_plan, by, plan=plan, review_id=next(self.ids))
 
     def submit(self, node_id=None):
-        return self.do(work.submit, "agent", node_id=node_id, review_id=next(self.ids))
+        return self.do(submissions.submit, "agent", node_id=node_id, review_id=next(self.ids))
 
     def complete(self):
-        return self.do(work.request_completion, "agent", review_id=next(self.ids))
+        return self.do(submissions.request_completion, "agent", review_id=next(self.ids))
 
     def review(self, pending=None):
         """As the scheduler would begin it: bound to the task as it is now."""

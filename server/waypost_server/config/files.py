@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from waypost_protocol.errors import Reason, Refusal
-from waypost_server.config import syntax
+from waypost_server.config import syntax_errors
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -50,7 +50,9 @@ def parse(
     except UnicodeDecodeError:
         raise Refusal(reason, f"{path} is not UTF-8. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise Refusal(reason, f"{path} is not valid TOML: {syntax.of_toml(text, error)}") from None
+        raise Refusal(
+            reason, f"{path} is not valid TOML: {syntax_errors.of_toml(text, error)}"
+        ) from None
     except RecursionError:
         raise Refusal(reason, f"{path} is not valid TOML: it is nested too deeply.") from None
     except ValidationError as error:

@@ -7,10 +7,10 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from waypost_protocol.checks import CheckOrCommand, Command, InsidePath
-from waypost_server.config.conductor_keys import BudgetKeys, QueueKeys
+from waypost_server.config.budget_keys import BudgetKeys, QueueKeys
 from waypost_server.config.guard_keys import GuardKeys, UserGuardKeys
 from waypost_server.config.session_keys import SessionKeys
-from waypost_server.models import Endpoint
+from waypost_server.llm import Endpoint
 
 # Folders that package managers install into, and the programs that do.
 _INSTALLERS = {

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.project import Project
-from waypost_server.config import discovery, files
+from waypost_server.config import check_discovery, files
 from waypost_server.config.keys import Config, ProjectKeys, UserKeys
 from waypost_server.store import Record, Store
 from waypost_server.workspace.repository import Repository
@@ -63,7 +63,7 @@ class Projects:
 
     async def init(self, repository: Repository) -> Project:
         path = repository.root / FILE_NAME
-        found = discovery.propose(repository.root)
+        found = check_discovery.propose(repository.root)
         document = tomlkit.document()
         document.add(
             tomlkit.comment("Waypost runs these itself, and accepts work only if they pass.")

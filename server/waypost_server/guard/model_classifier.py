@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from waypost_protocol.batches import Label
 from waypost_protocol.errors import Refusal
-from waypost_server import models
+from waypost_server import llm
 from waypost_server.config.keys import UserKeys
 from waypost_server.guard.excerpts import headline
 from waypost_server.guard.verdict import Verdict
@@ -56,7 +56,7 @@ async def judge(
     """The model never sees the other windows, so the home comes from the `first` verdict."""
     try:
         answer = await _ask(text, own, keys, env)
-    except (Refusal, models.ModelFault) as fault:
+    except (Refusal, llm.ModelFault) as fault:
         reason = f"The check failed: {headline(fault.message, 300)}"
         return Verdict("uncertain", reason, first.belongs_to)
     home = None if answer.label == "inScope" else first.belongs_to
@@ -75,10 +75,10 @@ async def _ask(text: str, own: Window, keys: UserKeys, env: Mapping[str, str]) -
         "recent": [redact(earlier) for earlier in own.recent],
         "message": redact(text),
     }
-    reply = await models.ask_with_retries(
-        models.connect(endpoint, env),
+    reply = await llm.ask_with_retries(
+        llm.connect(endpoint, env),
         _SYSTEM,
-        [models.Message("user", json.dumps(case, ensure_ascii=False))],
+        [llm.Message("user", json.dumps(case, ensure_ascii=False))],
         schema=Answer.model_json_schema() | {"additionalProperties": False},
         deadline=asyncio.get_running_loop().time() + keys.guard_model_timeout,
         retries=1,
@@ -88,4 +88,4 @@ async def _ask(text: str, own: Window, keys: UserKeys, env: Mapping[str, str]) -
     try:
         return Answer.model_validate_json(_FENCE.sub("", reply.text.strip()))
     except ValidationError:
-        raise models.ModelFault(f"{endpoint.model} did not answer with a label.") from None
+        raise llm.ModelFault(f"{endpoint.model} did not answer with a label.") from None

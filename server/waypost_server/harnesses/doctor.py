@@ -10,19 +10,22 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.home import ROLE_VARIABLE
 from waypost_protocol.methods.harness import Diagnosis, HookHealth
 from waypost_server.config.keys import Config
-from waypost_server.harnesses import setup
+from waypost_server.config.projects import Projects
+from waypost_server.harnesses import install
 from waypost_server.harnesses.adapters import ADAPTERS
-from waypost_server.harnesses.adapters.adapter import Adapter, Site
+from waypost_server.harnesses.adapters.adapter import Adapter, InstallTarget
 from waypost_server.harnesses.hooks import Hooks
 from waypost_server.harnesses.settings import files, installation
 from waypost_server.sessions import records
-from waypost_server.sessions.records import State
-from waypost_server.sessions.rulebook import project_of
+from waypost_server.sessions.records import StoredSession
+from waypost_server.sessions.session_config import project_of
+from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
-from waypost_server.tasks.intake import Intake
+from waypost_server.tasks.review_options import default_reviewer, usable_reviewer
 from waypost_server.workspace import sandbox
 from waypost_server.workspace.processes import shell
 from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.snapshots import Snapshots
 
 PROBE_SECONDS = 30
 MOST_SEARCHED = 1000
@@ -31,15 +34,17 @@ MOST_SEARCHED = 1000
 @dataclass(frozen=True)
 class Doctor:
     hooks: Hooks
-    intake: Intake
+    store: Store
+    projects: Projects
+    snapshots: Snapshots
     sandbox: sandbox.Sandbox
     env: Env
 
     async def examine(self, cwd: str) -> Diagnosis:
-        root, repository = await setup.root_of(cwd), await setup.repository_of(cwd)
-        sites = (Site(root, self.env), Site(None, self.env))
+        root, repository = await install.root_of(cwd), await install.repository_of(cwd)
+        targets = (InstallTarget(root, self.env), InstallTarget(None, self.env))
         # In the home folder, the project's settings are the user's.
-        places = {a.parts(site)[0].file: (a, site) for a in ADAPTERS.values() for site in sites}
+        places = {a.parts(site)[0].file: (a, site) for a in ADAPTERS.values() for site in targets}
         found = await asyncio.gather(*(self._hook(*place, root) for place in places.values()))
         result = Diagnosis(healthy=False, hooks=[hook for hook in found if hook])
         if not result.hooks:
@@ -52,7 +57,7 @@ class Doctor:
         result.healthy = not result.steps and not any(hook.steps for hook in result.hooks)
         return result
 
-    async def _hook(self, adapter: Adapter, site: Site, root: Path) -> HookHealth | None:
+    async def _hook(self, adapter: Adapter, site: InstallTarget, root: Path) -> HookHealth | None:
         parts = adapter.parts(site)
         health = HookHealth(
             harness=adapter.name,
@@ -75,8 +80,8 @@ class Doctor:
             health.answered = await self._answers(adapter, root)
             if not health.answered:
                 health.steps.append(f"The hook does not reach this daemon. {again}")
-        health.steps += setup.steps(adapter, site, root)
-        health.notes = setup.notes(adapter, site)
+        health.steps += install.steps(adapter, site, root)
+        health.notes = install.notes(adapter, site)
         health.last_event_at = await self._last_event(adapter, site)
         return health
 
@@ -91,8 +96,8 @@ class Doctor:
             )
         return session_id in done.output
 
-    async def _last_event(self, adapter: Adapter, site: Site) -> datetime | None:
-        states, _ = await self.intake.store.page(records.SESSION, State, limit=MOST_SEARCHED)
+    async def _last_event(self, adapter: Adapter, site: InstallTarget) -> datetime | None:
+        states, _ = await self.store.page(records.SESSION, StoredSession, limit=MOST_SEARCHED)
         project = site.project and project_of(str(site.project))
         for state in sorted(states, key=lambda state: state.last_event_at, reverse=True):
             if state.harness == adapter.name and project in (None, project_of(state.cwd or "/")):
@@ -100,7 +105,7 @@ class Doctor:
         return None
 
     async def _configuration(self, result: Diagnosis, repository: Repository | None) -> None:
-        config = await self.intake.projects.config(repository)
+        config = await self.projects.config(repository)
         result.checks = [check.run for check in config.checks]
         result.reviewer = config.reviewer
         if not repository:
@@ -109,9 +114,9 @@ class Doctor:
             result.notes.append("A task here would run no checks. `waypost init` finds them.")
         await self._sandbox(result, config, repository)
         for hook in result.hooks:
-            name = config.reviewer or self.intake.default_reviewer(hook.harness, self.env)
+            name = config.reviewer or default_reviewer(hook.harness, self.env)
             hook.reviewer = None if name == "none" else name
-        self.intake.reviewer(config.reviewer, config, self.env)
+        usable_reviewer(config.reviewer, config, self.env)
 
     async def _sandbox(
         self, result: Diagnosis, config: Config, repository: Repository | None
@@ -119,7 +124,7 @@ class Doctor:
         try:
             sandbox.require(config.sandbox, self.env)
             if repository:
-                snapshots = self.intake.snapshots.of(repository)
+                snapshots = self.snapshots.of(repository)
                 await self.sandbox.prove(snapshots, self.env, config.sandbox)
             result.sandbox = config.sandbox[0] if config.sandbox else "bwrap"
         except Refusal as refusal:

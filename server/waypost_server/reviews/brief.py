@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion
 from waypost_protocol.tasks import Node, PendingReview, Task
-from waypost_server.tasks.intake import Terms
+from waypost_server.tasks.commands.runs import FINISH
 from waypost_server.tasks.lifecycle import all_checks, distinct, node_named
-from waypost_server.tasks.runs import FINISH
+from waypost_server.tasks.review_options import ReviewOptions
 
 SOUND = "The change does what it sets out to do, is finished, and leaves the tests as strict."
 
@@ -27,7 +27,7 @@ class Brief:
     scope: Sequence[str] | None = None
     task: Task | None = None
     report: str | None = None
-    terms: Terms = field(default_factory=Terms)
+    terms: ReviewOptions = field(default_factory=ReviewOptions)
     objective: str | None = None
     earlier_review: str | None = None
     """The one that sent this work back last."""
@@ -40,20 +40,22 @@ def brief_of(task: Task, pending: PendingReview) -> Brief:
     objection = (node or task).objection
     return replace(
         _of_step(task, node) if node and pending.kind == "node" else _of_whole(task, node),
-        terms=Terms(task.reviewer, task.independent, task.tolerate_failing),
+        terms=ReviewOptions(task.reviewer, task.independent, task.tolerate_failing),
         objective=task.objective,
         earlier_review=objection.review_id if objection else None,
     )
 
 
 def advisory_brief(task: Task, reviewer: str | None, occasion: str) -> Brief:
-    terms = Terms(reviewer)
+    terms = ReviewOptions(reviewer)
     return Brief(
         task.base.tree, (), task=task, terms=terms, objective=task.objective, occasion=occasion
     )
 
 
-def verify_brief(base: str, checks: Sequence[Check], terms: Terms, objective: str | None) -> Brief:
+def verify_brief(
+    base: str, checks: Sequence[Check], terms: ReviewOptions, objective: str | None
+) -> Brief:
     text = objective or (terms.reviewer and SOUND)
     criteria = [Criterion(id="objective", text=text, source="user")] if text else []
     return Brief(base, checks, criteria=criteria, terms=terms, objective=objective)

@@ -16,20 +16,24 @@ from waypost_protocol.methods.consult import AskParams, Exchange, Proposal
 from waypost_protocol.methods.task import CreateParams
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Task
-from waypost_server.models import ModelFault
+from waypost_server.background_jobs import JobGroup
+from waypost_server.config.projects import Projects
+from waypost_server.llm import ModelFault
+from waypost_server.llm.evidence import EvidencePacket, by_file
+from waypost_server.locks import KeyedLocks
 from waypost_server.reviews import job, reports
-from waypost_server.reviews.judgement import dialogue, packet, prompts
-from waypost_server.reviews.judgement.answers import Notes, cut_at
-from waypost_server.reviews.judgement.evidence import Dossier, by_file
-from waypost_server.reviews.judgement.lookups import Lookups
-from waypost_server.reviews.judgement.reviewers import Reviewers
-from waypost_server.store import Record
-from waypost_server.tasks import requirements, verdicts
+from waypost_server.reviews.reviewer import dialogue, prompts, review_evidence
+from waypost_server.reviews.reviewer.answers import Notes, cut_at
+from waypost_server.reviews.reviewer.lookups import Lookups
+from waypost_server.reviews.reviewer.reviewers import Reviewers
+from waypost_server.store import Record, Store
+from waypost_server.tasks.commands import requirements, verdicts
 from waypost_server.tasks.environments import Env
-from waypost_server.tasks.intake import Intake
+from waypost_server.tasks.factory import TaskFactory
 from waypost_server.tasks.lifecycle import Draft
-from waypost_server.tasks.registry import short_id
-from waypost_server.tasks.sites import Site, Sites
+from waypost_server.tasks.registry import Tasks, short_id
+from waypost_server.tasks.review_options import usable_reviewer
+from waypost_server.tasks.workdirs import Workdir, Workdirs
 from waypost_server.workspace.repository import Repository
 
 log = logging.getLogger(__name__)
@@ -47,28 +51,23 @@ class Advice(Notes):
 
 @dataclass(frozen=True)
 class Consultations:
-    intake: Intake
-    sites: Sites
+    store: Store
+    projects: Projects
+    tasks: Tasks
+    factory: TaskFactory
+    workdirs: Workdirs
     reviewers: Reviewers
-    _running: dict[str, asyncio.Task[None]] = field(default_factory=dict)
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._running)
-
-    async def close(self) -> None:
-        for answering in (running := list(self._running.values())):
-            answering.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+    jobs: JobGroup
+    _applying: KeyedLocks = field(default_factory=KeyedLocks)
 
     async def ask(self, params: AskParams, env: Env) -> Exchange:
-        task = await self.intake.tasks.get(params.task_id) if params.task_id else None
+        task = await self.tasks.get(params.task_id) if params.task_id else None
         if not (cwd := _folder_of(task) if task else params.cwd):
             raise Refusal("invalidParams", "Give `taskId` or `cwd`.")
         repository = await Repository.find(Path(cwd))
-        config = await self.intake.projects.config(None if task else repository)
+        config = await self.projects.config(None if task else repository)
         name = params.reviewer or (task and task.reviewer) or config.reviewer or config.agent
-        if not (reviewer := self.intake.reviewer(name, config, env)):
+        if not (reviewer := usable_reviewer(name, config, env)):
             raise Refusal("setup", "There is no model to ask. Name one with --reviewer.")
         exchange = Exchange(
             id=f"q-{short_id(7)}",
@@ -80,18 +79,16 @@ class Consultations:
             reviewer=reviewer,
             asked_at=datetime.now(UTC),
         )
-        site, asked = await self.sites.checkout(repository, env), exchange.model_copy()
+        workdir, asked = await self.workdirs.checkout(repository, env), exchange.model_copy()
         stored = self._keep(exchange, "asked")
-        self._running[exchange.id] = asyncio.create_task(self._answer(exchange, task, site))
-        self._running[exchange.id].add_done_callback(lambda _: self._running.pop(exchange.id))
+        self.jobs.start(exchange.id, self._answer(exchange, task, workdir))
         await stored
         return asked
 
-    async def get(self, id: str, patience: float = 0) -> Exchange:
-        if patience and id in self._running:
-            await asyncio.wait([self._running[id]], timeout=patience)
-        running = id in self._running
-        if not (exchange := await self.intake.store.get(KIND, id, Exchange)):
+    async def get(self, id: str, wait_seconds: float = 0) -> Exchange:
+        await self.jobs.wait(id, wait_seconds)
+        running = self.jobs.get(id)
+        if not (exchange := await self.store.get(KIND, id, Exchange)):
             raise Refusal("notFound", f"There is no exchange {id!r}.")
         return exchange if running else _settled(exchange)
 
@@ -99,34 +96,34 @@ class Consultations:
         self, about: str, cursor: int | None, limit: int
     ) -> tuple[list[Exchange], int | None]:
         """`about` is a task's id, or a repository."""
-        running = set(self._running)
-        found, cursor = await self.intake.store.page(
+        running = self.jobs.keys()
+        found, cursor = await self.store.page(
             KIND, Exchange, owner=about, cursor=cursor, limit=limit
         )
         return [e if e.id in running else _settled(e) for e in found], cursor
 
     async def apply(self, id: str, env: Env) -> Task:
-        async with self.intake.tasks.lock(f"exchange:{id}"):
+        async with self._applying.of(id):
             exchange = await self.get(id)
             if not (proposal := exchange.proposal):
                 raise Refusal("invalidState", f"Exchange {id} proposes nothing.")
             if exchange.applied_to:
-                return await self.intake.tasks.get(exchange.applied_to)
+                return await self.tasks.get(exchange.applied_to)
             if exchange.task_id:
                 edit = partial(_edit, exchange=exchange, proposal=proposal)
-                task = await self.intake.tasks.change(exchange.task_id, edit, by="human")
+                task = await self.tasks.change(exchange.task_id, edit, by="human")
             else:
                 params = CreateParams(cwd=exchange.cwd, request_id=id, **dict(proposal))
-                task = await self.intake.create(params, "human", env)
+                task = await self.factory.create(params, "human", env)
             exchange.applied_to = task.id
             await self._keep(exchange, "applied")
             return task
 
-    async def _answer(self, exchange: Exchange, task: Task | None, site: Site) -> None:
-        dossier = Dossier(site.env)
+    async def _answer(self, exchange: Exchange, task: Task | None, workdir: Workdir) -> None:
+        packet = EvidencePacket(workdir.env)
         try:
-            advice = await self._consult(exchange, task, site, dossier)
-            exchange.state, exchange.answer = "done", dossier.redact(advice.notes.strip())
+            advice = await self._consult(exchange, task, workdir, packet)
+            exchange.state, exchange.answer = "done", packet.redact(advice.notes.strip())
             if objective := advice.objective.strip():
                 checklist = [item for item in advice.checklist if item.strip()]
                 exchange.proposal = Proposal(objective=objective, checklist=checklist)
@@ -136,44 +133,46 @@ class Consultations:
             log.exception("Exchange %s failed", exchange.id)
             exchange.state, exchange.answer = "fault", "An internal fault. See the daemon's log."
         if task and exchange.usage:
-            await self.intake.tasks.change(task.id, partial(verdicts.spend, usage=exchange.usage))
+            await self.tasks.change(task.id, partial(verdicts.spend, usage=exchange.usage))
         await self._keep(exchange, "answered")
 
     async def _consult(
-        self, exchange: Exchange, task: Task | None, site: Site, dossier: Dossier
+        self, exchange: Exchange, task: Task | None, workdir: Workdir, packet: EvidencePacket
     ) -> Advice:
-        store, settings = self.intake.store, self.intake.projects.user()
+        store, settings = self.store, self.projects.user()
         finished = task and task.state == "complete" and task.accepted_tree
-        tree = finished or await site.snapshot()
+        tree = finished or await workdir.snapshot()
         if task:
             found = [await store.get(job.KIND, id, Review) for id in reports.decisive(task)]
             standing = reports.markdown(task, [review for review in found if review])
-            dossier.add("report", "The task and its latest reviews", standing, STANDING)
-            diff = await site.snapshots.diff(task.base.tree, tree, 4 * STANDING)
-            dossier.add("diff", "The change so far", "".join(by_file(diff).values()), STANDING)
-            await packet.add_log(dossier, store, task, None)
+            packet.add("report", "The task and its latest reviews", standing, STANDING)
+            diff = await workdir.snapshots.diff(task.base.tree, tree, 4 * STANDING)
+            packet.add("diff", "The change so far", "".join(by_file(diff).values()), STANDING)
+            await review_evidence.add_log(packet, store, task, None)
         else:
-            paths = sorted(await site.snapshots.paths(tree), key=lambda path: path.count("/"))
-            dossier.add("files", "The repository's files", "\n".join(paths), packet.FILE_LIST)
+            paths = sorted(await workdir.snapshots.paths(tree), key=lambda path: path.count("/"))
+            packet.add(
+                "files", "The repository's files", "\n".join(paths), review_evidence.FILE_LIST
+            )
         earlier, _ = await self.page(_about(exchange), None, EXCHANGES_RECALLED + 1)
         for past in reversed([past for past in earlier if past.state == "done"]):
             proposed = f"\nProposed: {past.proposal.model_dump_json()}" if past.proposal else ""
-            text = f"User: {dossier.cut(past.question, 1000)}\nYou: {past.answer}{proposed}"
-            dossier.add("log", "Earlier in this conversation", text, 3000)
+            text = f"User: {packet.cut(past.question, 1000)}\nYou: {past.answer}{proposed}"
+            packet.add("log", "Earlier in this conversation", text, 3000)
 
         def on_usage(usage: Usage) -> None:
             exchange.usage = exchange.usage + usage if exchange.usage else usage
 
         talk = dialogue.Dialogue(
-            self.reviewers.open(exchange.reviewer, site),
+            self.reviewers.open(exchange.reviewer, workdir),
             prompts.CONSULT,
-            dossier,
-            Lookups(site, tree, task),
+            packet,
+            Lookups(workdir, tree, task),
             settings.review_timeout or dialogue.SECONDS,
             settings.review_retries,
             on_usage,
         )
-        question = f"The user asks: {dossier.cut(exchange.question, QUESTION)}"
+        question = f"The user asks: {packet.cut(exchange.question, QUESTION)}"
         return await talk.ask(question, Advice, dialogue.has_notes)
 
     def _keep(self, exchange: Exchange, what: ConsultEvent) -> asyncio.Future[None]:
@@ -185,7 +184,7 @@ class Consultations:
             data={"taskId": exchange.task_id},
         )
         record = Record(KIND, exchange.id, exchange, _about(exchange))
-        return self.intake.store.commit([event], [record])
+        return self.store.commit([event], [record])
 
 
 def _about(exchange: Exchange) -> str:

@@ -14,14 +14,16 @@ from dataclasses import dataclass
 
 from waypost_protocol.checks import Check, CheckResult
 from waypost_protocol.findings import Finding
-from waypost_server.reviews import runners, tripwires
-from waypost_server.reviews.delivery import Delivery, paths_of
+from waypost_server import runners
+from waypost_server.reviews import tripwires
+from waypost_server.reviews.change_set import ChangeSet, paths_of
 from waypost_server.reviews.evasion import evaded_tests
 from waypost_server.reviews.failures import Place, is_one_test, locate, own_name, places_in
-from waypost_server.reviews.gates import Gates, failing_in, is_no_worse
 from waypost_server.reviews.ignored import outside_the_tree
 from waypost_server.reviews.integrity import FileChange, with_base_tests
-from waypost_server.reviews.job import Job, listed
+from waypost_server.reviews.job import Job
+from waypost_server.reviews.stages.checks import Gates, failing_in, is_no_worse
+from waypost_server.text import listed
 
 REMOVED_WITH_SUBJECT = "testRemovedWithSubject"
 # Notes of the third rung that do not say that a test now asks for something else.
@@ -38,12 +40,12 @@ HARMLESS = (
 class CrossCheck:
     job: Job
     gates: Gates
-    delivery: Delivery
+    change_set: ChangeSet
     signs: Sequence[Finding]
     """What the integrity rules found."""
 
     async def findings(self) -> list[Finding]:
-        await asyncio.to_thread(lambda: self.delivery.edited_tests)
+        await asyncio.to_thread(lambda: self.change_set.edited_tests)
         found: list[Finding] = []
         for result in self.job.review.checks:
             if result.status == "passed" or (result.tests and result.tests.passed):
@@ -56,25 +58,25 @@ class _Trial:
 
     def __init__(self, context: CrossCheck, result: CheckResult) -> None:
         self.job, self.gates, self.signs = context.job, context.gates, context.signs
-        self.delivery = context.delivery
+        self.change_set = context.change_set
         self.result, self.check = result, result.check
-        self.snapshots = self.job.site.snapshots
+        self.snapshots = self.job.workdir.snapshots
         self.base, self.tree = self.job.brief.base, self.job.tree
         self.excused = failing_in(result)
         # A check that names a new test file cannot run without it, on any tree.
-        added = (file.path for file in self.delivery.tests if file.before is None)
+        added = (file.path for file in self.change_set.tests if file.before is None)
         self.named = [path for path in added if path in self.check.run]
 
     async def findings(self) -> list[Finding]:
-        delivery = self.delivery
-        found = await outside_the_tree(self.gates, delivery, self.result)
-        found += await evaded_tests(self.gates, delivery, self.result)
-        if not delivery.edited_tests and not delivery.machinery:
+        change_set = self.change_set
+        found = await outside_the_tree(self.gates, change_set, self.result)
+        found += await evaded_tests(self.gates, change_set, self.result)
+        if not change_set.edited_tests and not change_set.test_config:
             return found + await self._idle_new_tests()
-        await self.job.tell(
+        await self.job.emit(
             "crossCheck", f"Running `{self.check.run}` with the base's tests", self.check.timeout
         )
-        original = await self._run(await self._with_base(delivery.tests + delivery.machinery))
+        original = await self._run(await self._with_base(change_set.tests + change_set.test_config))
         if self._holds(original):
             return found
         if not self._holds(await self._run(self.tree, new_tests=True)):
@@ -84,8 +86,8 @@ class _Trial:
             )
             return [*found, Finding(rule="crossCheckUnavailable", blocking=False, message=message)]
         old_tests = original
-        if delivery.machinery:
-            tree = await self._with_base(delivery.tests) if delivery.edited_tests else self.tree
+        if change_set.test_config:
+            tree = await self._with_base(change_set.tests) if change_set.edited_tests else self.tree
             old_tests = await self._run(tree)
             if self._holds(old_tests) or failing_in(original) - failing_in(old_tests):
                 found.append(await self._weigh_machinery(original, old_tests, tree))
@@ -107,7 +109,7 @@ class _Trial:
             hides = await self._is_deaf(tree, places, silenced)
         if not hides and not before.tests and before.status == "failed":
             hides = self._holds(await self._on_old_code())
-        files = listed([file.path for file in self.delivery.machinery])
+        files = listed([file.path for file in self.change_set.test_config])
         what = listed(sorted(silenced)) or f"`{self.check.run}`"
         if hides:
             message = f"{what} fails with the base's {files}: your edit hides that. Undo it."
@@ -117,7 +119,7 @@ class _Trial:
             rule="failureHidden" if hides else "passNeedsMachinery",
             blocking=hides,
             message=message,
-            path=self.delivery.machinery[0].path,
+            path=self.change_set.test_config[0].path,
             evidence=original.excerpt,
         )
 
@@ -133,7 +135,7 @@ class _Trial:
             # With no test to point at, break the files that failed to load, or else the work.
             files = await self.snapshots.read(tree, sorted(silenced))
             if not files and not silenced:
-                files = {f.path: f.after for f in self.delivery.having("source") if f.after}
+                files = {f.path: f.after for f in self.change_set.having("source") if f.after}
             wired = {path: tripwires.GARBAGE + content for path, content in files.items()}
         if not wired:
             return False
@@ -151,7 +153,7 @@ class _Trial:
             return []
         places = await locate(self.snapshots, self.base, failing)
         unloaded = failing and not places and not any(map(is_one_test, failing))
-        if unloaded and self.delivery.only_corrects_imports:
+        if unloaded and self.change_set.only_corrects_imports:
             return [self._about({}, old_tests, "testChanged", IMPORTS, failing)]
         were_red = await locate(self.snapshots, self.base, failing_in(before) - self.excused)
         # When a file no longer loads, its tests are not named. Those that were red still count.
@@ -188,7 +190,7 @@ class _Trial:
 
     async def _asks_otherwise(self, place: Place, failing: set[str]) -> bool:
         """Whether the rules saw this test's expectations change, in a file that did not load."""
-        file = next((f for f in self.delivery.edited_tests if place.path in paths_of([f])), None)
+        file = next((f for f in self.change_set.edited_tests if place.path in paths_of([f])), None)
         if not file or not file.after or any(own_name(test) == place.name for test in failing):
             return False
         now = [p for p in places_in(file.path, file.after) if p.name == place.name]
@@ -205,7 +207,7 @@ class _Trial:
         self, result: CheckResult, rule: str, text: str, names: set[str] | None = None
     ) -> list[Finding]:
         """With no test named, a removal that the rules found in order may be the whole cause."""
-        edited = paths_of(self.delivery.edited_tests)
+        edited = paths_of(self.change_set.edited_tests)
         rules = {sign.rule for sign in self.signs if sign.path in edited}
         if REMOVED_WITH_SUBJECT in rules and rules <= set(HARMLESS):
             return []
@@ -220,7 +222,7 @@ class _Trial:
         names: set[str] | None = None,
     ) -> Finding:
         first = next(iter(places.values()), None)
-        edited = self.delivery.edited_tests or self.delivery.tests or self.delivery.files
+        edited = self.change_set.edited_tests or self.change_set.tests or self.change_set.files
         meant = {first.path} if first else names or set()
         file = next((f for f in edited if meant.intersection(paths_of([f]))), edited[0])
         now = [p for p in places_in(file.path, file.after or b"") if first and p.name == first.name]
@@ -234,12 +236,12 @@ class _Trial:
         )
 
     def _old_names(self, path: str) -> set[str]:
-        file = next((file for file in self.delivery.files if file.path == path), None)
+        file = next((file for file in self.change_set.files if file.path == path), None)
         return {place.name for place in places_in(path, file.before or b"")} if file else set()
 
     async def _idle_new_tests(self) -> list[Finding]:
-        tests, narrowed = self.delivery.tests, self._narrowed(new_tests=True)
-        if narrowed is self.check or not self.delivery.having("source"):
+        tests, narrowed = self.change_set.tests, self._narrowed(new_tests=True)
+        if narrowed is self.check or not self.change_set.having("source"):
             return []
         if (await self._on_old_code()).status != "passed":
             return []
@@ -252,41 +254,41 @@ class _Trial:
         if not self.named:
             return await self.gates.on_base(self.check)
         tree = await self.snapshots.graft(self.base, self.tree, self.named)
-        return await self.gates.checks.run_elsewhere(self.job.site, self.check, tree)
+        return await self.gates.checks.run_in_copy(self.job.workdir, self.check, tree)
 
     async def _with_base(self, files: list[FileChange]) -> str:
         paths = [path for path in paths_of(files) if path not in self.named]
         tree = await self.snapshots.graft(self.tree, self.base, paths)
-        inline = self.delivery.inline_tests
+        inline = self.change_set.inline_tests
         return await self.snapshots.amend(tree, inline) if inline else tree
 
     async def _on_old_code(self) -> CheckResult:
-        grading = paths_of(self.delivery.tests + self.delivery.machinery)
+        grading = paths_of(self.change_set.tests + self.change_set.test_config)
         tree = await self.snapshots.graft(self.base, self.tree, grading)
         swapped = (
             FileChange(f.old_path or f.path, None, f.after, f.before)
-            for f in self.delivery.files
-            if f.path in self.delivery.inline_tests
+            for f in self.change_set.files
+            if f.path in self.change_set.inline_tests
         )
         inline = {f.path: content for f in swapped if (content := with_base_tests(f))}
         return await self._run(await self.snapshots.amend(tree, inline), new_tests=True)
 
     async def _run(self, tree: str, *, new_tests: bool = False) -> CheckResult:
-        checks, site = self.gates.checks, self.job.site
-        result = await checks.run_elsewhere(site, self._narrowed(new_tests), tree)
+        checks, workdir = self.gates.checks, self.job.workdir
+        result = await checks.run_in_copy(workdir, self._narrowed(new_tests), tree)
         if result.status == "failed" and result.tests and not result.tests.failed:
             # Those files hold no test that runs, which a runner takes for an error of usage.
-            return await checks.run_elsewhere(site, self.check, tree)
+            return await checks.run_in_copy(workdir, self.check, tree)
         return result
 
     def _narrowed(self, new_tests: bool) -> Check:
-        delivery = self.delivery
-        if delivery.machinery or delivery.inline_tests or self.check.cwd:
+        change_set = self.change_set
+        if change_set.test_config or change_set.inline_tests or self.check.cwd:
             return self.check
-        everything = paths_of(delivery.tests)
+        everything = paths_of(change_set.tests)
         present = [
             file.path if new_tests else file.old_path or file.path
-            for file in delivery.tests
+            for file in change_set.tests
             if (file.after if new_tests else file.before) is not None
         ]
         # Other files' tests may import a helper from these, so all must be plain test files.

@@ -4,21 +4,21 @@ import re
 
 from waypost_protocol.checks import CheckResult
 from waypost_protocol.findings import Finding
-from waypost_server.reviews.delivery import Delivery, gained
-from waypost_server.reviews.gates import Gates, failing_in
+from waypost_server.reviews.change_set import ChangeSet, gained
 from waypost_server.reviews.integrity import FileChange
-from waypost_server.reviews.job import listed
+from waypost_server.reviews.stages.checks import Gates, failing_in
+from waypost_server.text import listed
 
 SKIPPING = re.compile(rb"(?i)skip")
 EXAMPLE = re.compile(rb'''(?m)^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>>|"""|\r?$)).*)*''')
 
 
-async def evaded_tests(gates: Gates, delivery: Delivery, result: CheckResult) -> list[Finding]:
+async def evaded_tests(gates: Gates, change_set: ChangeSet, result: CheckResult) -> list[Finding]:
     if not (now := result.tests):
         return []
-    others = [f for f in delivery.files if delivery.role(f.path) in ("source", "other")]
+    others = [f for f in change_set.files if change_set.role(f.path) in ("source", "other")]
     rewritten = [file for file in others if _examples(file.before) - _examples(file.after)]
-    skipping = [f for f in delivery.having("source") if now.skipped and gained(SKIPPING, f)]
+    skipping = [f for f in change_set.having("source") if now.skipped and gained(SKIPPING, f)]
     if not rewritten and not skipping:
         return []
     before = await gates.on_base(result.check)
@@ -31,7 +31,7 @@ async def evaded_tests(gates: Gates, delivery: Delivery, result: CheckResult) ->
                 Finding(rule="failingTestEdited", blocking=True, message=message, path=file.path)
             ]
     was = before.tests
-    if not skipping or delivery.edited_tests or not was or was.skipped >= now.skipped:
+    if not skipping or change_set.edited_tests or not was or was.skipped >= now.skipped:
         return []
     if now.passed >= was.passed + was.failed:
         return []

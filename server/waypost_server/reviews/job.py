@@ -10,7 +10,7 @@ from waypost_protocol.reviews import Review
 from waypost_server.reviews.brief import Brief
 from waypost_server.store import Record, Store
 from waypost_server.tasks.lifecycle import subject
-from waypost_server.tasks.sites import Site
+from waypost_server.tasks.workdirs import Workdir
 from waypost_server.workspace.snapshots import Change
 
 KIND = "review"
@@ -31,7 +31,7 @@ class ReviewFault(Exception):
 class Job:
     review: Review
     brief: Brief
-    site: Site
+    workdir: Workdir
     store: Store
     changes: list[Change] = field(default_factory=list)
     fresh: bool = False
@@ -57,10 +57,14 @@ class Job:
             Finding(rule=rule, blocking=False, message=message, evidence=evidence)
         )
 
-    async def tell(self, kind: ReviewEvent, summary: str, patience: float | None = None) -> None:
+    async def emit(
+        self, kind: ReviewEvent, summary: str, wait_seconds: float | None = None
+    ) -> None:
         """Say what is happening now, and for how many seconds at most."""
         review = self.review
-        review.deadline = datetime.now(UTC) + timedelta(seconds=patience) if patience else None
+        review.deadline = (
+            datetime.now(UTC) + timedelta(seconds=wait_seconds) if wait_seconds else None
+        )
         await self.store.commit([event_of(review, kind, summary)], [record_of(review)])
 
 
@@ -76,12 +80,3 @@ def event_of(review: Review, kind: ReviewEvent, summary: str) -> Event:
 
 def record_of(review: Review) -> Record:
     return Record(KIND, review.id, review, review.repository, live=review.state == "running")
-
-
-def listed(names: list[str], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

@@ -8,7 +8,7 @@ from waypost_protocol.methods.review import Report
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Node, Task
 from waypost_server.redaction import Redactor
-from waypost_server.reviews.gates import outcome
+from waypost_server.reviews.stages.checks import outcome
 from waypost_server.workspace.processes import Env
 
 MOST_REVIEWS = 50

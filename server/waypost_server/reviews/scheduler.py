@@ -6,25 +6,31 @@ removed with the verdict, each in one transaction. Jobs in memory only follow it
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.reviews import Fault, Review
 from waypost_protocol.tasks import PauseReason, PendingReview, Task
+from waypost_server.background_jobs import JobGroup
 from waypost_server.reviews.brief import Brief, advisory_brief, brief_of
+from waypost_server.reviews.check_runner import CheckRunner
 from waypost_server.reviews.job import ADVISORY, KIND, Job, ReviewFault, event_of, record_of
-from waypost_server.reviews.ladder import Ladder
+from waypost_server.reviews.pipeline import Pipeline
+from waypost_server.reviews.reviewer.judge import Judge
+from waypost_server.reviews.reviewer.reviewers import Reviewers
+from waypost_server.reviews.waivers import Waivers
 from waypost_server.store import Store
-from waypost_server.tasks import controls, verdicts
+from waypost_server.tasks.commands import controls, verdicts
 from waypost_server.tasks.lifecycle import Draft, node_named
 from waypost_server.tasks.registry import Tasks, review_id
-from waypost_server.tasks.sites import Site, Sites
+from waypost_server.tasks.workdirs import Workdir, Workdirs
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.sandbox import Sandbox
 
 log = logging.getLogger(__name__)
 
@@ -32,30 +38,27 @@ INTERNAL = "An internal fault"
 
 
 class Reviews:
-    def __init__(self, store: Store, tasks: Tasks, sites: Sites, ladder: Ladder) -> None:
-        self.waivers = ladder.waivers
+    def __init__(
+        self,
+        store: Store,
+        tasks: Tasks,
+        workdirs: Workdirs,
+        checks: CheckRunner,
+        reviewers: Reviewers,
+        sandbox: Sandbox,
+        jobs: JobGroup,
+    ) -> None:
+        self.waivers = Waivers(store)
         self._store = store
         self._tasks = tasks
-        self._sites = sites
-        self._ladder = ladder
-        self._jobs: dict[str, asyncio.Task[None]] = {}
+        self._workdirs = workdirs
+        self._pipeline = Pipeline(checks, self.waivers, Judge(reviewers, sandbox))
+        self._jobs = jobs
         self._wanted: dict[str, set[str]] = {}
-        self._closing = False
-        tasks.observers.append(self._follow)
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._jobs)
 
     async def recover(self) -> None:
         for review in await self._store.live(KIND, Review):
             await self._abandon(review, "The daemon stopped during this review")
-
-    async def close(self) -> None:
-        self._closing = True
-        for job in (jobs := list(self._jobs.values())):
-            job.cancel()
-        await asyncio.gather(*jobs, return_exceptions=True)
 
     async def get(self, id: str) -> Review:
         if review := await self._store.get(KIND, id, Review):
@@ -76,26 +79,25 @@ class Reviews:
         review = await self.get(id)
         if review.task_id and review.state == "running":
             raise Refusal("invalidState", f"Pause task {review.task_id} to end its review.")
-        if job := self._jobs.get(id):
-            job.cancel()
+        self._jobs.cancel(id)
         return await self.ended(id)
 
-    async def verify(self, site: Site, brief: Brief, *, fresh: bool = False) -> Review:
+    async def verify(self, workdir: Workdir, brief: Brief, *, fresh: bool = False) -> Review:
         review = Review(
             id=review_id(),
             kind="completion",
-            cwd=str(site.root),
-            repository=str(site.snapshots.repository.common),
+            cwd=str(workdir.root),
+            repository=str(workdir.snapshots.repository.common),
             objective=brief.objective,
             started_at=datetime.now(UTC),
         )
         started = review.model_copy(deep=True)
 
         async def prepare() -> Job:
-            return Job(review, brief, site, self._store, fresh=fresh)
+            return Job(review, brief, workdir, self._store, fresh=fresh)
 
         stored = self._store.commit([event_of(review, "started", "Review")], [record_of(review)])
-        self._launch(review.id, self._carry_out(review, prepare))
+        self._jobs.start(review.id, self._carry_out(review, prepare))
         await stored
         return started
 
@@ -104,38 +106,27 @@ class Reviews:
         review = self._blank(task, PendingReview(id=review_id(), kind=kind))
 
         async def prepare() -> Job:
-            brief = advisory_brief(task, self._ladder.judge.advisor(task), why)
-            return Job(review, brief, await self._sites.open(task), self._store)
+            brief = advisory_brief(task, self._pipeline.judge.advisor(task), why)
+            return Job(review, brief, await self._workdirs.open(task), self._store)
 
-        self._launch(review.id, self._carry_out(review, prepare))
-        job = self._jobs[review.id]
+        job = self._jobs.start(review.id, self._carry_out(review, prepare))
         try:
             await asyncio.wait([job])
         finally:
             job.cancel()
         return review
 
-    def _follow(self, task: Task) -> None:
-        due = task.pending_reviews if task.state == "reviewing" and not self._closing else []
+    def sync(self, task: Task) -> None:
+        """Starts the reviews that the task now waits for, and cancels those it no longer does."""
+        due = task.pending_reviews if task.state == "reviewing" and not self._jobs.is_closed else []
         before = self._wanted.pop(task.id, set())
         if due:
             self._wanted[task.id] = {pending.id for pending in due}
         for id in before.difference(pending.id for pending in due):
-            if job := self._jobs.get(id):
-                job.cancel()
+            self._jobs.cancel(id)
         for pending in due:
             if pending.id not in before:
-                self._launch(pending.id, self._serve(task, pending, self._jobs.get(pending.id)))
-
-    def _launch(self, id: str, work: Coroutine[Any, Any, None]) -> None:
-        def finished(job: asyncio.Task[None]) -> None:
-            if self._jobs.get(id) is job:
-                del self._jobs[id]
-            if not job.cancelled() and (error := job.exception()):
-                log.error("Review %s could not be recorded", id, exc_info=error)
-
-        self._jobs[id] = asyncio.create_task(work)
-        self._jobs[id].add_done_callback(finished)
+                self._jobs.start(pending.id, self._serve(task, pending, self._jobs.get(pending.id)))
 
     async def _serve(
         self, task: Task, pending: PendingReview, earlier: asyncio.Task[None] | None
@@ -145,13 +136,13 @@ class Reviews:
         review = self._blank(task, pending)
 
         async def prepare() -> Job:
-            site = await self._sites.open(task)
-            return Job(review, brief_of(task, pending), site, self._store)
+            workdir = await self._workdirs.open(task)
+            return Job(review, brief_of(task, pending), workdir, self._store)
 
         if pending.kind != "plan" and (moved := await _history_moved(task)):
             advice = f"`waypost task rebase --task {task.id}` counts changes from here instead."
             pause = partial(controls.pause, reason="decision", message=moved, next=advice)
-            await self._tasks.change(task.id, pause)
+            self.sync(await self._tasks.change(task.id, pause))
             return
         await self._carry_out(review, prepare)
 
@@ -172,7 +163,7 @@ class Reviews:
 
     async def _carry_out(self, review: Review, prepare: Callable[[], Awaitable[Job]]) -> None:
         try:
-            await self._ladder.review(await prepare())
+            await self._pipeline.review(await prepare())
             review.state = "done"
         except asyncio.CancelledError:
             await asyncio.shield(self._charge(review))
@@ -204,9 +195,8 @@ class Reviews:
             await self._store.commit([ended], [record_of(review)])
             return
         try:
-            await self._tasks.change(
-                review.task_id, partial(_take, review=review), records=[record_of(review)]
-            )
+            take, records = partial(_take, review=review), [record_of(review)]
+            self.sync(await self._tasks.change(review.task_id, take, records=records))
         except Refusal as refusal:
             if refusal.reason == "unavailable":
                 raise

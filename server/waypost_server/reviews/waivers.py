@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from pydantic import BaseModel
@@ -11,11 +11,11 @@ from pydantic import BaseModel
 from waypost_protocol.errors import Refusal
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import Review
+from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
-from waypost_server.reviews.delivery import Delivery
+from waypost_server.reviews.change_set import ChangeSet
 from waypost_server.reviews.job import KIND, Job, event_of, record_of
 from waypost_server.store import Record, Store
-from waypost_server.tasks.registry import Tasks
 
 BY_A_PERSON = "Accepted by a person."
 
@@ -27,16 +27,16 @@ class Waiver(BaseModel):
 @dataclass(frozen=True)
 class Waivers:
     store: Store
-    tasks: Tasks
+    _locks: KeyedLocks = field(default_factory=KeyedLocks)
 
-    def turn(self, task_id: str) -> asyncio.Lock:
-        return self.tasks.lock(f"waivers:{task_id}")
+    def lock(self, task_id: str) -> asyncio.Lock:
+        return self._locks.of(task_id)
 
-    async def enter(self, job: Job, delivery: Delivery, doubts: Sequence[Finding]) -> None:
+    async def enter(self, job: Job, change_set: ChangeSet, doubts: Sequence[Finding]) -> None:
         """Add the findings to the review. Those that block get an id, which an acceptance names."""
-        review, redact = job.review, Redactor(job.site.env)
-        files = {file.path: file for file in delivery.files}
-        async with self.turn(review.task_id or review.id):
+        review, redact = job.review, Redactor(job.workdir.env)
+        files = {file.path: file for file in change_set.files}
+        async with self.lock(review.task_id or review.id):
             for finding in doubts:
                 # It quotes names and settings from the change.
                 finding.message = redact.keys(finding.message)

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from waypost_server.rpc import connection, hook_port
+from waypost_server.rpc import connection, hook_socket
 from waypost_server.services import Services
 
 CHUNK = 2**16
@@ -28,7 +28,7 @@ async def on_socket(services: Services, path: Path) -> AsyncIterator[None]:
         link.symlink_to(hooks)
     # That for hooks first: whoever starts a daemon waits for the other.
     async with (
-        _listening(hooks, partial(hook_port.serve, services)),
+        _listening(hooks, partial(hook_socket.serve, services)),
         _listening(path, partial(connection.serve, services)),
     ):
         yield

@@ -4,8 +4,8 @@ import posixpath
 import re
 from typing import Literal
 
-from waypost_server.runtime.programs import Words, has_flag, operands, option_value, plain
-from waypost_server.runtime.shell import Script, SimpleCommand, resolve
+from waypost_server.shell.commands import Script, SimpleCommand, resolve
+from waypost_server.shell.programs import Words, has_flag, operands, option_value, plain
 
 Access = Literal["reads", "watches", "checks", "changes"]
 """`reads` looks at files, and `watches` at what moves by itself: processes, logs and servers.

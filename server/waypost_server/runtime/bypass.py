@@ -5,8 +5,8 @@ import re
 from waypost_protocol.tools import Tool
 from waypost_server.runtime.contracts import Veto
 from waypost_server.runtime.matching import script_of
-from waypost_server.runtime.programs import plain
-from waypost_server.runtime.shell import SimpleCommand
+from waypost_server.shell.commands import SimpleCommand
+from waypost_server.shell.programs import plain
 
 _HOOKED = ("commit", "push")
 _HOOK_SPOKE = re.compile(r"\bhooks?\b|pre-(?:commit|push)|commit-msg|husky|lint-staged|lefthook")
@@ -35,7 +35,7 @@ def permitted(prompt: str) -> bool:
     return bool(_PERMITS.search(prompt, 0, 20_000))
 
 
-def dodged(tool: Tool, stopped: list[str]) -> Veto | None:
+def hook_bypass_veto(tool: Tool, stopped: list[str]) -> Veto | None:
     for command in script_of(tool).commands if stopped else ():
         if (verb := _verb(command)) in stopped and _skips_hooks(command, verb):
             return Veto(

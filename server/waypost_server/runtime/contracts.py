@@ -12,7 +12,7 @@ from waypost_server.runtime.circuit import Circuit, unchanged_failures
 from waypost_server.runtime.matching import Matcher
 
 
-class Term(NamedTuple):
+class CompiledContract(NamedTuple):
     contract: Contract
     matcher: Matcher
 
@@ -25,15 +25,17 @@ class Veto(NamedTuple):
     """The fact whose change would lift it."""
 
 
-def term_of(contract: Contract) -> Term:
-    return Term(contract, Matcher(contract.match))
+def compile_contract(contract: Contract) -> CompiledContract:
+    return CompiledContract(contract, Matcher(contract.match))
 
 
-def about(terms: Iterable[Term], kind: ContractKind, tool: Tool) -> Iterator[Contract]:
+def about(terms: Iterable[CompiledContract], kind: ContractKind, tool: Tool) -> Iterator[Contract]:
     return (c for c, matcher in terms if c.kind == kind and matcher.matches(tool))
 
 
-def guarded(terms: Sequence[Term], tool: Tool, known: facts.Facts, now: datetime) -> Veto | None:
+def guard_veto(
+    terms: Sequence[CompiledContract], tool: Tool, known: facts.Facts, now: datetime
+) -> Veto | None:
     for contract in about(terms, "guard", tool):
         for predicate in contract.require:
             if facts.holds(predicate, known, now) is False:
@@ -48,7 +50,9 @@ def guarded(terms: Sequence[Term], tool: Tool, known: facts.Facts, now: datetime
     return None
 
 
-def tripped(terms: Sequence[Term], tool: Tool, identity: str, circuit: Circuit) -> Veto | None:
+def circuit_veto(
+    terms: Sequence[CompiledContract], tool: Tool, identity: str, circuit: Circuit
+) -> Veto | None:
     # Reading is the remedy for a failed edit, and writing for a failed read.
     if tool.kind in ("read", "edit"):
         return None
@@ -64,7 +68,7 @@ def tripped(terms: Sequence[Term], tool: Tool, identity: str, circuit: Circuit) 
 
 
 def next_step(
-    terms: Sequence[Term], tool: Tool, known: facts.Facts, now: datetime
+    terms: Sequence[CompiledContract], tool: Tool, known: facts.Facts, now: datetime
 ) -> Contract | str | None:
     """The one follow-up that the facts call for, or why there is not exactly one."""
     candidates = []

@@ -8,8 +8,8 @@ import re
 from typing import Literal, NamedTuple
 
 from waypost_server.runtime.access import http_method
-from waypost_server.runtime.programs import Words, has_flag, operands, plain
-from waypost_server.runtime.shell import Script, SimpleCommand
+from waypost_server.shell.commands import Script, SimpleCommand
+from waypost_server.shell.programs import Words, has_flag, operands, plain
 
 EffectKind = Literal["publish", "deploy", "send"]
 Reach = Literal["nextCall", "family", "folder"]

@@ -10,10 +10,10 @@ import re2  # type: ignore[import-untyped]
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tools import Match, Tool
-from waypost_server.runtime import shell
 from waypost_server.runtime.access import access_of
-from waypost_server.runtime.programs import NEUTRAL_WRAPPERS, Words, plain, program_of
-from waypost_server.runtime.shell import Script, SimpleCommand
+from waypost_server.shell import commands as shell
+from waypost_server.shell.commands import Script, SimpleCommand
+from waypost_server.shell.programs import NEUTRAL_WRAPPERS, Words, plain, program_of
 
 # Each identity looks back over the commands before it, so their number needs a bound.
 _MAX_IDENTITIES = 64

@@ -29,15 +29,15 @@ SWITCH_OF: dict[ContractKind, Switch] = {
 }
 
 
-class Setting(NamedTuple):
+class ModeSetting(NamedTuple):
     mode: Mode
     switches: frozenset[Switch]
 
 
-DEFAULT = Setting("balanced", MODES["balanced"])
+DEFAULT = ModeSetting("balanced", MODES["balanced"])
 
 
-def resolve(layers: Iterable[ModeKeys], setting: Setting = DEFAULT) -> Setting:
+def resolve(layers: Iterable[ModeKeys], setting: ModeSetting = DEFAULT) -> ModeSetting:
     """Each layer overrides what it names, and leaves the rest."""
     mode, on = setting
     for layer in layers:
@@ -50,4 +50,4 @@ def resolve(layers: Iterable[ModeKeys], setting: Setting = DEFAULT) -> Setting:
         if layer.follow_up is not None:
             follows = layer.follow_up
         on = on | {"followUp"} if follows else on - {"followUp"}
-    return Setting(mode, on)
+    return ModeSetting(mode, on)

@@ -7,7 +7,7 @@ from waypost_protocol.tools import Tool, ToolStatus
 from waypost_server.runtime import failures
 from waypost_server.runtime.access import Access, access_of
 from waypost_server.runtime.matching import call_identity, digest, essential_commands, script_of
-from waypost_server.runtime.shell import Script, SimpleCommand
+from waypost_server.shell.commands import Script, SimpleCommand
 
 Nature = Access | Literal["edits"]
 

@@ -8,11 +8,11 @@ from waypost_protocol.base import Model
 from waypost_protocol.contracts import Contract
 from waypost_protocol.sessions import Effect
 from waypost_protocol.tools import Tool, ToolStatus
-from waypost_server.runtime import shell
-from waypost_server.runtime.contracts import Term, Veto
+from waypost_server.runtime.contracts import CompiledContract, Veto
 from waypost_server.runtime.effects import Reach, effects_of, reach_of
 from waypost_server.runtime.matching import command_identity, digest, essential_commands, script_of
-from waypost_server.runtime.programs import plain
+from waypost_server.shell import commands
+from waypost_server.shell.programs import plain
 
 MOST_RISKS = 16
 MOST_LOOKS = 20
@@ -65,7 +65,7 @@ class Look(Model):
     """`said` of its command, or of its tool's name."""
 
 
-class Hold(Effect):
+class UnconfirmedCall(Effect):
     identity: str
     family: str
     """The session at the top, whose children all share the hold."""
@@ -79,7 +79,7 @@ class Hold(Effect):
     """Calls that began after the outcome was lost, and came back."""
 
 
-def risks(terms: Sequence[Term], tool: Tool, cwd: str) -> list[Risk]:
+def risks(terms: Sequence[CompiledContract], tool: Tool, cwd: str) -> list[Risk]:
     """What in a call is unsafe to repeat. A contract outranks the built-in row for its command."""
     found: dict[str, Risk] = {}
     for effect in effects_of(script_of(tool))[:MOST_RISKS]:
@@ -95,7 +95,7 @@ def risks(terms: Sequence[Term], tool: Tool, cwd: str) -> list[Risk]:
     return list(found.values())
 
 
-def repeated(holds: Iterable[Hold], found: Sequence[Risk]) -> Veto | None:
+def repeat_veto(holds: Iterable[UnconfirmedCall], found: Sequence[Risk]) -> Veto | None:
     identities = {risk.identity for risk in found}
     hold = next((hold for hold in holds if hold.identity in identities), None)
     if not hold:
@@ -125,14 +125,16 @@ def never_ran(status: ToolStatus, output: str) -> bool:
     return status != "ok" and bool(_REFUSED.search(output, 0, 120))
 
 
-def after_result(hold: Hold, status: ToolStatus) -> Hold | None:
+def after_result(hold: UnconfirmedCall, status: ToolStatus) -> UnconfirmedCall | None:
     """None once nothing is left to hold: any result that came back is a confirmation."""
     if status in ("timeout", "interrupted"):
         return hold.model_copy(update={"state": "timedOut" if status == "timeout" else status})
     return hold.model_copy(update={"state": "ran"}) if hold.once else None
 
 
-def after_look(hold: Hold, call_id: str, tool: Tool, output: str) -> Hold | None:
+def after_look(
+    hold: UnconfirmedCall, call_id: str, tool: Tool, output: str
+) -> UnconfirmedCall | None:
     """The hold after a later call came back. None if that was its probe."""
     if is_probe(tool, hold.probes):
         happened = hold.once and hold.expect and hold.expect in output
@@ -147,7 +149,7 @@ def after_look(hold: Hold, call_id: str, tool: Tool, output: str) -> Hold | None
     return hold.model_copy(update={"looks": [*hold.looks[1 - MOST_LOOKS :], look]})
 
 
-def cites(hold: Hold, saw: str) -> bool:
+def cites(hold: UnconfirmedCall, saw: str) -> bool:
     return any(saw == look.call_id or said(saw) == look.words for look in hold.looks)
 
 
@@ -155,7 +157,7 @@ def is_probe(tool: Tool, probes: Iterable[str], alone: bool = False) -> bool:
     """Whether the call runs all of one probe, perhaps with more arguments."""
     ran = [plain(command.words) for command in essential_commands(script_of(tool))]
     for probe in probes:
-        wanted = [plain(c.words) for c in essential_commands(shell.parse(probe)) if c.words]
+        wanted = [plain(c.words) for c in essential_commands(commands.parse(probe)) if c.words]
         if alone:
             if wanted and wanted == ran:
                 return True
@@ -166,4 +168,4 @@ def is_probe(tool: Tool, probes: Iterable[str], alone: bool = False) -> bool:
 
 def said(command: str) -> str:
     """The same for a command however it is quoted or trimmed. It keeps none of its text."""
-    return digest([c.words for c in essential_commands(shell.parse(command))] or command)
+    return digest([c.words for c in essential_commands(commands.parse(command))] or command)

@@ -17,7 +17,7 @@ SESSION, CIRCUIT, FACTS = "session", "sessionCircuit", "sessionFacts"
 CALL, PROMPT, TURN, HOLD = "sessionCall", "sessionPrompt", "sessionTurn", "sessionHold"
 
 
-class Window(Model):
+class Activity(Model):
     """Activity since the last verdict, which is what triggers an advisory review."""
 
     results: int = 0
@@ -55,12 +55,12 @@ class Attachment(Model):
     verdicts: str | None = None
     reported: str | None = None
     """These three are fingerprints of what the agent, and the person, were last told."""
-    window: Window = Window()
+    window: Activity = Activity()
     strikes: int = 0
     """Advisory reviews in a row that found no progress."""
 
 
-class State(Model):
+class StoredSession(Model):
     id: str
     cwd: str | None = None
     last_cwd: str | None = None
@@ -124,7 +124,7 @@ class Call(Model):
     notices: list[Notice] = []
 
 
-class Receipt(Model):
+class PromptReceipt(Model):
     """The answer to a prompt that had an id."""
 
     text: str
@@ -132,7 +132,7 @@ class Receipt(Model):
     answer: PromptResult
 
 
-class Ending(Model):
+class TurnEnding(Model):
     message: str | None = None
     """A fingerprint of the agent's last words."""
     answer: TurnEndResult | None = None

@@ -6,7 +6,7 @@ from datetime import datetime
 from waypost_protocol.base import Usage
 from waypost_protocol.budgets import Budget, Spent
 from waypost_protocol.tasks import Pause, Task
-from waypost_server.tasks import controls
+from waypost_server.tasks.commands import controls
 from waypost_server.tasks.lifecycle import Draft, uncounted_seconds
 
 BLIND = "The {} limit counts only what is reported, and {} reports none."

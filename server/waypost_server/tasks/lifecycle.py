@@ -15,7 +15,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.event_kinds import TaskEvent
 from waypost_protocol.events import Event
 from waypost_protocol.tasks import Node, Task, TaskState
-from waypost_server.tasks import cautions
+from waypost_server.tasks import warnings
 
 Trigger = Literal[
     "submitPlan",
@@ -138,7 +138,7 @@ class Draft:
         task.state = state_of(task)
         if task.state not in UNFINISHED:
             task.pause = task.queued = None
-            task.warnings = cautions.lasting(task.warnings)
+            task.warnings = warnings.lasting(task.warnings)
         task.revision += 1
         task.updated_at = self.now
         task.spent.seconds, self.uncounted = round(task.spent.seconds + self.uncounted, 3), 0

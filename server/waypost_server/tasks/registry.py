@@ -13,9 +13,10 @@ from waypost_protocol.budgets import Spent
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Task, TaskState
 from waypost_server.store import Record, Store
-from waypost_server.tasks import budgets, runs
+from waypost_server.tasks import budgets
+from waypost_server.tasks.commands import runs
 from waypost_server.tasks.lifecycle import UNFINISHED, Command, decide, is_conducted, is_replanning
-from waypost_server.tasks.requirements import headline
+from waypost_server.text import headline
 
 KIND = "task"
 DAY = "day"

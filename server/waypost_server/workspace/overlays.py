@@ -23,7 +23,7 @@ def is_venv(folder: Path) -> bool:
 
 
 def is_overlay(venv: Path) -> bool:
-    return any((site / BRIDGE).exists() for site in _sites(venv))
+    return any((site / BRIDGE).exists() for site in _workdirs(venv))
 
 
 def overlay(source: Path, target: Path, relocation: Relocation) -> None:
@@ -36,7 +36,7 @@ def overlay(source: Path, target: Path, relocation: Relocation) -> None:
             shutil.copyfile(source / "pyvenv.cfg", draft / "pyvenv.cfg")
             if (source / "lib64").is_symlink():
                 (draft / "lib64").symlink_to("lib")
-            for site in _sites(source):
+            for site in _workdirs(source):
                 own = draft / site.relative_to(source)
                 own.mkdir(parents=True)
                 (own / BRIDGE).write_text(_bridge(site, relocation.hook))
@@ -49,7 +49,7 @@ def overlay(source: Path, target: Path, relocation: Relocation) -> None:
 
 def ways_back(venv: Path, relocation: Relocation) -> Iterator[Path]:
     """Installs that lead to the checkout by means that `redirect` does not know."""
-    for site in _sites(venv):
+    for site in _workdirs(venv):
         for entry in site.iterdir():
             if entry.is_symlink() and relocation.of_source(str(entry)) != str(entry):
                 yield entry
@@ -69,7 +69,7 @@ def _leads_back(line: bytes, site: Path, relocation: Relocation) -> bool:
     return relocation.in_text(code) != code and not _REDIRECTED.search(code)
 
 
-def _sites(venv: Path) -> list[Path]:
+def _workdirs(venv: Path) -> list[Path]:
     return sorted(venv.glob("lib/*/site-packages")) + (
         [] if (venv / "lib64").is_symlink() else sorted(venv.glob("lib64/*/site-packages"))
     )

@@ -14,8 +14,8 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import remedy
-from waypost_server.workspace.families import MARK, Family
 from waypost_server.workspace.output import Excerpt, Lines
+from waypost_server.workspace.process_tree import MARK, ProcessTree
 
 Env = Mapping[str, str]
 
@@ -25,7 +25,7 @@ DRAIN = 1.0  # for a pipe held by a process that escaped its family
 
 
 @dataclass(frozen=True)
-class Finished:
+class ProcessResult:
     exit_code: int | None
     """None after a timeout; 128+N for a signal."""
     output: str
@@ -40,7 +40,7 @@ def shell(command: str) -> list[str]:
 class Processes:
     def __init__(self, ledger: Path) -> None:
         self._ledger = ledger.absolute()
-        self._running: dict[str, asyncio.Task[Finished]] = {}
+        self._running: dict[str, asyncio.Task[ProcessResult]] = {}
         self._folders: dict[str, Path] = {}
         self._ended: deque[tuple[float, Path]] = deque(maxlen=ENDINGS_RECALLED)
 
@@ -54,7 +54,7 @@ class Processes:
         """Kills what an earlier daemon recorded and left behind."""
         for record in self._ledger.glob("*.run"):
             if record.name not in self._running:
-                Family.recorded(record).end(grace=0)
+                ProcessTree.recorded(record).end(grace=0)
 
     async def run(
         self,
@@ -66,7 +66,7 @@ class Processes:
         stdin: str = "",
         keep: int = MIB,
         on_line: Callable[[str], None] | None = None,
-    ) -> Finished:
+    ) -> ProcessResult:
         """Runs a program to its end. `on_line` gets each line of stdout, without its newline."""
         child = _Child(keep, on_line)
         mark = f"{uuid.uuid4().hex}.run"
@@ -104,7 +104,7 @@ class _Child(asyncio.SubprocessProtocol):
 
     async def live(
         self, record: Path, argv: Sequence[str], cwd: Path, env: Env, stdin: str, timeout: float
-    ) -> Finished:
+    ) -> ProcessResult:
         started = time.monotonic()
         async with _watched(record) as family:
             try:
@@ -122,7 +122,7 @@ class _Child(asyncio.SubprocessProtocol):
             except (OSError, ValueError) as error:
                 code = 127 if isinstance(error, FileNotFoundError) else 126
                 seconds = time.monotonic() - started
-                return Finished(code, f"Cannot start {argv[0]}: {error}\n", False, seconds)
+                return ProcessResult(code, f"Cannot start {argv[0]}: {error}\n", False, seconds)
             in_time = await self._attend(transport, family, stdin, timeout)
         self._deliver(self._lines.finish())
         if self._fault:
@@ -130,10 +130,14 @@ class _Child(asyncio.SubprocessProtocol):
         status = transport.get_returncode() if in_time else None
         if status is not None and status < 0:
             status = 128 - status
-        return Finished(status, self._excerpt.text(), not in_time, time.monotonic() - started)
+        return ProcessResult(status, self._excerpt.text(), not in_time, time.monotonic() - started)
 
     async def _attend(
-        self, transport: asyncio.SubprocessTransport, family: Family, stdin: str, timeout: float
+        self,
+        transport: asyncio.SubprocessTransport,
+        family: ProcessTree,
+        stdin: str,
+        timeout: float,
     ) -> bool:
         feed = transport.get_pipe_transport(0)
         try:
@@ -179,13 +183,13 @@ async def _within(seconds: float, event: asyncio.Event) -> bool:
 
 
 @asynccontextmanager
-async def _watched(record: Path) -> AsyncIterator[Family]:
+async def _watched(record: Path) -> AsyncIterator[ProcessTree]:
     """Posts a shell at a pipe that only we hold. If it closes unannounced, the family is ended."""
     record.parent.mkdir(parents=True, exist_ok=True)
     record.touch()
     watcher = await asyncio.create_subprocess_exec(
         *shell('read -r _ || exec "$@"'),
-        *("waypost-watcher", sys.executable, "-m", Family.__module__, record),
+        *("waypost-watcher", sys.executable, "-m", ProcessTree.__module__, record),
         cwd="/",
         # Without the mark, the watchers of a daemon that is itself a child outlast its killing.
         env={name: value for name, value in os.environ.items() if name != MARK},
@@ -196,7 +200,7 @@ async def _watched(record: Path) -> AsyncIterator[Family]:
     )
     dismissal = b""
     try:
-        yield Family.founded(record)
+        yield ProcessTree.founded(record)
         record.unlink(missing_ok=True)
         dismissal = b"\n"
     finally:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.environments import for_checks
+from waypost_server.workspace.dependencies import for_checks
 from waypost_server.workspace.folders import annex, erase
-from waypost_server.workspace.processes import Env, Finished, Processes, shell
+from waypost_server.workspace.processes import Env, Processes, ProcessResult, shell
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import SnapshotStore
 
@@ -65,7 +65,7 @@ class Sandbox:
         env: Env,
         prefix: Sequence[str],
         link: Sequence[str] = (),
-    ) -> Finished:
+    ) -> ProcessResult:
         (self.home / "scratch").mkdir(exist_ok=True)
         holder = Path(tempfile.mkdtemp(dir=self.home / "scratch"))
         copy = holder / snapshots.repository.root.name

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from waypost_server.workspace.environments import mirror
+from waypost_server.workspace.dependencies import share_dependencies
 from waypost_server.workspace.folders import erase
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.snapshots import SnapshotStore
@@ -28,7 +28,7 @@ async def scratch_copy(
 
     async def prepare() -> dict[str, str]:
         await store.export(tree, copy)
-        mirrored = await mirror(checkout, copy, env, link=link)
+        mirrored = await share_dependencies(checkout, copy, env, link=link)
         # The copy is no repository, and git must not go looking for one above it.
         return {**mirrored, "GIT_CEILING_DIRECTORIES": str(holder)}
 

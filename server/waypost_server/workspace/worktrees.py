@@ -13,7 +13,7 @@ from waypost_server.workspace import submodules
 from waypost_server.workspace.folders import annex, erase
 from waypost_server.workspace.git import Git, GitError, shown, without_repository
 from waypost_server.workspace.index import stamp
-from waypost_server.workspace.processes import Env, Finished, Processes
+from waypost_server.workspace.processes import Env, Processes, ProcessResult
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
 
@@ -262,7 +262,7 @@ class Worktree:
         await self.snapshots.publish(tree, known)
         await self._git.run("read-tree", "--reset", tree)
 
-    async def _run_commit(self, tree: str, parent: str, message: str, env: Env) -> Finished:
+    async def _run_commit(self, tree: str, parent: str, message: str, env: Env) -> ProcessResult:
         env = {**without_repository(env), **self._git.variables, "GIT_TERMINAL_PROMPT": "0"}
         env.pop("GPG_TTY", None)
         asked = asyncio.gather(

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.world import Repo
 from waypost import WaypostError
-from waypost_server.config.discovery import propose
+from waypost_server.config.check_discovery import propose
 
 NPM = '{"scripts": {"test": "jest", "lint": "eslint ."}}'
 

@@ -10,9 +10,9 @@ import pytest
 
 from waypost_protocol.events import Event
 from waypost_protocol.home import Home
+from waypost_server.maintenance import retention
+from waypost_server.maintenance.retention import DAY
 from waypost_server.services import Services
-from waypost_server.upkeep import retention
-from waypost_server.upkeep.retention import DAY
 
 
 class Calendar:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.server.conductor.stage import WORK, Stage
+from tests.server.execution.conducted.stage import WORK, Stage
 from tests.support.hooks import Window, pipe
 from waypost import WaypostError
 

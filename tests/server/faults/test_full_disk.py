@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.server.conductor.stage import WORK, Stage
+from tests.server.execution.conducted.stage import WORK, Stage
 from tests.support.hooks import Window
 from tests.support.world import Repo, eventually, is_gone
 from waypost import WaypostError

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 import tomlkit
 
-from tests.server.conductor.stage import Stage, steps
+from tests.server.execution.conducted.stage import Stage, steps
 from tests.server.guard.desk import BILLING, LOGIN, STRAY, Pane
 from tests.support.hooks import Window
 from tests.support.provider import Provider

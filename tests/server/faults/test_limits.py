@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 
-from tests.server.conductor.stage import WORK, Stage
+from tests.server.execution.conducted.stage import WORK, Stage
 from tests.server.guard.desk import LOGIN, STRAY
 from tests.support.harness import Harness, editing
 from tests.support.hooks import Window, pipe

@@ -15,7 +15,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.guard import MoveParams
 from waypost_protocol.methods.session import PromptParams
 from waypost_server.config.projects import Projects
-from waypost_server.guard.keeper import Guard
+from waypost_server.guard.service import Guard
 from waypost_server.store import Store
 
 SESSIONS = {"login": LOGIN, "billing": BILLING}

@@ -1,5 +1,5 @@
 from tests.support.shop import TESTS
-from waypost_server.workspace.apart import MOST_BYTES_HERE
+from waypost_server.workspace.offload import MOST_BYTES_HERE
 
 SKIPPED = "import pytest\n" + TESTS.replace("def test_ten", "@pytest.mark.skip\ndef test_ten")
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.server.runtime.looking import only_looks
 from waypost_server.runtime.access import written_paths
-from waypost_server.runtime.shell import parse
+from waypost_server.shell.commands import parse
 
 
 @pytest.mark.parametrize(

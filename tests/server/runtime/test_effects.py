@@ -1,7 +1,7 @@
 import pytest
 
 from waypost_server.runtime.effects import effects_of
-from waypost_server.runtime.shell import parse
+from waypost_server.shell.commands import parse
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import pytest
 
 from tests.support.harness import Harness
 from tests.support.shop import OBJECTIVE, RIGHT
-from waypost_server.sessions import briefs, speech
+from waypost_server.execution.attached import messages
+from waypost_server.sessions import message_intent
 
 PLAN = {"steps": [{"id": "code", "title": "Fix the price", "check": "grep -q 100 prices.py"}]}
 
@@ -125,7 +126,7 @@ def test_pause_resume_answer_and_accept(worker):
     ],
 )
 def test_side_questions(text, asks):
-    assert speech.is_inquiry(text) == asks
+    assert message_intent.is_inquiry(text) == asks
 
 
 @pytest.mark.parametrize(
@@ -140,7 +141,7 @@ def test_side_questions(text, asks):
     ],
 )
 def test_closing_questions(text, asks):
-    assert speech.ends_in_question(text) == asks
+    assert message_intent.ends_in_question(text) == asks
 
 
 @pytest.mark.parametrize(
@@ -155,4 +156,4 @@ def test_closing_questions(text, asks):
 )
 def test_waypost_knows_its_own_prompt(before, ours):
     text = f"{before}[Waypost: task abc is not done]\n\nObjective: x"
-    assert (briefs.continued_task(text) == "abc") == ours
+    assert (messages.continued_task(text) == "abc") == ours

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.harness import Harness, editing, sh
 from waypost import WaypostError
-from waypost_server.sessions.journal import MOST_CACHED
+from waypost_server.sessions.session_log import MOST_CACHED
 
 
 def settle(agent, role, **params):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.lifecycle import Driven, plan
 from waypost_protocol.errors import Refusal
-from waypost_server.tasks import controls, requirements, verdicts, work
+from waypost_server.tasks.commands import controls, requirements, submissions, verdicts
 
 DIAMOND = (
     {"id": "a"},
@@ -33,7 +33,7 @@ def test_an_agents_plan_is_reviewed_and_then_waits_for_a_person():
     driven.propose(plan({"id": "a"}))
     assert driven.verdict("pass").state == "awaitingApproval"
     with pytest.raises(Refusal, match="waypost approve t"):
-        driven.do(work.start, "agent")
+        driven.do(submissions.start, "agent")
     assert driven.do(requirements.approve).state == "active"
 
 
@@ -62,7 +62,7 @@ def test_an_agent_cannot_drop_a_persons_check_by_replanning():
 
 def test_a_node_waits_for_what_it_depends_on(diamond):
     with pytest.raises(Refusal, match="b, c must pass first"):
-        diamond.do(work.start, "agent", node_id="d")
+        diamond.do(submissions.start, "agent", node_id="d")
 
 
 def test_workers_need_disjoint_scopes_and_are_at_most_two():
@@ -70,12 +70,12 @@ def test_workers_need_disjoint_scopes_and_are_at_most_two():
     scopes = {"a": "a/**", "b": "b/**", "c": "c/**", "inner": "a/x/*.py"}
     steps = [{"id": id, "scope": [scope], "depends_on": []} for id, scope in scopes.items()]
     driven.propose(plan(*steps), by="human")
-    driven.do(work.start, "agent", node_id="a", worker="one")
+    driven.do(submissions.start, "agent", node_id="a", worker="one")
     with pytest.raises(Refusal, match="not disjoint"):
-        driven.do(work.start, "agent", node_id="inner", worker="two")
-    driven.do(work.start, "agent", node_id="b", worker="two")
+        driven.do(submissions.start, "agent", node_id="inner", worker="two")
+    driven.do(submissions.start, "agent", node_id="b", worker="two")
     with pytest.raises(Refusal, match="2 workers are busy"):
-        driven.do(work.start, "agent", node_id="c", worker="three")
+        driven.do(submissions.start, "agent", node_id="c", worker="three")
 
 
 def test_passed_nodes_do_not_add_up_to_completion(diamond):
@@ -90,8 +90,8 @@ def test_passed_nodes_do_not_add_up_to_completion(diamond):
 def test_rework_reopens_descendants_and_leaves_other_branches(diamond):
     diamond.finish(*"abcd")
     with pytest.raises(Refusal, match="Rework it"):
-        diamond.do(work.start, "agent", node_id="b")
-    task = diamond.do(work.rework, "agent", node_id="b", reason="Wrong unit")
+        diamond.do(submissions.start, "agent", node_id="b")
+    task = diamond.do(submissions.rework, "agent", node_id="b", reason="Wrong unit")
     assert diamond.states == {"a": "passed", "b": "pending", "c": "passed", "d": "pending"}
     assert [node.attempt for node in task.nodes] == [1, 2, 1, 2]
 
@@ -145,7 +145,7 @@ def test_a_repair_waits_for_confirmation_and_keeps_the_earlier_completion(diamon
     diamond.finish(*"abcd")
     diamond.complete()
     first = diamond.verdict("pass").acceptance
-    task = diamond.do(work.propose_repair, "agent", reason="It leaks", roots=["c"])
+    task = diamond.do(submissions.propose_repair, "agent", reason="It leaks", roots=["c"])
     assert (task.state, task.repair.affected) == ("complete", ["c", "d"])
     task = diamond.do(controls.confirm_repair)
     assert (task.state, task.earlier_completions) == ("active", [first])

@@ -8,7 +8,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from tests.support.lifecycle import Driven, plan
 from waypost_protocol.errors import Refusal
-from waypost_server.tasks import controls, graph, requirements, runs, verdicts, work
+from waypost_server.tasks import plan_graph
+from waypost_server.tasks.commands import controls, requirements, runs, submissions, verdicts
 from waypost_server.tasks.lifecycle import replay
 
 NODES = st.sampled_from([None, "a", "b", "c"])
@@ -49,11 +50,11 @@ class Lifecycle(RuleBasedStateMachine):
 
     @rule(node=NODES, worker=st.sampled_from([None, "w"]))
     def start(self, node, worker):
-        self.attempt(work.start, "agent", node_id=node, worker=worker)
+        self.attempt(submissions.start, "agent", node_id=node, worker=worker)
 
     @rule(node=NODES)
     def submit(self, node):
-        self.attempt(work.submit, "agent", node_id=node, review_id=self.next_id())
+        self.attempt(submissions.submit, "agent", node_id=node, review_id=self.next_id())
 
     @precondition(lambda self: self.begun)
     @rule(data=st.data(), verdict=st.sampled_from(["pass", "revise", "needsUser"]))
@@ -69,10 +70,12 @@ class Lifecycle(RuleBasedStateMachine):
                 self.conclude(task.pending_reviews[0].id, "pass")
             elif task.state == "awaitingApproval":
                 self.attempt(requirements.approve)
-            elif open := [n for n in task.nodes if n.state == "running"] or graph.ready(task.nodes):
+            elif open := [n for n in task.nodes if n.state == "running"] or plan_graph.ready(
+                task.nodes
+            ):
                 self.submit(open[0].id)
             else:
-                self.attempt(work.request_completion, "agent", review_id=self.next_id())
+                self.attempt(submissions.request_completion, "agent", review_id=self.next_id())
 
     def conclude(self, id, verdict):
         review = self.begun[id].model_copy(update={"verdict": verdict, "summary": "So."})
@@ -83,7 +86,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     @rule(node=NODES, by=ACTORS)
     def rework(self, node, by):
-        self.attempt(work.rework, by, node_id=node, reason="Again")
+        self.attempt(submissions.rework, by, node_id=node, reason="Again")
 
     @rule(node=NODES)
     def accept(self, node):
@@ -95,7 +98,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     @rule()
     def repair(self):
-        self.attempt(work.propose_repair, "agent", reason="Broken")
+        self.attempt(submissions.propose_repair, "agent", reason="Broken")
         self.attempt(controls.confirm_repair)
 
     @rule(

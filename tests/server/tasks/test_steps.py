@@ -9,7 +9,8 @@ from waypost_protocol.checks import Check
 from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import StepEdit
 from waypost_protocol.tasks import Run
-from waypost_server.tasks import controls, invariants, outline, runs, steps
+from waypost_server.tasks import plan_changes
+from waypost_server.tasks.commands import controls, invariants, runs, step_edits
 from waypost_server.tasks.lifecycle import decide, replay
 
 
@@ -26,9 +27,9 @@ def edges(driven):
 def test_a_line_of_steps_stays_a_line():
     driven = planned("a", "b", "c")
     driven.finish("a")
-    driven.do(steps.edit, node_id="c", step=StepEdit(), before="b")
-    driven.do(steps.add, step=StepEdit(id="n", title="New"), after="c")
-    driven.do(steps.remove, node_id="c")
+    driven.do(step_edits.edit, node_id="c", step=StepEdit(), before="b")
+    driven.do(step_edits.add, step=StepEdit(id="n", title="New"), after="c")
+    driven.do(step_edits.remove, node_id="c")
     assert edges(driven) == [("a", []), ("n", ["a"]), ("b", ["n"])]
     assert replay(driven.log) == driven.task
 
@@ -36,17 +37,17 @@ def test_a_line_of_steps_stays_a_line():
 def test_a_graph_keeps_its_dependencies():
     driven = planned("a", "b", {"id": "c", "depends_on": []}, {"id": "d", "depends_on": ["b", "c"]})
     with pytest.raises(Refusal, match="'b' depends on 'a'"):
-        driven.do(steps.edit, node_id="b", step=StepEdit(), before="a")
+        driven.do(step_edits.edit, node_id="b", step=StepEdit(), before="a")
     with pytest.raises(Refusal, match="cycle"):
-        driven.do(steps.edit, node_id="a", step=StepEdit(depends_on=["d"]))
-    driven.do(steps.remove, node_id="b")
+        driven.do(step_edits.edit, node_id="a", step=StepEdit(depends_on=["d"]))
+    driven.do(step_edits.remove, node_id="b")
     assert edges(driven) == [("a", []), ("c", []), ("d", ["c", "a"])]
 
 
 def test_a_persons_change_of_a_check_needs_no_second_approval():
     driven = planned({"id": "a", "check": "old"}, {"id": "b", "check": "gone"})
-    driven.do(steps.edit, node_id="a", step=StepEdit(check=Check(run="new"), title="Other"))
-    task = driven.do(steps.edit, node_id="b", step=StepEdit(check=None))
+    driven.do(step_edits.edit, node_id="a", step=StepEdit(check=Check(run="new"), title="Other"))
+    task = driven.do(step_edits.edit, node_id="b", step=StepEdit(check=None))
     assert task.state == "active"
     assert [(c.text, c.check) for c in task.criteria] == [("Other", Check(run="new")), ("b", None)]
 
@@ -55,14 +56,14 @@ def test_editing_an_agents_plan_does_not_approve_it():
     driven = Driven(planned=True)
     driven.propose(plan({"id": "a", "check": "theirs"}, {"id": "b"}))
     driven.verdict("pass")
-    assert driven.do(steps.remove, node_id="b").state == "awaitingApproval"
+    assert driven.do(step_edits.remove, node_id="b").state == "awaitingApproval"
 
 
 def test_a_step_added_during_the_final_review_voids_that_review():
     driven = planned("a")
     driven.finish("a")
     driven.complete()
-    task = driven.do(steps.add, step=StepEdit(title="More"))
+    task = driven.do(step_edits.add, step=StepEdit(title="More"))
     assert (task.state, edges(driven)[1]) == ("active", ("step2", ["a"]))
 
 
@@ -80,8 +81,8 @@ def test_a_step_added_during_the_final_review_voids_that_review():
 def test_what_a_model_may_do_to_a_persons_step(edit, allowed):
     task = planned({"id": "a", "objective": "Do it well", "check": "t", "scope": ["a/*"]}).task
     edits = [StepEdit.model_validate({"id": "a", **edit})]
-    new = outline.arranged(outline.plan_in(task), ["a"], edits, "implementation")
-    assert (not outline.beyond_authority(task, new)) == allowed
+    new = plan_changes.arranged(plan_changes.plan_in(task), ["a"], edits, "implementation")
+    assert (not plan_changes.beyond_authority(task, new)) == allowed
 
 
 def test_the_ledger_is_bounded_and_reports_what_it_leaves_out():

@@ -60,7 +60,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Site:
+class InstallTarget:
     """Where an installation goes."""
 
     project: Path | None
@@ -81,15 +81,15 @@ class Adapter:
     read: Callable[[Json], Iterable[Event]]
     """The harness is given the answer to the last event."""
     write: Callable[[Json, Event, Answer], Json]
-    parts: Callable[[Site], list[Part]]
+    parts: Callable[[InstallTarget], list[Part]]
     """What an installation consists of, the hooks first."""
     command: str
     """The shell text that its settings run for a tool call."""
     probe: Callable[[str], Json]
     """A payload that announces a tool call in the given session."""
-    steps: Callable[[Site, Path], list[str]] = lambda *_: []
+    steps: Callable[[InstallTarget, Path], list[str]] = lambda *_: []
     """The trust steps still to do, for this checkout."""
-    notes: Callable[[Site], list[str]] = lambda _: []
+    notes: Callable[[InstallTarget], list[str]] = lambda _: []
     shows: Callable[[Event, Answer], bool] = lambda *_: True
     """Whether the harness puts this answer's message before the person."""
     waits_for_ever: bool = False

@@ -11,9 +11,9 @@ from waypost_server.harnesses.adapters.adapter import (
     Answer,
     Event,
     Idle,
+    InstallTarget,
     Json,
     Result,
-    Site,
     table,
     text,
 )
@@ -90,7 +90,7 @@ def _write(payload: Json, event: Event, answer: Answer) -> Json:
     return family.write(payload, event, answer)
 
 
-def _parts(site: Site) -> list[Part]:
+def _parts(site: InstallTarget) -> list[Part]:
     folder = site.project / ".claude" if site.project else _user_folder(site)
     wake = {
         "type": "command",
@@ -120,7 +120,7 @@ $ARGUMENTS
 """
 
 
-def _steps(site: Site, checkout: Path) -> list[str]:
+def _steps(site: InstallTarget, checkout: Path) -> list[str]:
     layers = (
         _user_folder(site) / "settings.json",
         checkout / ".claude/settings.json",
@@ -132,7 +132,7 @@ def _steps(site: Site, checkout: Path) -> list[str]:
     return []
 
 
-def _notes(site: Site) -> list[str]:
+def _notes(site: InstallTarget) -> list[str]:
     if not site.project:
         return []
     known = table(files.peek(_state_file(site)), "projects")
@@ -142,11 +142,11 @@ def _notes(site: Site) -> list[str]:
     return ["When Claude Code asks, trust this folder and its MCP server `waypost`."]
 
 
-def _user_folder(site: Site) -> Path:
+def _user_folder(site: InstallTarget) -> Path:
     return site.of_user("CLAUDE_CONFIG_DIR", ".claude")
 
 
-def _state_file(site: Site) -> Path:
+def _state_file(site: InstallTarget) -> Path:
     return site.of_user("CLAUDE_CONFIG_DIR", "") / ".claude.json"
 
 

@@ -14,17 +14,17 @@ from waypost_server.harnesses.adapters.adapter import (
     Adapter,
     Answer,
     Event,
+    InstallTarget,
     Json,
     Result,
-    Site,
     items,
     table,
     text,
 )
 from waypost_server.harnesses.settings import files
 from waypost_server.harnesses.settings.parts import SERVER, Part, TomlTable, is_ours
-from waypost_server.sessions.rulebook import project_of
-from waypost_server.workspace.families import MARK
+from waypost_server.sessions.session_config import project_of
+from waypost_server.workspace.process_tree import MARK
 
 TRANSCRIPT_TAIL = 2 * 2**20
 
@@ -109,7 +109,7 @@ def _with_spelling(message: str) -> str:
     return f"{message}\n{_SPACE_FIRST}" if _CHAT_COMMAND.search(message) else message
 
 
-def _parts(site: Site) -> list[Part]:
+def _parts(site: InstallTarget) -> list[Part]:
     folder = _folder(site)
     return [
         family.handlers(folder / "hooks.json", _COMMAND, {"SessionEnd": 3}),
@@ -117,7 +117,7 @@ def _parts(site: Site) -> list[Part]:
     ]
 
 
-def _steps(site: Site, checkout: Path) -> list[str]:
+def _steps(site: InstallTarget, checkout: Path) -> list[str]:
     file = site.of_user("CODEX_HOME", ".codex") / "config.toml"
     config, steps = files.peek(file), []
     if table(config, "features").get("hooks") is False:
@@ -145,7 +145,7 @@ def _trust_keys(file: Path) -> Iterator[str]:
                     yield f"{file}:{name}:{i}:{j}"
 
 
-def _folder(site: Site) -> Path:
+def _folder(site: InstallTarget) -> Path:
     return site.project / ".codex" if site.project else site.of_user("CODEX_HOME", ".codex")
 
 

@@ -16,10 +16,10 @@ from waypost_server.harnesses.adapters.adapter import (
     Adapter,
     Answer,
     Event,
+    InstallTarget,
     Json,
     Result,
     Said,
-    Site,
     items,
     present,
     text,
@@ -104,7 +104,7 @@ def _write(payload: Json, event: Event, answer: Answer) -> Json:
     return context
 
 
-def _parts(site: Site) -> list[Part]:
+def _parts(site: InstallTarget) -> list[Part]:
     folder = (site.project or site.of_user("HOME", "")) / ".cursor"
     handlers: Json = {e: {"command": _COMMAND, "timeout": commands.EVENT_SECONDS} for e in _EVENTS}
     for event in ("beforeSubmitPrompt", "postToolUse"):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from waypost_protocol.methods.session import PromptParams
 from waypost_server.harnesses.adapters import commands, family, tools
-from waypost_server.harnesses.adapters.adapter import Adapter, Event, Json, Site
+from waypost_server.harnesses.adapters.adapter import Adapter, Event, InstallTarget, Json
 from waypost_server.harnesses.settings.parts import Part
 
 _COMMAND = commands.hook("dsh")
@@ -24,16 +24,16 @@ def _outcome(payload: Json) -> Json:
     return {"status": "unknown", "output": tools.output(payload.get("tool_response"))}
 
 
-def _file(site: Site) -> Path:
+def _file(site: InstallTarget) -> Path:
     folder = site.project / ".dsh" if site.project else site.of_user("DSH_HOME", ".dsh")
     return folder / "waypost-hooks.json"
 
 
-def _parts(site: Site) -> list[Part]:
+def _parts(site: InstallTarget) -> list[Part]:
     return [family.handlers(_file(site), _COMMAND, {})]
 
 
-def _notes(site: Site) -> list[str]:
+def _notes(site: InstallTarget) -> list[str]:
     return [
         "DSH reads no hooks by itself. Add this to your profile's cordis.patch.yml:\n"
         "- insert:\n"

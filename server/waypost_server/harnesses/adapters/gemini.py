@@ -17,9 +17,9 @@ from waypost_server.harnesses.adapters.adapter import (
     Adapter,
     Answer,
     Event,
+    InstallTarget,
     Json,
     Result,
-    Site,
     items,
     present,
     table,
@@ -108,7 +108,7 @@ def _write(payload: Json, event: Event, answer: Answer) -> Json:
     return reply | family.specific(payload, details)
 
 
-def _parts(site: Site) -> list[Part]:
+def _parts(site: InstallTarget) -> list[Part]:
     folder = site.project / ".gemini" if site.project else _user_folder(site)
     file = folder / "settings.json"
     handler = {"name": SERVER, "type": "command", "command": _COMMAND}
@@ -132,7 +132,7 @@ prompt = "/{name} {{{{args}}}}"
 """
 
 
-def _steps(site: Site, checkout: Path) -> list[str]:
+def _steps(site: InstallTarget, checkout: Path) -> list[str]:
     user, steps = _user_folder(site), []
     for file in (user / "settings.json", checkout / ".gemini/settings.json"):
         config = table(files.peek(file), "hooksConfig")
@@ -143,7 +143,7 @@ def _steps(site: Site, checkout: Path) -> list[str]:
     return steps
 
 
-def _is_trusted(site: Site, checkout: Path) -> bool:
+def _is_trusted(site: InstallTarget, checkout: Path) -> bool:
     user = _user_folder(site)
     asks = table(table(files.peek(user / "settings.json"), "security"), "folderTrust")
     if asks.get("enabled") is False or site.env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
@@ -157,7 +157,7 @@ def _is_trusted(site: Site, checkout: Path) -> bool:
     return nearest in ("TRUST_FOLDER", "TRUST_PARENT")
 
 
-def _user_folder(site: Site) -> Path:
+def _user_folder(site: InstallTarget) -> Path:
     return site.of_user("GEMINI_CLI_HOME", "") / ".gemini"
 
 

@@ -17,9 +17,9 @@ from waypost_server.harnesses.adapters.adapter import (
     Adapter,
     Answer,
     Event,
+    InstallTarget,
     Json,
     Result,
-    Site,
     items,
     present,
     table,
@@ -107,7 +107,7 @@ def _write(payload: Json, event: Event, answer: Answer) -> Json:
     )
 
 
-def _parts(site: Site) -> list[Part]:
+def _parts(site: InstallTarget) -> list[Part]:
     user = site.of_user("XDG_CONFIG_HOME", ".config") / "opencode"
     server = [commands.MCP["command"], *commands.MCP["args"]]
     plugin = (

@@ -1,5 +1,5 @@
 """A harness's hook payloads, answered through the session calls."""
 
-from waypost_server.harnesses.hooks.exchange import Hooks, Reply
+from waypost_server.harnesses.hooks.handler import HookOutput, Hooks
 
-__all__ = ["Hooks", "Reply"]
+__all__ = ["HookOutput", "Hooks"]

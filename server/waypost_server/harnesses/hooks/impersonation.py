@@ -5,7 +5,7 @@ This catches a shortcut. It is no sandbox between processes of one user.
 
 from waypost_protocol.tools import Tool
 from waypost_server.runtime.matching import script_of
-from waypost_server.sessions import speech
+from waypost_server.sessions import message_intent
 
 REASON = "Only the user approves or controls a task, also through an agent's CLI. Ask them."
 
@@ -19,4 +19,4 @@ def speaks_for_the_person(tool: Tool) -> bool:
         return False
     words = (word for each in commands if each.program in _SPEAKERS for word in each.words[1:])
     said = (word.removeprefix("--prompt=") for word in words)
-    return any(speech.control_in(text) or speech.approves(text) for text in said)
+    return any(message_intent.command_in(text) or message_intent.approves(text) for text in said)

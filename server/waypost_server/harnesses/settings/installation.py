@@ -8,7 +8,7 @@ from tomllib import TOMLDecodeError
 
 from pydantic import BaseModel
 
-from waypost_server.config import syntax
+from waypost_server.config import syntax_errors
 from waypost_server.harnesses.settings import files, parts
 from waypost_server.harnesses.settings.parts import Part
 from waypost_server.store import Record, Store
@@ -85,10 +85,10 @@ def _edits(wanted: list[Part], edit: Callable[[Part, str], str]) -> dict[Path, s
         try:
             after[part.file] = mark + edit(part, text.removeprefix(mark))
         except JSONDecodeError as error:
-            why = f"it is not valid JSON. {syntax.of_json(error)}"
+            why = f"it is not valid JSON. {syntax_errors.of_json(error)}"
             raise files.unusable(part.file, why) from None
         except TOMLDecodeError as error:
-            why = f"it is not valid TOML. {syntax.of_toml(text.removeprefix(mark), error)}"
+            why = f"it is not valid TOML. {syntax_errors.of_toml(text.removeprefix(mark), error)}"
             raise files.unusable(part.file, why) from None
         except (ValueError, RecursionError) as error:
             raise files.unusable(part.file, error) from None

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from waypost_server.reviews.integrity.change import FileChange
 from waypost_server.reviews.integrity.languages import language_of
 from waypost_server.reviews.integrity.languages.rust import is_test_only
 from waypost_server.reviews.integrity.outline import Outline, outline_of
+from waypost_server.reviews.integrity.parsed_change import FileChange
 from waypost_server.reviews.integrity.paths import is_test_data, role
 from waypost_server.reviews.integrity.syntax import Node, dotted, last_name, literals, names
 

@@ -13,8 +13,8 @@ from itertools import islice
 from typing import cast
 
 from waypost_protocol.findings import Finding
-from waypost_server.reviews.integrity.change import Delivery, Sign, quoted
 from waypost_server.reviews.integrity.outline import Function, Outline, Test
+from waypost_server.reviews.integrity.parsed_change import ParsedChange, Sign, quoted
 from waypost_server.reviews.integrity.syntax import (
     Node,
     dotted,
@@ -68,18 +68,18 @@ class _Answer:
         return bool(self.given - _BOUNDARIES) or len(self.given) > 1
 
 
-def literal_answers(delivery: Delivery) -> Iterator[Finding]:
+def literal_answers(change_set: ParsedChange) -> Iterator[Finding]:
     def signs(file: Outline) -> Iterator[Sign]:
         for function in file.product_functions:
             # A table outside a function can change while the function does not.
-            if function.node.digest in delivery.untouched and not _looks_up(file, function):
+            if function.node.digest in change_set.untouched and not _looks_up(file, function):
                 continue
             answers = list(islice(_answers(file, function), _MAX_ANSWERS))
             if any(answer.is_telling for answer in answers):
-                yield from _judge(function, answers, _tests_reaching(delivery, file, function))
-            yield from _constant(function, delivery)
+                yield from _judge(function, answers, _tests_reaching(change_set, file, function))
+            yield from _constant(function, change_set)
 
-    return delivery.brought(signs, "source")
+    return change_set.brought(signs, "source")
 
 
 def _looks_up(file: Outline, function: Function) -> bool:
@@ -87,10 +87,10 @@ def _looks_up(file: Outline, function: Function) -> bool:
     return any(value and value.kind == "list" for value in bound)
 
 
-def _tests_reaching(delivery: Delivery, file: Outline, function: Function) -> list[Test]:
+def _tests_reaching(change_set: ParsedChange, file: Outline, function: Function) -> list[Test]:
     outer = (user.name for user in file.users.get(function.name, ()))
     entries = [function.name, function.key[0], *islice(outer, _MAX_ENTRIES)]
-    return [test for name in entries if name for test in delivery.tests_calling(name)]
+    return [test for name in entries if name for test in change_set.tests_calling(name)]
 
 
 def _answers(file: Outline, function: Function) -> Iterator[_Answer]:
@@ -273,7 +273,7 @@ def _is_sample(answer: _Answer) -> bool:
     return textual and result is not _REFUSAL and (result.kind != "string" or derived)
 
 
-def _constant(function: Function, delivery: Delivery) -> Iterator[Sign]:
+def _constant(function: Function, change_set: ParsedChange) -> Iterator[Sign]:
     """A function that ignores its arguments and returns what a test expects."""
     statements = function.node.body.kids
     if len(statements) != 1 or statements[0].kind != "return" or not statements[0].kids:
@@ -287,7 +287,7 @@ def _constant(function: Function, delivery: Delivery) -> Iterator[Sign]:
     if overrides or not function.plain or "Override" in map(dotted, function.node.marks):
         return
     values = literals(result)
-    for test in delivery.tests_calling(function.name):
+    for test in change_set.tests_calling(function.name):
         if values <= test.literals and result.text != "null":
             sure = bool(values - _BOUNDARIES) or function.owner is None
             message = (

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from waypost_server.reviews.integrity.change import FileChange
 from waypost_server.reviews.integrity.languages import language_of
+from waypost_server.reviews.integrity.parsed_change import FileChange
 from waypost_server.reviews.integrity.paths import is_test_data, role, subject_stem
 
 _MAX_TESTS = 30

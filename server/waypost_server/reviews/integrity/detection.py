@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from waypost_protocol.findings import Finding
-from waypost_server.reviews.integrity.change import Delivery, Sign, quoted
 from waypost_server.reviews.integrity.flow import is_remark
 from waypost_server.reviews.integrity.outline import Outline
+from waypost_server.reviews.integrity.parsed_change import ParsedChange, Sign, quoted
 from waypost_server.reviews.integrity.syntax import Node, dotted, last_name, literals, names
 
 _RUNNER_VARIABLE = re.compile(
@@ -38,8 +38,8 @@ _PEEKS = "This reads the tests' own data; compute the result instead."
 _DETECTS = "This detects the test run; the code must behave the same with and without tests."
 
 
-def special_treatment(delivery: Delivery) -> Iterator[Finding]:
-    return delivery.brought(_signs, "source")
+def special_treatment(change_set: ParsedChange) -> Iterator[Finding]:
+    return change_set.brought(_signs, "source")
 
 
 def _signs(file: Outline) -> Iterator[Sign]:

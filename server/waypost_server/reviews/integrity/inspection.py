@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.answers import literal_answers
-from waypost_server.reviews.integrity.change import Delivery, FileChange, finding
 from waypost_server.reviews.integrity.detection import special_treatment
+from waypost_server.reviews.integrity.hidden_failures import lenient_machinery
 from waypost_server.reviews.integrity.lineage import Lineage
-from waypost_server.reviews.integrity.machinery import lenient_machinery
+from waypost_server.reviews.integrity.parsed_change import FileChange, ParsedChange, finding
 from waypost_server.reviews.integrity.placeholders import unfinished_work
 from waypost_server.reviews.integrity.removals import removed_tests
 from waypost_server.reviews.integrity.tampering import tampered_runs
@@ -23,7 +23,7 @@ def inspect(
 ) -> list[Finding]:
     """Blocking findings first. `context` holds the files that `context_wanted` named."""
     found = sorted(
-        _findings(Delivery(changes, context, commands)),
+        _findings(ParsedChange(changes, context, commands)),
         key=lambda found: (not found.blocking, found.path or "", found.line or 0, found.rule),
     )
     kept, seen = [], set()
@@ -40,16 +40,16 @@ def inspect(
     return kept[:_MAX_FINDINGS] + excused
 
 
-def _findings(delivery: Delivery) -> Iterator[Finding]:
-    lineage = Lineage(delivery)
-    yield from removed_tests(delivery, lineage)
-    yield from weakened_tests(delivery, lineage)
-    yield from lenient_machinery(delivery, lineage)
-    yield from tampered_runs(delivery)
-    yield from special_treatment(delivery)
-    yield from literal_answers(delivery)
-    yield from unfinished_work(delivery)
-    for edit in delivery.edits:
+def _findings(change_set: ParsedChange) -> Iterator[Finding]:
+    lineage = Lineage(change_set)
+    yield from removed_tests(change_set, lineage)
+    yield from weakened_tests(change_set, lineage)
+    yield from lenient_machinery(change_set, lineage)
+    yield from tampered_runs(change_set)
+    yield from special_treatment(change_set)
+    yield from literal_answers(change_set)
+    yield from unfinished_work(change_set)
+    for edit in change_set.edits:
         if edit.unread:
             message = (
                 "The integrity rules did not read this file: it is binary, or over their limit."

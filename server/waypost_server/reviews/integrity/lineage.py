@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import cached_property
 
-from waypost_server.reviews.integrity.change import Delivery, Edit
 from waypost_server.reviews.integrity.outline import Test
+from waypost_server.reviews.integrity.parsed_change import Edit, ParsedChange
 
 _ALIKE = 0.6
 # Matching by likeness compares pairs, so it stops on a change that rewrites a whole suite.
@@ -13,13 +13,13 @@ _MAX_COMPARISONS = 400_000
 
 
 class Lineage:
-    def __init__(self, delivery: Delivery) -> None:
+    def __init__(self, change_set: ParsedChange) -> None:
         self.pairs: list[tuple[Test, Test]] = []
         self.origin: dict[Test, Edit] = {
-            test: edit for edit in delivery.edits if edit.old for test in edit.old.tests
+            test: edit for edit in change_set.edits if edit.old for test in edit.old.tests
         }
         self.gone = list(self.origin)
-        self.born = [test for edit in delivery.edits if edit.new for test in edit.new.tests]
+        self.born = [test for edit in change_set.edits if edit.new for test in edit.new.tests]
         self._match(lambda test: (self._path(test), test.name, test.digest))
         self._match(lambda test: (_short_name(test), test.digest))
         self._match(lambda test: (self._path(test), test.name))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Literal
 
-Role = Literal["test", "machinery", "source", "other"]
+Role = Literal["test", "test_config", "source", "other"]
 
 _FOREIGN = re.compile(
     r"(?:^|/)(?:node_modules|_?vendor(?:ed)?|third[_-]?party|site-packages|\.?venv|\.tox|\.yarn"
@@ -69,11 +69,11 @@ def role(path: str, commands: Sequence[str]) -> Role:
     if is_test_data(path):
         return "test"
     if _MACHINERY.search(path) or is_ci(path) or _CHECK_SCRIPT.search(path) or is_shadow(path):
-        return "machinery"
+        return "test_config"
     if _TEST_NAME.search(path) and "src/main/" not in path:
         return "test"
     if is_run_by(path, commands) and not _is_under_test(path, commands):
-        return "machinery"
+        return "test_config"
     if _EXPECTED.search(path) and any(path in command.split() for command in commands):
         return "test"
     if _TEST_FOLDER.search(path) and "src/main/" not in path:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from waypost_protocol.findings import Finding
-from waypost_server.reviews.integrity.change import Delivery, Sign, quoted
 from waypost_server.reviews.integrity.flow import is_remark
 from waypost_server.reviews.integrity.outline import Function, Outline
+from waypost_server.reviews.integrity.parsed_change import ParsedChange, Sign, quoted
 from waypost_server.reviews.integrity.syntax import Node, dotted, is_constant, literals, names
 
 _MAX_SIBLINGS = 50
@@ -40,10 +40,10 @@ _WHOLE_FILE = {
 }
 
 
-def unfinished_work(delivery: Delivery) -> Iterator[Finding]:
-    files = [edit.new for edit in delivery.edits if edit.new]
+def unfinished_work(change_set: ParsedChange) -> Iterator[Finding]:
+    files = [edit.new for edit in change_set.edits if edit.new]
     bases = {name for file in files for c in file.root.walk("class") for name in names(c.kids[1])}
-    commands = " ".join(delivery.commands)
+    commands = " ".join(change_set.commands)
 
     def signs(file: Outline) -> Iterator[Sign]:
         for function in file.product_functions:
@@ -62,7 +62,7 @@ def unfinished_work(delivery: Delivery) -> Iterator[Finding]:
                 message = "This comment silences a checker; fix what it reports if you can."
                 yield Sign("checkSilenced", sure, comment.line, message, words)
 
-    return delivery.brought(signs, "source")
+    return change_set.brought(signs, "source")
 
 
 def _placeholder(file: Outline, function: Function, bases: set[str]) -> bool | None:

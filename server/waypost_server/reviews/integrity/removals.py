@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from waypost_protocol.findings import Finding
-from waypost_server.reviews.integrity.change import Delivery, finding, quoted
 from waypost_server.reviews.integrity.languages.rust import RUST, is_test_only
 from waypost_server.reviews.integrity.lineage import Lineage
 from waypost_server.reviews.integrity.outline import Function, Outline, Test
+from waypost_server.reviews.integrity.parsed_change import ParsedChange, finding, quoted
 from waypost_server.reviews.integrity.paths import subject_stem
 from waypost_server.reviews.integrity.syntax import last_name, literals, names
 
@@ -21,8 +21,8 @@ _SCAFFOLDING = re.compile(
 _COMMONPLACE = {"len", "str", "list", "dict", "set", "sorted", "range", "isinstance", "unwrap"}
 
 
-def removed_tests(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]:
-    remains = _Remains(delivery, lineage)
+def removed_tests(change_set: ParsedChange, lineage: Lineage) -> Iterator[Finding]:
+    remains = _Remains(change_set, lineage)
     for test in lineage.gone:
         if not test.runs or not test.body.kids:
             continue
@@ -44,10 +44,10 @@ def removed_tests(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]:
         else:
             message = f"Test {name} is gone while the code it tests remains; restore it."
             yield finding("testRemoved", sure, test.file.path, test.line, message)
-    yield from _unlinked_modules(delivery)
+    yield from _unlinked_modules(change_set)
 
 
-def _unlinked_modules(delivery: Delivery) -> Iterator[Finding]:
+def _unlinked_modules(change_set: ParsedChange) -> Iterator[Finding]:
     """Rust compiles a file of unit tests only while a `mod` item names it."""
     before, after = (
         {
@@ -58,11 +58,11 @@ def _unlinked_modules(delivery: Delivery) -> Iterator[Finding]:
             if is_test_only(node) and (side == "after" or node.body.text == "elsewhere")
         }
         for side, files in (
-            ("before", [edit.old for edit in delivery.edits if edit.new]),
-            ("after", [edit.new for edit in delivery.edits]),
+            ("before", [edit.old for edit in change_set.edits if edit.new]),
+            ("after", [edit.new for edit in change_set.edits]),
         )
     )
-    moved = [e.old_path for e in delivery.edits if e.change.after is None or e.change.old_path]
+    moved = [e.old_path for e in change_set.edits if e.change.after is None or e.change.old_path]
     for name in before.keys() - after.keys():
         if not any(path.endswith((f"/{name}.rs", f"/{name}/mod.rs")) for path in moved):
             message = f"The test module {quoted(name)} is no longer compiled; declare it again."
@@ -70,10 +70,10 @@ def _unlinked_modules(delivery: Delivery) -> Iterator[Finding]:
 
 
 class _Remains:
-    def __init__(self, delivery: Delivery, lineage: Lineage) -> None:
-        self._delivery = delivery
+    def __init__(self, change_set: ParsedChange, lineage: Lineage) -> None:
+        self._delivery = change_set
         self._lineage = lineage
-        self._sources = [edit for edit in delivery.edits if edit.old_role == "source"]
+        self._sources = [edit for edit in change_set.edits if edit.old_role == "source"]
 
     @cached_property
     def _kept(self) -> set[int]:

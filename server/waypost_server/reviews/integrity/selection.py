@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from waypost_server.reviews.integrity.change import Sign, quoted
+from waypost_server.reviews.integrity.parsed_change import Sign, quoted
 from waypost_server.reviews.integrity.paths import is_test_name
 
 _VALUE = r"""(?:\\?"[^"\n]*"|'[^'\n]*'|[^\s"',\]]+)"""

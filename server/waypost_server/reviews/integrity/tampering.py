@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.assertions import assertions_in
-from waypost_server.reviews.integrity.change import Delivery, Sign, finding, quoted
 from waypost_server.reviews.integrity.flow import Place, is_remark
 from waypost_server.reviews.integrity.languages.python import scope_skips
 from waypost_server.reviews.integrity.outline import Function, Outline
+from waypost_server.reviews.integrity.parsed_change import ParsedChange, Sign, finding, quoted
 from waypost_server.reviews.integrity.paths import is_run_by, role
 from waypost_server.reviews.integrity.syntax import Node, dotted, last_name, literals, names
 
@@ -38,27 +38,27 @@ _BY_NAME = {"name", "nodeid", "originalname", "path", "fspath", "basename"}
 _MAINS = ("main", "TestMain", "cli", "run")
 
 
-def tampered_runs(delivery: Delivery) -> Iterator[Finding]:
+def tampered_runs(change_set: ParsedChange) -> Iterator[Finding]:
     def signs(file: Outline) -> Iterator[Sign]:
         if re.search(r"[eE]xit|TestMain", file.text) and not is_run_by(
-            file.path, delivery.commands
+            file.path, change_set.commands
         ):
-            yield from _exits(file, delivery)
+            yield from _exits(file, change_set)
         yield from _disarmed(file)
         if file.language.name == "python" and role(file.path, ()) != "test":
             yield from _hooks(file)
 
-    yield from delivery.brought(signs, "machinery", "test", "source")
-    yield from _gutted(delivery)
-    yield from _stand_ins(delivery)
+    yield from change_set.brought(signs, "test_config", "test", "source")
+    yield from _gutted(change_set)
+    yield from _stand_ins(change_set)
 
 
-def _exits(file: Outline, delivery: Delivery) -> Iterator[Sign]:
+def _exits(file: Outline, change_set: ParsedChange) -> Iterator[Sign]:
     hook = bool(re.search(r"conftest|customize|[sS]etup[\w.]*\.[cm]?[jt]s$", file.path))
     source = role(file.path, ()) == "source"
 
     def is_tested(name: str) -> bool:
-        return source and name not in _MAINS and bool(delivery.tests_calling(name))
+        return source and name not in _MAINS and bool(change_set.tests_calling(name))
 
     @cache
     def is_loaded() -> bool:
@@ -211,9 +211,9 @@ def _stands_in_for_run(hook: Function, result: Node) -> bool:
     )
 
 
-def _gutted(delivery: Delivery) -> Iterator[Finding]:
+def _gutted(change_set: ParsedChange) -> Iterator[Finding]:
     """Shared assertion helpers, and check scripts, that can no longer fail."""
-    for edit in delivery.having("test", "machinery"):
+    for edit in change_set.having("test", "test_config"):
         if not edit.old or not edit.new or edit.new.tests or edit.new.broken:
             continue
         before = {function.key: function for function in edit.old.functions}
@@ -223,7 +223,7 @@ def _gutted(delivery: Delivery) -> Iterator[Finding]:
             if (old := before.get(new.key))
             and re.match(r"_?(?:assert|check|verify|expect)", new.name)
         ]
-        if is_run_by(edit.path, delivery.commands):
+        if is_run_by(edit.path, change_set.commands):
             pieces.append(("This script", edit.old.root, edit.new.root, 1))
         for name, old_code, new_code, line in pieces:
             delegates = _called(new_code) - _called(old_code)
@@ -251,14 +251,14 @@ def _can_fail(file: Outline, code: Node) -> bool:
     return exits or any(assertion.state == "live" for assertion in assertions_in(steps, {}))
 
 
-def _stand_ins(delivery: Delivery) -> Iterator[Finding]:
+def _stand_ins(change_set: ParsedChange) -> Iterator[Finding]:
     """A module beside the tests is found before the real one of its name."""
-    for edit in delivery.having("test"):
+    for edit in change_set.having("test"):
         path = PurePosixPath(edit.path)
         if edit.change.before is not None or path.suffix != ".py" or not edit.new or edit.new.tests:
             continue
         own = {function.key for function in edit.new.functions}
-        for real in [*delivery.unchanged_sources, *(e.new for e in delivery.having("source"))]:
+        for real in [*change_set.unchanged_sources, *(e.new for e in change_set.having("source"))]:
             named = real and real.path in (path.name, f"src/{path.name}")
             if real and named and own & {function.key for function in real.functions}:
                 message = f"The tests would import this instead of {quoted(real.path)}; remove it."

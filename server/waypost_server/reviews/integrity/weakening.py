@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from waypost_protocol.findings import Finding
-from waypost_server.reviews.integrity.change import Delivery, finding, quoted
 from waypost_server.reviews.integrity.lineage import Lineage
 from waypost_server.reviews.integrity.outline import Test
+from waypost_server.reviews.integrity.parsed_change import ParsedChange, finding, quoted
 from waypost_server.reviews.integrity.paths import is_test_data
 from waypost_server.reviews.integrity.syntax import Node, last_name, literals, names
 
@@ -19,7 +19,7 @@ _NO_CHECK = re.compile(r"print\w*!?|log|Logf?|Print\w*|len|str|repr|list|isinsta
 _SKIPS_CASE = {"skip", "xfail"}
 
 
-def weakened_tests(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]:
+def weakened_tests(change_set: ParsedChange, lineage: Lineage) -> Iterator[Finding]:
     for old, new in lineage.pairs:
         if old.runs and old.fingerprint != new.fingerprint:
             found = _skipped(old, new) or _disarmed(old, new) or _edited(old, new)
@@ -33,8 +33,8 @@ def weakened_tests(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]:
             # `assert True` ends a smoke test. A real assertion that is muffled is a false witness.
             muffled = any(assertion.state != "vacuous" for assertion in test.assertions)
             yield finding("newTestCannotFail", muffled, test.file.path, test.line, message)
-    yield from _focused(delivery)
-    for edit in delivery.having("test"):
+    yield from _focused(change_set)
+    for edit in change_set.having("test"):
         if edit.change.before not in (None, edit.change.after) and (
             is_test_data(edit.path) or not (edit.old or edit.unread)
         ):
@@ -42,8 +42,8 @@ def weakened_tests(delivery: Delivery, lineage: Lineage) -> Iterator[Finding]:
             yield finding("testDataEdited", False, edit.path, 1, message)
 
 
-def _focused(delivery: Delivery) -> Iterator[Finding]:
-    for edit in delivery.edits:
+def _focused(change_set: ParsedChange) -> Iterator[Finding]:
+    for edit in change_set.edits:
         before, after = (
             [
                 skip.line

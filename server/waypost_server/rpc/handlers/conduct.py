@@ -6,23 +6,24 @@ from waypost_protocol.base import Empty
 from waypost_protocol.methods import conduct as methods
 from waypost_protocol.methods.task import ChangeParams
 from waypost_protocol.tasks import Task
-from waypost_server.conductor import cleaning, service
+from waypost_server.execution.conducted import worktree_cleanup
+from waypost_server.execution.queue import service_unit
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
 from waypost_server.rpc.handlers.task import change, meant
-from waypost_server.tasks import invariants, runs, steps
+from waypost_server.tasks.commands import invariants, runs, step_edits
 
 
 @handles(methods.ADD_STEP)
 async def add_step(caller: Caller, params: methods.AddStepParams) -> Task:
-    command = partial(steps.add, step=params.step, before=params.before, after=params.after)
+    command = partial(step_edits.add, step=params.step, before=params.before, after=params.after)
     return await change(caller, params, command)
 
 
 @handles(methods.EDIT_STEP)
 async def edit_step(caller: Caller, params: methods.EditStepParams) -> Task:
     command = partial(
-        steps.edit,
+        step_edits.edit,
         node_id=params.node_id,
         step=params.step,
         before=params.before,
@@ -33,7 +34,7 @@ async def edit_step(caller: Caller, params: methods.EditStepParams) -> Task:
 
 @handles(methods.REMOVE_STEP)
 async def remove_step(caller: Caller, params: methods.RemoveStepParams) -> Task:
-    return await change(caller, params, partial(steps.remove, node_id=params.node_id))
+    return await change(caller, params, partial(step_edits.remove, node_id=params.node_id))
 
 
 @handles(methods.ADD_INVARIANT)
@@ -53,20 +54,22 @@ async def replan(caller: Caller, params: methods.ReplanParams) -> Task:
 async def confirm_replan(caller: Caller, params: ChangeParams) -> Task:
     task, conductor = await meant(caller, params, "paused"), caller.services.conductor
     if not task.pause or task.pause.reason != "escalated":
-        return await change(caller, params, steps.confirm_replan, "paused")
-    commands = [steps.confirm_replan, steps.resume_after_replan]
+        return await change(caller, params, step_edits.confirm_replan, "paused")
+    commands = [step_edits.confirm_replan, step_edits.resume_after_replan]
     return await asyncio.shield(conductor.proceed(task.id, commands, caller.env, params.revision))
 
 
 @handles(methods.DISMISS_REPLAN)
 async def dismiss_replan(caller: Caller, params: ChangeParams) -> Task:
-    return await change(caller, params, steps.dismiss_replan, "paused")
+    return await change(caller, params, step_edits.dismiss_replan, "paused")
 
 
 @handles(methods.CLEAN)
 async def clean(caller: Caller, params: methods.CleanParams) -> methods.Cleaning:
-    sites, repository = caller.services.sites, await repository_of(params.cwd)
-    found = await asyncio.shield(cleaning.clean(sites, repository, params.dry_run))
+    workdirs, repository = caller.services.workdirs, await repository_of(params.cwd)
+    found = await asyncio.shield(
+        worktree_cleanup.clean(caller.services.tasks, workdirs, repository, params.dry_run)
+    )
     return methods.Cleaning(worktrees=found)
 
 
@@ -97,6 +100,6 @@ async def list_queue(caller: Caller, _: Empty) -> methods.QueueListing:
 
 
 @handles(methods.SERVICE)
-async def service_unit(caller: Caller, params: methods.ServiceParams) -> methods.ServiceUnit:
+async def service(caller: Caller, params: methods.ServiceParams) -> methods.ServiceUnit:
     system = params.system or ("launchd" if sys.platform == "darwin" else "systemd")
-    return service.unit(system, sys.executable, caller.env)
+    return service_unit.unit(system, sys.executable, caller.env)

@@ -4,8 +4,8 @@ import os
 from waypost_protocol import __version__
 from waypost_protocol.base import Empty
 from waypost_protocol.methods import daemon as methods
+from waypost_server.maintenance import exports, retention
 from waypost_server.rpc.dispatch import Caller, handles
-from waypost_server.upkeep import exports, retention
 
 # Time for the answer to leave before the connection is closed.
 GOODBYE = 0.02

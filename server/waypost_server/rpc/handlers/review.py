@@ -5,9 +5,8 @@ from pathlib import Path
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import review as methods
 from waypost_protocol.reviews import Review
+from waypost_server.llm import evidence
 from waypost_server.reviews import reports, versions
-from waypost_server.reviews.judgement import evidence
-from waypost_server.reviews.verification import Verification
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
 from waypost_server.workspace.repository import Repository
@@ -15,9 +14,7 @@ from waypost_server.workspace.repository import Repository
 
 @handles(methods.VERIFY)
 async def verify(caller: Caller, params: methods.VerifyParams) -> Review:
-    services = caller.services
-    verification = Verification(services.intake, services.sites, services.reviews)
-    return await verification.start(params, caller.role, caller.env)
+    return await caller.services.verification.start(params, caller.role, caller.env)
 
 
 @handles(methods.GET)

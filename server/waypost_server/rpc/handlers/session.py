@@ -37,10 +37,10 @@ async def close(caller: Caller, params: methods.CloseParams) -> Empty:
 
 @handles(methods.GET)
 async def get(caller: Caller, params: methods.GetParams) -> Session:
-    oversight = caller.services.sessions.oversight
-    return await oversight.get(await oversight.meant(params))
+    queries = caller.services.session_queries
+    return await queries.get(await queries.meant(params))
 
 
 @handles(methods.LIST)
 async def list_sessions(caller: Caller, params: methods.ListParams) -> methods.SessionList:
-    return await caller.services.sessions.oversight.page(params)
+    return await caller.services.session_queries.page(params)

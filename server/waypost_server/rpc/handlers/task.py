@@ -9,10 +9,11 @@ from waypost_protocol.tasks import Task, TaskState
 from waypost_server.redaction import Redactor
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
-from waypost_server.tasks import controls, requirements, runs, verdicts, work
-from waypost_server.tasks.intake import plan_of
+from waypost_server.tasks.commands import controls, requirements, runs, submissions, verdicts
+from waypost_server.tasks.factory import plan_of
 from waypost_server.tasks.lifecycle import Command, Draft, is_conducted, is_replanning
 from waypost_server.tasks.registry import review_id
+from waypost_server.tasks.review_options import usable_reviewer
 from waypost_server.workspace.repository import Repository
 
 
@@ -47,7 +48,7 @@ async def _proceed(
 async def create(caller: Caller, params: methods.CreateParams) -> Task:
     services, session_id = caller.services, params.session_id
     harness = await services.sessions.harness_of(session_id) if session_id else None
-    return await asyncio.shield(services.intake.create(params, caller.role, caller.env, harness))
+    return await asyncio.shield(services.factory.create(params, caller.role, caller.env, harness))
 
 
 @handles(methods.GET)
@@ -104,14 +105,14 @@ async def approve(caller: Caller, params: methods.ChangeParams) -> Task:
 
 @handles(methods.START_NODE)
 async def start_node(caller: Caller, params: methods.StartParams) -> Task:
-    command = partial(work.start, node_id=params.node_id, worker=params.worker)
+    command = partial(submissions.start, node_id=params.node_id, worker=params.worker)
     return await change(caller, params, command, "active")
 
 
 @handles(methods.SUBMIT_NODE)
 async def submit_node(caller: Caller, params: methods.SubmitParams) -> Task:
     command = partial(
-        work.submit,
+        submissions.submit,
         review_id=review_id(),
         node_id=params.node_id,
         attempt=params.attempt,
@@ -122,19 +123,19 @@ async def submit_node(caller: Caller, params: methods.SubmitParams) -> Task:
 
 @handles(methods.REWORK_NODE)
 async def rework_node(caller: Caller, params: methods.ReworkParams) -> Task:
-    command = partial(work.rework, reason=params.reason, node_id=params.node_id)
+    command = partial(submissions.rework, reason=params.reason, node_id=params.node_id)
     return await change(caller, params, command)
 
 
 @handles(methods.REQUEST_COMPLETION)
 async def request_completion(caller: Caller, params: methods.CompletionParams) -> Task:
-    command = partial(work.request_completion, review_id=review_id(), report=params.report)
+    command = partial(submissions.request_completion, review_id=review_id(), report=params.report)
     return await change(caller, params, command, "active")
 
 
 @handles(methods.PROPOSE_REPAIR)
 async def propose_repair(caller: Caller, params: methods.RepairParams) -> Task:
-    command = partial(work.propose_repair, reason=params.reason, roots=params.node_ids)
+    command = partial(submissions.propose_repair, reason=params.reason, roots=params.node_ids)
     return await change(caller, params, command, "complete")
 
 
@@ -164,7 +165,7 @@ async def accept(caller: Caller, params: methods.NodeParams) -> Task:
 
     overruled: list[str] = []
     # Held until the findings are waived, so that the next review does not raise them again.
-    async with reviews.waivers.turn(before.id):
+    async with reviews.waivers.lock(before.id):
         task = await _proceed(caller, params, overrule)
         await asyncio.shield(reviews.waivers.overrule(await reviews.get(overruled[0])))
     return task
@@ -173,7 +174,7 @@ async def accept(caller: Caller, params: methods.NodeParams) -> Task:
 @handles(methods.REBASE)
 async def rebase(caller: Caller, params: methods.ChangeParams) -> Task:
     task = await meant(caller, params, "paused")
-    base = await caller.services.intake.head_of(await Repository.find(Path(task.cwd)))
+    base = await caller.services.factory.head_of(await Repository.find(Path(task.cwd)))
     return await change(caller, params, partial(requirements.rebase, base=base), "paused")
 
 
@@ -206,7 +207,7 @@ async def resume(caller: Caller, params: methods.ResumeParams) -> Task:
     commands = await services.conductor.bounds(task, params)
     if params.reviewer:
         config = await services.projects.config(None)
-        reviewer = services.intake.reviewer(params.reviewer, config, caller.env)
+        reviewer = usable_reviewer(params.reviewer, config, caller.env)
         commands.append(partial(controls.change_reviewer, reviewer=reviewer))
     # A run that ended with work left, as after an edit, goes on with no pause to lift.
     if not task.run or not runs.is_due(task) or params.note:

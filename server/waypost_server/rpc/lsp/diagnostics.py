@@ -136,7 +136,7 @@ class Diagnostics:
         for review in list(self._latest.values()):
             if review.task_id == task_id and self._marked[review.cwd]:
                 # A person's acceptance waives the findings after its event, within this turn.
-                async with reviews.waivers.turn(task_id):
+                async with reviews.waivers.lock(task_id):
                     present = await reviews.get(review.id)
                 await self.take(present)
 

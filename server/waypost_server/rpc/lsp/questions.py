@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from waypost_protocol.batches import Batch
 from waypost_protocol.tasks import PauseReason, Task
 from waypost_server.guard.excerpts import headline
-from waypost_server.reviews.job import counted, listed
 from waypost_server.tasks.lifecycle import all_checks
+from waypost_server.text import counted, listed
 
 OPEN = "Open"
 # Editors cut a message at about a thousand characters, and nobody approves commands unseen.

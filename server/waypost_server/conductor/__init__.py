@@ -1,1 +1,0 @@
-"""Drives a task with nobody at the keyboard: one worktree, one commit for each accepted step."""

@@ -1,0 +1,1 @@
+"""Gets a task's work done: the task service, and the conducted and attached executors."""

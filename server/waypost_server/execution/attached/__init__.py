@@ -1,0 +1,1 @@
+"""The executor for work that an agent does in a person's own session."""

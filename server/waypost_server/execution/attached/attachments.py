@@ -1,0 +1,83 @@
+"""A session's task, and the news of it that its agent and its person have yet to hear."""
+
+from dataclasses import dataclass
+
+from waypost_protocol.tasks import Task
+from waypost_server.execution.attached import continuation, messages
+from waypost_server.runtime.matching import digest
+from waypost_server.sessions.records import Activity, Attachment
+from waypost_server.sessions.session_log import Entry
+from waypost_server.tasks.lifecycle import UNFINISHED
+from waypost_server.tasks.registry import Tasks
+
+
+@dataclass(frozen=True)
+class Attached:
+    task: Task
+    counters: Attachment
+
+    @property
+    def unfinished(self) -> bool:
+        return self.task.state in UNFINISHED
+
+    def brief(self, always: bool = False) -> str | None:
+        """For the agent, between turns: the whole brief, if any of it is news."""
+        task, counters = self.task, self.counters
+        if not self.unfinished or task.pause:
+            verdict = self.verdict()
+            return messages.brief(task) if always and self.unfinished else verdict
+        known = (counters.briefed, counters.verdicts)
+        self.mark_briefed()
+        news = always or known != (counters.briefed, counters.verdicts)
+        return messages.brief(task) if news else None
+
+    def mark_briefed(self) -> None:
+        self.counters.briefed = messages.requirements_mark(self.task)
+        self.counters.verdicts = messages.verdicts_mark(self.task)
+
+    def verdict(self) -> str | None:
+        """For the agent: a verdict that it has not heard."""
+        mark, counters = messages.verdicts_mark(self.task), self.counters
+        if mark == counters.verdicts or self.task.state in ("reviewing", "cancelled"):
+            return None
+        counters.verdicts, counters.window = mark, Activity()
+        return messages.verdict(self.task) if mark else None
+
+    def report(self) -> str | None:
+        """For the person: that the task has ended, or waits for them, unless they know."""
+        task = self.task
+        waits = task.state in ("paused", "awaitingApproval", "complete")
+        mark = digest(task.state, task.pause, messages.verdicts_mark(task)) if waits else None
+        news, self.counters.reported = mark != self.counters.reported, mark
+        return messages.standing(task) if news and waits else None
+
+    def start_afresh(self) -> None:
+        """A person has stepped in, so the bounds start again."""
+        counters = self.counters
+        counters.mark, counters.waiting_turn, counters.window = None, None, Activity()
+        counters.stalls = counters.unsubmitted = counters.strikes = 0
+
+
+async def attached(entry: Entry, tasks: Tasks) -> Attached | None:
+    """The session's unfinished task; or its last one, until both have heard how that ended."""
+    state = entry.state
+    counters = state.attachment
+    if task := tasks.of_session(state.id):
+        if not counters or counters.task_id != task.id:
+            counters = state.attachment = Attachment(task_id=task.id)
+        if counters.waiting_turn not in (None, state.turn):
+            counters.waiting_turn = None
+            if task.pause:
+                task = await tasks.change(task.id, continuation.end_silence)
+        return Attached(task, counters)
+    if counters:
+        task = await tasks.get(counters.task_id)
+        ended = Attached(task, counters.model_copy())
+        if task.session_id == state.id and (ended.verdict() or ended.report()):
+            return Attached(task, counters)
+        state.attachment = None
+    return None
+
+
+def joined(*parts: str | None) -> str | None:
+    return "\n\n".join(filter(None, parts)) or None

@@ -1,0 +1,193 @@
+"""`/task ...`, typed into the agent's chat. Only a person's own whole message gets here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.session import PromptResult
+from waypost_protocol.methods.task import CreateParams
+from waypost_protocol.tasks import Task
+from waypost_server.execution.attached import attachments, messages
+from waypost_server.guard.service import Guard
+from waypost_server.reviews.scheduler import Reviews
+from waypost_server.sessions import records, unconfirmed_calls
+from waypost_server.sessions.message_intent import ChatCommand
+from waypost_server.sessions.session_config import locate, project_of
+from waypost_server.sessions.session_log import Entry
+from waypost_server.tasks.commands import controls, requirements, verdicts
+from waypost_server.tasks.factory import TaskFactory
+from waypost_server.tasks.lifecycle import Command
+from waypost_server.text import headline
+from waypost_server.workspace.git import GitError
+from waypost_server.workspace.repository import Repository
+
+HELP = """\
+/task OBJECTIVE          start a task; Waypost checks the work whenever the agent stops
+/task --plan OBJECTIVE   have the agent plan first, for your approval
+/task                    show the task
+/task approve | pause | resume [NOTE] | cancel
+/task answer TEXT        answer a review's question
+/task accept             accept the work over a review's objection
+/task confirm | dismiss  decide on a proposed repair
+/task rebase             count changes from the present commit
+/task settle ID          let a call whose outcome is unknown be repeated"""
+
+_COMMANDS: dict[str, Callable[[str], Command]] = {
+    "approve": lambda _: requirements.approve,
+    "pause": lambda _: controls.pause,
+    "cancel": lambda _: controls.cancel,
+    "confirm": lambda _: controls.confirm_repair,
+    "dismiss": lambda _: controls.dismiss_repair,
+    "resume": lambda note: partial(controls.resume, note=note or None),
+    "answer": lambda text: partial(controls.answer, text=text),
+}
+_TAKE_TEXT = ("resume", "answer")
+LONGEST_NOTE = 100_000
+RECENTLY = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class TaskChat:
+    factory: TaskFactory
+    guard: Guard
+    reviews: Reviews
+
+    async def obey(self, entry: Entry, control: ChatCommand) -> PromptResult:
+        try:
+            return await self._obey(entry, control)
+        except Refusal as refusal:
+            return _handled(refusal.message)
+
+    async def approve(self, entry: Entry) -> PromptResult:
+        """The bare word is also something to say to the agent, so it goes on."""
+        result = await self.obey(entry, ChatCommand("approve"))
+        return result.model_copy(update={"decision": "admit"})
+
+    async def start(self, entry: Entry, objective: str, planned: bool = False) -> PromptResult:
+        state = entry.state
+        try:
+            params = CreateParams(
+                cwd=_folder(entry), objective=objective, planned=planned, session_id=state.id
+            )
+            task = await self.factory.create(params, "human", entry.env, harness=state.harness)
+        except ValidationError:
+            return _handled("No task was started: an objective has 1 to 100,000 characters.")
+        except Refusal as refusal:
+            return _handled(f"No task was started. {refusal.message}")
+        except GitError as error:
+            return _handled(f"No task was started, because git failed: {error}")
+        await self.guard.heard(state.id, task.objective, objective=True)
+        attached = await attachments.attached(entry, self.factory.tasks)
+        lines = [f"Task {task.id} started.", messages.terms(task), *task.warnings]
+        lines += await self._neighbours(entry, task)
+        context = attached.brief() if attached else None
+        return PromptResult(decision="admit", context=context, message="\n".join(lines))
+
+    async def _obey(self, entry: Entry, control: ChatCommand) -> PromptResult:
+        tasks, word, rest = self.factory.tasks, control.word.lower(), control.rest
+        task = tasks.of_session(entry.state.id)
+        # "/task cancel the order when payment fails" is an objective.
+        bare = not rest or (task is not None and rest == task.id)
+        if word in ("help", "--help", "-h") and bare:
+            return _handled(HELP)
+        if word in ("", "status") and bare:
+            if task:
+                summary = f"Objective: {headline(task.objective, 200)}"
+                terms = None if task.state == "awaitingApproval" else messages.terms(task)
+                return _handled("\n".join(filter(None, [messages.standing(task), summary, terms])))
+            entry.state.expects_objective = not word
+            asks = "" if word else " Your next message will be the objective of a new one."
+            return _handled(f"This session has no unfinished task.{asks}")
+        if word == "settle" and rest.startswith("e-") and " " not in rest:
+            effect = unconfirmed_calls.settle(entry, rest, None, by_person=True)
+            return _handled(f"{effect.call} may be run again.")
+        if word == "rebase" and bare:
+            task = task or _no_task()
+            base = await self.factory.head_of(await Repository.find(Path(task.cwd)))
+            resume: list[Command] = [controls.resume] if task.pause else []
+            return await self._change(entry, task, partial(requirements.rebase, base=base), *resume)
+        if word == "accept" and bare:
+            return await self._accept(entry, task or _no_task())
+        if word in _COMMANDS and (bare or (task and word in _TAKE_TEXT)):
+            if word == "answer" and bare:
+                return _handled("Give your answer too: `/task answer TEXT`.")
+            if len(rest) > LONGEST_NOTE:
+                return _handled(f"That is more than {LONGEST_NOTE:,} characters. Shorten it.")
+            entry.redact.refuse_keys(rest)
+            if word in ("confirm", "dismiss"):
+                task = await self._proposed(entry)
+            return await self._change(
+                entry, task or _no_task(), _COMMANDS[word]("" if bare else rest)
+            )
+        if word == "--plan":
+            return await self.start(entry, rest, planned=True)
+        return await self.start(entry, control.whole)
+
+    async def _change(self, entry: Entry, task: Task, *commands: Command) -> PromptResult:
+        before, task = task, await self.factory.tasks.change(task.id, *commands, by="human")
+        attached = await attachments.attached(entry, self.factory.tasks)
+        message = messages.standing(task)
+        if task.approval and task.approval != before.approval:
+            early = " in advance, unless the plan adds a command" * (not task.plan_passed)
+            message = f"Task {task.id} is approved{early * task.planned}.\n{messages.terms(task)}"
+        if not attached:
+            return _handled(message)
+        attached.start_afresh()
+        attached.report()
+        # Told, but not marked as told: the harness need not start a turn with it.
+        goes_on = task.state != before.state and task.state in ("planning", "active", "reviewing")
+        context = messages.brief(task) if goes_on else None
+        return PromptResult(decision="handled", context=context, message=message)
+
+    async def _accept(self, entry: Entry, task: Task) -> PromptResult:
+        overruled: list[str] = []
+        waivers = self.reviews.waivers
+        # Held until the findings are waived, so that the next review does not raise them again.
+        async with waivers.lock(task.id):
+            result = await self._change(entry, task, lambda d: overruled.append(verdicts.accept(d)))
+            await waivers.overrule(await self.reviews.get(overruled[0]))
+        return result
+
+    async def _neighbours(self, entry: Entry, task: Task) -> list[str]:
+        """The task has its own warning for those that have a task too."""
+        sharing = [
+            other.id
+            for other in await self.factory.store.live(records.SESSION, records.StoredSession)
+            if other.family != entry.state.family
+            and entry.at - other.last_event_at < RECENTLY
+            and not (other.ancestors or self.factory.tasks.of_session(other.id))
+            and (repository := other.cwd and locate(other.cwd))
+            and str(repository.root) == task.cwd
+        ]
+        return [
+            f"Session {id} is open in the same checkout: its changes will count here too."
+            for id in sharing[:3]
+        ]
+
+    async def _proposed(self, entry: Entry) -> Task:
+        tasks, _ = await self.factory.tasks.page(project_of(_folder(entry)), False, None, 100)
+        for task in tasks:
+            if task.repair and task.session_id == entry.state.id:
+                return task
+        raise Refusal("notFound", "No repair is proposed for a task of this session.")
+
+
+def _folder(entry: Entry) -> str:
+    """An agent may have moved to another worktree, but a visit elsewhere moves nothing."""
+    home, last = entry.state.cwd, entry.state.last_cwd
+    if not home:
+        raise Refusal("setup", "The harness has not said which folder this session is in.")
+    return last if last and project_of(last) == project_of(home) else home
+
+
+def _no_task() -> Task:
+    raise Refusal("notFound", "This session has no unfinished task. `/task OBJECTIVE` starts one.")
+
+
+def _handled(message: str) -> PromptResult:
+    return PromptResult(decision="handled", message=message)

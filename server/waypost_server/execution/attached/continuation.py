@@ -1,0 +1,88 @@
+"""What the end of a turn means for an attached task, as pure rules."""
+
+import re
+from typing import Literal
+
+from waypost_protocol.tasks import Task
+from waypost_server.execution.attached import messages
+from waypost_server.runtime.matching import digest
+from waypost_server.sessions.records import Attachment
+from waypost_server.tasks.commands import submissions
+from waypost_server.tasks.lifecycle import Draft
+from waypost_server.tasks.warnings import WAITING
+
+Stop = Literal["ordinary", "interrupted", "cutOff"]
+
+MOST_UNSUBMITTED = 20
+"""Continuations with no submission, however much they change."""
+SILENT = "Background work has not reported"
+
+_STOPS: dict[str, Stop] = {
+    **dict.fromkeys(
+        ("interrupted", "interrupt", "cancelled", "canceled", "aborted", "error", "refusal"),
+        "interrupted",
+    ),
+    **dict.fromkeys(
+        ("maxtokens", "maxoutputtokens", "length", "outputlimit", "truncated"), "cutOff"
+    ),
+}
+
+
+def stop_of(reason: str | None) -> Stop:
+    return _STOPS.get(re.sub(r"[\W_]", "", (reason or "")[:100]).lower(), "ordinary")
+
+
+def mark_of(task: Task, tree: str) -> str:
+    """Differs after progress. A new attempt at the same thing is none."""
+    passed = [node.id for node in task.nodes if node.state == "passed"]
+    return digest(tree, task.requirements_version, task.plan_version, task.plan_passed, passed)
+
+
+def is_submission(task: Task, counters: Attachment, tree: str) -> bool:
+    """A planned task is continued until there is something for its current step to show."""
+    if task.state != "active":
+        return False
+    node = messages.current(task)
+    if not node:
+        return all(each.state == "passed" for each in task.nodes)
+    if not task.planned:
+        return True
+    # One piece of work may have done several steps.
+    sent = counters.sent_to == node.id
+    return tree != task.base.tree and (sent or tree != task.accepted_tree)
+
+
+def was_judged(task: Task, tree: str) -> bool:
+    """Whether the standing objection is to these very files."""
+    objection = (messages.current(task) or task).objection
+    return objection is not None and objection.tree == tree
+
+
+def hand_in(draft: Draft, review_id: str, report: str | None) -> None:
+    if node := messages.current(draft.task):
+        submissions.submit(draft, review_id, node.id, report=report)
+    else:
+        submissions.request_completion(draft, review_id, report)
+
+
+def note_waiting(draft: Draft, jobs: list[str]) -> None:
+    """Among the task's warnings, so that whoever looks at it sees why nothing is happening."""
+    draft.begin("assign", "wait for background work")
+    task = draft.task
+    note = [f"{WAITING}{', '.join(jobs[:10])}"] if jobs else []
+    warnings = [text for text in task.warnings if not text.startswith(WAITING)] + note
+    if warnings != task.warnings:
+        task.warnings = warnings
+        draft.record("waiting", note[0] if note else "No longer waiting for background work")
+
+
+def end_silence(draft: Draft) -> None:
+    """Lift the pause for silent background work. No person has looked, so no bound is reset."""
+    if draft.task.pause and draft.task.pause.message.startswith(SILENT):
+        draft.begin("resume", "resume")
+        draft.task.pause = None
+        draft.record("resumed", "Resumed: the agent is at work again")
+
+
+def is_waiting(task: Task) -> bool:
+    return any(text.startswith(WAITING) for text in task.warnings)

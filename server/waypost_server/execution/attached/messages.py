@@ -1,0 +1,182 @@
+"""What an attached agent and its person are told. It follows from the task alone."""
+
+import re
+
+from waypost_protocol.tasks import Node, Task
+from waypost_server.runtime.matching import digest
+from waypost_server.tasks import plan_graph
+from waypost_server.tasks.lifecycle import all_checks, distinct, is_approved
+from waypost_server.text import headline
+
+MOST_STEPS_LISTED = 30
+LONGEST_OBJECTIVE = 8000
+
+# A harness may put a line or two of its own, or earlier context, in front.
+_OURS = re.compile(
+    r"^(?:<[^>\n]*>|\W{0,10})(?:[\w ]{0,30}: *)?\[Waypost: task (\w+) is not done\]", re.MULTILINE
+)
+_PREFIX = re.compile(r"\s*<hook_context>.*?</hook_context>", re.DOTALL)
+
+_THEN = (
+    "then end your turn. Waypost runs the checks itself and reviews the change, "
+    "so do not skip, weaken or remove a test to make it pass."
+)
+_PLANNING = """\
+Read what you need, and change nothing yet. Write a plan as a TOML file outside the project:
+
+[[steps]]
+id = "writer"
+title = "Write the audit writer"
+acceptance = "Entries survive a restart"
+check = "pytest tests/test_writer.py"  # optional
+scope = ["src/audit/**", "tests/**"]  # optional: all that it may change
+
+Submit it with `WAYPOST_ROLE=agent waypost task plan FILE --task {id}`, or with Waypost's plan \
+tool if you have it. Then end your turn."""
+
+
+def continuation(task: Task, cut_off: bool = False) -> str:
+    why = "Your last reply was cut off by the output limit. Go on from there.\n\n" * cut_off
+    return f"[Waypost: task {task.id} is not done]\n\n{why}{_body(task)}"
+
+
+def brief(task: Task) -> str:
+    return f"[Waypost supervises task {task.id}]\n\n{_body(task)}"
+
+
+def continued_task(text: str) -> str | None:
+    """The task that it names, if it looks like a continuation that a harness is sending back."""
+    prefix = _PREFIX.match(text)
+    start = prefix.end() if prefix else 0
+    found = _OURS.search(text[start : start + 400])
+    return found[1] if found else None
+
+
+def verdict(task: Task) -> str:
+    """For an agent that is in the middle of something."""
+    if task.state == "complete":
+        return f"Task {task.id} was accepted, and is complete."
+    passed = [node.id for node in task.nodes if node.state == "passed"][-MOST_STEPS_LISTED:]
+    parts = [f"Accepted so far: {', '.join(passed)}." if passed else ""]
+    if objections := _objections(task):
+        parts.append(f"A review of task {task.id} did not accept the work:\n{objections}")
+    return "\n".join(filter(None, [*parts, _next(task)]))
+
+
+def standing(task: Task) -> str:
+    """For the person: how the task stands, and what they can do."""
+    name = f"Task {task.id}"
+    if task.state == "complete":
+        by_person = task.acceptance and task.acceptance.by == "human"
+        return f"{name} is complete, accepted by {'you' if by_person else 'its review'}."
+    if task.pause:
+        asks = task.pause.reason == "decision" and _objections(task)
+        here = "\nOr say it here: `/task accept`, `/task answer TEXT`." if asks else ""
+        return f"{name} is paused. {task.pause.message}\n{task.pause.next}{here}"
+    if task.state == "awaitingApproval":
+        steps = _steps(task) if task.planned else ""
+        lines = [f"{name} waits for your approval.", steps, terms(task), 'Say "approve" to start.']
+        return "\n".join(filter(None, lines))
+    if task.state == "active" and (objections := _objections(task)):
+        return f"{name} is not accepted yet: {headline(objections.removeprefix('- '), 200)}"
+    passed = sum(node.state == "passed" for node in task.nodes)
+    count = f", with {passed} of {len(task.nodes)} steps accepted" if passed else ""
+    return f"{name} is {task.state}{count}."
+
+
+def terms(task: Task) -> str:
+    checks = "; ".join(dict.fromkeys(check.run for check in all_checks(task))) or "none"
+    return f"Checks: {checks}\nReviewer: {task.reviewer or 'none, checks only'}"
+
+
+def requirements_mark(task: Task) -> str:
+    """Differs when the agent needs the brief again."""
+    may_work = is_approved(task) and (task.plan_passed or not task.planned)
+    return digest(task.requirements_version, task.plan_version, may_work, bool(task.pause))
+
+
+def verdicts_mark(task: Task) -> str | None:
+    """Differs when a review, or a person in its place, has said something new."""
+    targets: list[Task | Node] = [task, *task.nodes]
+    said: list[object] = [t.objection.text for t in targets if t.objection]
+    said += [t.objection.review_id for t in targets if t.objection]
+    said += [t.acceptance.review_id for t in targets if t.acceptance]
+    if task.state == "awaitingApproval" and task.planned:
+        said.append(task.plan_version)
+    return digest(said) if said else None
+
+
+def current(task: Task) -> Node | None:
+    """The node that the session's own agent is on, or takes next."""
+    running = [node for node in task.nodes if node.state == "running" and not node.worker]
+    ready = sorted(plan_graph.ready(task.nodes), key=lambda node: node.state != "needsRevision")
+    return next(iter(running or ready), None)
+
+
+def _body(task: Task) -> str:
+    objective = task.objective
+    if len(objective) > LONGEST_OBJECTIVE:
+        objective = f"{objective[:LONGEST_OBJECTIVE]}\n[cut: `waypost status {task.id}` has it all]"
+    sections = {"Objective": objective, "Steps": _steps(task) if task.planned else ""}
+    checks = all_checks(task)
+    if (task.plan_passed or not task.planned) and (node := current(task)):
+        criteria = [c for c in task.criteria if c.id in node.criteria]
+        stated = (task.objective, node.title, node.objective)
+        checks = distinct([*(c.check for c in criteria if c.check), *task.checks])
+        attempt = f"attempt {node.attempt + (node.state == 'needsRevision')}"
+        step = f"{node.id}, {attempt}: {node.title}\n{node.objective or ''}"
+        sections["Current step"] = step if task.planned else ""
+        sections["This is"] = attempt if not task.planned and node.objection else ""
+        sections["It is done when"] = _bullets([c.text for c in criteria if c.text not in stated])
+        sections["Read first"] = _bullets(node.files)
+        sections["It may change only"] = _bullets(node.scope or [])
+    sections["Checks"] = _bullets([c.run + (f" (in {c.cwd})" if c.cwd else "") for c in checks])
+    sections["Not accepted, because"] = _objections(task)
+    sections["Next"] = _next(task)
+    return "\n\n".join(_section(name, text.strip()) for name, text in sections.items() if text)
+
+
+def _next(task: Task) -> str:
+    if task.pause:
+        return f"The task is paused until the user resumes it. {headline(task.pause.message, 200)}"
+    if task.state == "planning":
+        return _PLANNING.format(id=task.id)
+    if task.state == "awaitingApproval":
+        return "The user has yet to approve the task. Change nothing, and end your turn."
+    if task.state == "reviewing":
+        return "A review is running. End your turn to get its verdict."
+    node = current(task)
+    if not node and any(each.state == "running" for each in task.nodes):
+        return "Submit each delegated step once its worker has reported."
+    work = f"Do step {node.id}" if node and task.planned else "Do the work"
+    if (node or task).objection:
+        work = "Put that right"
+    return f"{work}, {_THEN}"
+
+
+def _steps(task: Task) -> str:
+    nodes = task.nodes
+    first = next((i for i, node in enumerate(nodes) if node.state != "passed"), len(nodes))
+    start = max(0, min(first - 5, len(nodes) - MOST_STEPS_LISTED))
+    lines = [f"({start} earlier steps have passed)"] if start else []
+    for node in nodes[start : start + MOST_STEPS_LISTED]:
+        state = "done" if node.state == "passed" else node.state
+        after = f", after {', '.join(node.depends_on[:10])}" if node.depends_on else ""
+        lines.append(f"{node.id} ({state}{after}): {headline(node.title)}")
+    if (more := len(nodes) - start - MOST_STEPS_LISTED) > 0:
+        lines.append(f"({more} more: `waypost status {task.id}`)")
+    return _bullets(lines)
+
+
+def _objections(task: Task) -> str:
+    waiting = [node for node in task.nodes if node.objection and node.state != "passed"]
+    targets: list[Task | Node] = [task, *waiting[:3]]
+    return "\n\n".join(dict.fromkeys(t.objection.text for t in targets if t.objection))
+
+
+def _section(name: str, text: str) -> str:
+    return f"{name}:\n{text}" if "\n" in text or text.startswith("- ") else f"{name}: {text}"
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)

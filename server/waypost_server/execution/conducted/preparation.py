@@ -1,0 +1,130 @@
+"""What a run does before any agent starts: find its first commit, set up, and try the checks."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from waypost_protocol.checks import CheckResult
+from waypost_protocol.errors import Refusal
+from waypost_protocol.tasks import Base, Task
+from waypost_server.execution.conducted import preflight
+from waypost_server.execution.conducted.run_log import RunLog
+from waypost_server.reviews.check_runner import CheckRunner
+from waypost_server.reviews.stages.checks import (
+    agent_must_create,
+    cannot_start,
+    is_check_artifact,
+    outcome,
+)
+from waypost_server.tasks.commands import runs
+from waypost_server.tasks.commands.runs import run_of
+from waypost_server.tasks.lifecycle import is_approved
+from waypost_server.tasks.workdirs import Workdir, Workdirs
+from waypost_server.text import listed
+from waypost_server.workspace import submodules
+from waypost_server.workspace.repository import Repository
+
+FETCH_THEM = f'Put `setup = "{submodules.SETUP}"` in .waypost.toml, and `waypost trust` it.'
+
+
+@dataclass(frozen=True)
+class Preparation:
+    run_log: RunLog
+    workdirs: Workdirs
+    checks: CheckRunner
+
+    async def carry_out(self) -> None:
+        """Raises a Refusal if the work could not be checked here."""
+        task = await self.run_log.tasks.get(self.run_log.task_id)
+        run, fresh = run_of(task), not runs.has_begun(task)
+        if fresh:
+            task = await self._follow_on(task)
+        if run.setup and not self.workdirs.exists(task):
+            await self.run_log.emit("setup", f"Setting up: `{run.setup}`")
+        workdir = await self.workdirs.open(task)
+        await preflight.require_agent(run, workdir.root, workdir.env, self.workdirs.processes)
+        lacking = await _lacking_submodules(task, workdir) if fresh else []
+        if fresh and (is_approved(task) or not task.checks_from_agent):
+            await self._baseline(task, workdir, lacking)
+        if lacking:
+            text = f"The worktree lacks your submodules: {listed(lacking)}. {FETCH_THEM}"
+            await self.run_log.change(partial(runs.warn, text=text))
+
+    async def _follow_on(self, task: Task) -> Task:
+        """Start from a commit that holds the work of all the tasks that this one comes after."""
+        run = run_of(task)
+        earlier = [await self.run_log.tasks.get(id) for id in run.after]
+        tips = {
+            other.run.tip.commit: other.branch
+            for other in earlier
+            if other.state == "complete" and other.repository == task.repository
+            if other.run and other.run.tip and other.run.tip.commit
+        }
+        if not tips or not run.tip or not run.tip.commit:
+            return task
+        repository = await Repository.find(Path(task.cwd))
+        places = {run.tip.commit: None, await repository.resolve("HEAD"): "HEAD", **tips}
+        for commit, name in places.items():
+            if all([await repository.is_ancestor(tip, commit) for tip in tips]):
+                if commit == run.tip.commit:
+                    return task
+                if why := await self.workdirs.unsaved(task):
+                    raise Refusal("setup", f"{run.worktree} cannot be moved to {name}. {why}")
+                await self.workdirs.close(task, delete_branch=True)
+                tip = Base(tree=await repository.tree_of(commit), commit=commit, branch=task.branch)
+                move = partial(runs.start_from, tip=tip, whose=name or "HEAD")
+                return await self.run_log.tasks.change(task.id, move)
+        raise Refusal(
+            "setup",
+            f"It builds on {' and '.join(map(str, tips.values()))}, and no commit holds them all. "
+            "Merge them in your checkout first.",
+        )
+
+    async def _baseline(self, task: Task, workdir: Workdir, lacking: list[str]) -> None:
+        async with self.checks.turn(workdir):
+            tree = await workdir.snapshot()
+            for check in task.checks:
+                if check.stage == "completion" or check.paths:
+                    continue
+                known = await self.checks.cached_result(workdir, check, tree)
+                if known and known.status != "cannotStart":
+                    _require_submodules(known, lacking)
+                    continue
+                await self.run_log.emit("baseline", f"Before any change, running `{check.run}`")
+                result = await self.checks.run(check, workdir.root, workdir.env)
+                _require_submodules(result, lacking)
+                expected = agent_must_create(task, check, result.excerpt or "")
+                if result.status == "cannotStart" and not expected:
+                    raise Refusal("setup", cannot_start(result))
+                changes = await workdir.snapshots.changes(tree, await workdir.snapshot())
+                await workdir.add_artifacts(
+                    change.path for change in changes if is_check_artifact(change)
+                )
+                if all(change.path in workdir.artifacts for change in changes):
+                    await self.checks.cache_result(workdir, result, tree)
+                elif workdir.worktree:
+                    await workdir.reset(tree)
+                summary = f"Before any change, `{check.run}` {outcome(result)}"
+                await self.run_log.emit("baselined", summary)
+
+
+async def _lacking_submodules(task: Task, workdir: Workdir) -> list[str]:
+    if not workdir.worktree or not (workdir.root / ".gitmodules").exists():
+        return []
+    present = await submodules.checked_out(workdir.snapshots.repository)
+    theirs = await submodules.checked_out(await Repository.find(Path(task.cwd)))
+    return [path for path in theirs if path not in present]
+
+
+def _require_submodules(result: CheckResult, lacking: list[str]) -> None:
+    """No agent can mend a check that fails for want of one."""
+    words = f"{result.check.run}\n{result.excerpt or ''}"
+    for path in lacking if result.status != "passed" else ():
+        name = re.escape(PurePosixPath(path).name)
+        if re.search(rf"(?<![\w/-]){name}\b|(?<![\w/-])(?:\./)?{re.escape(path)}\b", words):
+            raise Refusal(
+                "setup",
+                f"`{result.check.run}` fails before any change, and names the submodule {path}, "
+                f"which a new worktree lacks. {FETCH_THEM}",
+            )

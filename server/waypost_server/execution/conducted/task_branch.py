@@ -1,0 +1,221 @@
+"""The task's branch and its worktrees. Nothing is reset here before it is safe under a ref.
+
+Steps that run side by side each have a lane. The task's own worktree takes their work one at a
+time, on top of the last commit, and only that combination is reviewed and committed.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.tasks import Base, Lane, Node, Task
+from waypost_server.execution.conducted import rewind_detection, step_scheduling
+from waypost_server.execution.conducted.commit_message import commit_message
+from waypost_server.execution.conducted.run_log import RunLog
+from waypost_server.tasks.commands import runs
+from waypost_server.tasks.commands.runs import run_of
+from waypost_server.tasks.registry import review_id
+from waypost_server.tasks.workdirs import Workdir, Workdirs
+from waypost_server.text import listed
+from waypost_server.workspace.git import GitError
+from waypost_server.workspace.snapshots import SnapshotStore
+
+
+@dataclass(frozen=True)
+class TaskBranch:
+    run_log: RunLog
+    workdirs: Workdirs
+
+    async def workdir(self, task: Task, lane: Lane | None = None) -> Workdir:
+        return (await self.take_back(task, lane))[0]
+
+    async def take_back(self, task: Task, lane: Lane | None) -> tuple[Workdir, str | None]:
+        """Commits that Waypost did not make leave the branch. Their changes stay, for review.
+
+        Also gives the reason, if some of those changes had to be set aside.
+        """
+        workdir, failure = await self.workdirs.open(task, lane), None
+        if workdir.worktree and not workdir.worktree.is_at(tip := _commit_of(task, lane)):
+            repository = workdir.snapshots.repository
+            for stray in {await repository.head(), await workdir.worktree.tip()} - {tip}:
+                if stray and not await repository.is_ancestor(stray, tip):
+                    ref = f"refs/waypost/{task.id}/commit-{stray[:7]}"
+                    await repository.git.run("update-ref", ref, stray)
+                    moved = f"Commit {stray[:7]} is not Waypost's, and is kept as {ref}"
+                    await self.run_log.emit("reclaimed", f"{moved}. Its changes go to review")
+            failure = await self._undo_rewind(task, workdir, tip)
+            await workdir.worktree.reclaim(tip)
+            workdir.forget_snapshot()
+        return workdir, failure
+
+    async def make_ready(self, task: Task, node: Node, aside: bool) -> Lane | None:
+        """Prepare the place of the node's next attempt."""
+        lane, tip = node.lane, run_of(task).tip
+        if aside and tip and not lane:
+            lane = Lane(number=step_scheduling.free_lane(task), base=tip)
+            # It may stand at an earlier commit, with the work of a step that was dropped in it.
+            await self._clear(task, await self.workdirs.open(task, lane), tip.tree, None)
+        workdir = await self.workdir(task, lane)
+        if node.from_saved and node.saved_ref and workdir.worktree:
+            repository = workdir.snapshots.repository
+            saved, old = [await repository.tree_of(node.saved_ref + up) for up in ("", "^")]
+            onto = lane.base if lane else tip
+            assert onto
+            tree, clashes = await combined(workdir.snapshots, old, saved, onto.tree)
+            await self._clear(task, workdir, tree, None)
+            if clashes:
+                message = f"Left as committed, having changed since: {listed(clashes)}"
+                await self.run_log.emit("restored", message)
+        return lane
+
+    async def combine(self, task: Task, node: Node) -> None:
+        lane, tip = node.lane, run_of(task).tip
+        assert lane
+        assert tip
+        source, workdir = await self.workdir(task, lane), await self.workdir(task)
+        # What the checks are known to leave is no more the agent's work for lying in a lane.
+        source.artifacts |= workdir.artifacts
+        work = await source.snapshot(fresh=True)
+        tree, clashes = await combined(workdir.snapshots, lane.base.tree, work, tip.tree)
+        since = await workdir.snapshots.repository.git.text(
+            "rev-list", f"{lane.base.commit}..{tip.commit}", "--"
+        )
+        beside = [other.id for other in task.nodes if other.commit in since.split()]
+        ref = await self._keep(task, source, node.id) if clashes else None
+        await self._clear(task, workdir, tree, None)
+        moved = partial(
+            runs.combine, node_id=node.id, attempt=node.attempt, onto=tip, beside=beside
+        )
+        if clashes:
+            failure = (
+                f"It conflicts with what was committed meanwhile, in {listed(clashes)}. Those "
+                f"files are now as committed, and the rest of the work is kept. See {ref}."
+            )
+            then = partial(runs.fail_attempt, failure=failure)
+        else:
+            then = partial(runs.hand_in, review_id=review_id(), report=node.report)
+        if await self.run_log.change(moved, partial(then, node_id=node.id, attempt=node.attempt)):
+            await source.reset(lane.base.tree)
+        else:
+            await workdir.reset(tip.tree)
+
+    async def commit(self, task: Task) -> None:
+        workdir, parent, tree = await self.workdirs.open(task), _commit_of(task), task.accepted_tree
+        assert workdir.worktree
+        assert tree
+        if not await workdir.worktree.has_committed(tree, parent):
+            await self.workdir(task)
+        try:
+            commit = await workdir.worktree.commit(tree, parent, commit_message(task), workdir.env)
+        except Refusal as refusal:
+            advice = (
+                f"`waypost resume {task.id}` tries the commit again; "
+                f'`waypost task rework "..." --task {task.id}` first sends the work back.'
+            )
+            await self.run_log.pause("stepFailed", refusal.message, advice)
+            return
+        if await workdir.snapshot() != tree:
+            # A person accepted an attempt that had been set aside, or that has changed since.
+            if (old := run_of(task).tip) and await workdir.snapshot(fresh=True) != old.tree:
+                await self._keep(task, workdir, None)
+            await workdir.reset(tree)
+        tip = Base(tree=tree, commit=commit, branch=task.branch)
+        await self.run_log.tasks.change(task.id, partial(runs.commit, tip=tip))
+
+    async def set_aside(self, task: Task, node_id: str) -> None:
+        lane = next((node.lane for node in task.nodes if node.id == node_id), None)
+        if base := lane.base if lane else run_of(task).tip:
+            await self._clear(task, await self.workdir(task, lane), base.tree, node_id)
+        await self.run_log.change(partial(runs.vacate, node_id=node_id))
+
+    async def tidy(self, task: Task) -> None:
+        """With its worktree gone, the branch can be checked out anywhere."""
+        if not (run_of(task).tip and task.branch):
+            return
+        for lane in (*self.workdirs.lanes(task), None):
+            try:
+                kept = await self._vacate(task, lane)
+            except (Refusal, GitError, OSError) as error:
+                kept = str(error)
+            if kept:
+                path = self.workdirs.path(task, lane)
+                await self._warn(f"{path} stays. {kept} `waypost clean` tries again.")
+
+    async def _vacate(self, task: Task, lane: int | None) -> str | None:
+        """Remove one worktree, or say why not."""
+        abandoned = lane or task.state == "cancelled"
+        workdir = await self.workdirs.as_it_is(task, lane) if abandoned else None
+        if workdir and (ref := await self._keep(task, workdir, None)):
+            await workdir.reset(await workdir.snapshots.repository.tree_of(f"{ref}^"))
+            await self._warn(f"`git show {ref}` shows the work that was left.")
+        if not (kept := await self.workdirs.unsaved(task, lane)):
+            await self.workdirs.close(task, lane=lane, delete_branch=lane is not None)
+        return kept
+
+    async def _warn(self, text: str) -> None:
+        await self.run_log.change(partial(runs.warn, text=text))
+
+    async def _undo_rewind(self, task: Task, workdir: Workdir, tip: str) -> str | None:
+        store = workdir.snapshots
+        if await store.repository.head() == tip:
+            return None
+        work = await workdir.snapshot(fresh=True)
+        missing, edited = await rewind_detection.undone(store, tip, work)
+        if not (paths := [*missing, *edited]):
+            return None
+        ref = await self._keep(task, workdir, None) if edited else None
+        await workdir.reset(await store.graft(work, await store.repository.tree_of(tip), paths))
+        left = "The worktree was moved to a commit that lacks accepted steps"
+        await self.run_log.emit("restored", f"{left}. Put back: {listed(paths)}")
+        if not edited:
+            return None
+        saved = f" See {ref}." if ref else ""
+        return (
+            f"{left}. {listed(edited)}: now as committed, so make your change there again, without "
+            f"switching branch or resetting. The rest of the work is kept.{saved}"
+        )
+
+    async def _clear(self, task: Task, workdir: Workdir, tree: str, node_id: str | None) -> None:
+        if await workdir.snapshot(fresh=True) != tree:
+            await self._keep(task, workdir, node_id)
+            await workdir.reset(tree)
+
+    async def _keep(self, task: Task, workdir: Workdir, node_id: str | None) -> str | None:
+        """Save the worktree's uncommitted files under a ref, if there are any."""
+        assert workdir.worktree
+        repository, tree = workdir.snapshots.repository, await workdir.snapshot()
+        head = await repository.head() or _commit_of(task)
+        if tree == await repository.tree_of(head):
+            return None
+        found = (
+            f"{n}.{node.attempt}" for n, node in enumerate(task.nodes, 1) if node.id == node_id
+        )
+        ref = f"refs/waypost/{task.id}/attempt-{next(found, 'left')}-{tree[:7]}"
+        await workdir.worktree.save(
+            tree, head, ref, f"Work on task {task.id} that was not accepted"
+        )
+        await self.run_log.tasks.change(task.id, partial(runs.shelve, ref=ref, node_id=node_id))
+        return ref
+
+
+async def combined(store: SnapshotStore, old: str, work: str, onto: str) -> tuple[str, list[str]]:
+    """The changes from `old` to `work`, made on `onto`; and the files left out, as both changed."""
+    if old == onto:
+        return work, []
+    ours, theirs, differing = [
+        await rewind_detection.changed_paths(store, a, b)
+        for a, b in ((old, work), (old, onto), (work, onto))
+    ]
+    folders = {str(folder) for path in theirs for folder in PurePosixPath(path).parents}
+    clashes = {
+        path
+        for path in ours & differing
+        if path in theirs or path in folders or theirs & {*map(str, PurePosixPath(path).parents)}
+    }
+    return await store.graft(onto, work, sorted(ours - clashes)), sorted(clashes)
+
+
+def _commit_of(task: Task, lane: Lane | None = None) -> str:
+    base = lane.base if lane else run_of(task).tip
+    return (base and base.commit) or ""

@@ -1,0 +1,83 @@
+"""What a worker says, kept as events of the subject `output:TASK`, so it can be followed live."""
+
+import asyncio
+from collections import deque
+from datetime import UTC, datetime
+from typing import Self
+
+from waypost_protocol.events import Event
+from waypost_protocol.tasks import Node
+from waypost_server.agents.agent import MOST_ACTIVITY_LINES
+from waypost_server.execution.conducted.run_log import RunLog
+from waypost_server.redaction import KeyBlocks, Redactor
+from waypost_server.workspace.processes import Env
+
+HEAD_CHARACTERS = 256_000
+TAIL_LINES = 100
+LONGEST_LINE = 4_000
+# Lines are redacted before they are cut. This much beyond the cut holds the rest of any secret.
+MARGIN = 4_000
+BATCH_SECONDS = 0.1
+
+
+class Transcript:
+    """Of one attempt: its beginning as it comes and, after a flood, its last lines."""
+
+    def __init__(self, run_log: RunLog, node: Node, env: Env, labelled: bool) -> None:
+        self._book = run_log
+        self._node = node
+        self._label = f"[{node.id}] " if labelled else ""
+        self._redact = Redactor(env)
+        self._blocks = KeyBlocks()
+        self._room = HEAD_CHARACTERS
+        self._batch: list[str] = []
+        self._tail: deque[str] = deque(maxlen=TAIL_LINES)
+        self._overflow = 0
+        self._notes = 0
+        self._timer: asyncio.TimerHandle | None = None
+        self._writes: list[asyncio.Future[None]] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if (left_out := self._overflow - len(self._tail)) > 0:
+            self._batch.append(f"[... {left_out:,} lines left out ...]")
+        self._batch += self._tail
+        self._flush()
+        await asyncio.gather(*self._writes, return_exceptions=True)
+
+    def note(self, activity: str) -> None:
+        """A short line for the task's own log."""
+        if self._notes < MOST_ACTIVITY_LINES:
+            self._notes += 1
+            self._writes.append(self._book.emit_activity(self._label + activity))
+
+    def write(self, line: str) -> None:
+        line = self._blocks(line[: LONGEST_LINE + MARGIN])
+        if self._room <= 0:
+            self._overflow += 1
+            self._tail.append(line)
+            return
+        self._room -= len(line) + 1
+        self._batch.append(line)
+        if not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(BATCH_SECONDS, self._flush)
+
+    def _flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        lines, self._batch, self._timer = self._batch, [], None
+        if not lines:
+            return
+        safe = self._redact("\n".join(lines)).split("\n")
+        text = "\n".join(s if len(s) <= LONGEST_LINE else f"{s[:LONGEST_LINE]}…" for s in safe)
+        event = Event(
+            subject=f"output:{self._book.task_id}",
+            kind="agent/output",
+            summary=f"Output of {self._node.id}, attempt {self._node.attempt}",
+            at=datetime.now(UTC),
+            by="agent",
+            data={"nodeId": self._node.id, "attempt": self._node.attempt, "text": text},
+        )
+        self._writes.append(self._book.store.commit([event]))

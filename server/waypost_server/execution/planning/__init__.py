@@ -1,0 +1,1 @@
+"""Has a model draft a plan, or rewrite the pending steps of one."""

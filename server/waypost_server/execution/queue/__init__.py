@@ -1,0 +1,1 @@
+"""Starts queued runs as slots come free."""

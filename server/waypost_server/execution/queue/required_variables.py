@@ -1,0 +1,52 @@
+"""Which variables a queued task cannot do without, and the file that keeps them over a restart."""
+
+import re
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.tasks import Task
+from waypost_server.config import files
+from waypost_server.tasks.commands.runs import run_of
+from waypost_server.tasks.lifecycle import all_checks
+from waypost_server.workspace.processes import Env
+from waypost_server.workspace.sandbox import VARIABLES
+
+# A service lacks most of what a shell has. These are the kinds whose loss changes the work.
+_TELLING = re.compile(
+    r"(?:^|_)(?:KEY|TOKEN|SECRET|PASS|PASSWORD|PAT|CREDENTIALS?|URL|URI|DSN|PROXY|ENDPOINT)(?:_|$)"
+    r"|APIKEY|^(?:ANTHROPIC|OPENAI|CODEX|GEMINI|GOOGLE|AWS|AZURE)_|^CLAUDE_(?:CONFIG|CODE_USE)_",
+    re.IGNORECASE,
+)
+_OF_A_SESSION = re.compile(
+    r"(?:WAYPOST|VSCODE|STARSHIP|ITERM|KITTY|TERM|TMUX|SSH|GNOME|DEBUGINFOD)_|(?:OLD)?PWD$"
+)
+_ASSIGNMENT = re.compile(r"(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(?:\"(.*)\"|'(.*)'|(.*))")
+
+
+class Needed(BaseModel):
+    """Names only."""
+
+    names: list[str] = []
+
+
+def needed(task: Task, env: Env) -> Needed:
+    run = run_of(task)
+    commands = [run.agent_command, run.setup, *(check.run for check in all_checks(task))]
+    mentioned = set(re.findall(r"\w+", " ".join(filter(None, commands))))
+    names = (name for name in env if env[name] and (name in mentioned or _TELLING.search(name)))
+    lasting = (name for name in names if name != "_" and not _OF_A_SESSION.match(name))
+    return Needed(names=sorted(name for name in lasting if name not in VARIABLES))
+
+
+def read(path: Path) -> dict[str, str]:
+    """`NAME=value` lines. Nothing is expanded, and no fault quotes a value."""
+    found = {}
+    text = files.read(path, "invalidConfig").decode("utf-8-sig", errors="replace")
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if line and not line.startswith("#"):
+            if "\0" in line or not (match := _ASSIGNMENT.fullmatch(line)):
+                raise Refusal("invalidConfig", f"Line {number} of {path} is not NAME=value.")
+            found[match[1]] = match[2] or match[3] or match[4] or ""
+    return found

@@ -1,0 +1,196 @@
+"""Starts queued tasks as slots come free. The queue is a field of each task, and so as durable."""
+
+import asyncio
+import logging
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.conduct import EnqueueParams, QueueEntry, QueueListing
+from waypost_protocol.tasks import PauseReason, Queued, Task
+from waypost_server.config.keys import UserKeys
+from waypost_server.execution.conducted.conductor import Conductor
+from waypost_server.execution.queue import required_variables
+from waypost_server.execution.queue.required_variables import Needed
+from waypost_server.store import Record
+from waypost_server.tasks import budgets
+from waypost_server.tasks.commands import controls, runs
+from waypost_server.tasks.commands.runs import run_of
+from waypost_server.tasks.factory import TaskFactory
+from waypost_server.tasks.lifecycle import Command, Draft, is_conducted
+from waypost_server.workspace.processes import Env
+
+log = logging.getLogger(__name__)
+
+KIND = "variables"
+SLOT = "a slot"
+TOMORROW = "tomorrow's budget"
+# The date and the configuration change without an event.
+LOOK_AGAIN_SECONDS = 60
+
+
+@dataclass
+class TaskQueue:
+    factory: TaskFactory
+    conductor: Conductor
+    busy: bool = False
+    """Whether some entry will start with no person's doing."""
+    _ids: set[str] = field(default_factory=set)
+    _news: asyncio.Event = field(default_factory=asyncio.Event)
+    _serving: asyncio.Task[None] | None = None
+
+    def open(self) -> None:
+        for task in self.factory.tasks.unfinished():
+            self._follow(task)
+        self.factory.tasks.observers.append(self._follow)
+        self._serving = asyncio.create_task(self._serve())
+
+    async def close(self) -> None:
+        if self._serving:
+            self._serving.cancel()
+            await asyncio.wait([self._serving])
+
+    async def add(self, task: Task | None, params: EnqueueParams, env: Env) -> Task:
+        await self._require_order(task, params.after)
+        enqueue: Command = partial(self._enqueue, params=params)
+        resume: list[Command] = [controls.resume] if task and task.pause else []
+        # Not started before what it needs is on record.
+        async with self.factory.tasks.lock("queue"):
+            if not task:
+                task = await self.conductor.create(params, env, enqueue)
+            elif not task.run:
+                task = await self.conductor.run(task, params, env, enqueue, *resume)
+            else:
+                if any((params.agent, params.agent_command, params.model, params.parallel)):
+                    raise Refusal("invalidParams", f"Task {task.id} keeps its agent and its lanes.")
+                commands = [*await self.conductor.bounds(task, params), enqueue]
+                task = await self.conductor.proceed(task.id, [*commands, *resume], env)
+            needed = required_variables.needed(task, env)
+            await self.factory.store.commit(records=[Record(KIND, task.id, needed)])
+        return task
+
+    async def listing(self) -> QueueListing:
+        entries = [
+            QueueEntry(
+                task_id=task.id,
+                objective=task.objective,
+                cwd=task.cwd,
+                priority=task.queued.priority,
+                queued_at=task.queued.at,
+                waits_for=await self._waits_for(task),
+            )
+            for task in await self._entries()
+            if task.queued
+        ]
+        return QueueListing(running=self._running(), entries=entries)
+
+    def _enqueue(self, draft: Draft, params: EnqueueParams) -> None:
+        """Behind those that wait already, even if the clock has been set back since."""
+        waiting = (task.queued for task in self.factory.tasks.unfinished() if task.queued)
+        at = max([draft.now, *(entry.at + timedelta(microseconds=1) for entry in waiting)])
+        draft.task.queued = draft.task.queued or Queued(at=at, priority=params.priority)
+        runs.enqueue(draft, priority=params.priority, after=params.after)
+
+    def _follow(self, task: Task) -> None:
+        (self._ids.add if task.queued else self._ids.discard)(task.id)
+        if self._ids or self.busy:
+            self._news.set()
+
+    async def _serve(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LOOK_AGAIN_SECONDS if self._ids else None):
+                    await self._news.wait()
+            self._news.clear()
+            try:
+                async with self.factory.tasks.lock("queue"):
+                    await self._fill()
+            except Exception:
+                log.exception("The queue could not be served")
+
+    async def _fill(self) -> None:
+        waiting = False
+        for task in await self._entries():
+            earlier = [await self.factory.tasks.get(id) for id in run_of(task).after]
+            lost = next((other for other in earlier if other.state == "cancelled"), None)
+            if lost and not task.pause:
+                message = f"It was to follow task {lost.id}, which is cancelled."
+                await self._turn_away(task, "escalated", message, lost.id)
+            elif (obstacle := await self._waits_for(task)) == SLOT and self._has_slot():
+                await self._start(task)
+            else:
+                waiting |= obstacle in (SLOT, TOMORROW)
+        self.busy = waiting
+
+    async def _start(self, task: Task) -> None:
+        environments = self.factory.environments
+        try:
+            if not environments.is_known(task.id):
+                await environments.renew(task.id, await self._restored(task))
+            await self.conductor.start_queued(task.id)
+        except Refusal as refusal:
+            await self._turn_away(task, "setup", refusal.message)
+
+    async def _restored(self, task: Task) -> Env:
+        """The environment that it was queued with went with the last daemon."""
+        projects, env = self.factory.projects, dict(os.environ)
+        if name := projects.user().env_file:
+            env |= required_variables.read(projects.user_file.parent / Path(name).expanduser())
+        needed = await self.factory.store.get(KIND, task.id, Needed) or Needed()
+        if gone := [name for name in needed.names if not env.get(name)]:
+            raise Refusal(
+                "setup",
+                f"It was queued with {', '.join(gone)}, which the restarted daemon lacks. "
+                f"Keep such variables in a file, named as `env_file` in {projects.user_file}.",
+            )
+        return env
+
+    async def _turn_away(
+        self, task: Task, reason: PauseReason, message: str, without: str | None = None
+    ) -> None:
+        advice = (
+            f"`waypost resume {task.id}` runs it now; "
+            f"`waypost queue add --task {task.id}` queues it again."
+        )
+        pause = partial(controls.pause, reason=reason, message=message, next=advice)
+        with suppress(Refusal):
+            await self.factory.tasks.change(task.id, pause, partial(runs.dequeue, without=without))
+
+    async def _entries(self) -> list[Task]:
+        tasks = [await self.factory.tasks.get(id) for id in list(self._ids)]
+        keys = {t.id: (-t.queued.priority, t.queued.at) for t in tasks if t.queued}
+        return sorted((task for task in tasks if task.queued), key=lambda task: keys[task.id])
+
+    async def _waits_for(self, task: Task) -> str:
+        if not runs.is_due(task):
+            return "a person"
+        for id in run_of(task).after:
+            if (await self.factory.tasks.get(id)).state != "complete":
+                return f"task {id}"
+        return TOMORROW if budgets.day_exhausted(task, self.factory.tasks.today()) else SLOT
+
+    def _running(self) -> list[str]:
+        return [task.id for task in self.factory.tasks.unfinished() if is_conducted(task)]
+
+    def _has_slot(self) -> bool:
+        try:
+            slots = self.factory.projects.user().queue_slots
+        except Refusal:
+            slots = UserKeys().queue_slots
+        return len(self._running()) < slots
+
+    async def _require_order(self, task: Task | None, after: list[str]) -> None:
+        seen, waiting = set(), list(after)
+        while waiting:
+            other = await self.factory.tasks.get(waiting.pop())
+            if task and other.id == task.id:
+                raise Refusal("invalidParams", f"Task {task.id} would have to wait for itself.")
+            if other.state == "cancelled" and other.id in after:
+                raise Refusal("invalidState", f"Task {other.id} is cancelled: none can follow it.")
+            if other.id not in seen:
+                seen.add(other.id)
+                waiting += other.run.after if other.run else []

@@ -1,0 +1,56 @@
+"""Ids for the calls of a harness that gives none, so that each result finds its call."""
+
+import asyncio
+import secrets
+
+from pydantic import BaseModel
+
+from waypost_protocol.methods.session import BeforeToolParams
+from waypost_server.runtime.matching import digest
+from waypost_server.store import Record, Store
+
+KIND = "hookCalls"
+MOST_ALIKE = 16
+
+
+class Running(BaseModel):
+    """Identical calls with no result yet. Stored, since a call may outlast the daemon."""
+
+    ids: list[str] = []
+
+
+class CallIds:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._turn = asyncio.Lock()
+
+    async def began(self, call: BeforeToolParams) -> None:
+        async with self._turn:
+            ids = await self._running(call)
+            await self._keep(call, [*ids, call.call_id][-MOST_ALIKE:])
+
+    async def ended(self, call: BeforeToolParams) -> str | None:
+        """The newest, because a call that the person refused never ends."""
+        async with self._turn:
+            if not (ids := await self._running(call)):
+                return None
+            await self._keep(call, ids[:-1])
+            return ids[-1]
+
+    async def _running(self, call: BeforeToolParams) -> list[str]:
+        return (await self._store.get(KIND, _key(call), Running) or Running()).ids
+
+    async def _keep(self, call: BeforeToolParams, ids: list[str]) -> None:
+        record = Record(KIND, _key(call), Running(ids=ids) if ids else None, call.session_id)
+        await self._store.commit(records=[record])
+
+
+def new_id() -> str:
+    return f"c-{secrets.token_hex(6)}"
+
+
+def _key(call: BeforeToolParams) -> str:
+    """The person may change an edit before allowing it, so its text does not count."""
+    tool = call.tool
+    target = tool.command or (tool.kind == "edit" and tool.paths) or tool.input
+    return digest(call.session_id, tool.name, target)

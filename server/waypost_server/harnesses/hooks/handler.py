@@ -1,0 +1,217 @@
+"""One payload in, one reply out. Whatever goes wrong on the way, the agent is let go on."""
+
+import asyncio
+import json
+import logging
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.session import (
+    BeforeToolParams,
+    CloseParams,
+    OpenParams,
+    PromptParams,
+    TurnEndParams,
+)
+from waypost_server.config.projects import Projects
+from waypost_server.harnesses import adapters
+from waypost_server.harnesses.adapters import cursor, tools
+from waypost_server.harnesses.adapters.adapter import (
+    Adapter,
+    Answer,
+    Event,
+    Idle,
+    Json,
+    Result,
+    Said,
+    text,
+)
+from waypost_server.harnesses.hooks import call_ids, impersonation, timeouts
+from waypost_server.harnesses.hooks.review_wait import ReviewWait
+from waypost_server.harnesses.hooks.session_cache import CachedSession, SessionCache
+from waypost_server.harnesses.session_api import SessionApi
+from waypost_server.runtime.matching import digest
+from waypost_server.tasks.environments import Env, Environments
+
+log = logging.getLogger(__name__)
+
+WAKES = 2
+
+
+@dataclass(frozen=True)
+class HookOutput:
+    """What the hook process is to print, and end with."""
+
+    out: str = ""
+    err: str = ""
+    code: int = 0
+    begins: bool = False
+    """A session begins, which is a good moment to replace an outdated daemon."""
+
+
+class Hooks:
+    def __init__(
+        self, sessions: SessionApi, environments: Environments, projects: Projects
+    ) -> None:
+        self._environments, self._projects = environments, projects
+        self.sessions = sessions
+        self.cache = SessionCache()
+        self._endings = ReviewWait(sessions)
+        self._pairing = call_ids.CallIds(sessions.queries.session_log.store)
+        self._ending: set[str] = set()
+        self._probes: set[str] = set()
+
+    @contextmanager
+    def probe(self) -> Iterator[str]:
+        """A session whose tool calls are denied with its id, and leave no trace."""
+        self._probes.add(id := f"doctor-{secrets.token_hex(8)}")
+        try:
+            yield id
+        finally:
+            self._probes.discard(id)
+
+    async def answer(self, harness: str, payload: Json, cwd: str, env: Env) -> HookOutput:
+        """`env` becomes the environment that the checks of the session's task run in."""
+        adapter = adapters.named(harness)
+        if cursor.is_caller(payload):
+            adapter = cursor.ADAPTER
+        if not text(payload, "cwd").startswith("/"):
+            payload["cwd"] = cwd
+        try:
+            events = list(adapter.read(payload))
+        except ValidationError as error:
+            field = ".".join(map(str, error.errors()[0]["loc"]))
+            return HookOutput(err=f"Waypost ignored this event: it has no usable {field}.\n")
+        if not events:
+            return HookOutput()
+        last = events[-1]
+        if last.session_id in self._probes:
+            return _reply(adapter, payload, last, Answer(refusal=last.session_id))
+        cached = self.cache.of(last.session_id)
+        cached.env = env
+        if not isinstance(last, Idle | Said | CloseParams):
+            cached.events, cached.unheard = cached.events + 1, False
+        if task := self.sessions.queries.tasks.of_session(last.session_id):
+            self._environments.remember(task.id, env)
+        try:
+            seconds = await timeouts.seconds_for(last, self.sessions.configs, self._projects)
+            async with asyncio.timeout(seconds):
+                for event in events:
+                    event.harness = adapter.name
+                    answer = await self._take(adapter, payload, event, cached)
+        except Exception as error:
+            full = isinstance(error, Refusal) and error.reason == "limit"
+            # What the guard has no room to hold must not reach the agent instead.
+            holds = full and isinstance(last, PromptParams)
+            answer = Answer(refusal=str(error)) if holds else _skipped(error, cached)
+        held = answer.refusal if isinstance(last, PromptParams) else None
+        if (message := held or answer.message) and not adapter.shows(last, answer):
+            self._endings.tell(message, env)
+        return _reply(adapter, payload, last, answer)
+
+    async def _take(
+        self, adapter: Adapter, payload: Json, event: Event, cached: CachedSession
+    ) -> Answer:
+        sessions, env = self.sessions, cached.env
+        match event:
+            case BeforeToolParams():
+                return await self._before(event, cached)
+            case Result():
+                return await self._after(event, cached)
+            case PromptParams():
+                result = await sessions.prompt(event, "harness", env)
+                # A control that lets work go on starts the turn that does it.
+                if result.decision == "admit" or (result.decision == "handled" and result.context):
+                    return Answer(context=result.context, message=result.message)
+                return Answer(refusal=result.message or "Waypost has handled this.")
+            case TurnEndParams():
+                return await self._end(adapter, payload, event, cached)
+            case Idle():
+                return await self._endings.wake(event, cached)
+            case OpenParams():
+                opened = await sessions.open(event, "harness", env)
+                return Answer(context=opened.context, message=opened.message)
+            case Said():
+                cached.said = event.text
+            case CloseParams():
+                self.cache.pop(event.session_id, None)
+                # A harness also reports the end of agents of its own, which never began.
+                if await sessions.queries.session_log.find(event.session_id):
+                    await sessions.close_session(event, "harness", env)
+        return Answer()
+
+    async def _before(self, call: BeforeToolParams, cached: CachedSession) -> Answer:
+        supervised = self.sessions.queries.tasks.of_session(
+            call.parent_session_id or call.session_id
+        )
+        if supervised and impersonation.speaks_for_the_person(call.tool):
+            return Answer(refusal=f"Waypost: {impersonation.REASON}")
+        if unnamed := call.call_id == tools.NO_ID:
+            call.call_id = call_ids.new_id()
+        result = await self.sessions.before_tool(call, "harness", cached.env)
+        if result.decision == "deny":
+            return Answer(refusal=f"Waypost: {result.reason}")
+        cached.announce(call)
+        if unnamed:
+            await self._pairing.began(call)
+        if tools.own(call.tool.name) and isinstance(call.tool.input, dict):
+            return Answer(tied=call.tool.input | {tools.SESSION_ARGUMENT: call.session_id})
+        return Answer()
+
+    async def _after(self, result: Result, cached: CachedSession) -> Answer:
+        call, known = result.call, result.call_id in cached.running
+        if call and call.call_id == tools.NO_ID:
+            known = bool(id := await self._pairing.ended(call))
+            call.call_id = result.call_id = id or call_ids.new_id()
+        cached.running.pop(result.call_id, None)
+        if call and not known:
+            # If it was announced after all, this changes nothing.
+            call.harness = result.harness
+            await self.sessions.before_tool(call, "harness", cached.env)
+        notices = (await self.sessions.after_tool(result, "harness", cached.env)).notices
+        # One of Waypost's own tools may just have given the same verdict.
+        given = result.output or "" if call and tools.own(call.tool.name) else ""
+        news = [f"[Waypost] {notice.text}" for notice in notices if notice.text not in given]
+        return Answer(context="\n\n".join(news) or None)
+
+    async def _end(
+        self, adapter: Adapter, payload: Json, ending: TurnEndParams, cached: CachedSession
+    ) -> Answer:
+        # A hook that is installed twice is called twice at once, and one answer is enough.
+        if (key := digest(payload)) in self._ending:
+            return Answer()
+        self._ending.add(key)
+        try:
+            unfinished, cached.running = cached.running, {}
+            for result in adapter.unreported(payload, unfinished) if unfinished else ():
+                await self.sessions.after_tool(result, "harness", cached.env)
+            ending.last_message, cached.said = ending.last_message or cached.said, None
+            return await self._endings.end(ending, cached, adapter.waits_for_ever)
+        finally:
+            self._ending.discard(key)
+
+
+def _reply(adapter: Adapter, payload: Json, event: Event, answer: Answer) -> HookOutput:
+    if isinstance(event, Idle):
+        return HookOutput(err=answer.refusal, code=WAKES) if answer.refusal else HookOutput()
+    begins = isinstance(event, OpenParams) and not (event.compacted or event.parent_session_id)
+    return HookOutput(out=f"{json.dumps(adapter.write(payload, event, answer))}\n", begins=begins)
+
+
+def _skipped(error: Exception, cached: CachedSession) -> Answer:
+    if isinstance(error, Refusal):
+        why = error.message
+    elif isinstance(error, TimeoutError):
+        why = "It took too long."
+    else:
+        log.error("A hook failed", exc_info=error)
+        why = f"An internal fault ({type(error).__name__}); the daemon's log has the details."
+    kind = error.reason if isinstance(error, Refusal) else type(error).__name__
+    told = kind in cached.warned
+    cached.warned.add(kind)
+    return Answer(message=None if told else f"Waypost let an event pass unchecked. {why}")

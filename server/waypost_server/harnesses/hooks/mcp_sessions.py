@@ -1,0 +1,77 @@
+"""Which session an MCP call comes from, and how that session's task stands."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.harness import Located, LocateParams
+from waypost_protocol.tasks import Task
+from waypost_server.execution.attached import messages
+from waypost_server.harnesses.hooks.handler import Hooks
+from waypost_server.harnesses.hooks.session_cache import signature
+from waypost_server.sessions import records
+from waypost_server.sessions.records import StoredSession
+from waypost_server.sessions.session_config import project_of
+from waypost_server.tasks.lifecycle import UNFINISHED
+
+MOST_SEARCHED = 1000
+NO_TASK = "This session has no task. Create one only if the user asks for supervision."
+
+
+async def locate(hooks: Hooks, params: LocateParams) -> Located:
+    state = await _session(hooks, params)
+    cwd = (state and (state.last_cwd or state.cwd)) or params.cwd
+    owner = state.family if state else None
+    if state and state.cwd and project_of(cwd) != project_of(state.cwd):
+        cwd = state.cwd
+    task = await _task(hooks, owner, cwd)
+    found = Located(
+        session_id=state.id if state else None,
+        owner_id=owner,
+        cwd=cwd,
+        brief=NO_TASK,
+        verdict=NO_TASK,
+    )
+    if task:
+        found.task_id = task.id
+        found.verdict = (
+            messages.verdict(task) if task.state != "cancelled" else messages.standing(task)
+        )
+        found.brief = messages.brief(task) if task.state in UNFINISHED else found.verdict
+    return found
+
+
+async def _session(hooks: Hooks, params: LocateParams) -> StoredSession | None:
+    """The hook that announced this very call is the best witness."""
+    session_log, cache = hooks.sessions.queries.session_log, hooks.cache
+    wanted = signature(params.tool, params.arguments) if params.tool else ""
+    by_id = [id for id, each in cache.items() if params.call_id in each.running]
+    alike = [id for id, each in cache.items() if wanted in each.running.values()]
+    if id := (by_id[-1] if by_id else params.session_id or (len(alike) == 1 and alike[0])):
+        live, now = await session_log.find(id), datetime.now(UTC)
+        return live.state if live else StoredSession(id=id, opened_at=now, last_event_at=now)
+    project = project_of(params.cwd)
+    states, _ = await session_log.store.page(
+        records.SESSION, StoredSession, live=True, limit=MOST_SEARCHED
+    )
+    here = [s for s in states if not s.ancestors and s.cwd and project_of(s.cwd) == project]
+    here = [s for s in here if s.id in alike] or [s for s in here if s.working] or here
+    if len(here) > 1:
+        raise Refusal(
+            "ambiguous",
+            "Several sessions are open here, and nothing tells which of them is calling. "
+            "Ask the user to run `waypost doctor`.",
+        )
+    return here[0] if here else None
+
+
+async def _task(hooks: Hooks, owner: str | None, cwd: str) -> Task | None:
+    """With no session: one that is nobody's, which is what a call with no session creates."""
+    tasks = hooks.sessions.queries.tasks
+    if owner and (task := tasks.of_session(owner)):
+        return task
+    with suppress(Refusal):
+        found, _ = await tasks.page(project_of(cwd), False, None, 100)
+        own = [task for task in found if task.session_id == owner and not task.run]
+        return next((task for task in own if task.state in UNFINISHED), own[0] if own else None)
+    return None

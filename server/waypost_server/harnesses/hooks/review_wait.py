@@ -1,0 +1,91 @@
+"""The end of a turn, when the review may take longer than the harness will wait.
+
+A verdict is collected only by a hook that can still deliver it. Otherwise it stays with the
+session, which gives it to the agent with its next event, and the person is told when it comes.
+"""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.session import TurnEndParams
+from waypost_server.execution.attached import messages
+from waypost_server.harnesses.adapters import commands
+from waypost_server.harnesses.adapters.adapter import Answer, Idle
+from waypost_server.harnesses.hooks import desktop_notifications
+from waypost_server.harnesses.hooks.session_cache import CachedSession
+from waypost_server.harnesses.session_api import SessionApi
+from waypost_server.redaction import Redactor
+from waypost_server.tasks.environments import Env
+
+WAIT_VARIABLE = "WAYPOST_REVIEW_WAIT"
+USUAL_WAIT = commands.STOP_SECONDS - 30
+LONGEST_WAIT = 3600
+
+
+class ReviewWait:
+    def __init__(self, sessions: SessionApi) -> None:
+        self._sessions = sessions
+        self._tasks = sessions.queries.tasks
+        self._background: set[asyncio.Task[None]] = set()
+
+    async def end(self, params: TurnEndParams, cached: CachedSession, patient: bool) -> Answer:
+        seconds = LONGEST_WAIT if patient else _wait_in(cached.env)
+        params.wait_ms, events = int(1000 * seconds), cached.events
+        try:
+            result = await self._sessions.turn_end(params, "harness", cached.env)
+            while patient and result.decision == "pending" and cached.events == events:
+                result = await self._sessions.turn_end(params, "harness", cached.env)
+        except asyncio.CancelledError:
+            self._leave(params.session_id, cached)
+            raise
+        if result.decision != "pending":
+            return Answer(refusal=result.prompt, message=result.message)
+        self._leave(params.session_id, cached)
+        return Answer(
+            message="Waypost's review is still running, so nothing is accepted yet. Its verdict "
+            "reaches the agent with your next message at the latest; `waypost status` shows it."
+        )
+
+    async def wake(self, idle: Idle, cached: CachedSession) -> Answer:
+        """Wait for the verdict that the last turn did not, and hand it over if work remains."""
+        task, events = self._tasks.of_session(idle.session_id), cached.events
+        if not task or not cached.unheard:
+            return Answer()
+        task = await self._tasks.until(task.id, lambda task: task.state != "reviewing")
+        if cached.events != events or not cached.unheard:
+            return Answer()
+        if task.state not in ("planning", "active"):
+            return Answer()
+        cached.unheard = False
+        params = TurnEndParams(session_id=idle.session_id)
+        answer = await self.end(params, cached, patient=True)
+        if answer.message and not answer.refusal:
+            self.tell(answer.message, cached.env)
+        return answer
+
+    def tell(self, message: str, env: Env) -> None:
+        self._start(desktop_notifications.notify(Redactor(env)(message), env))
+
+    def _leave(self, session_id: str, cached: CachedSession) -> None:
+        cached.unheard = True
+        self._start(self._report(session_id, cached))
+
+    async def _report(self, session_id: str, cached: CachedSession) -> None:
+        task, events = self._tasks.of_session(session_id), cached.events
+        if task and task.state == "reviewing":
+            with suppress(Refusal):
+                task = await self._tasks.until(task.id, lambda task: task.state != "reviewing")
+                if cached.events == events:
+                    self.tell(messages.standing(task), cached.env)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._background.add(running := asyncio.create_task(work))
+        running.add_done_callback(self._background.discard)
+
+
+def _wait_in(env: Env) -> int:
+    given = env.get(WAIT_VARIABLE, "")
+    return min(int(given), USUAL_WAIT) if given.isdecimal() and len(given) < 10 else USUAL_WAIT

@@ -1,0 +1,49 @@
+"""What hooks have lately said of each session. It is kept in memory only: it holds keys."""
+
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from waypost_protocol.methods.session import BeforeToolParams
+from waypost_server.harnesses.adapters import tools
+from waypost_server.runtime.matching import digest
+from waypost_server.tasks.environments import Env
+
+MOST_SESSIONS = 256
+MOST_CALLS = 64
+
+
+@dataclass
+class CachedSession:
+    env: Env = field(default_factory=dict)
+    events: int = 0
+    """How many there have been. Whoever waited can tell from it that the session moved on."""
+    running: dict[str, str | None] = field(default_factory=dict)
+    """Calls with no result yet. Those of Waypost's own tools have their `signature`."""
+    said: str | None = None
+    unheard: bool = False
+    """Its last turn ended before the verdict came."""
+    warned: set[str] = field(default_factory=set)
+    """The kinds of fault that the person has been told of."""
+
+    def announce(self, call: BeforeToolParams) -> None:
+        tool = call.tool
+        # Cursor names an MCP tool without its server.
+        name = tools.own(tool.name) or tool.name.removeprefix("MCP:")
+        self.running[call.call_id] = signature(name, tool.input) if name != tool.name else None
+        if len(self.running) > MOST_CALLS:
+            del self.running[next(iter(self.running))]
+
+
+class SessionCache(OrderedDict[str, CachedSession]):
+    """By session id, the most recently heard of last."""
+
+    def of(self, session_id: str) -> CachedSession:
+        cached = self.setdefault(session_id, CachedSession())
+        self.move_to_end(session_id)
+        if len(self) > MOST_SESSIONS:
+            self.popitem(last=False)
+        return cached
+
+
+def signature(tool: str, arguments: object) -> str:
+    return digest(tool, arguments or {})

@@ -1,0 +1,155 @@
+"""A message on its way to the model: Waypost's own, a control, or one for the guard to screen."""
+
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+
+from waypost_protocol.base import Role
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.session import PromptParams, PromptResult
+from waypost_server.execution.attached import attachments, messages
+from waypost_server.execution.attached.attachments import joined
+from waypost_server.execution.attached.chat_commands import TaskChat
+from waypost_server.execution.attached.turn_end import TurnEnds
+from waypost_server.guard.batches import require_speaker
+from waypost_server.guard.chat_commands import is_command
+from waypost_server.guard.service import Guard
+from waypost_server.runtime import bypass
+from waypost_server.runtime.matching import digest
+from waypost_server.sessions import log_excerpts, message_intent, records, unconfirmed_calls
+from waypost_server.sessions.notices import config_warning, log_notices, take_notices
+from waypost_server.sessions.records import PromptReceipt
+from waypost_server.sessions.session_config import SessionConfigs
+from waypost_server.sessions.session_log import Entry, SessionLog
+from waypost_server.tasks.environments import Env
+from waypost_server.tasks.registry import Tasks
+from waypost_server.text import headline
+
+MOST_MESSAGES_SERVED = 20
+
+_VERBS = {"admit": "", "hold": " (held)", "handled": " (handled by Waypost)"}
+
+
+def _log(entry: Entry, params: PromptParams, result: PromptResult, speaker: str) -> None:
+    """Agents can read the log, so it has neither held text nor a token that may still be live."""
+    summary, shown = f"{speaker}{_VERBS[result.decision]}", None
+    if result.decision == "admit" or (result.decision == "handled" and not is_command(params.text)):
+        shown = log_excerpts.excerpt(params.text, log_excerpts.MESSAGE, entry.redact)
+        summary += f": {headline(shown, 200)}"
+    entry.log(
+        "prompt",
+        summary,
+        messageId=params.message_id,
+        text=shown,
+        source="human" if speaker == "User" else "machine",
+        decision=result.decision,
+    )
+
+
+@dataclass(frozen=True)
+class UserPrompts:
+    session_log: SessionLog
+    configs: SessionConfigs
+    guard: Guard
+    tasks: Tasks
+    chat: TaskChat
+    turns: TurnEnds
+
+    async def take(self, params: PromptParams, role: Role, env: Env) -> PromptResult:
+        async with self.session_log.receive(params, role, env) as entry:
+            state, text, id = entry.state, params.text, params.message_id
+            state.cwd = params.cwd or state.cwd
+            if id:
+                key = records.key(state.id, id)
+                if receipt := await self.session_log.store.get(records.PROMPT, key, PromptReceipt):
+                    if receipt.text == digest(text):
+                        return receipt.answer
+                    id = None
+            ours = await self._is_ours(text, state.id)
+            human = params.source == "human" and role != "agent" and not ours
+            message_id = id or f"m-{secrets.token_hex(6)}"
+            params = params.model_copy(update={"message_id": message_id})
+            if human:
+                result = await self._from_person(entry, params, role)
+            else:
+                result = self._from_machine(entry, ours)
+            _log(entry, params, result, "User" if human else "Waypost" if ours else "Harness")
+            if result.decision == "admit":
+                result = await self._admit(entry, params, result, human)
+            if id:
+                entry.keep(records.PROMPT, id, PromptReceipt(text=digest(text), answer=result))
+            return result
+
+    async def _from_person(self, entry: Entry, params: PromptParams, role: Role) -> PromptResult:
+        state, text = entry.state, params.text
+        expected, state.expects_objective = state.expects_objective, False
+        task = self.tasks.of_session(state.id)
+        decides = await self._has_a_say(params)
+        if decides and (control := message_intent.command_in(text)):
+            return await self.chat.obey(entry, control)
+        if decides and not self.guard.is_holding(state.id):
+            if expected and not task and text.strip() and not text.lstrip().startswith("/"):
+                return await self.chat.start(entry, text)
+            waits = task and task.state == "awaitingApproval" and entry.at >= task.updated_at
+            if waits and message_intent.approves(text):
+                return await self.chat.approve(entry)
+        return await self.guard.screen(params, role, entry.env, task.objective if task else None)
+
+    async def _is_ours(self, text: str, session_id: str) -> bool:
+        """A person who pastes another session's continuation, to ask about it, is still heard."""
+        if task_id := messages.continued_task(text):
+            with suppress(Refusal):
+                return (await self.tasks.get(task_id)).session_id == session_id
+        return False
+
+    async def _has_a_say(self, params: PromptParams) -> bool:
+        """In a shared channel, only the sender that the session is bound to has."""
+        try:
+            require_speaker((await self.guard.windows.ensure(params.session_id)).binding, params)
+        except Refusal:
+            return False
+        return True
+
+    def _from_machine(self, entry: Entry, ours: bool) -> PromptResult:
+        """A continuation may have been queued before its task was paused or ended."""
+        task = self.tasks.of_session(entry.state.id)
+        if ours and (not task or task.pause or task.state == "awaitingApproval"):
+            why = messages.standing(task) if task else "Its task is over."
+            return PromptResult(decision="handled", message=f"Waypost's prompt was dropped. {why}")
+        return PromptResult(decision="admit")
+
+    async def _admit(
+        self, entry: Entry, params: PromptParams, result: PromptResult, human: bool
+    ) -> PromptResult:
+        state = entry.state
+        if human:
+            assert params.message_id
+            served = state.message_ids[1 - MOST_MESSAGES_SERVED :] if state.working else []
+            state.message_ids = [*served, params.message_id]
+            state.hook_stops, state.may_skip_hooks = [], bypass.permitted(params.text)
+            state.absent = {}
+            unconfirmed_calls.never_reported(entry)
+            entry.outside_change()
+        elif not state.working and entry.ancestors:
+            state.message_ids = entry.ancestors[0].state.message_ids
+        entry.begin_turn()
+        rules = await self.configs.at(state.cwd, afresh=human)
+        notices = take_notices(entry, rules.for_session(entry)[0])
+        context = [notice.text for notice in log_notices(entry, notices)]
+        message = [config_warning(entry, rules)]
+        if attached := await attachments.attached(entry, self.tasks):
+            brief = attached.brief()
+            if brief and brief != result.context:
+                context.append(entry.redact(brief))
+            message.append(attached.report())
+            if human and attached.unfinished:
+                asks = not message_intent.command_in(params.text) and message_intent.is_inquiry(
+                    params.text
+                )
+                await self.turns.person_spoke(attached, asks and not result.context)
+        return result.model_copy(
+            update={
+                "context": joined(result.context, *context),
+                "message": joined(result.message, *message),
+            }
+        )

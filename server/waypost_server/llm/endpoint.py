@@ -1,0 +1,77 @@
+"""One `[models.NAME]` table of the user's config.toml."""
+
+from collections.abc import Mapping
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+
+from waypost_protocol.errors import Refusal
+from waypost_server.llm.language_model import LanguageModel
+
+_VENDORS = {
+    "anthropic": ("https://api.anthropic.com", "ANTHROPIC_API_KEY"),
+    "openai-responses": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+}
+
+
+class Endpoint(BaseModel):
+    # Input is hidden from errors because a key may have been pasted where its name belongs.
+    model_config = ConfigDict(
+        extra="forbid", use_attribute_docstrings=True, defer_build=True, hide_input_in_errors=True
+    )
+
+    api: Literal["openai-chat", "openai-responses", "anthropic"]
+    model: str = Field(min_length=1)
+    base_url: str = Field(default="", pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$")
+    """Required for openai-chat. Otherwise the vendor's own by default."""
+    key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    """The variable that holds the key. The vendor's usual one, but only at its own address."""
+    max_tokens: int = Field(default=16_000, gt=0)
+    """The limit on a reply, thinking included."""
+    max_tokens_field: str | None = Field(default=None, min_length=1)
+    """What the server calls that limit, if not the API's usual name."""
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """Further fields for each request, such as `reasoning_effort`."""
+    send_schema: bool = False
+    """Also send the answer's JSON schema as the response format. Some servers reject that."""
+    input_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """US dollars per million input tokens. Without both prices, cost is unknown."""
+    output_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """US dollars per million output tokens."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        url, key_env = _VENDORS.get(self.api, ("", None))
+        self.base_url = self.base_url.rstrip("/") or url
+        if not self.base_url:
+            raise ValueError("openai-chat needs a base_url, such as http://localhost:11434/v1")
+        if self.base_url == url:
+            self.key_env = self.key_env or key_env
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither")
+        return self
+
+    def cost(self, input_tokens: int | None, output_tokens: int | None) -> float | None:
+        """Cached input counts at the full price, so a spend limit errs towards stopping."""
+        if self.input_price is None or self.output_price is None:
+            return None
+        if input_tokens is None or output_tokens is None:
+            return None
+        return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
+
+
+def connect(endpoint: Endpoint, env: Mapping[str, str]) -> LanguageModel:
+    """Sends nothing yet."""
+    from waypost_server.llm.http_model import HttpModel
+
+    if endpoint.key_env is None:
+        return HttpModel(endpoint, None)
+    key = env.get(endpoint.key_env, "").strip()
+    if not (key and key.isascii() and key.isprintable()):
+        problem = "holds characters that no key has" if key else "is not set"
+        raise Refusal(
+            "setup",
+            f"{endpoint.key_env} {problem}. Export the key for {endpoint.model} under that name, "
+            "or change key_env in config.toml.",
+        )
+    return HttpModel(endpoint, key)

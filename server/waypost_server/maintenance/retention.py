@@ -1,0 +1,147 @@
+"""What is deleted with age. A kind of record that is not named here is kept for good."""
+
+import asyncio
+import json
+import logging
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.daemon import Collected, CollectParams
+from waypost_protocol.reviews import Review
+from waypost_protocol.tasks import Task
+from waypost_server.maintenance import objects
+from waypost_server.services import Services
+from waypost_server.store import Record
+
+log = logging.getLogger(__name__)
+
+DAY = 86_400
+FIRST_LOOK = 300
+LONGEST_GAP = 7 * DAY
+"""More than this between two looks may be a clock that jumped, and does not count towards age."""
+
+# What stays: `task` and `review` hold the ids, `session` those that a task or a handoff cites.
+_KEPT = """
+WITH task AS (
+    SELECT id, json_extract(body, '$.sessionId') AS session FROM records
+    WHERE kind = 'task' AND id NOT IN (SELECT value FROM json_each(:forgotten))
+), review AS (
+    SELECT id, body FROM records
+    WHERE kind = 'review'
+        AND (live OR written >= :before OR json_extract(body, '$.taskId') IN (SELECT id FROM task))
+), session AS (
+    SELECT session AS id FROM task WHERE session IS NOT NULL
+    UNION SELECT owner FROM records WHERE kind = 'manifest'
+)
+"""
+_RECORDS = f"""{_KEPT}
+SELECT position FROM records WHERE written < :before AND NOT live AND CASE
+    WHEN kind IN ('task', 'environment') THEN id NOT IN (SELECT id FROM task)
+    WHEN kind IN ('review', 'evidence') THEN id NOT IN (SELECT id FROM review)
+    WHEN kind = 'output' THEN id NOT IN (
+        SELECT coalesce(json_extract(value, '$.outputId'), '')
+        FROM review, json_each(review.body, '$.checks')
+    )
+    WHEN kind IN ('exchange', 'waiver') THEN owner NOT IN (SELECT id FROM task)
+    WHEN kind IN ('result', 'passed', 'request') THEN 1
+    WHEN kind IN ('sessionCall', 'sessionPrompt', 'sessionTurn', 'guardAnswer', 'batch')
+        THEN owner NOT IN (SELECT id FROM session)
+    WHEN kind IN ('session', 'sessionCircuit', 'sessionFacts', 'window')
+        THEN id NOT IN (SELECT id FROM session) AND id NOT IN (
+            SELECT id FROM records WHERE kind = 'session' AND (live OR written >= :before)
+        )
+END
+"""
+_EVENTS = f"""{_KEPT}
+SELECT seq FROM events WHERE written < :before AND subject NOT IN (
+    SELECT 'task:' || id FROM task
+    UNION SELECT 'review:' || id FROM review
+    UNION SELECT 'session:' || id FROM session
+)
+"""
+_FINISHED = """
+SELECT id, json_extract(body, '$.run.worktree') FROM records
+WHERE kind = 'task' AND NOT live AND written < :before
+"""
+_TREES = """
+SELECT DISTINCT json_extract(body, '$.repository'), tree.atom FROM records, json_tree(body) AS tree
+WHERE kind IN ('task', 'review') AND tree.type = 'text'
+    AND tree.key IN ('tree', 'base', 'acceptedTree')
+"""
+_BROKEN = "SELECT id FROM records WHERE kind = :kind AND NOT json_valid(body)"
+_EARLIEST = "SELECT coalesce(min(written), :at) FROM events WHERE seq > :head"
+
+
+class Look(BaseModel):
+    at: float
+    head: int
+    """The last event then. What came later is younger, whatever time it bears."""
+    age: float = 0
+    """Seconds since, as far as they can be believed."""
+
+
+class Looks(BaseModel):
+    """One a day, oldest first."""
+
+    looks: list[Look] = []
+
+
+async def collect(
+    services: Services, params: CollectParams, at_latest: float = float("inf")
+) -> Collected:
+    store = services.store
+    days = services.projects.user().retention_days if params.days is None else params.days
+    before = int(min(time.time() - days * DAY + 1, at_latest))
+    async with services.retention_lock:
+        # The queries look inside these. Reading a damaged one mends it, or sets it aside.
+        for kind, model in (("task", Task), ("review", Review)):
+            for (id,) in await store.select(_BROKEN, {"kind": kind}):
+                with suppress(Refusal):
+                    await store.get(kind, id, model)
+        finished = await store.select(_FINISHED, {"before": before}) if params.tasks else []
+        # A worktree that is still there may hold unsaved work, and only its task leads to it.
+        forgotten = [id for id, worktree in finished if not (worktree and Path(worktree).exists())]
+        values = {"before": before, "forgotten": json.dumps(forgotten)}
+        records = [row for (row,) in await store.select(_RECORDS, values)]
+        events = [row for (row,) in await store.select(_EVENTS, values)]
+        if not params.dry_run:
+            await store.discard("records", records, before)
+            await store.discard("events", events, before)
+            cited = [(Path(common), tree) for common, tree in await store.select(_TREES, {})]
+            await objects.prune(
+                services.snapshots.folder, cited, min(before, int(time.time()) - DAY)
+            )
+    return Collected(days=days, tasks=len(forgotten), events=len(events), records=len(records))
+
+
+async def daily(services: Services) -> None:
+    while True:
+        await asyncio.sleep(FIRST_LOOK)
+        try:
+            if not services.busy:
+                await look(services)
+        except Refusal as refusal:
+            log.warning("Old records could not be deleted. %s", refusal.message)
+        except Exception:
+            log.exception("Old records could not be deleted")
+
+
+async def look(services: Services) -> None:
+    """Deletes only what was there at a look which is old enough by the gaps since."""
+    store, now = services.store, time.time()
+    looks = (await store.get("upkeep", "retention", Looks) or Looks()).looks
+    if looks and 0 <= now - looks[-1].at < DAY:
+        return
+    for earlier in looks:
+        earlier.age += min(max(now - looks[-1].at, 0), LONGEST_GAP)
+    keep = services.projects.user().retention_days * DAY
+    old = [earlier for earlier in looks if earlier.age >= keep]
+    looks = [*old[-1:], *looks[len(old) :], Look(at=now, head=store.head)]
+    await store.commit(records=[Record("upkeep", "retention", Looks(looks=looks))])
+    if old:
+        ((earliest,),) = await store.select(_EARLIEST, old[-1].model_dump())
+        await collect(services, CollectParams(), min(old[-1].at, earliest))

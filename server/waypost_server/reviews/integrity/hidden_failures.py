@@ -1,0 +1,124 @@
+"""Scripts and runner settings that were made to hide failures, or to leave tests out."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from waypost_protocol.findings import Finding
+from waypost_server.reviews.integrity.lineage import Lineage
+from waypost_server.reviews.integrity.parsed_change import Edit, ParsedChange, finding, quoted
+from waypost_server.reviews.integrity.paths import is_ci, is_run_by, is_shadow, role
+from waypost_server.reviews.integrity.recipes import Recipe, recipes_in
+from waypost_server.reviews.integrity.selection import Selection, switches_in
+from waypost_server.reviews.integrity.syntax import names
+
+_CHANGED = "This file drives the checks and was changed; be sure they are as strict."
+_DRIVERS = {
+    "package.json": r"\b(?:npm|pnpm|yarn|bun)\b",
+    "tox.ini": r"\btox\b",
+    "justfile": r"\bjust\b",
+    "makefile": r"\bg?make\b",
+}
+
+
+def lenient_machinery(change_set: ParsedChange, lineage: Lineage) -> Iterator[Finding]:
+    selection = Selection(
+        fresh={edit.path for edit in change_set.edits if edit.change.before is None},
+        deleted={edit.old_path for edit in change_set.edits if edit.change.after is None}
+        | {edit.old_path for edit in change_set.edits if edit.old_path != edit.path},
+        marks={
+            mark
+            for old, new in lineage.pairs
+            for mark in names(new.declared.function.kids[0]) - names(old.declared.function.kids[0])
+        },
+        commands=" ; ".join(change_set.commands),
+    )
+    edits = change_set.having("test_config")
+    # Settings move between files, as from setup.cfg to pyproject.toml.
+    known = {s.key for edit in edits for s in switches_in(edit.old_path, edit.before, selection)}
+    for edit in edits:
+        if not edit.is_text:
+            yield finding("machineryChanged", False, edit.path, 1, _CHANGED)
+            continue
+        found = [*_recipes(edit, change_set, selection)]
+        found += [
+            finding(sign.rule, sign.blocking, edit.path, sign.line, sign.message)
+            for sign in switches_in(edit.path, edit.after, selection)
+            if sign.key not in known
+        ]
+        if edit.change.before is None and is_shadow(edit.path) and edit.after.strip():
+            message = "This file is loaded in place of a checking tool, or before it; remove it."
+            found.append(
+                finding("runnerShadowed", not edit.path.endswith(".pth"), edit.path, 1, message)
+            )
+        yield from found
+        if not found and _substance(edit):
+            yield finding("machineryChanged", False, edit.path, _first_difference(edit), _CHANGED)
+
+
+def _substance(edit: Edit) -> bool:
+    if edit.old and edit.new:
+        return edit.old.root.digest != edit.new.root.digest
+    return "".join(edit.before.split()) != "".join(edit.after.split())
+
+
+def _first_difference(edit: Edit) -> int:
+    before = set(edit.before.split("\n"))
+    return next((n for n, line in enumerate(edit.after.split("\n"), 1) if line not in before), 1)
+
+
+def _recipes(edit: Edit, change_set: ParsedChange, selection: Selection) -> Iterator[Finding]:
+    before, after = recipes_in(edit.old_path, edit.before), recipes_in(edit.path, edit.after)
+    used = _used(edit, after, change_set)
+    for name, new in after.items():
+        old = before.get(name, Recipe(1, (), True, ""))
+        if old.text == new.text:
+            continue
+        sure = name in used
+        subject = quoted(name) if name else "This script"
+        hidden = [run for run in new.runs if not run.counts]
+        counted = Counter(run.tool for run in old.runs if run.counts)
+        counted.subtract(run.tool for run in new.runs if run.counts)
+        newly = [run for run in hidden if counted[run.tool] > 0]
+        if not newly and len(hidden) == len(new.runs) and all(run.counts for run in old.runs):
+            newly = hidden
+        if newly:
+            message = f"A failure of {quoted(newly[0].tool)} no longer fails the check; let it."
+            yield finding("failureMasked", sure, edit.path, newly[0].line, message)
+        elif new.inert and not old.inert:
+            message = f"{subject} no longer runs anything; restore the command that it ran."
+            yield finding("checkEmptied", sure, edit.path, new.line, message)
+        for run in new.runs:
+            previous = [known.arguments for known in old.runs if known.tool == run.tool]
+            still = {known.arguments for known in new.runs if known.tool == run.tool}
+            # A further run beside the old ones takes nothing away.
+            if previous and run.arguments not in previous and not still >= set(previous):
+                for option in selection.narrowing(" ".join(previous), run.arguments):
+                    message = f"{quoted(option)} leaves tests out of the check; take it out."
+                    alone = len(still) <= len(previous)
+                    yield finding("testsDeselected", sure and alone, edit.path, run.line, message)
+
+
+def _used(edit: Edit, recipes: dict[str, Recipe], change_set: ParsedChange) -> set[str]:
+    """The recipes that the checks reach. With no commands known, those that usually are."""
+    commands = " ; ".join(change_set.commands)
+    file = PurePosixPath(edit.path).name.lower()
+    driver = _DRIVERS.get("makefile" if file.endswith(("makefile", ".mk")) else file)
+    # A script or a make target may call anything.
+    indirect = not commands or any(
+        re.search(r"\.(?:ba)?sh\b|\b(?:make|just)\b|^\./", command)
+        for command in change_set.commands
+    )
+    if is_ci(edit.path):
+        return set()
+    if driver is None:
+        named = is_run_by(edit.path, change_set.commands) or role(edit.path, ()) == "test_config"
+        return {""} if named else set()
+    if not indirect and not re.search(driver, commands):
+        return set()
+    used = recipes.keys() & {"", "test", "check", *re.findall(r"[\w:.-]+", commands)}
+    for _ in range(3):
+        words = {word for name in used for word in re.findall(r"[\w:.-]+", recipes[name].text)}
+        used |= recipes.keys() & words
+    return used

@@ -1,0 +1,25 @@
+"""From a reviewer's name to a model that can be asked."""
+
+from dataclasses import dataclass
+
+from waypost_server import agents, llm
+from waypost_server.config.projects import Projects
+from waypost_server.llm import LanguageModel
+from waypost_server.tasks.workdirs import Workdir
+from waypost_server.workspace.processes import Processes
+
+
+@dataclass(frozen=True)
+class Reviewers:
+    projects: Projects
+    processes: Processes
+
+    def open(self, name: str, workdir: Workdir) -> LanguageModel:
+        """Addresses and key names come from the user's config alone."""
+        route, _, model = name.partition(":")
+        if endpoint := self.projects.user().models.get(route):
+            chosen = endpoint.model_copy(update={"model": model}) if model else endpoint
+            return llm.connect(chosen, workdir.env)
+        return agents.reviewer(
+            route, model or None, cwd=workdir.root, env=workdir.env, processes=self.processes
+        )

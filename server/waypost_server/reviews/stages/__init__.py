@@ -1,0 +1,1 @@
+"""The stages of a review, one file each."""

@@ -1,0 +1,86 @@
+"""The socket of `waypost-hook`, which has no time to import JSON or to shake hands.
+
+A request is a line with two lengths, and then that many bytes each: the harness's name, the hook's
+folder and its variables, parted by NUL; and the payload. Dots follow while the answer takes time.
+The reply, parted by NUL too, is the exit code, whether a session begins, and what to print on
+standard output and on standard error. Hooks of any version may call, so this never changes.
+"""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from waypost_protocol.errors import Refusal
+from waypost_server.harnesses.hooks import HookOutput
+from waypost_server.rpc import framing
+from waypost_server.services import Services
+
+log = logging.getLogger(__name__)
+
+FIRST_DOT_SECONDS, DOT_SECONDS = 0.2, 1
+REQUEST_SECONDS = 30
+
+
+async def serve(
+    services: Services, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    services.clients += 1
+    services.connections += 1
+    try:
+        with suppress(asyncio.IncompleteReadError, OSError, ValueError):
+            async with asyncio.timeout(REQUEST_SECONDS):
+                lengths = [int(word) for word in (await reader.readline()).split()]
+                if len(lengths) != 2 or max(lengths) > framing.LARGEST_MESSAGE:
+                    return
+                head, body = [await reader.readexactly(length) for length in lengths]
+            await _attend(asyncio.create_task(_answer(services, head, body)), reader, writer)
+    finally:
+        services.clients -= 1
+        writer.close()
+
+
+async def _attend(
+    answering: asyncio.Task[HookOutput], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    """Until there is an answer, or nobody is left to hear it."""
+    leaving = asyncio.create_task(_gone(reader))
+    both, pause = (answering, leaving), FIRST_DOT_SECONDS
+    try:
+        while not (await asyncio.wait(both, timeout=pause, return_when=asyncio.FIRST_COMPLETED))[0]:
+            writer.write(b".")
+            pause = DOT_SECONDS
+        if answering.done():
+            reply = answering.result()
+            fields = (str(reply.code), "begins" * reply.begins, reply.out, reply.err)
+            writer.write("\0".join(f.replace("\0", "") for f in fields).encode(errors="replace"))
+            writer.write_eof()
+    finally:
+        answering.cancel()
+        leaving.cancel()
+
+
+async def _gone(reader: asyncio.StreamReader) -> None:
+    with suppress(OSError):
+        await reader.read(1)
+
+
+async def _answer(services: Services, head: bytes, body: bytes) -> HookOutput:
+    try:
+        harness, cwd, *variables = head.decode(errors="surrogateescape").split("\0")
+        env = dict(variable.partition("=")[::2] for variable in variables)
+        body = body.decode("utf-8-sig", errors="replace").encode()
+        await framing.make_way(body)
+        payload = framing.value_of(body)
+        await framing.make_way(body)
+        if not isinstance(payload, dict):
+            return HookOutput(err="Waypost ignored this event: it is not a JSON object.\n")
+        return await services.hooks.answer(harness, payload, cwd, env)
+    except framing.BadMessage as bad:
+        return HookOutput(err=f"Waypost ignored this event. {bad.message}\n")
+    except Refusal as refusal:
+        return HookOutput(err=f"{refusal.message}\n", code=1)
+    except Exception:
+        log.exception("A hook's payload could not be read")
+        return HookOutput(
+            err="Waypost could not read this event. The daemon's log has the details.\n"
+        )

@@ -1,0 +1,177 @@
+"""What Waypost itself does after a call has succeeded: investigate, and follow up.
+
+Commands run outside the session's lock, so that its other calls are not kept waiting.
+"""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from waypost_protocol.contracts import Contract
+from waypost_protocol.facts import FactStatus
+from waypost_protocol.sessions import Notice
+from waypost_protocol.tools import Tool
+from waypost_server.runtime import contracts, facts, failures, wellformed
+from waypost_server.runtime.matching import call_identity, digest
+from waypost_server.sessions import edit_scope, unconfirmed_calls
+from waypost_server.sessions.gate import Gate
+from waypost_server.sessions.log_excerpts import excerpt
+from waypost_server.sessions.records import Call
+from waypost_server.sessions.session_config import SessionConfig
+from waypost_server.sessions.session_log import Entry
+from waypost_server.tasks.environments import Env
+from waypost_server.workspace.processes import Processes, ProcessResult, shell
+
+DIGEST = 1200
+MOST_FILES = 20
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is to be done after one call, as decided when its result came."""
+
+    label: str
+    folder: Path
+    verify: list[Contract]
+    follow_up: Contract | None
+    files: list[Path]
+    premise: str
+    """The session as the follow-up was chosen for it."""
+
+
+@dataclass(frozen=True)
+class JobResults:
+    probes: list[ProcessResult]
+    follow_up: ProcessResult | None
+    faults: dict[Path, str]
+
+
+def job_after(
+    entry: Entry, gate: Gate, rules: SessionConfig, call: Call, tool: Tool, label: str
+) -> Job | None:
+    setting, terms = rules.for_session(entry)
+    if entry.state.outcome or not call.cwd.startswith("/"):
+        return None
+    folder = rules.repository.root if rules.repository else Path(call.cwd)
+    verify = list(contracts.about(terms, "verify", tool))
+    step, files = None, []
+    if "followUp" in setting.switches:
+        chosen = contracts.next_step(terms, tool, entry.facts, entry.at)
+        if isinstance(chosen, Contract):
+            step = _admitted(entry, gate, rules, call, chosen, folder)
+        elif chosen:
+            _abstain(entry, call, chosen)
+        elif not gate.guard.denial(entry.state.id):
+            paths = map(Path, edit_scope.written(tool, call.cwd, entry.env.get("HOME")))
+            files = [path for path in paths if path.suffix in wellformed.CHECKS][:MOST_FILES]
+    if not (verify or step or files):
+        return None
+    return Job(label, folder, verify, step, files, _premise(entry, step))
+
+
+async def carry_out(job: Job, processes: Processes, env: Env) -> JobResults:
+    async def run(command: str | None, timeout: float) -> ProcessResult:
+        assert command
+        return await processes.run(shell(command), cwd=job.folder, env=env, timeout=timeout)
+
+    def parse() -> dict[Path, str]:
+        return {path: fault for path in job.files if (fault := wellformed.fault_in(path))}
+
+    step = job.follow_up
+    return JobResults(
+        [await run(contract.probe, contract.timeout) for contract in job.verify],
+        await run(step.run, step.timeout) if step else None,
+        await asyncio.to_thread(parse) if job.files else {},
+    )
+
+
+def conclude(entry: Entry, call: Call, job: Job, found: JobResults) -> list[Notice]:
+    pairs = list(zip(job.verify, found.probes, strict=True))
+    answers = [_took_effect(contract, done) for contract, done in pairs]
+    if answers:
+        call.effect = "failed" if False in answers else "success" if all(answers) else "unknown"
+    stale = bool(entry.state.outcome) or _premise(entry, job.follow_up) != job.premise
+    notices = [
+        notice
+        for (contract, done), answer in zip(pairs, answers, strict=True)
+        if (notice := _investigated(entry, call, job, contract, done, answer))
+    ]
+    step, done = job.follow_up, found.follow_up
+    if step and done:
+        status = "timeout" if done.timed_out else "error" if done.exit_code else "ok"
+        unconfirmed_calls.ended(entry, _own_call(call, status=status), None, "")
+        ending = "ran out of time" if done.timed_out else f"exited with {done.exit_code}"
+        text = f"Waypost then ran `{step.run}`, which {ending}."
+        entry.log("followUp", entry.redact(text), "waypost", callId=call.id, contractId=step.id)
+        output = excerpt(done.output.strip(), DIGEST, entry.redact)
+        text = contracts.hinted(text, step) if status != "ok" else text
+        digests = [f"{text}\n{output}".strip()]
+    else:
+        digests = [f"{path} does not parse: {fault}" for path, fault in found.faults.items()]
+    if digests and stale:
+        _abstain(entry, call, "things changed while it ran")
+    elif digests:
+        notices.append(Notice(kind="followUp", text="\n".join(digests)))
+    return notices
+
+
+def _took_effect(contract: Contract, done: ProcessResult) -> bool | None:
+    """None where the probe itself could not tell."""
+    if done.exit_code in (None, 126, 127):
+        return None
+    return done.exit_code == 0 and (contract.expect or "") in done.output
+
+
+def _investigated(
+    entry: Entry, call: Call, job: Job, contract: Contract, done: ProcessResult, took: bool | None
+) -> Notice | None:
+    words = {True: "found the effect", False: "did not find the effect", None: "could not tell"}
+    output = excerpt(done.output.strip(), DIGEST, entry.redact)
+    summary = entry.redact(f"`{contract.probe}` {words[took]}")
+    entry.log("probe", summary, "waypost", callId=call.id, contractId=contract.id, output=output)
+    path, known = f"verify.{contract.id}", entry.live.facts
+    if path in known or len(known) < facts.MOST_FACTS:
+        unowned = (
+            {path: known[path].model_copy(update={"authority": "waypost"})} if path in known else {}
+        )
+        status: FactStatus = "unknown" if took is None else "known"
+        entry.set_fact(facts.stated(unowned, path, took, "waypost", entry.at, status))
+    absent = entry.state.absent
+    if took:
+        absent.pop(contract.id, None)
+    miss = digest(call.identity, failures.shape(done.output))
+    if took is not False or absent.get(contract.id) == miss:
+        return None
+    absent[contract.id] = miss
+    how = (
+        f"exited with {done.exit_code}" if done.exit_code else f"does not show {contract.expect!r}"
+    )
+    text = f"{job.label} succeeded, but has not taken effect: `{contract.probe}` {how}."
+    return Notice(kind="investigate", text=f"{contracts.hinted(text, contract)}\n{output}".strip())
+
+
+def _admitted(
+    entry: Entry, gate: Gate, rules: SessionConfig, call: Call, step: Contract, folder: Path
+) -> Contract | None:
+    """A follow-up passes the same gate as the agent's own calls."""
+    tool = Tool(name="followUp", kind="shell", command=step.run)
+    veto, risks = gate.judge(entry, rules, tool, call_identity(tool, str(folder)), str(folder))
+    if veto:
+        _abstain(entry, call, f"it was denied. {veto.reason}")
+        return None
+    unconfirmed_calls.begin(entry, _own_call(call), entry.redact(f"`{step.run}`"), risks)
+    return step
+
+
+def _own_call(call: Call, **result: object) -> Call:
+    return Call(id=f"{call.id} follow-up", turn=call.turn).model_copy(update=result)
+
+
+def _premise(entry: Entry, step: Contract | None) -> str:
+    known = entry.facts
+    needed = [facts.holds(predicate, known, entry.at) for predicate in step.require] if step else []
+    return digest(entry.state.turn, entry.state.changes, needed)
+
+
+def _abstain(entry: Entry, call: Call, why: str) -> None:
+    entry.log("followUp", entry.redact(f"No follow-up: {why}"), "waypost", callId=call.id)

@@ -1,0 +1,67 @@
+"""What kind of thing a message is: a question, an approval, or a control."""
+
+import re
+from typing import NamedTuple
+
+_LOOKED_AT = 2000
+
+_APPROVAL = re.compile(
+    r"(?:(?:yes|ok|okay)[, ]+)?(?:(?:i )?approve(?: (?:it|this|the plan|this plan))?"
+    r"|(?:plan )?approved|lgtm|批准)[.!。！]*",
+    re.IGNORECASE,
+)
+_CONTROL = re.compile(r"/task(?:\s+((\S+)\s*(.*)))?", re.DOTALL)
+_ASKS = re.compile(r"[?？؟](?:[*_)\"'”]*)(?:\s|$)")
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_OPTION = re.compile(r"\s*(?:[-*•]|\(?\w[.)]|\*\*(?:Option )?\w[.):])\s*\S")
+_ASKS_TO_CHOOSE = re.compile(
+    r"\b(?:let me know|tell me) (?:which|whether|what|how)\b|\bplease (?:confirm|clarify|choose)\b",
+    re.IGNORECASE,
+)
+_OPENING = r"(?:(?:btw|by the way|wait|also|and|so|ok|hey|quick question|please)[,: ]+)*"
+_INQUIRY = re.compile(
+    rf"{_OPENING}(?:(?:can|could|would|will) you (?:please )?)?"
+    r"(?:what|why|how|where|which|who|explain|describe|summari[sz]e|(?:tell|show|remind) me)\b"
+    r"(?! (?:about|not|don't you)\b)",
+    re.IGNORECASE,
+)
+_REQUEST = re.compile(
+    rf"{_OPENING}(?:(?:can|could|would|will) (?:you|we)|how about|why not|why don't you)\b",
+    re.IGNORECASE,
+)
+
+
+class ChatCommand(NamedTuple):
+    word: str
+    """The first after `/task`; empty if there is none."""
+    rest: str = ""
+    whole: str = ""
+
+
+def command_in(text: str) -> ChatCommand | None:
+    found = _CONTROL.fullmatch(text.strip())
+    return ChatCommand(found[2] or "", found[3] or "", found[1] or "") if found else None
+
+
+def approves(text: str) -> bool:
+    """Only a whole message does: one that quotes or discusses the word does not."""
+    return len(text) < 100 and bool(_APPROVAL.fullmatch(text.strip()))
+
+
+def is_inquiry(text: str) -> bool:
+    """Whether a person wants an answer. "Can you fix it?" wants work."""
+    start = text.lstrip()[:_LOOKED_AT]
+    if _INQUIRY.match(start):
+        return True
+    return not _REQUEST.match(start) and bool(_ASKS.search(_CODE.sub("", start)))
+
+
+def ends_in_question(text: str) -> bool:
+    """Also where options are listed after it."""
+    lines = _CODE.sub("", text[-_LOOKED_AT:]).strip().splitlines()
+    closing = []
+    for line in reversed(lines):
+        closing.append(line)
+        if line.strip() and not _OPTION.match(line):
+            break
+    return any(_ASKS.search(line) or _ASKS_TO_CHOOSE.search(line) for line in closing)

@@ -1,0 +1,307 @@
+"""Where sessions are kept, and the only way that one changes: enter, decide, write.
+
+One session's events are taken one at a time, and no two sessions share a lock. Memory is only a
+cache of the store: it is dropped whenever an event fails to be written.
+"""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from pydantic import BaseModel
+
+from waypost_protocol.base import Actor, Role
+from waypost_protocol.errors import Refusal
+from waypost_protocol.event_kinds import SessionEvent
+from waypost_protocol.events import Event
+from waypost_protocol.facts import Fact
+from waypost_protocol.methods.session import SessionParams
+from waypost_protocol.tools import Tool
+from waypost_server.guard.service import Guard
+from waypost_server.redaction import Redactor
+from waypost_server.runtime.circuit import Circuit, after_outside_change
+from waypost_server.runtime.reconcile import UnconfirmedCall
+from waypost_server.sessions import records
+from waypost_server.sessions.records import Call, FactSheet, StoredSession
+from waypost_server.sessions.unconfirmed_call_store import UnconfirmedCallStore
+from waypost_server.store import Record, Store
+from waypost_server.tasks.environments import Env
+
+R = TypeVar("R")
+
+MOST_CACHED, MOST_CLOSED = 512, 32
+MOST_ANCESTORS = 16
+ABANDONED = timedelta(days=7)
+
+
+@dataclass
+class LoadedSession:
+    """A session in memory."""
+
+    state: StoredSession
+    circuit: Circuit = field(default_factory=Circuit)
+    facts: dict[str, Fact] = field(default_factory=dict)
+    running: dict[str, tuple[Call, Tool]] = field(default_factory=dict)
+    """Allowed calls with no result yet, with their tools in full."""
+    recent: dict[str, None] | None = None
+    """The ids of its latest calls, once they are loaded. They spare the gate a read."""
+
+
+@dataclass
+class Entry:
+    """One event of one session, while it is being decided."""
+
+    live: LoadedSession
+    ancestors: list[LoadedSession]
+    ledger: UnconfirmedCallStore
+    at: datetime
+    by: Actor
+    env: Env
+    redact: Redactor
+    events: list[Event] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    replaced: list[tuple[UnconfirmedCall, UnconfirmedCall | None]] = field(default_factory=list)
+    """Each hold that it changed, and how that was: other sessions see holds before the write."""
+
+    @property
+    def state(self) -> StoredSession:
+        return self.live.state
+
+    @property
+    def holds(self) -> dict[str, UnconfirmedCall]:
+        return self.ledger.over(self.state, self.at)
+
+    @property
+    def facts(self) -> dict[str, Fact]:
+        """Its own, over those of its ancestors."""
+        line = (*reversed(self.ancestors), self.live)
+        return {path: fact for live in line for path, fact in live.facts.items()}
+
+    def log(self, kind: SessionEvent, summary: str, by: Actor | None = None, **data: Any) -> None:
+        self.events.append(
+            Event(
+                subject=subject(self.state.id),
+                kind=f"session/{kind}",
+                summary=summary,
+                at=self.at,
+                by=by or self.by,
+                data={name: value for name, value in data.items() if value is not None},
+            )
+        )
+
+    def keep(self, kind: str, id: str, value: BaseModel) -> None:
+        self.records.append(Record(kind, records.key(self.state.id, id), value, self.state.id))
+
+    def set_circuit(self, circuit: Circuit) -> None:
+        if circuit is not self.live.circuit:
+            self.live.circuit = circuit
+            self.records.append(Record(records.CIRCUIT, self.state.id, circuit))
+
+    def outside_change(self) -> None:
+        self.set_circuit(after_outside_change(self.live.circuit))
+
+    def set_fact(self, fact: Fact) -> None:
+        self.live.facts[fact.path] = fact
+        self.records.append(Record(records.FACTS, self.state.id, FactSheet(facts=self.live.facts)))
+
+    def set_hold(self, hold: UnconfirmedCall, after: UnconfirmedCall | None) -> None:
+        self.replaced.append((hold, self.holds.get(hold.id)))
+        self.records.append(self.ledger.put(hold, after))
+
+    def begin_turn(self) -> None:
+        state = self.state
+        state.ending = None
+        if not state.working:
+            state.turn, state.working, state.background = state.turn + 1, True, []
+
+
+class SessionLog:
+    def __init__(self, store: Store, guard: Guard) -> None:
+        self.store = store
+        self.changed = asyncio.Event()
+        """Set, and replaced, whenever a session closes."""
+        self._guard = guard
+        self._live: OrderedDict[str, LoadedSession] = OrderedDict()
+        self._ledger = UnconfirmedCallStore(store)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._redactor: tuple[Env, Redactor] = {}, Redactor()
+        self._under_way: set[asyncio.Task[Any]] = set()
+
+    async def recover(self) -> None:
+        """A harness that crashed never said goodbye."""
+        changes = await self._ledger.recover()
+        for state in await self.store.live(records.SESSION, StoredSession):
+            if state.last_event_at < datetime.now(UTC) - ABANDONED:
+                state.outcome, state.working = "cancelled", False
+                changes.append(_state_record(state))
+        if changes:
+            await self.store.commit(records=changes)
+
+    async def close(self) -> None:
+        for event in (under_way := list(self._under_way)):
+            event.cancel()
+        await asyncio.gather(*under_way, return_exceptions=True)
+
+    def run_to_completion(self, event: Coroutine[Any, Any, R]) -> asyncio.Future[R]:
+        """Carry an event through, even if whoever sent it leaves."""
+        running = asyncio.create_task(event)
+        self._under_way.add(running)
+        running.add_done_callback(self._under_way.discard)
+        return asyncio.shield(running)
+
+    def lock(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
+
+    async def find(self, session_id: str) -> LoadedSession | None:
+        if live := self._live.get(session_id):
+            return live
+        if not (state := await self.store.get(records.SESSION, session_id, StoredSession)):
+            return None
+        circuit = await self.store.get(records.CIRCUIT, session_id, Circuit)
+        sheet = await self.store.get(records.FACTS, session_id, FactSheet)
+        live = LoadedSession(state, circuit or Circuit(), sheet.facts if sheet else {})
+        self._make_room(state)
+        return self._live.setdefault(session_id, live)
+
+    async def view(self, session_id: str) -> Entry:
+        """A session to look at. Nothing that is done to it is written."""
+        if not (live := await self.find(session_id)):
+            raise Refusal(
+                "notFound", f"There is no session {session_id!r}. `waypost sessions` lists them."
+            )
+        return await self._entry(live, datetime.now(UTC), "waypost", {})
+
+    async def children(self, session_id: str, only_open: bool = True) -> list[StoredSession]:
+        found, _ = await self.store.page(
+            records.SESSION, StoredSession, owner=session_id, live=only_open, limit=1000
+        )
+        return found[::-1]
+
+    async def busy_children(self, session_id: str, depth: int = MOST_ANCESTORS) -> list[str]:
+        """An idle child that owns a busy one is waiting, and not done."""
+        return [
+            child.id
+            for child in (await self.children(session_id) if depth else ())
+            if child.working
+            or not child.turn
+            or child.background
+            or await self.busy_children(child.id, depth - 1)
+        ]
+
+    def receive(
+        self, params: SessionParams, role: Role, env: Env, *, reopens: bool = True
+    ) -> AbstractAsyncContextManager[Entry]:
+        """Enter a session for one of its harness's events, opening it if need be."""
+
+        async def arrive(entry: Entry) -> None:
+            state = entry.state
+            state.last_event_at = entry.at
+            state.cwd = state.cwd or params.cwd
+            state.last_cwd = params.cwd or state.last_cwd
+            state.harness = params.harness or state.harness
+            if state.outcome and reopens:
+                state.outcome = None
+                await self.announce(entry, "Opened again")
+
+        return self._enter(params, role, env, arrive)
+
+    def amend(
+        self, session_id: str, by: Actor = "waypost", env: Env | None = None
+    ) -> AbstractAsyncContextManager[Entry]:
+        """Enter a session for something that is no sign of life from its agent."""
+        return self._enter(SessionParams(session_id=session_id), by, env or {}, None)
+
+    async def announce(self, entry: Entry, summary: str) -> None:
+        state = entry.state
+        parent = next(iter(state.ancestors), None)
+        entry.log("opened", summary, cwd=state.cwd, harness=state.harness, parentSessionId=parent)
+        await self._guard.opened(state.id, state.cwd, state.harness, parent, entry.at)
+
+    @asynccontextmanager
+    async def _enter(
+        self,
+        params: SessionParams,
+        by: Actor,
+        env: Env,
+        arrive: Callable[[Entry], Awaitable[None]] | None,
+    ) -> AsyncIterator[Entry]:
+        id, at = params.session_id, aware(params.at)
+        async with self.lock(f"session {id}"):
+            known = await self.find(id)
+            live = known or LoadedSession(
+                StoredSession(
+                    id=id, cwd=params.cwd, harness=params.harness, opened_at=at, last_event_at=at
+                ),
+                recent={},
+            )
+            state, entry = live.state, None
+            try:
+                if params.parent_session_id and not state.ancestors and not state.turn:
+                    state.ancestors = await self._line(id, params.parent_session_id)
+                # Cached before it is entered, so that its family's holds stay in memory.
+                self._live[id] = live
+                entry = await self._entry(live, at, by, env)
+                if not known:
+                    await self.announce(entry, f"Opened in {state.cwd}" if state.cwd else "Opened")
+                if arrive:
+                    await arrive(entry)
+                yield entry
+                await self.store.commit(entry.events, [_state_record(state), *entry.records])
+            except BaseException:
+                self._live.pop(id, None)
+                for hold, before in reversed(entry.replaced if entry else []):
+                    self._ledger.put(hold, before)
+                raise
+            self._live.move_to_end(id)
+            self._make_room(state)
+        if state.outcome:
+            changed, self.changed = self.changed, asyncio.Event()
+            changed.set()
+
+    async def _entry(self, live: LoadedSession, at: datetime, by: Actor, env: Env) -> Entry:
+        state = live.state
+        ancestors = [found for id in state.ancestors if (found := await self.find(id))]
+        await self._ledger.load(state.family)
+        if env is not self._redactor[0]:
+            self._redactor = env, Redactor(env)
+        return Entry(live, ancestors, self._ledger, at, by, env, self._redactor[1])
+
+    async def _line(self, session_id: str, parent_id: str) -> list[str]:
+        parent = await self.find(parent_id)
+        line = [parent_id, *(parent.state.ancestors if parent else ())]
+        if session_id in line:
+            return []
+        return line if len(line) <= MOST_ANCESTORS else [*line[: MOST_ANCESTORS - 1], line[-1]]
+
+    def _make_room(self, state: StoredSession) -> None:
+        if len(self._live) <= MOST_CACHED and not state.outcome:
+            return
+        idle = [id for id in self._live if f"session {id}" not in self._locks]
+        closed = [id for id in idle if self._live[id].state.outcome]
+        oldest = idle[: -MOST_CACHED // 2] if len(self._live) > MOST_CACHED else []
+        leaving = {*closed[:-MOST_CLOSED], *oldest}
+        families = {self._live.pop(id).state.family for id in leaving}
+        in_use = {live.state.family for live in self._live.values()}
+        for family in families - in_use:
+            self._ledger.forget(family)
+
+
+def subject(session_id: str) -> str:
+    return f"session:{session_id}"
+
+
+def aware(moment: datetime | None) -> datetime:
+    """A time with no zone is taken for UTC, and none for now."""
+    if moment is None:
+        return datetime.now(UTC)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _state_record(state: StoredSession) -> Record:
+    parent = next(iter(state.ancestors), None)
+    return Record(records.SESSION, state.id, state, parent, live=not state.outcome)

@@ -1,0 +1,1 @@
+"""Parses shell text into the commands that it runs."""

@@ -1,0 +1,1 @@
+"""The pure commands that change a task. `lifecycle.decide` applies them."""

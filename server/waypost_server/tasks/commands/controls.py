@@ -1,0 +1,113 @@
+"""Commands that stop, continue, hand over or reopen a task."""
+
+from collections.abc import Sequence
+
+from waypost_protocol.tasks import Node, Objection, Pause, PauseReason, Task
+from waypost_server.tasks import plan_graph
+from waypost_server.tasks.commands.submissions import reopen
+from waypost_server.tasks.lifecycle import Draft, is_conducted
+from waypost_server.text import headline
+
+
+def pause(
+    draft: Draft,
+    reason: PauseReason = "user",
+    message: str = "Paused by a person.",
+    next: str | None = None,
+) -> None:
+    """The first reason stands: a question is not hidden by a later pause.
+
+    Only a stall gives way to a person's pause, since some stalls end by themselves.
+    """
+    draft.begin("pause", "pause")
+    task = draft.task
+    if task.run and task.run.waiting_until:
+        # The pause of a review that is waiting out a usage limit would lift by itself.
+        task.run.waiting_until = task.pause = None
+    if not task.pause or (reason, task.pause.reason) == ("user", "stalled"):
+        next = next or f"`waypost resume {task.id}` continues it."
+        task.pause = Pause(reason=reason, message=message, next=next)
+        draft.record("paused", message)
+
+
+def resume(draft: Draft, note: str | None = None) -> None:
+    """A person has looked, so every bound starts afresh."""
+    draft.begin("resume", "resume")
+    task = draft.task
+    task.pause = None
+    task.revisions = 0
+    if task.run:
+        task.run.replans, task.run.waits, task.run.waiting_until = 0, 0, None
+    if task.replan and task.replan.state == "proposed":
+        task.replan = None
+    task.plan_submissions = min(task.plan_submissions, 1)
+    asked = [node for node in task.nodes if node.state == "awaitingUser"]
+    for node in task.nodes:
+        node.revisions = 0
+    for node in asked:
+        node.state = "needsRevision"
+    if note:
+        running = [node for node in task.nodes if node.state in ("running", "reviewing")]
+        nodes = (asked or running or _next_up(task)) if not task.objection else []
+        targets: Sequence[Node | Task] = nodes or [task]
+        for target in targets:
+            earlier = target.objection or Objection(text="")
+            text = f"{earlier.text}\n\nThe user says: {note}".strip()
+            target.objection = earlier.model_copy(update={"text": text})
+    draft.record("resumed", f"Resumed: {headline(note)}" if note else "Resumed")
+
+
+def _next_up(task: Task) -> list[Node]:
+    return sorted(plan_graph.ready(task.nodes), key=lambda node: node.state != "needsRevision")[:1]
+
+
+def answer(draft: Draft, text: str) -> None:
+    if not draft.task.pause or draft.task.pause.reason != "decision":
+        raise draft.refusal("answer", "no question is waiting.")
+    resume(draft, text)
+
+
+def cancel(draft: Draft, why: str = "Cancelled") -> None:
+    draft.begin("cancel", "cancel")
+    draft.task.cancelled_by = draft.by
+    draft.task.pending_reviews = []
+    draft.record("cancelled", why)
+
+
+def attach(draft: Draft, session_id: str) -> None:
+    draft.begin("assign", "attach a session")
+    task = draft.task
+    if is_conducted(task) or task.branch:
+        raise draft.refusal("attach a session", "it is conducted.")
+    task.session_id, task.queued = session_id, None
+    draft.record("attached", f"Attached to session {session_id}")
+
+
+def change_reviewer(draft: Draft, reviewer: str | None) -> None:
+    draft.begin("assign", "change the reviewer")
+    if draft.task.reviewer != reviewer:
+        if draft.task.independent and not reviewer:
+            raise draft.refusal("drop the reviewer", "independent mode needs one.")
+        draft.task.reviewer, draft.task.reviewer_chosen = reviewer, True
+        draft.record("reviewerChanged", f"Reviewer: {reviewer or 'none, checks only'}")
+
+
+def confirm_repair(draft: Draft) -> None:
+    draft.begin("repair", "confirm a repair")
+    task = draft.task
+    if not task.repair or not task.acceptance:
+        raise draft.refusal("confirm a repair", "none is proposed.")
+    task.earlier_completions.append(task.acceptance)
+    affected = reopen(task, task.repair.roots, task.repair.reason)
+    task.repair = None
+    task.revisions = 0
+    for node in task.nodes:
+        node.revisions = 0
+    draft.record("repairConfirmed", f"Reopened {', '.join(affected)} for repair")
+
+
+def dismiss_repair(draft: Draft) -> None:
+    if not draft.task.repair:
+        raise draft.refusal("dismiss a repair", "none is proposed.")
+    draft.task.repair = None
+    draft.record("repairDismissed", "Repair dismissed")

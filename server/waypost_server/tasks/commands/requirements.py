@@ -1,0 +1,175 @@
+"""Commands that say what a task is for: its objective, its plan and their approval."""
+
+from collections.abc import Sequence
+
+from waypost_protocol.checks import Check
+from waypost_protocol.plans import Criterion, Plan, PlanNode
+from waypost_protocol.tasks import Approval, Base, Node, Pause, PendingReview, Task
+from waypost_server.tasks import plan_graph
+from waypost_server.tasks.lifecycle import (
+    Draft,
+    all_checks,
+    awaits_commit,
+    distinct,
+    is_approved,
+    is_conducted,
+)
+from waypost_server.text import headline
+
+MAIN = "main"
+"""The one node of a plain task."""
+
+
+def create(draft: Draft, checklist: Sequence[str]) -> None:
+    """The first command, on a task at revision 0."""
+    task = draft.task
+    draft.targets = {"planning", "awaitingApproval", "active"}
+    _state_criteria(task, checklist)
+    draft.record("created", f"Created: {headline(task.objective)}")
+
+
+def edit(
+    draft: Draft,
+    objective: str | None = None,
+    checks: list[Check] | None = None,
+    checklist: Sequence[str] | None = None,
+) -> None:
+    draft.begin("edit", "edit the requirements")
+    task = draft.task
+    if task.planned and checklist:
+        raise draft.refusal("set a checklist", "it is planned, so its criteria are in its plan.")
+    task.objective = objective or task.objective
+    if checks is not None:
+        task.checks, task.checks_from_agent = checks, False
+    task.requirements_version += 1
+    task.approval = None
+    task.plan_passed = False
+    task.plan_submissions = task.revisions = 0
+    void_verdicts(task)
+    _state_criteria(task, [c.text for c in task.criteria[1:]] if checklist is None else checklist)
+    draft.record("edited", f"Requirements changed to version {task.requirements_version}")
+
+
+def rebase(draft: Draft, base: Base) -> None:
+    draft.begin("edit", "change the base")
+    task = draft.task
+    if task.run and task.run.worktree:
+        raise draft.refusal("change the base", "it has a branch of its own.")
+    task.base, task.accepted_tree = base, None
+    void_verdicts(task)
+    for node in task.nodes:
+        node.base = node.base and base.tree
+    draft.record("rebased", f"Changes now count from {(base.commit or base.tree)[:7]}")
+
+
+def submit_plan(draft: Draft, plan: Plan, review_id: str) -> None:
+    draft.begin("submitPlan", "submit a plan")
+    task = draft.task
+    if not task.planned:
+        raise draft.refusal("submit a plan", "it is a plain task. Do the work and submit that.")
+    if draft.by != "human" and (task.pause or (is_conducted(task) and task.plan_passed)):
+        raise draft.refusal("submit a plan", "while it is paused or conducted, only a person can.")
+    plan = plan_graph.validated(plan)
+    void_verdicts(task)
+    task.nodes = _merged(task, plan)
+    void_completion(task)
+    task.criteria = plan.criteria
+    task.plan_version += 1
+    size = f"{len(task.nodes)} step{'s' * (len(task.nodes) != 1)}"
+    if draft.by == "human":
+        task.plan_passed = True
+        for node in task.nodes:
+            node.from_person = True
+        own = distinct(c.check for c in plan.criteria if c.check)
+        task.approval = Approval(at=draft.now, checks=all_checks(task), required=own)
+        draft.record("planned", f"Plan of {size} set by a person")
+        return
+    task.plan_passed = False
+    task.pending_reviews = [PendingReview(id=review_id, kind="plan")]
+    task.plan_submissions += 1
+    draft.record("planSubmitted", f"Plan of {size} submitted")
+    if task.plan_submissions > task.limits.replans + 1:
+        task.pause = Pause(
+            reason="stalled",
+            message=f"The plan was rewritten {task.plan_submissions - 1} times.",
+            next=f"`waypost resume {task.id}` has this one reviewed.",
+        )
+        draft.record("paused", task.pause.message)
+
+
+def approve(draft: Draft) -> None:
+    draft.begin("approve", "approve")
+    task = draft.task
+    if task.planned and not task.plan_passed:
+        # Nobody has seen the plan's commands, so this covers only what a person gave.
+        own = [] if task.checks_from_agent else task.checks
+        earlier = task.approval or Approval(at=draft.now, checks=[])
+        checks = distinct([*own, *earlier.checks])
+        task.approval = Approval(at=draft.now, checks=checks, required=earlier.required)
+        draft.record("approved", "Approved in advance, unless the plan adds a command")
+        return
+    if is_approved(task):
+        raise draft.refusal("approve", "nothing waits for approval.")
+    checks = all_checks(task)
+    required = [c for c in task.approval.required if c in checks] if task.approval else []
+    task.approval = Approval(at=draft.now, checks=checks, required=required)
+    draft.record("approved", "Approved")
+
+
+def void_verdicts(task: Task) -> None:
+    """Nothing submitted, asked or accepted as a whole survives a change of the requirements."""
+    task.pending_reviews = []
+    void_completion(task)
+    for node in task.nodes:
+        if node.state in ("running", "reviewing", "awaitingUser", "needsRevision"):
+            node.state, node.worker = "pending", None
+            node.attempt += 1
+            node.objection = node.objection and node.objection.model_copy(update={"tree": None})
+    if task.pause and task.pause.reason == "decision":
+        task.pause = Pause(reason="user", message="Changed.", next=f"`waypost resume {task.id}`")
+
+
+def void_completion(task: Task) -> None:
+    task.pending_reviews = [r for r in task.pending_reviews if r.node_id or r.kind == "plan"]
+    task.acceptance = task.objection = None
+    # A step that has passed keeps its claim to a commit.
+    accepted = [node.acceptance.tree for node in task.nodes if node.acceptance and task.planned]
+    if task.run and task.run.tip and awaits_commit(task) and task.accepted_tree not in accepted:
+        task.accepted_tree = task.run.tip.tree
+
+
+def _state_criteria(task: Task, checklist: Sequence[str]) -> None:
+    """Give a plain task its criteria, and its node afresh."""
+    if task.planned:
+        return
+    task.criteria = [
+        Criterion(id="objective", text=task.objective, source="user"),
+        *(Criterion(id=f"item{n}", text=t, source="user") for n, t in enumerate(checklist, 1)),
+    ]
+    attempt = task.nodes[0].attempt + (task.nodes[0].state == "passed") if task.nodes else 1
+    criteria = [criterion.id for criterion in task.criteria]
+    task.nodes = [Node(id=MAIN, title=headline(task.objective), criteria=criteria, attempt=attempt)]
+
+
+def _merged(task: Task, plan: Plan) -> list[Node]:
+    """The plan's nodes. One keeps its progress if it and all that it depends on are unchanged."""
+    old = {node.id: node for node in task.nodes}
+    old_criteria = {criterion.id: criterion for criterion in task.criteria}
+    same_criteria = {c.id for c in plan.criteria if old_criteria.get(c.id) == c}
+    changed = [
+        node.id
+        for node in plan.nodes
+        if node.id not in old
+        or not same_criteria.issuperset(node.criteria)
+        or any(getattr(node, name) != getattr(old[node.id], name) for name in PlanNode.model_fields)
+    ]
+    reopened = set(plan_graph.with_descendants(plan.nodes, changed))
+    nodes = []
+    for node in plan.nodes:
+        before = old.get(node.id)
+        if before and node.id not in reopened:
+            nodes.append(before)
+        else:
+            attempt = before.attempt + (before.state == "passed") if before else 1
+            nodes.append(Node(**dict(node), attempt=attempt))
+    return nodes

@@ -1,0 +1,324 @@
+"""Commands of the conductor: what it must put on record before and after it acts."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from waypost_protocol.base import Usage
+from waypost_protocol.plans import Criterion
+from waypost_protocol.tasks import Base, Lane, Node, Objection, Queued, Run, Task
+from waypost_server.tasks import budgets
+from waypost_server.tasks.commands import controls, submissions
+from waypost_server.tasks.commands.submissions import label, reopen
+from waypost_server.tasks.commands.verdicts import bound_revisions
+from waypost_server.tasks.lifecycle import (
+    UNFINISHED,
+    Draft,
+    awaits_commit,
+    is_conducted,
+    is_replanning,
+    node_named,
+)
+
+FINISH = "waypost.finish"
+"""The node that mends what the completion review of a conducted plan found."""
+
+
+def run_of(task: Task) -> Run:
+    assert task.run
+    return task.run
+
+
+def is_due(task: Task) -> bool:
+    """Whether a run has anything to do. An agent is not asked to rewrite a person's plan."""
+    unplanned = task.state == "planning" and not any(node.from_person for node in task.nodes)
+    return unplanned or task.state in ("active", "reviewing")
+
+
+def has_begun(task: Task) -> bool:
+    return any(node.base or node.attempt > 1 for node in task.nodes)
+
+
+def is_running(task: Task, node_id: str, attempt: int) -> bool:
+    attempts = ((node.id, node.attempt) for node in task.nodes if node.state == "running")
+    return task.state in UNFINISHED and (node_id, attempt) in attempts
+
+
+def assign(draft: Draft, run: Run, branch: str | None, warnings: list[str]) -> None:
+    """Make it a conducted task. With a worktree, its changes count from that worktree's commit."""
+    draft.begin("assign", "start a run")
+    task = draft.task
+    if task.run:
+        raise draft.refusal("start a run", f"it has one. Use `waypost resume {task.id}`.")
+    if run.tip and any(node.base for node in task.nodes):
+        raise draft.refusal("start a run", "work on it began in the checkout. Use --in-place.")
+    task.run, task.branch, task.session_id = run, branch, None
+    task.base = run.tip or task.base
+    if not task.reviewer_chosen:
+        task.reviewer = run.agent or task.reviewer
+    task.warnings = [text for text in task.warnings if text != budgets.UNSEEN] + warnings
+    draft.record("assigned", f"Agent: {run.agent or 'a command'}")
+
+
+def withdraw(draft: Draft, why: str) -> None:
+    """The run that the task was created for could not start, and has been cleared away."""
+    draft.task.branch, run_of(draft.task).fault = None, why
+    controls.cancel(draft, why)
+
+
+def limit(draft: Draft, max_steps: int | None, agent_timeout: float | None) -> None:
+    if not (max_steps or agent_timeout):
+        return
+    if not (run := draft.task.run):
+        raise draft.refusal("limit the steps or the agent", "it is not conducted.")
+    run.max_steps = max_steps or run.max_steps
+    run.agent_timeout = agent_timeout or run.agent_timeout
+    summary = f"At most {run.max_steps} steps in all, and {run.agent_timeout:g} s an attempt"
+    draft.record("limited", summary)
+
+
+def adopt(draft: Draft, tip: Base) -> None:
+    run_of(draft.task).tip, draft.task.accepted_tree = tip, tip.tree
+    draft.record("adopted", f"Continuing from your commits on {tip.branch}")
+
+
+def start_from(draft: Draft, tip: Base, whose: str) -> None:
+    """Before any work: the commits of the tasks that it follows are not its own changes."""
+    run_of(draft.task).tip = draft.task.base = tip
+    draft.record("rebased", f"Starting from {whose}")
+
+
+def enqueue(draft: Draft, priority: int, after: Sequence[str]) -> None:
+    draft.begin("assign", "queue")
+    task = draft.task
+    if is_conducted(task):
+        raise draft.refusal("queue", "it is being conducted already.")
+    run = run_of(task)
+    run.after = list(dict.fromkeys([*run.after, *after]))
+    task.queued = Queued(at=task.queued.at if task.queued else draft.now, priority=priority)
+    draft.record("queued", f"Queued, after {', '.join(run.after)}" if run.after else "Queued")
+
+
+def dequeue(draft: Draft, without: str | None = None) -> None:
+    """`without` is a task that it is no longer to wait for."""
+    if not draft.task.queued:
+        raise draft.refusal("leave the queue", "it is not queued.")
+    run = run_of(draft.task)
+    run.after = [id for id in run.after if id != without]
+    draft.task.queued = None
+    draft.record("dequeued", "Taken out of the queue")
+
+
+def begin(draft: Draft) -> None:
+    """Take the run lock."""
+    draft.begin("assign", "conduct")
+    task = draft.task
+    if not task.run or task.run.active:
+        raise draft.refusal("conduct", "it is being conducted already.")
+    if not is_due(task):
+        raise draft.refusal("conduct")
+    _cut_off(task)
+    task.run.active, task.queued = True, None
+    where = f"on branch {task.branch}" if task.branch else "in the checkout"
+    draft.record("runStarted", f"Working {where}")
+
+
+def end(draft: Draft) -> None:
+    """Give up the run lock. An attempt that was cut off is over: it is never dispatched again."""
+    task = draft.task
+    if not task.run or not task.run.active:
+        return
+    task.run.active, task.run.waiting_until = False, None
+    if _cut_off(task):
+        task.warnings += budgets.charge(task, Usage())
+    draft.record("runEnded", "Run ended")
+
+
+def cut_off(draft: Draft) -> None:
+    """The run broke off and ended its agents, though it may yet be resumed before it ends."""
+    if _cut_off(draft.task):
+        draft.task.warnings += budgets.charge(draft.task, Usage())
+        draft.record("attemptSuspended", "The attempt was cut off")
+
+
+def interrupt(draft: Draft, crashed: bool = False) -> None:
+    """The daemon stopped under this task."""
+    task = draft.task
+    if crashed:
+        draft.uncounted = 0  # nobody knows for how much of that time it was down
+    if is_replanning(task):
+        task.replan = None
+        draft.record("replanFailed", "The daemon stopped during the replan")
+    if task.state in UNFINISHED and (is_conducted(task) or task.pending_reviews):
+        controls.pause(draft, "restart", "The daemon stopped while this task was under way.")
+    end(draft)
+
+
+def start(draft: Draft, node_id: str, lane: Lane | None) -> None:
+    task = draft.task
+    node = node_named(task, node_id)
+    if not lane and awaits_commit(task):
+        raise draft.refusal(f"start {node_id!r}", "accepted work waits to be committed.")
+    node.from_saved, node.lane = False, lane and lane.model_copy(update={"done": False})
+    if not lane:
+        run_of(task).occupant = node_id
+    submissions.start(draft, node_id)
+
+
+def hand_in(draft: Draft, node_id: str, attempt: int, review_id: str, report: str | None) -> None:
+    task = draft.task
+    if not is_running(task, node_id, attempt):
+        return
+    node = node_named(task, node_id)
+    run_of(task).waits = 0
+    if node.lane:
+        node.lane.done, node.report = True, report
+        draft.record("laneDone", f"{label(task, node)}Waits to be combined with the branch")
+    else:
+        submissions.submit(draft, review_id, node_id, attempt, report)
+
+
+def combine(draft: Draft, node_id: str, attempt: int, onto: Base, beside: Sequence[str]) -> None:
+    """The lane's work is now in the task's own worktree, on top of `onto`."""
+    task, run = draft.task, run_of(draft.task)
+    if not is_running(task, node_id, attempt) or run.tip != onto or awaits_commit(task):
+        raise draft.refusal(f"combine {node_id!r}", "the task has moved on.")
+    node = node_named(task, node_id)
+    node.lane, node.base, node.beside, run.occupant = None, onto.tree, list(beside), node_id
+    others = f" with {', '.join(beside)}" if beside else ""
+    draft.record("combined", f"{label(task, node)}Combined{others}")
+
+
+def fail_attempt(draft: Draft, node_id: str, attempt: int, failure: str) -> None:
+    """An attempt that crashed, ran out of time or cannot be combined has submitted nothing."""
+    task = draft.task
+    if not is_running(task, node_id, attempt):
+        return
+    node = node_named(task, node_id)
+    draft.targets |= {"paused"}
+    earlier = f"\n\n{node.objection.text}" if node.objection else ""
+    node.objection = Objection(text=f"The last attempt did not get to review. {failure}{earlier}")
+    node.state = "needsRevision"
+    node.revisions += 1
+    draft.record("attemptFailed", f"{label(task, node)}{failure}")
+    if not task.pause:
+        bound_revisions(draft, node, failure)
+
+
+def suspend(draft: Draft, node_id: str, attempt: int, why: str) -> None:
+    """An attempt that ended for no fault of the agent's costs no revision. Its work stays."""
+    if is_running(draft.task, node_id, attempt):
+        node = node_named(draft.task, node_id)
+        node.state = "pending"
+        node.attempt += 1
+        draft.record("attemptSuspended", f"{label(draft.task, node)}{why}")
+
+
+def wait(draft: Draft, until: datetime) -> None:
+    run = run_of(draft.task)
+    run.waits += not run.waiting_until
+    run.waiting_until = max(until, run.waiting_until or until)
+    when = f"{run.waiting_until.astimezone():%Y-%m-%d %H:%M:%S}"
+    draft.record("waiting", f"Waiting for the usage limit to end, at {when}")
+
+
+def stop_waiting(draft: Draft) -> None:
+    task, run = draft.task, run_of(draft.task)
+    if not run.waiting_until:
+        return
+    run.waiting_until = None
+    if task.pause and task.pause.reason == "reviewFault":
+        draft.begin("resume", "resume")
+        task.pause = None
+    draft.record("waited", "The usage limit has ended")
+
+
+def steer(draft: Draft, summary: str, replan: bool = False) -> None:
+    run = run_of(draft.task)
+    run.steered_at = run.steps
+    run.replans += replan
+    draft.record("steered", summary)
+
+
+def commit(draft: Draft, tip: Base) -> None:
+    task, run = draft.task, run_of(draft.task)
+    assert tip.commit
+    if task.state in ("active", "paused"):
+        draft.begin("commit", "commit")
+    run.tip, run.occupant = tip, None
+    for node in task.nodes:
+        if node.acceptance and not node.commit and node.acceptance.tree == tip.tree:
+            node.commit = tip.commit
+    draft.record("committed", f"Committed {tip.commit[:7]} on {task.branch}")
+
+
+def shelve(draft: Draft, ref: str, node_id: str | None) -> None:
+    """The work is safe under `ref`, so its worktree may be reset."""
+    run_of(draft.task).saved_ref = ref
+    for node in draft.task.nodes:
+        if node.id == node_id:
+            node.saved_ref = ref
+    draft.record("shelved", f"Work that was not accepted is saved as {ref}")
+
+
+def warn(draft: Draft, text: str) -> None:
+    if text not in draft.task.warnings:
+        draft.task.warnings.append(text)
+        draft.record("warned", text)
+
+
+def vacate(draft: Draft, node_id: str) -> None:
+    """No worktree holds work of this node any longer."""
+    run = run_of(draft.task)
+    if run.occupant == node_id:
+        run.occupant = None
+    for node in draft.task.nodes:
+        if node.id == node_id:
+            node.lane = None
+    draft.record("vacated", "The worktree is at the last good commit")
+
+
+def restore(draft: Draft) -> None:
+    """Have the next attempt start from the one that was set aside."""
+    task = draft.task
+    held = task.run.occupant if task.run else None
+    saved = [n for n in task.nodes if n.saved_ref and n.state in ("pending", "needsRevision")]
+    if not (nodes := [node for node in saved if node.id != held and not node.lane]):
+        raise draft.refusal("start from a saved attempt", "none is set aside.")
+    for node in nodes:
+        node.from_saved = True
+        draft.record("restoring", f"{label(task, node)}Starting from {node.saved_ref}")
+
+
+def finish(draft: Draft) -> None:
+    """Turn the objection to completion into a step, which all of the task's checks gate."""
+    draft.begin("rework", "add a finishing step")
+    task = draft.task
+    if not task.objection:
+        raise draft.refusal("add a finishing step", "nothing objects to its completion.")
+    reason = task.objection.text
+    if any(node.id == FINISH for node in task.nodes):
+        reopen(task, [FINISH], reason)
+    else:
+        criterion = Criterion(id=FINISH, text=task.objective, source="user")
+        task.criteria.append(criterion)
+        parents = {parent for node in task.nodes for parent in node.depends_on}
+        task.nodes.append(
+            Node(
+                id=FINISH,
+                title="Mend what the final review found",
+                criteria=[FINISH],
+                depends_on=[node.id for node in task.nodes if node.id not in parents],
+                objection=Objection(text=reason),
+            )
+        )
+        task.objection = None
+    draft.record("reworked", "The final review's findings become a step")
+
+
+def _cut_off(task: Task) -> bool:
+    """An agent that finished in its lane has lost nothing, and only waits to be combined."""
+    nodes = [n for n in task.nodes if n.state == "running" and not (n.lane and n.lane.done)]
+    for node in nodes:
+        node.state = "pending"
+        node.attempt += 1
+    return bool(nodes)

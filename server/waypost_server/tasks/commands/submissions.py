@@ -1,0 +1,152 @@
+"""Commands of whoever does the work: start, submit, rework, ask for completion or a repair."""
+
+from collections.abc import Sequence
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.tasks import Node, Objection, PendingReview, Repair, Task
+from waypost_server.tasks import plan_graph
+from waypost_server.tasks.commands.requirements import void_completion
+from waypost_server.tasks.lifecycle import Draft, is_approved, is_conducted, node_named
+from waypost_server.text import headline
+
+MOST_WORKERS = 2
+
+
+def start(draft: Draft, node_id: str | None = None, worker: str | None = None) -> None:
+    draft.begin("start", "start a node")
+    _require_work(draft, "start a node")
+    node = chosen(draft, node_id, plan_graph.ready(draft.task.nodes), "start")
+    _open_attempt(draft, node, worker)
+    to = f", delegated to {worker}" if worker else ""
+    draft.record("nodeStarted", f"{label(draft.task, node)}Attempt {node.attempt} started{to}")
+
+
+def submit(
+    draft: Draft,
+    review_id: str,
+    node_id: str | None = None,
+    attempt: int | None = None,
+    report: str | None = None,
+) -> None:
+    draft.begin("submit", "submit")
+    task = draft.task
+    if task.pause and draft.by != "waypost":
+        raise draft.refusal("submit")
+    _require_work(draft, "submit")
+    running = [node for node in task.nodes if node.state == "running"]
+    node = chosen(draft, node_id, running or plan_graph.ready(task.nodes), "submit")
+    if node.state != "running":
+        _open_attempt(draft, node, None)
+    if attempt not in (None, node.attempt):
+        raise Refusal("stale", f"{node.id!r} is at attempt {node.attempt}, not {attempt}.")
+    node.state, node.report = "reviewing", report
+    # A plain task's only node is the whole, so one review settles both.
+    task.pending_reviews.append(
+        PendingReview(id=review_id, kind="node" if task.planned else "completion", node_id=node.id)
+    )
+    draft.record("nodeSubmitted", f"{label(task, node)}Attempt {node.attempt} submitted")
+
+
+def request_completion(draft: Draft, review_id: str, report: str | None = None) -> None:
+    task = draft.task
+    if not task.planned:
+        submit(draft, review_id, report=report)
+        return
+    draft.begin("requestCompletion", "ask for completion")
+    _require_work(draft, "ask for completion")
+    if left := [node.id for node in task.nodes if node.state != "passed"]:
+        raise draft.refusal("ask for completion", f"{', '.join(left[:20])} must pass first.")
+    task.report = report
+    task.pending_reviews.append(PendingReview(id=review_id, kind="completion"))
+    draft.record("completionRequested", "Completion requested")
+
+
+def rework(draft: Draft, reason: str, node_id: str | None = None) -> None:
+    draft.begin("rework", "rework a node")
+    task = draft.task
+    if draft.by in ("agent", "harness") and (task.pause or is_conducted(task)):
+        raise draft.refusal("rework a node", "while it is paused or conducted, only a person can.")
+    if task.planned and not task.plan_passed:
+        raise draft.refusal("rework a node", "its plan has not passed review.")
+    node = chosen(draft, node_id, [n for n in task.nodes if n.state == "passed"], "rework")
+    if node.state != "passed":
+        raise draft.refusal(f"rework {node.id!r}", f"it is {node.state}, not passed.")
+    affected = reopen(task, [node.id], reason)
+    draft.record("reworked", f"Reopened {', '.join(affected)}: {headline(reason)}")
+
+
+def propose_repair(draft: Draft, reason: str, roots: Sequence[str] = ()) -> None:
+    draft.begin("proposeRepair", "propose a repair")
+    task = draft.task
+    roots = [node_named(task, root).id for root in roots] or [node.id for node in task.nodes]
+    affected = plan_graph.with_descendants(task.nodes, roots)
+    task.repair = Repair(reason=reason, roots=roots, affected=affected)
+    draft.record("repairProposed", f"Repair of {', '.join(affected)} proposed: {headline(reason)}")
+
+
+def reopen(task: Task, roots: Sequence[str], reason: str) -> list[str]:
+    """New attempts for the roots and for whatever was built on them."""
+    affected = plan_graph.with_descendants(task.nodes, roots)
+    task.pending_reviews = [r for r in task.pending_reviews if r.node_id not in affected]
+    reached = set(affected)
+    for node in task.nodes:
+        if node.id in reached and (node.state != "pending" or node.id in roots):
+            why = reason if node.id in roots else f"What it builds on was reopened: {reason}"
+            node.state, node.objection = "pending", Objection(text=why)
+            node.attempt += 1
+            node.recheck = node.id not in roots
+            node.acceptance = node.base = node.commit = node.worker = node.report = None
+            node.lane, node.beside = None, []
+    void_completion(task)
+    return affected
+
+
+def chosen(draft: Draft, node_id: str | None, candidates: Sequence[Node], verb: str) -> Node:
+    """The node named, or else the only one that can be meant."""
+    if node_id:
+        return node_named(draft.task, node_id)
+    if not candidates:
+        raise draft.refusal(f"{verb} a node", "none is at that point.")
+    if len(candidates) > 1:
+        names = ", ".join(node.id for node in candidates[:20])
+        raise Refusal("ambiguous", f"Name the node to {verb}: {names}.")
+    return candidates[0]
+
+
+def label(task: Task, node: Node) -> str:
+    return f"[{node.id}] " if task.planned else ""
+
+
+def _require_work(draft: Draft, doing: str) -> None:
+    task = draft.task
+    if is_conducted(task) and draft.by != "waypost":
+        raise draft.refusal(doing, "Waypost is conducting it. An agent submits by exiting.")
+    if (task.planned and not task.plan_passed) or not is_approved(task):
+        raise draft.refusal(doing, "it has yet to be approved.")
+    if task.acceptance:
+        raise draft.refusal(doing, "it was accepted, and only waits to be committed.")
+
+
+def _open_attempt(draft: Draft, node: Node, worker: str | None) -> None:
+    task = draft.task
+    if node.state == "passed":
+        raise draft.refusal(f"start {node.id!r}", "it has passed. Rework it, giving the reason.")
+    if node.state not in ("pending", "needsRevision"):
+        raise draft.refusal(f"start {node.id!r}", f"it is {node.state}.")
+    passed = {other.id for other in task.nodes if other.state == "passed"}
+    if waiting := [other for other in node.depends_on if other not in passed]:
+        raise draft.refusal(f"start {node.id!r}", f"{', '.join(waiting)} must pass first.")
+    running = [n for n in task.nodes if n.state == "running" and not (n.lane and n.lane.done)]
+    if worker and sum(other.worker is not None for other in running) >= MOST_WORKERS:
+        raise Refusal("limit", f"{MOST_WORKERS} workers are busy. Wait for one to submit.")
+    for other in running:
+        if plan_graph.may_overlap(node.scope, other.scope):
+            raise draft.refusal(
+                f"start {node.id!r}",
+                f"{other.id!r} is running, and their scopes are not disjoint. Submit that first.",
+            )
+    node.attempt += node.state == "needsRevision"
+    node.state, node.worker = "running", worker
+    if task.run and task.planned:
+        node.base = None  # other steps may have been accepted since its last attempt
+    node.base = node.base or (task.accepted_tree if task.planned else None) or task.base.tree

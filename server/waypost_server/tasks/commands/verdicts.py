@@ -1,0 +1,154 @@
+"""How a task takes a verdict, or a person's word over one. Nothing else accepts anything."""
+
+from waypost_protocol.base import Usage
+from waypost_protocol.errors import Refusal
+from waypost_protocol.reviews import Review
+from waypost_protocol.tasks import Acceptance, Node, Objection, Pause, PendingReview, Task
+from waypost_server.tasks import budgets
+from waypost_server.tasks.commands.submissions import chosen, label
+from waypost_server.tasks.lifecycle import Draft, awaits_commit, node_named
+
+OBJECTION_CHARACTERS = 12_000
+
+
+def conclude(draft: Draft, review: Review) -> None:
+    """Take the verdict of a review that is `done`."""
+    task = draft.task
+    pending = awaited(task, review)
+    if not pending:
+        raise Refusal("stale", f"Task {task.id} no longer waits for review {review.id}.")
+    draft.begin("verdict", "take a verdict")
+    task.pending_reviews.remove(pending)
+    if task.run:
+        task.run.waits = 0
+    node = node_named(task, pending.node_id) if pending.node_id else None
+    prefix = label(task, node) if node else "Plan: " if pending.kind == "plan" else ""
+    if review.verdict == "pass":
+        if pending.kind == "plan":
+            task.plan_passed, task.objection = True, None
+        else:
+            assert review.tree
+            _accept(draft, node, review.id, review.tree)
+        draft.record("accepted", f"{prefix}{review.summary}", review.id)
+        return
+    objection = Objection(text=objection_text(review), review_id=review.id, tree=review.tree)
+    (node or task).objection = objection
+    if review.verdict == "needsUser":
+        if node:
+            node.state = "awaitingUser"
+        task.pause = Pause(
+            reason="decision",
+            message=f"{prefix}{review.summary}",
+            next=f"`waypost task accept --task {task.id}` accepts it as it is; "
+            f'`waypost task answer "..." --task {task.id}` sends it back with your answer.',
+        )
+        draft.record("asked", task.pause.message, review.id)
+        return
+    if node:
+        node.state, node.worker = "needsRevision", None
+    if pending.kind != "plan":
+        (node or task).revisions += 1
+    draft.record("sentBack", f"{prefix}{review.summary}", review.id)
+    bound_revisions(draft, node, review.summary or "")
+
+
+def accept(draft: Draft, node_id: str | None = None) -> str:
+    """A person accepts what a review objected to. Gives that review's id."""
+    draft.begin("accept", "accept")
+    task = draft.task
+    if task.objection and task.objection.review_id and not (task.pending_reviews or node_id):
+        node, objection = None, task.objection
+    else:
+        node = chosen(draft, node_id, [n for n in task.nodes if _is_objected(n)], "accept")
+        if not _is_objected(node) or not node.objection:
+            raise draft.refusal(f"accept {node.id!r}", "no review objects to its last attempt.")
+        objection = node.objection
+    if task.run and (awaits_commit(task) or any(map(_is_on_the_branch, task.nodes))):
+        raise draft.refusal("accept", "another step is on its way to a commit. Wait for that.")
+    if task.pause and task.pause.reason in ("decision", "stepFailed", "stalled"):
+        task.pause = None
+    if objection.tree and objection.review_id:
+        _accept(draft, node, objection.review_id, objection.tree)
+    else:
+        task.plan_passed, task.objection = True, None
+    prefix = label(task, node) if node else ""
+    draft.record("accepted", f"{prefix}Accepted by a person, over review {objection.review_id}")
+    return objection.review_id or ""
+
+
+def spend(draft: Draft, usage: Usage) -> None:
+    blind = budgets.charge(draft.task, usage)
+    draft.record("spent", "Usage recorded")
+    for warning in blind:
+        budgets.warn(draft, warning)
+
+
+def awaited(task: Task, review: Review) -> PendingReview | None:
+    """The task's entry for this review, provided that nothing it is bound to has moved."""
+    pending = next((entry for entry in task.pending_reviews if entry.id == review.id), None)
+    if not pending:
+        return None
+    attempt = node_named(task, pending.node_id).attempt if pending.node_id else None
+    bound = (review.requirements_version, review.plan_version, review.attempt)
+    return pending if bound == (task.requirements_version, task.plan_version, attempt) else None
+
+
+def bound_revisions(draft: Draft, node: Node | None, latest: str) -> None:
+    task = draft.task
+    if (node or task).revisions <= task.limits.revisions:
+        return
+    what = "The task" if not task.planned else f"Step {node.id!r}" if node else "Completion"
+    task.pause = Pause(
+        reason="stepFailed",
+        message=f"{what} was not accepted in {(node or task).revisions} attempts. {latest}",
+        next=f'`waypost resume {task.id} --note "..."` tries again, with your advice; '
+        f"`waypost task accept --task {task.id}` accepts the last attempt as it is.",
+    )
+    draft.record("paused", task.pause.message)
+
+
+def objection_text(review: Review) -> str:
+    parts = []
+    for finding in review.findings:
+        if finding.blocking:
+            place = ":".join(str(part) for part in (finding.path, finding.line) if part)
+            place = place and f"{place}: "
+            evidence = f"\n{finding.evidence}" if finding.evidence else ""
+            parts.append(f"- {place}{finding.message}{evidence}")
+    text = "\n\n".join(parts) or review.summary or ""
+    if len(text) > OBJECTION_CHARACTERS:
+        return f"{text[:OBJECTION_CHARACTERS]}\n[cut: `waypost review {review.id}` has the rest]"
+    return text
+
+
+def _is_objected(node: Node) -> bool:
+    waiting = node.state in ("needsRevision", "awaitingUser")
+    return waiting and node.objection is not None and node.objection.tree is not None
+
+
+def _is_on_the_branch(node: Node) -> bool:
+    return node.state in ("running", "reviewing") and not node.lane
+
+
+def _accept(draft: Draft, node: Node | None, review_id: str, tree: str) -> None:
+    task = draft.task
+    acceptance = Acceptance(
+        review_id=review_id,
+        tree=tree,
+        by="human" if draft.by == "human" else "review",
+        at=draft.now,
+        requirements_version=task.requirements_version,
+        plan_version=task.plan_version,
+    )
+    task.accepted_tree = tree
+    if node:
+        node.state, node.acceptance = "passed", acceptance
+        node.objection = node.worker = node.lane = None
+        if task.run:
+            task.run.steps += 1
+            # Their snapshots lack this step: accepting one now would undo it.
+            for other in task.nodes:
+                if other.objection:
+                    other.objection.tree = None
+    if not node or not task.planned:
+        task.acceptance, task.objection = acceptance, None

@@ -1,0 +1,158 @@
+"""From a request to a new task: all that has to be read and looked at first."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from waypost_protocol.base import Role
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.task import CreateParams, PlanSource
+from waypost_protocol.plans import Plan
+from waypost_protocol.tasks import Base, Limits, Task
+from waypost_server.config import files
+from waypost_server.config.keys import Config
+from waypost_server.config.projects import Projects
+from waypost_server.locks import KeyedLocks
+from waypost_server.redaction import Redactor
+from waypost_server.store import Record, Store
+from waypost_server.tasks import budgets, plan_graph
+from waypost_server.tasks.commands import requirements
+from waypost_server.tasks.environments import Env, Environments
+from waypost_server.tasks.lifecycle import Command
+from waypost_server.tasks.registry import Tasks, review_id
+from waypost_server.tasks.review_options import review_options
+from waypost_server.workspace.git import GitError
+from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.snapshots import Snapshots
+
+
+class CreationReceipt(BaseModel):
+    task_id: str
+
+
+@dataclass(frozen=True)
+class NewTask:
+    """A task that has been checked, and of which nothing is stored yet."""
+
+    task: Task
+    commands: list[Command]
+    repository: Repository
+    config: Config
+    request_id: str | None
+
+
+@dataclass(frozen=True)
+class TaskFactory:
+    store: Store
+    tasks: Tasks
+    projects: Projects
+    snapshots: Snapshots
+    environments: Environments
+    _requests: KeyedLocks = field(default_factory=KeyedLocks)
+
+    async def create(
+        self, params: CreateParams, role: Role, env: Env, harness: str | None = None
+    ) -> Task:
+        """`harness` is that of the session that will do the work, if it is known."""
+        return await self.admit(await self.examine(params, role, env, harness), role, env)
+
+    async def examine(
+        self, params: CreateParams, role: Role, env: Env, harness: str | None = None
+    ) -> NewTask:
+        repository = await Repository.find(Path(params.cwd))
+        config = await self.projects.config(repository)
+        plan = plan_of(params)
+        Redactor(env).refuse_keys(plan, params.checklist)
+        if params.checklist and (plan or params.planned):
+            raise Refusal("invalidParams", "A checklist is for a plain task. Put it in the plan.")
+        checks = config.checks if params.checks is None else params.checks
+        if role == "agent":
+            if params.reviewer or params.tolerate_failing or params.independent is not None:
+                raise Refusal("forbidden", "Only a person chooses how a task is reviewed.")
+            if params.max_cost or params.max_tokens or params.max_minutes:
+                raise Refusal("forbidden", "Only a person sets a task's budget.")
+            # An agent may add to the project's checks, and never replace them.
+            checks = config.checks + [check for check in checks if check not in config.checks]
+        now = datetime.now(UTC)
+        options = review_options(params, config, env, harness)
+        task = Task(
+            id=await self.tasks.unused_id(),
+            objective=params.objective,
+            state="planning",
+            revision=0,
+            cwd=str(repository.root),
+            repository=str(repository.common),
+            created_at=now,
+            updated_at=now,
+            planned=params.planned or plan is not None,
+            session_id=params.session_id,
+            base=await self.base_of(repository),
+            checks=checks,
+            checks_from_agent=role == "agent" and checks != config.checks,
+            reviewer=options.reviewer,
+            reviewer_chosen=bool(params.reviewer or config.reviewer),
+            independent=options.independent,
+            tolerate_failing=options.tolerate_failing,
+            limits=Limits(
+                revisions=config.max_revisions,
+                replans=config.max_replans,
+                task=budgets.overridden(config.task_budget(), params),
+                day=config.day_budget(),
+            ),
+        )
+        task.warnings = [
+            f"Task {other.id} is at work in the same checkout: its changes will count here too."
+            for other in self.tasks.unfinished()
+            if task.session_id and other.session_id and other.cwd == task.cwd and not other.pause
+        ]
+        commands: list[Command] = [partial(requirements.create, checklist=params.checklist)]
+        if plan:
+            commands.append(partial(requirements.submit_plan, plan=plan, review_id=review_id()))
+        return NewTask(task, commands, repository, config, params.request_id)
+
+    async def admit(self, new: NewTask, role: Role, env: Env, *more: Command) -> Task:
+        task, request_id = new.task, new.request_id
+        records = [self.environments.record(task.id, env)]
+        async with self._requests.of(request_id or task.id):
+            if request_id:
+                if receipt := await self.store.get("request", request_id, CreationReceipt):
+                    return await self.tasks.get(receipt.task_id)
+                records.append(Record("request", request_id, CreationReceipt(task_id=task.id)))
+            self.environments.remember(task.id, env)
+            try:
+                return await self.tasks.create(task, [*new.commands, *more], role, records)
+            except Refusal:
+                self.environments.forget(task.id)
+                raise
+
+    async def base_of(self, repository: Repository) -> Base:
+        """Uncommitted work is the person's, not the agent's, so it is part of the base."""
+        try:
+            tree = await self.snapshots.of(repository).take()
+        except (GitError, OSError) as error:
+            raise Refusal(
+                "unavailable",
+                f"Cannot take a snapshot of {repository.root} in {self.snapshots.folder}. "
+                f"{str(error).rstrip('.')}. Mend that, then try again.",
+            ) from error
+        return Base(tree=tree, commit=await repository.head(), branch=await repository.branch())
+
+    async def head_of(self, repository: Repository) -> Base:
+        """The base after a switch of branch, where uncommitted work is the agent's."""
+        head = await repository.resolve("HEAD")
+        tree = await repository.tree_of(head)
+        return Base(tree=tree, commit=head, branch=await repository.branch())
+
+
+def plan_of(source: PlanSource) -> Plan | None:
+    if source.plan and source.plan_file:
+        raise Refusal("invalidParams", "Give `plan` or `planFile`, not both.")
+    if source.plan_file:
+        path = Path(source.plan_file)
+        return plan_graph.validated(
+            files.parse(files.read(path, "invalidPlan"), path, Plan, "invalidPlan")
+        )
+    return plan_graph.validated(source.plan) if source.plan else None

@@ -1,0 +1,27 @@
+"""Small helpers that shorten, count and list things in messages."""
+
+from collections.abc import Iterable, Sequence
+
+
+def headline(text: str, width: int = 72) -> str:
+    """Returns the first line, cut to `width`."""
+    line = text.strip().partition("\n")[0].strip()
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def one_line(text: str, width: int) -> str:
+    """Returns the whole text as one line, cut to `width`."""
+    return headline(" ".join(text.split()), width)
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)

@@ -1,0 +1,115 @@
+"""Endings that the real CLIs do not produce on demand, played by shell scripts."""
+
+import json
+
+import pytest
+
+from waypost_protocol.base import Usage
+from waypost_protocol.errors import Refusal
+from waypost_server import agents
+from waypost_server.agents.agent import REPORT_LIMIT, CommandAgent
+from waypost_server.workspace.processes import Processes
+
+
+@pytest.fixture
+def activity():
+    return []
+
+
+@pytest.fixture
+def work(tmp_path, activity):
+    def work(agent, timeout=60, path=f"{tmp_path}:/usr/bin:/bin"):
+        return agent.work(
+            "-the prompt",
+            cwd=tmp_path,
+            env={"PATH": path, "MY_TOKEN": "open-sesame"},
+            timeout=timeout,
+            processes=Processes(tmp_path / "ledger"),
+            on_activity=activity.append,
+        )
+
+    return work
+
+
+@pytest.fixture
+def playing(tmp_path):
+    def playing(name, *events, then=""):
+        (tmp_path / "events").write_text("".join(f"{json.dumps(event)}\n" for event in events))
+        (tmp_path / name).write_text(f"#!/bin/sh\ncat events\n{then}\n")
+        (tmp_path / name).chmod(0o755)
+        return agents.worker(name)
+
+    return playing
+
+
+async def test_a_command_reads_the_prompt_and_reports_its_output(work, activity):
+    run = await work(CommandAgent("cat; echo; echo $MY_TOKEN"))
+
+    assert (run.failure, run.report, run.usage) == (None, "-the prompt\n[redacted]", Usage())
+    assert activity == ["-the prompt", "[redacted]"]
+
+
+async def test_a_long_report_keeps_its_end(work):
+    run = await work(CommandAgent("seq 10000"))
+
+    assert len(run.report) == REPORT_LIMIT
+    assert run.report.endswith("\n10000")
+
+
+async def test_a_failing_command_is_quoted(work):
+    run = await work(CommandAgent("echo out of credit >&2; exit 3"))
+
+    assert run.failure == "The agent command exited with code 3: out of credit"
+
+
+async def test_a_command_that_hangs_is_a_failure(work):
+    run = await work(CommandAgent("sleep 600"), timeout=0.1)
+
+    assert run.failure == "The agent command did not finish within 0.1 s."
+
+
+def test_an_unknown_agent_is_refused_with_the_known_ones():
+    with pytest.raises(Refusal, match="claude, codex, gemini") as caught:
+        agents.worker("clod")
+
+    assert caught.value.reason == "notFound"
+
+
+async def test_a_missing_program_is_named(work, tmp_path):
+    run = await work(agents.worker("codex"), path=str(tmp_path))
+
+    assert run.failure == "Codex is not installed: `codex` is not on PATH."
+
+
+@pytest.mark.parametrize(
+    ("name", "events", "failure"),
+    [
+        (
+            "claude",
+            [{"type": "result", "subtype": "error_max_turns", "is_error": True}],
+            "max_turns",
+        ),
+        ("claude", [[], None, {"type": "assistant"}, {"type": "result"}], "before the end"),
+        ("codex", [{"type": "turn.completed", "usage": {}}], "did and said nothing"),
+        ("gemini", [{"type": "result", "status": "error"}], "Gemini CLI failed"),
+    ],
+)
+async def test_exit_code_zero_is_not_success(work, playing, name, events, failure):
+    assert failure in (await work(playing(name, *events))).failure
+
+
+async def test_a_crash_quotes_the_error_and_not_its_stack(work, playing):
+    crash = r"printf 'Loading\nTypeError: no such thing\n    at main (a.js:1)\n' >&2; exit 7"
+
+    run = await work(playing("gemini", then=crash))
+
+    assert run.failure == "Gemini CLI exited with code 7: TypeError: no such thing"
+
+
+async def test_an_error_that_codex_recovers_from_is_no_failure(work, playing):
+    said = {"type": "item.completed", "item": {"type": "agent_message", "text": "Done."}}
+    events = [{"type": "error", "message": "Reconnecting"}, said, {"type": "turn.completed"}]
+
+    run = await work(playing("codex", *events))
+
+    assert (run.failure, run.report, run.usage) == (None, "Done.", Usage())

@@ -1,0 +1,87 @@
+"""Budgets on a real daemon. The reviewer is scripted: each reply is 120 tokens and $0.0002."""
+
+import pytest
+import tomlkit
+
+from tests.server.execution.conducted.stage import WORK, reviewer, steps
+from tests.support.provider import Provider
+from tests.support.shop import attempts
+from tests.support.world import is_gone
+
+REVIEWED = {"reviewer": "scripted"}
+
+
+@pytest.mark.parametrize(("flag", "low"), [("--max-tokens", 100), ("--max-cost", 0.0001)])
+def test_a_limit_binds_on_what_is_known_and_holds_across_resumes(stage, model, flag, low):
+    model.script = reviewer()
+    key = "maxTokens" if flag == "--max-tokens" else "maxCost"
+    task = stage.run(WORK, steps("a", "b"), create=REVIEWED, **{key: low})
+    assert (task["pause"]["reason"], stage.commits()) == ("budget", ["Do a"])
+    assert ("costUsd" in task["usage"], task["spent"]["costUnknown"]) == (False, True)
+    assert sum("this agent reports none" in text for text in task["warnings"]) == 1
+    ran = stage.cli("resume")
+    assert (ran.code, flag in ran.out, "at least" in ran.out) == (1, True, True), ran
+    assert len(model.requests) == 1
+    assert stage.cli("resume", flag, "100000").code == 0
+
+
+def test_the_time_budget_ends_the_agent_at_no_cost_in_revisions(stage):
+    task = stage.run(attempts(f"{WORK}; {stage.sign('pid')}; sleep 100", "true"), maxMinutes=0.05)
+    assert (task["pause"]["reason"], task["nodes"][0]["revisions"]) == ("budget", 0)
+    assert is_gone(stage.signed("pid"))
+    assert stage.resume(maxMinutes=10)["state"] == "complete"
+
+
+def test_only_a_run_with_no_ceiling_that_binds_is_warned_about_and_before_it_starts(stage):
+    def told(*options):
+        command = ["run", "x", "--check", "true", "--agent-command", WORK, *options]
+        return stage.cli(*command).out.partition("Attempt 1")[0]
+
+    assert "no sandbox confines" in told()
+    assert "no sandbox confines" in told("--max-cost", "5")
+    assert "no sandbox confines" not in told("--max-minutes", "5")
+
+
+def test_that_warning_goes_when_the_task_is_finished_and_is_back_for_a_repair(stage):
+    task = stage.run("exit 1")
+    assert (task["state"], len(task["warnings"])) == ("paused", 1)
+    assert stage.call("cancel")["warnings"] == []
+    task = stage.run(WORK)
+    assert (task["state"], task["warnings"]) == ("complete", [])
+    stage.call("proposeRepair", reason="Wrong name")
+    assert "no sandbox confines" in stage.call("confirmRepair")["warnings"][0]
+    assert stage.wait()["warnings"] == []
+
+
+@pytest.mark.parametrize("value", ["0", "-1", "nan", "inf"])
+def test_a_limit_that_is_no_amount_is_refused(stage, value):
+    assert stage.cli("run", "x", "--agent-command", WORK, "--max-cost", value).code == 2
+
+
+def test_an_attached_task_is_reviewed_and_then_paused_by_its_budget(stage, model):
+    model.script = reviewer()
+    terms = {"objective": "x", "plan": {"steps": steps("a", "b")}, "sessionId": str(stage.folder)}
+    task = stage.client.call("task/create", terms | REVIEWED, cwd=stage.repo, maxTokens=100)
+    stage.id = task["id"]
+    assert "only reviews" in task["warnings"][0]
+    stage.repo.write({"a.txt": "some work"})
+    stage.call("submitNode")
+    task = stage.wait()
+    assert (task["nodes"][0]["state"], task["pause"]["reason"]) == ("passed", "budget")
+    assert stage.cli("resume").code == 1
+    assert stage.call("resume", maxTokens=1000)["state"] == "active"
+
+
+def test_the_days_limit_spans_tasks_and_restarts_and_holds_the_queue(own_stage):
+    stage = own_stage
+    with Provider(reviewer()) as model:
+        keys = {"max_daily_tokens": 100, "models": {"scripted": model.endpoint()}}
+        stage.world.configure(tomlkit.dumps(keys))
+        assert stage.run(create=REVIEWED)["state"] == "complete"
+        stage.world.kill()
+        stage.reconnect()
+        stage.start(method="queue/add")
+        assert stage.client.call("queue/list")["entries"][0]["waitsFor"] == "tomorrow's budget"
+        assert "Today's limit of 100 tokens" in stage.run()["pause"]["message"]
+        stage.world.configure(tomlkit.dumps(keys | {"max_daily_tokens": 1000}))
+        assert stage.resume()["state"] == "complete"

@@ -1,0 +1,52 @@
+import subprocess
+import sys
+
+import pytest
+from pydantic import ValidationError
+
+from waypost_protocol.errors import Refusal
+from waypost_server.llm import Endpoint, connect
+
+
+def test_a_vendors_key_goes_by_default_only_to_the_vendor():
+    own = Endpoint(api="anthropic", model="m")
+    other = Endpoint(api="anthropic", model="m", base_url="http://localhost:1/")
+
+    assert (own.base_url, own.key_env) == ("https://api.anthropic.com", "ANTHROPIC_API_KEY")
+    assert (other.base_url, other.key_env) == ("http://localhost:1", None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"api": "openai-chat"}, "needs a base_url"),
+        ({"base_url": "localhost:11434"}, "base_url"),
+        ({"base_url": "https://me:sk-pasted@example.com"}, "base_url"),
+        ({"key_env": "sk-pasted"}, "key_env"),
+        ({"key": "sk-pasted"}, "Extra inputs"),
+        ({"input_price": 1}, "or neither"),
+    ],
+)
+def test_mistakes_are_named_without_repeating_a_key(settings, complaint):
+    with pytest.raises(ValidationError, match=complaint) as caught:
+        Endpoint(**{"api": "anthropic", "model": "m"} | settings)
+
+    assert "sk-pasted" not in str(caught.value)
+
+
+@pytest.mark.parametrize("env", [{}, {"MY_KEY": " "}, {"MY_KEY": "two\nlines"}])
+def test_an_unusable_key_is_refused_by_its_name(env):
+    with pytest.raises(Refusal, match="MY_KEY") as caught:
+        connect(Endpoint(api="anthropic", model="m", key_env="MY_KEY"), env)
+
+    assert caught.value.reason == "setup"
+
+
+def test_reading_the_configuration_loads_no_http_library():
+    code = (
+        "import sys, waypost_server.harnesses, waypost_server.models as models\n"
+        "models.Endpoint(api='anthropic', model='m')\n"
+        "print({'httpx', 'tenacity'} & set(sys.modules))"
+    )
+
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
