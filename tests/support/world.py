@@ -27,6 +27,8 @@ def clean_environment(folder):
         "LANG": "C.UTF-8",
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
+        # This suite's plugins are not the sample projects', and would be most of each check's time.
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
 
 
