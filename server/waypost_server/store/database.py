@@ -14,17 +14,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-import aiosqlite
 from pydantic import BaseModel, ValidationError
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.event_kinds import StoreEvent
 from waypost_protocol.events import Event
 from waypost_server.store import faults, schema
+from waypost_server.store.connection import Connection
 
 log = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=BaseModel)
+R = TypeVar("R")
 Row = tuple[Any, ...]
 
 # A page of results ends early at this size, so that it always fits in one message.
@@ -61,9 +62,7 @@ class _Write:
 
 
 class Store:
-    def __init__(
-        self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection
-    ) -> None:
+    def __init__(self, path: Path, writer: Connection, reader: Connection) -> None:
         self.head = 0
         """The `seq` of the last durable event."""
         self.on_fault: Callable[[Refusal], None] = lambda _: None
@@ -81,13 +80,16 @@ class Store:
 
     @classmethod
     async def open(cls, path: Path) -> Self:
-        writer = await schema.connect(path)
-        reader = await aiosqlite.connect(path)
+        try:
+            writer = await asyncio.to_thread(schema.connect, path)
+            reader = await asyncio.to_thread(sqlite3.connect, path, check_same_thread=False)
+        except sqlite3.Error as error:
+            raise faults.refusal("open", path, error) from error
         # So that a body which is no longer UTF-8 spoils its own row, and not the whole query.
         reader.text_factory = bytes
-        store = cls(path, writer, reader)
+        store = cls(path, Connection(writer), Connection(reader))
         try:
-            ((store.head,),) = await store._read(
+            ((store.head,),) = await store._rows(
                 "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'"
             )
         except Refusal:
@@ -128,13 +130,13 @@ class Store:
 
     async def get(self, kind: str, id: str, model: type[M]) -> M | None:
         """A damaged record is refused once. From then on it is absent."""
-        rows = await self._read(
+        rows = await self._rows(
             "SELECT position, body, id FROM records WHERE kind = ? AND id = ?", kind, id
         )
         return await self._record(kind, rows[0], model) if rows else None
 
     async def live(self, kind: str, model: type[M]) -> list[M]:
-        rows = await self._read(
+        rows = await self._rows(
             "SELECT position, body, id FROM records INDEXED BY live_records"
             " WHERE kind = ? AND live",
             kind,
@@ -185,7 +187,7 @@ class Store:
 
     async def latest_events(self, subject: str, limit: int) -> list[Event]:
         """The end of one subject's log, oldest first."""
-        rows = await self._read(
+        rows = await self._rows(
             "SELECT seq, body, subject FROM events WHERE subject = ? ORDER BY seq DESC LIMIT ?",
             subject,
             limit,
@@ -219,11 +221,15 @@ class Store:
         self._last_words += [_unstored(s, "failed", summary, self.head) for s in subjects]
         self._wake()
 
-    async def select(self, query: str, values: Mapping[str, object]) -> list[sqlite3.Row]:
-        """For upkeep. A long scan has its own connection, so that no request waits behind it."""
+    async def select(self, query: str, values: Mapping[str, object]) -> list[Row]:
+        """Runs a maintenance query on a connection of its own, so that no request waits for it."""
+
+        def scan() -> list[Row]:
+            with closing(sqlite3.connect(self._path)) as connection:
+                return connection.execute(query, values).fetchall()
+
         try:
-            async with aiosqlite.connect(self._path) as scanner:
-                return list(await scanner.execute_fetchall(query, values))
+            return await asyncio.to_thread(scan)
         except sqlite3.Error as error:
             raise faults.refusal("read", self._path, error) from error
 
@@ -236,7 +242,7 @@ class Store:
             some = [(row,) for row in rows[start : start + DISCARDED_AT_ONCE]]
             try:
                 await self._write({statement: some})
-                await self._writer.executescript("PRAGMA incremental_vacuum")
+                await self._writer.run(lambda db: db.executescript("PRAGMA incremental_vacuum"))
             except sqlite3.Error as error:
                 raise faults.refusal("delete from", self._path, error) from error
 
@@ -280,49 +286,42 @@ class Store:
         except sqlite3.Error as error:
             raise self._failed("write to", error) from error
 
-    async def _write(self, statements: Mapping[str, Sequence[tuple[object, ...]]]) -> None:
-        connection = self._writer._conn
+    async def _write(self, statements: Mapping[str, Sequence[Row]]) -> None:
+        """Runs each statement for each of its rows, all in one transaction."""
 
-        def write() -> None:
+        def write(connection: sqlite3.Connection) -> None:
             with connection:
                 for statement, rows in statements.items():
                     if rows:
                         connection.executemany(statement, rows)
 
-        # aiosqlite's public calls cost a round trip to its thread each, on every tool call's path.
-        await self._writer._execute(write)  # type: ignore[no-untyped-call]
+        await self._writer.run(write)
 
-    async def _read(self, query: str, *values: object, enough: int = 2**63) -> list[Row]:
-        """Ends with the first row that begins beyond `enough` bytes of bodies."""
-        connection = self._reader._conn
-
-        def read() -> list[Row]:
-            rows, size = [], 0
-            with closing(connection.execute(query, values)) as cursor:
-                for row in cursor:
-                    rows.append(row)
-                    if size > enough:
-                        break
-                    size += sum(len(field) for field in row if isinstance(field, bytes))
-            return rows
-
+    async def _read(self, function: Callable[[sqlite3.Connection], R]) -> R:
         try:
-            rows: list[Row] = await self._reader._execute(read)  # type: ignore[no-untyped-call]
+            return await self._reader.run(function)
         except UnicodeError:
             raise Refusal("setup", _NOT_UTF8) from None
         except sqlite3.Error as error:
             raise self._failed("read", error) from error
-        return rows
+
+    async def _rows(self, query: str, *values: object) -> list[Row]:
+        return await self._read(lambda connection: connection.execute(query, values).fetchall())
 
     async def _page(self, limit: int, query: str, *values: object) -> tuple[list[Row], int | None]:
+        def read(connection: sqlite3.Connection) -> tuple[list[Row], int | None]:
+            rows: list[Row] = []
+            size = 0
+            with closing(connection.execute(query, (*values, limit + 1))) as cursor:
+                for position, body, name in cursor:
+                    size += len(body) + len(name)
+                    if rows and (len(rows) == limit or size > PAGE_BYTES):
+                        return rows, rows[-1][0]
+                    rows.append((position, body, name))
+            return rows, None
+
         async with self._paging:
-            rows = await self._read(query, *values, limit + 1, enough=PAGE_BYTES)
-        size = 0
-        for count, (_, body, name) in enumerate(rows):
-            size += len(body) + len(name)
-            if count == limit or (count and size > PAGE_BYTES):
-                return rows[:count], rows[count - 1][0]
-        return rows, None
+            return await self._read(read)
 
     def _failed(self, doing: str, error: Exception, outcome: str = "") -> Refusal:
         self.on_fault(refusal := faults.refusal(doing, self._path, error, outcome))
@@ -348,7 +347,7 @@ class Store:
     async def _transact(self, group: list[_Write]) -> None:
         events = [event for write in group for event in write.events]
         records = {key: row for write in group for key, row in write.records.items()}
-        statements: dict[str, Sequence[tuple[object, ...]]] = {
+        statements: dict[str, Sequence[Row]] = {
             "INSERT INTO events (subject, body) VALUES (?, ?)": events,
             "INSERT INTO records (kind, id, owner, live, body) VALUES (?, ?, ?, ?, ?)"
             " ON CONFLICT (kind, id) DO UPDATE"

@@ -2,12 +2,10 @@
 
 import sqlite3
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-import aiosqlite
-
 from waypost_protocol.errors import Refusal
-from waypost_server.store import faults
 
 APPLICATION_ID = 0x57505354  # "WPST"
 
@@ -37,31 +35,26 @@ MIGRATIONS = (
 )
 
 
-async def connect(path: Path, migrations: Sequence[str] = MIGRATIONS) -> aiosqlite.Connection:
-    """Open the file for writing, at the newest schema. One that is not ours is left untouched."""
-    connection = None
-    try:
-        connection = await aiosqlite.connect(path)
-        version = await _version(connection, path, len(migrations))
-        await connection.executescript(
+def connect(path: Path, migrations: Sequence[str] = MIGRATIONS) -> sqlite3.Connection:
+    """Opens the file for writing, at the newest schema. One that is not ours is left untouched."""
+    with ExitStack() as on_failure:
+        connection = sqlite3.connect(path, check_same_thread=False)
+        on_failure.callback(connection.close)
+        version = _version(connection, path, len(migrations))
+        connection.executescript(
             "PRAGMA auto_vacuum = INCREMENTAL;PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         )
         for number, script in enumerate(migrations[version:], version + 1):
-            await connection.executescript(
+            connection.executescript(
                 f"BEGIN; {script}; PRAGMA application_id = {APPLICATION_ID};"
                 f"PRAGMA user_version = {number}; COMMIT;"
             )
-    except BaseException as error:
-        if connection:
-            await connection.close()
-        if isinstance(error, sqlite3.Error):
-            raise faults.refusal("open", path, error) from error
-        raise
+        on_failure.pop_all()
     return connection
 
 
-async def _version(connection: aiosqlite.Connection, path: Path, newest: int) -> int:
-    ((version, application, tables),) = await connection.execute_fetchall(
+def _version(connection: sqlite3.Connection, path: Path, newest: int) -> int:
+    ((version, application, tables),) = connection.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_user_version, pragma_application_id"
     )

@@ -2,6 +2,7 @@ import asyncio
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from pydantic import BaseModel
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 from waypost_protocol.errors import Refusal
 from waypost_protocol.events import Event
 from waypost_server.store import Record, Store, schema
+from waypost_server.store.database import PAGE_BYTES
 
 
 class Note(BaseModel):
@@ -28,7 +30,7 @@ async def store(tmp_path):
 
 async def test_writes_that_arrive_together_share_a_transaction(store):
     statements = []
-    await store._writer.set_trace_callback(statements.append)
+    await store._writer.run(lambda db: db.set_trace_callback(statements.append))
     await asyncio.gather(*(store.commit([event(str(n))]) for n in range(50)))
     assert statements.count("COMMIT") == 1
     assert [e.summary for e in (await store.events())[0]] == [str(n) for n in range(50)]
@@ -53,6 +55,17 @@ async def test_pages_reach_every_record_once(store):
     assert ([note.text for note in first + second], end) == (list("43210"), None)
 
 
+async def test_a_page_ends_early_at_its_size_and_holds_at_least_one_record(store):
+    sizes = [PAGE_BYTES // 3] * 3 + [PAGE_BYTES * 2]
+    notes = [Record("n", str(n), Note(text="x" * size)) for n, size in enumerate(sizes)]
+    await store.commit(records=notes)
+    lengths, cursor = [], None
+    while cursor or not lengths:
+        page, cursor = await store.page("n", Note, cursor=cursor)
+        lengths.append(len(page))
+    assert lengths == [1, 2, 1]
+
+
 async def test_a_follower_gets_the_past_and_then_the_future(store):
     await store.commit([event("old"), event("other", "elsewhere"), event("missed")])
     following = store.follow("test", since=1)
@@ -63,7 +76,7 @@ async def test_a_follower_gets_the_past_and_then_the_future(store):
 
 
 async def test_a_full_disk_refuses_the_write_and_spoils_nothing(store):
-    await store._writer.execute("PRAGMA max_page_count = 20")
+    await store._writer.run(lambda db: db.execute("PRAGMA max_page_count = 20").fetchall())
     with pytest.raises(Refusal, match="Nothing was changed"):
         await store.commit([event("small")], [Record("n", "big", Note(text="x" * 10**6))])
     await store.commit([event("after")])
@@ -71,16 +84,19 @@ async def test_a_full_disk_refuses_the_write_and_spoils_nothing(store):
     assert [(e.seq, e.summary) for e in events] == [(store.head, "after")]
 
 
-async def test_a_migration_keeps_the_data_or_is_undone(tmp_path):
+async def test_a_migration_keeps_the_data_or_is_undone(tmp_path, monkeypatch):
     path = tmp_path / "db"
     first = await Store.open(path)
     await first.commit([event("old")])
     await first.close()
-    with pytest.raises(Refusal):
-        await schema.connect(path, [*schema.MIGRATIONS, "DELETE FROM events; NONSENSE"])
-    newer = await schema.connect(path, [*schema.MIGRATIONS, "ALTER TABLE events ADD more"])
-    assert list(await newer.execute_fetchall("SELECT seq, more FROM events")) == [(1, None)]
-    await newer.close()
+    with monkeypatch.context() as patch:
+        broken = [*schema.MIGRATIONS, "DELETE FROM events; NONSENSE"]
+        patch.setattr(schema, "connect", partial(schema.connect, migrations=broken))
+        with pytest.raises(Refusal, match="Cannot open"):
+            await Store.open(path)
+    newer = schema.connect(path, [*schema.MIGRATIONS, "ALTER TABLE events ADD more"])
+    assert newer.execute("SELECT seq, more FROM events").fetchall() == [(1, None)]
+    newer.close()
     written = path.read_bytes()
     with pytest.raises(Refusal, match="newer Waypost"):
         await Store.open(path)
