@@ -76,6 +76,8 @@ def _log_to(home: Home) -> _Redacting:
     log.setLevel(logging.INFO)
     # pygls logs whole messages, and those hold what people typed.
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
+    # dotenv is given a line at a time, so it would call each malformed one line 1.
+    logging.getLogger("dotenv").setLevel(logging.ERROR)
     return formatter
 
 

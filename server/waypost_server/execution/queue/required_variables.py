@@ -1,8 +1,10 @@
 """Which variables a queued task cannot do without, and the file that keeps them over a restart."""
 
 import re
+from io import StringIO
 from pathlib import Path
 
+from dotenv import dotenv_values
 from pydantic import BaseModel
 
 from waypost_protocol.errors import Refusal
@@ -22,7 +24,10 @@ _TELLING = re.compile(
 _OF_A_SESSION = re.compile(
     r"(?:WAYPOST|VSCODE|STARSHIP|ITERM|KITTY|TERM|TMUX|SSH|GNOME|DEBUGINFOD)_|(?:OLD)?PWD$"
 )
-_ASSIGNMENT = re.compile(r"(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(?:\"(.*)\"|'(.*)'|(.*))")
+_NOT_LITERAL = (
+    "has a comment or a backslash escape in its value, which is always taken as it is written. "
+    "Put a comment on a line of its own, a value with ` #` in quotes, and one with `\\` in none"
+)
 
 
 class Needed(BaseModel):
@@ -41,12 +46,18 @@ def needed(task: Task, env: Env) -> Needed:
 
 
 def read(path: Path) -> dict[str, str]:
-    """`NAME=value` lines. Nothing is expanded, and no fault quotes a value."""
+    """Returns the variables of an env file. Nothing is expanded, and no error quotes a value."""
     found = {}
     text = files.read(path, "invalidConfig").decode("utf-8-sig", errors="replace")
+    # A line at a time, since dotenv skips a malformed one and tells only its logger which.
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
-        if line and not line.startswith("#"):
-            if "\0" in line or not (match := _ASSIGNMENT.fullmatch(line)):
-                raise Refusal("invalidConfig", f"Line {number} of {path} is not NAME=value.")
-            found[match[1]] = match[2] or match[3] or match[4] or ""
+        if not line or line.startswith("#"):
+            continue
+        parsed = dotenv_values(stream=StringIO(line), interpolate=False)
+        name, value = next(iter(parsed.items()), ("", None))
+        if value is None or "\0" in line or not name.isidentifier():
+            raise Refusal("invalidConfig", f"Line {number} of {path} is not NAME=value.")
+        if line.partition("=")[2].strip() not in (value, f'"{value}"', f"'{value}'"):
+            raise Refusal("invalidConfig", f"Line {number} of {path} {_NOT_LITERAL}.")
+        found[name] = value
     return found
