@@ -5,6 +5,7 @@ from typing import Literal
 
 from waypost_protocol.base import Model
 from waypost_protocol.contracts import Mode, Switch
+from waypost_protocol.standing import Action, Standing
 
 SessionState = Literal["working", "idle", "waiting", "closed"]
 Outcome = Literal["done", "failed", "cancelled"]
@@ -73,6 +74,10 @@ class Session(Model):
     """Why some of its configuration is not in effect."""
     opened_at: datetime
     last_event_at: datetime
+    standing: Standing | None = None
+    """In every result, and in no event."""
+    actions: list[Action] = []
+    """What the person can do now. Only the human role is given those for held messages."""
 
 
 class CallProgress(Model):

@@ -8,6 +8,7 @@ from waypost_protocol.budgets import Budget, Spent
 from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion, PlanNode, StepEdit
 from waypost_protocol.reviews import ReviewKind
+from waypost_protocol.standing import Action, Standing
 
 MOST_INVARIANTS = 50
 LONGEST_INVARIANT = 200
@@ -256,3 +257,7 @@ class Task(Model):
     """Of agents and reviewers together."""
     spent: Spent = Spent()
     warnings: list[str] = []
+    standing: Standing | None = None
+    """In every result, and in no event."""
+    actions: list[Action] = []
+    """What the person can do now."""

@@ -10,6 +10,25 @@ export interface Acceptance {
   planVersion: number;
 }
 
+/** A call that the daemon would take from the person now. */
+export interface Action {
+  /** What it does, such as `approve`. One id may be offered for several things at once. */
+  id: string;
+  /** For a button. */
+  title: string;
+  method: string;
+  /** To be sent as they are. The caller may add other params of the method. */
+  params: Record<string, unknown>;
+  /** Whether it is a way on from the present standing. The likeliest comes first. */
+  primary: boolean;
+  /** A further param, which the person must supply. */
+  inputParam?: string;
+  /** The steps that it is open for. The caller adds one of them as `nodeId`. */
+  nodeIds?: string[];
+  /** The same at a terminal. A word in capitals is for the person to fill in. */
+  command?: string;
+}
+
 export interface AfterToolResult {
   notices: Notice[];
 }
@@ -847,6 +866,10 @@ export interface Session {
   warning?: string;
   openedAt: string;
   lastEventAt: string;
+  /** In every result, and in no event. */
+  standing?: Standing;
+  /** What the person can do now. Only the human role is given those for held messages. */
+  actions: Action[];
 }
 
 export interface SessionList {
@@ -871,6 +894,19 @@ export interface Stage {
   name: "checks" | "findings";
   text: string;
   at: string;
+}
+
+/** How a task or a session is, in words for a person. */
+export interface Standing {
+  /** Such as `awaitingApproval`. Later versions add codes. */
+  code: string;
+  /** A few words, such as `Needs approval`. */
+  label: string;
+  tone: "good" | "bad" | "waiting" | "busy" | "quiet";
+  /** Whether it waits for the person. Then at least one of its actions is `primary`. */
+  needsPerson: boolean;
+  /** A sentence or two, as plain text. */
+  detail: string;
 }
 
 /** A node and its one criterion together, as a plan file gives them. */
@@ -968,6 +1004,10 @@ export interface Task {
   usage?: Usage;
   spent: Spent;
   warnings: string[];
+  /** In every result, and in no event. */
+  standing?: Standing;
+  /** What the person can do now. */
+  actions: Action[];
 }
 
 export interface TaskList {

@@ -15,6 +15,7 @@ from waypost_protocol.methods.table import Method, P, R
 from waypost_server.config.files import faults
 from waypost_server.redaction import Redactor
 from waypost_server.rpc.adapter import INVALID_PARAMS
+from waypost_server.rpc.public import to_public
 from waypost_server.services import Services
 from waypost_server.workspace.git import GitError
 
@@ -69,7 +70,7 @@ async def call(caller: Caller, method: Method[P, R], raw: dict[str, Any]) -> R:
         message = f"{method.name} failed: {cause}. Mend that, then try again."
         data = {"reason": "unavailable"}
         raise JsonRpcException(Redactor(caller.env)(message), REFUSED, data) from None
-    return result
+    return to_public(result, caller.services.guard, caller.role)
 
 
 def _without_keys(params: P, redact: Redactor) -> P:

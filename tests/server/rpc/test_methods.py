@@ -7,6 +7,7 @@ from waypost import WaypostError
 from waypost_protocol.events import Event
 from waypost_protocol.methods import METHODS
 from waypost_protocol.tasks import Task
+from waypost_server.rpc.public import public_task
 from waypost_server.tasks.lifecycle import replay
 
 
@@ -33,7 +34,8 @@ def test_work_is_sent_back_and_then_accepted_and_the_log_replays(client, shop, t
     done = submitted(client, task)
     assert done["state"] == "complete"
     events = client.pages("events/list", "events", subject=f"task:{task['id']}", limit=3)
-    assert replay(map(Event.model_validate, events)) == Task.model_validate(done)
+    replayed = replay(map(Event.model_validate, events))
+    assert public_task(replayed) == Task.model_validate(done)
 
 
 def test_the_persons_earlier_changes_are_not_the_agents_work(client, shop):

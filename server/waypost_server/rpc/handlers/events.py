@@ -4,6 +4,7 @@ from contextlib import suppress
 from waypost_protocol.base import Empty
 from waypost_protocol.methods import events as methods
 from waypost_server.rpc.dispatch import Caller, handles
+from waypost_server.rpc.public import public_event
 
 
 @handles(methods.LIST)
@@ -21,7 +22,7 @@ async def subscribe(caller: Caller, params: methods.SubscribeParams) -> methods.
     async def forward() -> None:
         with suppress(ConnectionError):
             async for event in store.follow(params.subject, since):
-                await caller.notify(methods.PUBLISH.name, event)
+                await caller.notify(methods.PUBLISH.name, public_event(event))
 
     await unsubscribe(caller, Empty())
     caller.subscription = asyncio.create_task(forward())
