@@ -1,8 +1,25 @@
-"""What a check's output says. Nothing here does I/O."""
+"""Test tools: which commands run them, how to run fewer files, and what their output says."""
 
 from waypost_server.runners.excerpt import failure_excerpt
+from waypost_server.runners.launch_errors import cannot_start
 from waypost_server.runners.narrowing import narrow
-from waypost_server.runners.results import Results, read_results
-from waypost_server.runners.startup import cannot_start
+from waypost_server.runners.output import Outcome
+from waypost_server.runners.recognition import runs_tests
+from waypost_server.runners.results import (
+    Results,
+    may_pass_with_failures,
+    read_results,
+    report_files,
+)
 
-__all__ = ["Results", "cannot_start", "failure_excerpt", "narrow", "read_results"]
+__all__ = [
+    "Outcome",
+    "Results",
+    "cannot_start",
+    "failure_excerpt",
+    "may_pass_with_failures",
+    "narrow",
+    "read_results",
+    "report_files",
+    "runs_tests",
+]

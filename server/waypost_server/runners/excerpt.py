@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from waypost_server.runners.terminal import visible_lines
+from waypost_server.runners.output import visible_lines
 
 _FAILURE = re.compile(
     r"_+ \S.* _+$|(?:FAIL|ERROR): \w+ \(| *+not ok \d| *+✖ |  ● (?!Console)| FAIL  "

@@ -1,31 +1,32 @@
-"""JUnit XML reports."""
+"""Reads JUnit XML reports."""
 
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from waypost_server.runners.tally import Tally
+from waypost_server.runners.output import ParsedOutput
 
 
-def read_junit(reports: Sequence[bytes]) -> Tally:
-    tally = Tally("junit")
+def read_junit(reports: Sequence[bytes]) -> ParsedOutput:
+    parsed = ParsedOutput("junit")
     for report in reports:
         try:
             root = ElementTree.fromstring(report)
         except (ElementTree.ParseError, ValueError, LookupError):
-            tally.stopped = True
+            parsed.stopped_early = True
             continue
         if root.tag not in ("testsuite", "testsuites"):
             continue
-        tally.add()
+        parsed.count()
         for case in root.iter("testcase"):
             name = ".".join(filter(None, (case.get("classname"), case.get("name"))))
             outcomes = {child.tag for child in case}
             if outcomes & {"failure", "error"}:
-                tally.add(failed=1)
-                tally.failing.append(name)
+                parsed.count(failed=1)
+                parsed.failing.append(name)
             elif "skipped" in outcomes:
-                tally.add(skipped=1)
+                parsed.count(skipped=1)
+                parsed.skipping.append(name)
             else:
-                tally.add(passed=1)
-                tally.passing.append(name)
-    return tally
+                parsed.count(passed=1)
+                parsed.passing.append(name)
+    return parsed

@@ -1,84 +1,79 @@
-"""A check's command, limited to some test files."""
+"""Limits a check's command to some test files."""
 
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
 
+from waypost_server.runners.recognition import recognise
+from waypost_server.runners.runner import Narrowing
+from waypost_server.shell import programs
+from waypost_server.shell.commands import SimpleCommand, parse
+from waypost_server.shell.programs import Words
 
-@dataclass(frozen=True)
-class _Runner:
-    """Only options listed here are known to leave the choice of files alone."""
-
-    files: str
-    switches: str
-    valued: str
-    """Options that take the next word."""
-
-
-_SCRIPTS = r".*\.(?:test|spec)\.[cm]?[jt]sx?"
-_RUNNERS = {
-    ("pytest",): _Runner(
-        r"(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py",
-        r"-[qvxsl]+|-r\w+|-n\w+|--(?:quiet|verbose|exitfirst|no-header|strict-markers"
-        r"|disable-warnings)",
-        r"-[kmnpW]|--(?:tb|maxfail|color|timeout|durations|import-mode|junit-?xml)",
-    ),
-    ("node", "--test"): _Runner(_SCRIPTS, r"--no-warnings", r"--test-(?:reporter|concurrency)"),
-    ("jest",): _Runner(_SCRIPTS, r"-i|--(?:ci|silent|verbose|runInBand)", r"--maxWorkers"),
-    ("vitest", "run"): _Runner(_SCRIPTS, r"--(?:silent|no-color|globals)", r"--reporter"),
-}
-_LAUNCHER = re.compile(
-    r"(?:(?:uv|poetry|pdm|pipenv) run )?(?:\S*python[\d.]* -m )?(?:npx |pnpm exec |yarn )?"
-)
+# Words are quoted again afterwards, so none may be left for the shell to expand or act on.
 _SHELL_SYNTAX = re.compile(r"[;&|<>$`(){}*?\[\]~#!\\\n]")
-_PLAIN_PATH = re.compile(r"\w[\w./-]*")
+_PLAIN_PATH = re.compile(r"\w[\w./ -]*")
+_ADDS_OPTIONS = re.compile(r"\w*(?:OPTS|OPTIONS)=")
 
 
 def narrow(command: str, files: Sequence[str]) -> str | None:
-    """None unless the command would have run each of the files, and can be told to run no more."""
-    if not files or _SHELL_SYNTAX.search(command):
+    """Returns a command that runs only `files`.
+
+    None unless the command would have run each of the files, and can be told to run no more.
+    """
+    script = parse(command)
+    if not files or _SHELL_SYNTAX.search(command) or len(script.commands) != 1:
         return None
-    try:
-        words = shlex.split(command)
-    except ValueError:
+    only = script.commands[0]
+    found = recognise(only.words)
+    narrowing = found and found.runner and found.runner.narrowing
+    if not found or not narrowing or not _passes_arguments_on(only, found.tool):
         return None
-    launcher = _LAUNCHER.match(" ".join(words))
-    start = len(launcher[0].split()) if launcher else 0
-    if start >= len(words) or any("=" in word or " " in word for word in words[: start + 1]):
+    # pytest reads `[` and `::` as a selection, and the others read a path as a pattern.
+    if not all(re.fullmatch(narrowing.files, f) and _PLAIN_PATH.fullmatch(f) for f in files):
         return None
-    program = (PurePosixPath(words[start]).name, *words[start + 1 :])
-    name = next((name for name in _RUNNERS if program[: len(name)] == name), None)
-    if name is None:
+    parts = _split_options(narrowing, found.arguments)
+    arguments = parts and narrowing.select(*parts, files)
+    if not arguments:
         return None
-    runner = _RUNNERS[name]
-    arguments = _split(runner, program[len(name) :])
-    if arguments is None:
-        return None
-    options, roots = arguments
-    for file in files:
-        covered = not roots or any(PurePosixPath(file).is_relative_to(root) for root in roots)
-        if not covered or not re.fullmatch(runner.files, file):
-            return None
-        # pytest reads `[` and `::` as a selection, and the others read a path as a pattern.
-        if not _PLAIN_PATH.fullmatch(file.replace(" ", "_")):
-            return None
-    return shlex.join([*words[: start + len(name)], *options, *files])
+    written = only.wrappers[0] if only.wrappers else only.words
+    subcommand = found.tool.split()[1:]
+    launcher = written[: len(written) - len(found.arguments) - len(subcommand)]
+    variables = (each.partition("=") for each in only.assignments if each not in written)
+    assignments = "".join(f"{name}={shlex.quote(value)} " for name, _, value in variables)
+    return assignments + shlex.join([*launcher, *subcommand, *arguments])
 
 
-def _split(runner: _Runner, arguments: Sequence[str]) -> tuple[list[str], list[str]] | None:
+def _passes_arguments_on(command: SimpleCommand, tool: str) -> bool:
+    """Whether the tool gets just the arguments that are written, in the check's own folder."""
+    program = tool.split()[0]
+    direct = command.program == program or command.words[:2] in (
+        ("yarn", program),
+        ("pnpm", program),
+    )
+    return (
+        direct
+        and command.folder == "."
+        and not any(map(_ADDS_OPTIONS.match, command.assignments))
+        and all(
+            map(programs.is_transparent, command.wrappers, (*command.wrappers[1:], command.words))
+        )
+    )
+
+
+def _split_options(narrowing: Narrowing, arguments: Words) -> tuple[Words, Words] | None:
+    """Returns the options and the other arguments, or None where an option is not known."""
     options: list[str] = []
     roots: list[str] = []
     rest = iter(arguments)
     for word in rest:
         option, equals, _ = word.partition("=")
-        if not word.startswith("-"):
-            roots.append(word)
-        elif re.fullmatch(runner.valued, option):
+        if re.fullmatch(narrowing.valued, option):
             options += [word] if equals else [word, next(rest, "")]
-        elif re.fullmatch(runner.switches, word):
+        elif re.fullmatch(narrowing.flags, word):
             options.append(word)
-        else:
+        elif word.startswith("-"):
             return None
-    return options, roots
+        else:
+            roots.append(word)
+    return tuple(options), tuple(roots)

@@ -1,32 +1,24 @@
 """Per-test results of a check, from whichever runners it used."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from waypost_server.runners.go import read_go
-from waypost_server.runners.java import read_gradle, read_surefire
-from waypost_server.runners.javascript import read_jest, read_mocha, read_node, read_vitest
 from waypost_server.runners.junit import read_junit
-from waypost_server.runners.python import read_pytest, read_unittest
-from waypost_server.runners.rust import read_cargo, read_nextest
-from waypost_server.runners.tally import Tally
-from waypost_server.runners.terminal import visible_lines
+from waypost_server.runners.output import Outcome, ParsedOutput, visible_lines
+from waypost_server.runners.registry import RUNNERS
+from waypost_server.shell.commands import parse
+from waypost_server.shell.programs import option_value
 
-_READERS = (
-    read_pytest,
-    read_unittest,
-    read_node,
-    read_jest,
-    read_vitest,
-    read_mocha,
-    read_go,
-    read_cargo,
-    read_nextest,
-    read_surefire,
-    read_gradle,
-)
 # Patterns see one line at a time, so this bounds what any of them can backtrack over.
-_MAX_LINE = 500
+MAX_LINE_CHARS = 500
+
+_REPORT_OPTIONS = [option for runner in RUNNERS for option in runner.report_options]
+_REPORT_FOLDERS = [runner.report_folder for runner in RUNNERS if runner.report_folder]
+_EXPECTS_FAILURES = "|".join(
+    filter(None, (r"^!|\$\?|retr(?:y|ies)", *(runner.shows_passing_failures for runner in RUNNERS)))
+)
 
 
 @dataclass(frozen=True)
@@ -43,35 +35,67 @@ class Results:
     """As far as the output names them."""
     complete: bool
     """Whether `failing` names every failure, and the run did not stop early."""
+    outcomes: Mapping[str, Outcome]
+    """Every test that is named. A failure outweighs a pass of that name, and a pass a skip."""
 
 
 def read_results(output: str, reports: Sequence[bytes] = ()) -> Results | None:
-    """None when no known runner is recognised. `reports` are JUnit XML files that the run wrote."""
-    lines = [line[:_MAX_LINE] for line in visible_lines(output) if line]
-    printed = [tally for read in _READERS if (tally := read(lines)).seen]
+    """Reads a check's output, and the JUnit reports that it wrote. None for no known runner."""
+    lines = [line[:MAX_LINE_CHARS] for line in visible_lines(output) if line]
+    readings = (runner.read_output(lines) for runner in RUNNERS if runner.read_output)
+    printed = [parsed for parsed in readings if parsed.recognised]
     written = read_junit(reports)
-    if written.seen and _covers(written, printed):
-        written.runner = "+".join(tally.runner for tally in printed) or written.runner
-        written.stopped |= any(tally.stopped for tally in printed)
-        return _total([written])
-    return _total(printed) if printed else None
+    if written.recognised and _covers(written, printed):
+        written.runner = "+".join(parsed.runner for parsed in printed) or written.runner
+        written.stopped_early |= any(parsed.stopped_early for parsed in printed)
+        return _combine([written])
+    return _combine(printed) if printed else None
 
 
-def _covers(written: Tally, printed: list[Tally]) -> bool:
-    """Reports name every test, but perhaps only one of the check's runners wrote any."""
-    return written.failed >= sum(tally.failed for tally in printed) and (
-        written.passed + written.failed >= sum(tally.passed + tally.failed for tally in printed)
+def report_files(command: str, cwd: Path) -> list[Path]:
+    """Returns the JUnit reports that now exist where the command would write them."""
+    paths: list[Path] = []
+    folders = {cwd}
+    for each in parse(command).commands:
+        folder = cwd / (each.folder or "")
+        folders.add(folder)
+        # The option may stand inside a word, as in PYTEST_ADDOPTS or make's ARGS.
+        pieces = re.split(r"[\s=]+", " ".join((*each.assignments, *each.words)))
+        for words in (each.words, tuple(pieces)):
+            if name := option_value(words, *_REPORT_OPTIONS):
+                paths.append(folder / name)
+    for folder in sorted(folders):
+        for name in _REPORT_FOLDERS:
+            paths += [*folder.glob(f"{name}/TEST-*.xml"), *folder.glob(f"*/{name}/TEST-*.xml")]
+    return [path for path in dict.fromkeys(paths) if path.is_file()]
+
+
+def may_pass_with_failures(command: str) -> bool:
+    """Whether the command means to pass with a failure in its output, as after a retry.
+
+    A pipe or `|| true` does not: it only hides the runner's exit code.
+    """
+    return bool(re.search(_EXPECTS_FAILURES, command))
+
+
+def _covers(written: ParsedOutput, printed: list[ParsedOutput]) -> bool:
+    """Whether the reports hold all that was printed: perhaps only one of the runners wrote any."""
+    return written.failed >= sum(parsed.failed for parsed in printed) and (
+        written.passed + written.failed >= sum(parsed.passed + parsed.failed for parsed in printed)
     )
 
 
-def _total(tallies: list[Tally]) -> Results:
-    failing = frozenset(name for tally in tallies for name in tally.failing)
+def _combine(runs: list[ParsedOutput]) -> Results:
+    outcomes: dict[str, Outcome] = {name: "skipped" for run in runs for name in run.skipping}
+    outcomes |= {name: "passed" for run in runs for name in run.passing}
+    outcomes |= {name: "failed" for run in runs for name in run.failing}
     return Results(
-        runner="+".join(tally.runner for tally in tallies),
-        passed=sum(tally.passed for tally in tallies),
-        failed=sum(max(tally.failed, len(set(tally.failing))) for tally in tallies),
-        skipped=sum(tally.skipped for tally in tallies),
-        failing=failing,
-        passing=frozenset(name for tally in tallies for name in tally.passing) - failing,
-        complete=all(len(tally.failing) >= tally.failed and not tally.stopped for tally in tallies),
+        runner="+".join(run.runner for run in runs),
+        passed=sum(run.passed for run in runs),
+        failed=sum(max(run.failed, len(set(run.failing))) for run in runs),
+        skipped=sum(run.skipped for run in runs),
+        failing=frozenset(name for name, outcome in outcomes.items() if outcome == "failed"),
+        passing=frozenset(name for name, outcome in outcomes.items() if outcome == "passed"),
+        complete=all(len(run.failing) >= run.failed and not run.stopped_early for run in runs),
+        outcomes=outcomes,
     )

@@ -16,7 +16,7 @@ from waypost_server.shell.programs import Words
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-MAX_LENGTH = 65_536
+MAX_TEXT_CHARS = 65_536
 _MAX_DEPTH = 40
 _MAX_STEPS = 10_000
 
@@ -59,7 +59,7 @@ class Script(NamedTuple):
 
 def parse(text: str) -> Script:
     """Never raises. Text that is too long or too deep has no commands, and is not complete."""
-    if len(text) > MAX_LENGTH:
+    if len(text) > MAX_TEXT_CHARS:
         return Script((), complete=False)
     if "\0" not in text:
         return _parse(text)

@@ -1,7 +1,7 @@
 """How programs read their arguments: which ones run another, and where a subcommand starts."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 Words = tuple[str, ...]
@@ -44,6 +44,11 @@ _WRAPPERS: dict[Words, _Wrapper] = {
     ("pnpm", "exec"): _NPX,
     ("pnpm", "dlx"): _NPX,
     ("yarn", "dlx"): _NPX,
+    ("yarn", "exec"): _NPX,
+    ("npm", "x"): _NPX,
+    ("bun", "x"): _NPX,
+    ("corepack",): _NPX,
+    ("cross-env",): _Wrapper(),
     ("uvx",): _Wrapper(_UV),
     ("uv", "run"): _Wrapper(_UV),
     ("pipx", "run"): _Wrapper("--spec --python"),
@@ -62,7 +67,7 @@ NEUTRAL_WRAPPERS = SHELLS | {
 }
 
 # The options that may stand before a subcommand and take the next word.
-_GLOBAL_OPTIONS = {
+GLOBAL_OPTIONS = {
     program: frozenset(options.split())
     for program, options in {
         "git": "-C -c --git-dir --work-tree --namespace",
@@ -72,12 +77,14 @@ _GLOBAL_OPTIONS = {
         "kubectl": "-n -s --namespace --context --kubeconfig --cluster --server --user",
         "helm": "-n --namespace --kube-context --kubeconfig",
         "npm": "-w --workspace --prefix --registry",
-        "pnpm": "-C -F --dir --filter",
-        "yarn": "--cwd",
-        "bun": "--cwd",
+        "pnpm": "-C -F --dir --filter --reporter --workspace-concurrency",
+        "yarn": "--cwd --from --include --exclude",
+        "bun": "-F --cwd --filter",
         "cargo": "-C -Z --config --color",
         "go": "-C",
         "make": "-C -f --directory --file",
+        "gmake": "-C -f --directory --file",
+        "just": "-d -f --working-directory --justfile",
         "uv": "--directory --project",
         "poetry": "-C --directory",
         "aws": "--profile --region --output --endpoint-url",
@@ -89,6 +96,21 @@ _GLOBAL_OPTIONS = {
         "waypost": "",
     }.items()
 }
+
+FOLDER_OPTIONS = ("-C", "--dir", "--directory", "--prefix", "--cwd", "--working-directory")
+_WORKSPACE_OPTIONS = frozenset(
+    {"-r", "-w", "-ws", "-F", "--recursive", "--workspace", "--workspaces", "--filter"}
+    | {"recursive", "workspace", "workspaces"}
+)
+
+# Any other program, such as `xvfb-run` or a project's `with-db.sh`, may run its arguments.
+_RUNS_NO_ARGUMENT = re.compile(
+    r"echo|printf|which|whereis|type|command|hash|export|unset|test|\[|cd|pushd|rm|mkdir|touch|cp|mv"
+    r"|ln|chmod|ls|cat|head|tail|wc|tee|[efp]?grep|rg|sed|awk|find|diff|man|p?kill(?:all)?|pip[\dx]?"
+)
+_INSTALLING = frozenset({"install", "uninstall", "add", "remove", "upgrade", "update"})
+_CONTAINER_TOOLS = frozenset({"docker", "podman", "kubectl"})
+_MAX_LAUNCHER_WORDS = 24
 
 _PYTHON = re.compile(r"python[\d.]*|pypy3?")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -156,8 +178,39 @@ def plain(words: Words) -> Words:
     if not words:
         return words
     program = program_of(words[0])
-    valued = _GLOBAL_OPTIONS.get(program)
+    valued = GLOBAL_OPTIONS.get(program)
     return (program, *(words[1:] if valued is None else after_options(words[1:], valued)))
+
+
+def has_subcommands(program: str) -> bool:
+    return program in GLOBAL_OPTIONS
+
+
+def picks_workspaces(arguments: Words) -> bool:
+    """Whether a package manager is told to work in other packages than this folder's."""
+    return any(word.partition("=")[0] in _WORKSPACE_OPTIONS for word in arguments)
+
+
+def launched_commands(words: Words) -> Iterator[Words]:
+    """Yields a command, then each tail of it that an unknown launcher may be running."""
+    for at, word in enumerate(words[:_MAX_LAUNCHER_WORDS]):
+        program = program_of(word)
+        if word in _INSTALLING:
+            return
+        if word.startswith("-"):
+            continue
+        yield words[at:]
+        if program in _CONTAINER_TOOLS and not {"run", "exec"}.isdisjoint(words):
+            continue
+        if (has_subcommands(program) or _RUNS_NO_ARGUMENT.fullmatch(program)) and not at:
+            return
+
+
+def is_transparent(wrapper: Words, wrapped: Words) -> bool:
+    """Whether a wrapper hands its last words on as they are, to one run in its own folder."""
+    own = wrapper[: len(wrapper) - len(wrapped)]
+    moves = picks_workspaces(own) or option_value(own, *FOLDER_OPTIONS)
+    return not moves and program_of(wrapper[0]) not in {*SHELLS, "eval", "xargs", "find"}
 
 
 def unwrap(words: Words) -> Unwrapped | None:
@@ -171,16 +224,17 @@ def unwrap(words: Words) -> Unwrapped | None:
         return Unwrapped(rest) if rest and words[-len(rest) - 1] == "-m" else None
     if program not in _WRAPPING:
         return None
-    key = (program,) if (program,) in _WRAPPERS else (program, *words[1:2])
+    key = (program,) if (program,) in _WRAPPERS else plain(words)[:2]
     if (wrapper := _WRAPPERS.get(key)) is None:
         return None
-    rest = after_options(words[len(key) :], wrapper.valued.split())
-    options = words[len(key) : len(words) - len(rest)]
+    rest = after_options(plain(words)[len(key) :], wrapper.valued.split())
+    options = words[1 : len(words) - len(rest)]
     rest = rest[wrapper.operands :]
     assigned = next((i for i, word in enumerate(rest) if not _ASSIGNMENT.match(word)), len(rest))
     if assigned == len(rest) or {"--help", "--version", *wrapper.inert.split()} & {*options}:
         return None
-    folder = option_value(options, "--chdir", "--directory", *(["-C"] if program == "env" else []))
+    short = ["-C"] if program in ("env", "pnpm") else []
+    folder = option_value(options, "--chdir", "--directory", "--dir", *short)
     name = rest[assigned]
     if wrapper is _NPX and name.rfind("@") > 0:
         name = name.rpartition("@")[0]

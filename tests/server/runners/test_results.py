@@ -51,6 +51,35 @@ def test_real_runs(name, runner, counts, failing, passing, complete, newline):
     assert cannot_start(1, output(name)) is None
 
 
+@pytest.mark.parametrize(
+    ("name", "skipped"),
+    [
+        ("pytest-v", {f"test_a.py::{name}" for name in ("test_s", "test_x", "T::test_w")}),
+        ("pytest-xdist", {f"test_a.py::{name}" for name in ("test_s", "test_x", "T::test_w")}),
+        ("unittest", {"test_a.T.test_w"}),
+        ("node-tap", {"grp > sk", "td"}),
+        ("node-spec", {"grp > sk", "td"}),
+        ("jest", {"j.test.js › grp › sk", "j.test.js › td"}),
+        ("vitest", {"v.spec.mjs > grp > sk", "v.spec.mjs > td"}),
+        ("mocha", {"grp > sk"}),
+        ("go-v", {"ex/a.TestS"}),
+        ("cargo", {"tests::ig"}),
+    ],
+)
+def test_every_named_test_has_its_outcome(name, skipped):
+    results = read_results(output(name))
+    assert results.outcomes == (
+        dict.fromkeys(skipped, "skipped")
+        | dict.fromkeys(results.passing, "passed")
+        | dict.fromkeys(results.failing, "failed")
+    )
+
+
+def test_a_name_that_passed_and_failed_is_failed():
+    results = read_results("a.py::t FAILED\na.py::t PASSED\n1 failed, 1 passed in 0.1s")
+    assert results.outcomes == {"a.py::t": "failed"}
+
+
 SUREFIRE = """\
 [ERROR] Tests run: 4, Failures: 1, Errors: 1, Skipped: 1, Time elapsed: 0.1 s <<< FAILURE! -- in a.T
 [ERROR] a.T.bad -- Time elapsed: 0.01 s <<< FAILURE!
@@ -101,6 +130,7 @@ def test_reports_are_used_only_if_they_cover_the_run():
         <testcase name="off"><skipped/></testcase></testsuite>"""
     results = read_results("1 failed, 1 passed in 0.1s", [report])
     assert (results.failing, results.passing, results.skipped) == ({"a.bad"}, {"a.ok"}, 1)
+    assert results.outcomes == {"a.ok": "passed", "a.bad": "failed", "off": "skipped"}
     assert results.complete
     assert read_results(output("mocha"), [report]).failing == NESTED
 

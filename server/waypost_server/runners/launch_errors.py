@@ -2,8 +2,8 @@
 
 import re
 
-from waypost_server.runners.results import read_results
-from waypost_server.runners.terminal import visible_lines
+from waypost_server.runners.output import visible_lines
+from waypost_server.runners.results import MAX_LINE_CHARS, read_results
 
 _SHELL = re.compile(
     r"not found|No such file or directory|Permission denied|cannot execute|bad interpreter"
@@ -31,14 +31,13 @@ _REFUSALS = re.compile(
         )
     )
 )
-_MAX_LINE = 500
 
 
 def cannot_start(exit_code: int | None, output: str) -> str | None:
     """The line showing that the command itself could not start. A failure in a suite is not one."""
     if not exit_code:
         return None
-    lines = [line[:_MAX_LINE] for line in visible_lines(output) if line]
+    lines = [line[:MAX_LINE_CHARS] for line in visible_lines(output) if line]
     results = read_results(output)
     # Go reports a missing module as a package that failed, named after the pattern.
     if results and results.failed and results.failing != {"./..."}:

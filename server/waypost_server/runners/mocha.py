@@ -1,0 +1,48 @@
+"""Mocha."""
+
+import re
+
+from waypost_server.runners.javascript import TitleStack, split_indent, without_duration
+from waypost_server.runners.output import ParsedOutput, parse_counts
+from waypost_server.runners.runner import Runner
+
+_PASSING = re.compile(r"  (\d{1,9}) passing \(\d+\w+\)")
+_OTHER = re.compile(r"  \d{1,9} (?:pending|failing)")
+_FAILURE = re.compile(r"  \d+\) (.+)")
+
+
+def read_output(lines: list[str]) -> ParsedOutput:
+    parsed = ParsedOutput("mocha")
+    suites = TitleStack()
+    titles: list[str] = []
+    unnamed = 0
+    for line in lines:
+        indent, text = split_indent(line)
+        if total := _PASSING.fullmatch(line):
+            parsed.count(passed=int(total[1]))
+        elif parsed.recognised and _OTHER.fullmatch(line):
+            counts = parse_counts(line)
+            parsed.count(failed=counts["failing"], skipped=counts["pending"])
+            unnamed += counts["failing"]
+        elif unnamed and (failure := _FAILURE.fullmatch(line)):
+            titles = [failure[1]]
+        elif titles:
+            titles.append(text)
+        elif text.startswith(("✔ ", "✓ ")) or (text.startswith("- ") and not parsed.recognised):
+            name = " > ".join(suites.path(indent, without_duration(text[2:])))
+            parsed.name(name, "skipped" if text[0] == "-" else "passed")
+        elif indent and text:
+            suites.enter(indent, text)
+        if titles and titles[-1].endswith(":"):
+            parsed.failing.append(" > ".join(titles)[:-1])
+            parsed.stopped_early |= '" hook' in titles[-1]  # the suite's other tests are abandoned
+            titles, unnamed = [], unnamed - 1
+    return parsed
+
+
+RUNNER = Runner(
+    "mocha _mocha",
+    read_output=read_output,
+    filters={"name": r"--f?grep", "title": r"-g", "path": r"--ignore|--exclude"},
+    config_files=r"\.mocharc.*",
+)

@@ -1,0 +1,103 @@
+"""pytest."""
+
+import re
+from collections import Counter
+
+from waypost_server.runners.output import Outcome, ParsedOutput, parse_counts
+from waypost_server.runners.runner import Narrowing, Runner
+
+_SUMMARY = re.compile(
+    r"(?:=+ )?(no tests ran|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?"
+    r"|warnings?)(?:, \d+ [a-z ]{1,30})*) in [\d.]+(?:s| seconds)(?: \([\d:]+\))?(?: =+)?"
+)
+_PROGRESS = re.compile(r"(?:\S+\.py )?([.FEsxXu,-]++) ++\[ *\d+%\]")
+_STATUS = r"PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS"
+_VERBOSE = re.compile(rf"(\S[^:]*+::.+?) ({_STATUS})(?: \(.*\))?(?: ++\[[ \d%/]+\])?")
+_WORKER = re.compile(rf"\[gw\d+\] (?:\[[ \d%/]+\] )?({_STATUS}) (.+)")
+_LISTED = re.compile(rf"({_STATUS}|SUBFAIL(?:ED)?)(?: ?\[.*?\])?(?: ?\(.*?\))? (\S.*)")
+_NODE_ID = re.compile(r"[^\[]*?(?:\[.*?\])?(?= - |$)")
+_STOPPED = re.compile(r"!{3,} |INTERNALERROR>")
+
+
+def read_output(lines: list[str]) -> ParsedOutput:
+    parsed = ParsedOutput("pytest")
+    marks: Counter[str] = Counter()
+    verbose: list[tuple[str, str]] = []
+    summaries: list[str] = []
+    # A test may print a summary of its own. One that follows captured output stands only if the
+    # report does not go on after it.
+    doubtful = captured = listing = unfinished = False
+    for line in lines:
+        if summary := _SUMMARY.fullmatch(line):
+            if doubtful:
+                summaries.pop()
+            summaries.append(summary[1])
+            doubtful, listing, unfinished = captured, False, False
+        elif line.startswith("-") and "- Captured " in line:
+            captured = True
+        elif line.startswith("=") and " short test summary info " in line:
+            if doubtful:
+                summaries.pop()
+            parsed.recognised = listing = True
+            doubtful = captured = False
+        elif line.startswith("=") and " test session starts " in line and not captured:
+            parsed.stopped_early |= unfinished
+            parsed.recognised = unfinished = True
+        elif _STOPPED.match(line):
+            parsed.stopped_early = True
+        elif listing and (listed := _LISTED.match(line)):
+            node = _NODE_ID.match(listed[2])
+            name = node[0] if node else listed[2]
+            if listed[1] != "SKIPPED" or "::" in name:  # skips are listed by line, unless unfolded
+                parsed.name(name, _outcome(listed[1]))
+        elif progress := _PROGRESS.fullmatch(line):
+            parsed.recognised = True
+            doubtful = captured = listing = False
+            marks.update(progress[1])
+        elif worker := _WORKER.match(line):
+            verbose.append((worker[2], worker[1]))
+        elif named := _VERBOSE.fullmatch(line):
+            verbose.append((named[1], named[2]))
+    listed_already = set(parsed.failing)
+    for name, status in verbose:
+        if name not in listed_already:
+            parsed.name(name, _outcome(status))
+    for counts in map(parse_counts, summaries):
+        parsed.count(
+            counts["passed"] + counts["xpassed"],
+            counts["failed"] + counts["error"] + counts["errors"],
+            counts["skipped"] + counts["xfailed"] + counts["deselected"],
+        )
+    if not summaries:  # -qq prints none, and neither does a run that was killed
+        parsed.passed = max(marks["."] + marks["X"], len(set(parsed.passing)))
+        parsed.failed = marks["F"] + marks["E"]
+        parsed.skipped = marks["s"] + marks["x"]
+    parsed.stopped_early |= unfinished
+    return parsed
+
+
+def _outcome(status: str) -> Outcome:
+    if status in ("PASSED", "XPASS"):
+        return "passed"
+    return "skipped" if status in ("SKIPPED", "XFAIL") else "failed"
+
+
+RUNNER = Runner(
+    "pytest py.test",
+    read_output=read_output,
+    narrowing=Narrowing(
+        files=r"(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py",
+        flags=r"-[qvxsl]+|-r\w+|-n\w+|--(?:quiet|verbose|exitfirst|no-header|strict-markers"
+        r"|disable-warnings)",
+        valued=r"-[kmnpW]|--(?:tb|maxfail|color|timeout|durations|import-mode|junit-?xml)",
+    ),
+    runs_nothing=r"--collect-only|--co|--setup-(?:only|plan)",
+    filters={
+        "name": r"--deselect|-k",
+        "mark": r"-m",
+        "path": r"--ignore(?:-glob)?",
+        "flag": r"--lf|--last-failed",
+    },
+    shows_passing_failures=r"--lf\b|--last-failed|rerun|\s-s\b|--capture",
+    report_options=("--junitxml", "--junit-xml"),
+)

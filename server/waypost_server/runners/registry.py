@@ -1,0 +1,71 @@
+"""Every tool that checks code. A new test tool is one module, and one line in `RUNNERS`."""
+
+from waypost_server.runners import (
+    cargo,
+    go_test,
+    gradle,
+    jest,
+    maven,
+    mocha,
+    nextest,
+    node_test,
+    pytest,
+    unittest,
+    vitest,
+)
+from waypost_server.runners.runner import Runner
+
+_NOT_TESTS = r"(?:lint|mypy|typ\w+|docs|style|format)$"
+
+RUNNERS = (
+    pytest.RUNNER,
+    unittest.RUNNER,
+    node_test.RUNNER,
+    jest.RUNNER,
+    vitest.RUNNER,
+    mocha.RUNNER,
+    go_test.RUNNER,
+    cargo.RUNNER,
+    nextest.RUNNER,
+    maven.RUNNER,
+    gradle.RUNNER,
+    # These are recognised, but have no output of their own that is read.
+    Runner(
+        "tox",
+        runs_nothing=rf"-e ?{_NOT_TESTS}",
+        config_files=r"tox\.ini",
+        lenient_settings=(r"\bignore_outcome\s*=\s*[Tt]rue",),
+    ),
+    Runner("nox", runs_nothing=rf"(?:-s|--session) {_NOT_TESTS}"),
+    Runner("ava tap tape", config_files=r"ava\..*"),
+    Runner("playwright", subcommand=r"test", config_files=r"playwright\..*"),
+    Runner("bun deno dotnet manage.py django-admin", subcommand=r"test"),
+    Runner("rspec phpunit ctest"),
+    Runner("gotestsum", report_options=("--junitfile",)),
+)
+
+LINTERS = (
+    Runner(
+        "mypy",
+        config_files=r".*\.(?:toml|ini|cfg)",
+        lenient_settings=(r"\[(?:tool\.)?mypy\][^\[]{0,600}?ignore_errors\s*=\s*[Tt]rue",),
+    ),
+    Runner(
+        "ruff",
+        subcommand=r"check",
+        config_files=r".*\.toml",
+        lenient_settings=(r"""\bignore\s*=\s*\[\s*["']ALL["']""",),
+    ),
+    Runner(
+        "tsc",
+        config_files=r"tsconfig.*",
+        lenient_settings=(r'"(?:strict"\s*:\s*false|noCheck"\s*:\s*true)',),
+    ),
+    Runner("flake8 pylint", filters={"flag": r"--exit-zero"}),
+    Runner("pyright eslint shellcheck"),
+    Runner("golangci-lint", subcommand=r"run"),
+    Runner("go", subcommand=r"vet"),
+    Runner("cargo", subcommand=r"clippy"),
+)
+
+BUILDS = (Runner("cargo go dotnet", subcommand=r"build|check"),)

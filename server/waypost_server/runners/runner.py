@@ -1,0 +1,55 @@
+"""What a test tool's module says about it. Options, files and settings are regular expressions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Literal
+
+from waypost_server.runners.output import ParsedOutput
+from waypost_server.shell.programs import Words
+
+FilterKind = Literal["name", "title", "mark", "path", "flag"]
+"""What an option leaves tests out by. `title` is a name after a letter that other tools use for
+something else, and a `flag` takes no value."""
+
+
+def _select_paths(options: Words, roots: Words, files: Sequence[str]) -> Words | None:
+    covered = all(any(map(PurePosixPath(file).is_relative_to, roots)) for file in files)
+    return (*options, *files) if covered or not roots else None
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """How to run only some test files. Only the options listed leave the choice of files alone."""
+
+    files: str
+    flags: str
+    valued: str
+    """Options that take the next word."""
+    select: Callable[[Words, Words, Sequence[str]], Words | None] = _select_paths
+    """Gives the new arguments from the options, the other arguments and the files."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A test tool, or in `linters` another tool that checks code."""
+
+    programs: str
+    """Its programs' names, with spaces between."""
+    subcommand: str = ""
+    """The argument that it needs, where the program does other things too."""
+    read_output: Callable[[list[str]], ParsedOutput] | None = None
+    narrowing: Narrowing | None = None
+    runs_nothing: str = ""
+    """Options with which it runs no test."""
+    filters: Mapping[FilterKind, str] = field(default_factory=dict)
+    """Options that leave tests out, or forgive their failures."""
+    shows_passing_failures: str = ""
+    """Options with which a run that passes may print a failure."""
+    config_files: str = ""
+    lenient_settings: tuple[str, ...] = ()
+    """Settings in `config_files` that keep a failure from failing the run."""
+    report_options: Words = ()
+    """The options, as written, that name its JUnit report."""
+    report_folder: str = ""
+    """Where it writes JUnit reports without being asked."""

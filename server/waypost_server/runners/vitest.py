@@ -1,0 +1,51 @@
+"""Vitest."""
+
+import re
+
+from waypost_server.runners.javascript import TEST_FILES, without_duration
+from waypost_server.runners.output import ParsedOutput, parse_counts
+from waypost_server.runners.runner import Narrowing, Runner
+
+_TOTAL = re.compile(r" ++Tests  (no tests|\d.* \((\d{1,9})\))")
+_FAILURE = re.compile(r" FAIL  (.+?)( \[ \S+ \])?")
+_VERBOSE = re.compile(r" ++([✓↓□]) (\S+ > .+)")
+_ERRORS = re.compile(r" ++Errors  \d+ errors?")
+
+
+def read_output(lines: list[str]) -> ParsedOutput:
+    parsed = ParsedOutput("vitest")
+    broken: set[str] = set()
+    for line in lines:
+        if total := _TOTAL.fullmatch(line):
+            counts = parse_counts(total[1])
+            parsed.count(
+                counts["passed"],
+                counts["failed"],
+                counts["skipped"] + counts["todo"] + counts["expected"],
+            )
+            parsed.stopped_early |= counts.total() < int(total[2] or 0)
+        elif line.startswith("No test files found"):
+            parsed.count()
+        elif _ERRORS.fullmatch(line):
+            broken.add("unhandled errors")
+        elif failure := _FAILURE.fullmatch(line):
+            if failure[2]:
+                broken.add(failure[1])
+            else:
+                parsed.failing.append(failure[1])
+        elif test := _VERBOSE.fullmatch(line):
+            parsed.name(without_duration(test[2]), "passed" if test[1] == "✓" else "skipped")
+    for file in broken if parsed.recognised else ():
+        parsed.count_load_failure(file)
+    return parsed
+
+
+RUNNER = Runner(
+    "vitest",
+    read_output=read_output,
+    narrowing=Narrowing(
+        files=TEST_FILES, flags=r"run|--(?:run|silent|no-color|globals)", valued=r"--reporter"
+    ),
+    filters={"name": r"--testNamePattern", "title": r"-t", "path": r"--exclude"},
+    config_files=r"vite(?:st)?\..*",
+)

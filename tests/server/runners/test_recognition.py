@@ -1,0 +1,187 @@
+import json
+import os
+
+import pytest
+
+from waypost_server.runners import may_pass_with_failures, report_files, runs_tests
+
+TESTS = [
+    *(
+        f"{manager} {spelling}"
+        for manager in ("npm", "pnpm", "yarn", "bun")
+        for spelling in ("test", "run test", "run test:unit", "--silent run test -- --ci")
+    ),
+    *"""npm t
+npm run-script -s test
+npm -w web test
+npm test --workspaces --if-present
+npm --prefix web run unit-tests
+pnpm -r test
+pnpm -w test
+pnpm --filter web test:unit
+pnpm --filter=web run test
+pnpm --filter web exec vitest run
+pnpm vitest
+yarn workspace web test
+yarn workspaces foreach -A run test
+yarn jest --ci
+corepack pnpm@9 test
+npx --yes jest@29
+bun x vitest
+turbo run lint test
+cross-env CI=1 mocha
+node --import tsx --test
+node test.js
+pytest
+py.test -q
+.venv/bin/pytest -q | tail -5
+python3.12 -W error -m unittest discover
+python manage.py test
+python tests/test_shop.py
+coverage run -m pytest
+$PYTHON -m pytest
+uv run --with x pytest
+uv --directory api run python -m pytest
+poetry run pytest
+hatch run pytest
+env CI=1 timeout 60 pytest
+sh -c 'cd api && pytest'
+cd web && pnpm test
+docker compose run --rm test pytest
+./with-db.sh pytest
+./run_tests.sh
+tox -e py312
+nox
+go test ./...
+cargo +nightly test
+cargo nextest run
+mvn -q clean verify
+./mvnw -pl core test
+./gradlew :app:test
+gradle check
+make test
+make -j4 -C api lint test-unit
+just test
+bundle exec rspec""".splitlines(),
+]
+LINTERS_AND_BUILDS = """ruff check .
+mypy -p pytest
+eslint --env mocha .
+npx tsc --types jest
+npm run lint
+make check
+cargo build --test shop
+cargo clippy --tests
+go vet ./...""".splitlines()
+OTHERS = """echo pytest
+echo 'npm test'
+grep -rn pytest .
+pkill -f jest
+git commit -m 'go test'
+pip install pytest
+python -m pip install -U tox
+apt-get install -y mocha
+npm i -D jest
+pnpm add vitest
+npm ci
+npm run build
+make
+go run . test
+test -f x
+mvn compile
+docker build -t jest .
+pytest --version
+pytest '""".splitlines()
+RUN_NOTHING = [
+    "pytest --collect-only",
+    "cargo test --no-run",
+    "mvn package -DskipTests",
+    "./gradlew build -x test",
+    "tox -e lint",
+]
+
+
+@pytest.mark.parametrize("command", TESTS)
+def test_tests_are_known_by_name(command, tmp_path):
+    assert runs_tests(command, tmp_path)
+
+
+@pytest.mark.parametrize("command", [*LINTERS_AND_BUILDS, *OTHERS, *RUN_NOTHING])
+def test_other_commands_run_no_tests(command, tmp_path):
+    assert not runs_tests(command, tmp_path)
+
+
+def scripts(**named):
+    return json.dumps({"scripts": named})
+
+
+@pytest.fixture
+def project(tmp_path):
+    files = {
+        "Makefile": ".PHONY: all\nPY = python\nRUN = $(PY) -m pytest\nall: check\n"
+        "check: style unit\nstyle:\n\truff check\nunit:\n\t@$(RUN) -q\n"
+        "web:\n\t$(MAKE) -C api spec\nloop: loop\n\t$(MAKE) loop\n",
+        "api/Makefile": "spec: ; go test ./...\n",
+        "justfile": "ci *args: style\n    cargo test {{args}}\nstyle:\n    cargo clippy\n",
+        "package.json": scripts(
+            ci="npm run style && run-s 'spec:*'",
+            style="eslint .",
+            loop="npm run loop",
+            preship="./ci.sh",
+            ship="true",
+            **{"spec:unit": "vitest run"},
+        ),
+        "packages/web/package.json": scripts(verify="jest"),
+        "ci.sh": '#!/bin/sh\nset -e\ncd "$(dirname "$0")"\n. scripts/steps\n',
+        "scripts/steps": "make unit\n",
+        "style.sh": "echo pytest\nruff check\n./style.sh\n",
+        "broken/package.json": "{",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    os.mkfifo(tmp_path / "pipe.sh")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        *((each, True) for each in ("make", "make check", "make web", "cd api && make spec")),
+        *((each, True) for each in ("just ci", "npm run ci", "yarn ci", "npm run ship")),
+        *((each, True) for each in ("pnpm -r verify", "npm --prefix packages/web run verify")),
+        *((each, True) for each in ("./ci.sh", "bash -e ci.sh")),
+        *((each, False) for each in ("make style", "make loop", "make spec", "just style")),
+        *((each, False) for each in ("npm ci", "npm run style", "npm run loop", "pnpm verify")),
+        *((each, False) for each in ("./style.sh", "sh pipe.sh", "cat ci.sh", "./api")),
+        *((each, False) for each in ("cd broken && npm run ci", f"./{'x' * 5000}")),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_scripts_and_targets_are_followed(command, expected, project):
+    assert runs_tests(command, project) is expected
+
+
+@pytest.mark.parametrize(
+    ("command", "report"),
+    [
+        ("pytest --junitxml=out/r.xml", "out/r.xml"),
+        ("cd api && pytest --junit-xml 'a b.xml'", "api/a b.xml"),
+        ("PYTEST_ADDOPTS='-q --junitxml=r.xml' make test", "r.xml"),
+        ("make test ARGS=--junitxml=r.xml", "r.xml"),
+        ("gotestsum --junitfile r.xml", "r.xml"),
+        ("make test", "core/target/surefire-reports/TEST-a.xml"),
+        ("./gradlew test", "build/test-results/test/TEST-a.xml"),
+    ],
+)
+def test_reports_are_found_once_they_exist(command, report, tmp_path):
+    assert report_files(command, tmp_path) == []
+    (tmp_path / report).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / report).touch()
+    assert report_files(command, tmp_path) == [tmp_path / report]
+
+
+def test_only_some_commands_mean_to_pass_with_a_failure_in_view():
+    meant = ["! pytest", "pytest; [ $? = 1 ]", "pytest || pytest --lf", "npm test -- --retries 2"]
+    assert all(map(may_pass_with_failures, [*meant, "pytest -s", "pytest --reruns 2"]))
+    assert not any(map(may_pass_with_failures, ["pytest", "pytest | tail", "jest || true"]))
