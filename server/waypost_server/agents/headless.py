@@ -8,21 +8,14 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Unpack
 
 from waypost_protocol.base import Usage
-from waypost_server.agents.agent import (
-    ACTIVITY_LIMIT,
-    ERROR_LIMIT,
-    AgentRun,
-    Capabilities,
-    exit_failure,
-    report_of,
-    unheard,
-)
+from waypost_server.agents import agent
+from waypost_server.agents.agent import AgentRun, Capabilities, TurnOptions
 from waypost_server.llm import Message, ModelFault, Reply, with_schema
 from waypost_server.redaction import Redactor
 from waypost_server.text import one_line
@@ -70,63 +63,69 @@ class Cli:
     """Takes the dollars after which it stops by itself."""
 
 
-@dataclass
 class CliAgent:
-    cli: Cli
-    model: str | None
-    program: str = field(init=False)
-    capabilities: Capabilities = field(init=False)
+    """An agent CLI as a worker."""
 
-    def __post_init__(self) -> None:
-        self.program, self.capabilities = self.cli.program, self.cli.capabilities
+    def __init__(self, cli: Cli, model: str | None) -> None:
+        self.cli, self.model, self.capabilities = cli, model, cli.capabilities
 
-    async def work(
-        self,
-        prompt: str,
-        *,
-        cwd: Path,
-        env: Mapping[str, str],
-        timeout: float,
-        processes: Processes,
-        on_activity: Callable[[str], None],
-        on_output: Callable[[str], None] = unheard,
-        max_cost: float | None = None,
-    ) -> AgentRun:
-        redact, launch, said = Redactor(env), self.cli.worker, ""
+    async def work(self, prompt: str, **options: Unpack[TurnOptions]) -> AgentRun:
+        launch, max_cost = self.cli.worker, options.get("max_cost")
         if self.cli.spend_option and max_cost is not None:
             limit = f"{self.cli.spend_option}={max(max_cost, 1e-6):.6f}"
             launch = Launch([*launch.arguments, limit], launch.env)
+        run = await self.run(launch, prompt, **options)
+        return replace(run, report=agent.trim_report(Redactor(options["env"])(run.report)))
 
-        def pass_on(message: str) -> None:
-            nonlocal said
-            if message != said:
-                said = message
+    async def run(self, launch: Launch, prompt: str, **options: Unpack[TurnOptions]) -> AgentRun:
+        """Runs the CLI for one turn. The report is its whole last message, not yet redacted."""
+        cli, cwd, env, timeout = self.cli, options["cwd"], options["env"], options["timeout"]
+        if not shutil.which(cli.program, path=env.get("PATH", "")):
+            missing = f"{cli.title} is not installed: `{cli.program}` is not on PATH."
+            return AgentRun(missing, "", Usage())
+        turn, redact, forwarded = Turn(), Redactor(env), ""
+        on_output = options.get("on_output", lambda _: None)
+
+        def forward(message: str) -> None:
+            nonlocal forwarded
+            if message != forwarded:
+                forwarded = message
                 for line in message.splitlines():
                     on_output(line)
 
-        def on_action(action: str, message: str) -> None:
-            pass_on(message)
-            on_output(action)
-            on_activity(one_line(redact(action).replace(f"{cwd}/", ""), ACTIVITY_LIMIT))
+        def on_line(line: str) -> None:
+            actions: list[str] = []
+            earlier = turn.message
+            # Other versions print other things. An unreadable final event leaves the turn open.
+            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                actions.extend(cli.read(json.loads(line), turn))
+            for action in actions:
+                turn.acted = True
+                forward(turn.message or earlier)
+                on_output(action)
+                safe = redact(action).replace(f"{cwd}/", "")
+                options["on_activity"](one_line(safe, agent.MAX_ACTIVITY_CHARS))
 
-        turn, failure = await _run(
-            self.cli, launch, self.model, prompt, cwd, env, timeout, processes, on_action
+        finished = await options["processes"].run(
+            [cli.program, *launch.arguments, *([f"--model={self.model}"] if self.model else [])],
+            cwd=cwd,
+            env={**env, **launch.env},
+            timeout=timeout,
+            # A leading slash would run one of the CLI's own commands.
+            stdin=f"Task:\n{prompt}" if prompt.lstrip().startswith("/") else prompt,
+            on_line=on_line,
         )
-        pass_on(turn.message)
-        return AgentRun(failure, report_of(redact(turn.message)), turn.usage)
+        forward(turn.message)
+        failure = _failure(cli.title, turn, finished, timeout, redact)
+        return AgentRun(failure, turn.message, turn.usage)
 
 
 class CliReviewer:
-    """It runs in an empty folder, so that all it knows has been redacted and can be cited."""
+    """An agent CLI as a model. Its folder is empty, so all it knows is redacted and citable."""
 
-    def __init__(
-        self, cli: Cli, model: str | None, env: Mapping[str, str], processes: Processes
-    ) -> None:
-        self.route = f"{cli.program}:{model}" if model else cli.program
-        self._cli = cli
-        self._model = model
-        self._env = env
-        self._processes = processes
+    def __init__(self, worker: CliAgent, env: Mapping[str, str], processes: Processes) -> None:
+        self.route = ":".join(filter(None, (worker.cli.program, worker.model)))
+        self._worker, self._env, self._processes = worker, env, processes
 
     async def ask(
         self,
@@ -136,17 +135,21 @@ class CliReviewer:
         schema: Mapping[str, Any] | None,
         timeout: float,
     ) -> Reply:
-        prompt = _flattened(with_schema(system, schema), messages)
-        with TemporaryDirectory(prefix="waypost-review-", ignore_cleanup_errors=True) as name:
-            folder, cli, env = Path(name), self._cli, self._env
-            launch = cli.reviewer(folder, env, schema)
-            turn, failure = await _run(
-                cli, launch, self._model, prompt, folder, env, timeout, self._processes
+        cli = self._worker.cli
+        with TemporaryDirectory(prefix="waypost-review-", ignore_cleanup_errors=True) as folder:
+            run = await self._worker.run(
+                cli.reviewer(Path(folder), self._env, schema),
+                _flattened(with_schema(system, schema), messages),
+                cwd=Path(folder),
+                env=self._env,
+                timeout=timeout,
+                processes=self._processes,
+                on_activity=lambda _: None,
             )
-        usage = turn.usage.model_copy(update={"requests": 1})
-        if failure is None and turn.message.strip():
-            return Reply(turn.message, usage)
-        failure = failure or f"{cli.title} gave an empty answer."
+        usage = run.usage.model_copy(update={"requests": 1})
+        if run.failure is None and run.report.strip():
+            return Reply(run.report, usage)
+        failure = run.failure or f"{cli.title} gave an empty answer."
         transient = bool(_TRANSIENT.search(failure)) and not _LASTING.search(failure)
         next_step = "Try again later." if transient else f"Check that `{cli.program}` works alone."
         raise ModelFault(f"{failure.rstrip('.')}. {next_step}", transient=transient, usage=usage)
@@ -166,51 +169,13 @@ def _flattened(system: str, messages: Sequence[Message]) -> str:
     )
 
 
-async def _run(
-    cli: Cli,
-    launch: Launch,
-    model: str | None,
-    prompt: str,
-    cwd: Path,
-    env: Mapping[str, str],
-    timeout: float,
-    processes: Processes,
-    on_action: Callable[[str, str], None] = lambda *_: None,
-) -> tuple[Turn, str | None]:
-    """`on_action` also gets what the agent said last before it."""
-    turn = Turn()
-    if not shutil.which(cli.program, path=env.get("PATH", "")):
-        return turn, f"{cli.title} is not installed: `{cli.program}` is not on PATH."
-
-    def on_line(line: str) -> None:
-        actions: list[str] = []
-        earlier = turn.message
-        # Other versions print other things. A final event that is unreadable leaves the turn open.
-        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            actions.extend(cli.read(json.loads(line), turn))
-        for action in actions:
-            turn.acted = True
-            on_action(action, turn.message or earlier)
-
-    finished = await processes.run(
-        [cli.program, *launch.arguments, *([f"--model={model}"] if model else [])],
-        cwd=cwd,
-        env={**env, **launch.env},
-        timeout=timeout,
-        # A leading slash would run one of the CLI's own commands.
-        stdin=f"Task:\n{prompt}" if prompt.lstrip().startswith("/") else prompt,
-        on_line=on_line,
-    )
-    return turn, _failure(cli.title, turn, finished, timeout, Redactor(env))
-
-
 def _failure(
     who: str, turn: Turn, finished: ProcessResult, timeout: float, redact: Redactor
 ) -> str | None:
     if turn.error and not finished.timed_out:
-        return f"{who} failed: {one_line(redact(turn.error), ERROR_LIMIT)}"
+        return f"{who} failed: {one_line(redact(turn.error), agent.ERROR_LIMIT)}"
     if finished.timed_out or finished.exit_code != 0:
-        return exit_failure(who, finished, timeout, _complaint(redact(finished.output)))
+        return agent.exit_failure(who, finished, timeout, _complaint(redact(finished.output)))
     if not turn.ended:
         return f"{who} exited before the end of its turn."
     if not (turn.acted or turn.message.strip()):

@@ -7,7 +7,9 @@ import pytest
 from waypost_protocol.base import Usage
 from waypost_protocol.errors import Refusal
 from waypost_server import agents
-from waypost_server.agents.agent import REPORT_LIMIT, CommandAgent
+from waypost_server.agents.agent import MAX_REPORT_CHARS
+from waypost_server.agents.command import CommandAgent
+from waypost_server.llm import ModelFault
 from waypost_server.workspace.processes import Processes
 
 
@@ -18,7 +20,7 @@ def activity():
 
 @pytest.fixture
 def work(tmp_path, activity):
-    def work(agent, timeout=60, path=f"{tmp_path}:/usr/bin:/bin"):
+    def work(agent, timeout=60, path=f"{tmp_path}:/usr/bin:/bin", **options):
         return agent.work(
             "-the prompt",
             cwd=tmp_path,
@@ -26,6 +28,7 @@ def work(tmp_path, activity):
             timeout=timeout,
             processes=Processes(tmp_path / "ledger"),
             on_activity=activity.append,
+            **options,
         )
 
     return work
@@ -35,7 +38,7 @@ def work(tmp_path, activity):
 def playing(tmp_path):
     def playing(name, *events, then=""):
         (tmp_path / "events").write_text("".join(f"{json.dumps(event)}\n" for event in events))
-        (tmp_path / name).write_text(f"#!/bin/sh\ncat events\n{then}\n")
+        (tmp_path / name).write_text(f"#!/bin/sh\ncat {tmp_path}/events\n{then}\n")
         (tmp_path / name).chmod(0o755)
         return agents.worker(name)
 
@@ -52,7 +55,7 @@ async def test_a_command_reads_the_prompt_and_reports_its_output(work, activity)
 async def test_a_long_report_keeps_its_end(work):
     run = await work(CommandAgent("seq 10000"))
 
-    assert len(run.report) == REPORT_LIMIT
+    assert len(run.report) == MAX_REPORT_CHARS
     assert run.report.endswith("\n10000")
 
 
@@ -113,3 +116,33 @@ async def test_an_error_that_codex_recovers_from_is_no_failure(work, playing):
     run = await work(playing("codex", *events))
 
     assert (run.failure, run.report, run.usage) == (None, "Done.", Usage())
+
+
+def codex_says(text):
+    return {"type": "item.completed", "item": {"type": "agent_message", "text": text}}
+
+
+async def test_a_worker_passes_on_each_message_once_and_in_order(work, playing, activity):
+    action = {"type": "item.started", "item": {"type": "command_execution", "command": "ls"}}
+    events = [codex_says("Look."), action, action, codex_says("open-sesame")]
+    output = []
+
+    run = await work(playing("codex", *events, {"type": "turn.completed"}), on_output=output.append)
+
+    assert output == ["Look.", "$ ls", "$ ls", "open-sesame"]
+    assert (activity, run.report) == (["$ ls", "$ ls"], "[redacted]")
+
+
+async def test_a_reviewer_gives_its_whole_answer_or_a_fault(playing, tmp_path):
+    env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)}
+    processes = Processes(tmp_path / "processes")
+    reviewer = agents.reviewer("codex", "small", cwd=tmp_path, env=env, processes=processes)
+    answer = "x" * 2 * MAX_REPORT_CHARS
+
+    playing("codex", codex_says(answer), {"type": "turn.completed"})
+    reply = await reviewer.ask("Review.", [], schema=None, timeout=60)
+    playing("codex", {"type": "error", "message": "overloaded"})
+    with pytest.raises(ModelFault, match="Try again later"):
+        await reviewer.ask("Review.", [], schema=None, timeout=60)
+
+    assert (reviewer.route, reply.text, reply.usage.requests) == ("codex:small", answer, 1)
