@@ -1,16 +1,21 @@
 """Every configuration key. The reference page is generated from these models."""
 
 import re
+from collections import Counter
 from pathlib import PurePosixPath
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import Field, model_validator
+import re2  # type: ignore[import-untyped]
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from waypost_protocol.batches import GuardMode
+from waypost_protocol.budgets import Amount, Budget
 from waypost_protocol.checks import CheckOrCommand, Command, InsidePath
-from waypost_server.config.budget_keys import BudgetKeys, QueueKeys
-from waypost_server.config.guard_keys import GuardKeys, UserGuardKeys
-from waypost_server.config.session_keys import SessionKeys
+from waypost_protocol.contracts import Contract, Mode, Preset, Switch
+from waypost_protocol.tasks import MOST_PARALLEL
 from waypost_server.llm import Endpoint
+
+MAX_CONTRACTS = 200
 
 # Folders that package managers install into, and the programs that do.
 _INSTALLERS = {
@@ -18,6 +23,115 @@ _INSTALLERS = {
     ".venv": ("uv", "poetry", "pdm", "pipenv"),
     "vendor": ("composer", "bundle"),
 }
+
+
+class Keys(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+
+class ModeKeys(Keys):
+    mode: Mode | None = None
+    """What the runtime does: `off`, `minimal`, `balanced` (the default), `strict` or `custom`."""
+    switches: list[Switch] | None = None
+    """All that is on in the mode `custom`, which it implies."""
+    follow_up: bool | None = None
+    """Whether Waypost runs the one obvious next step itself. Off by default."""
+    preset: Preset | None = None
+    """Sets `mode` and `follow_up` where they are not given."""
+
+
+class SessionKeys(ModeKeys):
+    """Keys for either file."""
+
+    contracts: list[Contract] = Field(default=[], max_length=MAX_CONTRACTS)
+    """What the runtime should know about tools. Those of both files apply."""
+    auto_continue: bool = True
+    """Whether an agent whose task is unfinished is sent back to work. If not, you are only told."""
+    max_continuations: int = Field(default=3, ge=1)
+    """Continuations in a row that change nothing, before the task pauses."""
+    advisory_reviews: Literal["off", "trouble", "activity"] = "trouble"
+    """When a reviewer looks at unfinished work. `trouble`: after 3 errors in a row, or 3
+    continuations with no submission. `activity`: also every 24 tool results or 5 busy minutes."""
+
+    @field_validator("contracts")
+    @classmethod
+    def _usable(cls, contracts: list[Contract]) -> list[Contract]:
+        for id, count in Counter(contract.id for contract in contracts).items():
+            if count > 1:
+                raise ValueError(f"the id {id!r} is used {count} times")
+        options = re2.Options()
+        options.log_errors = False
+        for contract in contracts:
+            try:
+                re2.compile(contract.match.pattern or "", options)
+            except re2.error:
+                raise ValueError(f"the pattern of {contract.id!r} is not valid RE2") from None
+        return contracts
+
+    def commands(self) -> list[str]:
+        """What these keys let Waypost run."""
+        return [command for c in self.contracts for command in (c.probe, c.run) if command]
+
+
+class GuardKeys(Keys):
+    """Keys for either file."""
+
+    guard: GuardMode = "hold"
+    """What to do with a message that seems meant for another window. `hint` only says so."""
+    guard_denies_tools: bool = False
+    """While a message is held, also deny the tools of that session and of its children."""
+
+
+class UserGuardKeys(Keys):
+    """Keys for the user's file alone."""
+
+    guard_model: str | None = None
+    """A name under `[models]` that judges messages. It is sent their text, redacted."""
+    guard_model_for: Literal["doubtful", "all"] = "doubtful"
+    """`doubtful`: only the messages that the default classifier would hold or hint at."""
+    guard_model_timeout: float = Field(default=30, gt=0, le=600)
+    """Seconds that the model has, after which the message is held for a person."""
+
+
+class BudgetKeys(Keys):
+    """Keys for either file."""
+
+    max_cost: Amount | None = None
+    """US dollars for one task, agents and reviewers together."""
+    max_tokens: int | None = Field(default=None, ge=1, le=10**15)
+    """Input and output tokens for one task."""
+    max_minutes: Amount | None = None
+    """Time for one task, not counting pauses."""
+    max_daily_cost: Amount | None = None
+    """US dollars since local midnight, over all your tasks."""
+    max_daily_tokens: int | None = Field(default=None, ge=1, le=10**15)
+    """Tokens since local midnight, over all your tasks."""
+    max_daily_minutes: Amount | None = None
+    """Time since local midnight, summed over all your tasks."""
+    parallel: int = Field(default=1, ge=1, le=MOST_PARALLEL)
+    """Steps with disjoint scopes that a run works on side by side."""
+
+    def task_budget(self) -> Budget:
+        return Budget(
+            max_cost=self.max_cost, max_tokens=self.max_tokens, max_minutes=self.max_minutes
+        )
+
+    def day_budget(self) -> Budget:
+        return Budget(
+            max_cost=self.max_daily_cost,
+            max_tokens=self.max_daily_tokens,
+            max_minutes=self.max_daily_minutes,
+        )
+
+
+class QueueKeys(Keys):
+    """Keys for the user's file."""
+
+    queue_slots: int = Field(default=1, ge=1, le=64)
+    """The queue starts a task while fewer than this many are being conducted."""
+    env_file: str | None = Field(default=None, min_length=1, pattern=r"^[^\x00]*$")
+    """A file of `NAME=value` lines, read when a task starts that was queued before a restart.
+    A relative path counts from this file's folder."""
 
 
 class SharedKeys(SessionKeys, GuardKeys, BudgetKeys):
