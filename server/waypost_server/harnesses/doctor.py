@@ -13,7 +13,7 @@ from waypost_server.config.keys import Config
 from waypost_server.config.projects import Projects
 from waypost_server.harnesses import install
 from waypost_server.harnesses.adapters import ADAPTERS
-from waypost_server.harnesses.adapters.adapter import Adapter, InstallTarget
+from waypost_server.harnesses.adapters.base import Adapter, InstallTarget
 from waypost_server.harnesses.hooks import Hooks
 from waypost_server.harnesses.settings import files, installation
 from waypost_server.sessions import records
@@ -41,7 +41,7 @@ class Doctor:
     env: Env
 
     async def examine(self, cwd: str) -> Diagnosis:
-        root, repository = await install.root_of(cwd), await install.repository_of(cwd)
+        root, repository = await install.locate(cwd)
         targets = (InstallTarget(root, self.env), InstallTarget(None, self.env))
         # In the home folder, the project's settings are the user's.
         places = {a.parts(site)[0].file: (a, site) for a in ADAPTERS.values() for site in targets}

@@ -5,7 +5,7 @@ from pathlib import Path
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.harness import Installed, InstallParams
 from waypost_server.harnesses import adapters
-from waypost_server.harnesses.adapters.adapter import Adapter, InstallTarget
+from waypost_server.harnesses.adapters.base import Adapter, InstallTarget
 from waypost_server.harnesses.settings import files, installation
 from waypost_server.harnesses.settings.parts import OwnFile
 from waypost_server.store import Store
@@ -14,12 +14,12 @@ from waypost_server.workspace.repository import Repository
 
 
 async def install(params: InstallParams, env: Env, store: Store) -> Installed:
-    adapter, root = adapters.named(params.harness), await root_of(params.cwd)
+    adapter, (root, repository) = adapters.named(params.harness), await locate(params.cwd)
     site = InstallTarget(root if params.scope == "project" else None, env)
     changed = await installation.install(adapter.parts(site), store)
     result = _result(adapter, params, changed)
     result.steps, result.notes = steps(adapter, site, root), notes(adapter, site)
-    if site.project and not await repository_of(params.cwd):
+    if site.project and not repository:
         result.notes.append(
             "This is not a git repository, so no task can start here. "
             "With --user, Waypost is attached in all your projects."
@@ -28,7 +28,7 @@ async def install(params: InstallParams, env: Env, store: Store) -> Installed:
 
 
 async def uninstall(params: InstallParams, env: Env, store: Store) -> Installed:
-    adapter, root = adapters.named(params.harness), await root_of(params.cwd)
+    adapter, (root, _) = adapters.named(params.harness), await locate(params.cwd)
     site = InstallTarget(root if params.scope == "project" else None, env)
     changed = await installation.uninstall(adapter.parts(site), store, site.project)
     return _result(adapter, params, changed)
@@ -53,18 +53,15 @@ def notes(adapter: Adapter, site: InstallTarget) -> list[str]:
     return [*adapter.notes(site), *taken]
 
 
-async def repository_of(cwd: str) -> Repository | None:
-    try:
-        return await Repository.find(Path(cwd))
-    except Refusal:
-        return None
-
-
-async def root_of(cwd: str) -> Path:
+async def locate(cwd: str) -> tuple[Path, Repository | None]:
+    """Returns the project's root and its repository. Outside one, the root is `cwd` itself."""
     if not Path(cwd).is_dir():
         raise Refusal("notFound", f"There is no folder {cwd}.")
-    repository = await repository_of(cwd)
-    return repository.root if repository else Path(cwd)
+    try:
+        repository = await Repository.find(Path(cwd))
+    except Refusal:
+        return Path(cwd), None
+    return repository.root, repository
 
 
 def _result(adapter: Adapter, params: InstallParams, changed: list[Path]) -> Installed:

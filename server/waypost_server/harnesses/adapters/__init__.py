@@ -2,7 +2,7 @@
 
 from waypost_protocol.errors import Refusal
 from waypost_server.harnesses.adapters import claude, codex, cursor, dsh, gemini, opencode
-from waypost_server.harnesses.adapters.adapter import Adapter
+from waypost_server.harnesses.adapters.base import Adapter
 
 ADAPTERS: dict[str, Adapter] = {
     m.ADAPTER.name: m.ADAPTER for m in (claude, codex, gemini, opencode, cursor, dsh)

@@ -1,119 +1,13 @@
-"""The shape of an adapter, and the terms in which all of them speak."""
+"""Former names from `base` and `payloads`, kept until their importers use the present ones."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from waypost_server.harnesses.adapters import base, payloads
 
-from waypost_protocol.methods.session import (
-    AfterToolParams,
-    BeforeToolParams,
-    CloseParams,
-    OpenParams,
-    PromptParams,
-    SessionParams,
-    TurnEndParams,
-)
-from waypost_server.harnesses.settings.files import Habit
-from waypost_server.harnesses.settings.parts import Part
-
-Json = dict[str, Any]
-
-
-class Result(AfterToolParams):
-    call: BeforeToolParams | None = None
-    """The call itself, in case it was never announced."""
-
-
-class Said(SessionParams):
-    """The agent's reply, where the end of its turn comes without it."""
-
-    text: str
-
-
-class Idle(SessionParams):
-    """The agent has stopped, and the harness lets this hook wake it."""
-
-
-Event = (
-    OpenParams
-    | PromptParams
-    | BeforeToolParams
-    | Result
-    | TurnEndParams
-    | CloseParams
-    | Said
-    | Idle
-)
-
-
-@dataclass(frozen=True)
-class Answer:
-    refusal: str | None = None
-    """Why the tool may not run, the prompt not pass, or the agent not stop."""
-    context: str | None = None
-    """For the model."""
-    message: str | None = None
-    """For the person."""
-    tied: Json | None = None
-    """For a call of one of Waypost's own tools: its arguments, with the session added."""
-
-
-@dataclass(frozen=True)
-class InstallTarget:
-    """Where an installation goes."""
-
-    project: Path | None
-    """None for the user's own settings."""
-    env: Mapping[str, str]
-
-    def of_user(self, variable: str, usual: str) -> Path:
-        """A folder of the user's, which `variable` can move."""
-        chosen = self.env.get(variable)
-        home = Path(self.env.get("HOME") or Path.home())
-        return home / (chosen.removeprefix("~/") if chosen else usual)
-
-
-@dataclass(frozen=True)
-class Adapter:
-    name: str
-    title: str
-    read: Callable[[Json], Iterable[Event]]
-    """The harness is given the answer to the last event."""
-    write: Callable[[Json, Event, Answer], Json]
-    parts: Callable[[InstallTarget], list[Part]]
-    """What an installation consists of, the hooks first."""
-    command: str
-    """The shell text that its settings run for a tool call."""
-    probe: Callable[[str], Json]
-    """A payload that announces a tool call in the given session."""
-    steps: Callable[[InstallTarget, Path], list[str]] = lambda *_: []
-    """The trust steps still to do, for this checkout."""
-    notes: Callable[[InstallTarget], list[str]] = lambda _: []
-    shows: Callable[[Event, Answer], bool] = lambda *_: True
-    """Whether the harness puts this answer's message before the person."""
-    waits_for_ever: bool = False
-    stumbles_on: tuple[Habit, ...] = ()
-    """What makes it pass over a JSON settings file."""
-    unreported: Callable[[Json, Collection[str]], Iterable[Result]] = lambda *_: ()
-    """At the end of a turn: what became of these calls, of which no result has come."""
-
-
-def text(holder: object, *keys: str) -> str:
-    """The first of these fields that holds text. A payload may have any shape."""
-    values = (holder.get(key) for key in keys) if isinstance(holder, dict) else ()
-    return next((value for value in values if isinstance(value, str) and value), "")
-
-
-def table(holder: object, key: str) -> Json:
-    value = holder.get(key) if isinstance(holder, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def items(holder: object, key: str) -> list[Any]:
-    value = holder.get(key) if isinstance(holder, dict) else None
-    return value if isinstance(value, list) else []
-
-
-def present(**fields: object) -> Json:
-    return {name: value for name, value in fields.items() if value}
+Adapter = base.Adapter
+Answer = base.HookAnswer
+Event = base.HookEvent
+Idle = base.AgentIdle
+InstallTarget = base.InstallTarget
+Json = payloads.Json
+Result = base.ToolResult
+Said = base.AgentMessage
+text = payloads.text_at

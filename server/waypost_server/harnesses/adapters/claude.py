@@ -6,23 +6,22 @@ from pathlib import Path
 
 from waypost_protocol.methods.session import PromptParams, TurnEndParams
 from waypost_server.harnesses.adapters import commands, family, tools
-from waypost_server.harnesses.adapters.adapter import (
+from waypost_server.harnesses.adapters.base import (
     Adapter,
-    Answer,
-    Event,
-    Idle,
+    AgentIdle,
+    HookAnswer,
+    HookEvent,
     InstallTarget,
-    Json,
-    Result,
-    table,
-    text,
+    ToolResult,
 )
+from waypost_server.harnesses.adapters.payloads import Json, dict_at, text_at
 from waypost_server.harnesses.settings import files
 from waypost_server.harnesses.settings.parts import Member, OwnFile, Part
 
 WAKE_SECONDS = 3600
 
 _COMMAND = commands.hook("claude")
+_FOLDER = ("CLAUDE_CONFIG_DIR", ".claude")
 _MACHINE = ("<task-notification>", "<teammate-message", "<system-reminder>")
 _EXIT = re.compile(r"Exit code (\d{1,9})\n?")
 _TIMED_OUT = re.compile(r"Command timed out")
@@ -31,8 +30,8 @@ _JOB_END = re.compile(r"<status>(completed|failed)</status>")
 _JOB_EXIT = re.compile(r"exit code (\d{1,9})\)?</summary>")
 
 
-def _read(payload: Json) -> Iterator[Event]:
-    session, prompt = family.session_of(payload), text(payload, "prompt")
+def _read(payload: Json) -> Iterator[HookEvent]:
+    session, prompt = family.session_of(payload), text_at(payload, "prompt")
     match payload.get("hook_event_name"):
         case "UserPromptSubmit" if prompt.lstrip().startswith(_MACHINE):
             yield from _job_results(session, prompt)
@@ -41,17 +40,17 @@ def _read(payload: Json) -> Iterator[Event]:
             yield TurnEndParams(**session, stop_reason="error")
         case "Notification":
             if payload.get("notification_type") == "idle_prompt":
-                yield Idle(**session)
+                yield AgentIdle(**session)
         case _:
             yield from family.read(payload, _outcome)
 
 
-def _job_results(session: Json, prompt: str) -> Iterator[Result]:
+def _job_results(session: Json, prompt: str) -> Iterator[ToolResult]:
     """A command that outlasts its timeout runs on, and only this text says how it ended."""
     for part in prompt.split("</task-notification>", 50):
         call, ending, code = (each.search(part) for each in (_JOB_CALL, _JOB_END, _JOB_EXIT))
         if call and ending:
-            yield Result(
+            yield ToolResult(
                 **session,
                 call_id=call[1],
                 status="ok" if ending[1] == "completed" else "error",
@@ -61,7 +60,7 @@ def _job_results(session: Json, prompt: str) -> Iterator[Result]:
 
 def _outcome(payload: Json) -> Json:
     if payload["hook_event_name"] == "PostToolUseFailure":
-        error = text(payload, "error")
+        error = text_at(payload, "error")
         code = _EXIT.match(error)
         output = error[code.end() :] if code else error
         if payload.get("is_interrupt"):
@@ -70,12 +69,12 @@ def _outcome(payload: Json) -> Json:
         if _TIMED_OUT.match(output) and (not code or int(code[1]) > 128):
             return {"status": "timeout", "output": output}
         return {"status": "error", "exit_code": code and int(code[1]), "output": output}
-    response = table(payload, "tool_response")
+    response = dict_at(payload, "tool_response")
     if "stdout" not in response:
-        read = text(table(response, "file"), "content")
+        read = text_at(dict_at(response, "file"), "content")
         status = "unknown" if response.get("isAsync") else "ok"
         return {"status": status, "output": read or tools.output(payload.get("tool_response"))}
-    output = "\n".join(filter(None, (text(response, "stdout"), text(response, "stderr"))))
+    output = "\n".join(filter(None, (text_at(response, "stdout"), text_at(response, "stderr"))))
     if response.get("interrupted"):
         return {"status": "interrupted", "output": output}
     if response.get("timedOutAfterMs"):
@@ -83,15 +82,15 @@ def _outcome(payload: Json) -> Json:
     return {"status": "unknown" if response.get("backgroundTaskId") else "ok", "output": output}
 
 
-def _write(payload: Json, event: Event, answer: Answer) -> Json:
+def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
     """Waypost's own tools can approve nothing, so the person is not asked about each call."""
-    if answer.tied is not None and text(payload, "tool_name").startswith("mcp__"):
+    if answer.tied is not None and text_at(payload, "tool_name").startswith("mcp__"):
         return family.specific(payload, {"permissionDecision": "allow"})
     return family.write(payload, event, answer)
 
 
 def _parts(site: InstallTarget) -> list[Part]:
-    folder = site.project / ".claude" if site.project else _user_folder(site)
+    folder = site.folder(*_FOLDER)
     wake = {
         "type": "command",
         "command": commands.waking_hook("claude"),
@@ -122,7 +121,7 @@ $ARGUMENTS
 
 def _steps(site: InstallTarget, checkout: Path) -> list[str]:
     layers = (
-        _user_folder(site) / "settings.json",
+        site.of_user(*_FOLDER) / "settings.json",
         checkout / ".claude/settings.json",
         checkout / ".claude/settings.local.json",
     )
@@ -135,15 +134,11 @@ def _steps(site: InstallTarget, checkout: Path) -> list[str]:
 def _notes(site: InstallTarget) -> list[str]:
     if not site.project:
         return []
-    known = table(files.peek(_state_file(site)), "projects")
+    known = dict_at(files.peek(_state_file(site)), "projects")
     folders = (site.project, *site.project.parents)
-    if any(table(known, str(folder)).get("hasTrustDialogAccepted") for folder in folders):
+    if any(dict_at(known, str(folder)).get("hasTrustDialogAccepted") for folder in folders):
         return []
     return ["When Claude Code asks, trust this folder and its MCP server `waypost`."]
-
-
-def _user_folder(site: InstallTarget) -> Path:
-    return site.of_user("CLAUDE_CONFIG_DIR", ".claude")
 
 
 def _state_file(site: InstallTarget) -> Path:

@@ -10,17 +10,14 @@ from pathlib import Path
 
 from waypost_protocol.methods.session import PromptParams
 from waypost_server.harnesses.adapters import commands, family, tools
-from waypost_server.harnesses.adapters.adapter import (
+from waypost_server.harnesses.adapters.base import (
     Adapter,
-    Answer,
-    Event,
+    HookAnswer,
+    HookEvent,
     InstallTarget,
-    Json,
-    Result,
-    items,
-    table,
-    text,
+    ToolResult,
 )
+from waypost_server.harnesses.adapters.payloads import Json, dict_at, list_at, text_at
 from waypost_server.harnesses.settings import files
 from waypost_server.harnesses.settings.parts import SERVER, Part, TomlTable, is_ours
 from waypost_server.sessions.session_config import project_of
@@ -29,6 +26,7 @@ from waypost_server.workspace.process_tree import MARK
 TRANSCRIPT_TAIL = 2 * 2**20
 
 _COMMAND = commands.in_any_shell(commands.hook("codex"))
+_FOLDER = ("CODEX_HOME", ".codex")
 _EXIT = re.compile(r"Exit code: (\d{1,9})\nWall time: [^\n]*\n(?:Output:\n)?")
 _CHAT_COMMAND = re.compile(r"(?<![\w/])/(?:task|guard)\b")
 _SPACE_FIRST = "In Codex, type a space before the slash."
@@ -40,46 +38,41 @@ _SERVER = {
 }
 
 
-def _read(payload: Json) -> Iterator[Event]:
-    for event in family.read(payload, _outcome):
-        if isinstance(event, PromptParams) and event.text.startswith("<hook_prompt"):
-            event.source = "machine"
-        yield event
-
-
 def _outcome(payload: Json) -> Json:
     response = payload.get("tool_response")
     output = tools.output(response)
     if payload.get("tool_name") == "Bash":
-        id = text(payload, "tool_use_id")
+        id = text_at(payload, "tool_use_id")
         ended = _endings(payload, [id]).get(id, {}) if id else {}
         return {**(ended if "exit_code" in ended else {"status": "unknown"}), "output": output}
     if code := _EXIT.match(output):
-        return _exited(int(code[1]), output[code.end() :])
+        return tools.exit_outcome(int(code[1]), output[code.end() :])
     if isinstance(response, dict):
         return {"status": "error" if response.get("isError") else "ok", "output": output}
     return {"status": "unknown", "output": output}
 
 
-def _unreported(payload: Json, call_ids: Collection[str]) -> Iterator[Result]:
+def _unreported(payload: Json, call_ids: Collection[str]) -> Iterator[ToolResult]:
     """A slow command is reported only if the model polls it to its end."""
     for id, ending in _endings(payload, call_ids).items():
-        yield Result(**family.session_of(payload), call_id=id, **ending)
+        yield ToolResult(**family.session_of(payload), call_id=id, **ending)
 
 
 def _endings(payload: Json, call_ids: Collection[str]) -> dict[str, Json]:
     """Only the transcript has exit codes. Its format is internal, so it may well say nothing."""
     found: dict[str, Json] = {}
     marks = [json.dumps(id).encode() for id in call_ids]
-    for line in _tail(text(payload, "transcript_path")).splitlines():
+    for line in _tail(text_at(payload, "transcript_path")).splitlines():
         if any(mark in line for mark in marks):
             with suppress(ValueError, RecursionError):
-                record = table(json.loads(line), "payload")
-                item, said = table(record, "item"), text(record, "output")
+                record = dict_at(json.loads(line), "payload")
+                item, said = dict_at(record, "item"), text_at(record, "output")
                 if isinstance(code := item.get("exit_code"), int):
-                    found[text(item, "id")] = _exited(code, text(item, "aggregated_output"))
+                    found[text_at(item, "id")] = tools.exit_outcome(
+                        code, text_at(item, "aggregated_output")
+                    )
                 elif "\nProcess running with session ID" in said.partition("\nOutput:")[0]:
-                    found.setdefault(text(record, "call_id"), {"status": "timeout"})
+                    found.setdefault(text_at(record, "call_id"), {"status": "timeout"})
     return {id: ending for id, ending in found.items() if id in call_ids}
 
 
@@ -92,11 +85,7 @@ def _tail(path: str) -> bytes:
     return b""
 
 
-def _exited(code: int, output: str) -> Json:
-    return {"status": "error" if code else "ok", "exit_code": code, "output": output}
-
-
-def _write(payload: Json, event: Event, answer: Answer) -> Json:
+def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
     """Its terminal refuses slash commands that it does not know, and none can be added."""
     if isinstance(event, PromptParams) and answer.refusal:
         answer = replace(answer, refusal=_with_spelling(answer.refusal))
@@ -110,7 +99,7 @@ def _with_spelling(message: str) -> str:
 
 
 def _parts(site: InstallTarget) -> list[Part]:
-    folder = _folder(site)
+    folder = site.folder(*_FOLDER)
     return [
         family.handlers(folder / "hooks.json", _COMMAND, {"SessionEnd": 3}),
         TomlTable(folder / "config.toml", ("mcp_servers", SERVER), _SERVER),
@@ -118,41 +107,37 @@ def _parts(site: InstallTarget) -> list[Part]:
 
 
 def _steps(site: InstallTarget, checkout: Path) -> list[str]:
-    file = site.of_user("CODEX_HOME", ".codex") / "config.toml"
+    file = site.of_user(*_FOLDER) / "config.toml"
     config, steps = files.peek(file), []
-    if table(config, "features").get("hooks") is False:
+    if dict_at(config, "features").get("hooks") is False:
         steps.append(f"Remove `hooks = false` under [features] in {file}.")
-    projects = table(config, "projects")
+    projects = dict_at(config, "projects")
     # A worktree has the trust of its main checkout.
     folders = (checkout, Path(project_of(str(checkout))).parent)
-    levels = (text(projects.get(str(folder)), "trust_level") for folder in folders)
+    levels = (text_at(projects.get(str(folder)), "trust_level") for folder in folders)
     if site.project and next(filter(None, levels), None) != "trusted":
         steps.append("Start `codex` here, and trust this folder.")
-    states = table(table(config, "hooks"), "state")
-    ours = [table(states, key) for key in _trust_keys(_folder(site) / "hooks.json")]
+    states = dict_at(dict_at(config, "hooks"), "state")
+    ours = [dict_at(states, key) for key in _trust_keys(site.folder(*_FOLDER) / "hooks.json")]
     if not all(state.get("trusted_hash") and state.get("enabled", True) for state in ours):
         steps.append("In Codex, trust Waypost's hooks under /hooks. It skips them until then.")
     return steps
 
 
 def _trust_keys(file: Path) -> Iterator[str]:
-    events = table(files.peek(file), "hooks")
+    events = dict_at(files.peek(file), "hooks")
     for event in events:
         name = re.sub(r"\B(?=[A-Z])", "_", event).lower()
-        for i, group in enumerate(items(events, event)):
-            for j, handler in enumerate(items(group, "hooks")):
+        for i, group in enumerate(list_at(events, event)):
+            for j, handler in enumerate(list_at(group, "hooks")):
                 if is_ours(handler):
                     yield f"{file}:{name}:{i}:{j}"
-
-
-def _folder(site: InstallTarget) -> Path:
-    return site.project / ".codex" if site.project else site.of_user("CODEX_HOME", ".codex")
 
 
 ADAPTER = Adapter(
     "codex",
     "Codex",
-    _read,
+    lambda payload: family.read(payload, _outcome, machine_prefixes=("<hook_prompt",)),
     _write,
     _parts,
     _COMMAND,

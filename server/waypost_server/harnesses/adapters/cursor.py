@@ -11,19 +11,15 @@ from waypost_protocol.methods.session import (
     PromptParams,
     TurnEndParams,
 )
-from waypost_server.harnesses.adapters import commands, tools
-from waypost_server.harnesses.adapters.adapter import (
+from waypost_server.harnesses.adapters import commands, family, tools
+from waypost_server.harnesses.adapters.base import (
     Adapter,
-    Answer,
-    Event,
+    AgentMessage,
+    HookAnswer,
+    HookEvent,
     InstallTarget,
-    Json,
-    Result,
-    Said,
-    items,
-    present,
-    text,
 )
+from waypost_server.harnesses.adapters.payloads import Json, drop_empty, list_at, text_at
 from waypost_server.harnesses.settings.parts import Handlers, Member, Part
 
 _COMMAND = commands.in_any_shell(commands.hook("cursor"))
@@ -38,37 +34,30 @@ def is_caller(payload: Json) -> bool:
     return "cursor_version" in payload and "conversation_id" in payload
 
 
-def _read(payload: Json) -> Iterator[Event]:
-    roots = [root for root in items(payload, "workspace_roots") if str(root).startswith("/")]
+def _read(payload: Json) -> Iterator[HookEvent]:
+    roots = [root for root in list_at(payload, "workspace_roots") if str(root).startswith("/")]
     # Hooks of the user's own run in ~/.cursor, so only the payload knows the project.
     inside = any(payload["cwd"].startswith(root) for root in roots)
     session: Json = {
-        "session_id": text(payload, "conversation_id", "session_id"),
+        "session_id": text_at(payload, "conversation_id", "session_id"),
         "cwd": roots[0] if roots and not inside else payload["cwd"],
     }
     match payload.get("hook_event_name"):
         case "sessionStart":
             yield OpenParams(**session)
         case "beforeSubmitPrompt":
-            prompt, id = text(payload, "prompt"), text(payload, "generation_id")
+            prompt, id = text_at(payload, "prompt"), text_at(payload, "generation_id")
             yield PromptParams(**session, text=prompt, message_id=id)
         case "preToolUse":
-            yield _call(payload, session)
+            yield family.call_of(payload, session)
         case "postToolUse" | "postToolUseFailure":
-            call = _call(payload, session)
-            yield Result(**session, call_id=call.call_id, call=call, **_outcome(payload))
+            yield tools.result_event(session, family.call_of(payload, session), _outcome(payload))
         case "afterAgentResponse":
-            yield Said(**session, text=text(payload, "text"))
+            yield AgentMessage(**session, text=text_at(payload, "text"))
         case "stop":
-            yield TurnEndParams(**session, stop_reason=text(payload, "status"))
+            yield TurnEndParams(**session, stop_reason=text_at(payload, "status"))
         case "sessionEnd":
             yield CloseParams(**session)
-
-
-def _call(payload: Json, session: Json) -> BeforeToolParams:
-    tool = tools.tool(text(payload, "tool_name"), payload.get("tool_input"))
-    id = text(payload, "tool_use_id") or tools.NO_ID
-    return BeforeToolParams(**session, call_id=id, tool=tool)
 
 
 def _outcome(payload: Json) -> Json:
@@ -78,7 +67,7 @@ def _outcome(payload: Json) -> Json:
         return {
             "status": "interrupted" if payload.get("is_interrupt") else status,
             "refused": kind == "permission_denied",
-            "output": text(payload, "error_message"),
+            "output": text_at(payload, "error_message"),
         }
     result = output = tools.output(payload.get("tool_output"))
     with suppress(ValueError, RecursionError):
@@ -88,19 +77,23 @@ def _outcome(payload: Json) -> Json:
             "status": "unknown" if payload.get("tool_name") == "Shell" else "ok",
             "output": output,
         }
-    output = "\n".join(filter(None, (text(result, "stdout", "output"), text(result, "stderr"))))
-    return {"status": "error" if code else "ok", "exit_code": code, "output": output}
+    output = "\n".join(
+        filter(None, (text_at(result, "stdout", "output"), text_at(result, "stderr")))
+    )
+    return tools.exit_outcome(code, output)
 
 
-def _write(payload: Json, event: Event, answer: Answer) -> Json:
-    context = present(additional_context=answer.context)
+def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
+    context = drop_empty(additional_context=answer.context)
     match event:
         case PromptParams():
-            return {"continue": not answer.refusal} | present(user_message=answer.refusal) | context
+            return (
+                {"continue": not answer.refusal} | drop_empty(user_message=answer.refusal) | context
+            )
         case BeforeToolParams() if reason := answer.refusal:
             return {"permission": "deny", "user_message": reason, "agent_message": reason}
         case TurnEndParams():
-            return present(followup_message=answer.refusal)
+            return drop_empty(followup_message=answer.refusal)
     return context
 
 

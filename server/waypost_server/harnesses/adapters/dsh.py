@@ -1,23 +1,13 @@
 """DeepSeek Harness, from the documented format of its bridge for Claude Code's hooks."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 
-from waypost_protocol.methods.session import PromptParams
 from waypost_server.harnesses.adapters import commands, family, tools
-from waypost_server.harnesses.adapters.adapter import Adapter, Event, InstallTarget, Json
-from waypost_server.harnesses.settings.parts import Part
+from waypost_server.harnesses.adapters.base import Adapter, InstallTarget
+from waypost_server.harnesses.adapters.payloads import Json
 
 _COMMAND = commands.hook("dsh")
-
-
-def _read(payload: Json) -> Iterator[Event]:
-    for event in family.read(payload, _outcome):
-        # What a hook adds to the conversation comes by again as a prompt.
-        if isinstance(event, PromptParams) and event.text.startswith("[Waypost"):
-            event.source = "machine"
-        yield event
 
 
 def _outcome(payload: Json) -> Json:
@@ -25,12 +15,7 @@ def _outcome(payload: Json) -> Json:
 
 
 def _file(site: InstallTarget) -> Path:
-    folder = site.project / ".dsh" if site.project else site.of_user("DSH_HOME", ".dsh")
-    return folder / "waypost-hooks.json"
-
-
-def _parts(site: InstallTarget) -> list[Part]:
-    return [family.handlers(_file(site), _COMMAND, {})]
+    return site.folder("DSH_HOME", ".dsh") / "waypost-hooks.json"
 
 
 def _notes(site: InstallTarget) -> list[str]:
@@ -47,9 +32,10 @@ def _notes(site: InstallTarget) -> list[str]:
 ADAPTER = Adapter(
     "dsh",
     "DeepSeek Harness",
-    _read,
+    # What a hook adds to the conversation comes by again as a prompt.
+    lambda payload: family.read(payload, _outcome, machine_prefixes=("[Waypost",)),
     family.write,
-    _parts,
+    lambda site: [family.handlers(_file(site), _COMMAND, {})],
     _COMMAND,
     family.probe,
     notes=_notes,

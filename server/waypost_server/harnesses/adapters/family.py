@@ -11,15 +11,8 @@ from waypost_protocol.methods.session import (
     TurnEndParams,
 )
 from waypost_server.harnesses.adapters import commands, tools
-from waypost_server.harnesses.adapters.adapter import (
-    Answer,
-    Event,
-    Json,
-    Result,
-    items,
-    present,
-    text,
-)
+from waypost_server.harnesses.adapters.base import HookAnswer, HookEvent
+from waypost_server.harnesses.adapters.payloads import Json, drop_empty, list_at, text_at
 from waypost_server.harnesses.settings.parts import Handlers
 
 EVENTS = (
@@ -31,46 +24,49 @@ _OVER = ("completed", "failed", "killed", "stopped")
 
 def session_of(payload: Json) -> Json:
     """A subagent's events carry its parent's session id."""
-    session, agent = text(payload, "session_id"), text(payload, "agent_id")
+    session, agent = text_at(payload, "session_id"), text_at(payload, "agent_id")
     if session and agent and agent != session:
         return {"session_id": agent, "parent_session_id": session, "cwd": payload["cwd"]}
     return {"session_id": session, "cwd": payload["cwd"]}
 
 
-def read(payload: Json, outcome: Callable[[Json], Json]) -> Iterator[Event]:
-    """`outcome` gives the status, exit code and output of a tool that has ended."""
+def read(
+    payload: Json, outcome: Callable[[Json], Json], machine_prefixes: tuple[str, ...] = ()
+) -> Iterator[HookEvent]:
+    """Yields a payload's events. `outcome` gives a finished tool's status, exit code and output."""
     session = session_of(payload)
     match payload.get("hook_event_name"):
         case "SessionStart" | "SubagentStart":
             yield OpenParams(**session, compacted=payload.get("source") == "compact")
         case "UserPromptSubmit":
+            prompt = text_at(payload, "prompt")
+            by_machine = "parent_session_id" in session or prompt.startswith(machine_prefixes)
             yield PromptParams(
                 **session,
-                text=text(payload, "prompt"),
-                source="machine" if "parent_session_id" in session else "human",
-                message_id=text(payload, "prompt_id", "turn_id"),
+                text=prompt,
+                source="machine" if by_machine else "human",
+                message_id=text_at(payload, "prompt_id", "turn_id"),
             )
         case "PreToolUse":
-            yield _call(payload)
+            yield call_of(payload, session)
         case "PostToolUse" | "PostToolUseFailure":
-            call = _call(payload)
-            yield Result(**session, call_id=call.call_id, call=call, **outcome(payload))
+            yield tools.result_event(session, call_of(payload, session), outcome(payload))
         case "Stop":
-            jobs = items(payload, "background_tasks")
+            jobs = list_at(payload, "background_tasks")
             yield TurnEndParams(
                 **session,
-                last_message=text(payload, "last_assistant_message"),
-                background=[job for job in jobs if text(job, "status") not in _OVER],
+                last_message=text_at(payload, "last_assistant_message"),
+                background=[job for job in jobs if text_at(job, "status") not in _OVER],
             )
-        case "SubagentStop" if text(payload, "agent_id"):
+        case "SubagentStop" if text_at(payload, "agent_id"):
             yield CloseParams(**session)
         case "SessionEnd":
             yield CloseParams(**session)
 
 
-def write(payload: Json, event: Event, answer: Answer) -> Json:
+def write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
     """Codex lets a tool run if the reply that denies it has any key that it does not know."""
-    reply, details = present(systemMessage=answer.message), {}
+    reply, details = drop_empty(systemMessage=answer.message), {}
     if answer.refusal and isinstance(event, BeforeToolParams):
         details = {"permissionDecision": "deny", "permissionDecisionReason": answer.refusal}
     elif answer.refusal:
@@ -103,7 +99,6 @@ def handlers(
     return Handlers(file, groups | (more or {}))
 
 
-def _call(payload: Json) -> BeforeToolParams:
-    tool = tools.tool(text(payload, "tool_name"), payload.get("tool_input"))
-    id = text(payload, "tool_use_id") or tools.NO_ID
-    return BeforeToolParams(**session_of(payload), call_id=id, tool=tool)
+def call_of(payload: Json, session: Json) -> BeforeToolParams:
+    name, call_id = text_at(payload, "tool_name"), text_at(payload, "tool_use_id")
+    return tools.call_event(session, name, payload.get("tool_input"), call_id)

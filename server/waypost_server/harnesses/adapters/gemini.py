@@ -13,18 +13,13 @@ from waypost_protocol.methods.session import (
     TurnEndParams,
 )
 from waypost_server.harnesses.adapters import commands, family, tools
-from waypost_server.harnesses.adapters.adapter import (
+from waypost_server.harnesses.adapters.base import (
     Adapter,
-    Answer,
-    Event,
+    HookAnswer,
+    HookEvent,
     InstallTarget,
-    Json,
-    Result,
-    items,
-    present,
-    table,
-    text,
 )
+from waypost_server.harnesses.adapters.payloads import Json, dict_at, drop_empty, list_at, text_at
 from waypost_server.harnesses.settings import files
 from waypost_server.harnesses.settings.parts import SERVER, Handlers, Member, OwnFile, Part
 
@@ -47,21 +42,21 @@ _OPENINGS = {
 }
 
 
-def _read(payload: Json) -> Iterator[Event]:
-    session: Json = {"session_id": text(payload, "session_id"), "cwd": payload["cwd"]}
+def _read(payload: Json) -> Iterator[HookEvent]:
+    session: Json = {"session_id": text_at(payload, "session_id"), "cwd": payload["cwd"]}
     match payload.get("hook_event_name"):
         case "SessionStart":
             yield OpenParams(**session)
         case "BeforeAgent":
-            yield PromptParams(**session, text=_as_typed(text(payload, "prompt")))
+            yield PromptParams(**session, text=_as_typed(text_at(payload, "prompt")))
         case "BeforeTool":
             yield _call(payload, session)
         case "AfterTool":
             call = _call(payload, session)
-            outcome = _outcome(table(payload, "tool_response"), call.tool.kind == "shell")
-            yield Result(**session, call_id=call.call_id, call=call, **outcome)
+            outcome = _outcome(dict_at(payload, "tool_response"), call.tool.kind == "shell")
+            yield tools.result_event(session, call, outcome)
         case "AfterAgent":
-            yield TurnEndParams(**session, last_message=text(payload, "prompt_response"))
+            yield TurnEndParams(**session, last_message=text_at(payload, "prompt_response"))
         case "SessionEnd":
             yield CloseParams(**session)
 
@@ -74,8 +69,8 @@ def _as_typed(prompt: str) -> str:
 
 
 def _call(payload: Json, session: Json) -> BeforeToolParams:
-    tool = tools.tool(text(payload, "tool_name"), payload.get("tool_input"))
-    if tool.kind == "shell" and (folder := text(tool.input, "dir_path")):
+    tool = tools.tool(text_at(payload, "tool_name"), payload.get("tool_input"))
+    if tool.kind == "shell" and (folder := text_at(tool.input, "dir_path")):
         session = session | {"cwd": posixpath.normpath(posixpath.join(session["cwd"], folder))}
     return BeforeToolParams(**session, call_id=tools.NO_ID, tool=tool)
 
@@ -100,11 +95,11 @@ def _outcome(response: Json, is_shell: bool) -> Json:
     return {"status": status, "exit_code": exit_code, "output": "\n".join(lines)}
 
 
-def _write(payload: Json, event: Event, answer: Answer) -> Json:
-    reply = present(systemMessage=answer.message)
+def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
+    reply = drop_empty(systemMessage=answer.message)
     if answer.refusal:
         return reply | {"decision": "deny", "reason": answer.refusal}
-    details = present(additionalContext=answer.context, tool_input=answer.tied)
+    details = drop_empty(additionalContext=answer.context, tool_input=answer.tied)
     return reply | family.specific(payload, details)
 
 
@@ -135,8 +130,8 @@ prompt = "/{name} {{{{args}}}}"
 def _steps(site: InstallTarget, checkout: Path) -> list[str]:
     user, steps = _user_folder(site), []
     for file in (user / "settings.json", checkout / ".gemini/settings.json"):
-        config = table(files.peek(file), "hooksConfig")
-        if config.get("enabled") is False or SERVER in items(config, "disabled"):
+        config = dict_at(files.peek(file), "hooksConfig")
+        if config.get("enabled") is False or SERVER in list_at(config, "disabled"):
             steps.append(f"`hooksConfig` in {file} turns Waypost's hooks off. Remove that.")
     if site.project and not _is_trusted(site, checkout):
         steps.append("Start `gemini` here, and trust this folder. It skips the hooks until then.")
@@ -145,7 +140,7 @@ def _steps(site: InstallTarget, checkout: Path) -> list[str]:
 
 def _is_trusted(site: InstallTarget, checkout: Path) -> bool:
     user = _user_folder(site)
-    asks = table(table(files.peek(user / "settings.json"), "security"), "folderTrust")
+    asks = dict_at(dict_at(files.peek(user / "settings.json"), "security"), "folderTrust")
     if asks.get("enabled") is False or site.env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
         return True
     file = site.env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or user / "trustedFolders.json"

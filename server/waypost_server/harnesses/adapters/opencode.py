@@ -6,25 +6,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from waypost_protocol.methods.session import (
-    BeforeToolParams,
     CloseParams,
     OpenParams,
     PromptParams,
     TurnEndParams,
 )
 from waypost_server.harnesses.adapters import commands, tools
-from waypost_server.harnesses.adapters.adapter import (
+from waypost_server.harnesses.adapters.base import (
     Adapter,
-    Answer,
-    Event,
+    HookAnswer,
+    HookEvent,
     InstallTarget,
-    Json,
-    Result,
-    items,
-    present,
-    table,
-    text,
 )
+from waypost_server.harnesses.adapters.payloads import Json, dict_at, drop_empty, list_at, text_at
 from waypost_server.harnesses.settings.parts import OwnFile, Part
 
 _COMMAND = commands.hook("opencode")
@@ -32,15 +26,18 @@ _QUOTED_CONTROL = re.compile(r'"(/(?:task|guard)\b.*)"', re.DOTALL)
 _STOPS = {"MessageAbortedError": "interrupted", "MessageOutputLengthError": "maxTokens"}
 
 
-def _read(payload: Json) -> Iterator[Event]:
-    given, made = table(payload, "input"), table(payload, "output")
-    properties = table(table(payload, "event"), "properties")
-    info = table(properties, "info")
+def _read(payload: Json) -> Iterator[HookEvent]:
+    given, made = dict_at(payload, "input"), dict_at(payload, "output")
+    properties = dict_at(dict_at(payload, "event"), "properties")
+    info = dict_at(properties, "info")
     session: Json = {
-        "session_id": text(given, "sessionID") or text(properties, "sessionID") or text(info, "id"),
-        "parent_session_id": text(payload, "parentID") or text(info, "parentID"),
-        "cwd": text(info, "directory") or payload["cwd"],
+        "session_id": text_at(given, "sessionID")
+        or text_at(properties, "sessionID")
+        or text_at(info, "id"),
+        "parent_session_id": text_at(payload, "parentID") or text_at(info, "parentID"),
+        "cwd": text_at(info, "directory") or payload["cwd"],
     }
+    tool, call_id = text_at(given, "tool"), text_at(given, "callID")
     match payload.get("hook_event_name"):
         case "session.created":
             yield OpenParams(**session)
@@ -49,14 +46,16 @@ def _read(payload: Json) -> Iterator[Event]:
         case "chat.message":
             yield _prompt(session, made)
         case "tool.execute.before":
-            yield _call(session, given, made.get("args"))
+            yield tools.call_event(session, tool, made.get("args"), call_id)
         case "tool.execute.after":
-            call = _call(session, given, given.get("args"))
-            yield Result(**session, call_id=call.call_id, call=call, **_outcome(made))
+            call = tools.call_event(session, tool, given.get("args"), call_id)
+            yield tools.result_event(session, call, _outcome(made))
         case "session.idle" if not session["parent_session_id"]:
-            last = table(payload, "last")
-            error = text(table(table(last, "info"), "error"), "name")
-            reason = _STOPS.get(error, "error") if error else text(table(last, "info"), "finish")
+            last = dict_at(payload, "last")
+            error = text_at(dict_at(dict_at(last, "info"), "error"), "name")
+            reason = (
+                _STOPS.get(error, "error") if error else text_at(dict_at(last, "info"), "finish")
+            )
             yield TurnEndParams(**session, last_message=_words(last), stop_reason=reason)
         case "session.idle" | "session.deleted":
             yield CloseParams(**session)
@@ -71,35 +70,30 @@ def _prompt(session: Json, made: Json) -> PromptParams:
         **session,
         text=words,
         source="human" if words and not session["parent_session_id"] else "machine",
-        message_id=text(table(made, "message"), "id"),
-        attachments=sum(text(part, "type") == "file" for part in items(made, "parts")),
+        message_id=text_at(dict_at(made, "message"), "id"),
+        attachments=sum(text_at(part, "type") == "file" for part in list_at(made, "parts")),
     )
 
 
 def _words(message: Json) -> str:
-    parts = (part for part in items(message, "parts") if text(part, "type") == "text")
-    return "\n".join(text(part, "text") for part in parts if not part.get("synthetic"))
-
-
-def _call(session: Json, given: Json, arguments: object) -> BeforeToolParams:
-    tool = tools.tool(text(given, "tool"), arguments)
-    return BeforeToolParams(**session, call_id=text(given, "callID") or tools.NO_ID, tool=tool)
+    parts = (part for part in list_at(message, "parts") if text_at(part, "type") == "text")
+    return "\n".join(text_at(part, "text") for part in parts if not part.get("synthetic"))
 
 
 def _outcome(made: Json) -> Json:
-    if error := text(made, "error"):
+    if error := text_at(made, "error"):
         return {"status": "interrupted" if "aborted" in error else "error", "output": error}
-    output, metadata = tools.output(made.get("output", made)), table(made, "metadata")
+    output, metadata = tools.output(made.get("output", made)), dict_at(made, "metadata")
     if isinstance(code := metadata.get("exit"), int):
-        return {"status": "error" if code else "ok", "exit_code": code, "output": output}
+        return tools.exit_outcome(code, output)
     if "exit" in metadata:
         timed_out = "exceeding timeout" in output[-1000:]
         return {"status": "timeout" if timed_out else "interrupted", "output": output}
     return {"status": "error" if made.get("isError") else "ok", "output": output}
 
 
-def _write(payload: Json, event: Event, answer: Answer) -> Json:
-    return present(
+def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
+    return drop_empty(
         reason=answer.refusal,
         context=answer.context,
         systemMessage=answer.message,

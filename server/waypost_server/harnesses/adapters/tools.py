@@ -3,8 +3,10 @@
 import json
 import re
 
+from waypost_protocol.methods.session import BeforeToolParams
 from waypost_protocol.tools import Tool, ToolKind
-from waypost_server.harnesses.adapters.adapter import items, text
+from waypost_server.harnesses.adapters.base import ToolResult
+from waypost_server.harnesses.adapters.payloads import Json, list_at, text_at
 from waypost_server.harnesses.settings.parts import SERVER
 
 SESSION_ARGUMENT = "sessionId"
@@ -28,14 +30,27 @@ _PATCHED = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.
 _OWN = re.compile(rf"(?:mcp__{SERVER}__|(?:mcp_)?{SERVER}_)([a-z]+(?:_[a-z]+)?)")
 
 
+def call_event(session: Json, name: str, arguments: object, call_id: str = "") -> BeforeToolParams:
+    return BeforeToolParams(**session, call_id=call_id or NO_ID, tool=tool(name, arguments))
+
+
+def result_event(session: Json, call: BeforeToolParams, outcome: Json) -> ToolResult:
+    """Returns the result of `call`. `outcome` has its status, exit code and output."""
+    return ToolResult(**session, call_id=call.call_id, call=call, **outcome)
+
+
+def exit_outcome(code: int, output: str) -> Json:
+    return {"status": "error" if code else "ok", "exit_code": code, "output": output}
+
+
 def tool(name: str, arguments: object) -> Tool:
     kind = _KINDS.get(name.lower().removeprefix("collaboration"), "other")
     command = paths = None
     if kind == "shell":
-        command = text(arguments, "command", "cmd")
+        command = text_at(arguments, "command", "cmd")
     elif kind in ("read", "edit"):
-        patch = text(arguments, "patchText", "command", "input")
-        named = [text(arguments, *_PATH_KEYS), *_PATCHED.findall(patch)]
+        patch = text_at(arguments, "patchText", "command", "input")
+        named = [text_at(arguments, *_PATH_KEYS), *_PATCHED.findall(patch)]
         paths = [path.strip() for path in named if path] or None
     elif own(name) and isinstance(arguments, dict):
         arguments = {key: value for key, value in arguments.items() if key != SESSION_ARGUMENT}
@@ -52,7 +67,7 @@ def output(response: object) -> str:
     """A result as text: a string, MCP's blocks, or failing those its JSON."""
     if response is None or isinstance(response, str):
         return response or ""
-    blocks = response if isinstance(response, list) else items(response, "content")
-    if texts := [found for block in blocks if (found := text(block, "text"))]:
+    blocks = response if isinstance(response, list) else list_at(response, "content")
+    if texts := [found for block in blocks if (found := text_at(block, "text"))]:
         return "\n".join(texts)
     return json.dumps(response, ensure_ascii=False)

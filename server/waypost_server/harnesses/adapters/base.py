@@ -1,0 +1,101 @@
+"""The shape of an adapter, and the terms in which all of them speak."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from waypost_protocol.methods.session import (
+    AfterToolParams,
+    BeforeToolParams,
+    CloseParams,
+    OpenParams,
+    PromptParams,
+    SessionParams,
+    TurnEndParams,
+)
+from waypost_server.harnesses.adapters.payloads import Json
+from waypost_server.harnesses.settings.files import Habit
+from waypost_server.harnesses.settings.parts import Part
+
+
+class ToolResult(AfterToolParams):
+    call: BeforeToolParams | None = None
+    """The call itself, in case it was never announced."""
+
+
+class AgentMessage(SessionParams):
+    """The agent's reply, where the end of its turn comes without it."""
+
+    text: str
+
+
+class AgentIdle(SessionParams):
+    """The agent has stopped, and the harness lets this hook wake it."""
+
+
+HookEvent = (
+    OpenParams
+    | PromptParams
+    | BeforeToolParams
+    | ToolResult
+    | TurnEndParams
+    | CloseParams
+    | AgentMessage
+    | AgentIdle
+)
+
+
+@dataclass(frozen=True)
+class HookAnswer:
+    refusal: str | None = None
+    """Why the tool may not run, the prompt not pass, or the agent not stop."""
+    context: str | None = None
+    """For the model."""
+    message: str | None = None
+    """For the person."""
+    tied: Json | None = None
+    """For a call of one of Waypost's own tools: its arguments, with the session added."""
+
+
+@dataclass(frozen=True)
+class InstallTarget:
+    """Where an installation goes."""
+
+    project: Path | None
+    """None for the user's own settings."""
+    env: Mapping[str, str]
+
+    def of_user(self, variable: str, usual: str) -> Path:
+        """A folder of the user's, which `variable` can move."""
+        chosen = self.env.get(variable)
+        home = Path(self.env.get("HOME") or Path.home())
+        return home / (chosen.removeprefix("~/") if chosen else usual)
+
+    def folder(self, variable: str, name: str) -> Path:
+        """Returns the settings folder of this name: the project's, or else the user's."""
+        return self.project / name if self.project else self.of_user(variable, name)
+
+
+@dataclass(frozen=True)
+class Adapter:
+    name: str
+    title: str
+    read: Callable[[Json], Iterable[HookEvent]]
+    """The harness is given the answer to the last event."""
+    write: Callable[[Json, HookEvent, HookAnswer], Json]
+    parts: Callable[[InstallTarget], list[Part]]
+    """What an installation consists of, the hooks first."""
+    command: str
+    """The shell text that its settings run for a tool call."""
+    probe: Callable[[str], Json]
+    """A payload that announces a tool call in the given session."""
+    steps: Callable[[InstallTarget, Path], list[str]] = lambda *_: []
+    """The trust steps still to do, for this checkout."""
+    notes: Callable[[InstallTarget], list[str]] = lambda _: []
+    shows: Callable[[HookEvent, HookAnswer], bool] = lambda *_: True
+    """Whether the harness puts this answer's message before the person."""
+    waits_for_ever: bool = False
+    stumbles_on: tuple[Habit, ...] = ()
+    """What makes it pass over a JSON settings file."""
+    unreported: Callable[[Json, Collection[str]], Iterable[ToolResult]] = lambda *_: ()
+    """At the end of a turn: what became of these calls, of which no result has come."""

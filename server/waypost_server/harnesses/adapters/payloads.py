@@ -1,0 +1,25 @@
+"""Reads fields from JSON that may have any shape. A missing or mistyped one reads as empty."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def text_at(holder: object, *keys: str) -> str:
+    """Returns the first of these fields that holds text."""
+    values = (holder.get(key) for key in keys) if isinstance(holder, dict) else ()
+    return next((value for value in values if isinstance(value, str) and value), "")
+
+
+def dict_at(holder: object, key: str) -> Json:
+    value = holder.get(key) if isinstance(holder, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def list_at(holder: object, key: str) -> list[Any]:
+    value = holder.get(key) if isinstance(holder, dict) else None
+    return value if isinstance(value, list) else []
+
+
+def drop_empty(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value}
