@@ -6,8 +6,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from logging.handlers import RotatingFileHandler
 
 import filelock
@@ -30,7 +29,8 @@ def main(standalone: bool) -> int:
     home = Home()
     try:
         home.create()
-        with _holding(home, standalone):
+        with filelock.FileLock(home.lock, timeout=LOCK_PATIENCE, mode=0o600):
+            home.holder.write_text(_describe_holder(standalone))
             asyncio.run(_live(home, standalone, _log_to(home)))
     except filelock.Timeout:
         holder = home.holder.read_text() if home.holder.exists() else "another daemon"
@@ -47,14 +47,11 @@ def main(standalone: bool) -> int:
     return 0
 
 
-@contextmanager
-def _holding(home: Home, standalone: bool) -> Iterator[None]:
-    with filelock.FileLock(home.lock, timeout=LOCK_PATIENCE, mode=0o600):
-        who = "`waypost serve --standalone`" if standalone else "a daemon"
-        advice = "" if standalone else "Stop it with `waypost daemon stop`, or "
-        advice = f"{advice}set WAYPOST_HOME to another folder"
-        home.holder.write_text(f"{who}, process {os.getpid()}. {advice[0].upper()}{advice[1:]}")
-        yield
+def _describe_holder(standalone: bool) -> str:
+    """Returns what a daemon that finds the home locked by this one will say of it."""
+    who = "`waypost serve --standalone`" if standalone else "a daemon"
+    advice = "Set" if standalone else "Stop it with `waypost daemon stop`, or set"
+    return f"{who}, process {os.getpid()}. {advice} WAYPOST_HOME to another folder"
 
 
 class _Redacting(logging.Formatter):

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -116,11 +116,12 @@ def _provide(source: Path, target: Path, relocation: Relocation) -> None:
     if not source.exists() or not target.parent.resolve().is_relative_to(relocation.copy):
         return
     if target.is_symlink():
-        if is_venv(target) or target.name == "node_modules":
-            _refuse_if_shared(target, relocation)
+        is_installed = is_venv(target) or target.name == "node_modules"
+        if is_installed and relocation.of(target) != target.resolve():
+            _refuse_ways_back([target], relocation)
     elif is_venv(source):
         if (source / "bin").is_dir() and (not target.exists() or is_overlay(target)):
-            _refuse_ways_back(source, relocation)
+            _refuse_ways_back(ways_back(source, relocation), relocation)
             overlay(source, target, relocation)
     elif source.name == "node_modules":
         if not target.exists():
@@ -140,23 +141,14 @@ def _provide(source: Path, target: Path, relocation: Relocation) -> None:
         target.symlink_to(source)
 
 
-def _refuse_if_shared(link: Path, relocation: Relocation) -> None:
-    if relocation.of(link) != link.resolve():
-        raise _way_back(link, relocation)
-
-
-def _refuse_ways_back(venv: Path, relocation: Relocation) -> None:
-    if culprit := next(ways_back(venv, relocation), None):
-        raise _way_back(culprit, relocation)
-
-
-def _way_back(culprit: Path, relocation: Relocation) -> Refusal:
-    return Refusal(
-        "setup",
-        f"{shown(culprit)} leads back to {shown(relocation.origins[-1])}, so checks would test "
-        "that code instead of the copy's. Add a `setup` command to .waypost.toml that installs "
-        "the project afresh.",
-    )
+def _refuse_ways_back(culprits: Iterable[Path], relocation: Relocation) -> None:
+    if culprit := next(iter(culprits), None):
+        raise Refusal(
+            "setup",
+            f"{shown(culprit)} leads back to {shown(relocation.origins[-1])}, so checks would test "
+            "that code instead of the copy's. Add a `setup` command to .waypost.toml that installs "
+            "the project afresh.",
+        )
 
 
 def _active_venv(env: Env) -> Path | None:
@@ -181,7 +173,7 @@ def _venv_for_copy(active: Path | None, relocation: Relocation, infer: bool) -> 
     if is_venv(counterpart) and {relocation.copy, relocation.annex} & {*counterpart.parents}:
         return counterpart
     if infer:  # otherwise a setup command is about to install the project afresh
-        _refuse_ways_back(active, relocation)
+        _refuse_ways_back(ways_back(active, relocation), relocation)
     stand_in = relocation.annex / f"venv-{hashlib.sha256(os.fsencode(active)).hexdigest()[:8]}"
     overlay(active, stand_in, relocation)
     return stand_in

@@ -159,11 +159,6 @@ class Git:
             raise GitError(f"git could not be started: {error}") from error
 
 
-def terminated(records: Iterable[bytes]) -> bytes:
-    """The input of a command that was given `-z`."""
-    return b"".join(record + b"\0" for record in records)
-
-
 _ESCAPED = rb"x(5c|[89a-f][0-9a-f])"
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from waypost_server.workspace.git import Git, terminated
+from waypost_server.workspace.git import Git
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.untracked import untracked
 
@@ -32,11 +32,12 @@ def path_of(entry: bytes) -> bytes:
 
 
 def stamp(file: Path) -> Stamp:
-    """Differs once an index has been rewritten: it ends in a checksum of itself."""
-    with file.open("rb") as index:
+    """Returns what differs once an index is rewritten, which ends in a checksum of itself."""
+    with suppress(OSError), file.open("rb") as index:
         status = os.fstat(index.fileno())
         index.seek(max(status.st_size - 20, 0))
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, index.read()
+    return ()
 
 
 async def edit(private: Git, entries: Sequence[bytes]) -> None:
@@ -64,7 +65,7 @@ async def follow(
 ) -> tuple[str, Reading | None]:
     """Brings the index up to date with the files, and returns its tree."""
     own = Path(private.variables["GIT_INDEX_FILE"])
-    theirs, ours = _stamp_if_any(_index_of(repository.root)), _stamp_if_any(own)
+    theirs, ours = stamp(_index_of(repository.root)), stamp(own)
     last = last if last and last.stamps[1] == ours else None
     others, fields = await asyncio.gather(untracked(repository.root, leave_out), _dirty(private))
     settled = last and (not last.young_until or time.monotonic() < last.young_until)
@@ -106,8 +107,12 @@ async def follow(
         return tree, None
     aged = last and not settled and not new
     young_until = None if aged else time.monotonic() + RACY_SECONDS
-    stamps = theirs, _stamp_if_any(own)
+    stamps = theirs, stamp(own)
     return tree, Reading(tree, stamps, others, list(gone), not fields, young_until)
+
+
+def terminated(records: Sequence[bytes]) -> bytes:
+    return b"".join(record + b"\0" for record in records)
 
 
 async def _dirty(private: Git) -> list[bytes]:
@@ -119,13 +124,6 @@ def _index_of(root: Path) -> Path:
     with suppress(OSError):
         folder = root / os.fsdecode(folder.read_bytes().removeprefix(b"gitdir: ").rstrip(b"\n"))
     return folder / "index"
-
-
-def _stamp_if_any(file: Path) -> Stamp:
-    try:
-        return stamp(file)
-    except OSError:
-        return ()
 
 
 def _reconcile(theirs: bytes, ours: bytes, others: set[bytes]) -> tuple[list[bytes], list[bytes]]:

@@ -40,14 +40,13 @@ def shell(command: str) -> list[str]:
 class Processes:
     def __init__(self, ledger: Path) -> None:
         self._ledger = ledger.absolute()
-        self._running: dict[str, asyncio.Task[ProcessResult]] = {}
-        self._folders: dict[str, Path] = {}
+        self._running: dict[str, tuple[asyncio.Task[ProcessResult], Path]] = {}
         self._ended: deque[tuple[float, Path]] = deque(maxlen=ENDINGS_RECALLED)
 
     def ran_in(self, folder: Path, since: float) -> bool:
         """Whether a child may have been at work there since that `time.monotonic()`."""
         recent = [cwd for at, cwd in self._ended if at >= since]
-        places = (*self._folders.values(), *recent)
+        places = (*(cwd for _, cwd in self._running.values()), *recent)
         return len(recent) == ENDINGS_RECALLED or any(p.is_relative_to(folder) for p in places)
 
     def reap(self) -> None:
@@ -73,11 +72,10 @@ class Processes:
         env = {**env, "WAYPOST_ROLE": "agent", "PWD": str(cwd.absolute()), MARK: mark}
         # A task of its own, so that no cancellation lands between starting and cleaning up.
         life = asyncio.create_task(child.live(self._ledger / mark, argv, cwd, env, stdin, timeout))
-        self._running[mark], self._folders[mark] = life, cwd.resolve()
+        self._running[mark] = life, cwd.resolve()
 
         def ended(_: object) -> None:
-            del self._running[mark]
-            self._ended.append((time.monotonic(), self._folders.pop(mark)))
+            self._ended.append((time.monotonic(), self._running.pop(mark)[1]))
 
         life.add_done_callback(ended)
         try:

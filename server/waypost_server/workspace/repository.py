@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.git import REPOSITORY_VARIABLES, Git, GitError, shown, stored
+from waypost_server.workspace.git import Git, GitError, shown, stored
 from waypost_server.workspace.untracked import untracked
-
-__all__ = ["REPOSITORY_VARIABLES", "Repository"]
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from weakref import WeakValueDictionary
 
 from waypost_protocol.errors import Refusal
+from waypost_server.locks import KeyedLocks
 from waypost_server.workspace import submodules
 from waypost_server.workspace.folders import annex, erase
 from waypost_server.workspace.git import Git, GitError, shown, without_repository
@@ -22,7 +22,7 @@ HOOK_OUTPUT = 8000
 IGNORE_RULE_DEPTH = 10
 
 # Git fails on meeting the half-written registration of another worktree.
-_registries: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+_registries = KeyedLocks()
 
 
 class Worktree:
@@ -35,7 +35,7 @@ class Worktree:
         self._origin = origin
         self._repository = Repository(path, origin.common, origin.main)
         self._git = self._repository.git
-        self._registry = _registries.setdefault(origin.common, asyncio.Lock())
+        self._registry = _registries.of(origin.common)
         self._processes = run
         self._stores = snapshots
         self._settled: tuple[str, list[object]] | None = None
@@ -53,22 +53,6 @@ class Worktree:
             message = f"{shown(path)} holds a checkout that Waypost did not make. Move it away."
             raise Refusal("setup", message)
         return cls(snapshots, repository, path, branch, run)
-
-    @classmethod
-    async def ensure(
-        cls,
-        snapshots: Snapshots,
-        repository: Repository,
-        path: Path,
-        branch: str,
-        tip: str,
-        *,
-        processes: Processes | None = None,
-    ) -> "Worktree":
-        processes = processes or Processes(snapshots.folder / "processes")
-        worktree = cls.at(snapshots, repository, path, branch, processes)
-        await worktree.make_whole(tip)
-        return worktree
 
     async def make_whole(self, tip: str) -> None:
         """Makes what is missing. A branch or files that exist already stay as they are."""
@@ -190,7 +174,6 @@ class Worktree:
             await asyncio.to_thread(erase, folder)
         self._stores.forget(self._repository)
         async with self._registry:
-            self._unlock()
             self._unregister()
             if delete_branch and await self.tip():
                 await self._origin.git.run("branch", "--delete", "--force", "--", self.branch)
@@ -204,12 +187,12 @@ class Worktree:
             (folder,) = self._registrations()
             branch = (self._origin.common / self._ref).read_bytes()
             names = sorted(path.name for path in folder.iterdir())
-            return [branch, (folder / "HEAD").read_bytes(), names, stamp(folder / "index")]
+            index = stamp(folder / "index")
+            return [branch, (folder / "HEAD").read_bytes(), names, index] if index else []
         except (OSError, ValueError):
             return []
 
     async def _create(self, tip: str) -> None:
-        self._unlock()
         self._unregister()
         if self.path.exists() and any(found.name != ".git" for found in self.path.iterdir()):
             # Probably half a checkout, but possibly work whose registration was lost.
@@ -240,6 +223,7 @@ class Worktree:
         return found
 
     def _unregister(self) -> None:
+        self._unlock()
         for registration in self._registrations():
             erase(registration)
 

@@ -6,6 +6,7 @@ import pytest
 from waypost_server.workspace.processes import Processes
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
+from waypost_server.workspace.worktrees import Worktree
 
 
 class Checkout:
@@ -83,3 +84,13 @@ def store(snapshots, repository):
 @pytest.fixture
 def processes(tmp_path):
     return Processes(tmp_path / "ledger")
+
+
+@pytest.fixture
+def make_worktree(snapshots, repository, processes):
+    async def make_worktree(path, branch, tip):
+        worktree = Worktree.at(snapshots, repository, path, branch, processes)
+        await worktree.make_whole(tip)
+        return worktree
+
+    return make_worktree

@@ -12,7 +12,6 @@ import pytest
 from waypost_protocol.errors import Refusal
 from waypost_server.workspace.dependencies import for_checks, share_dependencies
 from waypost_server.workspace.scratch import scratch_copy
-from waypost_server.workspace.worktrees import Worktree
 
 FINDER = """
 import sys
@@ -73,7 +72,7 @@ def install(project, at):
 
 
 @pytest.fixture
-async def copy(project, snapshots, repository, tmp_path, at):
+async def copy(project, make_worktree, tmp_path, at):
     modules = ("src/shop/__init__.py", "shop/__init__.py", "src/gone.py")
     tip = project.commit(
         {
@@ -82,7 +81,7 @@ async def copy(project, snapshots, repository, tmp_path, at):
             ".gitignore": "data/\n.env\n",
         }
     )
-    worktree = await Worktree.ensure(snapshots, repository, tmp_path / "the cöpy", "copy", tip)
+    worktree = await make_worktree(tmp_path / "the cöpy", "copy", tip)
     copy = at(worktree.path)
     copy.write(dict.fromkeys(modules, "WHERE = 'copy'"))
     copy.store = worktree.snapshots

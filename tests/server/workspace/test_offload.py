@@ -41,8 +41,9 @@ async def test_a_process_that_is_killed_is_no_internal_fault():
 def test_it_ends_when_the_daemon_is_killed(tmp_path):
     work = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(600)"
     script = (
-        "import asyncio, functools, sys; from waypost_server.workspace.apart import apart;"
-        "asyncio.run(apart(functools.partial(exec, sys.argv[1])))"
+        "import asyncio, functools, sys;"
+        f"from {run_in_subprocess.__module__} import run_in_subprocess;"
+        "asyncio.run(run_in_subprocess(functools.partial(exec, sys.argv[1])))"
     )
     with subprocess.Popen([sys.executable, "-c", script, work], cwd=tmp_path) as daemon:
         pid = int(

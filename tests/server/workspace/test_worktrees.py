@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.worktrees import Worktree
 
 
 @pytest.fixture
@@ -14,10 +13,9 @@ def base(project):
 
 
 @pytest.fixture
-def ensure(snapshots, repository, base, tmp_path, processes):
+def ensure(make_worktree, base, tmp_path):
     def ensure(name="tâsk 1", branch="waypost/t1"):
-        path = tmp_path / name
-        return Worktree.ensure(snapshots, repository, path, branch, base, processes=processes)
+        return make_worktree(tmp_path / name, branch, base)
 
     return ensure
 
