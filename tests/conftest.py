@@ -4,7 +4,8 @@ import pytest
 from hypothesis import settings
 
 from tests.support import shop as shop_files
-from tests.support.world import Repo, World
+from tests.support.daemon_template import CAN_FORK, DaemonTemplate
+from tests.support.world import Repo, World, clean_environment
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -35,10 +36,21 @@ def world(_shared_world):
     assert "Traceback" not in _shared_world.log()[before:]
 
 
+@pytest.fixture(scope="session")
+def daemon_templates(tmp_path_factory):
+    """Two, so that a daemon never shares its hash seed with the one that it replaces."""
+    env = clean_environment(tmp_path_factory.mktemp("templates"))
+    templates = [DaemonTemplate(env), DaemonTemplate(env)] if CAN_FORK else []
+    yield templates
+    for template in templates:
+        template.close()
+
+
 @pytest.fixture
-def own_world(tmp_path_factory):
+def own_world(request, tmp_path_factory, daemon_templates):
     """A home for one test alone: to configure, to restart, or to count what is in it."""
-    world = World(tmp_path_factory.mktemp("own"))
+    is_e2e = request.node.nodeid.startswith("tests/e2e/")
+    world = World(tmp_path_factory.mktemp("own"), () if is_e2e else daemon_templates)
     yield world
     world.stop()
 

@@ -31,6 +31,7 @@ def test_racing_starts_yield_one_daemon_in_a_private_home(own_world):
 def test_a_stale_socket_is_replaced(own_world):
     own_world.kill()
     assert (own_world.home / "daemon.sock").exists()
+    own_world.launch()
     assert "pid" in own_world.connect().call("daemon/status")
 
 

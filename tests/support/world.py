@@ -8,6 +8,7 @@ import sys
 import textwrap
 import time
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import psutil
@@ -97,12 +98,17 @@ class Ran:
 
 
 class World:
-    """One Waypost home. Its daemon starts as a user's does, when a client first needs it."""
+    """One Waypost home. Its daemon starts as a user's does, when a client first needs it.
 
-    def __init__(self, folder):
+    With `templates`, `connect` forks it from each of those in turn. Commands and hooks that find
+    no daemon still start one themselves.
+    """
+
+    def __init__(self, folder, templates=()):
         self.home = folder / "home"
         self.env = clean_environment(folder) | {"WAYPOST_HOME": str(self.home)}
         self._clients = []
+        self._templates, self._forkable_env = cycle(templates or [None]), dict(self.env)
 
     def configure(self, text):
         """Write the user's config."""
@@ -114,12 +120,19 @@ class World:
         try:
             client = waypost.connect(self.home, start=False, **options)
         except waypost.WaypostError:
-            # From a process with the clean environment, which the daemon inherits.
-            start = [sys.executable, "-c", "import waypost; waypost.connect()"]
-            subprocess.run(start, env=self.env, check=True)
+            # Some variables act only as a process starts, so a changed environment is not forked.
+            if self.env == self._forkable_env and (template := next(self._templates)):
+                template.start_daemon(self.env)
+            else:
+                self.launch()
             client = waypost.connect(self.home, start=False, **options)
         self._clients.append(client)
         return client
+
+    def launch(self):
+        """Has a client with the clean environment start the daemon, which inherits that."""
+        start = [sys.executable, "-c", "import waypost; waypost.connect()"]
+        subprocess.run(start, env=self.env, check=True)
 
     def cli(self, *arguments, cwd="/", env=None, stdin=""):
         return Ran(
