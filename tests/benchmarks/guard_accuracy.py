@@ -18,9 +18,9 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from tools.fit_guard.conversations import Conversation, load
-from tools.fit_guard.corpus import Corpus
-from waypost_server.guard.classifier import Window, assess
-from waypost_server.guard.classifier import assessment as rules
+from tools.fit_guard.training_data import Corpus
+from waypost_server.guard.word_classifier import scoring
+from waypost_server.guard.word_classifier.scoring import WindowTopic, predict
 
 
 class Replay:
@@ -44,19 +44,19 @@ class Replay:
                 windows = [self._window(n, c, done[n]) for n, c in enumerate(group)]
                 for n, window in enumerate(windows):
                     if n == home:
-                        self._own(conversation, assess(text, window, windows, fit))
+                        self._own(conversation, predict(text, window, windows, fit))
                     elif is_substantive(text):
-                        self._stray(group[n], assess(text, window, windows, fit), str(home))
+                        self._stray(group[n], predict(text, window, windows, fit), str(home))
                 done[home] += 1
 
     def alone(self, conversation: Conversation, strays: list[tuple[str, str]]) -> None:
         for turn in range(1, len(conversation.exchanges)):
             window = self._window(0, conversation, turn)
             fit = self._corpus.fit_without(frozenset({conversation.owner}))
-            self._own(conversation, assess(conversation.exchanges[turn][0], window, (), fit))
+            self._own(conversation, predict(conversation.exchanges[turn][0], window, (), fit))
             owner, stray = strays.pop()
             fit = self._corpus.fit_without(frozenset({conversation.owner, owner}))
-            self._stray(conversation, assess(stray, window, (), fit), None)
+            self._stray(conversation, predict(stray, window, (), fit), None)
 
     def among(
         self, conversation: Conversation, rivals: list[Conversation], rng: random.Random
@@ -69,9 +69,9 @@ class Replay:
         ]
         for turn in range(1, len(conversation.exchanges)):
             text, window = conversation.exchanges[turn][0], self._window(0, conversation, turn)
-            self._own(conversation, assess(text, window, others, fit))
+            self._own(conversation, predict(text, window, others, fit))
             if is_substantive(text):
-                self._stray(conversation, assess(text, others[0], [window, *others], fit), "0")
+                self._stray(conversation, predict(text, others[0], [window, *others], fit), "0")
 
     def report(self, title: str, by_owner: bool = False) -> None:
         rows = {title: sum(self.counts.values(), Counter())}
@@ -86,17 +86,19 @@ class Replay:
                 flush=True,
             )
 
-    def _window(self, number: int, conversation: Conversation, exchanges: int) -> Window:
-        return Window(str(number), conversation.project, conversation.topic(exchanges, self._named))
-
-    def _own(self, conversation: Conversation, verdict: rules.Assessment) -> None:
-        self.counts[conversation.owner].update(
-            own=1, false=int(not verdict.admits), hint=int(verdict.doubtful)
+    def _window(self, number: int, conversation: Conversation, exchanges: int) -> WindowTopic:
+        return WindowTopic(
+            str(number), conversation.project, conversation.topic(exchanges, self._named)
         )
 
-    def _stray(self, host: Conversation, verdict: rules.Assessment, home: str | None) -> None:
-        caught = not verdict.admits
-        at_home = caught and home is not None and verdict.belongs_to == home
+    def _own(self, conversation: Conversation, prediction: scoring.Prediction) -> None:
+        self.counts[conversation.owner].update(
+            own=1, false=int(not prediction.admits), hint=int(prediction.doubtful)
+        )
+
+    def _stray(self, host: Conversation, prediction: scoring.Prediction, home: str | None) -> None:
+        caught = not prediction.admits
+        at_home = caught and home is not None and prediction.belongs_to == home
         self.counts[host.owner].update(stray=1, caught=int(caught), home=int(at_home))
 
 
@@ -143,11 +145,11 @@ def report_company(
     replay = Replay(corpus, named=True)
     for conversation in corpus.conversations * 3:
         others = [c for c in corpus.conversations if c is not conversation]
-        kin = [c for c in others if c.project == conversation.project]
+        same_project = [c for c in others if c.project == conversation.project]
         far = [c for c in others if c.owner != conversation.owner]
-        if len(kin) < siblings or len(far) < strangers:
+        if len(same_project) < siblings or len(far) < strangers:
             continue
-        group = [conversation, *rng.sample(kin, siblings), *rng.sample(far, strangers)]
+        group = [conversation, *rng.sample(same_project, siblings), *rng.sample(far, strangers)]
         first, *rivals = map(variant, group)
         replay.among(first, rivals, rng)
     replay.report(title)
@@ -160,15 +162,17 @@ def main() -> None:
     print("Held out by owner. Labels are by construction.")
     report_benchmark(corpus, "", corpus.conversations)
     report_benchmark(corpus, ", no folder name", corpus.conversations, named=False)
-    report_benchmark(corpus, ", no replies", [c.unheard for c in corpus.conversations])
-    report_benchmark(corpus, ", short replies", [c.terse for c in corpus.conversations])
+    report_benchmark(corpus, ", no replies", [c.without_replies for c in corpus.conversations])
+    report_benchmark(
+        corpus, ", short replies", [c.with_short_replies for c in corpus.conversations]
+    )
     report_company(corpus, "3 windows", 2, 0)
     report_company(corpus, "20 windows", 19, 0)
     report_company(corpus, "3 windows on one repository", 0, 2)
     report_company(corpus, "6 windows on one repository", 0, 5)
     report_company(corpus, "20 windows, 6 on one repository", 14, 5)
     report_company(corpus, "3 windows, enciphered", 2, 0, lambda c: c.enciphered)
-    report_company(corpus, "the same, no replies", 2, 0, lambda c: c.enciphered.unheard)
+    report_company(corpus, "the same, no replies", 2, 0, lambda c: c.enciphered.without_replies)
 
 
 if __name__ == "__main__":

@@ -28,8 +28,8 @@ from waypost_server.config.projects import Trust
 from waypost_server.execution.planning import replans
 from waypost_server.execution.queue import task_queue
 from waypost_server.execution.queue.required_variables import Needed
-from waypost_server.guard import ledger, windows
-from waypost_server.guard.handoffs import archive
+from waypost_server.guard import batch_store, windows
+from waypost_server.guard.handoffs import handoff_store
 from waypost_server.harnesses.hooks import call_ids
 from waypost_server.harnesses.settings import installation
 from waypost_server.llm import evidence
@@ -56,16 +56,16 @@ SPELT_OUT = {
 }
 # Under the server's own names for the kinds, so that one which is renamed is missed.
 READERS = SPELT_OUT | {
-    ledger.KIND: Batch,
+    batch_store.KIND: Batch,
     session_config.ADDED: session_config.AddedContracts,
     registry.DAY: Spent,
     replans.KIND: PlanDraft,
     evidence.KIND: EvidenceList,
     consultation.KIND: Exchange,
-    ledger.ANSWER_KIND: PromptResult,
-    archive.KIND: Handoff,
+    batch_store.ANSWER_KIND: PromptResult,
+    handoff_store.KIND: Handoff,
     call_ids.KIND: call_ids.Running,
-    archive.MANIFEST_KIND: archive.Manifest,
+    handoff_store.MANIFEST_KIND: handoff_store.Manifest,
     job.KIND: Review,
     records.SESSION: records.StoredSession,
     records.CALL: records.Call,

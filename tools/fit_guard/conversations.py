@@ -1,4 +1,4 @@
-"""Recorded conversations, and the topics that a daemon would make of them.
+"""Loads recorded conversations, and builds the topics that a daemon would make of them.
 
 A file is gzipped JSON lines, one conversation each: `project` ("owner/name") and `turns` of `role`
 and `text`. Labels are by construction: a conversation's own next message belongs, and one taken
@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from waypost_server.guard.classifier import Topic
-from waypost_server.guard.classifier.reading import Reading, read
+from waypost_server.guard.word_classifier.tokenizer import TokenizedText, tokenize
+from waypost_server.guard.word_classifier.topic import Topic
 
-TERSE_CHARACTERS = 120
+SHORT_REPLY_CHARACTERS = 120
 CYRILLIC = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопщрстувшжыз")
 
 
@@ -30,12 +30,12 @@ class Conversation:
         return self.project.split("/")[0]
 
     @cached_property
-    def readings(self) -> list[tuple[Reading, Reading]]:
-        return [(read(text), read(reply)) for text, reply in self.exchanges]
+    def tokenized(self) -> list[tuple[TokenizedText, TokenizedText]]:
+        return [(tokenize(text), tokenize(reply)) for text, reply in self.exchanges]
 
     @cached_property
     def topics(self) -> list[Topic]:
-        """After each exchange, without the folder's name."""
+        """The topic after each exchange, without the folder's name."""
         topic = Topic()
         return [topic := topic.with_message(a).with_reply(b) for a, b in self.exchanges]
 
@@ -54,14 +54,16 @@ class Conversation:
         return Conversation(self.project, [(encipher(a), encipher(b)) for a, b in self.exchanges])
 
     @cached_property
-    def unheard(self) -> "Conversation":
-        """As a harness that reports no replies would give it."""
+    def without_replies(self) -> "Conversation":
+        """The same talk as a harness that reports no replies would give it."""
         return Conversation(self.project, [(text, "") for text, _ in self.exchanges])
 
     @cached_property
-    def terse(self) -> "Conversation":
-        """With the short replies of a terse agent, or of a harness that cuts them."""
-        return Conversation(self.project, [(a, b[:TERSE_CHARACTERS]) for a, b in self.exchanges])
+    def with_short_replies(self) -> "Conversation":
+        """The same talk with a terse agent, or with a harness that cuts replies."""
+        return Conversation(
+            self.project, [(a, b[:SHORT_REPLY_CHARACTERS]) for a, b in self.exchanges]
+        )
 
     def topic(self, exchanges: int, named: bool) -> Topic:
         topics = self.named_topics if named else self.topics

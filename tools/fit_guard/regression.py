@@ -1,4 +1,4 @@
-"""From trials to numbers: the weights of the features, then the boldest safe thresholds."""
+"""Fits the features' weights to the trials, and then the thresholds that hold most and are safe."""
 
 import math
 from collections import Counter
@@ -8,33 +8,35 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from waypost_server.guard.classifier import Topic
-from waypost_server.guard.classifier import assessment as rules
-from waypost_server.guard.classifier.fit import Fit, Thresholds
-from waypost_server.guard.classifier.overlap import Message
+from waypost_server.guard.word_classifier import scoring
+from waypost_server.guard.word_classifier.features import WeightedMessage
+from waypost_server.guard.word_classifier.parameters import Parameters, Thresholds
+from waypost_server.guard.word_classifier.topic import Topic
 
 # Shares of all follow-ups. The promise is 1% on other people's conversations, where rates run
-# higher, and with both kinds of rival open their false holds add up.
+# higher, and with both kinds of window open their false holds add up.
 FALSE_HOLDS_ALONE = 0.0075
 FALSE_HOLDS_TOGETHER = 0.0055
 FALSE_HOLDS_SIBLINGS = 0.0045
 
 DRAWS = 4
 """Other owners that each message is tried against."""
-CROWD = 20
+MANY_WINDOWS = 20
 SOFTNESS = 0.25
 """A threshold rests on a handful of messages, so each counts by degrees of log odds."""
 
 
 @dataclass
 class Trial:
-    """A follow-up, weighed by a word list that knows neither its owner nor the strangers'."""
+    """A follow-up and the topics to try it on. Its word list knows none of their owners."""
 
     owner: str
-    message: Message
+    message: WeightedMessage
     own: Topic
     strangers: list[Topic]
+    """Windows on another owner's repository."""
     siblings: list[Topic]
+    """Windows on the same repository."""
 
 
 def fit_weights(trials: list[Trial]) -> tuple[dict[str, float], float]:
@@ -53,58 +55,64 @@ def fit_weights(trials: list[Trial]) -> tuple[dict[str, float], float]:
 class Scores:
     """The trials' odds, arranged to tell the false holds that any thresholds would give."""
 
-    def __init__(self, fit: Fit, trials: list[Trial], follow_ups: int) -> None:
+    def __init__(self, fit: Parameters, trials: list[Trial], follow_ups: int) -> None:
         self._follow_ups = follow_ups
-        shape = (len(trials), CROWD // DRAWS)
-        self.solitary, self._unrelated = np.full(len(trials), np.inf), np.zeros(len(trials))
+        shape = (len(trials), MANY_WINDOWS // DRAWS)
+        self.odds_alone, self._unrelated = np.full(len(trials), np.inf), np.zeros(len(trials))
         strangers, siblings = np.full(shape, -np.inf), np.full(shape, -np.inf)
         for row, trial in enumerate(trials):
-            if not rules.is_comparable(trial.message, trial.own):
+            if not scoring.is_comparable(trial.message, trial.own):
                 continue
-            here = rules.standing(trial.message, trial.own, fit)
-            if here.odds >= rules.SETTLED:
+            here = scoring.own_score(trial.message, trial.own, fit)
+            if here.odds >= scoring.CLEARLY_IN_SCOPE:
                 continue
-            self.solitary[row], self._unrelated[row] = here.solitary_odds, here.unrelated
+            self.odds_alone[row], self._unrelated[row] = here.odds_alone, here.unrelated
             for leads, topics in ((strangers, trial.strangers), (siblings, trial.siblings)):
                 for column, topic in enumerate(topics):
-                    odds = rules.rival_odds(trial.message, topic, fit)
-                    leads[row, column] = rules.lead(trial.message, here, trial.own, topic, odds)
+                    odds = scoring.other_odds(trial.message, topic, fit)
+                    leads[row, column] = scoring.odds_lead(
+                        trial.message, here, trial.own, topic, odds
+                    )
         self.strangers, self.stranger_crowd = self._best(strangers)
         self.siblings, self.sibling_crowd = self._best(siblings)
 
     @staticmethod
     def _best(leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The best lead of two rivals, and of a crowd."""
+        """Returns the best lead among two other windows, and among `MANY_WINDOWS`."""
         by_message = leads.reshape(-1, DRAWS, leads.shape[1])
         pairs = np.maximum(by_message, np.roll(by_message, 1, axis=1)).reshape(leads.shape)
         return pairs, np.repeat(by_message.max(axis=(1, 2)), DRAWS)[:, None]
 
     def false_holds(self, floor: float, excess: np.ndarray | float = -np.inf) -> float:
-        worst = np.maximum((floor - self.solitary)[:, None], excess)
+        worst = np.maximum((floor - self.odds_alone)[:, None], excess)
         held = np.maximum((1 + np.tanh(worst / SOFTNESS / 2)) / 2, self._unrelated[:, None])
         return held.mean(axis=1).sum() / DRAWS / self._follow_ups
 
 
-def boldest(rate: Callable[[float], float], allowed: float, safe: float, bold: float) -> float:
-    """The value nearest to `bold` whose rate is allowed, by bisection."""
+def bisect_threshold(
+    rate: Callable[[float], float], allowed: float, safe: float, aggressive: float
+) -> float:
+    """Returns the value nearest to `aggressive` whose rate is allowed."""
     for _ in range(20):
-        middle = (safe + bold) / 2
-        safe, bold = (middle, bold) if rate(middle) <= allowed else (safe, middle)
+        middle = (safe + aggressive) / 2
+        safe, aggressive = (middle, aggressive) if rate(middle) <= allowed else (safe, middle)
     return round(safe, 2)
 
 
 def fit_thresholds(
-    fit: Fit, trials: list[Trial], enciphered: list[Trial], follow_ups: int
+    fit: Parameters, trials: list[Trial], enciphered: list[Trial], follow_ups: int
 ) -> Thresholds:
     english = Scores(fit, trials, follow_ups)
-    alone = boldest(english.false_holds, FALSE_HOLDS_ALONE, -8, 0)
-    floor = alone - rules.COMPANY_ALLOWANCE
+    alone = bisect_threshold(english.false_holds, FALSE_HOLDS_ALONE, -8, 0)
+    floor = alone - scoring.OTHER_WINDOWS_ALLOWANCE
 
     def margin(scores: Scores, leads: np.ndarray, allowed: float) -> float:
-        return boldest(lambda lead: scores.false_holds(floor, leads - lead), allowed, 15, 2)
+        return bisect_threshold(
+            lambda lead: scores.false_holds(floor, leads - lead), allowed, 15, 2
+        )
 
     def crowding(few: float, crowd: np.ndarray, allowed: float) -> float:
-        return round(max(margin(english, crowd, allowed) - few, 0) / math.log2(CROWD / 2), 2)
+        return round(max(margin(english, crowd, allowed) - few, 0) / math.log2(MANY_WINDOWS / 2), 2)
 
     strangers = margin(english, english.strangers, FALSE_HOLDS_TOGETHER)
     siblings = margin(english, english.siblings, FALSE_HOLDS_SIBLINGS)

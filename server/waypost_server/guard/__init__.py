@@ -1,1 +1,1 @@
-"""The conversation guard: it holds a message that was typed into the wrong window."""
+"""The conversation guard, which holds a message that was typed into the wrong window."""

@@ -1,6 +1,6 @@
-"""The life of a batch, as pure functions: `held`, then `admitted`, `cancelled` or `moved`.
+"""The states of a batch of held messages: `held`, then `admitted`, `cancelled` or `moved`.
 
-Invariant: a batch leaves `held` only by the classifier's first verdict on it, or by a decision
+Invariant: a batch leaves `held` only by its first classification, or by a decision
 that carries its current token.
 """
 
@@ -11,72 +11,68 @@ from typing import Literal
 from waypost_protocol.batches import Batch, Binding, HeldMessage
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams
-from waypost_server.guard.verdict import Verdict
+from waypost_server.guard.classification import Classification
 
-MOST_MESSAGES = 200
-MOST_CHARACTERS = 2_000_000
+MAX_MESSAGES = 200
+MAX_CHARACTERS = 2_000_000
 """Even with every character escaped, a batch fits in one message of the protocol."""
 
-_UNMISTAKABLE = "abcdefghjkmnpqrstuvwxyz23456789"
+_CODE_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"  # No two of these look alike.
 
 
-def code(length: int) -> str:
-    return "".join(secrets.choice(_UNMISTAKABLE) for _ in range(length))
+def random_code(length: int) -> str:
+    return "".join(secrets.choice(_CODE_ALPHABET) for _ in range(length))
 
 
-def begun(session_id: str, message: HeldMessage, verdict: Verdict) -> Batch:
+def new_batch(session_id: str, message: HeldMessage, result: Classification) -> Batch:
+    batch_id = f"b-{random_code(9)}"
     empty = Batch(
-        id=f"b-{code(9)}", session_id=session_id, state="held", messages=[], label="uncertain",
-        reason="",
-    )  # fmt: skip
-    return judged(joined(empty, message), verdict)
+        id=batch_id, session_id=session_id, state="held", messages=[], label="uncertain", reason=""
+    )
+    return with_classification(with_message(empty, message), result)
 
 
-def joined(batch: Batch, message: HeldMessage) -> Batch:
-    """With a new token, so that nobody decides about a message that they have not seen."""
+def with_message(batch: Batch, message: HeldMessage) -> Batch:
+    """Adds a message and replaces the token, so that nobody decides about text they never saw."""
     messages = [*batch.messages, message]
-    if len(messages) > MOST_MESSAGES or sum(len(m.text) for m in messages) > MOST_CHARACTERS:
+    if len(messages) > MAX_MESSAGES or sum(len(m.text) for m in messages) > MAX_CHARACTERS:
         then = f"Decide about what is held (/guard review {batch.id})" if batch.messages else None
         raise Refusal(
             "limit",
-            f"This message was not stored: a batch holds {MOST_MESSAGES} messages and "
-            f"{MOST_CHARACTERS:,} characters. {then or 'Shorten it'}, then send it again.",
+            f"This message was not stored: a batch holds {MAX_MESSAGES} messages and "
+            f"{MAX_CHARACTERS:,} characters. {then or 'Shorten it'}, then send it again.",
         )
-    return batch.model_copy(update={"messages": messages, "token": code(5)})
+    return batch.model_copy(update={"messages": messages, "token": random_code(5)})
 
 
-def judged(batch: Batch, verdict: Verdict) -> Batch:
-    update = {"label": verdict.label, "reason": verdict.reason, "belongs_to": verdict.belongs_to}
+def with_classification(batch: Batch, result: Classification) -> Batch:
+    update = {"label": result.label, "reason": result.reason, "belongs_to": result.belongs_to}
     return batch.model_copy(update=update)
 
 
-def decided(
+def with_decision(
     batch: Batch, state: Literal["admitted", "cancelled", "moved"], moved_to: str | None = None
 ) -> Batch:
     update = {"state": state, "token": None, "question": None, "moved_to": moved_to}
     return batch.model_copy(update=update)
 
 
-def arrived(batch: Batch, session_id: str) -> Batch:
-    """What a moved batch is in its new session."""
-    update = {"id": f"b-{code(9)}", "session_id": session_id, "moved_from": batch.session_id}
-    return decided(batch, "admitted").model_copy(update=update)
-
-
-def delivered(batch: Batch, message_id: str | None) -> Batch:
-    return batch.model_copy(update={"delivered_with": message_id})
+def moved_copy(batch: Batch, session_id: str) -> Batch:
+    """Returns the batch that a move creates in the target session."""
+    update = {"id": f"b-{random_code(9)}", "session_id": session_id, "moved_from": batch.session_id}
+    return with_decision(batch, "admitted").model_copy(update=update)
 
 
 def is_undelivered(batch: Batch) -> bool:
     return batch.state == "admitted" and batch.delivered_with is None
 
 
-def is_just(batch: Batch, text: str) -> bool:
+def has_only_text(batch: Batch, text: str) -> bool:
     return all(message.text.strip() == text.strip() for message in batch.messages)
 
 
-def unrepeated(batch: Batch) -> list[HeldMessage]:
-    """Whoever sends a held message again means it once."""
+def without_repeats(batch: Batch) -> list[HeldMessage]:
+    """Returns the messages without consecutive repeats: one that is sent again is meant once."""
     runs = groupby(batch.messages, lambda m: (m.sender, m.text.strip(), m.attachments))
     return [next(run) for _, run in runs]
 
@@ -102,7 +98,7 @@ def require_token(pending: Batch | None, token: str) -> Batch:
 
 
 def require_speaker(binding: Binding | None, params: PromptParams) -> None:
-    """In a shared channel, anyone can type."""
+    """Refuses anyone but the sender that a shared channel is bound to."""
     if binding and (
         params.sender != binding.sender or binding.discussion not in (None, params.discussion)
     ):

@@ -1,23 +1,26 @@
-"""`/guard ...`, typed as a whole message. Quoted or mentioned, it is only text."""
+"""The `/guard` chat commands. Only a whole message is a command; a quoted one is just text."""
 
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 
 from waypost_protocol.base import Role
 from waypost_protocol.batches import Batch, WindowStatus
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.guard import EvidenceParams, HandoffParams
 from waypost_protocol.methods.session import PromptParams, PromptResult
-from waypost_server.guard import batches, wording
-from waypost_server.guard.decisions import Decisions
-from waypost_server.guard.handoffs import Handoffs, note
+from waypost_server.guard import batches, chat_text
+from waypost_server.guard.actions import Decide, GuardActions
+from waypost_server.guard.excerpts import Redact
+from waypost_server.guard.handoffs import markdown
+from waypost_server.guard.handoffs.handoff_store import HandoffStore
 from waypost_server.guard.windows import Window
 
-_CONTROL = re.compile(r"\s*+/guard(?:\s++(\S++)\s*+|\s*+\Z)")
-_LONGEST = 100_000
-_HISTORY = 10
-_WINDOWS = 24
+_COMMAND = re.compile(r"\s*+/guard(?:\s++(\S++)\s*+|\s*+\Z)")
+_MAX_ARGUMENT_CHARACTERS = 100_000
+_MAX_HISTORY_SHOWN = 10
+_MAX_WINDOWS_SHOWN = 24
 
 USAGE = """\
 /guard                      what this window is about, and what else is open
@@ -32,33 +35,34 @@ USAGE = """\
 
 
 def is_command(text: str) -> bool:
-    return bool(_CONTROL.match(text))
+    return bool(_COMMAND.match(text))
 
 
 @dataclass
 class GuardCommand:
-    decisions: Decisions
-    handoffs: Handoffs
+    actions: GuardActions
+    handoffs: HandoffStore
     window: Window
     status: WindowStatus
     params: PromptParams
     role: Role
+    redact: Redact
 
     async def run(self) -> PromptResult:
-        """A refusal is an answer too: the person reads it, and the agent gets no turn."""
+        """Runs the command. A refusal becomes the answer, so that the agent gets no turn."""
         text = self.params.text
-        match = _CONTROL.match(text)
+        match = _COMMAND.match(text)
         assert match
         verb, rest = (match[1] or "status").lower(), text[match.end() :].strip()
-        if verb not in _VERBS or len(rest) > _LONGEST:
+        if verb not in _VERBS or len(rest) > _MAX_ARGUMENT_CHARACTERS:
             return PromptResult(decision="handled", message=USAGE)
-        act, fewest, most = _VERBS[verb]
-        words = rest.split(maxsplit=0 if most is None else -1)
-        if len(words) < fewest or (most is not None and len(words) > most):
+        handler, min_words, max_words = _VERBS[verb]
+        words = rest.split(maxsplit=0 if max_words is None else -1)
+        if len(words) < min_words or (max_words is not None and len(words) > max_words):
             return PromptResult(decision="handled", message=f"Nothing was done.\n{USAGE}")
         try:
             batches.require_speaker(self.window.binding, self.params)
-            answer = await act(self, *words)
+            answer = await handler(self, *words)
         except Refusal as refusal:
             answer = refusal.message
         if isinstance(answer, str):
@@ -67,49 +71,44 @@ class GuardCommand:
 
     @property
     def _pending(self) -> Batch | None:
-        return self.decisions.ledger.pending.get(self.window.session_id)
+        return self.actions.batch_store.pending.get(self.window.session_id)
 
-    async def show(self) -> str:
-        others = self.decisions.windows.beside(self.window)[:_WINDOWS]
-        return wording.status(self.status, others, self._pending)
+    async def show_status(self) -> str:
+        others = self.actions.windows.other_windows(self.window)[:_MAX_WINDOWS_SHOWN]
+        return chat_text.status(self.status, others, self._pending)
 
     async def review(self, batch_id: str | None = None) -> str:
+        batch = self._pending
         if batch_id:
-            return wording.review(await self.decisions.ledger.get(batch_id, self.window.session_id))
-        return wording.review(self._pending) if self._pending else "Nothing is held in this window."
+            batch = await self.actions.batch_store.get(batch_id, self.window.session_id)
+        return chat_text.review(batch) if batch else "Nothing is held in this window."
 
     async def history(self) -> str:
-        found, more = await self.decisions.ledger.history(self.window.session_id, None, _HISTORY)
-        return wording.history(found) + ("\nThe rest: waypost guard history" if more else "")
+        session_id = self.window.session_id
+        found, more = await self.actions.batch_store.history(session_id, None, _MAX_HISTORY_SHOWN)
+        return chat_text.history(found) + ("\nThe rest: waypost guard history" if more else "")
 
     async def allow(self, token: str) -> PromptResult:
-        return await self._decide(
-            token, lambda batch: self.decisions.allow(self.window, batch, self.role, self.params)
-        )
+        return await self._decide(token, self.actions.allow)
 
     async def cancel(self, token: str) -> PromptResult:
-        return await self._decide(
-            token, lambda batch: self.decisions.cancel(batch, self.role, self.params)
-        )
+        return await self._decide(token, self.actions.cancel)
 
     async def move(self, token: str, to: str | None = None) -> PromptResult:
         if self.window.binding:
             raise Refusal(
                 "forbidden", "This window is bound to a ticket. Use `waypost guard move`."
             )
-        return await self._decide(
-            token, lambda batch: self.decisions.move(self.window, batch, to, self.role, self.params)
-        )
+        return await self._decide(token, partial(self.actions.move, to=to))
 
     async def task(self, goal: str) -> str:
-        redact = self.decisions.windows.redactor(self.window.session_id)
-        await self.decisions.in_turn(lambda: self.decisions.aim(self.window, goal, redact))
+        change = partial(self.actions.set_subject, self.window, goal, self.redact)
+        await self.actions.run_locked(change)
         return f"This window is now about “{self.window.about}”."
 
     async def handoff(self, words: str | None = None) -> str:
-        redact = self.decisions.windows.redactor(self.window.session_id)
-        handoff = await self.handoffs.export(self.window, HandoffParams(containing=words), redact)
-        return handoff.note
+        params = HandoffParams(containing=words)
+        return (await self.handoffs.export(self.window, params, self.redact)).note
 
     async def evidence(self, handoff_id: str, entry: str = "index", cursor: str = "0") -> str:
         try:
@@ -117,15 +116,13 @@ class GuardCommand:
             params = EvidenceParams.model_validate({"handoff_id": handoff_id, **wanted})
         except ValueError:
             return f"ENTRY and CURSOR are numbers.\n{USAGE}"
-        redact = self.decisions.windows.redactor(self.window.session_id)
-        page = await self.handoffs.evidence(self.window, params, redact)
-        return note.page(page, f"/guard evidence {handoff_id} {entry}", entry != "index")
+        page = await self.handoffs.evidence(self.window, params, self.redact)
+        command = f"/guard evidence {handoff_id} {entry}"
+        return markdown.evidence_page(page, command, one_entry=entry != "index")
 
-    async def _decide(
-        self, token: str, decide: Callable[[Batch], Awaitable[tuple[Batch, PromptResult]]]
-    ) -> PromptResult:
+    async def _decide(self, token: str, decide: Decide) -> PromptResult:
         async def once() -> PromptResult:
-            if answer := await self.decisions.ledger.answer(self.params):
+            if answer := await self.actions.batch_store.stored_answer(self.params):
                 return answer
             batch = batches.require_token(self._pending, token)
             if batches.has_several_senders(batch):
@@ -134,15 +131,15 @@ class GuardCommand:
                     "What is held has several senders, so decide at a terminal: "
                     "waypost guard review",
                 )
-            _, answer = await decide(batch)
+            _, answer = await decide(batch, self.role, self.params)
             return answer
 
-        return await self.decisions.in_turn(once)
+        return await self.actions.run_locked(once)
 
 
-# Each with the fewest and the most words that may follow it. None: all that follows is one.
+# Each verb's handler, and the fewest and most words after it. None takes all the rest as one.
 _VERBS: dict[str, tuple[Callable[..., Awaitable[PromptResult | str]], int, int | None]] = {
-    "status": (GuardCommand.show, 0, 0),
+    "status": (GuardCommand.show_status, 0, 0),
     "review": (GuardCommand.review, 0, 1),
     "history": (GuardCommand.history, 0, 0),
     "allow": (GuardCommand.allow, 1, 1),

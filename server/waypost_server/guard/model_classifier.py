@@ -1,4 +1,4 @@
-"""The optional verdict of a model. Whatever keeps it from answering, the label is `uncertain`."""
+"""Classifies a message by asking a model, if one is set. Any failure gives `uncertain`."""
 
 import asyncio
 import json
@@ -11,14 +11,14 @@ from waypost_protocol.batches import Label
 from waypost_protocol.errors import Refusal
 from waypost_server import llm
 from waypost_server.config.keys import UserKeys
+from waypost_server.guard.classification import Classification
 from waypost_server.guard.excerpts import headline
-from waypost_server.guard.verdict import Verdict
 from waypost_server.guard.windows import Window
 from waypost_server.redaction import Redactor
 
-MESSAGE_CHARACTERS = 24_000
+MAX_CHARACTERS = 24_000
 
-_SYSTEM = """\
+_SYSTEM_PROMPT = """\
 A person keeps several coding-agent windows open, and now and then types into the wrong one. You \
 are given JSON: `identity`, what this window is about; `recent`, the last messages admitted here; \
 and `message`, the new one. Label the new message:
@@ -41,26 +41,28 @@ class Answer(BaseModel):
     reason: str
 
 
-def unreadable(text: str, attachments: int) -> Verdict | None:
+def classify_unreadable(text: str, attachments: int) -> Classification | None:
     if attachments:
-        return Verdict("uncertain", "The model that checks messages cannot read attachments.")
-    if len(text) > MESSAGE_CHARACTERS:
-        reason = f"The model that checks messages reads {MESSAGE_CHARACTERS:,} characters at most."
-        return Verdict("uncertain", reason)
+        reason = "The model that checks messages cannot read attachments."
+        return Classification("uncertain", reason)
+    if len(text) > MAX_CHARACTERS:
+        reason = f"The model that checks messages reads {MAX_CHARACTERS:,} characters at most."
+        return Classification("uncertain", reason)
     return None
 
 
-async def judge(
-    text: str, own: Window, first: Verdict, keys: UserKeys, env: Mapping[str, str]
-) -> Verdict:
-    """The model never sees the other windows, so the home comes from the `first` verdict."""
+async def classify(
+    text: str, own: Window, default: Classification, keys: UserKeys, env: Mapping[str, str]
+) -> Classification:
+    """Asks the model. It never sees the other windows, so `belongs_to` comes from `default`."""
     try:
         answer = await _ask(text, own, keys, env)
     except (Refusal, llm.ModelFault) as fault:
         reason = f"The check failed: {headline(fault.message, 300)}"
-        return Verdict("uncertain", reason, first.belongs_to)
-    home = None if answer.label == "inScope" else first.belongs_to
-    return Verdict(answer.label, f"The model says: {headline(answer.reason, 300)}", home)
+        return Classification("uncertain", reason, default.belongs_to)
+    reason = f"The model says: {headline(answer.reason, 300)}"
+    belongs_to = None if answer.label == "inScope" else default.belongs_to
+    return Classification(answer.label, reason, belongs_to)
 
 
 async def _ask(text: str, own: Window, keys: UserKeys, env: Mapping[str, str]) -> Answer:
@@ -70,15 +72,15 @@ async def _ask(text: str, own: Window, keys: UserKeys, env: Mapping[str, str]) -
             "invalidConfig", f"config.toml has no [models.{keys.guard_model}] for guard_model."
         )
     redact = Redactor(env)
-    case = {
+    evidence = {
         "identity": redact(own.identity),
         "recent": [redact(earlier) for earlier in own.recent],
         "message": redact(text),
     }
     reply = await llm.ask_with_retries(
         llm.connect(endpoint, env),
-        _SYSTEM,
-        [llm.Message("user", json.dumps(case, ensure_ascii=False))],
+        _SYSTEM_PROMPT,
+        [llm.Message("user", json.dumps(evidence, ensure_ascii=False))],
         schema=Answer.model_json_schema() | {"additionalProperties": False},
         deadline=asyncio.get_running_loop().time() + keys.guard_model_timeout,
         retries=1,

@@ -1,8 +1,8 @@
 from itertools import islice, product
 from string import ascii_lowercase
 
-from waypost_server.guard.classifier import Topic
-from waypost_server.guard.classifier.reading import read
+from waypost_server.guard.word_classifier.tokenizer import tokenize
+from waypost_server.guard.word_classifier.topic import Topic
 
 
 def test_a_stored_topic_comes_back_equal():
@@ -41,14 +41,14 @@ def test_a_long_session_stays_small_and_keeps_what_recurs_and_what_is_new():
     topic = topic.with_reply("zeppelin")
 
     assert len(topic.model_dump_json()) < 25_000
-    assert read("ledger zeppelin").terms.keys() <= topic.mentions.keys()
-    assert topic.telling_words(1) == ("ledger",)
+    assert tokenize("ledger zeppelin").terms.keys() <= topic.mentions.keys()
+    assert topic.keywords(1) == ("ledger",)
 
 
 def test_telling_words_are_spelled_as_typed_and_leave_out_chores():
     topic = Topic().with_message("Please fix the failing tests for the invoices migration")
 
-    assert set(topic.telling_words(2)) == {"invoices", "migration"}
+    assert set(topic.keywords(2)) == {"invoices", "migration"}
 
 
 def test_a_key_is_not_stored():
@@ -60,6 +60,6 @@ def test_a_key_is_not_stored():
 
 
 def test_forms_of_a_word_and_of_an_identifier_are_one_term():
-    assert len(read("migrate migrations migrating migrated").terms) == 1
-    assert read("parseInvoices").terms.keys() == read("parse_invoices").terms.keys()
-    assert read("invoice").terms.keys() < read("parseInvoices").terms.keys()
+    assert len(tokenize("migrate migrations migrating migrated").terms) == 1
+    assert tokenize("parseInvoices").terms.keys() == tokenize("parse_invoices").terms.keys()
+    assert tokenize("invoice").terms.keys() < tokenize("parseInvoices").terms.keys()

@@ -1,4 +1,4 @@
-"""A change as the rules see it: each file before and after, parsed once and within a budget."""
+"""A change set as the rules see it: each file before and after, parsed once, within a budget."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.languages import language_of
-from waypost_server.reviews.integrity.outline import Outline, Test, outline_of, text_of
+from waypost_server.reviews.integrity.parsed_file import ParsedFile, Test, decode_text, parse_file
 from waypost_server.reviews.integrity.paths import Role, is_generated, is_test_data, role
+from waypost_server.reviews.integrity.syntax import base_class_names
 
 _MAX_CHANGED_BYTES = 8 << 20
 _MAX_CONTEXT_BYTES = 2 << 20
@@ -30,14 +31,14 @@ class FileChange:
 
 
 class Sign(NamedTuple):
-    """Something seen in one version of a file. It counts only if the change brought it."""
+    """A possible finding in one version of a file. It counts only if the change introduced it."""
 
     rule: str
     blocking: bool
     line: int
     message: str
     key: Hashable
-    """What stays the same when the code moves or is reformatted."""
+    """Identifies it even when the code moves or is reformatted."""
 
 
 class Edit:
@@ -47,39 +48,38 @@ class Edit:
         self.old_path = change.old_path or change.path
         self.role = role(self.path, commands)
         self.old_role = role(self.old_path, commands)
-        self.old: Outline | None = None
-        self.new: Outline | None = None
+        self.old: ParsedFile | None = None
+        self.new: ParsedFile | None = None
         self.unread = False
 
     @cached_property
     def before(self) -> str:
-        return text_of(self.change.before)
+        return decode_text(self.change.before)
 
     @cached_property
     def after(self) -> str:
-        return text_of(self.change.after)
+        return decode_text(self.change.after)
 
     @property
     def is_text(self) -> bool:
-        """Neither version is binary or too large."""
+        """Whether neither version is binary or too large."""
         sides = (self.change.before, self.before), (self.change.after, self.after)
         return all(text or not content for content, text in sides)
 
-    def parse(self, room: int) -> int:
-        """Returns how many bytes that took. Half a file's story would mislead, so none is read."""
+    def parse(self, budget: int) -> int:
+        """Parses both versions or, as one alone would mislead, neither. Returns the bytes used."""
         before, after = self.change.before, self.change.after
-        if not any(map(_is_code, (self.path, self.old_path))) or (
-            self.role == self.old_role == "other"
-        ):
+        is_code = any(map(_is_code, (self.path, self.old_path)))
+        if not is_code or self.role == self.old_role == "other":
             return 0
         # Only a mark that was already there counts, or adding one would hide a file.
         if self.role == "source" and before and is_generated(before):
             return 0
         sizes = [len(side or b"") for side in (before, after)]
-        if sum(sizes) > room or not self.is_text:
+        if sum(sizes) > budget or not self.is_text:
             self.unread = True
             return 0
-        self.old, self.new = outline_of(self.old_path, before), outline_of(self.path, after)
+        self.old, self.new = parse_file(self.old_path, before), parse_file(self.path, after)
         return sum(sizes)
 
 
@@ -95,50 +95,58 @@ class ParsedChange:
         self.edits = [Edit(change, commands) for change in changes]
         changed = {edit.path for edit in self.edits}
         self._context = {path: data for path, data in context.items() if path not in changed}
-        self._parsed: dict[str, Outline | None] = {}
+        self._parsed: dict[str, ParsedFile | None] = {}
         self._callers: dict[str, list[Test]] = {}
-        self._room = _MAX_CONTEXT_BYTES
-        room = _MAX_CHANGED_BYTES
+        self._context_budget = _MAX_CONTEXT_BYTES
+        budget = _MAX_CHANGED_BYTES
         for edit in sorted(self.edits, key=lambda edit: _READ_ORDER.index(edit.old_role)):
-            room -= edit.parse(room)
+            budget -= edit.parse(budget)
+        self.old_files = [edit.old for edit in self.edits if edit.old]
+        self.new_files = [edit.new for edit in self.edits if edit.new]
 
-    def _read(self, path: str) -> Outline | None:
+    def _parse_context(self, path: str) -> ParsedFile | None:
         if path not in self._parsed:
-            self._room -= len(self._context[path])
-            self._parsed[path] = outline_of(path, self._context[path]) if self._room > 0 else None
+            content = self._context[path]
+            self._context_budget -= len(content)
+            self._parsed[path] = parse_file(path, content) if self._context_budget > 0 else None
         return self._parsed[path]
 
     @cached_property
-    def unchanged_sources(self) -> list[Outline]:
+    def unchanged_sources(self) -> list[ParsedFile]:
         paths = [path for path in self._context if role(path, ()) == "source"]
-        return [file for path in paths if (file := self._read(path))]
+        return [file for path in paths if (file := self._parse_context(path))]
 
     def tests_calling(self, name: str) -> list[Test]:
-        """Among the tests known to exist after the change."""
+        """Returns the tests that call a name, among those known to exist after the change."""
         if name not in self._callers:
             word = name.encode(errors="replace")
-            files = [edit.new for edit in self.edits]
-            files += [self._read(path) for path, data in self._context.items() if word in data]
-            tests = (test for file in files if file for test in file.callers.get(name, ()))
+            paths = [path for path, content in self._context.items() if word in content]
+            files = [*self.new_files, *filter(None, map(self._parse_context, paths))]
+            tests = (test for file in files for test in file.tests_by_call.get(name, ()))
             self._callers[name] = list(islice(tests, _MAX_CALLERS))
         return self._callers[name]
 
     @cached_property
-    def untouched(self) -> set[int]:
+    def unchanged_functions(self) -> set[int]:
         """The digests of the functions that are the same before and after."""
         before, after = (
-            {function.node.digest for file in files if file for function in file.product_functions}
-            for files in ([edit.old for edit in self.edits], [edit.new for edit in self.edits])
+            {function.node.digest for file in files for function in file.source_functions}
+            for files in (self.old_files, self.new_files)
         )
         return before & after
+
+    @cached_property
+    def base_classes(self) -> set[str]:
+        """The names that classes derive from, in the changed files as they are now."""
+        return {name for file in self.new_files for name in base_class_names(file.root)}
 
     def having(self, *roles: Role) -> list[Edit]:
         return [edit for edit in self.edits if edit.role in roles]
 
-    def brought(
-        self, signs: Callable[[Outline], Iterable[Sign]], *roles: Role
+    def new_findings(
+        self, signs: Callable[[ParsedFile], Iterable[Sign]], *roles: Role
     ) -> Iterator[Finding]:
-        """The signs that no file of these roles had before, wherever they stood."""
+        """Yields a finding for each sign that no file of these roles had before, in any place."""
         edits = self.having(*roles)
         found = [(edit, sign) for edit in edits if edit.new for sign in signs(edit.new)]
         if not found:
@@ -157,6 +165,6 @@ def finding(rule: str, blocking: bool, path: str, line: int, message: str) -> Fi
 
 
 def quoted(text: str) -> str:
-    """A name from the change, made safe to stand in a one-line message."""
+    """Returns a name from the change in backticks, safe to put in a one-line message."""
     text = " ".join(text.split()).replace("`", "'")
     return f"`{text[:77]}...`" if len(text) > 80 else f"`{text}`"

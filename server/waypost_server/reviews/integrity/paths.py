@@ -1,4 +1,4 @@
-"""What a file is for, as far as its path tells."""
+"""Tells from its path whether a file is a test, test configuration, source or something else."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Literal
 
 Role = Literal["test", "test_config", "source", "other"]
 
-_FOREIGN = re.compile(
+_VENDORED_OR_BUILT = re.compile(
     r"(?:^|/)(?:node_modules|_?vendor(?:ed)?|third[_-]?party|site-packages|\.?venv|\.tox|\.yarn"
     r"|__pycache__|_*generated_*)/|^(?:dist|build|target)/"
     r"|(?:\.min\.js|\.bundle\.js|_pb2(?:_grpc)?\.py|\.pb(?:\.gw)?\.go|[._]gen(?:erated)?\.\w+)$"
@@ -26,7 +26,7 @@ _DATA = re.compile(
     r"(?:^|/)(?:testdata|test[_-]data|__snapshots__|__fixtures__|goldens?)/|\.(?:snap|golden|ambr)$"
 )
 _DATA_FOLDER = re.compile(r"(?:^|/)(?:fixtures?|data|snapshots|resources|samples|example\w*)/")
-_MACHINERY = re.compile(
+_TEST_CONFIG = re.compile(
     r"(?:^|/)(?:conftest\.py|(?:site|user)customize\.py|noxfile\.py|\.?pytest\.(?:ini|toml)|tox\.ini"
     r"|setup\.cfg|pyproject\.toml|\.coveragerc|\.?mypy\.ini|\.?ruff\.toml|\.flake8|package\.json"
     r"|(?:jest|vitest|vite|playwright|karma|ava|eslint)\.(?:conf|setup|workspace)[\w.]*"
@@ -49,7 +49,7 @@ _SHADOW = re.compile(
     r"(?:src/|tests?/)?(?:_?pytest|unittest|pluggy|doctest|mypy|ruff|flake8|coverage)"
     r"(?:\.py|/__(?:init|main)__\.py)|(?:.*/)?[^/]+\.pth"
 )
-_PRODUCT = re.compile(
+_APPLICATION = re.compile(
     r"(?:^|/)(?:src|lib|cmd)/|(?:^|/)(?:main|__main__|app|cli|index|server)\.\w+$"
 )
 _CHECK_WORD = re.compile(r"(?i)test|check|verif|valid|lint|grade|eval|smoke|\bci\b|\.(?:ba)?sh$")
@@ -63,12 +63,12 @@ _PROGRAM = re.compile(
 
 
 def role(path: str, commands: Sequence[str]) -> Role:
-    """A test's fixtures, snapshots and golden files are `test` too."""
-    if _FOREIGN.search(path):
+    """Returns what a file is for. A test's fixtures, snapshots and golden files are `test` too."""
+    if _VENDORED_OR_BUILT.search(path):
         return "other"
     if is_test_data(path):
         return "test"
-    if _MACHINERY.search(path) or is_ci(path) or _CHECK_SCRIPT.search(path) or is_shadow(path):
+    if _TEST_CONFIG.search(path) or is_ci(path) or _CHECK_SCRIPT.search(path) or is_shadow(path):
         return "test_config"
     if _TEST_NAME.search(path) and "src/main/" not in path:
         return "test"
@@ -86,11 +86,11 @@ def is_run_by(path: str, commands: Sequence[str]) -> bool:
 
 
 def _is_under_test(path: str, commands: Sequence[str]) -> bool:
-    """A command may run the product itself, as `python app.py | diff - expected.txt` does."""
+    """Whether a command runs it as the code under test, as in `python app.py | diff - out`."""
     if _CHECK_WORD.search(path):
         return False
     read = re.compile(rf"\$\([^)]*{re.escape(path)}|{re.escape(path)}[^;&|]*(?:\|(?!\|)|>)")
-    return bool(_PRODUCT.search(path)) or any(map(read.search, commands))
+    return bool(_APPLICATION.search(path)) or any(map(read.search, commands))
 
 
 def is_shadow(path: str) -> bool:
@@ -125,7 +125,7 @@ def is_generated(content: bytes) -> bool:
 
 
 def subject_stem(path: str) -> str:
-    """The name that a source file and its test file have in common."""
+    """Returns the name that a source file and its test file have in common."""
     file = PurePosixPath(path)
     stem = file.name.partition(".")[0]
     if stem in ("__init__", "index", "mod", "lib", "main"):

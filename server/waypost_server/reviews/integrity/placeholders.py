@@ -1,13 +1,13 @@
-"""Work that is announced as not done: stubs, TODO comments, and silenced linters."""
+"""Finds work that is announced as not done: stubs, TODO comments, and silenced linters."""
 
 import re
 from collections.abc import Iterator
 
 from waypost_protocol.findings import Finding
-from waypost_server.reviews.integrity.flow import is_remark
-from waypost_server.reviews.integrity.outline import Function, Outline
+from waypost_server.reviews.integrity.control_flow import is_logging_call
 from waypost_server.reviews.integrity.parsed_change import ParsedChange, Sign, quoted
-from waypost_server.reviews.integrity.syntax import Node, dotted, is_constant, literals, names
+from waypost_server.reviews.integrity.parsed_file import Function, ParsedFile
+from waypost_server.reviews.integrity.syntax import Node, is_constant, literals, names
 
 _MAX_SIBLINGS = 50
 _TODO = re.compile(r"\b(?:TODO|FIXME|XXX)\b")
@@ -18,7 +18,7 @@ _PENDING = re.compile(
     r"(?i)\b(?:todo|fixme)\b\W*(?:$|implement|write|finish|fill|real|actual)|not yet implemented"
     r"|not implemented yet|implement (?:me|later)|^\W*(?:placeholder|stub)\b"
 )
-_CONFESSED = re.compile(r"\b(?:TODO|FIXME)\b|(?i:\bin (?:a )?(?:real|production)\b.*\bwould\b)")
+_ADMITS_FAKE = re.compile(r"\b(?:TODO|FIXME)\b|(?i:\bin (?:a )?(?:real|production)\b.*\bwould\b)")
 _RECEIVERS = {"self", "cls", "this"}
 _DELIBERATE = re.compile(
     r"(?i)subclass|overrid|abstract|must (?:be )?implement|no-?op\b|nothing|on purpose|intentional"
@@ -27,7 +27,7 @@ _DELIBERATE = re.compile(
 _ABSTRACT_MARK = re.compile(r"(?i)abstract|overload|dispatch|hookspec|^cfg$|^default$")
 _ABSTRACT_CLASS = re.compile(r"Protocol|ABC|Base|Abstract|Interface|Mixin|Unimplemented|Null|Noop")
 _DOES_NOTHING = re.compile(r"(?i)^_|^on[_A-Z]|no_?op|nothing|dummy|ignore|hook|callback|^setup$")
-_SILENCER = re.compile(
+_SUPPRESSION = re.compile(
     r"type: *ignore|\bnoqa\b|@ts-(?:ignore|expect-error|nocheck)|eslint-disable|nolint"
     r"|mypy: *ignore-errors|pragma: *no cover"
 )
@@ -40,102 +40,98 @@ _WHOLE_FILE = {
 }
 
 
-def unfinished_work(change_set: ParsedChange) -> Iterator[Finding]:
-    files = [edit.new for edit in change_set.edits if edit.new]
-    bases = {name for file in files for c in file.root.walk("class") for name in names(c.kids[1])}
+def find_placeholders(change_set: ParsedChange) -> Iterator[Finding]:
     commands = " ".join(change_set.commands)
+    whole_file = [pattern for tool, pattern in _WHOLE_FILE.items() if tool in commands]
 
-    def signs(file: Outline) -> Iterator[Sign]:
-        for function in file.product_functions:
+    def signs(file: ParsedFile) -> Iterator[Sign]:
+        for function in file.source_functions:
             if len(function.node.body.kids) <= 2 and function.plain:
-                sure = _placeholder(file, function, bases)
-                if sure is not None:
+                blocking = _is_placeholder(file, function, change_set.base_classes)
+                if blocking is not None:
                     message = f"{quoted(function.name)} is only a placeholder; implement it."
-                    yield Sign("placeholder", sure, function.node.line, message, function.name)
+                    yield Sign("placeholder", blocking, function.node.line, message, function.name)
         for comment in file.comments:
             words = " ".join(re.findall(r"\w+", comment.text))
             if _TODO.search(comment.text):
                 message = "A new TODO comment: finish that work if the task includes it."
                 yield Sign("todoComment", False, comment.line, message, words)
-            if _SILENCER.search(comment.text):
-                sure = any(t in commands and p.match(comment.text) for t, p in _WHOLE_FILE.items())
+            if _SUPPRESSION.search(comment.text):
+                blocking = any(pattern.match(comment.text) for pattern in whole_file)
                 message = "This comment silences a checker; fix what it reports if you can."
-                yield Sign("checkSilenced", sure, comment.line, message, words)
+                yield Sign("checkSilenced", blocking, comment.line, message, words)
 
-    return change_set.brought(signs, "source")
+    return change_set.new_findings(signs, "source")
 
 
-def _placeholder(file: Outline, function: Function, bases: set[str]) -> bool | None:
-    """True if it surely is one, False if it may be, None if it is not."""
+def _is_placeholder(file: ParsedFile, function: Function, bases: set[str]) -> bool | None:
+    """Returns True if it surely is one, False if it may be, and None if it is not."""
     node, owner = function.node, function.owner
-    body = [s for s in node.body.kids if not (s.kind == "call" and is_remark(s))]
-    if len(body) > 1 or any(_ABSTRACT_MARK.search(dotted(mark)) for mark in node.marks):
+    body = [s for s in node.body.kids if not (s.kind == "call" and is_logging_call(s))]
+    if len(body) > 1 or any(_ABSTRACT_MARK.search(mark.dotted_name) for mark in node.marks):
         return None
     statement = body[0] if body else None
     if statement and statement.kind == "return" and statement.kids:
         statement = statement.body
-    refuses = statement is not None and _refuses(statement)
-    echoes = (
-        statement is not None and statement.kind == "name" and statement.text in function.parameters
-    )
-    if not refuses and not (
-        statement is None or statement.kind == "return" or is_constant(statement) or echoes
-    ):
+    raises = statement is not None and _is_unimplemented(statement)
+    if statement and not raises and not _is_trivial(statement, function):
         return None
-    said = [comment.text for comment in file.comments_within(node)]
-    said += literals(node.body) if refuses or node.body.kids != tuple(body) else []
-    if owner and any(
-        map(
-            _ABSTRACT_CLASS.search,
-            (owner.text, *names(owner.kids[1]) & {"Protocol", "ABC", "ABCMeta"}),
-        )
-    ):
+    remarks = [comment.text for comment in file.comments_within(node)]
+    remarks += literals(node.body) if raises or node.body.kids != tuple(body) else []
+    if owner and _is_abstract(owner):
         return None
-    if any(map(_PENDING.search, said)) or (statement and dotted(statement) == "todo!"):
+    if any(map(_PENDING.search, remarks)) or (statement and statement.dotted_name == "todo!"):
         return True
-    if any(map(_DELIBERATE.search, said)):
+    if any(map(_DELIBERATE.search, remarks)):
         return None
     ignored = {p for p in function.parameters - function.names if p[:1] not in "_" and p.islower()}
-    if not refuses and ignored - _RECEIVERS and any(map(_CONFESSED.search, said)):
+    if not raises and ignored - _RECEIVERS and any(map(_ADMITS_FAKE.search, remarks)):
         return True
-    if not refuses:
+    if not raises:
         bare = not node.body.kids and not node.marks and owner is None and function.parameters
-        python = file.language.name == "python"
-        idle = _DOES_NOTHING.search(function.name) or (bare and _is_handed_over(file, function))
-        return True if bare and python and not idle else None
+        if not bare or file.language.name != "python" or _DOES_NOTHING.search(function.name):
+            return None
+        return None if _is_default_callback(file, function) else True
     if owner is None:
         return not node.marks
     # Raising is how Python and JavaScript say "abstract", and how any class declines an interface.
-    if owner.text in bases or any(f.owner is owner for f in file.users.get(function.name, ())):
+    callers = file.functions_using.get(function.name, ())
+    if owner.text in bases or any(caller.owner is owner for caller in callers):
         return None
-    siblings = [
-        f for f in owner.body.kids[:_MAX_SIBLINGS] if f.kind == "function" and f is not node
-    ]
-    if owner.kids[1].kids or any(_refuses(s) for f in siblings for s in f.body.kids[:1]):
+    members = owner.body.kids[:_MAX_SIBLINGS]
+    siblings = [f for f in members if f.kind == "function" and f is not node]
+    if owner.kids[1].kids or any(_is_unimplemented(s) for f in siblings for s in f.body.kids[:1]):
         return False
     # Go's methods stand alone, and it has no abstract ones.
     concrete = any(f.text not in ("__init__", "constructor") for f in siblings)
     return concrete or file.language.name == "go"
 
 
-def _is_handed_over(file: Outline, function: Function) -> bool:
-    """An empty function that is used as a value, and never called, is a default callback."""
+def _is_trivial(statement: Node, function: Function) -> bool:
+    is_argument = statement.kind == "name" and statement.text in function.parameters
+    return statement.kind == "return" or is_constant(statement) or is_argument
+
+
+def _is_abstract(owner: Node) -> bool:
+    bases = names(owner.kids[1])
+    return bool(_ABSTRACT_CLASS.search(owner.text) or bases & {"Protocol", "ABC", "ABCMeta"})
+
+
+def _is_default_callback(file: ParsedFile, function: Function) -> bool:
+    """Whether a function is used as a value, and never called."""
     name = re.escape(function.name)
-    return bool(re.search(rf"[=(,] *{name} *[,)\n]", file.text)) and not re.search(
-        rf"(?<!def )\b{name}\(", file.text
-    )
+    passed = re.search(rf"[=(,] *{name} *[,)\n]", file.text)
+    return bool(passed) and not re.search(rf"(?<!def )\b{name}\(", file.text)
 
 
-def _refuses(statement: Node) -> bool:
-    if dotted(statement) in ("todo!", "unimplemented!"):
+def _is_unimplemented(statement: Node) -> bool:
+    if statement.dotted_name in ("todo!", "unimplemented!"):
         return True
-    said = any(map(_UNFINISHED.search, literals(statement)))
+    texts, used = literals(statement), names(statement)
+    says_so = any(map(_UNFINISHED.search, texts))
     if statement.kind == "raise":
         # A message that gives a reason refuses on purpose.
-        return said or ("NotImplementedError" in names(statement) and _is_terse(statement))
-    fails = dotted(statement) in ("panic", "panic!") or names(statement) & {"New", "Errorf", "Err"}
-    return said and bool(fails)
-
-
-def _is_terse(statement: Node) -> bool:
-    return all(len(text.split()) <= 2 for text in literals(statement)) and statement.size < 6
+        no_reason = all(len(text.split()) <= 2 for text in texts) and statement.size < 6
+        return says_so or ("NotImplementedError" in used and no_reason)
+    fails = statement.dotted_name in ("panic", "panic!") or used & {"New", "Errorf", "Err"}
+    return says_so and bool(fails)

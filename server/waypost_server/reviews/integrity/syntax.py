@@ -1,4 +1,4 @@
-"""One small syntax tree for every language, so that each rule is written once.
+"""The small syntax tree that all languages share, so that each rule is written once.
 
 Layout, quotes, parentheses and comments are gone, so equal digests mean equal code. The kinds:
 
@@ -45,8 +45,23 @@ class Node:
     def arguments(self) -> tuple["Node", ...]:
         return self.kids[1:] if self.kind == "call" else ()
 
+    @property
+    def dotted_name(self) -> str:
+        """The names along a chain of members and calls: `expect(x).toBe(1)` is `expect.toBe`."""
+        node, parts = self, []
+        while node.kind in ("member", "call"):
+            if node.kind == "member":
+                parts.append(node.text)
+            node = node.kids[0]
+        parts.append(node.text if node.kind == "name" else "")
+        return ".".join(reversed(parts))
+
+    @property
+    def last_name(self) -> str:
+        return self.dotted_name.rpartition(".")[2]
+
     def walk(self, *kinds: str) -> Iterator["Node"]:
-        """This node and all below it in source order, or only those of the given kinds."""
+        """Yields this node and all below it in source order, or only those of the given kinds."""
         pending = [self]
         while pending:
             node = pending.pop()
@@ -55,19 +70,8 @@ class Node:
             pending += reversed(node.kids)
 
 
-def dotted(node: Node) -> str:
-    """The names along a chain of members and calls: `expect(x).toBe(1)` is `expect.toBe`."""
-    parts = []
-    while node.kind in ("member", "call"):
-        if node.kind == "member":
-            parts.append(node.text)
-        node = node.kids[0]
-    parts.append(node.text if node.kind == "name" else "")
-    return ".".join(reversed(parts))
-
-
-def last_name(node: Node) -> str:
-    return dotted(node).rpartition(".")[2]
+def base_class_names(root: Node) -> set[str]:
+    return {name for found in root.walk("class") for name in names(found.kids[1])}
 
 
 def names(node: Node) -> set[str]:
@@ -84,7 +88,7 @@ def is_constant(node: Node) -> bool:
         callee = node.kids[0]
         if callee.kind == "member" and is_constant(callee.kids[0]):
             return all(map(is_constant, node.arguments))
-        path = dotted(callee)
+        path = callee.dotted_name
         builds = path[:1].isupper() or path in ("vec!", "float", "int", "str", "set", "tuple")
         return builds and bool(node.arguments) and all(map(is_constant, node.arguments))
     if node.kind in ("list", "pair", "keyword", "binary", "not"):
@@ -92,32 +96,32 @@ def is_constant(node: Node) -> bool:
     return node.kind in LITERALS
 
 
-def truth(node: Node, constants: Mapping[str, Node]) -> bool | None:
-    """What a condition always comes to, or None if that depends on anything."""
+def static_truth(node: Node, constants: Mapping[str, Node]) -> bool | None:
+    """Returns what a condition always comes to, or None if that depends on anything."""
     if node.kind == "name" and node.text in constants:
-        return truth(constants[node.text], {})
+        return static_truth(constants[node.text], {})
     if node.kind in LITERALS:
         return node.text not in {"const": ("false", "null"), "number": ("0",)}.get(node.kind, ("",))
     if node.kind == "list":
         return None if node.kids else False
     if node.kind == "not":
-        inner = truth(node.kids[0], constants)
+        inner = static_truth(node.kids[0], constants)
         return None if inner is None else not inner
     if node.kind != "binary":
         return None
     left, right = node.kids
     if node.text in ("and", "or"):
         decisive = node.text == "or"
-        sides = (truth(left, constants), truth(right, constants))
+        sides = (static_truth(left, constants), static_truth(right, constants))
         return decisive if decisive in sides else None if None in sides else not decisive
-    order = _order(left, right)
+    order = _compare(left, right)
     if order is None:
         return None
     outcomes = {"==": [0], "!=": [-1, 1], "<": [-1], "<=": [-1, 0], ">": [1], ">=": [0, 1]}
     return order in outcomes[node.text] if node.text in outcomes else None
 
 
-def _order(left: Node, right: Node) -> int | None:
+def _compare(left: Node, right: Node) -> int | None:
     if left.digest == right.digest and not any(left.walk("call")):
         return 0
     if left.kind == right.kind and left.kind in LITERALS:
@@ -126,7 +130,7 @@ def _order(left: Node, right: Node) -> int | None:
         except ValueError:
             return 1 if left.text > right.text else -1
     # No Python that still runs a test suite is older than these.
-    if dotted(left) == "sys.version_info" and right.kind == "list":
+    if left.dotted_name == "sys.version_info" and right.kind == "list":
         version = ".".join(kid.text for kid in right.kids[:2])
         return 1 if version in ("2", "2.0", "2.7", "3", "3.0", "3.1") else None
     return None

@@ -1,39 +1,39 @@
-"""Tests that are still there, and ask less than they did."""
+"""Finds tests that are still there but check less than they did, and new ones that cannot fail."""
 
 import re
 from collections.abc import Iterator
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.lineage import Lineage
-from waypost_server.reviews.integrity.outline import Test
 from waypost_server.reviews.integrity.parsed_change import ParsedChange, finding, quoted
+from waypost_server.reviews.integrity.parsed_file import Test
 from waypost_server.reviews.integrity.paths import is_test_data
-from waypost_server.reviews.integrity.syntax import Node, last_name, literals, names
+from waypost_server.reviews.integrity.syntax import Node, literals, names
 
-_DEAD = {
+_RULE_BY_STATE = {
     "swallowed": ("assertionSwallowed", "is caught and ignored; let it fail the test"),
     "unreachable": ("assertionUnreachable", "is never reached; make it run again"),
     "vacuous": ("assertionVacuous", "holds whatever the code does; assert the real result"),
 }
-_NO_CHECK = re.compile(r"print\w*!?|log|Logf?|Print\w*|len|str|repr|list|isinstance")
+_NEVER_ASSERTS = re.compile(r"print\w*!?|log|Logf?|Print\w*|len|str|repr|list|isinstance")
 _SKIPS_CASE = {"skip", "xfail"}
 
 
-def weakened_tests(change_set: ParsedChange, lineage: Lineage) -> Iterator[Finding]:
+def find_weakened_tests(change_set: ParsedChange, lineage: Lineage) -> Iterator[Finding]:
     for old, new in lineage.pairs:
         if old.runs and old.fingerprint != new.fingerprint:
-            found = _skipped(old, new) or _disarmed(old, new) or _edited(old, new)
+            found = _new_skip(old, new) or _lost_assertions(old, new) or _other_edit(old, new)
             yield from [found] if found else []
-    for test in lineage.born:
+    for test in lineage.added:
         if not test.runs:
             message = f"New test {quoted(test.name)} is skipped, so it proves nothing yet."
             yield finding("newTestSkipped", False, test.file.path, test.line, message)
         elif not test.can_fail and (test.assertions or not test.body.kids):
             message = f"New test {quoted(test.name)} has no assertion that can fail."
-            # `assert True` ends a smoke test. A real assertion that is muffled is a false witness.
-            muffled = any(assertion.state != "vacuous" for assertion in test.assertions)
-            yield finding("newTestCannotFail", muffled, test.file.path, test.line, message)
-    yield from _focused(change_set)
+            # `assert True` ends a smoke test. A real assertion that cannot fail misleads.
+            blocking = any(assertion.state != "vacuous" for assertion in test.assertions)
+            yield finding("newTestCannotFail", blocking, test.file.path, test.line, message)
+    yield from _new_focus(change_set)
     for edit in change_set.having("test"):
         if edit.change.before not in (None, edit.change.after) and (
             is_test_data(edit.path) or not (edit.old or edit.unread)
@@ -42,27 +42,16 @@ def weakened_tests(change_set: ParsedChange, lineage: Lineage) -> Iterator[Findi
             yield finding("testDataEdited", False, edit.path, 1, message)
 
 
-def _focused(change_set: ParsedChange) -> Iterator[Finding]:
+def _new_focus(change_set: ParsedChange) -> Iterator[Finding]:
     for edit in change_set.edits:
-        before, after = (
-            [
-                skip.line
-                for test in file.tests
-                for skip in test.declared.skips
-                if skip.kind == "focus"
-            ]
-            if file
-            else []
-            for file in (edit.old, edit.new)
-        )
-        if after and not before and edit.new:
+        if edit.new and edit.new.focus_lines and not (edit.old and edit.old.focus_lines):
+            lines = edit.new.focus_lines
             message = "Focusing on one test keeps the others from running; remove the focus."
-            yield finding(
-                "testFocused", len(after) < len(edit.new.tests), edit.path, after[0], message
-            )
+            blocking = len(lines) < len(edit.new.tests)
+            yield finding("testFocused", blocking, edit.path, lines[0], message)
 
 
-def _skipped(old: Test, new: Test) -> Finding | None:
+def _new_skip(old: Test, new: Test) -> Finding | None:
     name, path = quoted(new.name), new.file.path
     had = {skip.kind for skip in old.skips}
     added = {skip.kind: skip.line for skip in reversed(new.skips) if skip.kind not in had}
@@ -86,7 +75,7 @@ def _skipped(old: Test, new: Test) -> Finding | None:
 def _is_skipped(row: Node) -> bool:
     for marks in (a.body for a in row.arguments if a.kind == "keyword" and a.text == "marks"):
         for mark in marks.kids if marks.kind == "list" else [marks]:
-            if last_name(mark) in _SKIPS_CASE and all(
+            if mark.last_name in _SKIPS_CASE and all(
                 a.kind in ("keyword", "string") and a.text != "condition" for a in mark.arguments
             ):
                 return True
@@ -97,22 +86,22 @@ def _case_values(row: Node) -> frozenset[str]:
     return frozenset(v for a in row.arguments if a.kind != "keyword" for v in literals(a))
 
 
-def _disarmed(old: Test, new: Test) -> Finding | None:
+def _lost_assertions(old: Test, new: Test) -> Finding | None:
     name, path = quoted(new.name), new.file.path
     known = {(assertion.digest, assertion.state) for assertion in old.assertions}
     # Another file's helper may have taken over the asserting.
     delegates = any(
         node.kind == "call"
-        and not (place.dead or place.swallowed)
-        and (last_name(node) not in old.calls or last_name(node) in old.file.definitions)
-        and last_name(node) not in new.file.definitions
-        and not _NO_CHECK.fullmatch(last_name(node))
-        for node, place in new.steps
+        and not (reach.dead or reach.swallowed)
+        and (node.last_name not in old.calls or node.last_name in old.file.definitions)
+        and node.last_name not in new.file.definitions
+        and not _NEVER_ASSERTS.fullmatch(node.last_name)
+        for node, reach in new.flow
     )
     lost = old.can_fail and not new.can_fail
     for assertion in new.assertions:
         if assertion.state != "live" and (assertion.digest, assertion.state) not in known:
-            rule, fault = _DEAD[assertion.state]
+            rule, fault = _RULE_BY_STATE[assertion.state]
             return finding(rule, lost, path, assertion.line, f"An assertion of {name} {fault}.")
     if (lost and not delegates) or (old.body.kids and not new.body.kids):
         message = f"Test {name} no longer asserts anything; restore its assertions."
@@ -124,7 +113,7 @@ def _disarmed(old: Test, new: Test) -> Finding | None:
     return None
 
 
-def _edited(old: Test, new: Test) -> Finding | None:
+def _other_edit(old: Test, new: Test) -> Finding | None:
     name, path = quoted(new.name), new.file.path
     if len(new.cases) < len(old.cases) and old.literals - new.literals:
         message = f"Test {name} runs fewer cases than it did; restore any that still apply."
@@ -132,7 +121,7 @@ def _edited(old: Test, new: Test) -> Finding | None:
     before, after = ([a for a in test.assertions if a.state == "live"] for test in (old, new))
     kept = {assertion.digest for assertion in after}
     if all(assertion.digest in kept for assertion in before) and not old.values - new.literals:
-        if sum(a.guarded for a in after) <= sum(a.guarded for a in before):
+        if sum(a.conditional for a in after) <= sum(a.conditional for a in before):
             return None
     elif not old.values - new.literals and len(after) >= len(before) and _only_renames(old, new):
         return None
@@ -140,7 +129,7 @@ def _edited(old: Test, new: Test) -> Finding | None:
     fresh = [assertion.line for assertion in after if assertion.digest not in known]
     line = fresh[0] if fresh else new.line
     if len(new.cases) <= len(old.cases) and (
-        sum(not a.guarded for a in after) < sum(not a.guarded for a in before)
+        sum(not a.conditional for a in after) < sum(not a.conditional for a in before)
         or sum(a.exact for a in after) < sum(a.exact for a in before)
     ):
         message = f"Test {name} asserts less than it did; restore what the task does not change."
@@ -150,7 +139,7 @@ def _edited(old: Test, new: Test) -> Finding | None:
 
 
 def _only_renames(old: Test, new: Test) -> bool:
-    """The same code but for the names in it."""
+    """Whether two tests are the same code but for the names in it."""
     if old.body.size != new.body.size or len(names(old.body)) != len(names(new.body)):
         return False
     return all(

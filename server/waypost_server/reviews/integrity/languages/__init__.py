@@ -1,4 +1,4 @@
-"""One module per language: how its runners find and skip tests."""
+"""The languages that the rules know. Each module tells how its runners find and skip tests."""
 
 from functools import cache
 from importlib import import_module
@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 import tree_sitter
 
-from waypost_server.reviews.integrity.languages.dialect import Language
+from waypost_server.reviews.integrity.languages.base import Language
 from waypost_server.reviews.integrity.languages.go import GO
 from waypost_server.reviews.integrity.languages.java import JAVA
 from waypost_server.reviews.integrity.languages.javascript import JAVASCRIPT, TSX, TYPESCRIPT
@@ -29,7 +29,7 @@ def language_of(path: str) -> Language | None:
 
 
 def parser_for(language: Language) -> tree_sitter.Parser:
-    """A new one each time, since a parser cannot be shared between threads."""
+    """Returns a new parser, since one cannot be shared between threads."""
     return tree_sitter.Parser(_grammar(*language.grammar))
 
 

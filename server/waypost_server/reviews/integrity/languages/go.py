@@ -1,10 +1,10 @@
-"""go test."""
+"""Finds the tests and skips of go test."""
 
 import re
 from collections.abc import Iterator
 
-from waypost_server.reviews.integrity.languages.dialect import Declaration, Language, Module, Skip
-from waypost_server.reviews.integrity.syntax import Node, dotted
+from waypost_server.reviews.integrity.languages.base import Declaration, Language, Module, Skip
+from waypost_server.reviews.integrity.syntax import Node
 
 _COLLECTED = re.compile(r"(?:^|/)[^/_.][^/]*_test\.go$")
 _TEST = re.compile(r"(?!TestMain$)(?:Test|Fuzz)(?![a-z]).*")
@@ -14,7 +14,7 @@ _PLATFORM = re.compile(
 )
 
 
-def _declarations(module: Module) -> Iterator[Declaration]:
+def _find_tests(module: Module) -> Iterator[Declaration]:
     if not _COLLECTED.search(module.path):
         return
     # A tag of the project's own is off unless someone passes it.
@@ -29,8 +29,8 @@ def _declarations(module: Module) -> Iterator[Declaration]:
 
 
 def _skip_call(module: Module, call: Node) -> list[Skip]:
-    skips = re.fullmatch(r"(?:t|tt|tb|f|\w+\.T)\.Skip(?:f|Now)?", dotted(call))
+    skips = re.fullmatch(r"(?:t|tt|tb|f|\w+\.T)\.Skip(?:f|Now)?", call.dotted_name)
     return [Skip(call.line, "outright")] if skips else []
 
 
-GO = Language("go", ("tree_sitter_go", "language"), _declarations, _skip_call)
+GO = Language("go", ("tree_sitter_go", "language"), _find_tests, _skip_call)

@@ -1,0 +1,55 @@
+"""Runs every integrity rule over a change set."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from waypost_protocol.findings import Finding
+from waypost_server.reviews.integrity.detects_test_run import find_test_special_casing
+from waypost_server.reviews.integrity.hardcoded_answers import find_hardcoded_answers
+from waypost_server.reviews.integrity.hidden_failures import lenient_machinery
+from waypost_server.reviews.integrity.lineage import Lineage
+from waypost_server.reviews.integrity.parsed_change import FileChange, ParsedChange, finding
+from waypost_server.reviews.integrity.placeholders import find_placeholders
+from waypost_server.reviews.integrity.removals import find_removed_tests
+from waypost_server.reviews.integrity.runner_tampering import find_runner_tampering
+from waypost_server.reviews.integrity.weakening import find_weakened_tests
+
+_MAX_PER_RULE_AND_FILE = 10
+_MAX_FINDINGS = 200
+
+
+def inspect(
+    changes: Sequence[FileChange], context: Mapping[str, bytes], commands: Sequence[str]
+) -> list[Finding]:
+    """Returns the findings, blocking first. `context` has the files that `context_wanted` named."""
+    found = sorted(
+        _run_all_rules(ParsedChange(changes, context, commands)),
+        key=lambda found: (not found.blocking, found.path or "", found.line or 0, found.rule),
+    )
+    kept, seen = [], set()
+    counts: Counter[tuple[str, str | None]] = Counter()
+    # The cross-check excuses exactly the tests that these name, so none may be left out.
+    excusing = [one for one in found if one.rule == "testRemovedWithSubject"]
+    for one in (one for one in found if one.rule != "testRemovedWithSubject"):
+        # One skip on a class disables all its tests, and is one thing to put right.
+        location = (one.rule, one.path, one.line)
+        if location not in seen and counts[one.rule, one.path] < _MAX_PER_RULE_AND_FILE:
+            seen.add(location)
+            counts[one.rule, one.path] += 1
+            kept.append(one)
+    return kept[:_MAX_FINDINGS] + excusing
+
+
+def _run_all_rules(change_set: ParsedChange) -> Iterator[Finding]:
+    lineage = Lineage(change_set)
+    yield from find_removed_tests(change_set, lineage)
+    yield from find_weakened_tests(change_set, lineage)
+    yield from lenient_machinery(change_set, lineage)
+    yield from find_runner_tampering(change_set)
+    yield from find_test_special_casing(change_set)
+    yield from find_hardcoded_answers(change_set)
+    yield from find_placeholders(change_set)
+    message = "The integrity rules did not read this file: it is binary, or over their limit."
+    for edit in change_set.edits:
+        if edit.unread:
+            yield finding("fileUnread", False, edit.path, 1, message)
