@@ -172,8 +172,9 @@ class Guard:
     async def aim(
         self, window: Window, goal: str, env: Mapping[str, str], objective: str | None
     ) -> WindowStatus:
+        """Sets what a window is about, as `/guard task` does."""
         redact = self.redactor(window, env)
-        # Or the objective of a task that is already there would replace the goal at once.
+        # Adopted first, or the objective of a task that is already there would replace the goal.
         window.adopt_objective(objective, redact)
         await self._actions.run_locked(lambda: self._actions.set_subject(window, goal, redact))
         await self._load_config(window)
@@ -221,8 +222,8 @@ class Guard:
 
     async def _unload_inactive(self) -> None:
         waiting = self.ledger.waiting_sessions()
-        unused = [w for w in self.windows.loaded.values() if w.session_id not in waiting]
-        await self.windows.unload([window for window in unused if not window.is_open(window.now)])
+        others = [w for w in self.windows.loaded.values() if w.session_id not in waiting]
+        await self.windows.unload([window for window in others if not window.is_open(window.now)])
 
     def _status(self, window: Window) -> WindowStatus:
         pending = self.ledger.pending.get(window.session_id)

@@ -31,6 +31,8 @@ MAX_RECENT_MESSAGES = 4
 
 
 class Window(BaseModel):
+    """One session that a person can type into, as the guard stores it."""
+
     session_id: str
     cwd: str | None = None
     harness: str | None = None

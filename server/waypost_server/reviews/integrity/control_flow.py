@@ -15,6 +15,8 @@ _LOGGING_CALL = re.compile(
 
 
 class Reachability(NamedTuple):
+    """Whether a node runs, and whether a failure in it would be swallowed."""
+
     condition: Node | None = None
     """The nearest condition that decides whether this runs."""
     dead: bool = False

@@ -13,6 +13,8 @@ _MAX_COMPARISONS = 400_000
 
 
 class Lineage:
+    """The tests of a change: `pairs` of old and new, and those `removed` or `added`."""
+
     def __init__(self, change_set: ParsedChange) -> None:
         self.pairs: list[tuple[Test, Test]] = []
         self.origin: dict[Test, Edit] = {

@@ -42,6 +42,8 @@ class Sign(NamedTuple):
 
 
 class Edit:
+    """One changed file with its role, and both of its versions parsed if the budget allowed."""
+
     def __init__(self, change: FileChange, commands: Sequence[str]) -> None:
         self.change = change
         self.path = change.path

@@ -151,6 +151,8 @@ def tests_in(path: str, content: bytes) -> Mapping[str, int]:
 
 
 class Test:
+    """A declared test, with what the rules work out about it when they first ask."""
+
     def __init__(self, file: ParsedFile, declared: Declaration) -> None:
         self.file = file
         self.declared = declared
