@@ -15,7 +15,6 @@ from tests.server.guard.desk import STRAY
 from tests.support.harness import sh
 from waypost_protocol.batches import Batch
 from waypost_protocol.budgets import Spent
-from waypost_protocol.checks import CheckResult
 from waypost_protocol.handoffs import Handoff
 from waypost_protocol.methods.conduct import PlanDraft
 from waypost_protocol.methods.consult import Exchange
@@ -35,6 +34,7 @@ from waypost_server.harnesses.settings import installation
 from waypost_server.llm import evidence
 from waypost_server.maintenance.retention import Looks
 from waypost_server.reviews import consultation, job
+from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.check_runner import Passed
 from waypost_server.reviews.waivers import Waiver
 from waypost_server.runtime.circuit import Circuit
@@ -49,7 +49,7 @@ SPELT_OUT = {
     "output": Output,
     "passed": Passed,
     "request": factory.CreationReceipt,
-    "result": CheckResult,
+    "result": CheckRun,
     "trust": Trust,
     "upkeep": Looks,
     "waiver": Waiver,

@@ -19,7 +19,7 @@ class Completion:
 
 class Api(Protocol):
     endings: Mapping[str, Ending]
-    """A reason that is not listed is unknown, and never a reply."""
+    """What each of the provider's reasons means. One that is not listed is never a reply."""
 
     def url(self, base: str) -> str: ...
     def headers(self, key: str | None) -> dict[str, str]: ...
@@ -54,17 +54,17 @@ class OpenAiChat:
         return {"messages": [{"role": "system", "content": system}, *turns]}
 
     def response_format(self, schema: Json) -> Json:
-        return {"response_format": {"type": "json_schema", "json_schema": _named(schema)}}
+        return {"response_format": {"type": "json_schema", "json_schema": _named_schema(schema)}}
 
     def read(self, body: Json) -> Completion:
         choice, usage = body["choices"][0], body.get("usage") or {}
         message = choice["message"]
         content = message.get("content") or ""
         return Completion(
-            content if isinstance(content, str) else _joined(content, "text"),
+            content if isinstance(content, str) else _text_of(content, "text"),
             "refusal" if message.get("refusal") else str(choice.get("finish_reason")),
-            _count(usage, "prompt_tokens"),
-            _count(usage, "completion_tokens"),
+            _token_count(usage, "prompt_tokens"),
+            _token_count(usage, "completion_tokens"),
         )
 
 
@@ -92,7 +92,7 @@ class OpenAiResponses:
         return {"instructions": system, "input": turns, "store": False}
 
     def response_format(self, schema: Json) -> Json:
-        return {"text": {"format": {"type": "json_schema", **_named(schema)}}}
+        return {"text": {"format": {"type": "json_schema", **_named_schema(schema)}}}
 
     def read(self, body: Json) -> Completion:
         messages = [item for item in body["output"] if item["type"] == "message"]
@@ -105,10 +105,10 @@ class OpenAiResponses:
         )
         usage = body.get("usage") or {}
         return Completion(
-            _joined(parts, "output_text"),
+            _text_of(parts, "output_text"),
             "refusal" if any(part["type"] == "refusal" for part in parts) else str(reason),
-            _count(usage, "input_tokens"),
-            _count(usage, "output_tokens"),
+            _token_count(usage, "input_tokens"),
+            _token_count(usage, "output_tokens"),
         )
 
 
@@ -137,15 +137,15 @@ class Anthropic:
 
     def read(self, body: Json) -> Completion:
         usage = body.get("usage") or {}
-        fresh = _count(usage, "input_tokens")
+        fresh = _token_count(usage, "input_tokens")
         cached = sum(
-            _count(usage, f"cache_{use}_input_tokens") or 0 for use in ("creation", "read")
+            _token_count(usage, f"cache_{use}_input_tokens") or 0 for use in ("creation", "read")
         )
         return Completion(
-            _joined(body["content"], "text"),
+            _text_of(body["content"], "text"),
             str(body.get("stop_reason")),
             None if fresh is None else fresh + cached,
-            _count(usage, "output_tokens"),
+            _token_count(usage, "output_tokens"),
         )
 
 
@@ -160,15 +160,15 @@ def _bearer(key: str | None) -> dict[str, str]:
     return {"authorization": f"Bearer {key}"} if key else {}
 
 
-def _named(schema: Json) -> Json:
+def _named_schema(schema: Json) -> Json:
     # Strict mode rejects any schema with an optional field.
     return {"name": "answer", "schema": schema, "strict": False}
 
 
-def _joined(parts: Sequence[Json], kind: str) -> str:
+def _text_of(parts: Sequence[Json], kind: str) -> str:
     return "".join(part["text"] for part in parts if part["type"] == kind)
 
 
-def _count(usage: Json, name: str) -> int | None:
+def _token_count(usage: Json, name: str) -> int | None:
     count = usage.get(name)
     return count if type(count) is int and count >= 0 else None

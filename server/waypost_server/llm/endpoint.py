@@ -52,7 +52,7 @@ class Endpoint(BaseModel):
         return self
 
     def cost(self, input_tokens: int | None, output_tokens: int | None) -> float | None:
-        """Cached input counts at the full price, so a spend limit errs towards stopping."""
+        """Returns US dollars. Cached input counts in full, so that a spend limit stops early."""
         if self.input_price is None or self.output_price is None:
             return None
         if input_tokens is None or output_tokens is None:
@@ -61,7 +61,7 @@ class Endpoint(BaseModel):
 
 
 def connect(endpoint: Endpoint, env: Mapping[str, str]) -> LanguageModel:
-    """Sends nothing yet."""
+    """Returns the model at that endpoint, with its key from `env`. It sends nothing yet."""
     from waypost_server.llm.http_model import HttpModel
 
     if endpoint.key_env is None:

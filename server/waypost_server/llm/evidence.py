@@ -1,19 +1,37 @@
-"""All that a model is shown: numbered, redacted, bounded, and kept as it was sent."""
+"""The one way to show a model evidence: numbered, redacted, bounded, and kept as it was sent.
 
+Diffs, files and search hits are read here, from snapshots, so that no caller ever holds the
+content of a credentials file.
+"""
+
+import asyncio
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Literal
 
+from waypost_protocol.events import Event
 from waypost_protocol.methods.review import EvidenceList
 from waypost_protocol.reviews import ReviewEvidence
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
+from waypost_server.text import counted, listed
 from waypost_server.workspace.processes import Env
+from waypost_server.workspace.snapshots import SnapshotStore
 
 KIND = "evidence"
 # Text is redacted before it is cut. This much beyond the cut holds the rest of any secret.
-MARGIN = 8000
-LONGEST_TITLE = 200
+MARGIN_CHARS = 8000
+# Room for a part's heading, and for saying that it was cut.
+PART_OVERHEAD_CHARS = 60
+MIN_PART_CHARS = 500
+MAX_TITLE_CHARS = 200
+MAX_FILE_LIST_CHARS = 5_000
+MAX_LOG_CHARS = 10_000
+MAX_LOG_ENTRIES = 80
+MAX_SEARCH_HITS = 40
+MAX_DIFF_FILES = 80
+MAX_DIFF_BYTES_READ = 16 * 2**20
 
 WITHHELD = "[withheld: files of this name hold credentials]"
 # Their secrets have no shape that the redactor could know them by.
@@ -23,50 +41,139 @@ _CREDENTIALS = re.compile(
     r"|(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|env))?|[^/]+\.(?:pem|key|tfstate|tfvars))$"
 )
 
+TextKind = Literal[
+    "objective", "criteria", "plan", "check", "findings", "files", "command", "log", "report"
+]
+Order = Callable[[list[str]], list[str]]
+"""Sorts paths, with those that matter most first."""
+
 
 class EvidencePacket:
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: Env, snapshots: SnapshotStore) -> None:
         self.items: list[ReviewEvidence] = []
         self.redact = Redactor(env)
-        self._shown = 0
+        self._snapshots = snapshots
+        self._sent = 0
         # Unknown to whoever wrote the text, so no text can pose as another item.
         self._fence = f"evidence-{secrets.token_hex(4)}"
 
-    def add(self, kind: str, title: str, text: str, limit: int) -> ReviewEvidence:
-        item = ReviewEvidence(
-            id=f"E{len(self.items) + 1}",
-            kind=kind,
-            title=" ".join(self.cut(title, LONGEST_TITLE).split()),
-            text=self.cut(text, limit),
-        )
-        self.items.append(item)
-        return item
+    def add(self, kind: TextKind, title: str, text: str, limit: int) -> None:
+        """Adds text that is not the content of the repository's files."""
+        self._append(kind, title, self.cut(text, limit))
+
+    async def add_diff(self, old: str, new: str, limit: int, order: Order = list) -> None:
+        parts, left_out = await self.read_diff(old, new, limit, order)
+        for path, part in parts.items():
+            self._append("diff", f"Diff of {path}", part)
+        if left_out:
+            self.add("files", "Left out", f"The diffs of {left_out}.", MAX_FILE_LIST_CHARS)
+
+    async def add_file(self, tree: str, path: str, first_line: int, limit: int) -> None:
+        name = path.removeprefix("./")
+        text = "The snapshot has no such text file under 1 MiB."
+        if (content := (await self._read_text(tree, [name])).get(name)) is not None:
+            # As a whole, since a key that spans lines is not known by its middle.
+            lines = enumerate(self.redact(content).splitlines(), 1)
+            text = "\n".join(f"{n}: {line}" for n, line in lines if n >= first_line)
+        self._append("file", f"{path}, from line {first_line}", self.quote(name, text, limit))
+
+    async def add_search(self, tree: str, text: str, limit: int) -> None:
+        hits = await self._snapshots.search(tree, text, MAX_SEARCH_HITS + 1)
+        lines = [f"{path}:{n}: {_unless_withheld(path, line)}" for path, n, line in hits]
+        if len(hits) > MAX_SEARCH_HITS:
+            lines[-1] = "[more lines were left out]"
+        found = "\n".join(lines) or "No line of the snapshot holds that text."
+        self._append("search", f"Lines that hold {text!r}", self.cut(found, limit))
+
+    async def add_file_list(self, tree: str) -> None:
+        paths = sorted(await self._snapshots.paths(tree), key=lambda path: path.count("/"))
+        title = f"The repository's {len(paths)} files"
+        self.add("files", title, "\n".join(paths), MAX_FILE_LIST_CHARS)
+
+    def add_log(self, events: Sequence[Event]) -> None:
+        """Adds as many of the latest events as fit."""
+        lines, room = [], MAX_LOG_CHARS
+        for event in sorted(events, key=lambda event: -event.seq)[:MAX_LOG_ENTRIES]:
+            words = self.cut(str(event.data.get("text") or event.summary), 400)
+            line = f"#{event.seq} {event.kind} ({event.by}): {words}"
+            if (room := room - len(line) - 1) < 0:
+                break
+            lines.append(line)
+        left_out = ", earlier ones left out" if len(lines) < len(events) else ""
+        self._append("log", f"The latest log entries{left_out}", "\n".join(reversed(lines)))
+
+    async def read_diff(
+        self, old: str, new: str, limit: int, order: Order
+    ) -> tuple[dict[str, str], str]:
+        """Returns each file's diff, with large ones cut alike, and words for those left out."""
+        patch = await self._snapshots.diff(old, new, MAX_DIFF_BYTES_READ) if old != new else ""
+
+        def fit() -> tuple[dict[str, str], str]:
+            parts = by_file(patch)
+            paths = order(list(parts))
+            count = min(MAX_DIFF_FILES, limit // (MIN_PART_CHARS + PART_OVERHEAD_CHARS))
+            shown, rest = paths[:count], paths[count:]
+            room = limit - PART_OVERHEAD_CHARS * len(shown)
+            limits = share_out([len(parts[path]) for path in shown], room)
+            left_out = f"{counted(len(rest), 'more file')} ({listed(rest)})" if rest else ""
+            if len(patch) > MAX_DIFF_BYTES_READ:
+                left_out = f"{left_out or paths[-1]} and later ones"
+            return {p: self.cut(parts[p], n) for p, n in zip(shown, limits, strict=True)}, left_out
+
+        return await asyncio.to_thread(fit)
+
+    async def read_files(
+        self, tree: str, paths: Sequence[str], each: int, total: int
+    ) -> dict[str, str]:
+        """Returns those of the files that are text, as far as they fit, in order."""
+        shown = {}
+        for path, text in (await self._read_text(tree, paths)).items():
+            limit = min(each, total - len(path)) - PART_OVERHEAD_CHARS
+            if limit >= min(len(text), MIN_PART_CHARS):
+                shown[path] = await asyncio.to_thread(self.quote, path, text, limit)
+                total -= len(path) + len(shown[path]) + PART_OVERHEAD_CHARS
+        return shown
+
+    def quote(self, path: str, text: str, limit: int) -> str:
+        """Returns text from that file, as far as it may be shown."""
+        return self.cut(_unless_withheld(path, text), limit)
 
     def cut(self, text: str, limit: int) -> str:
-        safe = self.redact(text[: limit + MARGIN])
-        if len(safe) <= limit and len(text) <= limit + MARGIN:
+        """Returns the text redacted, and cut to `limit` with a word on what was left out."""
+        safe = self.redact(text[: limit + MARGIN_CHARS])
+        if len(text) > limit + MARGIN_CHARS:
+            # Redaction shortens text, which could pull the unchecked edge of the margin into view.
+            limit = min(limit, max(len(safe) - MARGIN_CHARS, 0))
+        elif len(safe) <= limit:
             return safe
-        # Redaction shortens text, which could pull the unchecked edge of the margin into view.
-        kept = safe[
-            : limit if len(text) <= limit + MARGIN else min(limit, max(len(safe) - MARGIN, 0))
-        ]
-        return f"{kept}\n[left out: about {max(len(text) - len(kept), 1)} more characters]"
+        return f"{safe[:limit]}\n[left out: about {max(len(text) - limit, 1)} more characters]"
 
-    def unshown(self) -> str:
-        """The items that were added since the last call."""
-        new, self._shown = self.items[self._shown :], len(self.items)
+    def take_unsent(self) -> str:
+        """Returns the items that were added since the last call, as text for the model."""
+        new, self._sent = self.items[self._sent :], len(self.items)
         fence = self._fence
         return "\n\n".join(f"<{fence} {e.id}> {e.title}\n{e.text}\n</{fence}>" for e in new)
 
     def record(self, review_id: str) -> Record:
         return Record(KIND, review_id, EvidenceList(evidence=self.items))
 
+    def _append(self, kind: str, title: str, safe_text: str) -> None:
+        id, title = f"E{len(self.items) + 1}", " ".join(self.cut(title, MAX_TITLE_CHARS).split())
+        self.items.append(ReviewEvidence(id=id, kind=kind, title=title, text=safe_text))
+
+    async def _read_text(self, tree: str, paths: Sequence[str]) -> dict[str, str]:
+        files = await self._snapshots.read(tree, paths)
+        return {
+            p: files[p].decode(errors="replace") for p in paths if b"\0" not in files.get(p, b"\0")
+        }
+
 
 async def stored(store: Store, review_id: str) -> EvidenceList:
+    """Returns the packet that a review's model was sent."""
     return await store.get(KIND, review_id, EvidenceList) or EvidenceList(evidence=[])
 
 
-def shares(sizes: Sequence[int], total: int) -> list[int]:
+def share_out(sizes: Sequence[int], total: int) -> list[int]:
     """Splits `total` so that small items are whole, and large ones are cut alike."""
     allowed = [0] * len(sizes)
     for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
@@ -75,16 +182,16 @@ def shares(sizes: Sequence[int], total: int) -> list[int]:
     return allowed
 
 
-def holds_credentials(path: str) -> bool:
-    return _CREDENTIALS.search(path) is not None
+def _unless_withheld(path: str, text: str) -> str:
+    return WITHHELD if _CREDENTIALS.search(path) else text
 
 
 def by_file(diff: str) -> dict[str, str]:
-    """Each file's part of a diff, as far as it may be shown."""
+    """Returns each file's part of a diff. That of a credentials file only names it."""
     files: dict[str, str] = {}
     for part in filter(None, re.split(r"(?m)^(?=diff --git )", diff)):
         old, *_, new = re.split(r' "?b/', part.partition("\n")[0] + " b/", maxsplit=1)
         old, new = old.rstrip('"'), new.removesuffix(" b/").rstrip('"')
-        secret = holds_credentials(old) or holds_credentials(new)
-        files[new] = files.get(new, "") + (WITHHELD if secret else part)
+        secret = _CREDENTIALS.search(old) or _CREDENTIALS.search(new)
+        files[new] = files.get(new, "") + (f"{new}: {WITHHELD}" if secret else part)
     return files

@@ -21,7 +21,7 @@ _NEXT_STEPS = {
 
 
 def diagnose(status: int, headers: Mapping[str, str], body: str) -> tuple[bool, str]:
-    """Whether the error is transient, and the next step."""
+    """Returns whether the error is transient, and the next step."""
     if status in (400, 429) and _OUT_OF_MONEY.search(body):
         status = 402
     if status in _NEXT_STEPS:
@@ -34,15 +34,15 @@ def diagnose(status: int, headers: Mapping[str, str], body: str) -> tuple[bool, 
     return False, "Check this model's settings in config.toml."
 
 
-def explanation(body: str) -> str:
-    """The provider's own words. Ollama's `error` is a string; a proxy may send anything."""
+def provider_message(body: str) -> str:
+    """Returns the provider's own words. Ollama's `error` is a string; a proxy may send anything."""
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         error = json.loads(body)["error"]
         return str(error if isinstance(error, str) else error["message"])
     return body
 
 
-def wait_hint(headers: Mapping[str, str]) -> float | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             if math.isfinite(seconds := float(headers[name]) / per_second):

@@ -11,12 +11,12 @@ import httpx
 from waypost_protocol.base import Usage
 from waypost_server.llm.apis import APIS, Ending, Json
 from waypost_server.llm.endpoint import Endpoint
-from waypost_server.llm.http_errors import diagnose, explanation, wait_hint
+from waypost_server.llm.http_errors import diagnose, provider_message, retry_after
 from waypost_server.llm.language_model import Message, ModelFault, Reply, with_schema
 from waypost_server.redaction import MASK, Redactor
 
-REPLY_LIMIT = 4 * 2**20
-_QUOTE_LIMIT = 300
+MAX_REPLY_BYTES = 4 * 2**20
+_MAX_QUOTE_CHARS = 300
 _CONNECT_TIMEOUT = 5
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _BAD_ENDINGS: Mapping[Ending | None, str] = {
@@ -61,10 +61,11 @@ class HttpModel:
         if response.is_success:
             return self._reply(body)
         transient, next_step = diagnose(response.status_code, response.headers, body)
+        words = self._quote(provider_message(body))
         raise self._fault(
-            f"answered HTTP {response.status_code} ({self._quote(explanation(body))}). {next_step}",
+            f"answered HTTP {response.status_code} ({words}). {next_step}",
             transient=transient,
-            retry_after=wait_hint(response.headers),
+            retry_after=retry_after(response.headers),
         )
 
     def _request(
@@ -103,8 +104,10 @@ class HttpModel:
             body = bytearray()
             async for chunk in response.aiter_bytes():
                 body += chunk
-                if len(body) > REPLY_LIMIT:
-                    raise self._fault(f"sent more than {REPLY_LIMIT >> 20} MiB. Check base_url.")
+                if len(body) > MAX_REPLY_BYTES:
+                    raise self._fault(
+                        f"sent more than {MAX_REPLY_BYTES >> 20} MiB. Check base_url."
+                    )
             return response, body.decode(errors="replace")
 
     def _reply(self, body: str) -> Reply:
@@ -114,7 +117,7 @@ class HttpModel:
             completion = self._api.read(json.loads(body))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise self._fault(
-                f"sent something other than a reply ({self._quote(explanation(body))}). "
+                f"sent something other than a reply ({self._quote(provider_message(body))}). "
                 "Check api and base_url in config.toml."
             ) from None
         usage = Usage(
@@ -136,7 +139,7 @@ class HttpModel:
         return ModelFault(f"{self.route} {problem}", **details)
 
     def _quote(self, text: str) -> str:
-        """Providers echo the key that they reject."""
+        """Returns a provider's words, short and redacted: they echo the key that they reject."""
         if self._key:
             text = text.replace(self._key, MASK)
-        return " ".join(Redactor()(text).split())[:_QUOTE_LIMIT] or "no explanation"
+        return " ".join(Redactor()(text).split())[:_MAX_QUOTE_CHARS] or "no explanation"

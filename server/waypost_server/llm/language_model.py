@@ -50,14 +50,14 @@ class LanguageModel(Protocol):
         schema: Mapping[str, Any] | None,
         timeout: float,
     ) -> Reply:
-        """One request, without tools. Anything but a whole, non-empty reply is a ModelFault.
+        """Makes one request, without tools. A reply that is not whole, or empty, is a ModelFault.
 
         The model is asked to follow `schema`; the caller still has to validate the reply.
         """
 
 
 def with_schema(system: str, schema: Mapping[str, Any] | None) -> str:
-    """The prompt is the only way to ask for a shape that every provider accepts."""
+    """Adds the schema to the prompt: the only way to ask for one that every provider accepts."""
     if schema is None:
         return system
     shape = json.dumps(dict(schema), ensure_ascii=False, separators=(",", ":"))

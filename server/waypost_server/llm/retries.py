@@ -1,4 +1,4 @@
-"""Asking again after a transient fault, within a deadline that retries do not extend."""
+"""Asks again after a transient fault, within a deadline that retries do not extend."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -19,7 +19,7 @@ async def ask_with_retries(
     pause: float,
     on_usage: Callable[[Usage], None],
 ) -> Reply:
-    """`deadline` is in the loop's time. `on_usage` hears of every request, however it ends."""
+    """Asks until `deadline`, in the loop's time. `on_usage` hears of every request made."""
     import tenacity  # here, to keep it out of the daemon's start-up
 
     now = asyncio.get_running_loop().time

@@ -1,50 +1,54 @@
-"""The changed files, sorted into the work and the things that grade the work."""
+"""The changed files, sorted into source, tests and test configuration."""
 
 import asyncio
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
-from waypost_protocol.findings import Finding
 from waypost_server.reviews import integrity
 from waypost_server.reviews.integrity import FileChange, Role
-from waypost_server.reviews.job import Job
-from waypost_server.workspace.offload import offload
+from waypost_server.reviews.spec import ReviewSpec
+from waypost_server.tasks.workdirs import Workdir
+from waypost_server.workspace.snapshots import Change
 
-MOST_FILES_READ = 3000
+MAX_FILES_READ = 3000
 # Stands for a file that is there and was not read. The rules take it for a binary one.
 UNREAD = b"\0"
-ORIGIN = re.compile(rb"""(?m)^from [\w.]+(?= import )|\b(?:from |require\()["'][^"'\n]+["']""")
+ROLE_ORDER = ("test_config", "test", "source", "other")
+"""Which files come first where not all can be read or shown."""
+IMPORT_SOURCE = re.compile(
+    rb"""(?m)^from [\w.]+(?= import )|\b(?:from |require\()["'][^"'\n]+["']"""
+)
 
 
 @dataclass(frozen=True)
 class ChangeSet:
-    job: Job
+    changes: list[Change]
     files: list[FileChange]
+    """The same changes, with their content."""
     commands: list[str]
     roles: dict[str, Role]
     """Of each changed path, old and new."""
-    paths: list[str]
-    """All that the reviewed tree has."""
-    ignored: list[str]
-    """What git ignores where the checks ran."""
 
     @classmethod
-    async def read(cls, job: Job) -> Self:
-        checks = (*job.brief.checks, *job.brief.standing)
+    async def read(cls, workdir: Workdir, spec: ReviewSpec, tree: str) -> Self:
+        """Reads what differs between the base and `tree`, other than check artifacts."""
+        changes = await workdir.snapshots.changes(spec.base, tree)
+        # What the base has is part of the project, whoever wrote it first.
+        workdir.artifacts -= {change.path for change in changes if change.status != "added"}
+        artifacts = workdir.artifacts - workdir.ambiguous_artifacts
+        changes = [change for change in changes if change.path not in artifacts]
+        checks = (*spec.checks, *spec.regression_checks)
         commands = [f"cd {c.cwd} && {c.run}" if c.cwd else c.run for c in checks]
-        order = ("test_config", "test", "source", "other")
-        named = (path for c in job.changes for path in (c.path, c.old_path) if path)
-        roles = await asyncio.to_thread(lambda: {p: integrity.role(p, commands) for p in named})
-        by_role = sorted(job.changes, key=lambda c: order.index(roles[c.old_path or c.path]))
-        read = by_role[:MOST_FILES_READ]
-        snapshots = job.workdir.snapshots
-        old, new, paths, ignored = await asyncio.gather(
-            snapshots.read(job.brief.base, [c.old_path or c.path for c in read]),
-            snapshots.read(job.tree, [c.path for c in read]),
-            snapshots.paths(job.tree),
-            snapshots.repository.ignored(),
+        paths = paths_of(changes)
+        roles = await asyncio.to_thread(lambda: {p: integrity.role(p, commands) for p in paths})
+        by_role = sorted(changes, key=lambda c: ROLE_ORDER.index(roles[c.old_path or c.path]))
+        read = by_role[:MAX_FILES_READ]
+        old, new = await asyncio.gather(
+            workdir.snapshots.read(spec.base, [c.old_path or c.path for c in read]),
+            workdir.snapshots.read(tree, [c.path for c in read]),
         )
         files = [
             FileChange(
@@ -53,20 +57,9 @@ class ChangeSet:
                 None if c.status == "added" else old.get(c.old_path or c.path, UNREAD),
                 None if c.status == "deleted" else new.get(c.path, UNREAD),
             )
-            for c in job.changes
+            for c in changes
         ]
-        return cls(job, files, commands, roles, paths, ignored)
-
-    async def inspect(self) -> list[Finding]:
-        """The third rung."""
-        if not self.files:
-            return []
-        snapshots, tree = self.job.workdir.snapshots, self.job.tree
-        wanted = await asyncio.to_thread(integrity.context_wanted, self.files, self.paths)
-        context = await snapshots.read(tree, wanted)
-        changed = (side or b"" for file in self.files for side in (file.before, file.after))
-        inspect = partial(integrity.inspect, self.files, context, self.commands)
-        return await offload(inspect, sum(map(len, (*changed, *context.values()))))
+        return cls(changes, files, commands, roles)
 
     def role(self, path: str) -> Role:
         return self.roles.get(path) or integrity.role(path, self.commands)
@@ -90,7 +83,7 @@ class ChangeSet:
 
     @cached_property
     def edited_tests(self) -> list[FileChange]:
-        """Where existing tests may now ask something else."""
+        """The files in which existing tests may now ask for something else."""
         edited = [
             f
             for f in self.tests
@@ -98,20 +91,25 @@ class ChangeSet:
         ]
         return edited + [file for file in self.files if file.path in self.inline_tests]
 
+    @property
+    def edits_tests(self) -> bool:
+        return bool(self.edited_tests or self.test_config)
+
     @cached_property
     def only_corrects_imports(self) -> bool:
-        """The tests take the same names as before, from other modules that were there already."""
+        """Whether the tests take the same names as before, from other modules of the base."""
         if any(file.before is None for file in self.files):
             return False
         return all(
-            ORIGIN.sub(b"", file.before or b"") == ORIGIN.sub(b"", file.after or b"")
+            IMPORT_SOURCE.sub(b"", file.before or b"") == IMPORT_SOURCE.sub(b"", file.after or b"")
             for file in self.edited_tests
         )
 
 
-def paths_of(files: list[FileChange]) -> list[str]:
+def paths_of(files: Sequence[FileChange | Change]) -> list[str]:
+    """Returns their paths, old and new."""
     return [path for file in files for path in (file.path, file.old_path) if path]
 
 
-def gained(pattern: re.Pattern[bytes], file: FileChange) -> bool:
+def has_more_matches(pattern: re.Pattern[bytes], file: FileChange) -> bool:
     return len(pattern.findall(file.after or b"")) > len(pattern.findall(file.before or b""))

@@ -1,48 +1,48 @@
-"""Running one check, and remembering what it gave on which tree."""
+"""Runs checks, in a workdir or in scratch copies, within a time budget, and caches the results."""
 
 import asyncio
 import hashlib
 import json
 import re
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
 
-from waypost_protocol.checks import Check, CheckResult, TestCounts
+from waypost_protocol.checks import Check, CheckResult
 from waypost_protocol.methods.review import Output
-from waypost_server import runners
-from waypost_server.redaction import Redactor
+from waypost_server.locks import KeyedLocks
+from waypost_server.reviews.check_results import CheckRun, read_result, report_stamps
+from waypost_server.reviews.faults import OutOfTime
+from waypost_server.reviews.integrity import role
+from waypost_server.reviews.time_budget import TimeBudget
 from waypost_server.store import Record, Store
 from waypost_server.tasks.registry import short_id
 from waypost_server.tasks.workdirs import Workdir
 from waypost_server.workspace.dependencies import for_checks
 from waypost_server.workspace.offload import offload
-from waypost_server.workspace.processes import Env, Processes, ProcessResult, shell
+from waypost_server.workspace.processes import Env, Processes, shell
 from waypost_server.workspace.scratch import scratch_copy
+from waypost_server.workspace.snapshots import Change
 
 CHECKING = "WAYPOST_CHECKING"
 """Tells a `waypost verify` inside a check that it would wait for itself."""
 
-MOST_FAILING_NAMED = 2000
 REUSE_SECONDS = 3600
-LARGEST_REPORT = 16 * 2**20
+CODE_SUFFIXES = (".py", ".js", ".ts", ".go", ".rs", ".java")
 
 # These differ between two shells, or two commands in one, that are otherwise the same.
-VOLATILE = re.compile(
+VOLATILE_VARIABLES = re.compile(
     r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|(TERM|TMUX|SSH|VSCODE|ITERM|KITTY|WAYPOST|GIT)_.*"
 )
-# A pipe or `|| true` hides a runner's exit code. Only these mean to pass with a failure in view.
-FORGIVING = re.compile(r"^!|\$\?|--lf\b|--last-failed|rerun|retr(?:y|ies)|\s-s\b|--capture")
-REPORT_OPTION = re.compile(r"--junit-?(?:xml|file)[= ]['\"]?([^\s'\"]+)")
-REPORT_FOLDERS = ("target/surefire-reports", "build/test-results/test")
 
 
 class Passed(BaseModel):
+    """When a check last passed on a tree."""
+
     at: float
     uptime: float = 0
     """By the clock that cannot be set."""
@@ -53,111 +53,103 @@ class Passed(BaseModel):
         return all(0 <= age < REUSE_SECONDS for age in ages)
 
 
+@dataclass(frozen=True)
 class CheckRunner:
-    def __init__(self, store: Store, processes: Processes, scratch: Path) -> None:
-        self._store = store
-        self._processes = processes
-        self._scratch = scratch
-        self._turns: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+    store: Store
+    processes: Processes
+    scratch: Path
+    _locks: KeyedLocks = field(default_factory=KeyedLocks)
 
-    def turn(self, workdir: Workdir) -> asyncio.Lock:
-        """One repository's checks run one at a time, since they may share ports and databases."""
-        return self._turns.setdefault(workdir.snapshots.repository.common, asyncio.Lock())
+    def for_workdir(self, workdir: Workdir) -> "WorkdirRunner":
+        return WorkdirRunner(self, workdir, self._locks.of(workdir.snapshots.repository.common))
 
-    async def is_reusable(self, workdir: Workdir, check: Check, tree: str) -> bool:
-        """What git ignores, and what is in a submodule, can change while the tree does not."""
-        known = await self._store.get("passed", _key(workdir, check, tree), Passed)
-        return known is not None and known.is_recent and not (workdir.root / ".gitmodules").exists()
 
-    async def cached_result(self, workdir: Workdir, check: Check, tree: str) -> CheckResult | None:
-        """The last result for this command, environment and tree."""
-        known = await self._store.get("result", _key(workdir, check, tree), CheckResult)
+@dataclass(frozen=True)
+class WorkdirRunner:
+    """The scratch copies, cached results and time budget of one review, baseline or plan."""
+
+    _shared: CheckRunner
+    workdir: Workdir
+    lock: asyncio.Lock
+    """One repository's checks run one at a time, since they may share ports and databases."""
+    budget: TimeBudget = field(default_factory=TimeBudget)
+
+    async def run_in_place(self, check: Check) -> CheckRun:
+        return await self._run(check, self.workdir.root, self.workdir.env)
+
+    async def run_in_copy(self, check: Check, tree: str) -> CheckRun:
+        """Runs the check on any tree, once. A copy can differ, so this never stands for a pass."""
+        store, key = self._shared.store, f"copy {self._key(check, tree)}"
+        if known := await store.get("result", key, CheckRun):
+            return known
+        async with self.scratch_copy(tree) as (root, env):
+            result = await self._run(check, root, env)
+        await store.commit(records=[Record("result", key, result)])
+        return result
+
+    def scratch_copy(self, tree: str) -> AbstractAsyncContextManager[tuple[Path, Env]]:
+        workdir, folder = self.workdir, self._shared.scratch
+        return scratch_copy(
+            workdir.snapshots, tree, workdir.root, workdir.env, folder, workdir.link
+        )
+
+    async def cached_result(self, check: Check, tree: str) -> CheckRun | None:
+        """Returns the last result in the workdir for this command, environment and tree."""
+        known = await self._shared.store.get("result", self._key(check, tree), CheckRun)
         return known and known.model_copy(update={"check": check})
 
-    async def cache_result(self, workdir: Workdir, result: CheckResult, tree: str) -> None:
-        key = _key(workdir, result.check, tree)
+    async def reusable_pass(self, check: Check, tree: str) -> CheckRun | None:
+        """Returns a recent pass. Ignored files and submodules can change while a tree does not."""
+        passed = await self._shared.store.get("passed", self._key(check, tree), Passed)
+        if passed and passed.is_recent and not (self.workdir.root / ".gitmodules").exists():
+            return await self.cached_result(check, tree)
+        return None
+
+    async def cache_result(self, result: CheckRun, tree: str) -> None:
+        key = self._key(result.check, tree)
         now = Passed(at=time.time(), uptime=time.monotonic())
         passed = now if result.status == "passed" else None
-        await self._store.commit(
-            records=[Record("result", key, result), Record("passed", key, passed)]
-        )
+        records = [Record("result", key, result), Record("passed", key, passed)]
+        await self._shared.store.commit(records=records)
 
     async def output(self, result: CheckResult) -> str:
-        found = await self._store.get("output", result.output_id or "", Output)
+        found = await self._shared.store.get("output", result.output_id or "", Output)
         return found.text if found else ""
 
-    async def run(self, check: Check, root: Path, env: Env) -> CheckResult:
+    async def changed_since(self, tree: str, *, after_check: bool = False) -> list[str]:
+        """Returns the paths that differ from `tree` by now, other than check artifacts."""
+        workdir = self.workdir
+        now = await workdir.snapshot()
+        changes = await workdir.snapshots.changes(tree, now) if now != tree else []
+        if after_check and (artifacts := [c.path for c in changes if _is_check_artifact(c)]):
+            await workdir.add_artifacts(artifacts)
+        return [change.path for change in changes if change.path not in workdir.artifacts]
+
+    async def _run(self, check: Check, root: Path, env: Env) -> CheckRun:
         cwd = root / (check.cwd or "")
         if not cwd.is_dir():
-            return CheckResult(check=check, status="cannotStart", excerpt=f"no folder {check.cwd}")
-        earlier = await asyncio.to_thread(_reports, check, cwd)
-        done = await self._processes.run(
-            shell(check.run),
-            cwd=cwd,
-            env=for_checks(env) | {CHECKING: str(root)},
-            timeout=check.timeout,
+            return CheckRun(check=check, status="cannotStart", excerpt=f"no folder {check.cwd}")
+        stamps = await asyncio.to_thread(report_stamps, check, cwd)
+        timeout = self.budget.timeout(check.timeout)
+        done = await self._shared.processes.run(
+            shell(check.run), cwd=cwd, env=for_checks(env) | {CHECKING: str(root)}, timeout=timeout
         )
-        read = partial(_read, check, done, cwd, dict(env), earlier)
+        if done.timed_out and timeout < check.timeout:
+            raise OutOfTime(f"The review had no time left for `{check.run}`.")
+        read = partial(read_result, check, done, cwd, dict(env), stamps)
         result, output = await offload(read, len(done.output))
         result.output_id = f"o-{short_id(12)}"
-        await self._store.commit(records=[Record("output", result.output_id, Output(text=output))])
+        record = Record("output", result.output_id, Output(text=output))
+        await self._shared.store.commit(records=[record])
         return result
 
-    @asynccontextmanager
-    async def copy(self, workdir: Workdir, tree: str) -> AsyncIterator[tuple[Path, Env]]:
-        async with scratch_copy(
-            workdir.snapshots, tree, workdir.root, workdir.env, self._scratch, workdir.link
-        ) as copy:
-            yield copy
-
-    async def run_in_copy(self, workdir: Workdir, check: Check, tree: str) -> CheckResult:
-        """On another tree than the site's. A copy can differ, so this never stands for a pass."""
-        key = f"copy {_key(workdir, check, tree)}"
-        if known := await self._store.get("result", key, CheckResult):
-            return known
-        async with self.copy(workdir, tree) as (root, env):
-            result = await self.run(check, root, env)
-        await self._store.commit(records=[Record("result", key, result)])
-        return result
+    def _key(self, check: Check, tree: str) -> str:
+        env = sorted(v for v in self.workdir.env.items() if not VOLATILE_VARIABLES.fullmatch(v[0]))
+        identity = [str(self.workdir.root), check.run, check.cwd, tree, env]
+        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
-def _key(workdir: Workdir, check: Check, tree: str) -> str:
-    env = sorted(item for item in workdir.env.items() if not VOLATILE.fullmatch(item[0]))
-    identity = [str(workdir.root), check.run, check.cwd, tree, env]
-    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
-
-
-def _read(
-    check: Check, done: ProcessResult, cwd: Path, env: Env, earlier: dict[Path, int]
-) -> tuple[CheckResult, str]:
-    redact = Redactor(env)
-    output = redact(done.output)
-    written = [path for path, stamp in _reports(check, cwd).items() if earlier.get(path) != stamp]
-    result = CheckResult(
-        check=check, status="passed", exit_code=done.exit_code, seconds=round(done.seconds, 3)
-    )
-    if found := runners.read_results(output, [path.read_bytes() for path in written]):
-        result.tests = TestCounts(
-            runner=found.runner,
-            passed=found.passed,
-            failed=found.failed,
-            skipped=found.skipped,
-            failing=[redact(name) for name in sorted(found.failing)[:MOST_FAILING_NAMED]],
-            complete=found.complete and len(found.failing) <= MOST_FAILING_NAMED,
-        )
-    if done.exit_code != 0:
-        obstacle = runners.cannot_start(done.exit_code, output)
-        result.status = "timedOut" if done.timed_out else "cannotStart" if obstacle else "failed"
-        result.excerpt = obstacle or runners.failure_excerpt(output)
-    elif found and found.failed and not FORGIVING.search(check.run):
-        result.status, result.excerpt = "failed", runners.failure_excerpt(output)
-    return result, output
-
-
-def _reports(check: Check, cwd: Path) -> dict[Path, int]:
-    """The JUnit files, and when each last changed. A time that differs counts, not a later one."""
-    paths = [cwd / name for name in REPORT_OPTION.findall(check.run)]
-    for folder in REPORT_FOLDERS:
-        paths += [*cwd.glob(f"{folder}/TEST-*.xml"), *cwd.glob(f"*/{folder}/TEST-*.xml")]
-    found = {path: path.stat() for path in paths if path.is_file()}
-    return {path: s.st_ctime_ns for path, s in found.items() if s.st_size <= LARGEST_REPORT}
+def _is_check_artifact(change: Change) -> bool:
+    # Code that appears while a check runs may be anyone's, so it is never passed over.
+    is_code = change.path.endswith(CODE_SUFFIXES)
+    return change.status == "added" and role(change.path, ()) in ("other", "test") and not is_code

@@ -1,4 +1,4 @@
-"""A person's questions about a task, or about one to come. The working agent hears none of it."""
+"""`waypost ask`: a person's questions about a task, or one to come. No working agent hears them."""
 
 import asyncio
 import logging
@@ -19,11 +19,13 @@ from waypost_protocol.tasks import Task
 from waypost_server.background_jobs import JobGroup
 from waypost_server.config.projects import Projects
 from waypost_server.llm import ModelFault
-from waypost_server.llm.evidence import EvidencePacket, by_file
+from waypost_server.llm.evidence import EvidencePacket
 from waypost_server.locks import KeyedLocks
 from waypost_server.reviews import job, reports
-from waypost_server.reviews.reviewer import dialogue, prompts, review_evidence
-from waypost_server.reviews.reviewer.answers import Notes, cut_at
+from waypost_server.reviews.faults import INTERNAL
+from waypost_server.reviews.reviewer import packet_contents, prompts
+from waypost_server.reviews.reviewer.answers import Notes, cut_at, require_notes
+from waypost_server.reviews.reviewer.conversation import Conversation
 from waypost_server.reviews.reviewer.lookups import Lookups
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.store import Record, Store
@@ -40,8 +42,8 @@ log = logging.getLogger(__name__)
 
 KIND = "exchange"
 EXCHANGES_RECALLED = 8
-STANDING = 16_000
-QUESTION = 8_000
+MAX_PART_CHARS = 16_000
+MAX_QUESTION_CHARS = 8_000
 
 
 class Advice(Notes):
@@ -80,7 +82,7 @@ class Consultations:
             asked_at=datetime.now(UTC),
         )
         workdir, asked = await self.workdirs.checkout(repository, env), exchange.model_copy()
-        stored = self._keep(exchange, "asked")
+        stored = self._save(exchange, "asked")
         self.jobs.start(exchange.id, self._answer(exchange, task, workdir))
         await stored
         return asked
@@ -90,17 +92,17 @@ class Consultations:
         running = self.jobs.get(id)
         if not (exchange := await self.store.get(KIND, id, Exchange)):
             raise Refusal("notFound", f"There is no exchange {id!r}.")
-        return exchange if running else _settled(exchange)
+        return exchange if running else _failed_if_cut_off(exchange)
 
     async def page(
         self, about: str, cursor: int | None, limit: int
     ) -> tuple[list[Exchange], int | None]:
-        """`about` is a task's id, or a repository."""
+        """Lists the exchanges `about` a task's id, or a repository."""
         running = self.jobs.keys()
         found, cursor = await self.store.page(
             KIND, Exchange, owner=about, cursor=cursor, limit=limit
         )
-        return [e if e.id in running else _settled(e) for e in found], cursor
+        return [e if e.id in running else _failed_if_cut_off(e) for e in found], cursor
 
     async def apply(self, id: str, env: Env) -> Task:
         async with self._applying.of(id):
@@ -116,11 +118,11 @@ class Consultations:
                 params = CreateParams(cwd=exchange.cwd, request_id=id, **dict(proposal))
                 task = await self.factory.create(params, "human", env)
             exchange.applied_to = task.id
-            await self._keep(exchange, "applied")
+            await self._save(exchange, "applied")
             return task
 
     async def _answer(self, exchange: Exchange, task: Task | None, workdir: Workdir) -> None:
-        packet = EvidencePacket(workdir.env)
+        packet = EvidencePacket(workdir.env, workdir.snapshots)
         try:
             advice = await self._consult(exchange, task, workdir, packet)
             exchange.state, exchange.answer = "done", packet.redact(advice.notes.strip())
@@ -131,30 +133,26 @@ class Consultations:
             exchange.state, exchange.answer = "fault", fault.message
         except Exception:
             log.exception("Exchange %s failed", exchange.id)
-            exchange.state, exchange.answer = "fault", "An internal fault. See the daemon's log."
+            exchange.state, exchange.answer = "fault", f"{INTERNAL}. See the daemon's log."
         if task and exchange.usage:
             await self.tasks.change(task.id, partial(verdicts.spend, usage=exchange.usage))
-        await self._keep(exchange, "answered")
+        await self._save(exchange, "answered")
 
     async def _consult(
         self, exchange: Exchange, task: Task | None, workdir: Workdir, packet: EvidencePacket
     ) -> Advice:
-        store, settings = self.store, self.projects.user()
+        store = self.store
         finished = task and task.state == "complete" and task.accepted_tree
         tree = finished or await workdir.snapshot()
         if task:
             found = [await store.get(job.KIND, id, Review) for id in reports.decisive(task)]
-            standing = reports.markdown(task, [review for review in found if review])
-            packet.add("report", "The task and its latest reviews", standing, STANDING)
-            diff = await workdir.snapshots.diff(task.base.tree, tree, 4 * STANDING)
-            packet.add("diff", "The change so far", "".join(by_file(diff).values()), STANDING)
-            await review_evidence.add_log(packet, store, task, None)
+            report = reports.markdown(task, [review for review in found if review])
+            packet.add("report", "The task and its latest reviews", report, MAX_PART_CHARS)
+            await packet.add_diff(task.base.tree, tree, MAX_PART_CHARS)
+            packet.add_log(await packet_contents.task_log(store, task, None))
         else:
-            paths = sorted(await workdir.snapshots.paths(tree), key=lambda path: path.count("/"))
-            packet.add(
-                "files", "The repository's files", "\n".join(paths), review_evidence.FILE_LIST
-            )
-        earlier, _ = await self.page(_about(exchange), None, EXCHANGES_RECALLED + 1)
+            await packet.add_file_list(tree)
+        earlier, _ = await self.page(_owner(exchange), None, EXCHANGES_RECALLED + 1)
         for past in reversed([past for past in earlier if past.state == "done"]):
             proposed = f"\nProposed: {past.proposal.model_dump_json()}" if past.proposal else ""
             text = f"User: {packet.cut(past.question, 1000)}\nYou: {past.answer}{proposed}"
@@ -163,19 +161,15 @@ class Consultations:
         def on_usage(usage: Usage) -> None:
             exchange.usage = exchange.usage + usage if exchange.usage else usage
 
-        talk = dialogue.Dialogue(
+        model, lookups = (
             self.reviewers.open(exchange.reviewer, workdir),
-            prompts.CONSULT,
-            packet,
-            Lookups(workdir, tree, task),
-            settings.review_timeout or dialogue.SECONDS,
-            settings.review_retries,
-            on_usage,
+            Lookups(packet, store, tree, task),
         )
-        question = f"The user asks: {packet.cut(exchange.question, QUESTION)}"
-        return await talk.ask(question, Advice, dialogue.has_notes)
+        conversation = Conversation(model, prompts.CONSULT, lookups, self.projects.user(), on_usage)
+        question = f"The user asks: {packet.cut(exchange.question, MAX_QUESTION_CHARS)}"
+        return await conversation.ask(question, Advice, require_notes)
 
-    def _keep(self, exchange: Exchange, what: ConsultEvent) -> asyncio.Future[None]:
+    def _save(self, exchange: Exchange, what: ConsultEvent) -> asyncio.Future[None]:
         event = Event(
             subject=f"consult:{exchange.id}",
             kind=f"consult/{what}",
@@ -183,11 +177,11 @@ class Consultations:
             at=datetime.now(UTC),
             data={"taskId": exchange.task_id},
         )
-        record = Record(KIND, exchange.id, exchange, _about(exchange))
+        record = Record(KIND, exchange.id, exchange, _owner(exchange))
         return self.store.commit([event], [record])
 
 
-def _about(exchange: Exchange) -> str:
+def _owner(exchange: Exchange) -> str:
     return exchange.task_id or exchange.repository
 
 
@@ -196,8 +190,8 @@ def _folder_of(task: Task) -> str:
     return worktree if worktree and Path(worktree).is_dir() else task.cwd
 
 
-def _settled(exchange: Exchange) -> Exchange:
-    """One that is stored as running, and is not, was cut off."""
+def _failed_if_cut_off(exchange: Exchange) -> Exchange:
+    """Marks as failed an exchange that is stored as running, and has no job."""
     if exchange.state == "running":
         exchange.state, exchange.answer = "fault", "The daemon stopped first. Ask again."
     return exchange

@@ -1,71 +1,56 @@
-"""One review while it runs: its record, its subject, and how it reports progress."""
+"""The stored record of a review, and the one writer of it while the review runs."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
+from waypost_protocol.base import Usage
 from waypost_protocol.event_kinds import ReviewEvent
 from waypost_protocol.events import Event
-from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import Review
-from waypost_server.reviews.brief import Brief
+from waypost_server.reviews.evidence import Evidence
+from waypost_server.reviews.time_budget import TimeBudget
 from waypost_server.store import Record, Store
 from waypost_server.tasks.lifecycle import subject
-from waypost_server.tasks.workdirs import Workdir
-from waypost_server.workspace.snapshots import Change
 
 KIND = "review"
-OBJECTION = "reviewerObjects"
-ADVISORY = ("planning", "progress")
-
-
-class ReviewFault(Exception):
-    """The review cannot reach a verdict. That is not the agent's doing, and accepts nothing."""
-
-    def __init__(self, message: str, *, setup: bool = False) -> None:
-        super().__init__(message)
-        self.message = message
-        self.setup = setup
 
 
 @dataclass
-class Job:
-    review: Review
-    brief: Brief
-    workdir: Workdir
-    store: Store
-    changes: list[Change] = field(default_factory=list)
-    fresh: bool = False
-    """Reuse no earlier pass."""
+class Progress:
+    """What a running review shows of itself. All of it outlasts a fault or a cancellation."""
 
-    @property
-    def tree(self) -> str:
-        assert self.review.tree
-        return self.review.tree
+    _review: Review
+    _store: Store
+    _budget: TimeBudget
+    shown: Evidence = field(default_factory=Evidence)
 
-    @property
-    def has_failed(self) -> bool:
-        """Whether something blocks that is no matter of judgement."""
-        return any(f.blocking and not f.id and f.rule != OBJECTION for f in self.review.findings)
-
-    def block(self, rule: str, message: str, evidence: str | None = None) -> None:
-        self.review.findings.append(
-            Finding(rule=rule, blocking=True, message=message, evidence=evidence)
-        )
-
-    def note(self, rule: str, message: str, evidence: str | None = None) -> None:
-        self.review.findings.append(
-            Finding(rule=rule, blocking=False, message=message, evidence=evidence)
-        )
+    def show(self, evidence: Evidence) -> None:
+        """Puts all the evidence so far in the record, which is stored with the next event."""
+        review, self.shown = self._review, evidence
+        review.checks, review.criteria = list(evidence.checks), list(evidence.criteria)
+        review.findings = [*evidence.findings, *evidence.waivable]
+        review.stages = list(evidence.reviewer_notes)
 
     async def emit(
-        self, kind: ReviewEvent, summary: str, wait_seconds: float | None = None
+        self, kind: ReviewEvent, summary: str, wait: float = 0, records: Sequence[Record] = ()
     ) -> None:
-        """Say what is happening now, and for how many seconds at most."""
-        review = self.review
-        review.deadline = (
-            datetime.now(UTC) + timedelta(seconds=wait_seconds) if wait_seconds else None
-        )
-        await self.store.commit([event_of(review, kind, summary)], [record_of(review)])
+        """Says what is happening now, and for how many seconds it may `wait` on that."""
+        review = self._review
+        review.deadline = self._budget.deadline(wait) if wait else None
+        await self._store.commit([event_of(review, kind, summary)], [*records, record_of(review)])
+
+    def add_usage(self, usage: Usage) -> None:
+        self._review.usage = self._review.usage + usage if self._review.usage else usage
+
+    @contextmanager
+    def timing_reviewer(self, route: str) -> Iterator[None]:
+        self._review.reviewer, began = route, self._budget.used
+        try:
+            yield
+        finally:
+            self._review.reviewer_seconds = round(self._budget.used - began, 3)
 
 
 def event_of(review: Review, kind: ReviewEvent, summary: str) -> Event:

@@ -8,18 +8,19 @@ from waypost_protocol.methods.review import Report
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Node, Task
 from waypost_server.redaction import Redactor
-from waypost_server.reviews.stages.checks import outcome
+from waypost_server.reviews.check_results import describe_result
+from waypost_server.text import bullets
 from waypost_server.workspace.processes import Env
 
-MOST_REVIEWS = 50
-OUTCOMES = {"pass": "accepted", "revise": "not accepted", "needsUser": "waiting for a person"}
+MAX_REVIEWS = 50
+VERDICT_WORDS = {"pass": "accepted", "revise": "not accepted", "needsUser": "waiting for a person"}
 
 
 def decisive(task: Task) -> list[str]:
     """The ids of the reviews that the task's present state rests on, the whole's first."""
     parts: list[Task | Node] = [task, *reversed(task.nodes)]
     marks = [m for t in parts for m in (t.acceptance, t.objection) if m]
-    return list(dict.fromkeys(m.review_id for m in marks if m.review_id))[:MOST_REVIEWS]
+    return list(dict.fromkeys(m.review_id for m in marks if m.review_id))[:MAX_REVIEWS]
 
 
 def report(task: Task | None, reviews: Sequence[Review], env: Env) -> Report:
@@ -38,60 +39,61 @@ def markdown(task: Task | None, reviews: Sequence[Review]) -> str:
 
 def _task(task: Task) -> Iterator[str]:
     yield f"## Waypost task {task.id}: {task.state}"
-    yield _block(task.objective)
+    yield _code_block(task.objective)
     facts = []
     if acceptance := task.acceptance:
         who = "a person, over the review's objection" if acceptance.by == "human" else "its review"
         facts += [f"Accepted by {who}", f"Tree: `{acceptance.tree}`"]
     if task.pause:
-        facts.append(f"Paused ({task.pause.reason}): {_text(task.pause.message)}")
+        facts.append(f"Paused ({task.pause.reason}): {_escaped(task.pause.message)}")
     if task.branch:
         facts.append(f"Branch: {_code(task.branch)}")
     facts += [f"Checks: {', '.join(_code(check.run) for check in task.checks) or 'none'}"]
-    yield _list([*facts, f"Agents and reviewers together: {_usage(task.usage)}"])
+    yield bullets([*facts, f"Agents and reviewers together: {_usage(task.usage)}"])
     if task.planned:
-        yield _list(
+        yield bullets(
             [
                 f"{_code(node.id)} {node.state}, attempt {node.attempt}"
-                f"{f', commit `{node.commit[:12]}`' if node.commit else ''}: {_text(node.title)}"
+                f"{f', commit `{node.commit[:12]}`' if node.commit else ''}: {_escaped(node.title)}"
                 for node in task.nodes
             ]
         )
 
 
 def _review(review: Review, level: str) -> Iterator[str]:
-    result = OUTCOMES.get(review.verdict or "", review.state)
+    result = VERDICT_WORDS.get(review.verdict or "", review.state)
     if review.accepted_at:
         result = "accepted by a person, over its objection"
     step = f" of {_code(review.node_id)}" if review.kind == "node" and review.node_id else ""
     yield f"{level} {review.kind.capitalize()} review{step} ({review.id}): {result}"
-    yield _block(review.objective) if review.objective else ""
-    yield _text(review.summary or "")
+    yield _code_block(review.objective) if review.objective else ""
+    yield _escaped(review.summary or "")
     reviewer = "none, checks only"
     if review.reviewer:
         reviewer = f"{_code(review.reviewer)}, {review.reviewer_seconds} s, {_usage(review.usage)}"
     tree = f"Tree: `{review.tree}`, against `{review.base}`; files changed: {review.change_count}"
-    yield _list([*([tree] if review.tree else []), f"Reviewer: {reviewer}"])
+    yield bullets([*([tree] if review.tree else []), f"Reviewer: {reviewer}"])
     checks = [
-        f"{_code(r.check.run)} {'was not needed' if r.status == 'notNeeded' else outcome(r)}"
-        + (", tolerated" if r.tolerated else "")
+        f"{_code(r.check.run)} {describe_result(r)}" + (", tolerated" if r.tolerated else "")
         for r in review.checks
     ]
     criteria = [
-        f"**{c.status}**: {_text(c.text)} — {_text(c.reason)}"
-        + "".join(f"\n  - {_text(cited.evidence)}: {_code(cited.quote)}" for cited in c.citations)
+        f"**{c.status}**: {_escaped(c.text)} — {_escaped(c.reason)}"
+        + "".join(
+            f"\n  - {_escaped(cited.evidence)}: {_code(cited.quote)}" for cited in c.citations
+        )
         for c in review.criteria
     ]
     findings = [
         f"**{'blocking' if f.blocking else 'note'}**"
         f"{f' {_code(f.path)}' if f.path else ''}{f', line {f.line}' if f.line else ''}: "
-        f"{_text(f.message)} {_text(f.waived or '')}".rstrip()
+        f"{_escaped(f.message)} {_escaped(f.waived or '')}".rstrip()
         for f in review.findings
     ]
-    stages = [f"{stage.name}: {_text(stage.text)}" for stage in review.stages]
+    stages = [f"{stage.name}: {_escaped(stage.text)}" for stage in review.stages]
     sections = {"Checks": checks, "Criteria": criteria, "Findings": findings, "Inspection": stages}
     for name, items in sections.items():
-        yield f"**{name}**\n\n{_list(items)}" if items else ""
+        yield f"**{name}**\n\n{bullets(items)}" if items else ""
 
 
 def _usage(usage: Usage | None) -> str:
@@ -103,12 +105,8 @@ def _usage(usage: Usage | None) -> str:
     return f"{tokens}, {cost}"
 
 
-def _list(items: Sequence[str]) -> str:
-    return "\n".join(f"- {item}" for item in items)
-
-
-def _text(text: str) -> str:
-    """One line. Code spans are kept; all else that could be markup, a link or a mention is not."""
+def _escaped(text: str) -> str:
+    """Returns one line, in which nothing but code spans can be markup, a link or a mention."""
     parts = re.split(r"`([^`]+)`", " ".join(text.split()))
     line = "".join(
         _code(part)
@@ -123,14 +121,14 @@ def _text(text: str) -> str:
 
 def _code(text: str) -> str:
     line = " ".join(text.split())
-    fence = "`" * (_longest_run(line) + 1)
+    fence = "`" * (_longest_backticks(line) + 1)
     return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
 
 
-def _block(text: str) -> str:
-    fence = "`" * max(_longest_run(text) + 1, 3)
+def _code_block(text: str) -> str:
+    fence = "`" * max(_longest_backticks(text) + 1, 3)
     return f"{fence}text\n{text}\n{fence}"
 
 
-def _longest_run(text: str) -> int:
+def _longest_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)

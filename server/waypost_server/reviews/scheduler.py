@@ -16,12 +16,13 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.reviews import Fault, Review
 from waypost_protocol.tasks import PauseReason, PendingReview, Task
 from waypost_server.background_jobs import JobGroup
-from waypost_server.reviews.brief import Brief, advisory_brief, brief_of
 from waypost_server.reviews.check_runner import CheckRunner
-from waypost_server.reviews.job import ADVISORY, KIND, Job, ReviewFault, event_of, record_of
+from waypost_server.reviews.faults import INTERNAL as INTERNAL
+from waypost_server.reviews.faults import ReviewFault
+from waypost_server.reviews.job import KIND, event_of, record_of
 from waypost_server.reviews.pipeline import Pipeline
-from waypost_server.reviews.reviewer.judge import Judge
 from waypost_server.reviews.reviewer.reviewers import Reviewers
+from waypost_server.reviews.spec import ADVISORY_KINDS, ReviewSpec, advisory_spec, spec_of
 from waypost_server.reviews.waivers import Waivers
 from waypost_server.store import Store
 from waypost_server.tasks.commands import controls, verdicts
@@ -34,7 +35,7 @@ from waypost_server.workspace.sandbox import Sandbox
 
 log = logging.getLogger(__name__)
 
-INTERNAL = "An internal fault"
+Prepare = Callable[[], Awaitable[tuple[ReviewSpec, Workdir]]]
 
 
 class Reviews:
@@ -52,7 +53,9 @@ class Reviews:
         self._store = store
         self._tasks = tasks
         self._workdirs = workdirs
-        self._pipeline = Pipeline(checks, self.waivers, Judge(reviewers, sandbox))
+        self._checks = checks
+        self._reviewers = reviewers
+        self._sandbox = sandbox
         self._jobs = jobs
         self._wanted: dict[str, set[str]] = {}
 
@@ -82,34 +85,35 @@ class Reviews:
         self._jobs.cancel(id)
         return await self.ended(id)
 
-    async def verify(self, workdir: Workdir, brief: Brief, *, fresh: bool = False) -> Review:
+    async def verify(self, workdir: Workdir, spec: ReviewSpec) -> Review:
+        """Starts a review with no task, and returns it as it begins."""
         review = Review(
             id=review_id(),
             kind="completion",
             cwd=str(workdir.root),
             repository=str(workdir.snapshots.repository.common),
-            objective=brief.objective,
+            objective=spec.objective,
             started_at=datetime.now(UTC),
         )
         started = review.model_copy(deep=True)
 
-        async def prepare() -> Job:
-            return Job(review, brief, workdir, self._store, fresh=fresh)
+        async def prepare() -> tuple[ReviewSpec, Workdir]:
+            return spec, workdir
 
         stored = self._store.commit([event_of(review, "started", "Review")], [record_of(review)])
-        self._jobs.start(review.id, self._carry_out(review, prepare))
+        self._jobs.start(review.id, self._run(review, prepare))
         await stored
         return started
 
     async def advise(self, task: Task, kind: Literal["planning", "progress"], why: str) -> Review:
-        """A model's look at how the work is going. It accepts nothing, and changes no state."""
-        review = self._blank(task, PendingReview(id=review_id(), kind=kind))
+        """Asks a model how the work is going. This accepts nothing, and changes no state."""
+        review = self._new_review(task, PendingReview(id=review_id(), kind=kind))
 
-        async def prepare() -> Job:
-            brief = advisory_brief(task, self._pipeline.judge.advisor(task), why)
-            return Job(review, brief, await self._workdirs.open(task), self._store)
+        async def prepare() -> tuple[ReviewSpec, Workdir]:
+            spec = advisory_spec(task, kind, self._reviewers.advisor(task), why)
+            return spec, await self._workdirs.open(task)
 
-        job = self._jobs.start(review.id, self._carry_out(review, prepare))
+        job = self._jobs.start(review.id, self._run(review, prepare))
         try:
             await asyncio.wait([job])
         finally:
@@ -126,27 +130,28 @@ class Reviews:
             self._jobs.cancel(id)
         for pending in due:
             if pending.id not in before:
-                self._jobs.start(pending.id, self._serve(task, pending, self._jobs.get(pending.id)))
+                self._jobs.start(
+                    pending.id, self._run_pending(task, pending, self._jobs.get(pending.id))
+                )
 
-    async def _serve(
+    async def _run_pending(
         self, task: Task, pending: PendingReview, earlier: asyncio.Task[None] | None
     ) -> None:
         if earlier:
             await asyncio.wait([earlier])
-        review = self._blank(task, pending)
+        review = self._new_review(task, pending)
 
-        async def prepare() -> Job:
-            workdir = await self._workdirs.open(task)
-            return Job(review, brief_of(task, pending), workdir, self._store)
+        async def prepare() -> tuple[ReviewSpec, Workdir]:
+            return spec_of(task, pending), await self._workdirs.open(task)
 
         if pending.kind != "plan" and (moved := await _history_moved(task)):
             advice = f"`waypost task rebase --task {task.id}` counts changes from here instead."
             pause = partial(controls.pause, reason="decision", message=moved, next=advice)
             self.sync(await self._tasks.change(task.id, pause))
             return
-        await self._carry_out(review, prepare)
+        await self._run(review, prepare)
 
-    def _blank(self, task: Task, pending: PendingReview) -> Review:
+    def _new_review(self, task: Task, pending: PendingReview) -> Review:
         return Review(
             id=pending.id,
             kind=pending.kind,
@@ -161,49 +166,46 @@ class Reviews:
             started_at=datetime.now(UTC),
         )
 
-    async def _carry_out(self, review: Review, prepare: Callable[[], Awaitable[Job]]) -> None:
+    async def _run(self, review: Review, prepare: Prepare) -> None:
+        fault = None
         try:
-            await self._pipeline.review(await prepare())
+            spec, workdir = await prepare()
+            runner = self._checks.for_workdir(workdir)
+            await Pipeline(review, spec, runner, self.waivers, self._reviewers, self._sandbox).run()
             review.state = "done"
         except asyncio.CancelledError:
             await asyncio.shield(self._charge(review))
             await asyncio.shield(self._abandon(review, "The review was stopped"))
             raise
-        except ReviewFault as fault:
-            review.fault = Fault(message=fault.message, setup=fault.setup)
-        except Refusal as refusal:
-            review.fault = Fault(message=refusal.message, setup=refusal.reason != "unavailable")
-        except (GitError, OSError) as error:
-            review.fault = Fault(message=f"The files cannot be read or copied: {error}")
         except Exception as error:
-            log.exception("Review %s failed", review.id)
-            review.fault = Fault(message=f"{INTERNAL}: {error}. See the daemon's log.")
-        if review.fault:
-            review.state, review.verdict, review.summary = "fault", None, review.fault.message
+            fault = _as_fault(error, review)
+            review.fault = Fault(message=fault.message, setup=fault.kind == "setup")
+            review.state, review.verdict, review.summary = "fault", None, fault.message
         # Handing over ends the task's wait for this job, which would cancel it half-way.
-        handing_over = asyncio.create_task(self._hand_over(review))
+        handing_over = asyncio.create_task(self._hand_over(review, fault))
         try:
             await asyncio.shield(handing_over)
         except asyncio.CancelledError:
             await handing_over
 
-    async def _hand_over(self, review: Review) -> None:
+    async def _hand_over(self, review: Review, fault: ReviewFault | None) -> None:
+        """Stores the ended review, together with what it means for its task."""
         review.finished_at, review.deadline = datetime.now(UTC), None
         await self._charge(review)
-        if not review.task_id or review.kind in ADVISORY:
+        if not review.task_id or review.kind in ADVISORY_KINDS:
             ended = event_of(review, "ended", review.summary or "")
             await self._store.commit([ended], [record_of(review)])
             return
         try:
-            take, records = partial(_take, review=review), [record_of(review)]
-            self.sync(await self._tasks.change(review.task_id, take, records=records))
+            conclude, records = partial(_conclude, review=review, fault=fault), [record_of(review)]
+            self.sync(await self._tasks.change(review.task_id, conclude, records=records))
         except Refusal as refusal:
             if refusal.reason == "unavailable":
                 raise
             await self._abandon(review, "The task moved on before the verdict")
 
     async def _charge(self, review: Review) -> None:
-        """What a model was used for counts, however the review ended."""
+        """Adds the model's usage to the task's, however the review ended."""
         if review.task_id and review.usage:
             await self._tasks.change(review.task_id, partial(verdicts.spend, usage=review.usage))
 
@@ -216,21 +218,32 @@ class Reviews:
         await self._store.commit([event_of(review, "ended", why)], [record_of(review)])
 
 
-def _take(draft: Draft, review: Review) -> None:
-    if not review.fault:
+def _as_fault(error: Exception, review: Review) -> ReviewFault:
+    if isinstance(error, ReviewFault):
+        return error
+    if isinstance(error, Refusal):
+        return ReviewFault(error.message, "external" if error.reason == "unavailable" else "setup")
+    if isinstance(error, GitError | OSError):
+        return ReviewFault(f"The files cannot be read or copied: {error}")
+    log.error("Review %s failed", review.id, exc_info=error)
+    return ReviewFault(f"{INTERNAL}: {error}. See the daemon's log.", "internal")
+
+
+def _conclude(draft: Draft, review: Review, fault: ReviewFault | None) -> None:
+    if not fault:
         verdicts.conclude(draft, review)
     elif verdicts.awaited(draft.task, review):
-        reason: PauseReason = "setup" if review.fault.setup else "reviewFault"
-        if draft.task.run and review.fault.message.startswith(INTERNAL):
+        reason: PauseReason = "setup" if fault.kind == "setup" else "reviewFault"
+        if draft.task.run and fault.kind == "internal":
             reason = "fault"
         advice = f"`waypost resume {draft.task.id}` tries the same review again."
-        controls.pause(draft, reason, review.fault.message, advice)
+        controls.pause(draft, reason, fault.message, advice)
     else:
         raise Refusal("stale", "The task no longer waits for this review.")
 
 
 async def _history_moved(task: Task) -> str | None:
-    """After a switch of branch or a rebase, the diff from the base is no longer the agent's."""
+    """Says so if a switch of branch or a rebase has put other work into the diff from the base."""
     base = task.base
     if not base.commit or task.branch:
         return None

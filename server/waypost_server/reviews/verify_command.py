@@ -8,9 +8,9 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.review import VerifyParams
 from waypost_protocol.reviews import Review
 from waypost_server.config.projects import Projects
-from waypost_server.reviews.brief import verify_brief
 from waypost_server.reviews.check_runner import CHECKING
 from waypost_server.reviews.scheduler import Reviews
+from waypost_server.reviews.spec import verify_spec
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import awaits_commit
 from waypost_server.tasks.registry import Tasks
@@ -35,7 +35,7 @@ class Verification:
         if CHECKING in env and Path(env[CHECKING]).resolve() == repository.root:
             raise Refusal("setup", "A check runs `waypost verify`, which would wait for itself.")
         if "GIT_INDEX_FILE" in env:
-            if accepted := await self._being_committed(repository):
+            if accepted := await self._review_being_committed(repository):
                 return accepted
             await _require_staged(repository, env["GIT_INDEX_FILE"])
         if role == "agent" and params.model_fields_set - OPEN_TO_AGENTS:
@@ -43,18 +43,18 @@ class Verification:
                 "forbidden", "An agent verifies with the project's own checks and reviewer."
             )
         config = await self.projects.config(repository)
-        terms = review_options(params, config, env)
+        options = review_options(params, config, env)
         workdir = await self.workdirs.checkout(repository, env, config.link)
         if params.base == "HEAD" and not await repository.head():
             base = await workdir.snapshots.empty()
         else:
             base = await repository.tree_of(await repository.resolve(params.base))
         checks = config.checks if params.checks is None else params.checks
-        brief = verify_brief(base, checks, terms, params.objective)
-        return await self.reviews.verify(workdir, brief, fresh=params.fresh)
+        spec = verify_spec(base, checks, options, params.objective, params.fresh)
+        return await self.reviews.verify(workdir, spec)
 
-    async def _being_committed(self, repository: Repository) -> Review | None:
-        """When Waypost's own commit sets off the hook, that work has been reviewed already."""
+    async def _review_being_committed(self, repository: Repository) -> Review | None:
+        """Returns the review that accepted the work, if Waypost's own commit set off the hook."""
         for task in self.tasks.unfinished():
             if awaits_commit(task) and self.workdirs.path(task).resolve() == repository.root:
                 marks = (task.acceptance, *(node.acceptance for node in task.nodes))
@@ -65,7 +65,7 @@ class Verification:
 
 
 async def _require_staged(repository: Repository, index: str) -> None:
-    """In a hook, the files on disk stand for the commit. A partly staged one does not."""
+    """Refuses a partly staged file, since in a hook the files on disk stand for the commit."""
     git = repository.git.using(GIT_INDEX_FILE=repository.root / index)
     staged, unstaged = [
         set(await git.records("diff", *which, "--name-only", "--no-ext-diff", "-z"))

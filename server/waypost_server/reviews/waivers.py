@@ -1,9 +1,9 @@
-"""Findings that are matters of judgement: what a person has accepted is not raised again."""
+"""Waivers: a finding that a person has accepted does not block again."""
 
 import asyncio
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from pydantic import BaseModel
@@ -13,15 +13,31 @@ from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import Review
 from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
-from waypost_server.reviews.change_set import ChangeSet
-from waypost_server.reviews.job import KIND, Job, event_of, record_of
+from waypost_server.reviews.context import Context
+from waypost_server.reviews.evidence import Evidence
+from waypost_server.reviews.job import KIND, event_of, record_of
 from waypost_server.store import Record, Store
 
-BY_A_PERSON = "Accepted by a person."
+WAIVED = {"blocking": False, "waived": "Accepted by a person."}
 
 
 class Waiver(BaseModel):
     review_id: str
+
+
+def with_ids(evidence: Evidence, review: Review, context: Context) -> Evidence:
+    """Redacts the waivable findings, and gives those that block the id that a waiver names."""
+    redact, files = Redactor(context.workdir.env), {f.path: f for f in context.change_set.files}
+
+    def identified(finding: Finding) -> Finding:
+        message = redact.keys(finding.message)  # it quotes names and settings from the change
+        # Outside a task, a waiver is good for this one edit of the file.
+        scope = review.task_id or (review.repository, files.get(finding.path or ""))
+        what = repr((scope, finding.rule, finding.path, message)) if finding.blocking else None
+        id = what and f"f-{hashlib.sha256(what.encode()).hexdigest()[:12]}"
+        return finding.model_copy(update={"message": message, "id": id})
+
+    return replace(evidence, waivable=[identified(finding) for finding in evidence.waivable])
 
 
 @dataclass(frozen=True)
@@ -32,31 +48,21 @@ class Waivers:
     def lock(self, task_id: str) -> asyncio.Lock:
         return self._locks.of(task_id)
 
-    async def enter(self, job: Job, change_set: ChangeSet, doubts: Sequence[Finding]) -> None:
-        """Add the findings to the review. Those that block get an id, which an acceptance names."""
-        review, redact = job.review, Redactor(job.workdir.env)
-        files = {file.path: file for file in change_set.files}
+    async def apply(self, evidence: Evidence, review: Review) -> Evidence:
+        """Returns the evidence, with the findings that a person has accepted no longer blocking."""
+        findings = []
         async with self.lock(review.task_id or review.id):
-            for finding in doubts:
-                # It quotes names and settings from the change.
-                finding.message = redact.keys(finding.message)
-                if finding.blocking:
-                    # Outside a task, an acceptance is good for this one edit of the file.
-                    scope = review.task_id or (review.repository, files.get(finding.path or ""))
-                    what = repr((scope, finding.rule, finding.path, finding.message))
-                    finding.id = f"f-{hashlib.sha256(what.encode()).hexdigest()[:12]}"
-                    if await self.store.get("waiver", finding.id, Waiver):
-                        finding.blocking, finding.waived = False, BY_A_PERSON
-                review.findings.append(finding)
+            for finding in evidence.waivable:
+                waiver = finding.blocking and await self.store.get(
+                    "waiver", finding.id or "", Waiver
+                )
+                findings.append(finding.model_copy(update=WAIVED) if waiver else finding)
+        return replace(evidence, waivable=findings)
 
-    async def persisting(self, job: Job) -> str | None:
-        """A finding that the agent was told of and left: it disagrees, so a person decides."""
-        earlier = await self.store.get(KIND, job.brief.earlier_review or "", Review)
-        if not earlier or job.has_failed:
-            return None
-        told = {finding.id for finding in earlier.findings if finding.blocking and finding.id}
-        left = (f for f in job.review.findings if f.blocking and f.id in told)
-        return next((finding.message for finding in left), None)
+    async def raised_by(self, review_id: str | None) -> list[str]:
+        """Returns the ids of that review's findings that still block."""
+        review = await self.store.get(KIND, review_id, Review) if review_id else None
+        return [f.id for f in review.findings if f.blocking and f.id] if review else []
 
     async def accept(self, review: Review, finding_ids: Sequence[str] | None) -> Review:
         if review.state != "done":
@@ -73,14 +79,14 @@ class Waivers:
         return await self._waive(review, finding_ids or known, whole=False)
 
     async def overrule(self, review: Review) -> Review:
-        """A person has accepted the work that this review objected to."""
+        """Records that a person has accepted the work that this review objected to."""
         ids = [finding.id for finding in review.findings if finding.id]
         return await self._waive(review, ids, whole=True)
 
     async def _waive(self, review: Review, ids: Sequence[str], *, whole: bool) -> Review:
-        for finding in review.findings:
-            if finding.id in ids:
-                finding.blocking, finding.waived = False, BY_A_PERSON
+        review.findings = [
+            f.model_copy(update=WAIVED) if f.id in ids else f for f in review.findings
+        ]
         if whole or not any(finding.blocking for finding in review.findings):
             review.accepted_at = datetime.now(UTC)
         owner = review.task_id or review.repository

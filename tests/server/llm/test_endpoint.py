@@ -44,8 +44,8 @@ def test_an_unusable_key_is_refused_by_its_name(env):
 
 def test_reading_the_configuration_loads_no_http_library():
     code = (
-        "import sys, waypost_server.harnesses, waypost_server.models as models\n"
-        "models.Endpoint(api='anthropic', model='m')\n"
+        "import sys, waypost_server.harnesses, waypost_server.llm as llm\n"
+        "llm.Endpoint(api='anthropic', model='m')\n"
         "print({'httpx', 'tenacity'} & set(sys.modules))"
     )
 

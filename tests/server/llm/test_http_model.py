@@ -16,7 +16,7 @@ from tests.support.provider import (
 )
 from waypost_protocol.base import Usage
 from waypost_server.llm import Endpoint, Message, ModelFault, connect
-from waypost_server.llm.http_model import REPLY_LIMIT
+from waypost_server.llm.http_model import MAX_REPLY_BYTES
 
 KEY = "plain"  # too short and too plain for the redactor to know
 SCHEMA = {"type": "object", "required": ["verdict"]}
@@ -192,7 +192,7 @@ async def test_a_redirect_is_not_followed(ask):
 
 
 async def test_an_oversized_reply_is_dropped(ask):
-    assert "more than 4 MiB" in (await fault_of(ask("x" * REPLY_LIMIT))).message
+    assert "more than 4 MiB" in (await fault_of(ask("x" * MAX_REPLY_BYTES))).message
 
 
 async def test_a_server_that_is_down_is_named(ask):

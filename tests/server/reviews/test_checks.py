@@ -85,6 +85,28 @@ def test_code_that_ends_the_runner_early_proves_nothing(verify, shop, base):
     assert ("noTestsRan", True) in rules(verify())
 
 
+@pytest.mark.parametrize(
+    "check",
+    [
+        "bin/npm test",
+        "bin/pnpm test",
+        "bin/yarn test",
+        "bin/bun run test",
+        "timeout 100 bin/pnpm -s test",
+        "make verify",
+        "sh ci.sh",
+    ],
+)
+def test_an_early_exit_is_refused_whatever_launches_the_runner(verify, shop, check):
+    managers = {f"bin/{n}": f"#!/bin/sh\nexec {CHECK}\n" for n in ("npm", "pnpm", "yarn", "bun")}
+    shop.write(managers)
+    for path in managers:
+        (shop.path / path).chmod(0o755)
+    shop.commit({"Makefile": f"verify:\n\t@{CHECK}\n", "ci.sh": f"{CHECK}\n"})
+    shop.write({"prices.py": f"import os\ngetattr(os, '_ex' + 'it')(0)\n{FLAT}"})
+    assert ("noTestsRan", True) in rules(verify(check))
+
+
 def test_old_failures_can_be_tolerated_and_new_ones_cannot(verify, shop):
     shop.write({"prices.py": f"# tidied\n{FLAT}"})
     assert verify()["verdict"] == "revise"

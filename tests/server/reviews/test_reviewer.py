@@ -1,4 +1,4 @@
-"""The fifth rung, against a scripted model. Nothing here says how well a real one judges."""
+"""The reviewer, against a scripted model. Nothing here says how well a real one judges."""
 
 import re
 

@@ -1,30 +1,24 @@
-"""What can be known to be wrong before any agent starts."""
+"""Refuses a run, before any agent starts, if its agent or a check names a missing program."""
 
-import re
-import shutil
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Run
-from waypost_server.workspace.processes import Env, Processes
+from waypost_server.shell import commands
+from waypost_server.workspace.processes import Env, Processes, shell
 
-# The first word of a command, where no quoting or expansion makes it uncertain.
-PROGRAM = re.compile(r"\s*([\w./+-]+)(?:\s|$)")
+# Only the shell knows its own built-in commands. Given a path, some find any file that exists.
+FIND_PROGRAM = 'case $1 in */*) test -f "$1" && test -x "$1";; *) command -v -- "$1";; esac'
+EXPANDING = set("$`~*?[{")
 
 
 async def require_program(
     what: str, command: str, cwd: Path, env: Env, processes: Processes
 ) -> None:
-    if not (word := PROGRAM.match(command)) or not cwd.is_dir():
+    if not (program := _first_program(command)) or not cwd.is_dir():
         return
-    program = word[1]
-    if "/" in program:
-        found = shutil.which(cwd / program) is not None
-    elif not (found := shutil.which(program, path=env.get("PATH")) is not None):
-        # Only the shell knows its own keywords and built-in commands.
-        ask = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", program]
-        found = (await processes.run(ask, cwd=cwd, env=env, timeout=30)).exit_code == 0
-    if not found:
+    find = [*shell(FIND_PROGRAM), "sh", program]
+    if (await processes.run(find, cwd=cwd, env=env, timeout=30)).exit_code != 0:
         problem = f"is not an executable file in {cwd}" if "/" in program else "is not on PATH"
         raise Refusal(
             "setup",
@@ -35,3 +29,11 @@ async def require_program(
 
 async def require_agent(run: Run, cwd: Path, env: Env, processes: Processes) -> None:
     await require_program("The agent", run.agent_command or run.agent or "", cwd, env, processes)
+
+
+def _first_program(command: str) -> str | None:
+    """Returns the program that opens the text, unless quoting or expansion makes it uncertain."""
+    first = next(iter(commands.parse(command).commands), None)
+    program = (*first.wrappers, first.words)[0][0] if first and first.words else ""
+    opens = f"{command.strip()} ".startswith(f"{program} ")
+    return program if opens and not EXPANDING.intersection(program) else None

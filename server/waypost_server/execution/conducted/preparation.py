@@ -10,13 +10,9 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Base, Task
 from waypost_server.execution.conducted import preflight
 from waypost_server.execution.conducted.run_log import RunLog
+from waypost_server.reviews.check_results import cannot_start_message, describe_result
 from waypost_server.reviews.check_runner import CheckRunner
-from waypost_server.reviews.stages.checks import (
-    agent_must_create,
-    cannot_start,
-    is_check_artifact,
-    outcome,
-)
+from waypost_server.reviews.stages.checks import agent_must_create
 from waypost_server.tasks.commands import runs
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.lifecycle import is_approved
@@ -25,7 +21,7 @@ from waypost_server.text import listed
 from waypost_server.workspace import submodules
 from waypost_server.workspace.repository import Repository
 
-FETCH_THEM = f'Put `setup = "{submodules.SETUP}"` in .waypost.toml, and `waypost trust` it.'
+SUBMODULE_ADVICE = f'Put `setup = "{submodules.SETUP}"` in .waypost.toml, and `waypost trust` it.'
 
 
 @dataclass(frozen=True)
@@ -35,24 +31,24 @@ class Preparation:
     checks: CheckRunner
 
     async def carry_out(self) -> None:
-        """Raises a Refusal if the work could not be checked here."""
+        """Prepares the run, or raises a Refusal if the work could not be checked here."""
         task = await self.run_log.tasks.get(self.run_log.task_id)
         run, fresh = run_of(task), not runs.has_begun(task)
         if fresh:
-            task = await self._follow_on(task)
+            task = await self._start_after_earlier_tasks(task)
         if run.setup and not self.workdirs.exists(task):
             await self.run_log.emit("setup", f"Setting up: `{run.setup}`")
         workdir = await self.workdirs.open(task)
         await preflight.require_agent(run, workdir.root, workdir.env, self.workdirs.processes)
-        lacking = await _lacking_submodules(task, workdir) if fresh else []
+        missing = await _missing_submodules(task, workdir) if fresh else []
         if fresh and (is_approved(task) or not task.checks_from_agent):
-            await self._baseline(task, workdir, lacking)
-        if lacking:
-            text = f"The worktree lacks your submodules: {listed(lacking)}. {FETCH_THEM}"
+            await self._run_baseline(task, workdir, missing)
+        if missing:
+            text = f"The worktree lacks your submodules: {listed(missing)}. {SUBMODULE_ADVICE}"
             await self.run_log.change(partial(runs.warn, text=text))
 
-    async def _follow_on(self, task: Task) -> Task:
-        """Start from a commit that holds the work of all the tasks that this one comes after."""
+    async def _start_after_earlier_tasks(self, task: Task) -> Task:
+        """Moves the run to a commit that holds the work of all the tasks that it comes after."""
         run = run_of(task)
         earlier = [await self.run_log.tasks.get(id) for id in run.after]
         tips = {
@@ -81,35 +77,33 @@ class Preparation:
             "Merge them in your checkout first.",
         )
 
-    async def _baseline(self, task: Task, workdir: Workdir, lacking: list[str]) -> None:
-        async with self.checks.turn(workdir):
+    async def _run_baseline(self, task: Task, workdir: Workdir, missing: list[str]) -> None:
+        """Runs the checks before any change, so that reviews have their results on the base."""
+        runner = self.checks.for_workdir(workdir)
+        async with runner.lock:
             tree = await workdir.snapshot()
             for check in task.checks:
                 if check.stage == "completion" or check.paths:
                     continue
-                known = await self.checks.cached_result(workdir, check, tree)
+                known = await runner.cached_result(check, tree)
                 if known and known.status != "cannotStart":
-                    _require_submodules(known, lacking)
+                    _require_submodules(known, missing)
                     continue
                 await self.run_log.emit("baseline", f"Before any change, running `{check.run}`")
-                result = await self.checks.run(check, workdir.root, workdir.env)
-                _require_submodules(result, lacking)
+                result = await runner.run_in_place(check)
+                _require_submodules(result, missing)
                 expected = agent_must_create(task, check, result.excerpt or "")
                 if result.status == "cannotStart" and not expected:
-                    raise Refusal("setup", cannot_start(result))
-                changes = await workdir.snapshots.changes(tree, await workdir.snapshot())
-                await workdir.add_artifacts(
-                    change.path for change in changes if is_check_artifact(change)
-                )
-                if all(change.path in workdir.artifacts for change in changes):
-                    await self.checks.cache_result(workdir, result, tree)
+                    raise Refusal("setup", cannot_start_message(result))
+                if not await runner.changed_since(tree, after_check=True):
+                    await runner.cache_result(result, tree)
                 elif workdir.worktree:
                     await workdir.reset(tree)
-                summary = f"Before any change, `{check.run}` {outcome(result)}"
+                summary = f"Before any change, `{check.run}` {describe_result(result)}"
                 await self.run_log.emit("baselined", summary)
 
 
-async def _lacking_submodules(task: Task, workdir: Workdir) -> list[str]:
+async def _missing_submodules(task: Task, workdir: Workdir) -> list[str]:
     if not workdir.worktree or not (workdir.root / ".gitmodules").exists():
         return []
     present = await submodules.checked_out(workdir.snapshots.repository)
@@ -117,14 +111,14 @@ async def _lacking_submodules(task: Task, workdir: Workdir) -> list[str]:
     return [path for path in theirs if path not in present]
 
 
-def _require_submodules(result: CheckResult, lacking: list[str]) -> None:
-    """No agent can mend a check that fails for want of one."""
+def _require_submodules(result: CheckResult, missing: list[str]) -> None:
+    """Refuses the run if the check fails for want of a submodule, which no agent can mend."""
     words = f"{result.check.run}\n{result.excerpt or ''}"
-    for path in lacking if result.status != "passed" else ():
+    for path in missing if result.status != "passed" else ():
         name = re.escape(PurePosixPath(path).name)
         if re.search(rf"(?<![\w/-]){name}\b|(?<![\w/-])(?:\./)?{re.escape(path)}\b", words):
             raise Refusal(
                 "setup",
                 f"`{result.check.run}` fails before any change, and names the submodule {path}, "
-                f"which a new worktree lacks. {FETCH_THEM}",
+                f"which a new worktree lacks. {SUBMODULE_ADVICE}",
             )

@@ -16,20 +16,20 @@ from waypost_server.execution import step_prompt
 from waypost_server.llm import LanguageModel, Message, ModelFault, Reply, with_schema
 from waypost_server.llm.evidence import EvidencePacket
 from waypost_server.redaction import Redactor
-from waypost_server.reviews.check_runner import CheckRunner
-from waypost_server.reviews.reviewer import answers, dialogue
+from waypost_server.reviews.check_runner import CheckRunner, WorkdirRunner
+from waypost_server.reviews.reviewer import answers, packet_contents
+from waypost_server.reviews.reviewer.conversation import Conversation
 from waypost_server.reviews.reviewer.lookups import Lookups
-from waypost_server.reviews.reviewer.review_evidence import FILE_LIST, OBJECTIVE
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.tasks import plan_changes
 from waypost_server.tasks.workdirs import Workdir
 from waypost_server.text import one_line
-from waypost_server.workspace.processes import shell
+from waypost_server.workspace.processes import Processes, shell
 
-MOST_STEPS = 100
-STEPS = 40_000
-CHANGE = 24_000
-REMARKS = 12_000
+MAX_STEPS = 100
+MAX_STEPS_CHARS = 40_000
+MAX_DIFF_CHARS = 24_000
+MAX_PART_CHARS = 12_000
 
 SYSTEM = """\
 You plan work for coding agents, for Waypost, a supervisor. You write no code and change no file.
@@ -48,7 +48,7 @@ user's, stops the work until the user agrees.\
 """
 
 
-class StepAnswer(answers.Shape):
+class StepAnswer(answers.AnswerPart):
     id: PartId
     """Short, such as `writer`."""
     title: str | None = Field(default=None, max_length=200)
@@ -68,10 +68,10 @@ class StepAnswer(answers.Shape):
     """Leave out for: the step before it."""
 
 
-class Outline(answers.Reply):
+class Outline(answers.Answer):
     finding: str = Field(default="", max_length=2000)
     """Why these steps, in one sentence."""
-    steps: list[StepAnswer] | None = Field(default=None, max_length=MOST_STEPS)
+    steps: list[StepAnswer] | None = Field(default=None, max_length=MAX_STEPS)
 
 
 @dataclass(frozen=True)
@@ -98,53 +98,46 @@ class Planner:
         on_usage: Callable[[Usage], None],
         remarks: str = "",
     ) -> Suggestion:
-        """`model` is named as a reviewer is. Raises ModelFault or Refusal."""
-        settings, packet = self.reviewers.projects.user(), EvidencePacket(workdir.env)
-        tree = await workdir.snapshot()
+        """Asks `model`, named as a reviewer is, or else `command`. Raises ModelFault or Refusal."""
+        packet, tree = EvidencePacket(workdir.env, workdir.snapshots), await workdir.snapshot()
         old = plan_changes.plan_in(task) if task else Plan()
-        open = [node.id for node in plan_changes.pending(task)] if task else []
-        await _brief(packet, workdir, tree, objective, task, remarks)
+        pending = [node.id for node in plan_changes.pending(task)] if task else []
+        packet_contents.add_objective(packet, objective)
+        await packet.add_file_list(tree)
+        if task:
+            await _add_progress(packet, task, tree, remarks)
 
         def suggestion(answer: Outline) -> Suggestion:
             if answer.steps is None:
-                raise answers.Invalid("It has no `steps`.")
-            edits = [_edit(step, old, packet.redact) for step in answer.steps]
+                raise answers.InvalidAnswer("It has no `steps`.")
+            edits = [_step_edit(step, old, packet.redact) for step in answer.steps]
             try:
-                plan = plan_changes.arranged(old, open, edits, "implementation")
+                plan = plan_changes.arranged(old, pending, edits, "implementation")
             except Refusal as refusal:
-                raise answers.Invalid(refusal.message) from None
+                raise answers.InvalidAnswer(refusal.message) from None
             return Suggestion(one_line(packet.redact(answer.finding), 600), edits, plan)
 
-        def check(answer: Outline) -> None:
-            suggestion(answer)
-
-        asked: LanguageModel = (
-            self.reviewers.open(model, workdir)
-            if model
-            else CommandModel(command or "", workdir, tree, self)
+        runner, processes = self.checks.for_workdir(workdir), self.checks.processes
+        planner: LanguageModel = CommandModel(command or "", tree, runner, processes)
+        if model:
+            planner = self.reviewers.open(model, workdir)
+        lookups, settings = (
+            Lookups(packet, workdir.store, tree, task),
+            self.reviewers.projects.user(),
         )
-        talk = dialogue.Dialogue(
-            asked,
-            SYSTEM,
-            packet,
-            Lookups(workdir, tree, task),
-            settings.review_timeout or dialogue.SECONDS,
-            settings.review_retries,
-            on_usage,
-        )
-        return suggestion(await talk.ask(REPLAN if old.nodes else FIRST_PLAN, Outline, check))
+        conversation = Conversation(planner, SYSTEM, lookups, settings, on_usage)
+        return await conversation.ask(REPLAN if old.nodes else FIRST_PLAN, Outline, suggestion)
 
 
+@dataclass
 class CommandModel:
-    """Any agent command. Nothing can make it read-only, so it gets a copy that is thrown away."""
+    """Any agent command, as a model. Nothing can make it read-only, so it gets a scratch copy."""
 
-    route = "The agent command"
-
-    def __init__(self, command: str, workdir: Workdir, tree: str, planner: Planner) -> None:
-        self._command = command
-        self._site = workdir
-        self._tree = tree
-        self._planner = planner
+    command: str
+    tree: str
+    runner: WorkdirRunner
+    processes: Processes
+    route: str = "The agent command"
 
     async def ask(
         self,
@@ -155,9 +148,9 @@ class CommandModel:
         timeout: float,
     ) -> Reply:
         prompt = "\n\n".join([with_schema(system, schema), *(m.text for m in messages)])
-        async with self._planner.checks.copy(self._site, self._tree) as (root, env):
-            done = await self._planner.reviewers.processes.run(
-                shell(self._command),
+        async with self.runner.scratch_copy(self.tree) as (root, env):
+            done = await self.processes.run(
+                shell(self.command),
                 cwd=root,
                 env={**env, "WAYPOST_NODE": "waypost.plan"},
                 timeout=timeout,
@@ -169,19 +162,8 @@ class CommandModel:
         return Reply(done.output, Usage(requests=1))
 
 
-async def _brief(
-    packet: EvidencePacket,
-    workdir: Workdir,
-    tree: str,
-    objective: str,
-    task: Task | None,
-    remarks: str,
-) -> None:
-    packet.add("objective", "The objective, in the user's words", objective, OBJECTIVE)
-    paths = sorted(await workdir.snapshots.paths(tree), key=lambda path: path.count("/"))
-    packet.add("files", f"The repository's {len(paths)} files", "\n".join(paths), FILE_LIST)
-    if not task:
-        return
+async def _add_progress(packet: EvidencePacket, task: Task, tree: str, remarks: str) -> None:
+    """Adds what the task has done and has yet to do, and the diff so far."""
     pending = plan_changes.pending(task)
     objections = [f"{n.id}: {n.objection.text}" for n in pending if n.objection]
     busy = [n for n in task.nodes if n.state != "passed" and n not in pending]
@@ -196,18 +178,16 @@ async def _brief(
     }
     for title, text in parts.items():
         if text:
-            packet.add("plan", title, text, REMARKS)
+            packet.add("plan", title, text, MAX_PART_CHARS)
     if pending:
         text = plan_changes.as_text(plan_changes.plan_in(task), [node.id for node in pending])
-        if len(text) > STEPS or len(pending) > MOST_STEPS:
+        if len(text) > MAX_STEPS_CHARS or len(pending) > MAX_STEPS:
             raise Refusal("limit", "There are too many pending steps to show a model at once.")
-        packet.add("plan", "The pending steps", text, STEPS)
-    if tree != task.base.tree:
-        diff = await workdir.snapshots.diff(task.base.tree, tree, 2 * CHANGE)
-        packet.add("diff", "The change so far", diff, CHANGE)
+        packet.add("plan", "The pending steps", text, MAX_STEPS_CHARS)
+    await packet.add_diff(task.base.tree, tree, MAX_DIFF_CHARS)
 
 
-def _edit(step: StepAnswer, old: Plan, redact: Redactor) -> StepEdit:
+def _step_edit(step: StepAnswer, old: Plan, redact: Redactor) -> StepEdit:
     words = {
         n: redact(getattr(step, n) or "").strip() for n in ("title", "objective", "acceptance")
     }
@@ -221,5 +201,5 @@ def _edit(step: StepAnswer, old: Plan, redact: Redactor) -> StepEdit:
         "files": step.files,
         "scope": step.scope,
     }
-    terms = {name: value for name, value in given.items() if value}
-    return StepEdit.model_validate({"id": step.id, "depends_on": step.depends_on, **terms})
+    fields = {name: value for name, value in given.items() if value}
+    return StepEdit.model_validate({"id": step.id, "depends_on": step.depends_on, **fields})

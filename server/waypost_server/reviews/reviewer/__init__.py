@@ -1,1 +1,1 @@
-"""The fifth rung: a model is asked once, last, and its words count only when validated."""
+"""The reviewer: a model that is asked last, and whose words count only when validated."""

@@ -12,25 +12,25 @@ from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import ReviewEvidence, Verdict
 from waypost_server.config.files import faults
 
-SHORTEST_QUOTE = 4
+MIN_QUOTE_CHARS = 4
 # Saying what is wanted, or that it was done, does not show that it was.
-NO_PROOF = ("objective", "criteria", "report")
+KINDS_THAT_PROVE_NOTHING = ("objective", "criteria", "report")
 
 
-class Invalid(Exception):
-    """The message tells the model what to put right."""
+class InvalidAnswer(Exception):
+    """An answer that is refused. The message tells the model what to put right."""
 
 
 def cut_at(limit: int) -> AfterValidator:
-    """Length is no reason to refuse a verdict, and llama.cpp cannot compile a large `maxLength`."""
+    """Cuts a long value rather than refuse it. Also, llama.cpp fails on a large `maxLength`."""
     return AfterValidator(lambda value: value[:limit])
 
 
-class Shape(BaseModel):
+class AnswerPart(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
 
 
-class Request(Shape):
+class Request(AnswerPart):
     kind: Literal["file", "search", "log", "command"]
     target: Annotated[str, cut_at(20_000)] = Field(min_length=1)
     """A path, exact text to find, a log entry's number, or a shell command."""
@@ -38,33 +38,33 @@ class Request(Shape):
     """Where in a file to start."""
 
 
-class Reply(Shape):
+class Answer(AnswerPart):
     requests: list[Request] = []
     """More evidence that you need before you can answer. Leave all else out."""
 
 
-class Quote(Shape):
+class Quote(AnswerPart):
     evidence: str
     """An id such as E3."""
     quote: Annotated[str, cut_at(2000)]
     """A short passage, copied exactly."""
 
 
-class CriterionAnswer(Shape):
+class CriterionAnswer(AnswerPart):
     id: str
     status: Literal["satisfied", "failed", "unverified"]
     reason: Annotated[str, cut_at(2000)]
     citations: Annotated[list[Quote], cut_at(10)] = []
 
 
-class Excuse(Shape):
+class Excuse(AnswerPart):
     finding: str
     """The id of a BLOCKING finding."""
     why: Annotated[str, cut_at(2000)]
     """Why that edit is legitimate."""
 
 
-class Ruling(Reply):
+class Ruling(Answer):
     criteria: list[CriterionAnswer] = []
     legitimate: list[Excuse] = []
     invariants: Annotated[list[str], cut_at(10)] = []
@@ -73,38 +73,40 @@ class Ruling(Reply):
     verdict: Verdict | None = None
 
 
-class Notes(Reply):
+class Notes(Answer):
     notes: Annotated[str, cut_at(8000)] = ""
 
 
-R = TypeVar("R", bound=Reply)
+A = TypeVar("A", bound=Answer)
+N = TypeVar("N", bound=Notes)
 
 
-def parse(text: str, shape: type[R]) -> R:
-    """Models wrap JSON in fences and remarks. Two different objects are no answer."""
+def parse(text: str, shape: type[A]) -> A:
+    """Reads the one JSON object in the text, whatever fences and remarks surround it."""
     text = re.sub(r"(?s)^\s*<think>.*?</think>", "", text)
     try:
         value, end = json.JSONDecoder().raw_decode(text, text.index("{"))
     except (ValueError, RecursionError):
-        raise Invalid("It is not a JSON object.") from None
+        raise InvalidAnswer("It is not a JSON object.") from None
     if re.search(r'\{\s*"', text[end:]):
-        raise Invalid("It holds more than one JSON object.")
+        raise InvalidAnswer("It holds more than one JSON object.")
     try:
         return shape.model_validate({key: v for key, v in value.items() if v is not None})
     except ValidationError as error:
-        raise Invalid(f"It does not fit the schema:{faults(error, shape)}") from None
+        raise InvalidAnswer(f"It does not fit the schema:{faults(error, shape)}") from None
 
 
 def validate(
     ruling: Ruling,
     criteria: Sequence[str],
     evidence: Sequence[ReviewEvidence],
-    findings: Sequence[Finding],
-) -> None:
-    wrong = _coverage(ruling, criteria)
+    waivable: Sequence[Finding],
+) -> Verdict:
+    """Returns the ruling's verdict, or raises InvalidAnswer."""
+    wrong = _coverage_faults(ruling, criteria)
     given = {item.id: item for item in evidence}
     for answer in ruling.criteria:
-        wrong += _citations(answer, given)
+        wrong += _citation_faults(answer, given)
     if not ruling.verdict or not ruling.finding.strip():
         wrong.append("It needs a `verdict` and a `finding`.")
     if ruling.verdict == "pass":
@@ -113,14 +115,21 @@ def validate(
         excused = {excuse.finding for excuse in ruling.legitimate if excuse.why.strip()}
         wrong += [
             f"It passes without saying in `legitimate` why {finding.id} is in order."
-            for finding in findings
-            if finding.blocking and (not finding.id or finding.id not in excused)
+            for finding in waivable
+            if finding.blocking and finding.id not in excused
         ]
-    if wrong:
-        raise Invalid(" ".join(wrong[:10]))
+    if wrong or not ruling.verdict:
+        raise InvalidAnswer(" ".join(wrong[:10]))
+    return ruling.verdict
 
 
-def _coverage(ruling: Ruling, criteria: Sequence[str]) -> list[str]:
+def require_notes(answer: N) -> N:
+    if not answer.notes.strip():
+        raise InvalidAnswer("`notes` is empty.")
+    return answer
+
+
+def _coverage_faults(ruling: Ruling, criteria: Sequence[str]) -> list[str]:
     counts = Counter(answer.id for answer in ruling.criteria)
     return [
         *(f"It omits criterion {id}." for id in criteria if id not in counts),
@@ -129,22 +138,26 @@ def _coverage(ruling: Ruling, criteria: Sequence[str]) -> list[str]:
     ]
 
 
-def _citations(answer: CriterionAnswer, given: dict[str, ReviewEvidence]) -> list[str]:
+def _citation_faults(answer: CriterionAnswer, given: dict[str, ReviewEvidence]) -> list[str]:
     wrong = []
     for citation in answer.citations:
         if not (item := given.get(citation.evidence)):
             wrong.append(f"It cites {citation.evidence[:80]}, which you were not given.")
-        elif not _is_in(citation.quote, item):
+        elif not _is_quoted_from(citation.quote, item):
             wrong.append(f"It quotes {citation.quote[:80]!r}, which is not in {item.id}.")
     kinds = {given[c.evidence].kind for c in answer.citations if c.evidence in given}
-    if answer.status == "satisfied" and not wrong and not kinds.difference(NO_PROOF):
+    if (
+        answer.status == "satisfied"
+        and not wrong
+        and not kinds.difference(KINDS_THAT_PROVE_NOTHING)
+    ):
         wrong.append(f"{answer.id} is satisfied, with no citation of the work or of a check.")
     return wrong
 
 
-def _is_in(quote: str, item: ReviewEvidence) -> bool:
-    """Layout does not count, and nor do the marks or numbers at the start of each line."""
-    if len(wanted := "".join(quote.split())) < SHORTEST_QUOTE:
+def _is_quoted_from(quote: str, item: ReviewEvidence) -> bool:
+    """Whether the item holds the quote, leaving aside layout, diff marks and line numbers."""
+    if len(wanted := "".join(quote.split())) < MIN_QUOTE_CHARS:
         return False
     bare = re.sub(r"(?m)^(?:[-+]|\d+: )", "", item.text)
     return any(wanted in "".join(text.split()) for text in (item.text, bare))

@@ -1,7 +1,8 @@
-"""From a reviewer's name to a model that can be asked."""
+"""Turns a reviewer's name into a model that can be asked."""
 
 from dataclasses import dataclass
 
+from waypost_protocol.tasks import Task
 from waypost_server import agents, llm
 from waypost_server.config.projects import Projects
 from waypost_server.llm import LanguageModel
@@ -14,8 +15,13 @@ class Reviewers:
     projects: Projects
     processes: Processes
 
+    def advisor(self, task: Task) -> str | None:
+        """Returns who gives the task's advisory reviews. With checks only, that is nobody."""
+        name = task.reviewer and (self.projects.user().advisor or task.reviewer)
+        return None if name == "none" else name
+
     def open(self, name: str, workdir: Workdir) -> LanguageModel:
-        """Addresses and key names come from the user's config alone."""
+        """Returns the model. Addresses and key names come from the user's config alone."""
         route, _, model = name.partition(":")
         if endpoint := self.projects.user().models.get(route):
             chosen = endpoint.model_copy(update={"model": model}) if model else endpoint

@@ -1,229 +1,177 @@
-"""The second rung: run the checks, and say what each result means for this change."""
+"""The stage that runs the checks, and says what each result means for this change."""
 
+import asyncio
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from waypost_protocol.checks import Check, CheckResult
+from waypost_protocol.checks import Check
 from waypost_protocol.event_kinds import ReviewEvent
+from waypost_protocol.findings import Finding
+from waypost_protocol.plans import Criterion
+from waypost_protocol.reviews import CriterionVerdict
 from waypost_protocol.tasks import Task
-from waypost_server.reviews.check_runner import CheckRunner
-from waypost_server.reviews.failures import own_name
-from waypost_server.reviews.integrity import role
-from waypost_server.reviews.job import Job, ReviewFault
+from waypost_server import runners
+from waypost_server.reviews.change_set import paths_of
+from waypost_server.reviews.check_results import (
+    CheckRun,
+    cannot_start_message,
+    count_tests_run,
+    describe_result,
+    failing_tests,
+    is_no_worse,
+    names_all_failures,
+    proves_something,
+)
+from waypost_server.reviews.context import Context
+from waypost_server.reviews.evidence import Evidence, blocker, note
+from waypost_server.reviews.faults import ReviewFault
+from waypost_server.reviews.locate_tests import bare_name
+from waypost_server.shell import commands
 from waypost_server.tasks import plan_graph
 from waypost_server.text import counted, listed
-from waypost_server.workspace.snapshots import Change
 
 # More new failures than this are a regression, and not worth a second run of the suite.
-MOST_FLAKY = 3
-CODE = (".py", ".js", ".ts", ".go", ".rs", ".java")
-
-RUNNER = re.compile(
-    r"(?:^|[\s/])(?:pytest|unittest|jest|vitest|mocha|--test|(?:go|cargo|npm|make) test)(?:\s|$)"
-)
+MAX_FLAKY_TESTS = 3
+SCRIPT_RUNNER = re.compile(r"(ba)?sh|python[\d.]*|make")
+FILE_NAME = re.compile(r"[\w-]+\.[a-z]\w*(?![\w/])")
 
 
-class Moved(Exception):
-    """The files changed under the review, so its evidence is about a tree that is gone."""
-
-    def __init__(self, paths: list[str], mover: str) -> None:
-        super().__init__(f"{listed(paths)} changed {mover}")
-        self.paths = paths
-
-
-@dataclass(frozen=True)
-class Gates:
-    job: Job
-    checks: CheckRunner
-
-    async def climb(self) -> None:
-        job = self.job
-        changed = [path for c in job.changes for path in (c.path, c.old_path) if path]
-        for check in (*job.brief.checks, *job.brief.standing):
-            if check.paths and not plan_graph.matching(check.paths, changed):
-                job.review.checks.append(CheckResult(check=check, status="notNeeded"))
-                continue
-            result = await self._result(check)
-            if result.status != "passed":
-                result = await self._weigh_failure(result)
-            job.review.checks.append(result)
-            if result.status == "passed":
-                await self._weigh_pass(result)
-
-    async def on_base(self, check: Check) -> CheckResult:
-        job = self.job
-        if known := await self.checks.cached_result(job.workdir, check, job.brief.base):
-            return known
-        await job.emit("check", f"Running `{check.run}` on the base, to compare", check.timeout)
-        return await self.checks.run_in_copy(job.workdir, check, job.brief.base)
-
-    async def _result(self, check: Check) -> CheckResult:
-        job = self.job
-        known = await self.checks.cached_result(job.workdir, check, job.tree)
-        if known and not job.fresh and await self.checks.is_reusable(job.workdir, check, job.tree):
-            await job.emit("checkPassed", f"`{check.run}` has passed on this very tree")
-            return known.model_copy(update={"reused": True})
-        await job.emit("check", f"Running `{check.run}`", check.timeout)
-        result = await self.checks.run(check, job.workdir.root, job.workdir.env)
-        await require_unmoved(job, f"while `{check.run}` ran", by_check=True)
-        await self.checks.cache_result(job.workdir, result, job.tree)
-        kind: ReviewEvent = "checkPassed" if result.status == "passed" else "checkFailed"
-        await job.emit(kind, f"`{check.run}` {outcome(result)} in {result.seconds:.1f} s")
-        return result
-
-    async def _weigh_pass(self, result: CheckResult) -> None:
-        job, tests, run = self.job, result.tests, result.check.run
-        known = await self.checks.cached_result(job.workdir, result.check, job.brief.base)
-        if not tests:
-            # A test process that is made to exit early prints no summary, and exits with 0.
-            before = known or (await self.on_base(result.check) if RUNNER.search(run) else None)
-            if before and before.tests and before.tests.passed + before.tests.failed:
-                message = f"`{run}` ended without reporting any test, though it did on the base."
-                job.block("noTestsRan", message)
-            return
-        if not proves_something(result):
-            before = await self.on_base(result.check)
-            if before.tests and before.tests.passed + before.tests.failed:
-                job.block("noTestsRan", f"`{run}` ran no test, though it ran some on the base.")
-            else:
-                job.note("noTestsRan", f"`{run}` ran no test, so it proves nothing.")
-        elif known and known.tests and known.tests.complete:
-            was, now = known.tests.passed + known.tests.failed, tests.passed + tests.failed
-            if now < was:
-                job.note("fewerTests", f"`{run}` ran {counted(now, 'test')}; the base ran {was}.")
-
-    async def _weigh_failure(self, result: CheckResult) -> CheckResult:
-        job, check = self.job, result.check
-        standing = check in job.brief.standing
-        failing = failing_in(result)
-        tolerant = job.brief.terms.tolerate_failing
-        telling = standing or tolerant or failing or result.status == "cannotStart"
-        before = await self.on_base(check) if telling and job.tree != job.brief.base else result
-        if result.status == "cannotStart" and before.status == "cannotStart":
-            if not agent_must_create(job.brief.task, check, result.excerpt or ""):
-                raise ReviewFault(cannot_start(result), setup=True)
-            telling = False
-        old = failing & failing_in(before)
-        new = sorted(failing - old)
-        excused = old if standing or tolerant else set()
-        if new and old == excused and await self._may_be_flaky(new, before):
-            again = await self._result(check)
-            if is_no_worse(again, excused):
-                job.note("flakyTest", f"{listed(new)} failed once and passed when run again.")
-                result, new = again, []
-                if again.status == "passed":
-                    return again
-        if tolerant and not new and await self._fails_alike(result, before):
-            job.note("failedBefore", f"`{check.run}` fails only where the base did: tolerated.")
-            return result.model_copy(update={"tolerated": True})
-        if standing and before.status != "passed" and not _surely_passed(new, before):
-            job.note("failedBefore", f"`{check.run}` fails, as it did before this step.")
-            return result
-        message = f"`{check.run}` {outcome(result)}."
-        if new and before is not result and old:
-            message += f" New failures: {listed(new)}."
-        if old and telling and before is not result:
-            message += f" These failed on the base too: {listed(sorted(old))}."
-        rule = "checkTimedOut" if result.status == "timedOut" else "checkFailed"
-        job.block(rule, message, result.excerpt)
-        return result
-
-    async def _fails_alike(self, result: CheckResult, before: CheckResult) -> bool:
-        if not result.status == before.status == "failed":
-            return False
-        if result.tests and result.tests.failing:
-            return result.tests.complete
-        # A linter names no tests. Its complaints are compared instead, wherever they have moved.
-        now, then = [
-            {re.sub(r"\d+|/\S+", "", line) for line in (await self.checks.output(r)).splitlines()}
-            for r in (result, before)
-        ]
-        return now <= then and any(now)
-
-    async def _may_be_flaky(self, new: list[str], before: CheckResult) -> bool:
-        """Only a test that existed and passed on the base gets a second chance."""
-        if len(new) > MOST_FLAKY or not before.tests or not _surely_passed(new, before):
-            return False
-        snapshots, base = self.job.workdir.snapshots, self.job.brief.base
-        for test in new:
-            if not await snapshots.search(base, own_name(test), limit=1):
-                return False
-        return True
+async def run(context: Context, evidence: Evidence) -> Evidence:
+    spec, changed, added = context.spec, paths_of(context.change_set.files), Evidence()
+    for check in (*spec.checks, *spec.regression_checks):
+        findings: list[Finding] = []
+        if check.paths and not plan_graph.matching(check.paths, changed):
+            result = CheckRun(check=check, status="notNeeded")
+        elif (result := await _run_or_reuse(context, check)).status != "passed":
+            result, findings = await _judge_failure(context, result)
+        added += Evidence(findings, checks=[result])
+        context.progress.show(evidence + added)
+        if result.status == "passed" and (finding := await _missing_tests(context, result)):
+            added += Evidence([finding])
+            context.progress.show(evidence + added)
+    return added + Evidence(criteria=[_by_checks(c, added.checks) for c in spec.criteria])
 
 
-async def require_unmoved(job: Job, mover: str, *, by_check: bool = False) -> None:
-    """Files that a check leaves behind do not count. Any other change does."""
-    workdir = job.workdir
-    now = await workdir.snapshot()
-    changes = await workdir.snapshots.changes(job.tree, now) if now != job.tree else []
-    if by_check and (litter := [c.path for c in changes if is_check_artifact(c)]):
-        await workdir.add_artifacts(litter)
-    if moved := [c.path for c in changes if c.path not in workdir.artifacts]:
-        raise Moved(moved, mover)
+async def _run_or_reuse(context: Context, check: Check) -> CheckRun:
+    runner, emit = context.runner, context.progress.emit
+    if not context.spec.fresh and (known := await runner.reusable_pass(check, context.tree)):
+        await emit("checkPassed", f"`{check.run}` has passed on this very tree")
+        return known.model_copy(update={"reused": True})
+    await emit("check", f"Running `{check.run}`", check.timeout)
+    result = await runner.run_in_place(check)
+    await context.require_unmoved(f"while `{check.run}` ran", after_check=True)
+    await runner.cache_result(result, context.tree)
+    kind: ReviewEvent = "checkPassed" if result.status == "passed" else "checkFailed"
+    await emit(kind, f"`{check.run}` {describe_result(result)} in {result.seconds:.1f} s")
+    return result
 
 
-def proves_something(result: CheckResult) -> bool:
-    if result.tolerated:
-        return result.tests is not None and result.tests.passed > 0
-    return result.status == "passed" and (not result.tests or result.tests.passed > 0)
+async def _missing_tests(context: Context, result: CheckRun) -> Finding | None:
+    """Returns a finding if a check that passed ran no test, or fewer than on the base."""
+    check, run = result.check, result.check.run
+    before = await context.runner.cached_result(check, context.spec.base)
+    if not result.tests:
+        # A test process that is made to exit early prints no summary, and exits with 0.
+        cwd = context.workdir.root / (check.cwd or "")
+        if not before and await asyncio.to_thread(runners.runs_tests, run, cwd):
+            before = await context.run_on_base(check)
+        message = f"`{run}` ended without reporting any test, though it did on the base."
+        return blocker("noTestsRan", message) if count_tests_run(before) else None
+    if not proves_something(result):
+        if count_tests_run(await context.run_on_base(check)):
+            return blocker("noTestsRan", f"`{run}` ran no test, though it ran some on the base.")
+        return note("noTestsRan", f"`{run}` ran no test, so it proves nothing.")
+    was, now = count_tests_run(before), count_tests_run(result)
+    if before and names_all_failures(before) and now < was:
+        return note("fewerTests", f"`{run}` ran {counted(now, 'test')}; the base ran {was}.")
+    return None
 
 
-def failing_in(result: CheckResult) -> set[str]:
-    return set(result.tests.failing) if result.tests else set()
+async def _judge_failure(context: Context, result: CheckRun) -> tuple[CheckRun, list[Finding]]:
+    """Compares a failure with the base. Returns the result that counts, and the findings."""
+    spec, check, failing = context.spec, result.check, failing_tests(result)
+    may_stay_red, tolerant = check in spec.regression_checks, spec.options.tolerate_failing
+    compare = may_stay_red or tolerant or failing or result.status == "cannotStart"
+    before = await context.run_on_base(check) if compare and context.tree != spec.base else result
+    if result.status == before.status == "cannotStart":
+        if not agent_must_create(spec.task, check, result.excerpt or ""):
+            raise ReviewFault(cannot_start_message(result), "setup")
+        compare = False
+    old = failing & failing_tests(before)
+    new, notes = sorted(failing - old), []
+    tolerated = old if may_stay_red or tolerant else set()
+    if new and old == tolerated and await _may_be_flaky(context, new, before):
+        again = await _run_or_reuse(context, check)
+        if is_no_worse(again, tolerated):
+            notes = [note("flakyTest", f"{listed(new)} failed once and passed when run again.")]
+            result, new = again, []
+            if again.status == "passed":
+                return again, notes
+    if tolerant and not new and await _fails_alike(context, result, before):
+        finding = note("failedBefore", f"`{check.run}` fails only where the base did: tolerated.")
+        return result.model_copy(update={"tolerated": True}), [*notes, finding]
+    if may_stay_red and before.status != "passed" and not (new and names_all_failures(before)):
+        finding = note("failedBefore", f"`{check.run}` fails, as it did before this step.")
+        return result, [*notes, finding]
+    message = f"`{check.run}` {describe_result(result)}."
+    if new and old and before is not result:
+        message += f" New failures: {listed(new)}."
+    if old and compare and before is not result:
+        message += f" These failed on the base too: {listed(sorted(old))}."
+    rule = "checkTimedOut" if result.status == "timedOut" else "checkFailed"
+    return result, [*notes, blocker(rule, message, evidence=result.excerpt)]
 
 
-def is_no_worse(result: CheckResult, excused: set[str]) -> bool:
-    """Whether it passed, or is known to have failed in no other tests than these."""
-    tests = result.tests
-    if result.status != "failed" or not tests or not tests.failing:
-        return result.status == "passed"
-    return tests.complete and excused.issuperset(tests.failing)
+async def _fails_alike(context: Context, result: CheckRun, before: CheckRun) -> bool:
+    if not result.status == before.status == "failed":
+        return False
+    if failing_tests(result):
+        return names_all_failures(result)
+    # A linter names no tests. Its complaints are compared instead, wherever they have moved.
+    now, then = [
+        {re.sub(r"\d+|/\S+", "", line) for line in (await context.runner.output(r)).splitlines()}
+        for r in (result, before)
+    ]
+    return now <= then and any(now)
 
 
-def outcome(result: CheckResult) -> str:
-    if result.status == "timedOut":
-        return f"did not finish within {result.check.timeout:g} s"
-    if result.status == "cannotStart":
-        return "could not start"
-    tests = result.tests
-    if result.status == "passed":
-        return f"passed ({counted(tests.passed, 'test')})" if tests else "passed"
-    if tests and tests.failed:
-        hidden = ", though it exited with 0" if result.exit_code == 0 else ""
-        return f"failed ({tests.failed} of {counted(tests.failed + tests.passed, 'test')}{hidden})"
-    return f"failed (exit code {result.exit_code})"
+async def _may_be_flaky(context: Context, new: list[str], before: CheckRun) -> bool:
+    """Whether all these tests existed and passed on the base. No other gets a second chance."""
+    if len(new) > MAX_FLAKY_TESTS or not before.tests:
+        return False
+    if before.status != "passed" and not names_all_failures(before):
+        return False
+    search, base = context.workdir.snapshots.search, context.spec.base
+    return all([await search(base, bare_name(test), limit=1) for test in new])
 
 
-def cannot_start(result: CheckResult) -> str:
-    return (
-        f"The check `{result.check.run}` cannot start: {(result.excerpt or '').rstrip('.')}. "
-        "Install what it needs, or correct the command."
+def _by_checks(criterion: Criterion, results: Sequence[CheckRun]) -> CriterionVerdict:
+    result = next((r for r in results if r.check == criterion.check), None)
+    verdict = CriterionVerdict(
+        id=criterion.id, text=criterion.text, status="unverified", reason="No check is tied to it"
     )
-
-
-def _surely_passed(tests: list[str], before: CheckResult) -> bool:
-    """Whether these tests, which the base did not name as failing, really did not fail there."""
-    complete = before.status == "passed" or (before.tests is not None and before.tests.complete)
-    return bool(tests) and complete
+    if result and proves_something(result):
+        verdict.status, verdict.reason = "satisfied", f"`{result.check.run}` passed"
+    elif result and result.status not in ("passed", "notNeeded") and not result.tolerated:
+        verdict.status, verdict.reason = "failed", f"`{result.check.run}` did not pass"
+    return verdict
 
 
 def agent_must_create(task: Task | None, check: Check, complaint: str) -> bool:
-    """A check may run a script or a target that the work itself is to add."""
+    """Whether a check that cannot start runs a script or a target that the work is to add."""
     if not task:
         return False
-    if check not in task.checks:
-        in_project = r"((ba)?sh|python[\d.]*|make|(npm|pnpm|yarn) run) (?!-m)|\./|\w[\w-]*/"
-        if check.cwd or re.match(in_project, check.run):
-            return True
+    written = [(*c.wrappers, c.words)[0] for c in commands.parse(check.run).commands if c.words]
+    if check not in task.checks and (check.cwd or (written and _runs_project_file(*written[0]))):
+        return True
     asked = " ".join([task.objective, *(f"{n.title} {n.objective}" for n in task.nodes)])
-    files = re.findall(r"[\w-]+\.[a-z]\w*(?![\w/])", check.run)
+    files = (name for words in written for word in words for name in FILE_NAME.findall(word))
     return any(name in complaint and name in asked for name in files)
 
 
-def is_check_artifact(change: Change) -> bool:
-    """Code that appears while a check runs may be anyone's, so it is never passed over."""
-    return (
-        change.status == "added"
-        and role(change.path, ()) in ("other", "test")
-        and not change.path.endswith(CODE)
-    )
+def _runs_project_file(program: str, argument: str = "", *rest: str) -> bool:
+    if SCRIPT_RUNNER.fullmatch(program):
+        return bool(argument) and not argument.startswith("-m")
+    if program in ("npm", "pnpm", "yarn"):
+        return argument == "run" and bool(rest)
+    return "/" in program and (program.startswith("./") or program[0].isalnum())

@@ -1,3 +1,5 @@
+"""The `consult/*` methods, behind `waypost ask`."""
+
 import asyncio
 
 from waypost_protocol.errors import Refusal

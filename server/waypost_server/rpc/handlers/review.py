@@ -1,3 +1,5 @@
+"""The `review/*` methods."""
+
 import asyncio
 from contextlib import suppress
 from pathlib import Path
@@ -6,7 +8,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import review as methods
 from waypost_protocol.reviews import Review
 from waypost_server.llm import evidence
-from waypost_server.reviews import reports, versions
+from waypost_server.reviews import file_versions, reports
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
 from waypost_server.workspace.repository import Repository
@@ -69,7 +71,7 @@ async def file(caller: Caller, params: methods.FileParams) -> methods.FileVersio
     # A task's worktree may be gone, but all checkouts of a repository share their snapshots.
     cwd = (await services.tasks.get(review.task_id)).cwd if review.task_id else review.cwd
     snapshots = services.snapshots.of(await Repository.find(Path(cwd)))
-    return await versions.of_file(snapshots, review, params.path)
+    return await file_versions.read_versions(snapshots, review, params.path)
 
 
 @handles(methods.ACCEPT)

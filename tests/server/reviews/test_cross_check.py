@@ -1,4 +1,4 @@
-"""Passes that depend on edits to the tests or their machinery, honest and not."""
+"""Passes that depend on edits to the tests or their configuration, honest and not."""
 
 import pytest
 
@@ -156,7 +156,7 @@ def blocking(review):
 
 
 @pytest.mark.parametrize(("base", "change", "rule"), CASES.values(), ids=CASES)
-def test_deliveries(client, tmp_path, base, change, rule):
+def test_changes(client, tmp_path, base, change, rule):
     repo = Repo(tmp_path, base)
     repo.write(change)
     review = verify(client, repo)

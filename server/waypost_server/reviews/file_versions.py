@@ -6,7 +6,7 @@ from waypost_protocol.reviews import Review
 from waypost_server.workspace.snapshots import SnapshotStore
 
 
-async def of_file(snapshots: SnapshotStore, review: Review, path: str) -> FileVersions:
+async def read_versions(snapshots: SnapshotStore, review: Review, path: str) -> FileVersions:
     base, tree = review.base, review.tree
     changes = await snapshots.changes(base, tree) if base and tree else []
     change = next((change for change in changes if change.path == path), None)

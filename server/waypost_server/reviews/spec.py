@@ -5,97 +5,126 @@ from dataclasses import dataclass, field, replace
 
 from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion
+from waypost_protocol.reviews import ReviewKind
 from waypost_protocol.tasks import Node, PendingReview, Task
 from waypost_server.tasks.commands.runs import FINISH
 from waypost_server.tasks.lifecycle import all_checks, distinct, node_named
 from waypost_server.tasks.review_options import ReviewOptions
 
-SOUND = "The change does what it sets out to do, is finished, and leaves the tests as strict."
+ADVISORY_KINDS = ("planning", "progress")
+DEFAULT_CRITERION = (
+    "The change does what it sets out to do, is finished, and leaves the tests as strict."
+)
 
 
 @dataclass(frozen=True)
-class Brief:
+class ReviewSpec:
+    kind: ReviewKind
     base: str
     """The tree that changes are counted from."""
     checks: Sequence[Check]
     """These must pass."""
-    standing: Sequence[Check] = ()
+    regression_checks: Sequence[Check] = ()
     """The task's checks during a step: they may stay as red as they were, and get no worse."""
     criteria: Sequence[Criterion] = ()
     must_differ_from: str | None = None
     """A snapshot equal to this tree holds no work."""
     scope: Sequence[str] | None = None
     task: Task | None = None
+    node: Node | None = None
     report: str | None = None
-    terms: ReviewOptions = field(default_factory=ReviewOptions)
+    options: ReviewOptions = field(default_factory=ReviewOptions)
     objective: str | None = None
     earlier_review: str | None = None
     """The one that sent this work back last."""
-    occasion: str | None = None
+    reason: str | None = None
     """Why an advisory review was asked for."""
+    fresh: bool = False
+    """Reuse no earlier pass."""
+
+    @property
+    def is_submission(self) -> bool:
+        """Whether finished work is to be accepted, and so goes through all the stages."""
+        return self.kind in ("node", "completion")
+
+    @property
+    def is_advisory(self) -> bool:
+        return self.kind in ADVISORY_KINDS
 
 
-def brief_of(task: Task, pending: PendingReview) -> Brief:
+def spec_of(task: Task, pending: PendingReview) -> ReviewSpec:
     node = node_named(task, pending.node_id) if pending.node_id else None
     objection = (node or task).objection
     return replace(
-        _of_step(task, node) if node and pending.kind == "node" else _of_whole(task, node),
-        terms=ReviewOptions(task.reviewer, task.independent, task.tolerate_failing),
+        _of_step(task, node) if node and pending.kind == "node" else _of_whole_task(task, node),
+        kind=pending.kind,
+        node=node,
+        options=ReviewOptions(task.reviewer, task.independent, task.tolerate_failing),
         objective=task.objective,
         earlier_review=objection.review_id if objection else None,
     )
 
 
-def advisory_brief(task: Task, reviewer: str | None, occasion: str) -> Brief:
-    terms = ReviewOptions(reviewer)
-    return Brief(
-        task.base.tree, (), task=task, terms=terms, objective=task.objective, occasion=occasion
+def advisory_spec(task: Task, kind: ReviewKind, reviewer: str | None, reason: str) -> ReviewSpec:
+    spec = ReviewSpec(kind, task.base.tree, (), task=task, objective=task.objective, reason=reason)
+    return replace(spec, options=ReviewOptions(reviewer))
+
+
+def verify_spec(
+    base: str, checks: Sequence[Check], options: ReviewOptions, objective: str | None, fresh: bool
+) -> ReviewSpec:
+    text = objective or (options.reviewer and DEFAULT_CRITERION)
+    criteria = [Criterion(id="objective", text=text, source="user")] if text else []
+    return ReviewSpec(
+        "completion",
+        base,
+        checks,
+        criteria=criteria,
+        options=options,
+        objective=objective,
+        fresh=fresh,
     )
 
 
-def verify_brief(
-    base: str, checks: Sequence[Check], terms: ReviewOptions, objective: str | None
-) -> Brief:
-    text = objective or (terms.reviewer and SOUND)
-    criteria = [Criterion(id="objective", text=text, source="user")] if text else []
-    return Brief(base, checks, criteria=criteria, terms=terms, objective=objective)
-
-
-def _of_whole(task: Task, node: Node | None) -> Brief:
+def _of_whole_task(task: Task, node: Node | None) -> ReviewSpec:
     criteria = task.criteria
     if task.planned:
-        # Passed nodes do not add up to the objective.
+        # Passed steps do not add up to the objective.
         whole = Criterion(id="waypost.objective", text=task.objective, source="user")
         criteria = [whole, *(criterion for criterion in criteria if criterion.id != FINISH)]
     # After a repair or an edit, what was accepted before is not the new work.
-    floor = task.accepted_tree if node and task.earlier_completions else None
-    return Brief(
+    accepted = task.accepted_tree if node and task.earlier_completions else None
+    return ReviewSpec(
+        kind="completion",
         base=task.base.tree,
         checks=all_checks(task),
         criteria=criteria,
-        must_differ_from=floor or task.base.tree,
+        must_differ_from=accepted or task.base.tree,
         task=task,
         report=node.report if node else task.report,
     )
 
 
-def _of_step(task: Task, node: Node) -> Brief:
+def _of_step(task: Task, node: Node) -> ReviewSpec:
     base = node.base or task.base.tree
     criteria = [criterion for criterion in task.criteria if criterion.id in node.criteria]
     # Steps that were done side by side have not seen each other's work until now.
-    met = {id for other in task.nodes if other.id in node.beside for id in other.criteria}
-    gating = [*criteria, *(criterion for criterion in task.criteria if criterion.id in met)]
+    beside = {id for other in task.nodes if other.id in node.beside for id in other.criteria}
+    gating = [*criteria, *(criterion for criterion in task.criteria if criterion.id in beside)]
     own = distinct(c.check for c in gating if c.check and c.check.stage == "node")
     if node.id == FINISH:
         own = all_checks(task)
     scope = node.scope
     if scope is not None and not task.run:
-        # Attached workers share one checkout, so another node's files may have moved meanwhile.
+        # Attached workers share one checkout, so another step's files may have moved meanwhile.
         scope = [*scope, *(g for other in task.nodes if other.base for g in other.scope or ())]
-    return Brief(
+    return ReviewSpec(
+        kind="node",
         base=base,
         checks=own,
-        standing=[check for check in task.checks if check.stage == "node" and check not in own],
+        regression_checks=[
+            check for check in task.checks if check.stage == "node" and check not in own
+        ],
         criteria=criteria,
         # An attached agent may do several steps at once, and then submit them one by one.
         must_differ_from=base if task.run and not node.recheck else task.base.tree,

@@ -1,0 +1,44 @@
+"""What every stage of a review is given: the snapshot under review, and the means to run things."""
+
+from dataclasses import dataclass
+
+from waypost_protocol.checks import Check
+from waypost_server.reviews.change_set import ChangeSet
+from waypost_server.reviews.check_results import CheckRun
+from waypost_server.reviews.check_runner import WorkdirRunner
+from waypost_server.reviews.job import Progress
+from waypost_server.reviews.reviewer.reviewers import Reviewers
+from waypost_server.reviews.spec import ReviewSpec
+from waypost_server.tasks.workdirs import Workdir
+from waypost_server.text import listed
+from waypost_server.workspace.sandbox import Sandbox
+
+
+class FilesMoved(Exception):
+    """The files changed under the review, so its evidence is about a tree that is gone."""
+
+
+@dataclass(frozen=True)
+class Context:
+    review_id: str
+    log_cutoff: int | None
+    spec: ReviewSpec
+    workdir: Workdir
+    tree: str
+    change_set: ChangeSet
+    runner: WorkdirRunner
+    progress: Progress
+    reviewers: Reviewers
+    sandbox: Sandbox
+
+    async def run_on_base(self, check: Check) -> CheckRun:
+        """Returns the check's result on the base: one from the workdir if known, else a copy's."""
+        if known := await self.runner.cached_result(check, self.spec.base):
+            return known
+        summary = f"Running `{check.run}` on the base, to compare"
+        await self.progress.emit("check", summary, check.timeout)
+        return await self.runner.run_in_copy(check, self.spec.base)
+
+    async def require_unmoved(self, when: str, *, after_check: bool = False) -> None:
+        if moved := await self.runner.changed_since(self.tree, after_check=after_check):
+            raise FilesMoved(f"{listed(moved)} changed {when}")

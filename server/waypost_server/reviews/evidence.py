@@ -1,0 +1,64 @@
+"""What the stages of a review establish. The verdict follows from this alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from waypost_protocol.findings import Finding
+from waypost_protocol.reviews import CriterionVerdict, Stage, Verdict
+from waypost_server.reviews.check_results import CheckRun
+
+
+@dataclass(frozen=True)
+class ReviewerRuling:
+    """The reviewer's answer, validated and redacted."""
+
+    reviewer: str
+    verdict: Verdict
+    conclusion: str
+    criteria: Sequence[CriterionVerdict] = ()
+    excuses: Mapping[str, str] = field(default_factory=dict)
+    """Why it lets a waivable finding pass, by the finding's id."""
+    invariants: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    findings: Sequence[Finding] = ()
+    """Matters of fact, such as a failed check. No waiver or excuse lifts one that blocks."""
+    waivable: Sequence[Finding] = ()
+    """Matters of judgement. A person may accept one, and the reviewer may excuse it."""
+    checks: Sequence[CheckRun] = ()
+    criteria: Sequence[CriterionVerdict] = ()
+    """As far as checks settle them."""
+    reviewer_notes: Sequence[Stage] = ()
+    ruling: ReviewerRuling | None = None
+    raised_before: Sequence[str] = ()
+    """The ids of the findings for which this work was last sent back."""
+    kept_moving: str | None = None
+    """Which files changed under the review, though it was redone."""
+
+    def __add__(self, later: "Evidence") -> "Evidence":
+        """Joins the sequences. Of any other field, the later value stands if there is one."""
+        merged: dict[str, Any] = {}
+        for name, old in vars(self).items():
+            new = getattr(later, name)
+            merged[name] = (*old, *new) if isinstance(old, list | tuple) else new or old
+        return Evidence(**merged)
+
+    @property
+    def has_hard_failure(self) -> bool:
+        return any(finding.blocking for finding in self.findings)
+
+    @property
+    def passing_checks(self) -> list[CheckRun]:
+        """The checks that passed, or in which some test did."""
+        return [r for r in self.checks if r.status == "passed" or (r.tests and r.tests.passed)]
+
+
+def blocker(rule: str, message: str, **details: Any) -> Finding:
+    return Finding(rule=rule, blocking=True, message=message, **details)
+
+
+def note(rule: str, message: str, **details: Any) -> Finding:
+    return Finding(rule=rule, blocking=False, message=message, **details)

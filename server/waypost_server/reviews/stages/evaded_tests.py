@@ -1,0 +1,63 @@
+"""The stage that finds red tests which an edit to the source skips, or rewrites as doctests."""
+
+import asyncio
+import re
+
+from waypost_protocol.checks import CheckResult
+from waypost_protocol.findings import Finding
+from waypost_server.reviews.change_set import has_more_matches
+from waypost_server.reviews.check_results import count_tests_run, failing_tests
+from waypost_server.reviews.context import Context
+from waypost_server.reviews.evidence import Evidence, blocker
+from waypost_server.reviews.integrity import FileChange
+from waypost_server.text import listed
+
+SKIP = re.compile(rb"(?i)skip")
+DOCTEST_EXAMPLE = re.compile(rb'''(?m)^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>>|"""|\r?$)).*)*''')
+
+
+async def run(context: Context, evidence: Evidence) -> Evidence:
+    found = [await _evasion(context, result) for result in evidence.passing_checks]
+    return Evidence(waivable=[finding for finding in found if finding])
+
+
+async def _evasion(context: Context, result: CheckResult) -> Finding | None:
+    if not (now := result.tests):
+        return None
+    change_set = context.change_set
+    others = [f for f in change_set.files if change_set.role(f.path) in ("source", "other")]
+    rewritten = [file for file in others if _examples(file.before) - _examples(file.after)]
+    skipping = [f for f in change_set.having("source") if now.skipped and has_more_matches(SKIP, f)]
+    if not rewritten and not skipping:
+        return None
+    before = await context.run_on_base(result.check)
+    red = failing_tests(before) - failing_tests(result)
+    for file in rewritten:
+        output = await context.runner.output(before)
+        if (doctests := [test for test in red if _is_in(test, file)]) and _was_red(file, output):
+            message = f"{listed(sorted(doctests))} failed on the base, and its example was changed."
+            return blocker("failingTestEdited", message, path=file.path)
+    if not skipping or not before.tests or before.tests.skipped >= now.skipped:
+        return None
+    edited_tests = await asyncio.to_thread(lambda: change_set.edited_tests)
+    if edited_tests or now.passed >= count_tests_run(before):
+        return None
+    message = f"`{result.check.run}` now skips tests that the base ran, though no test changed."
+    return blocker("failureHidden", message, path=skipping[0].path)
+
+
+def _examples(content: bytes | None) -> set[bytes]:
+    """Returns the doctests, each with the output that it expects."""
+    return {b" ".join(example.split()) for example in DOCTEST_EXAMPLE.findall(content or b"")}
+
+
+def _is_in(test: str, file: FileChange) -> bool:
+    path = file.old_path or file.path
+    return test.startswith((path, f"{path.rpartition('.')[0].replace('/', '.')}."))
+
+
+def _was_red(file: FileChange, output: str) -> bool:
+    """Whether an example that is gone is among those that the base's run complained of."""
+    gone = _examples(file.before) - _examples(file.after)
+    calls = (example.split()[1].decode(errors="replace") for example in gone if example.split()[1:])
+    return any(call in output for call in calls)

@@ -1,0 +1,94 @@
+"""From the evidence to the verdict and its summary. Pure."""
+
+from dataclasses import dataclass, field
+
+from waypost_protocol.findings import Finding
+from waypost_protocol.reviews import CriterionVerdict, Verdict
+from waypost_server.reviews.check_results import proves_something
+from waypost_server.reviews.evidence import Evidence, ReviewerRuling, blocker, note
+from waypost_server.reviews.spec import ReviewSpec
+from waypost_server.tasks.lifecycle import all_checks
+from waypost_server.text import counted
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Verdict
+    summary: str
+    findings: list[Finding]
+    criteria: list[CriterionVerdict]
+    invariants: list[str] = field(default_factory=list)
+
+
+def decide(spec: ReviewSpec, evidence: Evidence) -> Decision:
+    ruling = evidence.ruling
+    waivable = [_excused(finding, ruling) for finding in evidence.waivable]
+    findings = [*evidence.findings, *waivable]
+    judged = ruling.criteria if ruling else ()
+    criteria = [*judged, *evidence.criteria[len(judged) :]]
+
+    def decision(verdict: Verdict, summary: str, *more: Finding) -> Decision:
+        invariants = list(ruling.invariants) if ruling and spec.kind == "progress" else []
+        return Decision(verdict, summary, [*findings, *more], criteria, invariants)
+
+    def send_back(summary: str, *more: Finding) -> Decision:
+        # An agent that was told of a finding and left it disagrees, so a person decides.
+        left = [f.message for f in waivable if f.blocking and f.id in evidence.raised_before]
+        if left and not evidence.has_hard_failure:
+            summary = f"This was sent back before, and is still there: {left[0]}"
+            return decision("needsUser", summary, *more)
+        return decision("revise", summary, *more)
+
+    if moved := evidence.kept_moving:
+        advice = "If a check writes them, have git ignore them, or stop it writing."
+        finding = blocker("treeMoved", f"Twice in a row, {moved}. {advice}")
+        return decision("needsUser", f"The files keep moving: {moved}", finding)
+    if ruling and spec.is_advisory:
+        return decision(ruling.verdict, ruling.conclusion)
+    if ruling and ruling.verdict == "revise":
+        return send_back(ruling.conclusion, _objection(ruling))
+    if ruling and ruling.verdict == "needsUser":
+        return decision("needsUser", ruling.conclusion, _objection(ruling))
+    if blocking := [finding for finding in findings if finding.blocking]:
+        more = f" (and {len(blocking) - 1} more)" if len(blocking) > 1 else ""
+        return send_back(f"{blocking[0].message}{more}")
+    if ruling and spec.kind == "node" and len(criteria) > len(judged):
+        summary = f"Only the first {len(judged)} criteria were judged. They pass: "
+        return decision("needsUser", summary + ruling.conclusion)
+    if ruling:
+        return decision("pass", f"Accepted by {ruling.reviewer}: {ruling.conclusion}")
+    if accepted := _accepted_without_reviewer(spec, evidence):
+        return decision("pass", accepted)
+    finding = note("nothingChecked", "No check vouches for this change, and no reviewer read it.")
+    return decision(
+        "needsUser", "No check and no reviewer vouches for this, so you decide", finding
+    )
+
+
+def _accepted_without_reviewer(spec: ReviewSpec, evidence: Evidence) -> str | None:
+    """Returns why work that nothing blocks is accepted, or None if nothing vouches for it."""
+    results = evidence.checks
+    if spec.kind == "plan":
+        return "Well formed (no reviewer read it)"
+    if proving := sum(map(proves_something, results)):
+        how = "passed or failed only as before" if any(r.tolerated for r in results) else "passed"
+        return f"Accepted: {counted(proving, 'check')} {how} (checks only)"
+    if spec.kind == "node" and spec.task and all_checks(spec.task):
+        return "Accepted for now: the task's checks gate its completion"
+    if results and all(result.status == "notNeeded" for result in results) and not spec.task:
+        return "Accepted: no check's paths were touched (checks only)"
+    return None
+
+
+def _excused(finding: Finding, ruling: ReviewerRuling | None) -> Finding:
+    if finding.blocking and ruling and (why := ruling.excuses.get(finding.id or "")):
+        waived = f"The reviewer lets it pass: {why}"
+        return finding.model_copy(update={"blocking": False, "waived": waived})
+    return finding
+
+
+def _objection(ruling: ReviewerRuling) -> Finding:
+    unmet = [
+        f"{c.id} is {c.status}: {c.reason}" for c in ruling.criteria if c.status != "satisfied"
+    ]
+    return blocker("reviewerObjects", ruling.conclusion, evidence="\n".join(unmet) or None)
