@@ -12,30 +12,46 @@ from typing import Self
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import Home
 from waypost_protocol.reviews import Review
-from waypost_protocol.tasks import Task
 from waypost_server.background_jobs import BackgroundJobs
 from waypost_server.config.keys import UserKeys
 from waypost_server.config.projects import Projects
+from waypost_server.execution.attached.attachments import AttachedTasks
+from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
+from waypost_server.execution.attached.chat_commands import TaskChat
+from waypost_server.execution.attached.progress_reviews import ProgressReviews
+from waypost_server.execution.attached.turn_end import TurnEnds
 from waypost_server.execution.conducted.conductor import Conductor
 from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.execution.planning.planner import Planner
 from waypost_server.execution.planning.replans import Replans
 from waypost_server.execution.queue.service_unit import SERVICE_VARIABLE
 from waypost_server.execution.queue.task_queue import TaskQueue
+from waypost_server.execution.task_service import TaskService
+from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.guard.service import Guard
 from waypost_server.harnesses.hooks import Hooks
+from waypost_server.harnesses.hooks.call_ids import CallIds
+from waypost_server.harnesses.hooks.review_wait import ReviewWait
 from waypost_server.harnesses.session_api import SessionApi
+from waypost_server.harnesses.user_prompts import UserPrompts
 from waypost_server.reviews import job
 from waypost_server.reviews.check_runner import CheckRunner
 from waypost_server.reviews.consultation import Consultations
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.scheduler import Reviews
 from waypost_server.reviews.verify_command import Verification
+from waypost_server.sessions.gate import Gate
+from waypost_server.sessions.queries import SessionQueries
+from waypost_server.sessions.self_protection import ProtectedPaths
+from waypost_server.sessions.session_config import SessionConfigs
+from waypost_server.sessions.session_log import SessionLog
+from waypost_server.sessions.tool_results import ToolResults
 from waypost_server.store import Store
 from waypost_server.tasks import lifecycle, registry
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.factory import TaskFactory
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace.processes import Processes
@@ -56,40 +72,65 @@ class Services:
         self.connections = 0
         """How many there have ever been."""
         self.stopping = asyncio.Event()
-        self.processes = Processes(home.path / "processes")
-        self.snapshots = Snapshots(home.path / "snapshots")
-        self.projects = Projects(store, home.config)
-        self.tasks = Tasks(store)
-        self.jobs = BackgroundJobs()
         self.retention_lock = asyncio.Lock()
+        self.jobs = BackgroundJobs()
+        self.processes = Processes(home.path / "processes")
         self.sandbox = Sandbox(home.path, self.processes)
-        self.environments = environments = Environments(store)
-        self.tasks.observers.append(environments.follow)
-        self.factory = TaskFactory(store, self.tasks, self.projects, self.snapshots, environments)
-        self.workdirs = Workdirs(
-            home.path / "worktrees", store, self.snapshots, self.processes, environments
+        self.snapshots = Snapshots(home.path / "snapshots")
+        self.projects = projects = Projects(store, home.config)
+        self.environments = envs = Environments(store)
+        self.tasks = tasks = Tasks(store, envs)
+        self.workdirs = workdirs = Workdirs(
+            home.path / "worktrees", store, self.snapshots, self.processes, envs
         )
+        self.guard = guard = Guard(store, projects)
+
+        # Reviews, and the conducted executor.
+        self._task_work = [self.jobs.group(k) for k in ("consultation", "review", "plan", "run")]
+        asking, reviewing, planning, running = self._task_work
         checks = CheckRunner(store, self.processes, home.path / "scratch")
-        reviewers = Reviewers(self.projects, self.processes)
-        self._asking, self._reviewing = self.jobs.group("consultation"), self.jobs.group("review")
-        self.consultations = Consultations(
-            store, self.projects, self.tasks, self.factory, self.workdirs, reviewers, self._asking
+        reviewers = Reviewers(projects, self.processes)
+        self.reviews = reviews = Reviews(
+            store, tasks, workdirs, checks, reviewers, self.sandbox, reviewing
         )
-        self.reviews = Reviews(
-            store, self.tasks, self.workdirs, checks, reviewers, self.sandbox, self._reviewing
-        )
-        self.tasks.observers.append(self.reviews.sync)
-        self.verification = Verification(self.projects, self.tasks, self.workdirs, self.reviews)
-        self.replans = Replans(self.factory, self.workdirs, Planner(reviewers, checks))
-        run_factory = RunFactory(self.factory, self.workdirs, self.processes)
+        self.verification = Verification(projects, tasks, workdirs, reviews)
+        factory = TaskFactory(store, tasks, projects, self.snapshots, envs)
+        updates = TaskUpdates(tasks, reviews)
+        state = store, projects, envs, tasks, updates
+        self.replans = Replans(*state, workdirs, Planner(reviewers, checks), planning)
+        run_factory = RunFactory(projects, tasks, workdirs, self.processes)
         self.conductor = Conductor(
-            self.tasks, self.factory, self.workdirs, checks, self.reviews, self.replans, run_factory
+            *state, factory, run_factory, workdirs, checks, reviews, self.replans, running
         )
-        self.queue = TaskQueue(self.factory, self.conductor)
-        self.guard = Guard(store, self.projects)
-        self.sessions = SessionApi(self.factory, self.workdirs, self.reviews, self.guard)
-        self.hooks = Hooks(self.sessions, environments, self.projects)
-        self.session_queries, self.session_configs = self.sessions.queries, self.sessions.configs
+        self.queue = TaskQueue(*state, self.conductor)
+        self._queue_jobs = self.jobs.group("queue", keeps_daemon_alive=False)
+        self.task_service = TaskService(projects, factory, updates, reviews, self.conductor)
+        self.consultations = Consultations(
+            store, projects, tasks, factory, workdirs, reviewers, asking
+        )
+
+        # Sessions, and the attached executor.
+        advising = self.jobs.group("progress review")
+        self.session_log = sessions = SessionLog(store, guard, self.jobs.group("session event"))
+        self.session_configs = configs = SessionConfigs(store, projects)
+        self.session_queries = SessionQueries(store, sessions, configs, tasks)
+        protected = ProtectedPaths(*map(os.path.realpath, (home.path, projects.user_file)))
+        gate = Gate(store, sessions, configs, guard, tasks, protected)
+        attached = AttachedTasks(tasks, updates)
+        progress = ProgressReviews(sessions, attached, updates, reviews, advising)
+        watchdog = BackgroundWatchdog(sessions, attached, updates, self.jobs.group("watchdog"))
+        shared = sessions, configs, guard, tasks
+        turn_ends = TurnEnds(*shared, updates, attached, envs, self.snapshots, progress, watchdog)
+        chat = TaskChat(store, tasks, self.task_service, attached, guard)
+        prompts = UserPrompts(*shared, attached, chat, turn_ends)
+        results = ToolResults(store, sessions, configs, gate, progress.after_tool, self.processes)
+        self.sessions = SessionApi(*shared, attached, watchdog, prompts, gate, results, turn_ends)
+        notifying = self.jobs.group("notification", keeps_daemon_alive=False)
+        review_wait = ReviewWait(self.sessions, tasks, notifying)
+        self.hooks = Hooks(
+            self.sessions, sessions, configs, projects, tasks, envs, review_wait, CallIds(store)
+        )
+
         self._fault: Refusal | None = None
         self._leaving: asyncio.Task[None] | None = None
         store.menders[registry.KIND] = self._replayed
@@ -109,28 +150,27 @@ class Services:
             await services.store.close()
             raise
         services.store.on_fault = services._on_fault
-        services.queue.open()
+        services._queue_jobs.start("tasks", services.queue.serve())
         return services
 
     @property
     def busy(self) -> bool:
-        parts = (self.jobs, self.conductor, self.sessions, self.replans, self.queue)
-        return any(part.busy for part in parts)
+        return self.jobs.busy or self.queue.busy
 
     def environments_in_use(self) -> list[Env]:
         cache = self.hooks.cache.values()
-        return [*self.factory.environments.in_use(), *(cached.env for cached in cache)]
+        return [*self.environments.in_use(), *(cached.env for cached in cache)]
 
     async def until_stopped_or_idle(self) -> None:
         """Also returns if the home is deleted, since no client could find this daemon again."""
         try:
-            wait_seconds = 60 * self.projects.user().idle_minutes
+            idle_limit = 60 * self.projects.user().idle_minutes
         except Refusal:
-            wait_seconds = 60 * UserKeys().idle_minutes
+            idle_limit = 60 * UserKeys().idle_minutes
         if os.environ.get(SERVICE_VARIABLE):
-            wait_seconds = math.inf
-        idle, seen, step = 0.0, self.connections, min(wait_seconds / 2, 2)
-        while idle < wait_seconds and self.home.lock.exists() and not self.stopping.is_set():
+            idle_limit = math.inf
+        idle, seen, step = 0.0, self.connections, min(idle_limit / 2, 2)
+        while idle < idle_limit and self.home.lock.exists() and not self.stopping.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.stopping.wait(), step)
             in_use = self.clients or self.busy or seen != self.connections
@@ -138,10 +178,6 @@ class Services:
 
     async def close(self) -> None:
         try:
-            await self.sessions.close()
-            await self.queue.close()
-            await self.conductor.close()
-            await self.replans.close()
             await self.jobs.close()
             if self._fault:
                 pause = partial(controls.pause, reason="setup", message=self._fault.message)
@@ -157,8 +193,7 @@ class Services:
 
         The next one clears up as after a crash. With no work under way, a refusal is enough.
         """
-        parts = (self.jobs, self.conductor, self.replans)
-        if not self._fault and (self.tasks.under_way() or any(part.busy for part in parts)):
+        if not self._fault and (self.tasks.under_way() or any(self._task_work)):
             log.error("Stopping. %s", fault.message)
             self._fault, self._leaving = fault, asyncio.create_task(self._leave(fault))
 
@@ -173,7 +208,7 @@ class Services:
         finally:
             self.stopping.set()
 
-    async def _replayed(self, task_id: str) -> Task | None:
+    async def _replayed(self, task_id: str) -> TaskRecord | None:
         """None if its log has a gap too."""
         events = await self.store.whole_log(lifecycle.subject(task_id))
         if any(event.kind == "store/damaged" for event in events):

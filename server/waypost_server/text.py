@@ -25,3 +25,7 @@ def counted(number: int, noun: str) -> str:
 
 def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {line}" for line in lines)
+
+
+def paragraphs(*parts: str | None) -> str | None:
+    return "\n\n".join(filter(None, parts)) or None

@@ -21,7 +21,6 @@ from waypost_protocol.methods.consult import Exchange
 from waypost_protocol.methods.review import EvidenceList, Output
 from waypost_protocol.methods.session import PromptResult
 from waypost_protocol.reviews import Review
-from waypost_protocol.tasks import Task
 from waypost_server.config.keys import SharedKeys
 from waypost_server.config.projects import Trust
 from waypost_server.execution.planning import replans
@@ -42,6 +41,7 @@ from waypost_server.runtime.reconcile import UnconfirmedCall
 from waypost_server.sessions import records, session_config
 from waypost_server.store import Store
 from waypost_server.tasks import environments, factory, registry, workdirs
+from waypost_server.tasks.record import TaskRecord
 
 SPELT_OUT = {
     "environment": environments.Stored,
@@ -75,7 +75,7 @@ READERS = SPELT_OUT | {
     records.PROMPT: records.PromptReceipt,
     records.TURN: records.TurnEnding,
     installation.KIND: installation.Before,
-    registry.KIND: Task,
+    registry.KIND: TaskRecord,
     session_config.TRUSTED: SharedKeys,
     task_queue.KIND: Needed,
     windows.KIND: windows.Window,

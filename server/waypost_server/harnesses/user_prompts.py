@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams, PromptResult
-from waypost_server.execution.attached import attachments, messages
-from waypost_server.execution.attached.attachments import joined
+from waypost_server.execution.attached import messages
+from waypost_server.execution.attached.attachments import AttachedTasks
 from waypost_server.execution.attached.chat_commands import TaskChat
 from waypost_server.execution.attached.turn_end import TurnEnds
 from waypost_server.guard.batches import require_speaker
@@ -23,7 +23,7 @@ from waypost_server.sessions.session_config import SessionConfigs
 from waypost_server.sessions.session_log import Entry, SessionLog
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.registry import Tasks
-from waypost_server.text import headline
+from waypost_server.text import headline, paragraphs
 
 MOST_MESSAGES_SERVED = 20
 
@@ -52,6 +52,7 @@ class UserPrompts:
     configs: SessionConfigs
     guard: Guard
     tasks: Tasks
+    attached_tasks: AttachedTasks
     chat: TaskChat
     turns: TurnEnds
 
@@ -137,7 +138,7 @@ class UserPrompts:
         notices = take_notices(entry, rules.for_session(entry)[0])
         context = [notice.text for notice in log_notices(entry, notices)]
         message = [config_warning(entry, rules)]
-        if attached := await attachments.attached(entry, self.tasks):
+        if attached := await self.attached_tasks.of(entry):
             brief = attached.brief()
             if brief and brief != result.context:
                 context.append(entry.redact(brief))
@@ -149,7 +150,7 @@ class UserPrompts:
                 await self.turns.person_spoke(attached, asks and not result.context)
         return result.model_copy(
             update={
-                "context": joined(result.context, *context),
-                "message": joined(result.message, *message),
+                "context": paragraphs(result.context, *context),
+                "message": paragraphs(result.message, *message),
             }
         )

@@ -16,7 +16,7 @@ from waypost_server.runtime.access import written_paths
 from waypost_server.runtime.contracts import Veto
 from waypost_server.runtime.matching import folder_of, script_of
 from waypost_server.tasks import plan_graph
-from waypost_server.tasks.lifecycle import is_approved
+from waypost_server.tasks.lifecycle import may_work
 
 MOST_PATHS = 200
 
@@ -42,7 +42,7 @@ def by_task(task: Task, session_id: str, tool: Tool, paths: Sequence[str]) -> Ve
     if task.pause or not (paths or tool.kind == "edit"):
         return None
     inside = [posixpath.relpath(path, task.cwd) for path in paths if within(path, task.cwd)]
-    if (task.planned and not task.plan_passed) or not is_approved(task):
+    if not may_work(task):
         if (tool.kind == "edit" and not paths) or _counted(task, inside):
             waits = "has no approved plan yet" if task.planned else "waits for the user's approval"
             return Veto(

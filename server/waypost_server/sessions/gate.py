@@ -3,23 +3,87 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from waypost_protocol.base import Role
+from waypost_protocol.methods.session import (
+    BeforeToolParams,
+    BeforeToolResult,
+)
+from waypost_protocol.sessions import Denial
 from waypost_protocol.tasks import Task
 from waypost_protocol.tools import Tool
 from waypost_server.guard.service import Guard
-from waypost_server.runtime import bypass, contracts, reconcile
+from waypost_server.runtime import bypass, contracts, facts, reconcile
+from waypost_server.runtime.circuit import label_of
 from waypost_server.runtime.contracts import Veto
+from waypost_server.runtime.matching import call_identity
 from waypost_server.runtime.reconcile import Risk
-from waypost_server.sessions import edit_scope, self_protection
-from waypost_server.sessions.session_config import SessionConfig
-from waypost_server.sessions.session_log import Entry
+from waypost_server.sessions import (
+    call_records,
+    edit_scope,
+    log_excerpts,
+    self_protection,
+    unconfirmed_calls,
+)
+from waypost_server.sessions.records import Call
+from waypost_server.sessions.session_config import SessionConfig, SessionConfigs
+from waypost_server.sessions.session_log import Entry, SessionLog
+from waypost_server.store import Store
+from waypost_server.tasks.environments import Env
 from waypost_server.tasks.registry import Tasks
+
+MOST_AWAITED = 20
 
 
 @dataclass(frozen=True)
 class Gate:
+    store: Store
+    session_log: SessionLog
+    configs: SessionConfigs
     guard: Guard
     tasks: Tasks
     own: self_protection.ProtectedPaths
+
+    async def before_tool(self, params: BeforeToolParams, role: Role, env: Env) -> BeforeToolResult:
+        async with self.session_log.receive(params, role, env) as entry:
+            tool, state = params.tool, entry.state
+            cwd = params.cwd or self.folder_of(entry)
+            identity = call_identity(tool, cwd or ".")
+            known = params.call_id in await call_records.recent_ids(self.store, entry)
+            earlier = await call_records.find(self.store, entry, params.call_id) if known else None
+            if earlier and earlier.answer and earlier.identity == identity:
+                return earlier.answer
+            entry.begin_turn()
+            shown = log_excerpts.logged(tool, entry.redact)
+            call = Call(
+                id=params.call_id, turn=state.turn, cwd=cwd or ".", tool=shown, identity=identity
+            )
+            label = label_of(shown)
+            rules = await self.configs.at(cwd)
+            veto, risks = self.judge(entry, rules, tool, identity, call.cwd)
+            call.answer = (
+                _denied(entry, call, label, veto) if veto else BeforeToolResult(decision="allow")
+            )
+            entry.log(
+                "call",
+                f"Denied {label}: {call.answer.reason}" if veto else f"Calls {label}",
+                callId=call.id,
+                turn=state.turn,
+                messageIds=state.message_ids,
+                tool=shown.model_dump(exclude_none=True),
+                **call.answer.model_dump(exclude_none=True),
+            )
+            entry.live.running.pop(call.id, None)
+            if not veto:
+                unconfirmed_calls.begin(entry, call, label, risks)
+                if earlier and not earlier.answer:
+                    # Its result overtook it.
+                    call.status, call.exit_code = earlier.status, earlier.exit_code
+                    call.refused, call.notices = earlier.refused, earlier.notices
+                    unconfirmed_calls.ended(entry, call, None, "")
+                else:
+                    call_records.remember_running(entry, call, tool)
+            call_records.save(entry, call)
+            return call.answer
 
     def judge(
         self, entry: Entry, rules: SessionConfig, tool: Tool, identity: str, cwd: str
@@ -52,3 +116,27 @@ class Gate:
         """A child works under the task of whoever started it."""
         line = (entry.state.id, *entry.state.ancestors)
         return next(filter(None, map(self.tasks.of_session, line)), None)
+
+    def folder_of(self, entry: Entry) -> str | None:
+        if cwd := next((e.state.cwd for e in (entry.live, *entry.ancestors) if e.state.cwd), None):
+            return cwd
+        task = self.task_over(entry)
+        return task.cwd if task else None
+
+
+def _denied(entry: Entry, call: Call, label: str, veto: Veto) -> BeforeToolResult:
+    state, reason = entry.state, entry.redact(veto.reason)
+    state.denial = Denial(
+        call_id=call.id,
+        call=label,
+        rule=veto.rule,
+        reason=reason,
+        contract_id=veto.contract_id,
+        at=entry.at,
+    )
+    if veto.awaited:
+        state.awaited[veto.awaited] = facts.mark(entry.facts[veto.awaited], entry.at)
+        state.awaited = dict(list(state.awaited.items())[-MOST_AWAITED:])
+    return BeforeToolResult(
+        decision="deny", rule=veto.rule, reason=reason, contract_id=veto.contract_id
+    )

@@ -19,16 +19,17 @@ from waypost_server.sessions import log_excerpts, records, unconfirmed_calls
 from waypost_server.sessions.records import Call, StoredSession
 from waypost_server.sessions.session_config import SessionConfigs, project_of
 from waypost_server.sessions.session_log import SessionLog, aware
+from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.registry import Tasks
 
-MOST_SEARCHED = 1000
 MOST_CALLS_SUMMED = 1000
 MOST_MODE_LAYERS = 8
 
 
 @dataclass(frozen=True)
 class SessionQueries:
+    store: Store
     session_log: SessionLog
     configs: SessionConfigs
     tasks: Tasks
@@ -39,9 +40,7 @@ class SessionQueries:
             return id
         if not (id or params.cwd):
             raise Refusal("invalidParams", "Give `sessionId`, or `cwd` for the latest one there.")
-        states, _ = await self.session_log.store.page(
-            records.SESSION, StoredSession, limit=MOST_SEARCHED
-        )
+        states = await self.session_log.sessions()
         if id:
             found = [state for state in states if state.id.startswith(id)]
             # A child's id often starts with its parent's.
@@ -85,7 +84,7 @@ class SessionQueries:
         )
 
     async def page(self, params: ListParams) -> SessionList:
-        states, cursor = await self.session_log.store.page(
+        states, cursor = await self.store.page(
             records.SESSION,
             StoredSession,
             live=not params.closed,
@@ -121,7 +120,7 @@ class SessionQueries:
         calls: list[Call] = []
         cursor = None
         while len(calls) < MOST_CALLS_SUMMED and (cursor or not calls):
-            page, cursor = await self.session_log.store.page(
+            page, cursor = await self.store.page(
                 records.CALL, Call, owner=session_id, cursor=cursor, limit=MOST_CALLS_SUMMED
             )
             if not page:
@@ -134,11 +133,7 @@ class SessionQueries:
         )
 
     async def settle(self, params: methods.SettleParams, role: Role, env: Env) -> Effect:
-        if not (
-            hold := await self.session_log.store.get(
-                records.HOLD, params.effect_id, UnconfirmedCall
-            )
-        ):
+        if not (hold := await self.store.get(records.HOLD, params.effect_id, UnconfirmedCall)):
             raise unconfirmed_calls.unknown(params.effect_id)
         async with self.session_log.amend(hold.session_id, role, env) as entry:
             return unconfirmed_calls.settle(entry, hold.id, params.saw, by_person=role == "human")

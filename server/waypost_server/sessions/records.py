@@ -55,6 +55,8 @@ class Attachment(Model):
     verdicts: str | None = None
     reported: str | None = None
     """These three are fingerprints of what the agent, and the person, were last told."""
+    invariants: int = 0
+    """How many of the task's invariants the agent has been told."""
     window: Activity = Activity()
     strikes: int = 0
     """Advisory reviews in a row that found no progress."""

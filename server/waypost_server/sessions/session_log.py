@@ -11,7 +11,6 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
 
@@ -22,7 +21,9 @@ from waypost_protocol.events import Event
 from waypost_protocol.facts import Fact
 from waypost_protocol.methods.session import SessionParams
 from waypost_protocol.tools import Tool
+from waypost_server.background_jobs import JobGroup
 from waypost_server.guard.service import Guard
+from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
 from waypost_server.runtime.circuit import Circuit, after_outside_change
 from waypost_server.runtime.reconcile import UnconfirmedCall
@@ -36,6 +37,7 @@ R = TypeVar("R")
 
 MOST_CACHED, MOST_CLOSED = 512, 32
 MOST_ANCESTORS = 16
+MAX_LISTED = 1000
 ABANDONED = timedelta(days=7)
 
 
@@ -121,16 +123,16 @@ class Entry:
 
 
 class SessionLog:
-    def __init__(self, store: Store, guard: Guard) -> None:
+    def __init__(self, store: Store, guard: Guard, jobs: JobGroup) -> None:
         self.store = store
         self.changed = asyncio.Event()
         """Set, and replaced, whenever a session closes."""
         self._guard = guard
         self._live: OrderedDict[str, LoadedSession] = OrderedDict()
         self._ledger = UnconfirmedCallStore(store)
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks = KeyedLocks()
         self._redactor: tuple[Env, Redactor] = {}, Redactor()
-        self._under_way: set[asyncio.Task[Any]] = set()
+        self._jobs = jobs
 
     async def recover(self) -> None:
         """A harness that crashed never said goodbye."""
@@ -142,20 +144,9 @@ class SessionLog:
         if changes:
             await self.store.commit(records=changes)
 
-    async def close(self) -> None:
-        for event in (under_way := list(self._under_way)):
-            event.cancel()
-        await asyncio.gather(*under_way, return_exceptions=True)
-
     def run_to_completion(self, event: Coroutine[Any, Any, R]) -> asyncio.Future[R]:
         """Carry an event through, even if whoever sent it leaves."""
-        running = asyncio.create_task(event)
-        self._under_way.add(running)
-        running.add_done_callback(self._under_way.discard)
-        return asyncio.shield(running)
-
-    def lock(self, name: str) -> asyncio.Lock:
-        return self._locks.setdefault(name, asyncio.Lock())
+        return self._jobs.shield(event)
 
     async def find(self, session_id: str) -> LoadedSession | None:
         if live := self._live.get(session_id):
@@ -176,9 +167,14 @@ class SessionLog:
             )
         return await self._entry(live, datetime.now(UTC), "waypost", {})
 
+    async def sessions(self, only_open: bool = False) -> list[StoredSession]:
+        """Returns the latest sessions, newest first."""
+        page = self.store.page(records.SESSION, StoredSession, live=only_open, limit=MAX_LISTED)
+        return (await page)[0]
+
     async def children(self, session_id: str, only_open: bool = True) -> list[StoredSession]:
         found, _ = await self.store.page(
-            records.SESSION, StoredSession, owner=session_id, live=only_open, limit=1000
+            records.SESSION, StoredSession, owner=session_id, live=only_open, limit=MAX_LISTED
         )
         return found[::-1]
 
@@ -231,7 +227,7 @@ class SessionLog:
         arrive: Callable[[Entry], Awaitable[None]] | None,
     ) -> AsyncIterator[Entry]:
         id, at = params.session_id, aware(params.at)
-        async with self.lock(f"session {id}"):
+        async with self._locks.of(id):
             known = await self.find(id)
             live = known or LoadedSession(
                 StoredSession(
@@ -281,7 +277,7 @@ class SessionLog:
     def _make_room(self, state: StoredSession) -> None:
         if len(self._live) <= MOST_CACHED and not state.outcome:
             return
-        idle = [id for id in self._live if f"session {id}" not in self._locks]
+        idle = [id for id in self._live if id not in self._locks]
         closed = [id for id in idle if self._live[id].state.outcome]
         oldest = idle[: -MOST_CACHED // 2] if len(self._live) > MOST_CACHED else []
         leaving = {*closed[:-MOST_CLOSED], *oldest}

@@ -8,9 +8,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
-from waypost_protocol.tasks import Task
 from waypost_server.store import Record, Store
-from waypost_server.tasks.lifecycle import UNFINISHED, is_conducted
 from waypost_server.workspace.sandbox import VARIABLES
 
 Env = Mapping[str, str]
@@ -43,11 +41,6 @@ class Environments:
 
     def forget(self, task_id: str) -> None:
         self._known.pop(task_id, None)
-
-    def follow(self, task: Task) -> None:
-        """Keys are not held for a task that has ended."""
-        if task.state not in UNFINISHED and not is_conducted(task):
-            self.forget(task.id)
 
     async def of(self, task_id: str) -> Env:
         if not self._known.get(task_id):

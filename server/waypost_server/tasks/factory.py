@@ -11,7 +11,7 @@ from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.task import CreateParams, PlanSource
 from waypost_protocol.plans import Plan
-from waypost_protocol.tasks import Base, Limits, Task
+from waypost_protocol.tasks import Base, Limits
 from waypost_server.config import files
 from waypost_server.config.keys import Config
 from waypost_server.config.projects import Projects
@@ -22,6 +22,7 @@ from waypost_server.tasks import budgets, plan_graph
 from waypost_server.tasks.commands import requirements
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Command
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks, review_id
 from waypost_server.tasks.review_options import review_options
 from waypost_server.workspace.git import GitError
@@ -37,7 +38,7 @@ class CreationReceipt(BaseModel):
 class NewTask:
     """A task that has been checked, and of which nothing is stored yet."""
 
-    task: Task
+    task: TaskRecord
     commands: list[Command]
     repository: Repository
     config: Config
@@ -55,7 +56,7 @@ class TaskFactory:
 
     async def create(
         self, params: CreateParams, role: Role, env: Env, harness: str | None = None
-    ) -> Task:
+    ) -> TaskRecord:
         """`harness` is that of the session that will do the work, if it is known."""
         return await self.admit(await self.examine(params, role, env, harness), role, env)
 
@@ -78,7 +79,7 @@ class TaskFactory:
             checks = config.checks + [check for check in checks if check not in config.checks]
         now = datetime.now(UTC)
         options = review_options(params, config, env, harness)
-        task = Task(
+        task = TaskRecord(
             id=await self.tasks.unused_id(),
             objective=params.objective,
             state="planning",
@@ -89,7 +90,7 @@ class TaskFactory:
             updated_at=now,
             planned=params.planned or plan is not None,
             session_id=params.session_id,
-            base=await self.base_of(repository),
+            base=await self._base_of(repository),
             checks=checks,
             checks_from_agent=role == "agent" and checks != config.checks,
             reviewer=options.reviewer,
@@ -113,7 +114,7 @@ class TaskFactory:
             commands.append(partial(requirements.submit_plan, plan=plan, review_id=review_id()))
         return NewTask(task, commands, repository, config, params.request_id)
 
-    async def admit(self, new: NewTask, role: Role, env: Env, *more: Command) -> Task:
+    async def admit(self, new: NewTask, role: Role, env: Env, *more: Command) -> TaskRecord:
         task, request_id = new.task, new.request_id
         records = [self.environments.record(task.id, env)]
         async with self._requests.of(request_id or task.id):
@@ -128,7 +129,7 @@ class TaskFactory:
                 self.environments.forget(task.id)
                 raise
 
-    async def base_of(self, repository: Repository) -> Base:
+    async def _base_of(self, repository: Repository) -> Base:
         """Uncommitted work is the person's, not the agent's, so it is part of the base."""
         try:
             tree = await self.snapshots.of(repository).take()
@@ -139,12 +140,6 @@ class TaskFactory:
                 f"{str(error).rstrip('.')}. Mend that, then try again.",
             ) from error
         return Base(tree=tree, commit=await repository.head(), branch=await repository.branch())
-
-    async def head_of(self, repository: Repository) -> Base:
-        """The base after a switch of branch, where uncommitted work is the agent's."""
-        head = await repository.resolve("HEAD")
-        tree = await repository.tree_of(head)
-        return Base(tree=tree, commit=head, branch=await repository.branch())
 
 
 def plan_of(source: PlanSource) -> Plan | None:

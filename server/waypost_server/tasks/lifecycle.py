@@ -15,7 +15,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.event_kinds import TaskEvent
 from waypost_protocol.events import Event
 from waypost_protocol.tasks import Node, Task, TaskState
-from waypost_server.tasks import warnings
+from waypost_server.tasks.record import TaskRecord
 
 Trigger = Literal[
     "submitPlan",
@@ -45,6 +45,8 @@ UNFINISHED: tuple[TaskState, ...] = (
     "reviewing",
     "paused",
 )
+AGENT_STATES: tuple[TaskState, ...] = ("planning", "active")
+"""The states in which the next move is an agent's."""
 
 TRANSITIONS: dict[Trigger, Moves] = {
     "submitPlan": {
@@ -113,7 +115,7 @@ class Draft:
 
     def __init__(self, task: Task, by: Actor, now: datetime) -> None:
         self._recorded = task.model_dump(mode="json")
-        self.task = Task.model_validate(self._recorded)
+        self.task = TaskRecord.model_validate(self._recorded)
         self.by = by
         self.now = now
         self.events: list[Event] = []
@@ -138,7 +140,10 @@ class Draft:
         task.state = state_of(task)
         if task.state not in UNFINISHED:
             task.pause = task.queued = None
-            task.warnings = warnings.lasting(task.warnings)
+            task.set_warning("unbounded", None)
+            task.set_warning("backgroundWork", None)
+        if not task.pause:
+            task.internal.pause = None
         task.revision += 1
         task.updated_at = self.now
         task.spent.seconds, self.uncounted = round(task.spent.seconds + self.uncounted, 3), 0
@@ -162,7 +167,7 @@ Command = Callable[[Draft], object]
 
 def decide(
     task: Task, commands: Iterable[Command], by: Actor, now: datetime
-) -> tuple[Task, list[Event]]:
+) -> tuple[TaskRecord, list[Event]]:
     """Carry out all of the commands or, by raising a Refusal, none. `task` is left as it is."""
     draft = Draft(task, by, now)
     for command in commands:
@@ -174,14 +179,16 @@ def decide(
     return draft.task, draft.events
 
 
-def replay(events: Iterable[Event]) -> Task:
+def replay(events: Iterable[Event]) -> TaskRecord:
     state: dict[str, Any] = {}
     for event in events:
         if event.kind.startswith("task/"):
             state |= event.data["task"]
+            if "internal" in event.data:
+                state["internal"] = event.data["internal"]
             changed = event.data.get("nodes", {})
             state["nodes"] = [node | changed.get(node["id"], {}) for node in state["nodes"]]
-    return Task.model_validate(state)
+    return TaskRecord.model_validate(state)
 
 
 def subject(task_id: str) -> str:
@@ -214,6 +221,11 @@ def is_approved(task: Task) -> bool:
         return False
     present = _keys(all_checks(task))
     return _keys(task.approval.required) <= present <= _keys(task.approval.checks)
+
+
+def may_work(task: Task) -> bool:
+    """Whether its plan, if it needs one, has passed review, and it is approved."""
+    return (task.plan_passed or not task.planned) and is_approved(task)
 
 
 def is_conducted(task: Task) -> bool:
@@ -253,12 +265,14 @@ def _keys(checks: Iterable[Check]) -> set[str]:
 
 
 def _difference(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Returns an event's data. Clients get it without its `internal` key."""
     task = _changed(old, new)
+    data = {"task": task} | ({"internal": task.pop("internal")} if "internal" in task else {})
     if "nodes" in old and [n["id"] for n in old["nodes"]] == [n["id"] for n in new["nodes"]]:
         task.pop("nodes", None)
         pairs = zip(old["nodes"], new["nodes"], strict=True)
-        return {"task": task, "nodes": {b["id"]: _changed(a, b) for a, b in pairs if a != b}}
-    return {"task": task}
+        data["nodes"] = {b["id"]: _changed(a, b) for a, b in pairs if a != b}
+    return data
 
 
 def _changed(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:

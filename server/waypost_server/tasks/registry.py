@@ -6,16 +6,19 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from weakref import WeakValueDictionary
 
 from waypost_protocol.base import Actor
 from waypost_protocol.budgets import Spent
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Task, TaskState
+from waypost_server.locks import KeyedLocks
 from waypost_server.store import Record, Store
 from waypost_server.tasks import budgets
 from waypost_server.tasks.commands import runs
+from waypost_server.tasks.commands.executors import keep_one_executor
+from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import UNFINISHED, Command, decide, is_conducted, is_replanning
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.text import headline
 
 KIND = "task"
@@ -38,25 +41,25 @@ def review_id() -> str:
 class Tasks:
     """Tasks that it hands out are shared and must not be edited."""
 
-    def __init__(self, store: Store) -> None:
-        self.observers: list[Callable[[Task], None]] = []
-        """Called with each task that changed, once the change is durable."""
+    def __init__(self, store: Store, environments: Environments) -> None:
+        self.changed = asyncio.Event()
+        """Set, and replaced, whenever a change to any task has been stored."""
         self._store = store
-        self._live: dict[str, Task] = {}
+        self._environments = environments
+        self._live: dict[str, TaskRecord] = {}
         self._by_session: dict[str, str] = {}
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._changed = asyncio.Event()
+        self._locks = KeyedLocks()
         self._days: dict[str, Spent] = {}
         self._skew = time.time() - time.monotonic()
 
     async def recover(self) -> None:
         """Load what is unfinished, and pause what the last daemon was in the middle of."""
-        for task in await self._store.live(KIND, Task):
+        for task in await self._store.live(KIND, TaskRecord):
             self._remember(task)
         self._days = {_date(): await self._store.get(DAY, _date(), Spent) or Spent()}
         await self.interrupt(crashed=True)
 
-    def under_way(self) -> list[Task]:
+    def under_way(self) -> list[TaskRecord]:
         """Those that cannot go on if this daemon ends."""
         return [
             task
@@ -78,35 +81,35 @@ class Tasks:
         if before == after:
             return []
         # Other days stay, since a clock that was set wrong comes back to one.
-        total = self._days[_date()] = budgets.advanced(self.today(), before, after)
+        total = self._days[_date()] = budgets.add_difference(self.today(), before, after)
         return [Record(DAY, _date(), total)]
 
     async def unused_id(self) -> str:
-        while await self._store.get(KIND, task_id := short_id(5), Task):
+        while await self._store.get(KIND, task_id := short_id(5), TaskRecord):
             pass
         return task_id
 
-    async def get(self, task_id: str) -> Task:
-        task = self._live.get(task_id) or await self._store.get(KIND, task_id, Task)
+    async def get(self, task_id: str) -> TaskRecord:
+        task = self._live.get(task_id) or await self._store.get(KIND, task_id, TaskRecord)
         if not task:
             raise Refusal("notFound", f"There is no task {task_id!r}. `waypost status` lists them.")
         return task
 
-    def unfinished(self) -> list[Task]:
+    def unfinished(self) -> list[TaskRecord]:
         return [task for task in self._live.values() if task.state in UNFINISHED]
 
-    def of_session(self, session_id: str) -> Task | None:
+    def of_session(self, session_id: str) -> TaskRecord | None:
         """The session's unfinished task."""
         return self._live.get(self._by_session.get(session_id, ""))
 
     async def page(
         self, repository: str | None, unfinished: bool, cursor: int | None, limit: int
-    ) -> tuple[list[Task], int | None]:
+    ) -> tuple[list[TaskRecord], int | None]:
         return await self._store.page(
-            KIND, Task, owner=repository, live=unfinished, cursor=cursor, limit=limit
+            KIND, TaskRecord, owner=repository, live=unfinished, cursor=cursor, limit=limit
         )
 
-    async def meant(self, repository: str, states: Sequence[TaskState]) -> Task:
+    async def resolve(self, repository: str, states: Sequence[TaskState]) -> TaskRecord:
         """The only task in one of `states`, else the only unfinished one, else the latest."""
         tasks = [task for task in self.unfinished() if task.repository == repository]
         if "complete" in states:
@@ -123,8 +126,8 @@ class Tasks:
         return tasks[0]
 
     async def create(
-        self, blank: Task, commands: Sequence[Command], by: Actor, records: Sequence[Record]
-    ) -> Task:
+        self, blank: TaskRecord, commands: Sequence[Command], by: Actor, records: Sequence[Record]
+    ) -> TaskRecord:
         return await asyncio.shield(self._change(blank.id, commands, by, None, records, blank))
 
     async def change(
@@ -134,19 +137,16 @@ class Tasks:
         by: Actor = "waypost",
         revision: int | None = None,
         records: Sequence[Record] = (),
-    ) -> Task:
+    ) -> TaskRecord:
         """`records` are written in the same transaction. A caller that leaves stops nothing."""
         return await asyncio.shield(self._change(task_id, commands, by, revision, records, None))
 
-    async def until(self, task_id: str, reached: Callable[[Task], bool]) -> Task:
+    async def until(self, task_id: str, reached: Callable[[TaskRecord], bool]) -> TaskRecord:
         while True:
-            changed = self._changed
+            changed = self.changed
             if reached(task := await self.get(task_id)):
                 return task
             await changed.wait()
-
-    def lock(self, name: str) -> asyncio.Lock:
-        return self._locks.setdefault(name, asyncio.Lock())
 
     async def _change(
         self,
@@ -155,9 +155,9 @@ class Tasks:
         by: Actor,
         revision: int | None,
         records: Sequence[Record],
-        blank: Task | None,
-    ) -> Task:
-        async with self.lock(f"task:{task_id}"):
+        blank: TaskRecord | None,
+    ) -> TaskRecord:
+        async with self._locks.of(f"task:{task_id}"):
             before = blank or await self.get(task_id)
             if revision not in (None, before.revision):
                 raise Refusal(
@@ -165,21 +165,21 @@ class Tasks:
                     f"Task {task_id} is at revision {before.revision}, not {revision}. "
                     "Read it again.",
                 )
-            bind = partial(budgets.bind, before=before.spent, today=self.today())
-            task, events = decide(before, [*commands, bind], by, datetime.now(UTC))
+            commands = [*commands, *closing_commands(before, self.today())]
+            task, events = decide(before, commands, by, datetime.now(UTC))
             if not events and not records:
                 return before
             # Two tasks must not both find a session free.
-            async with self.lock(f"session:{task.session_id or task.id}"):
+            async with self._locks.of(f"session:{task.session_id or task.id}"):
                 self._require_free_session(task)
                 record = Record(KIND, task.id, task, task.repository, _is_live(task))
                 day = self.count(before.spent, task.spent)
                 await self._store.commit(events, [record, *day, *records])
                 self._remember(task)
-            changed, self._changed = self._changed, asyncio.Event()
+            changed, self.changed = self.changed, asyncio.Event()
             changed.set()
-            for observer in self.observers:
-                observer(task)
+            if not _is_live(task):
+                self._environments.forget(task.id)
             return task
 
     def _follow_clock(self) -> None:
@@ -190,7 +190,7 @@ class Tasks:
             for task in self._live.values():
                 task.updated_at += timedelta(seconds=jump)
 
-    def _require_free_session(self, task: Task) -> None:
+    def _require_free_session(self, task: TaskRecord) -> None:
         other = self.of_session(task.session_id) if task.session_id else None
         if other and other.id != task.id and task.state in UNFINISHED:
             raise Refusal(
@@ -199,7 +199,7 @@ class Tasks:
                 f"Finish it, or cancel it with `waypost cancel {other.id}`.",
             )
 
-    def _remember(self, task: Task) -> None:
+    def _remember(self, task: TaskRecord) -> None:
         before = self._live.pop(task.id, None)
         if before and before.session_id and self._by_session.get(before.session_id) == task.id:
             del self._by_session[before.session_id]
@@ -209,9 +209,14 @@ class Tasks:
             self._by_session[task.session_id] = task.id
 
 
+def closing_commands(before: Task, today: Spent) -> list[Command]:
+    """Returns the commands that end every change, whoever made it."""
+    return [keep_one_executor, partial(budgets.enforce, spent_before=before.spent, today=today)]
+
+
 def _date() -> str:
     return datetime.now().astimezone().date().isoformat()
 
 
-def _is_live(task: Task) -> bool:
+def _is_live(task: TaskRecord) -> bool:
     return task.state in UNFINISHED or is_conducted(task)

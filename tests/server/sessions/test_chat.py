@@ -84,14 +84,14 @@ def test_only_a_person_s_whole_message_approves_a_plan_that_waits(worker):
     assert worker.task["state"] == "awaitingApproval"
     answer = worker.say("Approve.")
     assert (answer["decision"], worker.task["state"]) == ("admit", "active")
-    assert answer["context"].count("Current step: code") == 1
+    assert answer["context"].count("Do step code,") == 1
 
 
 def test_approval_in_advance(worker):
     start(worker, f"/task --plan {OBJECTIVE}")
     assert "in advance" in worker.say("/task approve")["message"]
     worker.as_agent("submitPlan", plan={"steps": [{"title": "Fix the price"}]})
-    assert "Current step" in worker.stop()["prompt"]
+    assert "Do step step1," in worker.stop()["prompt"]
 
 
 def test_pause_resume_answer_and_accept(worker):

@@ -236,13 +236,13 @@ def test_without_automatic_continuation_the_person_is_only_told(worker, configur
 
 def test_a_plan_is_walked_step_by_step_and_recalled_after_compaction(worker):
     worker.start(plan=PLAN, checks=[FIXED])
-    assert "Current step: code, attempt 1" in worker.stop("Ready.")["prompt"]
+    assert "Do step code," in worker.stop("Ready.")["prompt"]
     assert reviews(worker) == 0
     worker.write("prices.py", RIGHT)
     prompt = worker.stop()["prompt"]
     context = worker.send("open", cwd=worker.cwd, compacted=True)["context"]
     assert "- code (done)" in context
-    assert "Current step: docs" in context
+    assert "Do step docs," in context
     assert context.partition("\n")[2] == prompt.partition("\n")[2]
     with pytest.raises(Exception, match="Rework it"):
         worker.as_agent("startNode", nodeId="code")

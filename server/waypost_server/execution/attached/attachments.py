@@ -1,19 +1,26 @@
 """A session's task, and the news of it that its agent and its person have yet to hear."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-from waypost_protocol.tasks import Task
+from waypost_protocol.errors import Refusal
+from waypost_protocol.tasks import PauseReason
 from waypost_server.execution.attached import continuation, messages
+from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.runtime.matching import digest
 from waypost_server.sessions.records import Activity, Attachment
 from waypost_server.sessions.session_log import Entry
+from waypost_server.tasks.commands import controls
 from waypost_server.tasks.lifecycle import UNFINISHED
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks
+from waypost_server.text import bullets
 
 
 @dataclass(frozen=True)
 class Attached:
-    task: Task
+    task: TaskRecord
     counters: Attachment
 
     @property
@@ -26,14 +33,23 @@ class Attached:
         if not self.unfinished or task.pause:
             verdict = self.verdict()
             return messages.brief(task) if always and self.unfinished else verdict
-        known = (counters.briefed, counters.verdicts)
+        known = (counters.briefed, counters.verdicts, counters.invariants)
         self.mark_briefed()
-        news = always or known != (counters.briefed, counters.verdicts)
+        news = always or known != (counters.briefed, counters.verdicts, counters.invariants)
         return messages.brief(task) if news else None
 
     def mark_briefed(self) -> None:
         self.counters.briefed = messages.requirements_mark(self.task)
         self.counters.verdicts = messages.verdicts_mark(self.task)
+        self.counters.invariants = len(self.task.invariants)
+
+    def new_invariants(self) -> str | None:
+        """Returns, for the agent, the invariants that were added since it was last told."""
+        task, counters = self.task, self.counters
+        if not self.unfinished or task.pause or not (new := task.invariants[counters.invariants :]):
+            return None
+        counters.invariants = len(task.invariants)
+        return f"The work on task {task.id} has to keep to these invariants:\n{bullets(new)}"
 
     def verdict(self) -> str | None:
         """For the agent: a verdict that it has not heard."""
@@ -58,26 +74,38 @@ class Attached:
         counters.stalls = counters.unsubmitted = counters.strikes = 0
 
 
-async def attached(entry: Entry, tasks: Tasks) -> Attached | None:
-    """The session's unfinished task; or its last one, until both have heard how that ended."""
-    state = entry.state
-    counters = state.attachment
-    if task := tasks.of_session(state.id):
-        if not counters or counters.task_id != task.id:
-            counters = state.attachment = Attachment(task_id=task.id)
-        if counters.waiting_turn not in (None, state.turn):
-            counters.waiting_turn = None
-            if task.pause:
-                task = await tasks.change(task.id, continuation.end_silence)
-        return Attached(task, counters)
-    if counters:
-        task = await tasks.get(counters.task_id)
-        ended = Attached(task, counters.model_copy())
-        if task.session_id == state.id and (ended.verdict() or ended.report()):
+@dataclass(frozen=True)
+class AttachedTasks:
+    tasks: Tasks
+    updates: TaskUpdates
+
+    async def of(self, entry: Entry) -> Attached | None:
+        """The session's unfinished task; or its last one, until both have heard how that ended."""
+        state = entry.state
+        counters = state.attachment
+        if task := self.tasks.of_session(state.id):
+            if not counters or counters.task_id != task.id:
+                counters = state.attachment = Attachment(task_id=task.id)
+            if counters.waiting_turn not in (None, state.turn):
+                counters.waiting_turn = None
+                if task.pause:
+                    task = await self.updates.apply(task.id, continuation.end_silence)
             return Attached(task, counters)
-        state.attachment = None
-    return None
+        if counters:
+            task = await self.tasks.get(counters.task_id)
+            ended = Attached(task, counters.model_copy())
+            if task.session_id == state.id and (ended.verdict() or ended.report()):
+                return Attached(task, counters)
+            state.attachment = None
+        return None
 
-
-def joined(*parts: str | None) -> str | None:
-    return "\n\n".join(filter(None, parts)) or None
+    async def pause(self, attached: Attached, reason: PauseReason, message: str) -> Attached:
+        """Pauses the task. Only a person ends that, so the session's bounds start afresh."""
+        id = attached.task.id
+        next = f"`/task resume` here, or `waypost resume {id}`, continues it."
+        attached.start_afresh()
+        with suppress(Refusal):
+            await self.updates.apply(
+                id, partial(controls.pause, reason=reason, message=message, next=next)
+            )
+        return Attached(await self.tasks.get(id), attached.counters)

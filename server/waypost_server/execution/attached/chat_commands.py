@@ -1,30 +1,28 @@
 """`/task ...`, typed into the agent's chat. Only a person's own whole message gets here."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
-from pathlib import Path
 
 from pydantic import ValidationError
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptResult
-from waypost_protocol.methods.task import CreateParams
+from waypost_protocol.methods.task import CreateParams, ResumeParams
 from waypost_protocol.tasks import Task
-from waypost_server.execution.attached import attachments, messages
+from waypost_server.execution.attached import messages
+from waypost_server.execution.attached.attachments import AttachedTasks
+from waypost_server.execution.task_service import TaskRequest, TaskService
 from waypost_server.guard.service import Guard
-from waypost_server.reviews.scheduler import Reviews
 from waypost_server.sessions import records, unconfirmed_calls
 from waypost_server.sessions.message_intent import ChatCommand
 from waypost_server.sessions.session_config import locate, project_of
 from waypost_server.sessions.session_log import Entry
-from waypost_server.tasks.commands import controls, requirements, verdicts
-from waypost_server.tasks.factory import TaskFactory
-from waypost_server.tasks.lifecycle import Command
+from waypost_server.store import Store
+from waypost_server.tasks.commands import controls
+from waypost_server.tasks.record import TaskRecord
+from waypost_server.tasks.registry import Tasks
 from waypost_server.text import headline
 from waypost_server.workspace.git import GitError
-from waypost_server.workspace.repository import Repository
 
 HELP = """\
 /task OBJECTIVE          start a task; Waypost checks the work whenever the agent stops
@@ -37,15 +35,17 @@ HELP = """\
 /task rebase             count changes from the present commit
 /task settle ID          let a call whose outcome is unknown be repeated"""
 
-_COMMANDS: dict[str, Callable[[str], Command]] = {
-    "approve": lambda _: requirements.approve,
-    "pause": lambda _: controls.pause,
-    "cancel": lambda _: controls.cancel,
-    "confirm": lambda _: controls.confirm_repair,
-    "dismiss": lambda _: controls.dismiss_repair,
-    "resume": lambda note: partial(controls.resume, note=note or None),
-    "answer": lambda text: partial(controls.answer, text=text),
-}
+_VERBS = (
+    "approve",
+    "pause",
+    "cancel",
+    "accept",
+    "rebase",
+    "confirm",
+    "dismiss",
+    "resume",
+    "answer",
+)
 _TAKE_TEXT = ("resume", "answer")
 LONGEST_NOTE = 100_000
 RECENTLY = timedelta(hours=1)
@@ -53,9 +53,11 @@ RECENTLY = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class TaskChat:
-    factory: TaskFactory
+    store: Store
+    tasks: Tasks
+    service: TaskService
+    attached_tasks: AttachedTasks
     guard: Guard
-    reviews: Reviews
 
     async def obey(self, entry: Entry, control: ChatCommand) -> PromptResult:
         try:
@@ -74,7 +76,7 @@ class TaskChat:
             params = CreateParams(
                 cwd=_folder(entry), objective=objective, planned=planned, session_id=state.id
             )
-            task = await self.factory.create(params, "human", entry.env, harness=state.harness)
+            task = await self.service.create(params, "human", entry.env, harness=state.harness)
         except ValidationError:
             return _handled("No task was started: an objective has 1 to 100,000 characters.")
         except Refusal as refusal:
@@ -82,14 +84,14 @@ class TaskChat:
         except GitError as error:
             return _handled(f"No task was started, because git failed: {error}")
         await self.guard.heard(state.id, task.objective, objective=True)
-        attached = await attachments.attached(entry, self.factory.tasks)
+        attached = await self.attached_tasks.of(entry)
         lines = [f"Task {task.id} started.", messages.terms(task), *task.warnings]
         lines += await self._neighbours(entry, task)
         context = attached.brief() if attached else None
         return PromptResult(decision="admit", context=context, message="\n".join(lines))
 
     async def _obey(self, entry: Entry, control: ChatCommand) -> PromptResult:
-        tasks, word, rest = self.factory.tasks, control.word.lower(), control.rest
+        tasks, word, rest = self.tasks, control.word.lower(), control.rest
         task = tasks.of_session(entry.state.id)
         # "/task cancel the order when payment fails" is an objective.
         bare = not rest or (task is not None and rest == task.id)
@@ -106,14 +108,7 @@ class TaskChat:
         if word == "settle" and rest.startswith("e-") and " " not in rest:
             effect = unconfirmed_calls.settle(entry, rest, None, by_person=True)
             return _handled(f"{effect.call} may be run again.")
-        if word == "rebase" and bare:
-            task = task or _no_task()
-            base = await self.factory.head_of(await Repository.find(Path(task.cwd)))
-            resume: list[Command] = [controls.resume] if task.pause else []
-            return await self._change(entry, task, partial(requirements.rebase, base=base), *resume)
-        if word == "accept" and bare:
-            return await self._accept(entry, task or _no_task())
-        if word in _COMMANDS and (bare or (task and word in _TAKE_TEXT)):
+        if word in _VERBS and (bare or (task and word in _TAKE_TEXT)):
             if word == "answer" and bare:
                 return _handled("Give your answer too: `/task answer TEXT`.")
             if len(rest) > LONGEST_NOTE:
@@ -121,16 +116,38 @@ class TaskChat:
             entry.redact.refuse_keys(rest)
             if word in ("confirm", "dismiss"):
                 task = await self._proposed(entry)
-            return await self._change(
-                entry, task or _no_task(), _COMMANDS[word]("" if bare else rest)
-            )
+            request = TaskRequest(task or _no_task(), "human", entry.env)
+            changed = await self._call_service(word, request, "" if bare else rest)
+            return await self._outcome(entry, request.task, changed)
         if word == "--plan":
             return await self.start(entry, rest, planned=True)
         return await self.start(entry, control.whole)
 
-    async def _change(self, entry: Entry, task: Task, *commands: Command) -> PromptResult:
-        before, task = task, await self.factory.tasks.change(task.id, *commands, by="human")
-        attached = await attachments.attached(entry, self.factory.tasks)
+    async def _call_service(self, verb: str, request: TaskRequest, text: str) -> Task:
+        service = self.service
+        match verb:
+            case "approve":
+                return await service.approve(request)
+            case "pause":
+                return await service.pause(request)
+            case "cancel":
+                return await service.cancel(request)
+            case "accept":
+                return await service.accept(request)
+            case "confirm":
+                return await service.confirm_repair(request)
+            case "dismiss":
+                return await service.change(request, controls.dismiss_repair)
+            case "answer":
+                return await service.answer(request, text)
+            case "rebase":
+                if not (task := await service.rebase(request)).pause:
+                    return task
+        return await service.resume(request, ResumeParams(note=text or None))
+
+    async def _outcome(self, entry: Entry, before: Task, task: Task) -> PromptResult:
+        """Tells the person how the task now stands, and briefs the agent if work can go on."""
+        attached = await self.attached_tasks.of(entry)
         message = messages.standing(task)
         if task.approval and task.approval != before.approval:
             early = " in advance, unless the plan adds a command" * (not task.plan_passed)
@@ -144,23 +161,14 @@ class TaskChat:
         context = messages.brief(task) if goes_on else None
         return PromptResult(decision="handled", context=context, message=message)
 
-    async def _accept(self, entry: Entry, task: Task) -> PromptResult:
-        overruled: list[str] = []
-        waivers = self.reviews.waivers
-        # Held until the findings are waived, so that the next review does not raise them again.
-        async with waivers.lock(task.id):
-            result = await self._change(entry, task, lambda d: overruled.append(verdicts.accept(d)))
-            await waivers.overrule(await self.reviews.get(overruled[0]))
-        return result
-
     async def _neighbours(self, entry: Entry, task: Task) -> list[str]:
         """The task has its own warning for those that have a task too."""
         sharing = [
             other.id
-            for other in await self.factory.store.live(records.SESSION, records.StoredSession)
+            for other in await self.store.live(records.SESSION, records.StoredSession)
             if other.family != entry.state.family
             and entry.at - other.last_event_at < RECENTLY
-            and not (other.ancestors or self.factory.tasks.of_session(other.id))
+            and not (other.ancestors or self.tasks.of_session(other.id))
             and (repository := other.cwd and locate(other.cwd))
             and str(repository.root) == task.cwd
         ]
@@ -169,8 +177,8 @@ class TaskChat:
             for id in sharing[:3]
         ]
 
-    async def _proposed(self, entry: Entry) -> Task:
-        tasks, _ = await self.factory.tasks.page(project_of(_folder(entry)), False, None, 100)
+    async def _proposed(self, entry: Entry) -> TaskRecord:
+        tasks, _ = await self.tasks.page(project_of(_folder(entry)), False, None, 100)
         for task in tasks:
             if task.repair and task.session_id == entry.state.id:
                 return task

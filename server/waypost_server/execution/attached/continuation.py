@@ -9,13 +9,12 @@ from waypost_server.runtime.matching import digest
 from waypost_server.sessions.records import Attachment
 from waypost_server.tasks.commands import submissions
 from waypost_server.tasks.lifecycle import Draft
-from waypost_server.tasks.warnings import WAITING
+from waypost_server.tasks.record import TaskRecord
 
 Stop = Literal["ordinary", "interrupted", "cutOff"]
 
 MOST_UNSUBMITTED = 20
 """Continuations with no submission, however much they change."""
-SILENT = "Background work has not reported"
 
 _STOPS: dict[str, Stop] = {
     **dict.fromkeys(
@@ -65,24 +64,21 @@ def hand_in(draft: Draft, review_id: str, report: str | None) -> None:
         submissions.request_completion(draft, review_id, report)
 
 
-def note_waiting(draft: Draft, jobs: list[str]) -> None:
-    """Among the task's warnings, so that whoever looks at it sees why nothing is happening."""
+def wait_for_jobs(draft: Draft, jobs: list[str]) -> None:
+    """Names the background jobs among the task's warnings, to show why nothing is happening."""
     draft.begin("assign", "wait for background work")
-    task = draft.task
-    note = [f"{WAITING}{', '.join(jobs[:10])}"] if jobs else []
-    warnings = [text for text in task.warnings if not text.startswith(WAITING)] + note
-    if warnings != task.warnings:
-        task.warnings = warnings
-        draft.record("waiting", note[0] if note else "No longer waiting for background work")
+    text = f"Waiting for background work: {', '.join(jobs[:10])}" if jobs else None
+    if draft.task.set_warning("backgroundWork", text):
+        draft.record("waiting", text or "No longer waiting for background work")
 
 
 def end_silence(draft: Draft) -> None:
     """Lift the pause for silent background work. No person has looked, so no bound is reset."""
-    if draft.task.pause and draft.task.pause.message.startswith(SILENT):
+    if draft.task.internal.pause == "silentBackgroundWork":
         draft.begin("resume", "resume")
         draft.task.pause = None
         draft.record("resumed", "Resumed: the agent is at work again")
 
 
-def is_waiting(task: Task) -> bool:
-    return any(text.startswith(WAITING) for text in task.warnings)
+def waits_for_jobs(task: TaskRecord) -> bool:
+    return "backgroundWork" in task.internal.warnings

@@ -3,10 +3,11 @@
 import re
 
 from waypost_protocol.tasks import Node, Task
+from waypost_server.execution.step_prompt import REVIEW_NOTICE, step_prompt
 from waypost_server.runtime.matching import digest
 from waypost_server.tasks import plan_graph
-from waypost_server.tasks.lifecycle import all_checks, distinct, is_approved
-from waypost_server.text import headline
+from waypost_server.tasks.lifecycle import all_checks, may_work
+from waypost_server.text import bullets, headline
 
 MOST_STEPS_LISTED = 30
 LONGEST_OBJECTIVE = 8000
@@ -17,10 +18,6 @@ _OURS = re.compile(
 )
 _PREFIX = re.compile(r"\s*<hook_context>.*?</hook_context>", re.DOTALL)
 
-_THEN = (
-    "then end your turn. Waypost runs the checks itself and reviews the change, "
-    "so do not skip, weaken or remove a test to make it pass."
-)
 _PLANNING = """\
 Read what you need, and change nothing yet. Write a plan as a TOML file outside the project:
 
@@ -37,11 +34,11 @@ tool if you have it. Then end your turn."""
 
 def continuation(task: Task, cut_off: bool = False) -> str:
     why = "Your last reply was cut off by the output limit. Go on from there.\n\n" * cut_off
-    return f"[Waypost: task {task.id} is not done]\n\n{why}{_body(task)}"
+    return f"[Waypost: task {task.id} is not done]\n\n{why}{_prompt(task)}"
 
 
 def brief(task: Task) -> str:
-    return f"[Waypost supervises task {task.id}]\n\n{_body(task)}"
+    return f"[Waypost supervises task {task.id}]\n\n{_prompt(task)}"
 
 
 def continued_task(text: str) -> str | None:
@@ -91,8 +88,7 @@ def terms(task: Task) -> str:
 
 def requirements_mark(task: Task) -> str:
     """Differs when the agent needs the brief again."""
-    may_work = is_approved(task) and (task.plan_passed or not task.planned)
-    return digest(task.requirements_version, task.plan_version, may_work, bool(task.pause))
+    return digest(task.requirements_version, task.plan_version, may_work(task), bool(task.pause))
 
 
 def verdicts_mark(task: Task) -> str | None:
@@ -113,27 +109,20 @@ def current(task: Task) -> Node | None:
     return next(iter(running or ready), None)
 
 
-def _body(task: Task) -> str:
-    objective = task.objective
-    if len(objective) > LONGEST_OBJECTIVE:
-        objective = f"{objective[:LONGEST_OBJECTIVE]}\n[cut: `waypost status {task.id}` has it all]"
-    sections = {"Objective": objective, "Steps": _steps(task) if task.planned else ""}
-    checks = all_checks(task)
-    if (task.plan_passed or not task.planned) and (node := current(task)):
-        criteria = [c for c in task.criteria if c.id in node.criteria]
-        stated = (task.objective, node.title, node.objective)
-        checks = distinct([*(c.check for c in criteria if c.check), *task.checks])
-        attempt = f"attempt {node.attempt + (node.state == 'needsRevision')}"
-        step = f"{node.id}, {attempt}: {node.title}\n{node.objective or ''}"
-        sections["Current step"] = step if task.planned else ""
-        sections["This is"] = attempt if not task.planned and node.objection else ""
-        sections["It is done when"] = _bullets([c.text for c in criteria if c.text not in stated])
-        sections["Read first"] = _bullets(node.files)
-        sections["It may change only"] = _bullets(node.scope or [])
-    sections["Checks"] = _bullets([c.run + (f" (in {c.cwd})" if c.cwd else "") for c in checks])
-    sections["Not accepted, because"] = _objections(task)
-    sections["Next"] = _next(task)
-    return "\n\n".join(_section(name, text.strip()) for name, text in sections.items() if text)
+def _prompt(task: Task) -> str:
+    """Returns the step prompt, with the whole plan and every objection that is still open."""
+    node = current(task) if task.plan_passed or not task.planned else None
+    own = {
+        "plan": _steps(task) if task.planned else "",
+        "objections": _objections(task),
+        "next": _next(task),
+    }
+    if len(task.objective) > LONGEST_OBJECTIVE:
+        rest = f"[cut: `waypost status {task.id}` has it all]"
+        own["objective"] = f"{task.objective[:LONGEST_OBJECTIVE]}\n{rest}"
+    if node and (attempt := node.attempt + (node.state == "needsRevision")) > 1:
+        own["earlier_work"] = f"This is attempt {attempt}."
+    return step_prompt(task, node, own).rstrip()
 
 
 def _next(task: Task) -> str:
@@ -150,8 +139,10 @@ def _next(task: Task) -> str:
         return "Submit each delegated step once its worker has reported."
     work = f"Do step {node.id}" if node and task.planned else "Do the work"
     if (node or task).objection:
-        work = "Put that right"
-    return f"{work}, {_THEN}"
+        work = "Not accepted yet. Put that right" + (
+            f" in step {node.id}" if node and task.planned else ""
+        )
+    return f"{work}, then end your turn. {REVIEW_NOTICE}"
 
 
 def _steps(task: Task) -> str:
@@ -165,18 +156,10 @@ def _steps(task: Task) -> str:
         lines.append(f"{node.id} ({state}{after}): {headline(node.title)}")
     if (more := len(nodes) - start - MOST_STEPS_LISTED) > 0:
         lines.append(f"({more} more: `waypost status {task.id}`)")
-    return _bullets(lines)
+    return bullets(lines)
 
 
 def _objections(task: Task) -> str:
     waiting = [node for node in task.nodes if node.objection and node.state != "passed"]
     targets: list[Task | Node] = [task, *waiting[:3]]
     return "\n\n".join(dict.fromkeys(t.objection.text for t in targets if t.objection))
-
-
-def _section(name: str, text: str) -> str:
-    return f"{name}:\n{text}" if "\n" in text or text.startswith("- ") else f"{name}: {text}"
-
-
-def _bullets(lines: list[str]) -> str:
-    return "\n".join(f"- {line}" for line in lines)

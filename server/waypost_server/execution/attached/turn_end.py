@@ -5,8 +5,7 @@ The session's lock is held to decide and never to wait, so its other events go o
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -14,11 +13,11 @@ from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import TurnEndParams, TurnEndResult
 from waypost_protocol.tasks import Node, PauseReason, Task
-from waypost_server.execution.attached import attachments, messages, progress_triggers
-from waypost_server.execution.attached import continuation as rules
-from waypost_server.execution.attached.attachments import Attached, joined
+from waypost_server.execution.attached import continuation, messages
+from waypost_server.execution.attached.attachments import Attached, AttachedTasks
 from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
-from waypost_server.execution.attached.progress_triggers import Advice
+from waypost_server.execution.attached.progress_reviews import ProgressReviews
+from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.guard.service import Guard
 from waypost_server.runtime.matching import digest
 from waypost_server.sessions import log_excerpts, message_intent, records, unconfirmed_calls
@@ -26,13 +25,13 @@ from waypost_server.sessions.notices import log_notices, take_notices
 from waypost_server.sessions.records import Activity, TurnEnding
 from waypost_server.sessions.session_config import SessionConfigs
 from waypost_server.sessions.session_log import Entry, SessionLog
-from waypost_server.tasks import budgets
-from waypost_server.tasks.environments import Env
-from waypost_server.tasks.factory import TaskFactory
+from waypost_server.tasks.environments import Env, Environments
+from waypost_server.tasks.lifecycle import AGENT_STATES
 from waypost_server.tasks.registry import Tasks, review_id
-from waypost_server.text import headline
+from waypost_server.text import headline, paragraphs
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.snapshots import Snapshots
 
 MOST_REPLAYS = 20
 """A harness that gives every turn one id must not be continued for ever."""
@@ -43,15 +42,13 @@ class TurnEnds:
     session_log: SessionLog
     configs: SessionConfigs
     guard: Guard
-    factory: TaskFactory
-    advice: Advice
+    tasks: Tasks
+    updates: TaskUpdates
+    attached_tasks: AttachedTasks
+    environments: Environments
+    snapshots: Snapshots
+    progress_reviews: ProgressReviews
     watchdog: BackgroundWatchdog
-    orphans: set[str] = field(default_factory=set)
-    """Tasks whose environment went with the last daemon."""
-
-    @property
-    def tasks(self) -> Tasks:
-        return self.factory.tasks
 
     async def end(self, params: TurnEndParams, role: Role, env: Env) -> TurnEndResult:
         deadline = asyncio.get_running_loop().time() + params.wait_ms / 1000
@@ -78,9 +75,9 @@ class TurnEnds:
             counters.start_tree = await self._snapshot(attached.task)
 
     async def stop_waiting(self, session_id: str) -> None:
-        if (task := self.tasks.of_session(session_id)) and rules.is_waiting(task):
+        if (task := self.tasks.of_session(session_id)) and continuation.waits_for_jobs(task):
             with suppress(Refusal):
-                await self.tasks.change(task.id, partial(rules.note_waiting, jobs=[]))
+                await self.updates.apply(task.id, partial(continuation.wait_for_jobs, jobs=[]))
 
     async def _begin(self, params: TurnEndParams, role: Role, env: Env) -> tuple[str, TurnEnding]:
         async with self.session_log.receive(params, role, env, reopens=False) as entry:
@@ -88,7 +85,7 @@ class TurnEnds:
             if again := await self._redelivered(entry, params):
                 return again
             entry.begin_turn()
-            self.watchdog.end(state.id)
+            self.watchdog.stop(state.id)
             id = f"id {params.turn_id}" if params.turn_id else f"turn {state.turn}"
             state.working, state.ending, state.last_ending = False, id, id
             state.background = [entry.redact(job) for job in params.background]
@@ -104,14 +101,14 @@ class TurnEnds:
                 stopReason=params.stop_reason and entry.redact(params.stop_reason[:1000])[:100],
                 background=state.background or None,
             )
-            if rules.stop_of(params.stop_reason) == "interrupted":
+            if continuation.stop_of(params.stop_reason) == "interrupted":
                 unconfirmed_calls.cut_off(entry)
             elif not state.background:
                 unconfirmed_calls.never_reported(entry)
             if said:
                 await self.guard.heard(state.id, said, env=env)
             ending = TurnEnding(message=said and digest(said))
-            if attached := await attachments.attached(entry, self.tasks):
+            if attached := await self.attached_tasks.of(entry):
                 ending.task_id = attached.task.id
                 # The review reads the log, so the turn has to be in it first.
                 await self.session_log.store.commit(entry.events)
@@ -140,10 +137,10 @@ class TurnEnds:
             return None
         if ending.answer.decision == "continue":
             ending.replays += 1
-            attached = await attachments.attached(entry, self.tasks)
+            attached = await self.attached_tasks.of(entry)
             if attached and ending.replays > MOST_REPLAYS:
                 message = f"The same turn has ended {ending.replays} times."
-                attached = await progress_triggers.pause(self.tasks, attached, "stalled", message)
+                attached = await self.attached_tasks.pause(attached, "stalled", message)
             if not attached or attached.task.state not in ("planning", "active", "reviewing"):
                 ending.answer = self._stop(entry, attached)
             entry.keep(records.TURN, id, ending)
@@ -154,7 +151,7 @@ class TurnEnds:
     ) -> TurnEndResult | None:
         """None while a review is awaited."""
         task, counters = attached.task, attached.counters
-        stop = rules.stop_of(params.stop_reason)
+        stop = continuation.stop_of(params.stop_reason)
         asked = counters.side_question or message_intent.ends_in_question(params.last_message or "")
         counters.side_question = False
         if task.state not in ("planning", "active", "reviewing") or stop == "interrupted":
@@ -169,19 +166,23 @@ class TurnEnds:
         if unchanged and asked and stop == "ordinary":
             entry.log("waits", "Nothing changed, so the task waits for the user", "waypost")
             return self._stop(entry, attached)
-        counters.stalls = counters.stalls + 1 if counters.mark == rules.mark_of(task, tree) else 0
+        counters.stalls = (
+            counters.stalls + 1 if counters.mark == continuation.mark_of(task, tree) else 0
+        )
         if counters.stalls >= (await self.configs.at(task.cwd)).keys.max_continuations:
             message = f"The agent was continued {counters.stalls} times and changed nothing."
             return await self._pause(entry, attached, "stalled", message)
-        unheard = messages.verdicts_mark(task) != counters.verdicts and rules.was_judged(task, tree)
-        if stop == "ordinary" and not unheard and rules.is_submission(task, counters, tree):
+        unheard = messages.verdicts_mark(task) != counters.verdicts and continuation.was_judged(
+            task, tree
+        )
+        if stop == "ordinary" and not unheard and continuation.is_submission(task, counters, tree):
             await self._submit(entry, attached, report and report.strip())
             return None
         counters.unsubmitted += 1
         counters.window.continuations += 1
-        if counters.unsubmitted > rules.MOST_UNSUBMITTED:
+        if counters.unsubmitted > continuation.MOST_UNSUBMITTED:
             message = (
-                f"The agent was continued {rules.MOST_UNSUBMITTED} times and submitted nothing."
+                f"The agent was continued {counters.unsubmitted - 1} times and submitted nothing."
             )
             return await self._pause(entry, attached, "stalled", message)
         return await self._continue(entry, attached, tree, cut_off=stop == "cutOff")
@@ -190,26 +191,25 @@ class TurnEnds:
         state, task, counters = entry.state, attached.task, attached.counters
         counters.awaited_jobs = [*state.background, *await self.session_log.busy_children(state.id)]
         jobs = [job for job in counters.awaited_jobs if job not in counters.standing_jobs]
-        if not jobs and not rules.is_waiting(task):
+        if not jobs and not continuation.waits_for_jobs(task):
             return None
-        changed = await self.tasks.change(task.id, partial(rules.note_waiting, jobs=jobs))
+        changed = await self.updates.apply(task.id, partial(continuation.wait_for_jobs, jobs=jobs))
         if not jobs:
             return None
         counters.waiting_turn = state.turn
-        self.watchdog.keep(state.id)
+        self.watchdog.start(state.id)
         message = f"Task {task.id} waits for background work ({', '.join(jobs[:10])})."
         news = changed.revision != task.revision
         return TurnEndResult(decision="stop", message=message if news else None)
 
     async def _submit(self, entry: Entry, attached: Attached, report: str | None) -> None:
         task = attached.task
-        if task.id in self.orphans:
-            self.orphans.discard(task.id)
-            await self.factory.environments.renew(task.id, entry.env)
+        if not self.environments.is_known(task.id):
+            await self.environments.renew(task.id, entry.env)
         counters = attached.counters
         counters.unsubmitted, counters.strikes, counters.window = 0, 0, Activity()
-        command = partial(rules.hand_in, review_id=review_id(), report=report or None)
-        await self.tasks.change(task.id, command)
+        command = partial(continuation.hand_in, review_id=review_id(), report=report or None)
+        await self.updates.apply(task.id, command)
 
     async def _conclude(self, session_id: str, id: str, env: Env) -> TurnEnding:
         async with self.session_log.amend(session_id, env=env) as entry:
@@ -217,7 +217,7 @@ class TurnEnds:
             assert ending
             if ending.answer:
                 return ending
-            attached = await attachments.attached(entry, self.tasks)
+            attached = await self.attached_tasks.of(entry)
             if not attached or attached.task.id != ending.task_id or entry.state.ending != id:
                 # The session has moved on, and its next event brings the verdict.
                 ending.answer = TurnEndResult(decision="stop")
@@ -233,7 +233,7 @@ class TurnEnds:
         task, counters = attached.task, attached.counters
         if task.state == "reviewing":
             return None
-        if task.state not in ("planning", "active") or entry.state.outcome:
+        if task.state not in AGENT_STATES or entry.state.outcome:
             return self._stop(entry, attached)
         passed = sum(node.state == "passed" for node in task.nodes)
         if task.state == "active" and passed == len(task.nodes) and not task.objection:
@@ -249,25 +249,25 @@ class TurnEnds:
         self, entry: Entry, attached: Attached, tree: str, cut_off: bool = False
     ) -> TurnEndResult:
         task, counters = attached.task, attached.counters
-        # Time passes even where nothing is submitted, and so nothing changes the task.
-        if halt := budgets.exhausted(task, self.tasks.today(), datetime.now(UTC)):
-            spent = await progress_triggers.pause(
-                self.tasks, attached, halt.reason, halt.message, halt.next
-            )
-            return self._stop(entry, spent)
+        # Every change ends in the budget check. Time passes even where nothing was submitted.
+        if (task := await self.updates.apply(task.id)).pause:
+            return self._stop(entry, Attached(task, counters))
         in_effect = await self.configs.at(task.cwd)
         standing, review = entry.redact(messages.standing(task)), _last_review(task)
         counters.start_tree = tree
         if not in_effect.keys.auto_continue or self.guard.denial(entry.state.id):
             return TurnEndResult(decision="stop", message=standing, review_id=review)
         node = messages.current(task)
-        counters.mark, counters.sent_to = rules.mark_of(task, tree), node.id if node else None
+        counters.mark, counters.sent_to = (
+            continuation.mark_of(task, tree),
+            node.id if node else None,
+        )
         attached.mark_briefed()
-        self.advice.consider(entry, attached, in_effect.keys.advisory_reviews)
+        self.progress_reviews.consider(entry, attached, in_effect.keys.advisory_reviews)
         notices = take_notices(entry, in_effect.for_session(entry)[0])
         more = [notice.text for notice in log_notices(entry, notices)]
         entry.log("continued", f"Continued: {standing}", "waypost", taskId=task.id)
-        prompt = joined(entry.redact(messages.continuation(task, cut_off)), *more)
+        prompt = paragraphs(entry.redact(messages.continuation(task, cut_off)), *more)
         return TurnEndResult(decision="continue", prompt=prompt, message=standing, review_id=review)
 
     def _stop(self, entry: Entry, attached: Attached | None) -> TurnEndResult:
@@ -287,16 +287,14 @@ class TurnEnds:
     async def _pause(
         self, entry: Entry, attached: Attached, reason: PauseReason, message: str
     ) -> TurnEndResult:
-        return self._stop(
-            entry, await progress_triggers.pause(self.tasks, attached, reason, message)
-        )
+        return self._stop(entry, await self.attached_tasks.pause(attached, reason, message))
 
     async def _fault(self, entry: Entry, attached: Attached, error: Exception) -> TurnEndResult:
         """Whatever went wrong, the agent may stop and nothing is accepted."""
         if isinstance(error, Refusal) and error.reason == "unavailable":
             raise error
         task = await self.tasks.get(attached.task.id)
-        if task.state not in ("planning", "active"):
+        if task.state not in AGENT_STATES:
             return self._stop(entry, Attached(task, attached.counters))
         return await self._pause(entry, attached, "setup", f"The work cannot be reviewed. {error}")
 
@@ -306,7 +304,7 @@ class TurnEnds:
         )
 
     async def _snapshot(self, task: Task) -> str:
-        return await self.factory.snapshots.of(await Repository.find(Path(task.cwd))).take()
+        return await self.snapshots.of(await Repository.find(Path(task.cwd))).take()
 
 
 def _last_review(task: Task) -> str | None:

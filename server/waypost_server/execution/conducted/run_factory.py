@@ -7,29 +7,35 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from waypost_protocol.budgets import Budget
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.task import RunBounds, RunParams
 from waypost_protocol.tasks import Base, Run, Task
 from waypost_server import agents
 from waypost_server.agents.agent import Agent, CommandAgent
 from waypost_server.config.keys import Config
+from waypost_server.config.projects import Projects
 from waypost_server.execution.conducted import preflight
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.stages.checks import agent_must_create
 from waypost_server.tasks import budgets
-from waypost_server.tasks.commands import runs
-from waypost_server.tasks.factory import TaskFactory, plan_of
+from waypost_server.tasks.commands import executors, runs
+from waypost_server.tasks.factory import plan_of
 from waypost_server.tasks.lifecycle import Command, Draft
-from waypost_server.tasks.warnings import UNBOUNDED
+from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace.processes import Env, Processes
 from waypost_server.workspace.repository import Repository
 
+UNBOUNDED = (
+    "No spend, token or time limit binds this run, and no sandbox confines its agent. "
+    "--max-minutes or --max-cost sets one."
+)
+
 
 @dataclass(frozen=True)
 class RunFactory:
-    factory: TaskFactory
+    projects: Projects
+    tasks: Tasks
     workdirs: Workdirs
     processes: Processes
 
@@ -42,16 +48,16 @@ class RunFactory:
         if params.agent or params.agent_command or not params.create:
             return params.agent
         repository = await Repository.find(Path(params.create.cwd))
-        return (await self.factory.projects.config(repository)).agent
+        return (await self.projects.config(repository)).agent
 
     async def commands(
         self, task: Task, config: Config, params: RunParams, env: Env
     ) -> list[Command]:
         """What makes it a conducted task. Whatever is sure to fail is refused here."""
-        run = self._terms(config, params, env)
+        run = _run_options(config, params, env)
+        self.agent(run)  # refuses an unknown one
         Redactor(env).refuse_keys(run.agent_command, source="The agent command")
         Redactor(env).refuse_keys(config.setup, source="The project's `setup`")
-        bounds = self.bounds(run, params)
         repository = await Repository.find(Path(task.cwd))
         branch, warnings = None, []
         if not params.in_place:
@@ -79,57 +85,61 @@ class RunFactory:
             if not agent_must_create(task, check, check.run.split()[0]):
                 await preflight.require_program("The check", check.run, cwd, env, self.processes)
         return [
-            partial(runs.assign, run=run, branch=branch, warnings=warnings),
-            *bounds,
+            partial(executors.assign_run, run=run, branch=branch, warnings=warnings),
+            partial(budgets.set_limits, given=params),
+            self.limit_warnings(run),
         ]
 
-    def bounds(self, run: Run, params: RunBounds, day: Budget | None = None) -> list[Command]:
-        return [partial(budgets.limit, given=params, day=day), self.caution(run)]
+    async def new_limits(self, task: Task, given: RunBounds) -> list[Command]:
+        """Returns commands that change a task's limits. A daily one that it met is read anew."""
+        day = None
+        if budgets.daily_limit_reached(task, self.tasks.today()):
+            day = (await self.projects.config(await Repository.find(Path(task.cwd)))).day_budget()
+        return [
+            partial(runs.set_limits, max_steps=given.max_steps, agent_timeout=given.agent_timeout),
+            partial(budgets.set_limits, given=given, day=day),
+            *([self.limit_warnings(task.run)] if task.run else []),
+        ]
 
-    def caution(self, run: Run) -> Command:
-        return partial(_caution, agent=self.agent(run))
+    def limit_warnings(self, run: Run) -> Command:
+        return partial(_warn_of_limits, agent=self.agent(run))
 
-    def _terms(self, config: Config, params: RunParams, env: Env) -> Run:
-        run = Run(
-            agent_timeout=params.agent_timeout or config.agent_timeout,
-            max_steps=params.max_steps or config.max_steps,
-            link=config.link,
-            checks_direction=config.advisory_reviews != "off" and config.advisor != "none",
+
+def _run_options(config: Config, params: RunParams, env: Env) -> Run:
+    run = Run(
+        agent_timeout=params.agent_timeout or config.agent_timeout,
+        max_steps=params.max_steps or config.max_steps,
+        link=config.link,
+        checks_direction=config.advisory_reviews != "off" and config.advisor != "none",
+    )
+    chosen = params if params.agent or params.agent_command else config
+    run.agent, run.agent_command = chosen.agent, chosen.agent_command
+    run.model = params.model or (config.model if run.agent == config.agent else None)
+    if bool(run.agent) == bool(run.agent_command):
+        names = agents.NAMES
+        found = [name for name in names if shutil.which(name, path=env.get("PATH", ""))]
+        raise Refusal(
+            "invalidParams",
+            f"Choose one agent: --agent {'|'.join(names)}, or --agent-command CMD for any "
+            f"other. On your PATH: {', '.join(found) or 'none of these'}.",
         )
-        chosen = params if params.agent or params.agent_command else config
-        run.agent, run.agent_command = chosen.agent, chosen.agent_command
-        run.model = params.model or (config.model if run.agent == config.agent else None)
-        if bool(run.agent) == bool(run.agent_command):
-            names = agents.NAMES
-            found = [name for name in names if shutil.which(name, path=env.get("PATH", ""))]
-            raise Refusal(
-                "invalidParams",
-                f"Choose one agent: --agent {'|'.join(names)}, or --agent-command CMD for any "
-                f"other. On your PATH: {', '.join(found) or 'none of these'}.",
-            )
-        if params.model and run.agent_command:
-            raise Refusal("invalidParams", "--model is for --agent. Put it in the agent's command.")
-        return run
+    if params.model and run.agent_command:
+        raise Refusal("invalidParams", "--model is for --agent. Put it in the agent's command.")
+    return run
 
 
-def _caution(draft: Draft, agent: Agent) -> None:
-    """Say which limits cannot bind this agent, and whether any does."""
-    task, capabilities = draft.task, agent.capabilities
+def _warn_of_limits(draft: Draft, agent: Agent) -> None:
+    """Warns of limits that cannot bind this agent, and if none does."""
+    task, can = draft.task, agent.capabilities
+    before = list(task.warnings)
     bound = any(
-        b.max_minutes
-        or (b.max_cost and capabilities.cost)
-        or (b.max_tokens and capabilities.tokens)
+        b.max_minutes or (b.max_cost and can.cost) or (b.max_tokens and can.tokens)
         for b in (task.limits.task, task.limits.day)
     )
-    warnings = [text for text in task.warnings if text != UNBOUNDED or not bound]
-    warnings += budgets.blind_spots(
-        task, "this agent", not capabilities.cost, not capabilities.tokens
-    )
-    if not bound and not capabilities.confined and UNBOUNDED not in warnings:
-        warnings.append(UNBOUNDED)
-    if warnings != task.warnings:
-        new = [text for text in warnings if text not in task.warnings]
-        task.warnings = warnings
+    budgets.warn_of_unreported(task, "this agent", not can.cost, not can.tokens)
+    task.set_warning("unbounded", None if bound or can.confined else UNBOUNDED)
+    if task.warnings != before:
+        new = [text for text in task.warnings if text not in before]
         draft.record("cautioned", " ".join(new) or "A limit now binds the run")
 
 

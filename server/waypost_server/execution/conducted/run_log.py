@@ -4,27 +4,37 @@ import asyncio
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from typing import Protocol
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.event_kinds import RunEvent
 from waypost_protocol.events import Event
 from waypost_protocol.tasks import PauseReason, Task
+from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.store import Store
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.lifecycle import Command, subject
-from waypost_server.tasks.registry import Tasks
+
+
+class TaskSource(Protocol):
+    async def get(self, task_id: str) -> Task: ...
+    async def change(self, task_id: str, *commands: Command) -> Task: ...
 
 
 @dataclass(frozen=True)
 class RunLog:
     task_id: str
     store: Store
-    tasks: Tasks
+    tasks: TaskSource
+    updates: TaskUpdates
+
+    async def task(self) -> Task:
+        return await self.tasks.get(self.task_id)
 
     async def change(self, *commands: Command) -> Task | None:
         """None if a person changed the task meanwhile, which the next pass will see."""
         try:
-            return await self.tasks.change(self.task_id, *commands)
+            return await self.updates.apply(self.task_id, *commands)
         except Refusal as refusal:
             if refusal.reason not in ("stale", "invalidState", "notFound"):
                 raise

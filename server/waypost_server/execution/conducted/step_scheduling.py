@@ -2,7 +2,7 @@
 
 import itertools
 
-from waypost_protocol.tasks import Node, Pause, Task
+from waypost_protocol.tasks import Node, Task
 from waypost_server.tasks import plan_graph
 from waypost_server.tasks.commands.runs import FINISH, run_of
 
@@ -53,18 +53,7 @@ def given_up(task: Task) -> Node | None:
     return next((n for n in spent if n.lane or n.id == run_of(task).occupant), None)
 
 
-def out_of_steps(task: Task) -> Pause | None:
-    run = run_of(task)
-    if run.steps + len(under_way(task)) < run.max_steps:
-        return None
-    return Pause(
-        reason="budget",
-        message=f"The limit of {run.max_steps} step{'s' * (run.max_steps != 1)} is reached.",
-        next=f"`waypost resume {task.id} --max-steps N` raises it.",
-    )
-
-
-def needs_direction(task: Task, node: Node) -> bool:
+def needs_direction_check(task: Task, node: Node) -> bool:
     run = run_of(task)
     between = node.id not in (FINISH, run.occupant) and not node.lane and run.steps > run.steered_at
     return between and task.planned and run.checks_direction and task.reviewer is not None

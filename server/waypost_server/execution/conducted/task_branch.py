@@ -13,7 +13,7 @@ from waypost_protocol.tasks import Base, Lane, Node, Task
 from waypost_server.execution.conducted import rewind_detection, step_scheduling
 from waypost_server.execution.conducted.commit_message import commit_message
 from waypost_server.execution.conducted.run_log import RunLog
-from waypost_server.tasks.commands import runs
+from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.registry import review_id
 from waypost_server.tasks.workdirs import Workdir, Workdirs
@@ -28,9 +28,9 @@ class TaskBranch:
     workdirs: Workdirs
 
     async def workdir(self, task: Task, lane: Lane | None = None) -> Workdir:
-        return (await self.take_back(task, lane))[0]
+        return (await self.reclaim(task, lane))[0]
 
-    async def take_back(self, task: Task, lane: Lane | None) -> tuple[Workdir, str | None]:
+    async def reclaim(self, task: Task, lane: Lane | None) -> tuple[Workdir, str | None]:
         """Commits that Waypost did not make leave the branch. Their changes stay, for review.
 
         Also gives the reason, if some of those changes had to be set aside.
@@ -49,7 +49,7 @@ class TaskBranch:
             workdir.forget_snapshot()
         return workdir, failure
 
-    async def make_ready(self, task: Task, node: Node, aside: bool) -> Lane | None:
+    async def prepare_attempt(self, task: Task, node: Node, aside: bool) -> Lane | None:
         """Prepare the place of the node's next attempt."""
         lane, tip = node.lane, run_of(task).tip
         if aside and tip and not lane:
@@ -94,7 +94,7 @@ class TaskBranch:
             )
             then = partial(runs.fail_attempt, failure=failure)
         else:
-            then = partial(runs.hand_in, review_id=review_id(), report=node.report)
+            then = partial(runs.submit, review_id=review_id(), report=node.report)
         if await self.run_log.change(moved, partial(then, node_id=node.id, attempt=node.attempt)):
             await source.reset(lane.base.tree)
         else:
@@ -121,7 +121,7 @@ class TaskBranch:
                 await self._keep(task, workdir, None)
             await workdir.reset(tree)
         tip = Base(tree=tree, commit=commit, branch=task.branch)
-        await self.run_log.tasks.change(task.id, partial(runs.commit, tip=tip))
+        await self.run_log.updates.apply(task.id, partial(runs.commit, tip=tip))
 
     async def set_aside(self, task: Task, node_id: str) -> None:
         lane = next((node.lane for node in task.nodes if node.id == node_id), None)
@@ -129,7 +129,7 @@ class TaskBranch:
             await self._clear(task, await self.workdir(task, lane), base.tree, node_id)
         await self.run_log.change(partial(runs.vacate, node_id=node_id))
 
-    async def tidy(self, task: Task) -> None:
+    async def remove_worktrees(self, task: Task) -> None:
         """With its worktree gone, the branch can be checked out anywhere."""
         if not (run_of(task).tip and task.branch):
             return
@@ -154,7 +154,7 @@ class TaskBranch:
         return kept
 
     async def _warn(self, text: str) -> None:
-        await self.run_log.change(partial(runs.warn, text=text))
+        await self.run_log.change(partial(controls.warn, text=text))
 
     async def _undo_rewind(self, task: Task, workdir: Workdir, tip: str) -> str | None:
         store = workdir.snapshots
@@ -195,7 +195,7 @@ class TaskBranch:
         await workdir.worktree.save(
             tree, head, ref, f"Work on task {task.id} that was not accepted"
         )
-        await self.run_log.tasks.change(task.id, partial(runs.shelve, ref=ref, node_id=node_id))
+        await self.run_log.updates.apply(task.id, partial(runs.shelve, ref=ref, node_id=node_id))
         return ref
 
 

@@ -24,7 +24,7 @@ class Transcript:
     """Of one attempt: its beginning as it comes and, after a flood, its last lines."""
 
     def __init__(self, run_log: RunLog, node: Node, env: Env, labelled: bool) -> None:
-        self._book = run_log
+        self._run_log = run_log
         self._node = node
         self._label = f"[{node.id}] " if labelled else ""
         self._redact = Redactor(env)
@@ -47,11 +47,11 @@ class Transcript:
         self._flush()
         await asyncio.gather(*self._writes, return_exceptions=True)
 
-    def note(self, activity: str) -> None:
+    def add_activity(self, activity: str) -> None:
         """A short line for the task's own log."""
         if self._notes < MOST_ACTIVITY_LINES:
             self._notes += 1
-            self._writes.append(self._book.emit_activity(self._label + activity))
+            self._writes.append(self._run_log.emit_activity(self._label + activity))
 
     def write(self, line: str) -> None:
         line = self._blocks(line[: LONGEST_LINE + MARGIN])
@@ -73,11 +73,11 @@ class Transcript:
         safe = self._redact("\n".join(lines)).split("\n")
         text = "\n".join(s if len(s) <= LONGEST_LINE else f"{s[:LONGEST_LINE]}…" for s in safe)
         event = Event(
-            subject=f"output:{self._book.task_id}",
+            subject=f"output:{self._run_log.task_id}",
             kind="agent/output",
             summary=f"Output of {self._node.id}, attempt {self._node.attempt}",
             at=datetime.now(UTC),
             by="agent",
             data={"nodeId": self._node.id, "attempt": self._node.attempt, "text": text},
         )
-        self._writes.append(self._book.store.commit([event]))
+        self._writes.append(self._run_log.store.commit([event]))

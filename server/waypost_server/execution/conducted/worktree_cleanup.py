@@ -3,6 +3,7 @@
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.conduct import FinishedWorktree
 from waypost_protocol.tasks import Task
+from waypost_server.locks import KeyedLocks
 from waypost_server.tasks.lifecycle import UNFINISHED, is_conducted
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdirs
@@ -10,12 +11,12 @@ from waypost_server.workspace.git import GitError
 
 
 async def clean(
-    tasks: Tasks, workdirs: Workdirs, repository: str | None, dry_run: bool
+    tasks: Tasks, workdirs: Workdirs, run_locks: KeyedLocks, repository: str | None, dry_run: bool
 ) -> list[FinishedWorktree]:
     found = []
     for id in workdirs.task_ids():
         # A repair must not reopen the task between the look and the removal.
-        async with tasks.lock(f"run:{id}"):
+        async with run_locks.of(id):
             try:
                 task = await tasks.get(id)
             except Refusal:

@@ -1,12 +1,9 @@
 """Reconsidering a task's pending steps, and drafting steps for which there is no task yet."""
 
-import asyncio
 import logging
-from collections.abc import Coroutine
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from waypost_protocol.base import Usage
 from waypost_protocol.budgets import Spent
@@ -14,15 +11,17 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.conduct import DraftParams, PlanDraft
 from waypost_protocol.plans import Plan
 from waypost_protocol.tasks import Replan, Task
+from waypost_server.background_jobs import JobGroup
+from waypost_server.config.projects import Projects
 from waypost_server.execution.planning.planner import Planner, Suggestion
+from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.llm import ModelFault
-from waypost_server.store import Record
+from waypost_server.store import Record, Store
 from waypost_server.tasks import budgets, plan_changes
-from waypost_server.tasks.commands import controls, step_edits, verdicts
-from waypost_server.tasks.environments import Env
-from waypost_server.tasks.factory import TaskFactory
+from waypost_server.tasks.commands import controls, requirements, step_edits, verdicts
+from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Draft, is_conducted
-from waypost_server.tasks.registry import short_id
+from waypost_server.tasks.registry import Tasks, review_id, short_id
 from waypost_server.tasks.review_options import usable_reviewer
 from waypost_server.tasks.workdirs import Workdir, Workdirs
 from waypost_server.workspace.repository import Repository
@@ -35,19 +34,33 @@ INTERNAL = "An internal fault. See the daemon's log."
 
 @dataclass(frozen=True)
 class Replans:
-    factory: TaskFactory
+    store: Store
+    projects: Projects
+    environments: Environments
+    tasks: Tasks
+    updates: TaskUpdates
     workdirs: Workdirs
     planner: Planner
-    _jobs: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+    jobs: JobGroup
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._jobs)
+    async def first_plan(self, task: Task) -> None:
+        """Has the task's agent propose a plan, which is reviewed and approved as any agent's is."""
+        remarks = task.objection.text if task.objection else ""
+        try:
+            suggestion = await self._suggest(task, _agent_as_model(task), remarks)
+        except (ModelFault, Refusal) as fault:
+            advice = f"`waypost resume {task.id}` asks again; `waypost task plan FILE` gives yours."
+            message = f"There is no plan. {fault.message}"
+            pause = partial(controls.pause, reason="stepFailed", message=message, next=advice)
+            await self.updates.apply(task.id, pause)
+            return
 
-    async def close(self) -> None:
-        for job in (jobs := list(self._jobs.values())):
-            job.cancel()
-        await asyncio.gather(*jobs, return_exceptions=True)
+        def submit(draft: Draft) -> None:
+            now = draft.task
+            if now.state == "planning" and now.requirements_version == task.requirements_version:
+                requirements.submit_plan(draft, suggestion.plan, review_id())
+
+        await self.updates.apply(task.id, submit, by="agent")
 
     async def request(
         self, task: Task, note: str | None, preview: bool, env: Env, revision: int | None
@@ -55,14 +68,15 @@ class Replans:
         if not task.reviewer and not task.run:
             raise Refusal("setup", f"Task {task.id} has no reviewer and no agent to ask.")
         if not is_conducted(task):
-            await self.factory.environments.renew(task.id, env)
-        tasks = self.factory.tasks
-        task = await tasks.change(task.id, step_edits.begin_replan, by="human", revision=revision)
+            await self.environments.renew(task.id, env)
+        task = await self.updates.apply(
+            task.id, step_edits.begin_replan, by="human", revision=revision
+        )
         remarks = f"The user asks for it. {note or ''}"
-        self._launch(short_id(9), self.carry_out(task, remarks, apply=not preview))
+        self.jobs.start(task.id, self.replan(task, remarks, apply=not preview))
         return task
 
-    async def carry_out(
+    async def replan(
         self, task: Task, remarks: str, *, apply: bool, escalate: bool = False
     ) -> None:
         """For a task that is marked as replanning. However this ends, that mark goes."""
@@ -79,7 +93,7 @@ class Replans:
                 )
 
         try:
-            suggestion = await self.suggest(task, task.reviewer or agent_route(task), remarks)
+            suggestion = await self._suggest(task, task.reviewer or _agent_as_model(task), remarks)
             replan = _proposal(task, suggestion)
         except (ModelFault, Refusal) as fault:
             replan.summary = fault.message
@@ -87,9 +101,9 @@ class Replans:
             log.exception("The replan of task %s failed", task.id)
             replan.summary = INTERNAL
         finally:
-            await self.factory.tasks.change(task.id, conclude)
+            await self.updates.apply(task.id, conclude)
 
-    async def suggest(self, task: Task, model: str | None, remarks: str) -> Suggestion:
+    async def _suggest(self, task: Task, model: str | None, remarks: str) -> Suggestion:
         """With no `model`, the task's agent command is asked. The task pays either way."""
         used: list[Usage] = []
         try:
@@ -104,13 +118,13 @@ class Replans:
             )
         finally:
             spending = (partial(verdicts.spend, usage=usage) for usage in used)
-            await self.factory.tasks.change(task.id, *spending)
+            await self.updates.apply(task.id, *spending)
 
     async def draft(self, params: DraftParams, env: Env) -> PlanDraft:
         if params.agent and params.agent_command:
             raise Refusal("invalidParams", "Give an agent or an agent command, not both.")
         repository = await Repository.find(Path(params.cwd))
-        config = await self.factory.projects.config(repository)
+        config = await self.projects.config(repository)
         name, command = params.agent, params.agent_command
         if not name and not command:
             usual = config.agent and ":".join(filter(None, (config.agent, config.model)))
@@ -121,16 +135,15 @@ class Replans:
         workdir = await self.workdirs.checkout(repository, env, config.link)
         draft = PlanDraft(id=f"d-{short_id(7)}")
         begun = draft.model_copy()
-        stored = self.factory.store.commit(records=[Record(KIND, draft.id, draft)])
-        self._launch(draft.id, self._write(draft, params.objective, workdir, model, command))
+        stored = self.store.commit(records=[Record(KIND, draft.id, draft)])
+        self.jobs.start(draft.id, self._write(draft, params.objective, workdir, model, command))
         await stored
         return begun
 
     async def drafted(self, id: str, wait_seconds: float) -> PlanDraft:
-        if job := self._jobs.get(id):
-            await asyncio.wait([job], timeout=wait_seconds)
-        running = id in self._jobs
-        if not (draft := await self.factory.store.get(KIND, id, PlanDraft)):
+        await self.jobs.wait(id, wait_seconds)
+        running = self.jobs.get(id)
+        if not (draft := await self.store.get(KIND, id, PlanDraft)):
             raise Refusal("notFound", f"There is no draft {id!r}.")
         if draft.state == "running" and not running:
             draft.state, draft.summary = "fault", "The daemon stopped first. Ask again."
@@ -148,7 +161,7 @@ class Replans:
 
         def on_usage(usage: Usage) -> None:
             draft.usage = draft.usage + usage if draft.usage else usage
-            budgets.count(spent, usage)
+            budgets.add_usage(spent, usage)
 
         try:
             suggestion = await self.planner.suggest(
@@ -162,20 +175,11 @@ class Replans:
         except Exception:
             log.exception("Draft %s failed", draft.id)
             draft.state, draft.summary = "fault", INTERNAL
-        day = self.factory.tasks.count(Spent(), spent)
-        await self.factory.store.commit(records=[Record(KIND, draft.id, draft), *day])
-
-    def _launch(self, id: str, work: Coroutine[Any, Any, None]) -> None:
-        def finished(job: asyncio.Task[None]) -> None:
-            del self._jobs[id]
-            if not job.cancelled() and (error := job.exception()):
-                log.error("A plan could not be recorded", exc_info=error)
-
-        self._jobs[id] = asyncio.create_task(work)
-        self._jobs[id].add_done_callback(finished)
+        day = self.tasks.count(Spent(), spent)
+        await self.store.commit(records=[Record(KIND, draft.id, draft), *day])
 
 
-def agent_route(task: Task) -> str | None:
+def _agent_as_model(task: Task) -> str | None:
     """The task's agent CLI, named as a reviewer is, which makes it read-only."""
     run = task.run
     return ":".join(filter(None, (run.agent, run.model))) if run and run.agent else None

@@ -13,15 +13,18 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.conduct import EnqueueParams, QueueEntry, QueueListing
 from waypost_protocol.tasks import PauseReason, Queued, Task
 from waypost_server.config.keys import UserKeys
+from waypost_server.config.projects import Projects
 from waypost_server.execution.conducted.conductor import Conductor
 from waypost_server.execution.queue import required_variables
 from waypost_server.execution.queue.required_variables import Needed
-from waypost_server.store import Record
+from waypost_server.execution.task_updates import TaskUpdates
+from waypost_server.store import Record, Store
 from waypost_server.tasks import budgets
 from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.commands.runs import run_of
-from waypost_server.tasks.factory import TaskFactory
+from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import Command, Draft, is_conducted
+from waypost_server.tasks.registry import Tasks
 from waypost_server.workspace.processes import Env
 
 log = logging.getLogger(__name__)
@@ -35,31 +38,22 @@ LOOK_AGAIN_SECONDS = 60
 
 @dataclass
 class TaskQueue:
-    factory: TaskFactory
+    store: Store
+    projects: Projects
+    environments: Environments
+    tasks: Tasks
+    updates: TaskUpdates
     conductor: Conductor
     busy: bool = False
     """Whether some entry will start with no person's doing."""
-    _ids: set[str] = field(default_factory=set)
-    _news: asyncio.Event = field(default_factory=asyncio.Event)
-    _serving: asyncio.Task[None] | None = None
-
-    def open(self) -> None:
-        for task in self.factory.tasks.unfinished():
-            self._follow(task)
-        self.factory.tasks.observers.append(self._follow)
-        self._serving = asyncio.create_task(self._serve())
-
-    async def close(self) -> None:
-        if self._serving:
-            self._serving.cancel()
-            await asyncio.wait([self._serving])
+    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def add(self, task: Task | None, params: EnqueueParams, env: Env) -> Task:
         await self._require_order(task, params.after)
         enqueue: Command = partial(self._enqueue, params=params)
         resume: list[Command] = [controls.resume] if task and task.pause else []
         # Not started before what it needs is on record.
-        async with self.factory.tasks.lock("queue"):
+        async with self._lock:
             if not task:
                 task = await self.conductor.create(params, env, enqueue)
             elif not task.run:
@@ -67,10 +61,10 @@ class TaskQueue:
             else:
                 if any((params.agent, params.agent_command, params.model, params.parallel)):
                     raise Refusal("invalidParams", f"Task {task.id} keeps its agent and its lanes.")
-                commands = [*await self.conductor.bounds(task, params), enqueue]
+                commands = [*await self.conductor.run_factory.new_limits(task, params), enqueue]
                 task = await self.conductor.proceed(task.id, [*commands, *resume], env)
             needed = required_variables.needed(task, env)
-            await self.factory.store.commit(records=[Record(KIND, task.id, needed)])
+            await self.store.commit(records=[Record(KIND, task.id, needed)])
         return task
 
     async def listing(self) -> QueueListing:
@@ -83,39 +77,35 @@ class TaskQueue:
                 queued_at=task.queued.at,
                 waits_for=await self._waits_for(task),
             )
-            for task in await self._entries()
+            for task in self._entries()
             if task.queued
         ]
         return QueueListing(running=self._running(), entries=entries)
 
     def _enqueue(self, draft: Draft, params: EnqueueParams) -> None:
         """Behind those that wait already, even if the clock has been set back since."""
-        waiting = (task.queued for task in self.factory.tasks.unfinished() if task.queued)
+        waiting = (task.queued for task in self.tasks.unfinished() if task.queued)
         at = max([draft.now, *(entry.at + timedelta(microseconds=1) for entry in waiting)])
         draft.task.queued = draft.task.queued or Queued(at=at, priority=params.priority)
         runs.enqueue(draft, priority=params.priority, after=params.after)
 
-    def _follow(self, task: Task) -> None:
-        (self._ids.add if task.queued else self._ids.discard)(task.id)
-        if self._ids or self.busy:
-            self._news.set()
-
-    async def _serve(self) -> None:
+    async def serve(self) -> None:
+        """Looks for entries that can start whenever a task changes, until it is cancelled."""
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(LOOK_AGAIN_SECONDS if self._ids else None):
-                    await self._news.wait()
-            self._news.clear()
+            changed = self.tasks.changed
             try:
-                async with self.factory.tasks.lock("queue"):
+                async with self._lock:
                     await self._fill()
             except Exception:
                 log.exception("The queue could not be served")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LOOK_AGAIN_SECONDS if self._entries() else None):
+                    await changed.wait()
 
     async def _fill(self) -> None:
         waiting = False
-        for task in await self._entries():
-            earlier = [await self.factory.tasks.get(id) for id in run_of(task).after]
+        for task in self._entries():
+            earlier = [await self.tasks.get(id) for id in run_of(task).after]
             lost = next((other for other in earlier if other.state == "cancelled"), None)
             if lost and not task.pause:
                 message = f"It was to follow task {lost.id}, which is cancelled."
@@ -127,20 +117,19 @@ class TaskQueue:
         self.busy = waiting
 
     async def _start(self, task: Task) -> None:
-        environments = self.factory.environments
         try:
-            if not environments.is_known(task.id):
-                await environments.renew(task.id, await self._restored(task))
+            if not self.environments.is_known(task.id):
+                await self.environments.renew(task.id, await self._restored(task))
             await self.conductor.start_queued(task.id)
         except Refusal as refusal:
             await self._turn_away(task, "setup", refusal.message)
 
     async def _restored(self, task: Task) -> Env:
         """The environment that it was queued with went with the last daemon."""
-        projects, env = self.factory.projects, dict(os.environ)
+        projects, env = self.projects, dict(os.environ)
         if name := projects.user().env_file:
             env |= required_variables.read(projects.user_file.parent / Path(name).expanduser())
-        needed = await self.factory.store.get(KIND, task.id, Needed) or Needed()
+        needed = await self.store.get(KIND, task.id, Needed) or Needed()
         if gone := [name for name in needed.names if not env.get(name)]:
             raise Refusal(
                 "setup",
@@ -158,27 +147,27 @@ class TaskQueue:
         )
         pause = partial(controls.pause, reason=reason, message=message, next=advice)
         with suppress(Refusal):
-            await self.factory.tasks.change(task.id, pause, partial(runs.dequeue, without=without))
+            await self.updates.apply(task.id, pause, partial(runs.dequeue, without=without))
 
-    async def _entries(self) -> list[Task]:
-        tasks = [await self.factory.tasks.get(id) for id in list(self._ids)]
+    def _entries(self) -> list[Task]:
+        tasks = self.tasks.unfinished()
         keys = {t.id: (-t.queued.priority, t.queued.at) for t in tasks if t.queued}
         return sorted((task for task in tasks if task.queued), key=lambda task: keys[task.id])
 
     async def _waits_for(self, task: Task) -> str:
-        if not runs.is_due(task):
+        if not runs.has_work(task):
             return "a person"
         for id in run_of(task).after:
-            if (await self.factory.tasks.get(id)).state != "complete":
+            if (await self.tasks.get(id)).state != "complete":
                 return f"task {id}"
-        return TOMORROW if budgets.day_exhausted(task, self.factory.tasks.today()) else SLOT
+        return TOMORROW if budgets.daily_limit_reached(task, self.tasks.today()) else SLOT
 
     def _running(self) -> list[str]:
-        return [task.id for task in self.factory.tasks.unfinished() if is_conducted(task)]
+        return [task.id for task in self.tasks.unfinished() if is_conducted(task)]
 
     def _has_slot(self) -> bool:
         try:
-            slots = self.factory.projects.user().queue_slots
+            slots = self.projects.user().queue_slots
         except Refusal:
             slots = UserKeys().queue_slots
         return len(self._running()) < slots
@@ -186,7 +175,7 @@ class TaskQueue:
     async def _require_order(self, task: Task | None, after: list[str]) -> None:
         seen, waiting = set(), list(after)
         while waiting:
-            other = await self.factory.tasks.get(waiting.pop())
+            other = await self.tasks.get(waiting.pop())
             if task and other.id == task.id:
                 raise Refusal("invalidParams", f"Task {task.id} would have to wait for itself.")
             if other.state == "cancelled" and other.id in after:

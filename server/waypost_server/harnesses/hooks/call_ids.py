@@ -45,7 +45,7 @@ class CallIds:
         await self._store.commit(records=[record])
 
 
-def new_id() -> str:
+def new_call_id() -> str:
     return f"c-{secrets.token_hex(6)}"
 
 

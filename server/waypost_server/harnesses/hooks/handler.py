@@ -6,7 +6,7 @@ import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
@@ -31,12 +31,16 @@ from waypost_server.harnesses.adapters.adapter import (
     Said,
     text,
 )
-from waypost_server.harnesses.hooks import call_ids, impersonation, timeouts
+from waypost_server.harnesses.hooks import impersonation, timeouts
+from waypost_server.harnesses.hooks.call_ids import CallIds, new_call_id
 from waypost_server.harnesses.hooks.review_wait import ReviewWait
 from waypost_server.harnesses.hooks.session_cache import CachedSession, SessionCache
 from waypost_server.harnesses.session_api import SessionApi
 from waypost_server.runtime.matching import digest
+from waypost_server.sessions.session_config import SessionConfigs
+from waypost_server.sessions.session_log import SessionLog
 from waypost_server.tasks.environments import Env, Environments
+from waypost_server.tasks.registry import Tasks
 
 log = logging.getLogger(__name__)
 
@@ -54,17 +58,19 @@ class HookOutput:
     """A session begins, which is a good moment to replace an outdated daemon."""
 
 
+@dataclass
 class Hooks:
-    def __init__(
-        self, sessions: SessionApi, environments: Environments, projects: Projects
-    ) -> None:
-        self._environments, self._projects = environments, projects
-        self.sessions = sessions
-        self.cache = SessionCache()
-        self._endings = ReviewWait(sessions)
-        self._pairing = call_ids.CallIds(sessions.queries.session_log.store)
-        self._ending: set[str] = set()
-        self._probes: set[str] = set()
+    sessions: SessionApi
+    session_log: SessionLog
+    configs: SessionConfigs
+    projects: Projects
+    tasks: Tasks
+    environments: Environments
+    review_wait: ReviewWait
+    call_ids: CallIds
+    cache: SessionCache = field(default_factory=SessionCache)
+    _ending: set[str] = field(default_factory=set)
+    _probes: set[str] = field(default_factory=set)
 
     @contextmanager
     def probe(self) -> Iterator[str]:
@@ -96,10 +102,10 @@ class Hooks:
         cached.env = env
         if not isinstance(last, Idle | Said | CloseParams):
             cached.events, cached.unheard = cached.events + 1, False
-        if task := self.sessions.queries.tasks.of_session(last.session_id):
-            self._environments.remember(task.id, env)
+        if task := self.tasks.of_session(last.session_id):
+            self.environments.remember(task.id, env)
         try:
-            seconds = await timeouts.seconds_for(last, self.sessions.configs, self._projects)
+            seconds = await timeouts.seconds_for(last, self.configs, self.projects)
             async with asyncio.timeout(seconds):
                 for event in events:
                     event.harness = adapter.name
@@ -111,7 +117,7 @@ class Hooks:
             answer = Answer(refusal=str(error)) if holds else _skipped(error, cached)
         held = answer.refusal if isinstance(last, PromptParams) else None
         if (message := held or answer.message) and not adapter.shows(last, answer):
-            self._endings.tell(message, env)
+            self.review_wait.notify(message, env)
         return _reply(adapter, payload, last, answer)
 
     async def _take(
@@ -132,7 +138,7 @@ class Hooks:
             case TurnEndParams():
                 return await self._end(adapter, payload, event, cached)
             case Idle():
-                return await self._endings.wake(event, cached)
+                return await self.review_wait.wake(event, cached)
             case OpenParams():
                 opened = await sessions.open(event, "harness", env)
                 return Answer(context=opened.context, message=opened.message)
@@ -141,24 +147,22 @@ class Hooks:
             case CloseParams():
                 self.cache.pop(event.session_id, None)
                 # A harness also reports the end of agents of its own, which never began.
-                if await sessions.queries.session_log.find(event.session_id):
+                if await self.session_log.find(event.session_id):
                     await sessions.close_session(event, "harness", env)
         return Answer()
 
     async def _before(self, call: BeforeToolParams, cached: CachedSession) -> Answer:
-        supervised = self.sessions.queries.tasks.of_session(
-            call.parent_session_id or call.session_id
-        )
+        supervised = self.tasks.of_session(call.parent_session_id or call.session_id)
         if supervised and impersonation.speaks_for_the_person(call.tool):
             return Answer(refusal=f"Waypost: {impersonation.REASON}")
         if unnamed := call.call_id == tools.NO_ID:
-            call.call_id = call_ids.new_id()
+            call.call_id = new_call_id()
         result = await self.sessions.before_tool(call, "harness", cached.env)
         if result.decision == "deny":
             return Answer(refusal=f"Waypost: {result.reason}")
         cached.announce(call)
         if unnamed:
-            await self._pairing.began(call)
+            await self.call_ids.began(call)
         if tools.own(call.tool.name) and isinstance(call.tool.input, dict):
             return Answer(tied=call.tool.input | {tools.SESSION_ARGUMENT: call.session_id})
         return Answer()
@@ -166,8 +170,8 @@ class Hooks:
     async def _after(self, result: Result, cached: CachedSession) -> Answer:
         call, known = result.call, result.call_id in cached.running
         if call and call.call_id == tools.NO_ID:
-            known = bool(id := await self._pairing.ended(call))
-            call.call_id = result.call_id = id or call_ids.new_id()
+            known = bool(id := await self.call_ids.ended(call))
+            call.call_id = result.call_id = id or new_call_id()
         cached.running.pop(result.call_id, None)
         if call and not known:
             # If it was announced after all, this changes nothing.
@@ -191,7 +195,7 @@ class Hooks:
             for result in adapter.unreported(payload, unfinished) if unfinished else ():
                 await self.sessions.after_tool(result, "harness", cached.env)
             ending.last_message, cached.said = ending.last_message or cached.said, None
-            return await self._endings.end(ending, cached, adapter.waits_for_ever)
+            return await self.review_wait.end(ending, cached, adapter.waits_for_ever)
         finally:
             self._ending.discard(key)
 

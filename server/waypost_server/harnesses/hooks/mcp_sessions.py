@@ -9,12 +9,10 @@ from waypost_protocol.tasks import Task
 from waypost_server.execution.attached import messages
 from waypost_server.harnesses.hooks.handler import Hooks
 from waypost_server.harnesses.hooks.session_cache import signature
-from waypost_server.sessions import records
 from waypost_server.sessions.records import StoredSession
 from waypost_server.sessions.session_config import project_of
 from waypost_server.tasks.lifecycle import UNFINISHED
 
-MOST_SEARCHED = 1000
 NO_TASK = "This session has no task. Create one only if the user asks for supervision."
 
 
@@ -43,7 +41,7 @@ async def locate(hooks: Hooks, params: LocateParams) -> Located:
 
 async def _session(hooks: Hooks, params: LocateParams) -> StoredSession | None:
     """The hook that announced this very call is the best witness."""
-    session_log, cache = hooks.sessions.queries.session_log, hooks.cache
+    session_log, cache = hooks.session_log, hooks.cache
     wanted = signature(params.tool, params.arguments) if params.tool else ""
     by_id = [id for id, each in cache.items() if params.call_id in each.running]
     alike = [id for id, each in cache.items() if wanted in each.running.values()]
@@ -51,9 +49,7 @@ async def _session(hooks: Hooks, params: LocateParams) -> StoredSession | None:
         live, now = await session_log.find(id), datetime.now(UTC)
         return live.state if live else StoredSession(id=id, opened_at=now, last_event_at=now)
     project = project_of(params.cwd)
-    states, _ = await session_log.store.page(
-        records.SESSION, StoredSession, live=True, limit=MOST_SEARCHED
-    )
+    states = await session_log.sessions(only_open=True)
     here = [s for s in states if not s.ancestors and s.cwd and project_of(s.cwd) == project]
     here = [s for s in here if s.id in alike] or [s for s in here if s.working] or here
     if len(here) > 1:
@@ -67,7 +63,7 @@ async def _session(hooks: Hooks, params: LocateParams) -> StoredSession | None:
 
 async def _task(hooks: Hooks, owner: str | None, cwd: str) -> Task | None:
     """With no session: one that is nobody's, which is what a call with no session creates."""
-    tasks = hooks.sessions.queries.tasks
+    tasks = hooks.tasks
     if owner and (task := tasks.of_session(owner)):
         return task
     with suppress(Refusal):

@@ -5,12 +5,12 @@ session, which gives it to the agent with its next event, and the person is told
 """
 
 import asyncio
-from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import TurnEndParams
+from waypost_server.background_jobs import JobGroup
 from waypost_server.execution.attached import messages
 from waypost_server.harnesses.adapters import commands
 from waypost_server.harnesses.adapters.adapter import Answer, Idle
@@ -19,25 +19,27 @@ from waypost_server.harnesses.hooks.session_cache import CachedSession
 from waypost_server.harnesses.session_api import SessionApi
 from waypost_server.redaction import Redactor
 from waypost_server.tasks.environments import Env
+from waypost_server.tasks.lifecycle import AGENT_STATES
+from waypost_server.tasks.registry import Tasks
 
 WAIT_VARIABLE = "WAYPOST_REVIEW_WAIT"
 USUAL_WAIT = commands.STOP_SECONDS - 30
 LONGEST_WAIT = 3600
 
 
+@dataclass(frozen=True)
 class ReviewWait:
-    def __init__(self, sessions: SessionApi) -> None:
-        self._sessions = sessions
-        self._tasks = sessions.queries.tasks
-        self._background: set[asyncio.Task[None]] = set()
+    sessions: SessionApi
+    tasks: Tasks
+    jobs: JobGroup
 
     async def end(self, params: TurnEndParams, cached: CachedSession, patient: bool) -> Answer:
         seconds = LONGEST_WAIT if patient else _wait_in(cached.env)
         params.wait_ms, events = int(1000 * seconds), cached.events
         try:
-            result = await self._sessions.turn_end(params, "harness", cached.env)
+            result = await self.sessions.turn_end(params, "harness", cached.env)
             while patient and result.decision == "pending" and cached.events == events:
-                result = await self._sessions.turn_end(params, "harness", cached.env)
+                result = await self.sessions.turn_end(params, "harness", cached.env)
         except asyncio.CancelledError:
             self._leave(params.session_id, cached)
             raise
@@ -51,39 +53,35 @@ class ReviewWait:
 
     async def wake(self, idle: Idle, cached: CachedSession) -> Answer:
         """Wait for the verdict that the last turn did not, and hand it over if work remains."""
-        task, events = self._tasks.of_session(idle.session_id), cached.events
+        task, events = self.tasks.of_session(idle.session_id), cached.events
         if not task or not cached.unheard:
             return Answer()
-        task = await self._tasks.until(task.id, lambda task: task.state != "reviewing")
+        task = await self.tasks.until(task.id, lambda task: task.state != "reviewing")
         if cached.events != events or not cached.unheard:
             return Answer()
-        if task.state not in ("planning", "active"):
+        if task.state not in AGENT_STATES:
             return Answer()
         cached.unheard = False
         params = TurnEndParams(session_id=idle.session_id)
         answer = await self.end(params, cached, patient=True)
         if answer.message and not answer.refusal:
-            self.tell(answer.message, cached.env)
+            self.notify(answer.message, cached.env)
         return answer
 
-    def tell(self, message: str, env: Env) -> None:
-        self._start(desktop_notifications.notify(Redactor(env)(message), env))
+    def notify(self, message: str, env: Env) -> None:
+        self.jobs.start("the desktop", desktop_notifications.notify(Redactor(env)(message), env))
 
     def _leave(self, session_id: str, cached: CachedSession) -> None:
         cached.unheard = True
-        self._start(self._report(session_id, cached))
+        self.jobs.start(session_id, self._report(session_id, cached))
 
     async def _report(self, session_id: str, cached: CachedSession) -> None:
-        task, events = self._tasks.of_session(session_id), cached.events
+        task, events = self.tasks.of_session(session_id), cached.events
         if task and task.state == "reviewing":
             with suppress(Refusal):
-                task = await self._tasks.until(task.id, lambda task: task.state != "reviewing")
+                task = await self.tasks.until(task.id, lambda task: task.state != "reviewing")
                 if cached.events == events:
-                    self.tell(messages.standing(task), cached.env)
-
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
-        self._background.add(running := asyncio.create_task(work))
-        running.add_done_callback(self._background.discard)
+                    self.notify(messages.standing(task), cached.env)
 
 
 def _wait_in(env: Env) -> int:

@@ -1,3 +1,5 @@
+"""Steps, plans, the queue and worktrees: the methods that serve long runs."""
+
 import asyncio
 import sys
 from functools import partial
@@ -10,7 +12,7 @@ from waypost_server.execution.conducted import worktree_cleanup
 from waypost_server.execution.queue import service_unit
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
-from waypost_server.rpc.handlers.task import change, meant
+from waypost_server.rpc.handlers.task import change, request, resolve_task, service
 from waypost_server.tasks.commands import invariants, runs, step_edits
 
 
@@ -44,7 +46,7 @@ async def add_invariant(caller: Caller, params: methods.InvariantParams) -> Task
 
 @handles(methods.REPLAN)
 async def replan(caller: Caller, params: methods.ReplanParams) -> Task:
-    task, replans = await meant(caller, params), caller.services.replans
+    task, replans = await resolve_task(caller, params), caller.services.replans
     return await asyncio.shield(
         replans.request(task, params.note, params.preview, caller.env, params.revision)
     )
@@ -52,11 +54,7 @@ async def replan(caller: Caller, params: methods.ReplanParams) -> Task:
 
 @handles(methods.CONFIRM_REPLAN)
 async def confirm_replan(caller: Caller, params: ChangeParams) -> Task:
-    task, conductor = await meant(caller, params, "paused"), caller.services.conductor
-    if not task.pause or task.pause.reason != "escalated":
-        return await change(caller, params, step_edits.confirm_replan, "paused")
-    commands = [step_edits.confirm_replan, step_edits.resume_after_replan]
-    return await asyncio.shield(conductor.proceed(task.id, commands, caller.env, params.revision))
+    return await service(caller).confirm_replan(await request(caller, params, "paused"))
 
 
 @handles(methods.DISMISS_REPLAN)
@@ -66,10 +64,9 @@ async def dismiss_replan(caller: Caller, params: ChangeParams) -> Task:
 
 @handles(methods.CLEAN)
 async def clean(caller: Caller, params: methods.CleanParams) -> methods.Cleaning:
-    workdirs, repository = caller.services.workdirs, await repository_of(params.cwd)
-    found = await asyncio.shield(
-        worktree_cleanup.clean(caller.services.tasks, workdirs, repository, params.dry_run)
-    )
+    services, repository = caller.services, await repository_of(params.cwd)
+    parts = services.tasks, services.workdirs, services.conductor.run_locks
+    found = await asyncio.shield(worktree_cleanup.clean(*parts, repository, params.dry_run))
     return methods.Cleaning(worktrees=found)
 
 
@@ -85,7 +82,7 @@ async def wait_for_draft(caller: Caller, params: methods.DraftWaitParams) -> met
 
 @handles(methods.ENQUEUE)
 async def enqueue(caller: Caller, params: methods.EnqueueParams) -> Task:
-    task = None if params.create else await meant(caller, params)
+    task = None if params.create else await resolve_task(caller, params)
     return await asyncio.shield(caller.services.queue.add(task, params, caller.env))
 
 
@@ -100,6 +97,6 @@ async def list_queue(caller: Caller, _: Empty) -> methods.QueueListing:
 
 
 @handles(methods.SERVICE)
-async def service(caller: Caller, params: methods.ServiceParams) -> methods.ServiceUnit:
+async def print_service_unit(caller: Caller, params: methods.ServiceParams) -> methods.ServiceUnit:
     system = params.system or ("launchd" if sys.platform == "darwin" else "systemd")
     return service_unit.unit(system, sys.executable, caller.env)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from waypost_protocol.tasks import Node, Objection, Pause, PauseReason, Task
 from waypost_server.tasks import plan_graph
+from waypost_server.tasks.commands import executors
 from waypost_server.tasks.commands.submissions import reopen
-from waypost_server.tasks.lifecycle import Draft, is_conducted
+from waypost_server.tasks.lifecycle import Draft
+from waypost_server.tasks.record import PauseCode
 from waypost_server.text import headline
 
 
@@ -14,6 +16,7 @@ def pause(
     reason: PauseReason = "user",
     message: str = "Paused by a person.",
     next: str | None = None,
+    code: PauseCode | None = None,
 ) -> None:
     """The first reason stands: a question is not hidden by a later pause.
 
@@ -26,7 +29,7 @@ def pause(
         task.run.waiting_until = task.pause = None
     if not task.pause or (reason, task.pause.reason) == ("user", "stalled"):
         next = next or f"`waypost resume {task.id}` continues it."
-        task.pause = Pause(reason=reason, message=message, next=next)
+        task.pause, task.internal.pause = Pause(reason=reason, message=message, next=next), code
         draft.record("paused", message)
 
 
@@ -74,13 +77,10 @@ def cancel(draft: Draft, why: str = "Cancelled") -> None:
     draft.record("cancelled", why)
 
 
-def attach(draft: Draft, session_id: str) -> None:
-    draft.begin("assign", "attach a session")
-    task = draft.task
-    if is_conducted(task) or task.branch:
-        raise draft.refusal("attach a session", "it is conducted.")
-    task.session_id, task.queued = session_id, None
-    draft.record("attached", f"Attached to session {session_id}")
+def warn(draft: Draft, text: str) -> None:
+    if text not in draft.task.warnings:
+        draft.task.warnings.append(text)
+        draft.record("warned", text)
 
 
 def change_reviewer(draft: Draft, reviewer: str | None) -> None:
@@ -111,3 +111,6 @@ def dismiss_repair(draft: Draft) -> None:
         raise draft.refusal("dismiss a repair", "none is proposed.")
     draft.task.repair = None
     draft.record("repairDismissed", "Repair dismissed")
+
+
+attach = executors.attach_session

@@ -7,7 +7,7 @@ from waypost_protocol.base import Usage
 from waypost_protocol.plans import Criterion
 from waypost_protocol.tasks import Base, Lane, Node, Objection, Queued, Run, Task
 from waypost_server.tasks import budgets
-from waypost_server.tasks.commands import controls, submissions
+from waypost_server.tasks.commands import controls, executors, submissions
 from waypost_server.tasks.commands.submissions import label, reopen
 from waypost_server.tasks.commands.verdicts import bound_revisions
 from waypost_server.tasks.lifecycle import (
@@ -28,7 +28,7 @@ def run_of(task: Task) -> Run:
     return task.run
 
 
-def is_due(task: Task) -> bool:
+def has_work(task: Task) -> bool:
     """Whether a run has anything to do. An agent is not asked to rewrite a person's plan."""
     unplanned = task.state == "planning" and not any(node.from_person for node in task.nodes)
     return unplanned or task.state in ("active", "reviewing")
@@ -43,29 +43,13 @@ def is_running(task: Task, node_id: str, attempt: int) -> bool:
     return task.state in UNFINISHED and (node_id, attempt) in attempts
 
 
-def assign(draft: Draft, run: Run, branch: str | None, warnings: list[str]) -> None:
-    """Make it a conducted task. With a worktree, its changes count from that worktree's commit."""
-    draft.begin("assign", "start a run")
-    task = draft.task
-    if task.run:
-        raise draft.refusal("start a run", f"it has one. Use `waypost resume {task.id}`.")
-    if run.tip and any(node.base for node in task.nodes):
-        raise draft.refusal("start a run", "work on it began in the checkout. Use --in-place.")
-    task.run, task.branch, task.session_id = run, branch, None
-    task.base = run.tip or task.base
-    if not task.reviewer_chosen:
-        task.reviewer = run.agent or task.reviewer
-    task.warnings = [text for text in task.warnings if text != budgets.UNSEEN] + warnings
-    draft.record("assigned", f"Agent: {run.agent or 'a command'}")
-
-
 def withdraw(draft: Draft, why: str) -> None:
     """The run that the task was created for could not start, and has been cleared away."""
     draft.task.branch, run_of(draft.task).fault = None, why
     controls.cancel(draft, why)
 
 
-def limit(draft: Draft, max_steps: int | None, agent_timeout: float | None) -> None:
+def set_limits(draft: Draft, max_steps: int | None, agent_timeout: float | None) -> None:
     if not (max_steps or agent_timeout):
         return
     if not (run := draft.task.run):
@@ -114,7 +98,7 @@ def begin(draft: Draft) -> None:
     task = draft.task
     if not task.run or task.run.active:
         raise draft.refusal("conduct", "it is being conducted already.")
-    if not is_due(task):
+    if not has_work(task):
         raise draft.refusal("conduct")
     _cut_off(task)
     task.run.active, task.queued = True, None
@@ -129,14 +113,14 @@ def end(draft: Draft) -> None:
         return
     task.run.active, task.run.waiting_until = False, None
     if _cut_off(task):
-        task.warnings += budgets.charge(task, Usage())
+        budgets.charge(task, Usage())
     draft.record("runEnded", "Run ended")
 
 
 def cut_off(draft: Draft) -> None:
     """The run broke off and ended its agents, though it may yet be resumed before it ends."""
     if _cut_off(draft.task):
-        draft.task.warnings += budgets.charge(draft.task, Usage())
+        budgets.charge(draft.task, Usage())
         draft.record("attemptSuspended", "The attempt was cut off")
 
 
@@ -164,7 +148,7 @@ def start(draft: Draft, node_id: str, lane: Lane | None) -> None:
     submissions.start(draft, node_id)
 
 
-def hand_in(draft: Draft, node_id: str, attempt: int, review_id: str, report: str | None) -> None:
+def submit(draft: Draft, node_id: str, attempt: int, review_id: str, report: str | None) -> None:
     task = draft.task
     if not is_running(task, node_id, attempt):
         return
@@ -232,7 +216,7 @@ def stop_waiting(draft: Draft) -> None:
     draft.record("waited", "The usage limit has ended")
 
 
-def steer(draft: Draft, summary: str, replan: bool = False) -> None:
+def record_direction_check(draft: Draft, summary: str, replan: bool = False) -> None:
     run = run_of(draft.task)
     run.steered_at = run.steps
     run.replans += replan
@@ -260,12 +244,6 @@ def shelve(draft: Draft, ref: str, node_id: str | None) -> None:
     draft.record("shelved", f"Work that was not accepted is saved as {ref}")
 
 
-def warn(draft: Draft, text: str) -> None:
-    if text not in draft.task.warnings:
-        draft.task.warnings.append(text)
-        draft.record("warned", text)
-
-
 def vacate(draft: Draft, node_id: str) -> None:
     """No worktree holds work of this node any longer."""
     run = run_of(draft.task)
@@ -289,7 +267,7 @@ def restore(draft: Draft) -> None:
         draft.record("restoring", f"{label(task, node)}Starting from {node.saved_ref}")
 
 
-def finish(draft: Draft) -> None:
+def add_finishing_step(draft: Draft) -> None:
     """Turn the objection to completion into a step, which all of the task's checks gate."""
     draft.begin("rework", "add a finishing step")
     task = draft.task
@@ -322,3 +300,6 @@ def _cut_off(task: Task) -> bool:
         node.state = "pending"
         node.attempt += 1
     return bool(nodes)
+
+
+warn, is_due, assign = controls.warn, has_work, executors.assign_run

@@ -6,7 +6,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Node, Objection, PendingReview, Repair, Task
 from waypost_server.tasks import plan_graph
 from waypost_server.tasks.commands.requirements import void_completion
-from waypost_server.tasks.lifecycle import Draft, is_approved, is_conducted, node_named
+from waypost_server.tasks.lifecycle import Draft, is_conducted, may_work, node_named
 from waypost_server.text import headline
 
 MOST_WORKERS = 2
@@ -121,7 +121,7 @@ def _require_work(draft: Draft, doing: str) -> None:
     task = draft.task
     if is_conducted(task) and draft.by != "waypost":
         raise draft.refusal(doing, "Waypost is conducting it. An agent submits by exiting.")
-    if (task.planned and not task.plan_passed) or not is_approved(task):
+    if not may_work(task):
         raise draft.refusal(doing, "it has yet to be approved.")
     if task.acceptance:
         raise draft.refusal(doing, "it was accepted, and only waits to be committed.")

@@ -77,10 +77,10 @@ def accept(draft: Draft, node_id: str | None = None) -> str:
 
 
 def spend(draft: Draft, usage: Usage) -> None:
-    blind = budgets.charge(draft.task, usage)
+    new_warnings = budgets.charge(draft.task, usage)
     draft.record("spent", "Usage recorded")
-    for warning in blind:
-        budgets.warn(draft, warning)
+    for warning in new_warnings:
+        draft.record("warned", warning)
 
 
 def awaited(task: Task, review: Review) -> PendingReview | None:

@@ -216,8 +216,8 @@ def test_an_internal_fault_exits_with_3(own_world, shop, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"
         "if 'waypost_server' in sys.orig_argv:\n"
-        "    from waypost_server.conductor import packet\n"
-        "    packet.prompt = None\n"
+        "    from waypost_server.execution.conducted import run_loop\n"
+        "    run_loop.step_prompt = None\n"
     )
     command = ["run", "x", "--check", "true", "--agent-command", "true", "--json"]
     ran = own_world.cli(*command, cwd=shop, env={"PYTHONPATH": str(tmp_path)})

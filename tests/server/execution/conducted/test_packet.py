@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.lifecycle import Driven, plan
 from tests.support.world import Repo
-from waypost_server.execution.conducted.attempts import prompt_for
+from waypost_server.execution.conducted.run_loop import prompt_for
 from waypost_server.tasks.commands import invariants, submissions
 from waypost_server.tasks.workdirs import Workdir
 from waypost_server.workspace.repository import Repository

@@ -1,0 +1,121 @@
+"""Advisory reviews of an attached task: what triggers one, and what comes of it.
+
+Advice fails open. A review that breaks is logged, and changes nothing.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from waypost_protocol.errors import Refusal
+from waypost_protocol.reviews import Review
+from waypost_protocol.sessions import Notice
+from waypost_protocol.tasks import Task
+from waypost_server.background_jobs import JobGroup
+from waypost_server.execution import progress_policy
+from waypost_server.execution.attached.attachments import Attached, AttachedTasks
+from waypost_server.execution.task_updates import TaskUpdates
+from waypost_server.reviews.scheduler import Reviews
+from waypost_server.runtime.circuit import label_of
+from waypost_server.sessions.notices import queue_notice
+from waypost_server.sessions.records import Activity, Call
+from waypost_server.sessions.session_config import SessionConfig
+from waypost_server.sessions.session_log import Entry, SessionLog
+from waypost_server.tasks.lifecycle import AGENT_STATES
+
+RESULTS = 24
+BUSY_SECONDS = 300
+LONGEST_BUSY_GAP = 120
+"""More than this between two results counts as idle."""
+ERRORS = 3
+CONTINUATIONS = 3
+CORRECTIONS = 1
+"""In a row. The next review that finds no progress pauses the task."""
+POLLS_BEFORE_PAUSE = 50
+"""Well past the notice, which the agent has then ignored."""
+
+
+def count_result(window: Activity, failed: bool, at: datetime) -> None:
+    gap = (at - window.last_result_at).total_seconds() if window.last_result_at else 0
+    window.seconds += min(max(gap, 0), LONGEST_BUSY_GAP)
+    window.results += 1
+    window.errors = window.errors + 1 if failed else 0
+    window.last_result_at = at
+
+
+def trigger(window: Activity, setting: str) -> str | None:
+    triggers = {
+        f"{ERRORS} tool errors in a row": window.errors >= ERRORS,
+        f"{CONTINUATIONS} continuations with no submission": window.continuations >= CONTINUATIONS,
+        f"{RESULTS} tool results": setting == "activity" and window.results >= RESULTS,
+        "5 minutes of tool activity": setting == "activity" and window.seconds >= BUSY_SECONDS,
+    }
+    return next((why for why, fired in triggers.items() if fired and setting != "off"), None)
+
+
+@dataclass(frozen=True)
+class ProgressReviews:
+    session_log: SessionLog
+    attached_tasks: AttachedTasks
+    updates: TaskUpdates
+    reviews: Reviews
+    jobs: JobGroup
+
+    async def after_tool(
+        self, entry: Entry, rules: SessionConfig, call: Call, failed: bool
+    ) -> list[Notice]:
+        if not (attached := await self.attached_tasks.of(entry)):
+            return []
+        texts = [attached.verdict(), attached.new_invariants()]
+        if not call.refused:
+            count_result(attached.counters.window, failed, entry.at)
+            self.consider(entry, attached, rules.keys.advisory_reviews)
+        last = entry.live.circuit.steps[-1:]
+        polls = last and last[0].streak >= POLLS_BEFORE_PAUSE and call.tool
+        on = "circuit" in rules.for_session(entry)[0].switches
+        if call.tool and polls and on and attached.task.state in AGENT_STATES:
+            message = (
+                f"{label_of(call.tool)} returned the same result {last[0].streak} times running."
+            )
+            await self.attached_tasks.pause(attached, "stalled", message)
+            entry.outside_change()
+            texts.append(f"{message} Task {attached.task.id} is paused for the user.")
+        return [Notice(kind="review", text=text) for text in texts if text]
+
+    def consider(self, entry: Entry, attached: Attached, setting: str) -> None:
+        """Starts a progress review beside the agent, if its activity calls for one."""
+        task = attached.task
+        possible = task.reviewer and task.state in AGENT_STATES and not self.jobs.get(task.id)
+        if possible and (why := trigger(attached.counters.window, setting)):
+            attached.counters.window = Activity()
+            self.jobs.start(task.id, self._review(entry.state.id, task, why))
+
+    async def _review(self, session_id: str, task: Task, why: str) -> None:
+        # Waits for the event that triggered it, which the review must be able to read.
+        async with self.session_log.amend(session_id) as entry:
+            entry.log("advice", f"Asking for a review, after {why}", taskId=task.id)
+        review = await self.reviews.advise(
+            task, "planning" if task.state == "planning" else "progress", why
+        )
+        async with self.session_log.amend(session_id) as entry:
+            if attached := await self.attached_tasks.of(entry):
+                await self._act_on(entry, attached, task, review)
+
+    async def _act_on(self, entry: Entry, attached: Attached, asked: Task, review: Review) -> None:
+        counters = attached.counters
+        decision = progress_policy.decide(
+            review, asked, attached.task, counters.strikes, CORRECTIONS
+        )
+        finding = decision.finding
+        if decision.action == "skip":
+            entry.log("advice", f"The review was passed over: {finding}", reviewId=review.id)
+            return
+        entry.log("advice", finding, reviewId=review.id, verdict=review.verdict)
+        counters.window = Activity()
+        counters.strikes = counters.strikes + 1 if decision.action == "correct" else 0
+        with suppress(Refusal):
+            if (await self.updates.apply(asked.id, *decision.commands)).pause:
+                attached.start_afresh()
+                finding += " The task is paused for the user."
+        if decision.action != "proceed":
+            queue_notice(entry, Notice(kind="review", text=finding))

@@ -1,0 +1,50 @@
+"""Decides what follows a progress review, for conducted and attached work alike.
+
+Advice fails open: a review that broke, or that the task has outrun, is skipped.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+from waypost_protocol.reviews import Review
+from waypost_protocol.tasks import Task
+from waypost_server.tasks.commands import controls, invariants
+from waypost_server.tasks.lifecycle import Command
+from waypost_server.text import counted
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Literal["skip", "proceed", "correct", "escalate", "stall"]
+    """To correct the course, the conductor replans and an attached agent is told the finding."""
+    finding: str
+    commands: list[Command] = field(default_factory=list)
+    """They add the review's invariants, and pause the task if it escalates or stalls."""
+
+
+def decide(review: Review, asked: Task, now: Task, corrections: int, allowed: int) -> Decision:
+    """`asked` is the task as it was reviewed. It stalls once `allowed` corrections have failed."""
+    finding = review.summary or "No reason was given."
+    if review.state != "done":
+        return Decision("skip", finding)
+    if _position(asked) != _position(now):
+        return Decision("skip", "The task has moved on since.")
+    commands: list[Command] = [partial(invariants.add, texts=review.invariants)]
+    if review.verdict == "pass":
+        return Decision("proceed", finding, commands)
+    if review.verdict == "needsUser":
+        advice = f'`waypost resume {now.id} --note "..."` goes on, with your answer.'
+        pause = partial(controls.pause, reason="escalated", message=finding, next=advice)
+        return Decision("escalate", finding, [*commands, pause])
+    if corrections < allowed:
+        return Decision("correct", finding, commands)
+    message = f"After {counted(corrections, 'correction')}, progress is in doubt again. {finding}"
+    replan = f"`waypost replan {now.id}` reconsiders; " if now.planned else ""
+    advice = f"{replan}`waypost resume {now.id}` goes on."
+    pause = partial(controls.pause, reason="stalled", message=message, next=advice)
+    return Decision("stall", finding, [*commands, pause])
+
+
+def _position(task: Task) -> tuple[object, ...]:
+    return task.id, task.state, task.requirements_version, task.plan_version, task.accepted_tree

@@ -1,0 +1,124 @@
+"""What people and agents can ask of a task. The chat and the RPC handlers both call this."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from waypost_protocol.base import Role
+from waypost_protocol.methods.task import CreateParams, ResumeParams
+from waypost_protocol.tasks import Base, Task
+from waypost_server.config.projects import Projects
+from waypost_server.execution.conducted.conductor import Conductor
+from waypost_server.execution.task_updates import TaskUpdates
+from waypost_server.reviews.scheduler import Reviews
+from waypost_server.tasks.commands import controls, requirements, runs, step_edits, verdicts
+from waypost_server.tasks.environments import Env
+from waypost_server.tasks.factory import TaskFactory
+from waypost_server.tasks.lifecycle import Command, Draft
+from waypost_server.tasks.review_options import usable_reviewer
+from waypost_server.workspace.repository import Repository
+
+
+@dataclass(frozen=True)
+class TaskRequest:
+    """Who asks something of which task."""
+
+    task: Task
+    by: Role
+    env: Env
+    revision: int | None = None
+    """Has the request refused if the task has changed since."""
+
+
+@dataclass(frozen=True)
+class TaskService:
+    projects: Projects
+    factory: TaskFactory
+    updates: TaskUpdates
+    reviews: Reviews
+    conductor: Conductor
+
+    async def create(
+        self, params: CreateParams, by: Role, env: Env, harness: str | None = None
+    ) -> Task:
+        """Creates a task. `harness` is that of the session that will do the work, if known."""
+        return await self.updates.then_review(self.factory.create(params, by, env, harness))
+
+    async def change(self, request: TaskRequest, *commands: Command) -> Task:
+        """Applies commands that do not restart a run that has stopped."""
+        task, by, revision = request.task, request.by, request.revision
+        return await self.updates.apply(task.id, *commands, by=by, revision=revision)
+
+    async def approve(self, request: TaskRequest) -> Task:
+        return await self._proceed(request, [requirements.approve])
+
+    async def answer(self, request: TaskRequest, text: str) -> Task:
+        return await self._proceed(request, [partial(controls.answer, text=text)])
+
+    async def accept(self, request: TaskRequest, node_id: str | None = None) -> Task:
+        """Accepts work over a review's objection, and waives that review's findings."""
+        overruled: list[str] = []
+
+        def overrule(draft: Draft) -> None:
+            overruled.append(verdicts.accept(draft, node_id))
+
+        async def accept_and_waive() -> Task:
+            # Held until the findings are waived, so that the next review does not raise them again.
+            async with self.reviews.waivers.lock(request.task.id):
+                task = await self._proceed(request, [overrule])
+                await self.reviews.waivers.overrule(await self.reviews.get(overruled[0]))
+            return task
+
+        return await asyncio.shield(accept_and_waive())
+
+    async def rebase(self, request: TaskRequest) -> Task:
+        """Counts changes from the checkout's HEAD. Uncommitted work there is the agent's."""
+        repository = await Repository.find(Path(request.task.cwd))
+        head = await repository.resolve("HEAD")
+        tree, branch = await repository.tree_of(head), await repository.branch()
+        base = Base(tree=tree, commit=head, branch=branch)
+        return await self.change(request, partial(requirements.rebase, base=base))
+
+    async def pause(self, request: TaskRequest, interrupt: bool = False) -> Task:
+        """Pauses the task. An attempt under way may finish, unless `interrupt` is set."""
+        if interrupt:
+            return await self._stop(request, controls.pause)
+        return await self.change(request, controls.pause)
+
+    async def cancel(self, request: TaskRequest) -> Task:
+        return await self._stop(request, controls.cancel)
+
+    async def resume(self, request: TaskRequest, params: ResumeParams) -> Task:
+        task = request.task
+        commands = await self.conductor.run_factory.new_limits(task, params)
+        if params.reviewer:
+            config = await self.projects.config(None)
+            reviewer = usable_reviewer(params.reviewer, config, request.env)
+            commands.append(partial(controls.change_reviewer, reviewer=reviewer))
+        # A run that ended with work left, as after an edit, goes on with no pause to lift.
+        if not task.run or not runs.has_work(task) or params.note:
+            commands.append(partial(controls.resume, note=params.note))
+        elif task.queued:
+            commands.append(runs.dequeue)
+        if params.from_saved:
+            commands.append(runs.restore)
+        return await self._proceed(request, commands)
+
+    async def confirm_repair(self, request: TaskRequest) -> Task:
+        return await self._proceed(request, [controls.confirm_repair])
+
+    async def confirm_replan(self, request: TaskRequest) -> Task:
+        """Applies the proposed replan, and lifts the pause if that waited for this decision."""
+        if not (pause := request.task.pause) or pause.reason != "escalated":
+            return await self.change(request, step_edits.confirm_replan)
+        commands = [step_edits.confirm_replan, step_edits.resume_after_replan]
+        return await self._proceed(request, commands)
+
+    async def _proceed(self, request: TaskRequest, commands: Sequence[Command]) -> Task:
+        task, env, revision = request.task, request.env, request.revision
+        return await asyncio.shield(self.conductor.proceed(task.id, commands, env, revision))
+
+    async def _stop(self, request: TaskRequest, command: Command) -> Task:
+        return await asyncio.shield(self.conductor.stop(request.task.id, command, request.revision))

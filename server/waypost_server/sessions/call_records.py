@@ -1,0 +1,57 @@
+"""Stores a session's tool calls, and finds the call that a result belongs to."""
+
+from waypost_protocol.base import Model
+from waypost_protocol.tools import Tool
+from waypost_server.runtime.matching import call_identity
+from waypost_server.sessions import records
+from waypost_server.sessions.records import Call
+from waypost_server.sessions.session_log import Entry
+from waypost_server.store import Store
+
+MOST_RUNNING = 64
+LARGEST_RUNNING = 2**20
+"""A larger call is not kept in memory until its result, which is then taken for a change."""
+MOST_RECENT = 1000
+"""A call that is announced again after so many others is taken for a new one."""
+
+
+class _Named(Model):
+    id: str
+
+
+async def find(store: Store, entry: Entry, call_id: str) -> Call | None:
+    live = entry.live
+    if running := live.running.get(call_id):
+        return running[0]
+    return await store.get(records.CALL, records.key(live.state.id, call_id), Call)
+
+
+async def recent_ids(store: Store, entry: Entry) -> dict[str, None]:
+    live = entry.live
+    if live.recent is None:
+        calls, _ = await store.page(records.CALL, _Named, owner=live.state.id, limit=MOST_RECENT)
+        live.recent = dict.fromkeys(call.id for call in reversed(calls))
+    return live.recent
+
+
+def remember_running(entry: Entry, call: Call, tool: Tool) -> None:
+    running = entry.live.running
+    if len(tool.model_dump_json()) <= LARGEST_RUNNING:
+        running[call.id] = call, tool
+    if len(running) > MOST_RUNNING:
+        del running[next(iter(running))]
+
+
+def take_tool(entry: Entry, call: Call) -> Tool | None:
+    """After a restart only the logged form is left, which serves if nothing was cut from it."""
+    if running := entry.live.running.pop(call.id, None):
+        return running[1]
+    return call.tool if call.tool and call_identity(call.tool, call.cwd) == call.identity else None
+
+
+def save(entry: Entry, call: Call) -> None:
+    entry.keep(records.CALL, call.id, call)
+    if (recent := entry.live.recent) is not None:
+        recent[call.id] = None
+        if len(recent) > MOST_RECENT:
+            del recent[next(iter(recent))]

@@ -1,0 +1,58 @@
+"""A task as the daemon stores it: the public fields, and internal ones that no client sees."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from waypost_protocol.base import Model
+from waypost_protocol.standing import Action, Standing
+from waypost_protocol.tasks import Task
+
+WarningCode = Literal["unbounded", "backgroundWork", "noCost", "noTokens", "noSessionUsage"]
+PauseCode = Literal["silentBackgroundWork"]
+
+# Release 0.1.0 stored no codes. This is how its sentences began.
+_WARNINGS_0_1: dict[WarningCode, str] = {
+    "unbounded": "No spend, token or time limit binds",
+    "backgroundWork": "Waiting for background work: ",
+    "noCost": "The spend limit ",
+    "noTokens": "The token limit ",
+    "noSessionUsage": "The spend and token limits ",
+}
+_SILENT_0_1 = "Background work has not reported"
+
+
+class Internal(Model):
+    """State that the daemon decides by. A field that is added here is promised to nobody."""
+
+    warnings: dict[WarningCode, str] = {}
+    """The text in `Task.warnings` that stands for each code."""
+    pause: PauseCode | None = None
+    """Tells apart pauses that have the same public reason."""
+
+
+class TaskRecord(Task):
+    internal: Internal = Internal()
+    # These two are worked out for each client that asks, and never stored.
+    standing: Standing | None = Field(default=None, exclude=True)
+    actions: list[Action] = Field(default=[], exclude=True)
+
+    def set_warning(self, code: WarningCode, text: str | None) -> bool:
+        """Adds, replaces or, with None, removes a warning. Returns whether it changed."""
+        old = self.internal.warnings.pop(code, None)
+        if text:
+            self.internal.warnings[code] = text
+        if text != old:
+            self.warnings = [w for w in self.warnings if w != old] + ([text] if text else [])
+        return text != old
+
+    @model_validator(mode="after")
+    def _add_missing_codes(self) -> Self:
+        if "internal" not in self.model_fields_set:
+            starts = _WARNINGS_0_1.items()
+            found = {code: w for w in self.warnings for code, s in starts if w.startswith(s)}
+            silent = self.pause and self.pause.message.startswith(_SILENT_0_1)
+            self.internal = Internal(
+                warnings=found, pause="silentBackgroundWork" if silent else None
+            )
+        return self
