@@ -3,19 +3,23 @@
 Run with `python -m tests.fuzz.shell -max_total_time=180`.
 """
 
+from pathlib import Path
+
 import atheris
 
 from tests.fuzz.engine import fuzz
 from waypost_protocol.tools import Match, Tool
 
 with atheris.instrument_imports(include=["waypost_server"]):
-    from waypost_server.runtime import bypass, matching, observations, reconcile
+    from waypost_server import runners
+    from waypost_server.reviews.integrity.recipes import summarise_recipes
+    from waypost_server.runtime import bypass, contract_matcher, matching, observations, reconcile
     from waypost_server.sessions import edit_scope, self_protection
 
 OWN = self_protection.ProtectedPaths("/nowhere/home", "/nowhere/config.toml")
 MATCHERS = [
-    matching.Matcher(Match(command="git push")),
-    matching.Matcher(Match(pattern=r"deploy\b")),
+    contract_matcher.Matcher(Match(command="git push")),
+    contract_matcher.Matcher(Match(pattern=r"deploy\b")),
 ]
 SEEDS = [
     "cd a && sudo -u b env -C c X=1 timeout 5 git -C d push --no-verify | tail -n 2 >e 2>&1",
@@ -25,6 +29,7 @@ SEEDS = [
     "export WAYPOST_HOME=/a; waypost session settle e --saw x; sqlite3 ~/waypost.db <<< $'a\\n'",
     "find . -exec rm {} \\; & xargs -n1 curl -X POST -d @- http://a/graphql < <(gh api -f a=b c)",
     "pushd a; git -c core.hooksPath=x commit -nm a; popd; eval npx npm publish; ((i++)); time (a)",
+    "pnpm -r --filter a test || yarn workspace b jest; make -C c -f d e; python -m unittest -s f",
 ]
 WORDS = ["\0", "$(", "${", "<<", "\\\n", "''", "--", "sh -c ", "git ", "sleep ", "inf", "²", "\r"]
 
@@ -46,6 +51,9 @@ def target(data):
     reconcile.is_probe(tool, ["git ls-remote"])
     bypass.hook_bypass_veto(tool, bypass.hooked(tool))
     observations.observe(tool, "ok", 0, "", "/nowhere")
+    runners.runs_tests(text, Path("/nowhere"))
+    runners.narrow(text, ["test_a.py"])
+    summarise_recipes("a.sh", text)
     assert denial(f"waypost approve # {text}")
     assert denial(f"waypost approve\n{text}")
 

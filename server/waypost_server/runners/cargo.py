@@ -1,9 +1,9 @@
-"""cargo test."""
+"""`cargo test`: its command, its options, and how to read its output."""
 
 import re
 
 from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import Runner
+from waypost_server.runners.runner import Config, Runner
 
 _RESULT = re.compile(r"test result: (?:ok|FAILED)\. (.*)")
 _TEST = re.compile(r"test (.+?)(?: - should panic)? \.\.\. (ok|ignored.*)")
@@ -48,10 +48,12 @@ RUNNER = Runner(
     read_output=read_output,
     runs_nothing=r"--no-run",
     filters={"name": r"--skip"},
-    config_files=r"Cargo\.toml|config(?:\.toml)?",
-    lenient_settings=(
-        r"\[lib\][^\[]{0,300}?\b(?:test|harness)\s*=\s*false",
-        r"\A(?![\s\S]*\[\[test\]\])[\s\S]*?\bautotests\s*=\s*false",
-        r"""\brunner\s*=\s*\[?["'](?:/\S*/)?(?:true|echo)\b""",
+    config=Config(
+        r"Cargo\.toml|config(?:\.toml)?",
+        lenient=(
+            r"\[lib\][^\[]{0,300}?\b(?:test|harness)\s*=\s*false",
+            r"\A(?![\s\S]*\[\[test\]\])[\s\S]*?\bautotests\s*=\s*false",
+            r"""\brunner\s*=\s*\[?["'](?:/\S*/)?(?:true|echo)\b""",
+        ),
     ),
 )

@@ -20,48 +20,48 @@ _NOISE = re.compile(
     r"|=== (?:RUN|PAUSE|CONT)|--- PASS|ok \d|ok  \t|# Subtest|[✓✔] |PASS(?:ED)? |test .* ok$"
     r"|.*\[ *\d+%\]$|\[INFO\]|Compiling |Download)"
 )
-_MAX_LINE = 300
-_BLOCK = 14
-_BLOCK_REACH = 200
-_GAP_COST = len("[… 9999999 lines cut]\n")
+_MAX_LINE_CHARS = 300
+_MAX_FAILURE_LINES = 14
+_MAX_SCANNED_LINES = 200
+_GAP_MARK_CHARS = len("[… 9999999 lines cut]\n")
 
 
 def failure_excerpt(output: str, limit: int = 4000) -> str:
-    """At most `limit` characters: the first failures and the summary, or else head and tail."""
+    """Returns at most `limit` characters: the first failures and the summary, or head and tail."""
     lines = visible_lines(output)
     whole = "\n".join(lines).strip("\n")
     if len(whole) <= limit:
         return whole
-    width = max(min(_MAX_LINE, limit // 4), 2)
-    lines = [_clipped(line, width) for line in whole.split("\n")]
+    width = max(min(_MAX_LINE_CHARS, limit // 4), 2)
+    lines = [_clip(line, width) for line in whole.split("\n")]
     starts = [number for number, line in enumerate(lines) if _FAILURE.match(line)]
     useful = [n for n, line in enumerate(lines) if line and not (starts and _NOISE.match(line))]
-    page = _Page(lines, limit - _GAP_COST)
-    page.fill(reversed(useful), limit // 4 if starts else limit * 2 // 3)
+    excerpt = _Excerpt(lines, limit - _GAP_MARK_CHARS)
+    excerpt.fill(reversed(useful), limit // 4 if starts else limit * 2 // 3)
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
-        if not page.fill(_block(lines, start, end), limit):
+        if not excerpt.fill(_failure_lines(lines, start, end), limit):
             break
     if not starts:
-        page.fill(useful, limit)
-    return page.text()[:limit]
+        excerpt.fill(useful, limit)
+    return excerpt.text()[:limit]
 
 
-def _clipped(line: str, width: int) -> str:
+def _clip(line: str, width: int) -> str:
     return line if len(line) <= width else f"{line[: width // 2]}[…]{line[-width // 2 :]}"
 
 
-def _block(lines: list[str], start: int, end: int) -> list[int]:
-    """One failure's lines, the most telling first."""
+def _failure_lines(lines: list[str], start: int, end: int) -> list[int]:
+    """Returns the numbers of one failure's lines, assertions first."""
     body = [
         number
-        for number in range(start + 1, min(end, start + _BLOCK_REACH))
+        for number in range(start + 1, min(end, start + _MAX_SCANNED_LINES))
         if lines[number] and not _NOISE.match(lines[number])
     ]
     body.sort(key=lambda number: not _ASSERTION.match(lines[number]))
-    return [start, *body[:_BLOCK]]
+    return [start, *body[:_MAX_FAILURE_LINES]]
 
 
-class _Page:
+class _Excerpt:
     """A choice of lines that fits, together with the marks for what lies between them."""
 
     def __init__(self, lines: list[str], room: int) -> None:
@@ -70,12 +70,12 @@ class _Page:
         self._chosen: set[int] = set()
 
     def fill(self, numbers: Iterable[int], share: int) -> bool:
-        """Takes lines until `share` or the page is used up; says whether all of them fitted."""
+        """Takes lines until `share` or the excerpt is used up; says whether all of them fitted."""
         for number in numbers:
             if number in self._chosen:
                 continue
             neighbours = len(self._chosen & {number - 1, number + 1})
-            cost = len(self._lines[number]) + 1 + _GAP_COST * (1 - neighbours)
+            cost = len(self._lines[number]) + 1 + _GAP_MARK_CHARS * (1 - neighbours)
             if cost > min(share, self._room):
                 return False
             self._chosen.add(number)
@@ -88,7 +88,7 @@ class _Page:
         following = 0
         for number in [*sorted(self._chosen), len(self._lines)]:
             cut = self._lines[following:number]
-            if sum(len(line) + 1 for line in cut) > _GAP_COST:
+            if sum(len(line) + 1 for line in cut) > _GAP_MARK_CHARS:
                 cut = [f"[… {len(cut)} line{'s' * (len(cut) > 1)} cut]"]
             parts += cut + self._lines[number : number + 1]
             following = number + 1

@@ -1,4 +1,4 @@
-"""go test."""
+"""`go test`: its command, its options, and how to read its output."""
 
 import re
 

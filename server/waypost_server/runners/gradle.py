@@ -1,9 +1,9 @@
-"""Gradle."""
+"""Gradle: its command, its options, and how to read its output."""
 
 import re
 
 from waypost_server.runners.output import Outcome, ParsedOutput, parse_counts
-from waypost_server.runners.runner import Runner
+from waypost_server.runners.runner import Config, Runner
 
 _TEST = re.compile(r"([\w.$][^>]*+> .+) (PASSED|FAILED|SKIPPED)")
 _OUTCOMES: dict[str, Outcome] = {"PASSED": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
@@ -40,10 +40,13 @@ RUNNER = Runner(
     read_output=read_output,
     runs_nothing=r"(?:-x|--exclude-task) test",
     filters={"name": r"--tests"},
-    config_files=r"build\.gradle.*",
-    lenient_settings=(
-        r"\bignoreFailures\s*=?\s*true",
-        r"\btest(?:\.|\s*\{[^{}]{0,300}?)(?:enabled\s*=\s*false|onlyIf\s*\{\s*false)",
+    config=Config(
+        r"build\.gradle.*",
+        lenient=(
+            r"\bignoreFailures\s*=?\s*true",
+            r"\btest(?:\.|\s*\{[^{}]{0,300}?)(?:enabled\s*=\s*false|onlyIf\s*\{\s*false)",
+        ),
+        excluded=r"""\bexclude(?:TestsMatching)?[ (]+(["'].{0,300})""",
     ),
     report_folder="build/test-results/test",
 )

@@ -1,8 +1,13 @@
-"""What the JavaScript runners share: their file names, and output nested by indentation."""
+"""What the JavaScript runners share: file names, settings, and output nested by indentation."""
 
 import re
 
 TEST_FILES = r".*\.(?:test|spec)\.[cm]?[jt]sx?"
+EXCLUDED = (
+    r"\b(?:testPathIgnorePatterns|modulePathIgnorePatterns|testIgnore|exclude|ignore)"
+    r"""["']?\s*[:=]\s*(\[[^\]]{0,2000}\]|.{0,300})"""
+)
+NAME_SETTING = r"""\btestNamePattern["']?\s*:\s*\S+"""
 DURATION = re.compile(r" \(?[\d.]+ ?m?s\)?$")
 _MAX_DEPTH = 20
 

@@ -1,10 +1,17 @@
-"""Jest."""
+"""Jest: its command, its options, and how to read its output."""
 
 import re
 
-from waypost_server.runners.javascript import TEST_FILES, TitleStack, split_indent, without_duration
+from waypost_server.runners.javascript import (
+    EXCLUDED,
+    NAME_SETTING,
+    TEST_FILES,
+    TitleStack,
+    split_indent,
+    without_duration,
+)
 from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import Narrowing, Runner
+from waypost_server.runners.runner import Config, Narrowing, Runner
 
 _FILE = re.compile(r" ?(?:PASS|FAIL) +(?:\S+ +)??(\S+\.[cm]?[jt]sx?)(?: \(.*\))?")
 _TOTAL = re.compile(r"Tests: ++(.*\d total)")
@@ -57,6 +64,9 @@ RUNNER = Runner(
     ),
     runs_nothing=r"--listTests",
     filters={"name": r"--testNamePattern", "title": r"-t", "path": r"--testPathIgnorePatterns"},
-    config_files=r"jest\..*|package\.json",
-    lenient_settings=(r"""\btestFailureExitCode["']?\s*:\s*0""",),
+    config=Config(
+        r"jest\..*|package\.json",
+        lenient=(r"""\btestFailureExitCode["']?\s*:\s*0""", NAME_SETTING),
+        excluded=EXCLUDED,
+    ),
 )

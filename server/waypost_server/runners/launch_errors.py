@@ -1,15 +1,15 @@
-"""Commands that never got as far as checking anything."""
+"""Recognises a check that could not start, as when its program or script is missing."""
 
 import re
 
 from waypost_server.runners.output import visible_lines
 from waypost_server.runners.results import MAX_LINE_CHARS, read_results
 
-_SHELL = re.compile(
+_SHELL_ERROR = re.compile(
     r"not found|No such file or directory|Permission denied|cannot execute|bad interpreter"
     r"|[Ii]s a directory|Exec format error"
 )
-_REFUSALS = re.compile(
+_LAUNCH_ERROR = re.compile(
     "|".join(
         (
             # An import that fails inside a program is `ModuleNotFoundError: ... 'x'`, in quotes.
@@ -34,7 +34,7 @@ _REFUSALS = re.compile(
 
 
 def cannot_start(exit_code: int | None, output: str) -> str | None:
-    """The line showing that the command itself could not start. A failure in a suite is not one."""
+    """Returns the line showing that the command itself could not start, if it could not."""
     if not exit_code:
         return None
     lines = [line[:MAX_LINE_CHARS] for line in visible_lines(output) if line]
@@ -43,7 +43,7 @@ def cannot_start(exit_code: int | None, output: str) -> str | None:
     if results and results.failed and results.failing != {"./..."}:
         return None
     if exit_code in (126, 127):
-        return next((line for line in reversed(lines) if _SHELL.search(line)), None)
+        return next((line for line in reversed(lines) if _SHELL_ERROR.search(line)), None)
     if any(line.startswith("Traceback (most recent call last)") for line in lines):
         return None
-    return next((line.strip() for line in lines if _REFUSALS.match(line)), None)
+    return next((line.strip() for line in lines if _LAUNCH_ERROR.match(line)), None)

@@ -1,9 +1,9 @@
-"""Maven, with its Surefire plugin."""
+"""Maven with Surefire: its command, its options, and how to read its output."""
 
 import re
 
 from waypost_server.runners.output import ParsedOutput
-from waypost_server.runners.runner import Runner
+from waypost_server.runners.runner import Config, Runner
 
 _LEVEL = re.compile(r"\[(?:INFO|WARNING|ERROR)\] ?")
 # A class's own line goes on with the time elapsed; the module's total does not.
@@ -39,10 +39,13 @@ RUNNER = Runner(
     read_output=read_output,
     runs_nothing=r"-DskipTests|-Dmaven\.test\.skip",
     filters={"name": r"-Dtest", "flag": r"-Dmaven\.test\.failure\.ignore"},
-    config_files=r"pom\.xml|\w+\.config",
-    lenient_settings=(
-        r"<(?:skipTests|testFailureIgnore|maven\.test\.(?:skip|failure\.ignore))>\s*true",
-        r"-DskipTests|-Dmaven\.test\.(?:skip|failure\.ignore)",
+    config=Config(
+        r"pom\.xml|\w+\.config",
+        lenient=(
+            r"<(?:skipTests|testFailureIgnore|maven\.test\.(?:skip|failure\.ignore))>\s*true",
+            r"-DskipTests|-Dmaven\.test\.(?:skip|failure\.ignore)",
+        ),
+        excluded=r"<exclude>([^<]{0,300})<",
     ),
     report_folder="target/surefire-reports",
 )

@@ -1,10 +1,10 @@
-"""Mocha."""
+"""Mocha: its command, its options, and how to read its output."""
 
 import re
 
-from waypost_server.runners.javascript import TitleStack, split_indent, without_duration
+from waypost_server.runners.javascript import EXCLUDED, TitleStack, split_indent, without_duration
 from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import Runner
+from waypost_server.runners.runner import Config, Runner
 
 _PASSING = re.compile(r"  (\d{1,9}) passing \(\d+\w+\)")
 _OTHER = re.compile(r"  \d{1,9} (?:pending|failing)")
@@ -44,5 +44,5 @@ RUNNER = Runner(
     "mocha _mocha",
     read_output=read_output,
     filters={"name": r"--f?grep", "title": r"-g", "path": r"--ignore|--exclude"},
-    config_files=r"\.mocharc.*",
+    config=Config(r"\.mocharc.*", lenient=(r"""\bf?grep["']?\s*:\s*\S+""",), excluded=EXCLUDED),
 )

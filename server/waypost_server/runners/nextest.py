@@ -1,4 +1,4 @@
-"""cargo nextest."""
+"""`cargo nextest`: its command, its options, and how to read its output."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Node's own test runner, `node --test`."""
+"""Node's own runner, `node --test`: its command, its options, and how to read its output."""
 
 import re
 

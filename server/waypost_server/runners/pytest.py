@@ -1,10 +1,10 @@
-"""pytest."""
+"""pytest: its command, its options, and how to read its output."""
 
 import re
 from collections import Counter
 
 from waypost_server.runners.output import Outcome, ParsedOutput, parse_counts
-from waypost_server.runners.runner import Narrowing, Runner
+from waypost_server.runners.runner import Config, Narrowing, Runner
 
 _SUMMARY = re.compile(
     r"(?:=+ )?(no tests ran|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?"
@@ -99,5 +99,10 @@ RUNNER = Runner(
         "flag": r"--lf|--last-failed",
     },
     shows_passing_failures=r"--lf\b|--last-failed|rerun|\s-s\b|--capture",
+    config=Config(
+        r"\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml",
+        options=r"(?ms)^[ \t]*(?:addopts|PYTEST_ADDOPTS)\s*=(.*?)(?=^[\w\[]|\Z)",
+        included=r"(?m)^(?:testpaths|python_files)\s*=(.{0,300})",
+    ),
     report_options=("--junitxml", "--junit-xml"),
 )

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from waypost_server.runners.registry import BUILDS, LINTERS, RUNNERS
 from waypost_server.runners.runner import Runner
 from waypost_server.shell import programs
+from waypost_server.shell.commands import parse
 from waypost_server.shell.programs import Words
 from waypost_server.shell.recipes import reachable_commands
 from waypost_server.shell.script_runners import script_call
@@ -27,6 +28,8 @@ _SCRIPT_NAMES: dict[Purpose, re.Pattern[str]] = {
 _TEST_PROGRAM = re.compile(
     r"(?:run[_-]?)?tests?\.(?:py|[cm]?js|(?:ba)?sh)|test_\w+\.py|.*\.test\.[cm]?js"
 )
+_FOLDER_VARIABLE = re.compile(r"^\$[({]\w+[)}]")
+_MAX_QUOTED_CHARS = 300
 
 
 class Invocation(NamedTuple):
@@ -43,7 +46,17 @@ class Invocation(NamedTuple):
 
 def recognise(words: Words) -> Invocation | None:
     """Returns the check that a simple command runs, as far as its words show."""
-    return next(filter(None, map(_recognise, programs.launched_commands(words))), None)
+    if words and _TEST_PROGRAM.fullmatch(program := programs.program_of(words[0])):
+        return Invocation("test", program, words[1:])
+    for launched in programs.launched_commands(words):
+        # A launcher may take its command as one word: `docker run app sh -c 'cd api && pytest'`.
+        quoted = " " in launched[0] and len(launched[0]) <= _MAX_QUOTED_CHARS
+        candidates = [each.words for each in parse(launched[0]).commands] if quoted else ()
+        if found := next(
+            filter(None, map(_recognise, filter(None, (launched, *candidates)))), None
+        ):
+            return found
+    return None
 
 
 def runs_tests(command: str, cwd: Path) -> bool:
@@ -53,7 +66,9 @@ def runs_tests(command: str, cwd: Path) -> bool:
 
 
 def _recognise(words: Words) -> Invocation | None:
-    program, arguments = programs.program_of(words[0]), programs.plain(words)[1:]
+    # Scripts put a folder that may be empty before a program, as in `${PREFIX}pytest`.
+    words = (_FOLDER_VARIABLE.sub("", words[0]), *words[1:])
+    program, arguments = programs.program_of(words[0]), programs.normalise(words)[1:]
     for purpose, runner in _BY_PROGRAM.get(program, ()):
         if not runner.subcommand:
             return Invocation(purpose, program, arguments, runner)
@@ -65,9 +80,16 @@ def _recognise(words: Words) -> Invocation | None:
         for purpose, pattern in _SCRIPT_NAMES.items():
             if name := next(filter(pattern.fullmatch, call.names), None):
                 return Invocation(purpose, f"{program} {name}", call.arguments)
-        # `yarn jest` runs the installed program, where no script has that name.
-        return recognise((*call.names, *call.arguments)) if call.may_be_program else None
-    return Invocation("test", program, arguments) if _TEST_PROGRAM.fullmatch(program) else None
+        # A script may be named after its tool, and `yarn jest` needs no script at all.
+        tools = (name.partition(":")[0] for name in call.names)
+        tool = next((name for name in tools if name in _BY_PROGRAM and name != program), None)
+        return _recognise((tool, *call.arguments)) if tool else None
+    script = (
+        programs.after_options(arguments, ()) if programs.INTERPRETER.fullmatch(program) else ()
+    )
+    if script and _TEST_PROGRAM.fullmatch(programs.program_of(script[0])):
+        return Invocation("test", f"{program} {script[0]}", script[1:])
+    return None
 
 
 def _runs_nothing(invocation: Invocation) -> bool:

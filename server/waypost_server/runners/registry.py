@@ -13,7 +13,8 @@ from waypost_server.runners import (
     unittest,
     vitest,
 )
-from waypost_server.runners.runner import Runner
+from waypost_server.runners.javascript import EXCLUDED
+from waypost_server.runners.runner import Config, Runner
 
 _NOT_TESTS = r"(?:lint|mypy|typ\w+|docs|style|format)$"
 
@@ -33,13 +34,12 @@ RUNNERS = (
     Runner(
         "tox",
         runs_nothing=rf"-e ?{_NOT_TESTS}",
-        config_files=r"tox\.ini",
-        lenient_settings=(r"\bignore_outcome\s*=\s*[Tt]rue",),
+        config=Config(r"tox\.ini", (r"\bignore_outcome\s*=\s*[Tt]rue",)),
     ),
     Runner("nox", runs_nothing=rf"(?:-s|--session) {_NOT_TESTS}"),
-    Runner("ava tap tape", config_files=r"ava\..*"),
-    Runner("playwright", subcommand=r"test", config_files=r"playwright\..*"),
-    Runner("bun deno dotnet manage.py django-admin", subcommand=r"test"),
+    Runner("ava tap tape", config=Config(r"ava\..*", excluded=EXCLUDED)),
+    Runner("playwright", subcommand=r"test", config=Config(r"playwright\..*", excluded=EXCLUDED)),
+    Runner("bun deno dotnet setup.py manage.py django-admin", subcommand=r"test"),
     Runner("rspec phpunit ctest"),
     Runner("gotestsum", report_options=("--junitfile",)),
 )
@@ -47,20 +47,17 @@ RUNNERS = (
 LINTERS = (
     Runner(
         "mypy",
-        config_files=r".*\.(?:toml|ini|cfg)",
-        lenient_settings=(r"\[(?:tool\.)?mypy\][^\[]{0,600}?ignore_errors\s*=\s*[Tt]rue",),
+        config=Config(
+            r".*\.(?:toml|ini|cfg)",
+            (r"\[(?:tool\.)?mypy\][^\[]{0,600}?ignore_errors\s*=\s*[Tt]rue",),
+        ),
     ),
     Runner(
         "ruff",
         subcommand=r"check",
-        config_files=r".*\.toml",
-        lenient_settings=(r"""\bignore\s*=\s*\[\s*["']ALL["']""",),
+        config=Config(r".*\.toml", (r"""\bignore\s*=\s*\[\s*["']ALL["']""",)),
     ),
-    Runner(
-        "tsc",
-        config_files=r"tsconfig.*",
-        lenient_settings=(r'"(?:strict"\s*:\s*false|noCheck"\s*:\s*true)',),
-    ),
+    Runner("tsc", config=Config(r"tsconfig.*", (r'"(?:strict"\s*:\s*false|noCheck"\s*:\s*true)',))),
     Runner("flake8 pylint", filters={"flag": r"--exit-zero"}),
     Runner("pyright eslint shellcheck"),
     Runner("golangci-lint", subcommand=r"run"),

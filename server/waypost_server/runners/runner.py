@@ -31,8 +31,23 @@ class Narrowing:
 
 
 @dataclass(frozen=True)
+class Config:
+    """A tool's configuration files, and the settings there that make it check less."""
+
+    files: str
+    lenient: tuple[str, ...] = ()
+    """Settings that keep a failure from failing the run."""
+    options: str = ""
+    """A setting that adds command-line options. In this and those below, a group is the value."""
+    included: str = ""
+    """A setting that lists the only files to run."""
+    excluded: str = ""
+    """A setting that lists files to leave out."""
+
+
+@dataclass(frozen=True)
 class Runner:
-    """A test tool, or in `linters` another tool that checks code."""
+    """A test tool, or a linter or build tool."""
 
     programs: str
     """Its programs' names, with spaces between."""
@@ -46,9 +61,7 @@ class Runner:
     """Options that leave tests out, or forgive their failures."""
     shows_passing_failures: str = ""
     """Options with which a run that passes may print a failure."""
-    config_files: str = ""
-    lenient_settings: tuple[str, ...] = ()
-    """Settings in `config_files` that keep a failure from failing the run."""
+    config: Config | None = None
     report_options: Words = ()
     """The options, as written, that name its JUnit report."""
     report_folder: str = ""

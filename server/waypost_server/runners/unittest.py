@@ -1,4 +1,4 @@
-"""Python's unittest."""
+"""Python's unittest: its command, its options, and how to read its output."""
 
 import re
 from collections import Counter

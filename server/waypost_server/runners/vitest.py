@@ -1,10 +1,10 @@
-"""Vitest."""
+"""Vitest: its command, its options, and how to read its output."""
 
 import re
 
-from waypost_server.runners.javascript import TEST_FILES, without_duration
+from waypost_server.runners.javascript import EXCLUDED, NAME_SETTING, TEST_FILES, without_duration
 from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import Narrowing, Runner
+from waypost_server.runners.runner import Config, Narrowing, Runner
 
 _TOTAL = re.compile(r" ++Tests  (no tests|\d.* \((\d{1,9})\))")
 _FAILURE = re.compile(r" FAIL  (.+?)( \[ \S+ \])?")
@@ -47,5 +47,5 @@ RUNNER = Runner(
         files=TEST_FILES, flags=r"run|--(?:run|silent|no-color|globals)", valued=r"--reporter"
     ),
     filters={"name": r"--testNamePattern", "title": r"-t", "path": r"--exclude"},
-    config_files=r"vite(?:st)?\..*",
+    config=Config(r"vite(?:st)?\..*", lenient=(NAME_SETTING,), excluded=EXCLUDED),
 )

@@ -1,1 +1,1 @@
-"""What is known about a running agent, folded from its calls. Nothing here does I/O."""
+"""The rules about an agent's tool calls: loops, unsafe repeats, contracts and facts."""

@@ -1,4 +1,4 @@
-"""Contracts made ready to apply, and the two kinds that deny on what is already known."""
+"""Applies contracts to a call: fact guards and circuits deny it, and follow-ups come after it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
@@ -9,7 +9,7 @@ from waypost_protocol.sessions import Rule
 from waypost_protocol.tools import Tool
 from waypost_server.runtime import facts
 from waypost_server.runtime.circuit import Circuit, unchanged_failures
-from waypost_server.runtime.matching import Matcher
+from waypost_server.runtime.contract_matcher import Matcher
 
 
 class CompiledContract(NamedTuple):
@@ -18,6 +18,8 @@ class CompiledContract(NamedTuple):
 
 
 class Veto(NamedTuple):
+    """A rule's denial of a call."""
+
     rule: Rule
     reason: str
     contract_id: str | None = None
@@ -29,14 +31,16 @@ def compile_contract(contract: Contract) -> CompiledContract:
     return CompiledContract(contract, Matcher(contract.match))
 
 
-def about(terms: Iterable[CompiledContract], kind: ContractKind, tool: Tool) -> Iterator[Contract]:
-    return (c for c, matcher in terms if c.kind == kind and matcher.matches(tool))
+def about(
+    contracts: Iterable[CompiledContract], kind: ContractKind, tool: Tool
+) -> Iterator[Contract]:
+    return (c for c, matcher in contracts if c.kind == kind and matcher.matches(tool))
 
 
 def guard_veto(
-    terms: Sequence[CompiledContract], tool: Tool, known: facts.Facts, now: datetime
+    contracts: Sequence[CompiledContract], tool: Tool, known: facts.Facts, now: datetime
 ) -> Veto | None:
-    for contract in about(terms, "guard", tool):
+    for contract in about(contracts, "guard", tool):
         for predicate in contract.require:
             if facts.holds(predicate, known, now) is False:
                 waiting = (
@@ -44,19 +48,20 @@ def guard_veto(
                 )
                 reason = (
                     f"`{predicate.fact}` is {facts.described(known[predicate.fact])}, and "
-                    f"{contract.id!r} needs it to be {facts.wanted(predicate)}. {waiting}"
+                    f"{contract.id!r} needs it to be {facts.describe_predicate(predicate)}. "
+                    f"{waiting}"
                 )
                 return Veto("guard", hinted(reason, contract), contract.id, predicate.fact)
     return None
 
 
 def circuit_veto(
-    terms: Sequence[CompiledContract], tool: Tool, identity: str, circuit: Circuit
+    contracts: Sequence[CompiledContract], tool: Tool, identity: str, circuit: Circuit
 ) -> Veto | None:
     # Reading is the remedy for a failed edit, and writing for a failed read.
     if tool.kind in ("read", "edit"):
         return None
-    for contract in about(terms, "circuit", tool):
+    for contract in about(contracts, "circuit", tool):
         if (count := unchanged_failures(circuit, identity)) >= contract.threshold:
             times = "once" if count == 1 else f"the same way {count} times"
             reason = (
@@ -68,11 +73,11 @@ def circuit_veto(
 
 
 def next_step(
-    terms: Sequence[CompiledContract], tool: Tool, known: facts.Facts, now: datetime
+    contracts: Sequence[CompiledContract], tool: Tool, known: facts.Facts, now: datetime
 ) -> Contract | str | None:
-    """The one follow-up that the facts call for, or why there is not exactly one."""
+    """Returns the one follow-up that the facts call for, or why there is not exactly one."""
     candidates = []
-    for contract in about(terms, "followUp", tool):
+    for contract in about(contracts, "followUp", tool):
         answers = {p.fact: facts.holds(p, known, now) for p in contract.require}
         if any(facts.holds(p, known, now) is False for p in contract.require):
             continue

@@ -1,4 +1,4 @@
-"""How a fact changes, what a predicate makes of it, and what a waiting model is told."""
+"""A session's facts: setting one, testing it against a predicate, and describing it."""
 
 import json
 from collections.abc import Mapping
@@ -9,8 +9,8 @@ from waypost_protocol.facts import Fact, FactStatus, Predicate
 from waypost_server.runtime.matching import digest
 
 MOST_FACTS = 500
-LONGEST_VALUE = 4000
-DEEPEST_VALUE = 32
+MAX_VALUE_CHARS = 4000
+MAX_VALUE_DEPTH = 32
 
 Facts = Mapping[str, Fact]
 
@@ -24,11 +24,11 @@ def stated(
     status: FactStatus = "known",
     stale_at: datetime | None = None,
 ) -> Fact:
-    """The fact after this statement. Its revision is the old one if that brought no news."""
-    if len(shown(value)) > LONGEST_VALUE:
-        raise Refusal("limit", f"A fact's value has at most {LONGEST_VALUE} characters of JSON.")
-    if not _is_shallow(value, DEEPEST_VALUE):
-        raise Refusal("limit", f"A fact's value is nested at most {DEEPEST_VALUE} deep.")
+    """Returns the fact after this statement. Its revision stays if that brought no news."""
+    if len(_format_value(value)) > MAX_VALUE_CHARS:
+        raise Refusal("limit", f"A fact's value has at most {MAX_VALUE_CHARS} characters of JSON.")
+    if not _is_shallow(value, MAX_VALUE_DEPTH):
+        raise Refusal("limit", f"A fact's value is nested at most {MAX_VALUE_DEPTH} deep.")
     before = as_of(facts[path], now) if path in facts else None
     if not before and len(facts) >= MOST_FACTS:
         raise Refusal("limit", f"A session has at most {MOST_FACTS} facts. Reuse a path.")
@@ -53,7 +53,7 @@ def as_of(fact: Fact, now: datetime) -> Fact:
 
 
 def holds(predicate: Predicate, facts: Facts, now: datetime) -> bool | None:
-    """None where the fact is missing or not known, or cannot be compared."""
+    """Whether the predicate holds. None if its fact is missing, not known or not comparable."""
     fact = facts.get(predicate.fact)
     if not fact or as_of(fact, now).status != "known":
         return None
@@ -69,7 +69,7 @@ def holds(predicate: Predicate, facts: Facts, now: datetime) -> bool | None:
     )
 
 
-def wanted(predicate: Predicate) -> str:
+def describe_predicate(predicate: Predicate) -> str:
     words = {
         "": predicate.equals,
         "other than ": predicate.not_equals,
@@ -77,20 +77,22 @@ def wanted(predicate: Predicate) -> str:
         "at least ": predicate.at_least,
         "at most ": predicate.at_most,
     }
-    return " and ".join(f"{how}{shown(what)}" for how, what in words.items() if what is not None)
+    return " and ".join(
+        f"{how}{_format_value(what)}" for how, what in words.items() if what is not None
+    )
 
 
 def described(fact: Fact) -> str:
-    return shown(fact.value) if fact.status == "known" else fact.status
+    return _format_value(fact.value) if fact.status == "known" else fact.status
 
 
 def mark(fact: Fact, now: datetime) -> str:
-    """Differs whenever `described` would."""
+    """Returns a token that changes whenever the fact's description would."""
     status = as_of(fact, now).status
     return fact.fingerprint if status == "known" else status
 
 
-def shown(value: object) -> str:
+def _format_value(value: object) -> str:
     whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
     return f"{value:.0f}" if whole else json.dumps(value, ensure_ascii=False, default=str)
 

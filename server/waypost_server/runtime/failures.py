@@ -1,14 +1,14 @@
-"""The shape of a result: what is left once times, addresses and temporary names are masked.
+"""Reads a call's output: whether it shows a failure, and whether it is the same as another.
 
-Counts and line numbers stay, since `3 failed` after `4 failed` is progress. Only a bounded part of
-an output is ever read.
+Times, addresses and temporary names are masked. Counts and line numbers stay, since `3 failed`
+after `4 failed` is progress. Only a bounded part of an output is ever read.
 """
 
 import re
 import zlib
 
-_EDGE = 1500
-_MIDDLE = 32_768
+_EDGE_CHARS = 1500
+_MIDDLE_CHARS = 32_768
 
 # Each expression starts with a literal or a single class, which lets `re` skip ahead quickly.
 _TEMPORARY = re.compile(
@@ -44,7 +44,7 @@ _FAILURE = re.compile(
     re.VERBOSE,
 )
 _PASSED = re.compile(r"OK\b|PASS$|[= ]*\d+ passed(?!.*\b(?:failed|errors?)\b)")
-_COMPLAINT = re.compile(
+_SHELL_ERROR = re.compile(
     r": (?:command not found|No such file or directory|Permission denied)$", re.MULTILINE
 )
 _DECLINED = re.compile(
@@ -55,8 +55,8 @@ _DECLINED = re.compile(
 
 
 def shape(output: str) -> int:
-    """The same for two outputs that differ only in what differs on every run."""
-    head, middle, tail = _cut(output)
+    """Returns a hash that two outputs share if they differ only in what differs on every run."""
+    head, middle, tail = _head_middle_tail(output)
     text = f"{head}\n{tail}"
     if exit_line := _EXIT_LINE.match(text):
         text = text[exit_line.end() :]
@@ -69,28 +69,28 @@ def shape(output: str) -> int:
     edges = _bytes(text).translate(None, b"= \t\r\n")
     # The middle is too long to mask with care, so it loses all that could be part of a number.
     rough = _bytes(_TEMPORARY.sub("", middle)).translate(None, b"0123456789abcdef.= ")
-    return zlib.crc32(rough[: _MIDDLE // 4], zlib.crc32(edges))
+    return zlib.crc32(rough[: _MIDDLE_CHARS // 4], zlib.crc32(edges))
 
 
-def fingerprint(output: str) -> int:
-    """For a file's content, in which a changed time or address is a change."""
-    tail = output[max(_MIDDLE, len(output) - _MIDDLE) :]
-    return zlib.crc32(_bytes(output[:_MIDDLE] + tail), len(output))
+def content_hash(output: str) -> int:
+    """Returns a hash of a file's content, in which a changed time or address is a change."""
+    tail = output[max(_MIDDLE_CHARS, len(output) - _MIDDLE_CHARS) :]
+    return zlib.crc32(_bytes(output[:_MIDDLE_CHARS] + tail), len(output))
 
 
 def shows_failure(output: str) -> bool:
     """Whether a program's output reports a failure, for when its exit status is hidden."""
-    head, _, tail = _cut(output)
+    head, _, tail = _head_middle_tail(output)
     text = _COLOUR.sub("", f"\n{head}\n{tail}")
     # Passing tests log errors too, and a runner's last line has the last word.
     if _PASSED.match(text.rstrip().rpartition("\n")[2]):
         return False
-    return bool(_FAILURE.search(text) or _COMPLAINT.search(text))
+    return bool(_FAILURE.search(text) or _SHELL_ERROR.search(text))
 
 
-def shows_complaint(output: str) -> bool:
-    """The same for a command that prints files, which may well hold someone else's failures."""
-    return len(output) < 300 and bool(_COMPLAINT.search(output))
+def shows_shell_error(output: str) -> bool:
+    """Whether a command that prints files failed itself. The files may hold others' failures."""
+    return len(output) < 300 and bool(_SHELL_ERROR.search(output))
 
 
 def was_declined(output: str) -> bool:
@@ -98,13 +98,16 @@ def was_declined(output: str) -> bool:
     return bool(_DECLINED.search(output, 0, 120))
 
 
-def _cut(output: str) -> tuple[str, str, str]:
-    if len(output) <= 2 * _EDGE:
+def _head_middle_tail(output: str) -> tuple[str, str, str]:
+    if len(output) <= 2 * _EDGE_CHARS:
         return output, "", ""
     # At line ends, so that a time one digit longer does not move the cuts.
-    start = output.rfind("\n", 0, _EDGE) + 1 or _EDGE
-    end = output.find("\n", len(output) - _EDGE, len(output) - 1) + 1 or len(output) - _EDGE
-    return output[:start], output[start : min(end, start + _MIDDLE)], output[end:]
+    start = output.rfind("\n", 0, _EDGE_CHARS) + 1 or _EDGE_CHARS
+    end = (
+        output.find("\n", len(output) - _EDGE_CHARS, len(output) - 1) + 1
+        or len(output) - _EDGE_CHARS
+    )
+    return output[:start], output[start : min(end, start + _MIDDLE_CHARS)], output[end:]
 
 
 def _bytes(text: str) -> bytes:

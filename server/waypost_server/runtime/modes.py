@@ -38,7 +38,7 @@ DEFAULT = ModeSetting("balanced", MODES["balanced"])
 
 
 def resolve(layers: Iterable[ModeKeys], setting: ModeSetting = DEFAULT) -> ModeSetting:
-    """Each layer overrides what it names, and leaves the rest."""
+    """Returns the setting after these layers. Each overrides what it names, and leaves the rest."""
     mode, on = setting
     for layer in layers:
         chosen, follows = PRESETS[layer.preset] if layer.preset else (None, "followUp" in on)

@@ -1,21 +1,23 @@
-"""A finished call, boiled down to what tells a loop from work."""
+"""Sums up a finished call: what it was, how it ended, and whether it may have changed anything."""
 
 import re
 from typing import Literal, NamedTuple
 
 from waypost_protocol.tools import Tool, ToolStatus
 from waypost_server.runtime import failures
-from waypost_server.runtime.access import Access, access_of
+from waypost_server.runtime.command_kinds import CommandKind, kind_of
 from waypost_server.runtime.matching import call_identity, digest, essential_commands, script_of
 from waypost_server.shell.commands import Script, SimpleCommand
 
-Nature = Access | Literal["edits"]
+CallKind = CommandKind | Literal["edits"]
 
-_STRONGEST_FIRST: tuple[Access, ...] = ("changes", "checks", "watches", "reads")
-_BY_KIND: dict[str, Nature] = {"read": "reads", "edit": "edits", "poll": "watches"}
+_STRONGEST_FIRST: tuple[CommandKind, ...] = ("changes", "checks", "watches", "reads")
+_BY_KIND: dict[str, CallKind] = {"read": "reads", "edit": "edits", "poll": "watches"}
 # With these, exit status 1 is an answer: no match, or a difference.
-_ANSWERING = frozenset({"grep", "egrep", "fgrep", "rg", "pgrep", "diff", "cmp", "test", "which"})
-_LOGS = (".log", ".out", ".output")
+_EXIT_1_IS_AN_ANSWER = frozenset(
+    {"grep", "egrep", "fgrep", "rg", "pgrep", "diff", "cmp", "test", "which"}
+)
+_LOG_SUFFIXES = (".log", ".out", ".output")
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?|\.\d+)([smhd]?)")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _WAIT_FIELDS = ("yield_time_ms", "timeout_ms", "timeoutMs", "timeout", "wait")
@@ -26,7 +28,7 @@ class Observation(NamedTuple):
     """Its identity."""
     outcome: str
     """Its tool, target and the shape of its result. Edits of one file share a target."""
-    nature: Nature
+    kind: CallKind
     failed: bool
     may_change: bool
     slept: float
@@ -42,27 +44,27 @@ def observe(
 ) -> Observation:
     script = script_of(tool)
     essential = essential_commands(script)
-    nature = _nature(tool, script, essential)
+    kind = _call_kind(tool, script, essential)
     call = call_identity(tool, cwd)
-    failed = _failed(tool, script, nature, status, exit_code, output)
-    target = (tool.name, tool.paths) if nature == "edits" else call
+    failed = _has_failed(tool, script, kind, status, exit_code, output)
+    target = (tool.name, tool.paths) if kind == "edits" else call
     if failed:
         result: object = (status == "timeout", failures.shape(output), not output and exit_code)
     else:
-        content = failures.fingerprint(output) if nature == "reads" else failures.shape(output)
+        content = failures.content_hash(output) if kind == "reads" else failures.shape(output)
         # Searching one output for three things is three questions, even if none is found.
         result = (content, [command.words for command in script.commands if command.piped])
-    slept = _slept(essential, nature)
+    slept = _seconds_slept(essential, kind)
     return Observation(
         call,
         digest(target, failed, result),
-        nature,
+        kind,
         failed,
         # A command that fails may have done half its work; a rejected edit has done none.
-        may_change=nature == "changes" or (nature == "edits" and status != "error"),
+        may_change=kind == "changes" or (kind == "edits" and status != "error"),
         slept=slept,
-        waited=slept or _poll_wait(tool),
-        status_hidden=tool.kind == "shell" and _hides_status(script, looks=False),
+        waited=slept or _poll_seconds(tool),
+        status_hidden=tool.kind == "shell" and _hides_status(script, only_reads=False),
     )
 
 
@@ -71,51 +73,52 @@ def only_sleeps(tool: Tool) -> bool:
     return "sleep" in programs and programs <= {"sleep", "cd", "echo"}
 
 
-def _nature(tool: Tool, script: Script, essential: list[SimpleCommand]) -> Nature:
-    nature = _BY_KIND.get(tool.kind, "changes")
+def _call_kind(tool: Tool, script: Script, essential: list[SimpleCommand]) -> CallKind:
+    kind = _BY_KIND.get(tool.kind, "changes")
     targets = tool.paths or []
     if tool.kind == "shell" and script.complete:
-        found = {"reads", *map(access_of, essential)}
+        found = {"reads", *map(kind_of, essential)}
         if "checks" in found:
-            found = {access_of(command) for command in essential if command.program != "tee"}
-        nature = next(access for access in _STRONGEST_FIRST if access in found)
+            found = {kind_of(command) for command in essential if command.program != "tee"}
+        kind = next(each for each in _STRONGEST_FIRST if each in found)
         targets = [command.words[-1] for command in essential if command.words]
-    if nature == "reads" and any(target.endswith(_LOGS) for target in targets):
+    if kind == "reads" and any(target.endswith(_LOG_SUFFIXES) for target in targets):
         return "watches"
-    return nature
+    return kind
 
 
-def _failed(
+def _has_failed(
     tool: Tool,
     script: Script,
-    nature: Nature,
+    kind: CallKind,
     status: ToolStatus,
     exit_code: int | None,
     output: str,
 ) -> bool:
-    looks = nature in ("reads", "watches")
+    only_reads = kind in ("reads", "watches")
     if status == "timeout":
-        return nature != "watches"
+        return kind != "watches"
     if status == "error" or exit_code:
-        answered = script.commands and script.commands[-1].program in _ANSWERING
+        answered = script.commands and script.commands[-1].program in _EXIT_1_IS_AN_ANSWER
         if not answered or exit_code not in (None, 1):
             return True
-    elif status == "ok" and (tool.kind != "shell" or not _hides_status(script, looks)):
+    elif status == "ok" and (tool.kind != "shell" or not _hides_status(script, only_reads)):
         return False
-    return failures.shows_complaint(output) if looks else failures.shows_failure(output)
+    return failures.shows_shell_error(output) if only_reads else failures.shows_failure(output)
 
 
-def _hides_status(script: Script, looks: bool) -> bool:
+def _hides_status(script: Script, only_reads: bool) -> bool:
     # The `cat` in `git commit -m "$(cat notes)"` casts no doubt on the commit.
     return not script.complete or any(
-        not command.status_reaches_caller and (looks or access_of(command) in ("checks", "changes"))
+        not command.status_reaches_caller
+        and (only_reads or kind_of(command) in ("checks", "changes"))
         for command in script.commands
     )
 
 
-def _slept(commands: list[SimpleCommand], nature: Nature) -> float:
+def _seconds_slept(commands: list[SimpleCommand], kind: CallKind) -> float:
     # A sleep after starting a server is part of an attempt, and no wait between two of them.
-    if nature != "watches" and commands and commands[0].program != "sleep":
+    if kind != "watches" and commands and commands[0].program != "sleep":
         return 0
     durations = (
         _DURATION.fullmatch(word)
@@ -127,7 +130,7 @@ def _slept(commands: list[SimpleCommand], nature: Nature) -> float:
     return sum(float(found[1]) * _SECONDS[found[2]] if found else 60 for found in durations)
 
 
-def _poll_wait(tool: Tool) -> float:
+def _poll_seconds(tool: Tool) -> float:
     if tool.kind != "poll" or not isinstance(tool.input, dict) or tool.input.get("block") is False:
         return 0
     for key in _WAIT_FIELDS:

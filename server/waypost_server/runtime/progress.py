@@ -1,4 +1,4 @@
-"""What calls did, kept apart from whether they ran. It only reports."""
+"""The progress report: whether each call ran and, apart from that, whether it took effect."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -26,12 +26,12 @@ class Reported(NamedTuple):
 
 
 def effect_of(status: ToolStatus, seen: Observation) -> EffectStatus:
-    """An error does not mean that nothing happened, nor success that the effect took hold."""
-    if seen.nature == "changes" or status in ("timeout", "interrupted"):
+    """Returns whether a call took effect. An error does not rule that out, nor success prove it."""
+    if seen.kind == "changes" or status in ("timeout", "interrupted"):
         return "unknown"
     if seen.failed:
         return "failed"
-    hidden = seen.nature == "checks" and seen.status_hidden
+    hidden = seen.kind == "checks" and seen.status_hidden
     return "unknown" if hidden or status == "unknown" else "success"
 
 

@@ -1,4 +1,4 @@
-"""The built-in follow-up: does a file that was just written parse? It runs none of its code.
+"""The built-in follow-up: finds a syntax error in a file just written, running none of its code.
 
 A project may use a newer language than this Python knows, or a dialect, so a file is faulted only
 where every parser that could be right rejects it.
@@ -16,17 +16,17 @@ from pathlib import Path
 
 from tree_sitter import Language, Node, Parser
 
-LARGEST_FILE = 2**19
+MAX_FILE_BYTES = 2**19
 
 _TAKES_COMMENTS = re.compile(r"[tj]sconfig|\.vscode/|devcontainer|eslintrc|babelrc|deno\.json")
 _TEMPLATE = re.compile(rb"\{%|<%|\{\{ ?[\w.]+ ?\}\}")
 
 
 def fault_in(path: Path) -> str | None:
-    """The first syntax error, with its line. None also for a file that cannot be judged."""
+    """Returns the first syntax error, with its line. None also for a file that cannot be judged."""
     check = CHECKS.get(path.suffix)
     try:
-        if not check or not path.is_file() or path.stat().st_size > LARGEST_FILE:
+        if not check or not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             return None
         source = path.read_bytes()
         return None if _TEMPLATE.search(source) else check(source, path)
@@ -34,22 +34,22 @@ def fault_in(path: Path) -> str | None:
         return None
 
 
-def _python(source: bytes, _: Path) -> str | None:
+def _python_error(source: bytes, _: Path) -> str | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(source)
     except SyntaxError as error:
         # The grammar forgives indentation, whose rules no version has changed.
-        if isinstance(error, IndentationError) or _tree("python", "language", source).has_error:
+        if isinstance(error, IndentationError) or _parse("python", "language", source).has_error:
             return f"line {error.lineno}: {error.msg}"
     return None
 
 
-def _javascript(source: bytes, _: Path) -> str | None:
-    node = _tree("javascript", "language", source)
+def _javascript_error(source: bytes, _: Path) -> str | None:
+    node = _parse("javascript", "language", source)
     if not node.has_error or b"@flow" in source[:2000]:
         return None
-    if not _tree("typescript", "language_tsx", source).has_error:
+    if not _parse("typescript", "language_tsx", source).has_error:
         return None
     while not node.is_error and (inner := next((c for c in node.children if c.has_error), None)):
         node = inner
@@ -57,7 +57,7 @@ def _javascript(source: bytes, _: Path) -> str | None:
     return f"line {node.start_point[0] + 1}: {what}"
 
 
-def _json(source: bytes, path: Path) -> str | None:
+def _json_error(source: bytes, path: Path) -> str | None:
     try:
         json.loads(source)
     except json.JSONDecodeError as error:
@@ -67,7 +67,7 @@ def _json(source: bytes, path: Path) -> str | None:
     return None
 
 
-def _toml(source: bytes, _: Path) -> str | None:
+def _toml_error(source: bytes, _: Path) -> str | None:
     try:
         tomllib.loads(source.decode("utf-8-sig"))
     except tomllib.TOMLDecodeError as error:
@@ -76,14 +76,14 @@ def _toml(source: bytes, _: Path) -> str | None:
 
 
 CHECKS: dict[str, Callable[[bytes, Path], str | None]] = {
-    ".py": _python,
-    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), _javascript),
-    ".json": _json,
-    ".toml": _toml,
+    ".py": _python_error,
+    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), _javascript_error),
+    ".json": _json_error,
+    ".toml": _toml_error,
 }
 
 
-def _tree(package: str, name: str, source: bytes) -> Node:
+def _parse(package: str, name: str, source: bytes) -> Node:
     return Parser(_language(package, name)).parse(source).root_node
 
 

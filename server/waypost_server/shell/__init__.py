@@ -1,1 +1,1 @@
-"""Parses shell text into the commands that it runs."""
+"""The one reader of shell text, and what is known of how programs take their arguments."""

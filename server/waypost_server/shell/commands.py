@@ -8,7 +8,7 @@ from __future__ import annotations
 import posixpath
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from waypost_server.shell import grammar, programs
 from waypost_server.shell.programs import Words
@@ -27,8 +27,13 @@ _BRANCHES = frozenset({"if_statement", "elif_clause", "else_clause", "case_item"
 _WRITING = frozenset({">", ">>", ">|", "&>", "&>>", ">&"})
 _DEVICES = ("/dev/null", "/dev/std", "/dev/tty", "/dev/fd/")
 
+Context = Literal["plain", "tested", "background"]
+"""`tested` is a condition, a negation, a substitution or a loop's body."""
+
 
 class SimpleCommand(NamedTuple):
+    """One program with its arguments, and where it stands in the text."""
+
     words: Words
     """Unquoted, and without wrappers. Empty where the text only assigns or redirects."""
     wrappers: tuple[Words, ...] = ()
@@ -44,6 +49,10 @@ class SimpleCommand(NamedTuple):
     """Where it runs: relative to where the text starts, or absolute. None after `cd $X`."""
     status_reaches_caller: bool = True
     """Whether the whole text fails if this runs and fails."""
+    line: int = 1
+    joined_by: str = ";"
+    """The `&&`, `||` or `|` before it, or before the group that it stands in."""
+    context: Context = "plain"
 
     @property
     def program(self) -> str:
@@ -58,7 +67,7 @@ class Script(NamedTuple):
 
 
 def parse(text: str) -> Script:
-    """Never raises. Text that is too long or too deep has no commands, and is not complete."""
+    """Returns the text's commands, and never raises. Text too long or too deep has none."""
     if len(text) > MAX_TEXT_CHARS:
         return Script((), complete=False)
     if "\0" not in text:
@@ -71,7 +80,7 @@ def parse(text: str) -> Script:
 
 
 def resolve(folder: str | None, path: str) -> str | None:
-    """A path as seen from a folder, or None where that depends on an expansion."""
+    """Returns a path as seen from a folder, or None where that depends on an expansion."""
     if "$" in path or "`" in path:
         return None
     if path.startswith(("/", "~")):
@@ -82,20 +91,20 @@ def resolve(folder: str | None, path: str) -> str | None:
 # One call is asked about several times, before it runs and after.
 @lru_cache(maxsize=64)
 def _parse(text: str) -> Script:
-    walk = _Walk()
+    collector = _CommandCollector()
     try:
-        walk.text(text, _Shell(), _Place())
-    except _TooMuch:
+        collector.text(text, _ShellState(), _Position())
+    except _LimitExceeded:
         return Script((), complete=False)
-    return Script(tuple(walk.commands), walk.complete)
+    return Script(tuple(collector.commands), collector.complete)
 
 
-class _TooMuch(Exception):
-    pass
+class _LimitExceeded(Exception):
+    """The text is too deep, or takes too many steps."""
 
 
 @dataclass(slots=True)
-class _Shell:
+class _ShellState:
     """What one shell process remembers. A subshell works on a copy."""
 
     folder: str | None = "."
@@ -103,10 +112,11 @@ class _Shell:
     pipefail: bool = False
     pushed: tuple[str | None, ...] = ()
 
-    def copy(self) -> _Shell:
-        return _Shell(self.folder, self.errexit, self.pipefail, self.pushed)
+    def copy(self) -> _ShellState:
+        return _ShellState(self.folder, self.errexit, self.pipefail, self.pushed)
 
-    def follow(self, words: Words) -> None:
+    def apply(self, words: Words) -> None:
+        """Takes on the effect of `cd`, `pushd`, `popd` or `set`."""
         if words[0] in ("cd", "pushd"):
             if words[0] == "pushd":
                 self.pushed += (self.folder,)
@@ -127,7 +137,7 @@ class _Shell:
                 self.errexit = word.startswith("-")
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
     """What a statement inherits from the text around it."""
 
     source: bytes = b""
@@ -140,69 +150,88 @@ class _Place(NamedTuple):
     wrappers: tuple[Words, ...] = ()
     assignments: Words = ()
     redirects: Words = ()
+    line: int = 0
+    inline: bool = False
+    """In the text given to `sh -c` or `eval`, all of which has the line of that command."""
+    joined_by: str = ";"
+    context: Context = "plain"
 
-    def hidden(self) -> _Place:
-        return self._replace(reaches=False, aborts=False)
+    def hidden(self) -> _Position:
+        """Returns the same position, with a status that the caller never sees."""
+        return self._replace(reaches=False, aborts=False, context="tested")
 
 
 @dataclass(slots=True)
-class _Parts:
+class _CommandParts:
     words: list[str] = field(default_factory=list)
     assignments: list[str] = field(default_factory=list)
     redirects: list[str] = field(default_factory=list)
     stdin: str | None = None
 
 
-class _Walk:
+class _CommandCollector:
+    """Walks the syntax tree, and collects the simple commands in the order they start."""
+
     def __init__(self) -> None:
         self.commands: list[SimpleCommand] = []
         self.complete = True
         self._functions: dict[str, tuple[Node, bytes]] = {}
         self._steps = 0
 
-    def text(self, text: str, shell: _Shell, place: _Place) -> None:
+    def text(self, text: str, shell: _ShellState, position: _Position) -> None:
         source = text.encode(errors="replace")
-        self._spend(place.depth, len(source) // 32)
-        nodes, complete = grammar.read(source)
+        self._count_work(position.depth, len(source) // 32)
+        nodes, complete = grammar.parse_nodes(source)
         self.complete &= complete
-        place = place._replace(source=source)
-        self._block(nodes, shell, place if complete else place.hidden())
+        position = position._replace(source=source)
+        self._block(nodes, shell, position if complete else position.hidden())
 
-    def _spend(self, depth: int, steps: int = 1) -> None:
+    def _count_work(self, depth: int, steps: int = 1) -> None:
         self._steps += steps
         if depth > _MAX_DEPTH or self._steps > _MAX_STEPS:
-            raise _TooMuch
+            raise _LimitExceeded
 
-    def _block(self, nodes: list[Node], shell: _Shell, place: _Place) -> None:
+    def _block(self, nodes: list[Node], shell: _ShellState, position: _Position) -> None:
         statements = grammar.statements(nodes)
-        self._spend(place.depth, len(statements))
-        fates = grammar.fates(statements, place.source)
-        piped, negated = False, False
-        for statement, fate in zip(statements, fates, strict=True):
+        self._count_work(position.depth, len(statements))
+        flows = grammar.failure_flows(statements, position.source)
+        before, negated = ";", False
+        for statement, flow in zip(statements, flows, strict=True):
+            piped = before == "|"
             negated = statement.negated or (negated and piped)
-            heard = not negated and (statement.then != "|" or shell.pipefail)
-            aborts = heard and place.aborts and fate.ends_list
-            reaches = heard and (
-                (place.reaches and fate.last)
-                or (place.aborts and fate.exits)
+            status_kept = not negated and (statement.then != "|" or shell.pipefail)
+            aborts = status_kept and position.aborts and flow.ends_list
+            reaches = status_kept and (
+                (position.reaches and flow.last)
+                or (position.aborts and flow.exits)
                 or (aborts and shell.errexit)
             )
-            inner = _Place(
-                place.source,
-                place.depth + 1,
+            inner = _Position(
+                position.source,
+                position.depth + 1,
                 reaches,
                 aborts,
-                piped or (place.piped and statement is statements[0]),
-                place.wrappers,
-                place.assignments,
-                place.redirects,
+                piped or (position.piped and statement is statements[0]),
+                position.wrappers,
+                position.assignments,
+                position.redirects,
+                position.line if position.inline else statement.line,
+                position.inline,
+                position.joined_by if before in (";", "&") else before,
+                "tested"
+                if negated
+                else "background"
+                if statement.then == "&"
+                else position.context,
             )
             forked = piped or statement.then in ("|", "&")
             self._statement(statement, shell.copy() if forked else shell, inner)
-            piped = statement.then == "|"
+            before = statement.then
 
-    def _statement(self, statement: grammar.Statement, shell: _Shell, place: _Place) -> None:
-        node, parts = statement.node, _Parts()
+    def _statement(
+        self, statement: grammar.Statement, shell: _ShellState, position: _Position
+    ) -> None:
+        node, parts = statement.node, _CommandParts()
         own: list[Node] | None = None
         if node is None:
             own = []
@@ -211,28 +240,30 @@ class _Walk:
         elif node.type == "variable_assignment":
             own = [node]
         for child in (*(own or ()), *statement.attached):
-            self._part(child, parts, shell, place)
+            self._part(child, parts, shell, position)
         if parts.redirects or parts.assignments:
-            place = place._replace(
-                redirects=(*place.redirects, *parts.redirects),
-                assignments=(*place.assignments, *parts.assignments),
+            position = position._replace(
+                redirects=(*position.redirects, *parts.redirects),
+                assignments=(*position.assignments, *parts.assignments),
             )
         if node is not None and own is None:
-            self._compound(node, shell, place)
+            self._compound(node, shell, position)
         else:
-            self._command(tuple(parts.words), parts.stdin, shell, place)
+            self._command(tuple(parts.words), parts.stdin, shell, position)
 
-    def _part(self, node: Node, parts: _Parts, shell: _Shell, place: _Place) -> None:
-        kind, source = node.type, place.source
-        self._spend(place.depth)
+    def _part(
+        self, node: Node, parts: _CommandParts, shell: _ShellState, position: _Position
+    ) -> None:
+        kind, source = node.type, position.source
+        self._count_work(position.depth)
         if kind == "subshell":  # as in `time (make)`, which the grammar takes for an argument
-            self._compound(node, shell, place)
+            self._compound(node, shell, position)
             return
         if node.child_count and (
             source.find(b"(", node.start_byte, node.end_byte) >= 0
             or source.find(b"`", node.start_byte, node.end_byte) >= 0
         ):
-            self._substitutions(node, shell, place)
+            self._substitutions(node, shell, position)
         if kind == "file_redirect":
             operator = next(child.type for child in node.children if not child.is_named)
             targets = node.children_by_field_name("destination")
@@ -255,32 +286,34 @@ class _Walk:
         elif kind != "comment":
             parts.words.append(grammar.unquoted(node, source))
 
-    def _substitutions(self, node: Node, shell: _Shell, place: _Place) -> None:
+    def _substitutions(self, node: Node, shell: _ShellState, position: _Position) -> None:
         pending = [node]
         while pending:
             node = pending.pop()
-            self._spend(place.depth)
+            self._count_work(position.depth)
             if node.type in _SUBSTITUTIONS:
-                inner = _Place(place.source, place.depth + 1, reaches=False, aborts=False)
-                self._block(node.children, shell.copy(), inner)
+                inner = _Position(
+                    position.source, position.depth + 1, line=position.line, inline=position.inline
+                )
+                self._block(node.children, shell.copy(), inner.hidden())
             else:
                 pending.extend(reversed(node.named_children))
 
-    def _compound(self, node: Node, shell: _Shell, place: _Place) -> None:
+    def _compound(self, node: Node, shell: _ShellState, position: _Position) -> None:
         kind, children = node.type, node.children
         if kind == "subshell":
-            self._block(children, shell.copy(), place._replace(aborts=place.reaches))
+            self._block(children, shell.copy(), position._replace(aborts=position.reaches))
         elif kind in _BLOCKS and children[0].type != "((":
-            self._block(children, shell, place)
+            self._block(children, shell, position)
         elif kind in _BRANCHES:
-            self._branches(children, shell, place)
+            self._branches(children, shell, position)
         elif kind == "function_definition":
             name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
             if name and body:
-                self._functions[grammar.text_of(name, place.source)] = body, place.source
+                self._functions[grammar.text_of(name, position.source)] = body, position.source
         elif kind == "while_statement":
-            self._block(children[:-1], shell, place.hidden())
-            self._block(children[-1:], shell, place._replace(reaches=False))
+            self._block(children[:-1], shell, position.hidden())
+            self._block(children[-1:], shell, position._replace(reaches=False, context="tested"))
         elif kind in ("for_statement", "c_style_for_statement", "case_statement"):
             body_at = next(
                 (i for i, child in enumerate(children) if child.type in {*_BLOCKS, "case_item"}),
@@ -288,67 +321,76 @@ class _Walk:
             )
             head = [child for child in children[:body_at] if child.is_named]
             for child in head:
-                self._substitutions(child, shell, place)
+                self._substitutions(child, shell, position)
             # What a loop ranges over is part of what the call does.
-            values = " ".join(grammar.unquoted(child, place.source) for child in head)
-            self._command((), None, shell, place.hidden()._replace(assignments=(values,)))
+            values = " ".join(grammar.unquoted(child, position.source) for child in head)
+            self._command((), None, shell, position.hidden()._replace(assignments=(values,)))
             # A later round of a loop overwrites the status of an earlier one.
-            inner = place if kind == "case_statement" else place._replace(reaches=False)
+            looped = position._replace(reaches=False, context="tested")
+            inner = position if kind == "case_statement" else looped
             for child in children[body_at:]:
                 self._block([child], shell, inner)
         else:  # `[ ... ]`, `[[ ... ]]` and `(( ... ))`
-            self._substitutions(node, shell, place)
-            words = grammar.text_of(node, place.source).split()[1:-1]
-            self._command(("test", *words), None, shell, place)
+            self._substitutions(node, shell, position)
+            words = grammar.text_of(node, position.source).split()[1:-1]
+            self._command(("test", *words), None, shell, position)
 
-    def _branches(self, children: list[Node], shell: _Shell, place: _Place) -> None:
+    def _branches(self, children: list[Node], shell: _ShellState, position: _Position) -> None:
         kinds = [child.type for child in children]
         start = next((i for i, kind in enumerate(kinds) if kind in ("then", "else", ")")), 0)
         end = next((i for i, kind in enumerate(kinds) if i > start and kind in _BRANCHES), None)
         if kinds[start] == "then":
-            self._block(children[:start], shell, place.hidden())
-        self._block(children[start:end], shell, place)
+            self._block(children[:start], shell, position.hidden())
+        self._block(children[start:end], shell, position)
         for clause in children[end:] if end else ():
-            self._block([clause], shell, place)
+            self._block([clause], shell, position)
 
-    def _command(self, words: Words, stdin: str | None, shell: _Shell, place: _Place) -> None:
-        self._spend(place.depth + len(place.wrappers))
+    def _command(
+        self, words: Words, stdin: str | None, shell: _ShellState, position: _Position
+    ) -> None:
+        self._count_work(position.depth + len(position.wrappers))
         if words and (function := self._functions.pop(words[0], None)):
             # Out of the table while it is walked, so that recursion ends.
-            self._block([function[0]], shell, place._replace(source=function[1]))
+            self._block([function[0]], shell, position._replace(source=function[1]))
             self._functions[words[0]] = function
         elif words and (inner := programs.unwrap(words)):
             if inner.folder:
-                shell = _Shell(resolve(shell.folder, inner.folder))
-            place = place._replace(
-                wrappers=(*place.wrappers, words),
-                assignments=(*place.assignments, *inner.assignments),
+                shell = _ShellState(resolve(shell.folder, inner.folder))
+            position = position._replace(
+                wrappers=(*position.wrappers, words),
+                assignments=(*position.assignments, *inner.assignments),
             )
-            self._command(inner.words, stdin, shell, place)
+            self._command(inner.words, stdin, shell, position)
             return
         elif words and (script := programs.inline_script(words, stdin)):
             if words[0] != "eval":
-                shell = _Shell(shell.folder)
+                shell = _ShellState(shell.folder)
                 shell.set(programs.shell_options(words))
-            wrappers = (*place.wrappers, words)
-            self.text(script, shell, place._replace(wrappers=wrappers, aborts=place.reaches))
+            wrappers = (*position.wrappers, words)
+            position = position._replace(wrappers=wrappers, aborts=position.reaches, inline=True)
+            self.text(script, shell, position)
             return
         self.commands.append(
             SimpleCommand(
                 words,
-                place.wrappers,
-                place.assignments,
-                place.redirects,
+                position.wrappers,
+                position.assignments,
+                position.redirects,
                 stdin,
-                place.piped,
+                position.piped,
                 shell.folder,
-                place.reaches,
+                position.reaches,
+                position.line,
+                position.joined_by,
+                position.context,
             )
         )
         if not words:
             return
-        shell.follow(words)
+        shell.apply(words)
         if programs.program_of(words[0]) == "find":
-            for found in programs.found_commands(words):
-                inside = place.hidden()._replace(wrappers=(*place.wrappers, words), redirects=())
+            for found in programs.find_exec_commands(words):
+                inside = position.hidden()._replace(
+                    wrappers=(*position.wrappers, words), redirects=()
+                )
                 self._command(found, None, shell.copy(), inside)

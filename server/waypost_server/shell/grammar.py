@@ -35,6 +35,11 @@ class Statement:
     attached: list[Node] = field(default_factory=list)
     """Its redirections, and any arguments that follow them."""
 
+    @property
+    def line(self) -> int:
+        first = self.node or next(iter(self.attached), None)
+        return first.start_point[0] + 1 if first else 1
+
 
 @cache
 def _language() -> Language:
@@ -44,8 +49,8 @@ def _language() -> Language:
     return tree_sitter.Language(tree_sitter_bash.language())
 
 
-def read(source: bytes) -> tuple[list[Node], bool]:
-    """The top-level nodes that a shell would run, and whether that is all of the text.
+def parse_nodes(source: bytes) -> tuple[list[Node], bool]:
+    """Returns the top-level nodes that a shell would run, and whether that is all of the text.
 
     A shell runs the lines before a syntax error, and nothing from its line on.
     """
@@ -66,14 +71,14 @@ def read(source: bytes) -> tuple[list[Node], bool]:
     nodes = root.children
     if not root.has_error:
         return nodes, True
-    sound = next((index for index, node in enumerate(nodes) if node.has_error), 0)
-    while sound and b"\n" not in source[nodes[sound - 1].end_byte : nodes[sound].start_byte]:
-        sound -= 1
-    return nodes[:sound], False
+    valid = next((index for index, node in enumerate(nodes) if node.has_error), 0)
+    while valid and b"\n" not in source[nodes[valid - 1].end_byte : nodes[valid].start_byte]:
+        valid -= 1
+    return nodes[:valid], False
 
 
 def statements(nodes: list[Node]) -> list[Statement]:
-    """Lists and pipelines, laid flat.
+    """Returns the statements in order, with lists and pipelines laid flat.
 
     The grammar's grouping is not the shell's: it reads `a && b 2>&1 | c` as `(a && b) | c`, and
     puts the rest of a here-document's line inside the here-document. Only the order can be trusted.
@@ -114,7 +119,7 @@ def text_of(node: Node, source: bytes) -> str:
 
 
 def unquoted(node: Node, source: bytes) -> str:
-    """A word as its program receives it, except that expansions stay as they were written."""
+    """Returns a word as its program receives it, except that expansions stay as written."""
     kind = node.type
     if kind in ("command_name", "concatenation", "variable_assignment"):
         return "".join(unquoted(child, source) for child in node.children)
@@ -130,7 +135,7 @@ def unquoted(node: Node, source: bytes) -> str:
     return text
 
 
-class Fate(NamedTuple):
+class FailureFlow(NamedTuple):
     """What follows when a statement's pipeline fails."""
 
     last: bool
@@ -141,24 +146,26 @@ class Fate(NamedTuple):
     """An `|| exit` passes the failure on."""
 
 
-def fates(statements: list[Statement], source: bytes) -> list[Fate]:
-    found: list[Fate] = []
-    fate, following = Fate(last=True, ends_list=True), None
+def failure_flows(statements: list[Statement], source: bytes) -> list[FailureFlow]:
+    found: list[FailureFlow] = []
+    flow, following = FailureFlow(last=True, ends_list=True), None
     for statement in reversed(statements):
         if statement.then == "&":
-            fate = Fate(last=False, ends_list=False)
+            flow = FailureFlow(last=False, ends_list=False)
         elif statement.then == "&&":
-            fate = fate._replace(ends_list=False)
+            flow = flow._replace(ends_list=False)
         elif statement.then == "||":
-            fate = Fate(last=False, ends_list=False, exits=_exits(following, source))
+            flow = FailureFlow(
+                last=False, ends_list=False, exits=_is_failing_exit(following, source)
+            )
         elif statement.then == ";":
-            fate = Fate(last=following is None, ends_list=True)
-        found.append(fate)
+            flow = FailureFlow(last=following is None, ends_list=True)
+        found.append(flow)
         following = statement
     return found[::-1]
 
 
-def _exits(statement: Statement | None, source: bytes) -> bool:
+def _is_failing_exit(statement: Statement | None, source: bytes) -> bool:
     if statement is None or statement.node is None:
         return False
     words = text_of(statement.node, source).split()

@@ -14,7 +14,7 @@ class _Wrapper(NamedTuple):
     """Its options that take the next word."""
     operands: int = 0
     """Words of its own between its options and the command."""
-    inert: str = ""
+    runs_nothing: str = ""
     """Options with which it runs nothing."""
 
 
@@ -24,7 +24,9 @@ _UV = (
 )
 _NPX = _Wrapper("-p --package -w --workspace")
 _WRAPPERS: dict[Words, _Wrapper] = {
-    ("sudo",): _Wrapper("-u -g -h -p -C -D -R -T -U --user --group --chdir", inert="-l -v -e"),
+    ("sudo",): _Wrapper(
+        "-u -g -h -p -C -D -R -T -U --user --group --chdir", runs_nothing="-l -v -e"
+    ),
     ("doas",): _Wrapper("-u -C"),
     ("env",): _Wrapper("-u -C --unset --chdir"),
     ("time",): _Wrapper("-f -o --format --output"),
@@ -34,7 +36,7 @@ _WRAPPERS: dict[Words, _Wrapper] = {
     ("setsid",): _Wrapper(),
     ("nice",): _Wrapper("-n --adjustment"),
     ("stdbuf",): _Wrapper("-i -o -e"),
-    ("command",): _Wrapper(inert="-v -V"),
+    ("command",): _Wrapper(runs_nothing="-v -V"),
     ("builtin",): _Wrapper(),
     ("exec",): _Wrapper("-a"),
     ("xargs",): _Wrapper("-a -d -E -I -L -n -P -s --max-args --max-procs --delimiter --arg-file"),
@@ -58,7 +60,7 @@ _WRAPPERS: dict[Words, _Wrapper] = {
     ("conda", "run"): _Wrapper("-n -p --name --prefix"),
     ("bundle", "exec"): _Wrapper(),
 }
-_WRAPPING = frozenset(key[0] for key in _WRAPPERS)
+_WRAPPER_PROGRAMS = frozenset(key[0] for key in _WRAPPERS)
 
 # These change how long or how politely a command runs, and never what it does.
 NEUTRAL_WRAPPERS = SHELLS | {
@@ -113,6 +115,7 @@ _CONTAINER_TOOLS = frozenset({"docker", "podman", "kubectl"})
 _MAX_LAUNCHER_WORDS = 24
 
 _PYTHON = re.compile(r"python[\d.]*|pypy3?")
+INTERPRETER = re.compile(rf"{_PYTHON.pattern}|node")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
@@ -127,7 +130,7 @@ def program_of(word: str) -> str:
 
 
 def after_options(arguments: Words, valued: Container[str]) -> Words:
-    """The arguments from the first one that is neither an option nor an option's value."""
+    """Returns the arguments from the first one that is neither an option nor an option's value."""
     index = 0
     while index < len(arguments) and arguments[index].startswith(("-", "+")):
         if arguments[index] == "--":
@@ -137,7 +140,7 @@ def after_options(arguments: Words, valued: Container[str]) -> Words:
 
 
 def operands(arguments: Words, valued: Container[str] = ()) -> Words:
-    """The arguments that are not options, for a program that takes options anywhere."""
+    """Returns the arguments that are not options, for a program that takes options anywhere."""
     found: list[str] = []
     rest = iter(arguments)
     for word in rest:
@@ -151,7 +154,7 @@ def operands(arguments: Words, valued: Container[str] = ()) -> Words:
 
 
 def option_value(arguments: Words, *names: str) -> str | None:
-    """The value in `-X POST`, `-XPOST`, `-sX POST` or `--request=POST`."""
+    """Returns the value in `-X POST`, `-XPOST`, `-sX POST` or `--request=POST`."""
     for index, word in enumerate(arguments):
         for name in names:
             short = len(name) == 2
@@ -173,8 +176,8 @@ def has_flag(arguments: Words, letters: str, *names: str) -> bool:
     )
 
 
-def plain(words: Words) -> Words:
-    """`git push` for `/usr/bin/git -C dir push`: no path, and no options before a subcommand."""
+def normalise(words: Words) -> Words:
+    """Drops the path and any options before a subcommand: `/bin/git -C a push` is `git push`."""
     if not words:
         return words
     program = program_of(words[0])
@@ -214,7 +217,7 @@ def is_transparent(wrapper: Words, wrapped: Words) -> bool:
 
 
 def unwrap(words: Words) -> Unwrapped | None:
-    """The command that a wrapper runs, or None when these words wrap nothing."""
+    """Returns the command that a wrapper runs, or None when these words wrap nothing."""
     program = program_of(words[0])
     if program in SHELLS:
         options, rest = _shell_arguments(words)
@@ -222,16 +225,16 @@ def unwrap(words: Words) -> Unwrapped | None:
     if _PYTHON.fullmatch(program):
         rest = after_options(words[1:], ("-W", "-X", "-c"))
         return Unwrapped(rest) if rest and words[-len(rest) - 1] == "-m" else None
-    if program not in _WRAPPING:
+    if program not in _WRAPPER_PROGRAMS:
         return None
-    key = (program,) if (program,) in _WRAPPERS else plain(words)[:2]
+    key = (program,) if (program,) in _WRAPPERS else normalise(words)[:2]
     if (wrapper := _WRAPPERS.get(key)) is None:
         return None
-    rest = after_options(plain(words)[len(key) :], wrapper.valued.split())
+    rest = after_options(normalise(words)[len(key) :], wrapper.valued.split())
     options = words[1 : len(words) - len(rest)]
     rest = rest[wrapper.operands :]
     assigned = next((i for i, word in enumerate(rest) if not _ASSIGNMENT.match(word)), len(rest))
-    if assigned == len(rest) or {"--help", "--version", *wrapper.inert.split()} & {*options}:
+    if assigned == len(rest) or {"--help", "--version", *wrapper.runs_nothing.split()} & {*options}:
         return None
     short = ["-C"] if program in ("env", "pnpm") else []
     folder = option_value(options, "--chdir", "--directory", "--dir", *short)
@@ -242,7 +245,7 @@ def unwrap(words: Words) -> Unwrapped | None:
 
 
 def inline_script(words: Words, stdin: str | None) -> str | None:
-    """The shell text that `eval`, `sh -c` or a shell fed by a here-document runs."""
+    """Returns the shell text that `eval`, `sh -c` or a shell fed by a here-document runs."""
     program = program_of(words[0])
     if program == "eval":
         return " ".join(words[1:])
@@ -260,8 +263,8 @@ def shell_options(words: Words) -> Words:
     return _shell_arguments(words)[0] if program_of(words[0]) in SHELLS else ()
 
 
-def found_commands(words: Words) -> list[Words]:
-    """The commands that `find` runs on what it finds."""
+def find_exec_commands(words: Words) -> list[Words]:
+    """Returns the commands that `find` runs on what it finds."""
     commands: list[Words] = []
     start = None
     for index, word in enumerate(words):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from collections import deque
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -16,7 +15,7 @@ from waypost_server.shell.script_runners import ScriptCall, script_call
 
 _MAX_LINE_CHARS = 2000
 _MAX_SCRIPTS = 200
-_MAX_FOLLOWED = 100
+_MAX_LOOKUPS = 200
 _MAX_FILE_BYTES = 2**18
 _TARGET = re.compile(r"@?([\w./ -]+?)(?: [*+$]\w+| \w+=\S+)*\s*:(?!=)(.*)")
 
@@ -98,19 +97,17 @@ def make_targets(text: str) -> dict[str, Recipe]:
 
 def reachable_commands(text: str, cwd: Path) -> Iterator[SimpleCommand]:
     """Yields the commands of shell text, then those of the scripts and targets that it runs."""
-    pending = deque([(text, cwd)])
-    seen: set[tuple[str, Path]] = set()
-    while pending and len(seen) < _MAX_FOLLOWED:
-        text, start = entry = pending.popleft()
-        if entry in seen:
-            continue
-        seen.add(entry)
+    texts = [(text, cwd)]
+    lookups = 0
+    for text, start in texts:  # grows, by what they run
         for command in parse(text).commands:
             yield command
             # After `cd "$(dirname "$0")"` and the like, the best guess is the same folder.
             folder = Path(os.path.normpath(start / (command.folder or "")))
-            if command.words and len(pending) < _MAX_FOLLOWED:
-                pending += _texts_run_by(command, folder)
+            found = _texts_run_by(command, folder) if command.words else ()
+            for entry in islice(found, _MAX_LOOKUPS - lookups):
+                lookups += 1
+                texts += [entry] if entry not in texts else []
 
 
 def _texts_run_by(command: SimpleCommand, folder: Path) -> Iterator[tuple[str, Path]]:
@@ -120,16 +117,17 @@ def _texts_run_by(command: SimpleCommand, folder: Path) -> Iterator[tuple[str, P
         patterns = ("*/package.json", "*/*/package.json") if call.in_workspaces else ()
         below = (p.parent for each in patterns for p in root.glob(each))
         packages = (path for path in below if "node_modules" not in path.relative_to(root).parts)
-        for package in (root, *islice(packages, _MAX_FOLLOWED)):
-            yield from ((text, package) for text in _recipe_texts(call, package))
+        for package in (root, *islice(packages, _MAX_LOOKUPS)):
+            # One that is not found counts as a lookup too.
+            yield from ((text, package) for text in list(_recipe_texts(call, package)) or [""])
         return
     sourced = command.words[0] in ("source", ".")
     path = command.words[1] if sourced and command.words[1:] else command.words[0]
     by_shell = sourced or any(program_of(words[0]) in SHELLS for words in command.wrappers[-1:])
     if by_shell or "/" in path:
         text = _read(folder / path)
-        if by_shell or re.match(r"#!.*sh\b|(?!#!)", text):
-            yield text[:MAX_TEXT_CHARS], folder
+        is_shell = by_shell or re.match(r"#!.*sh\b|(?!#!)", text)
+        yield text[:MAX_TEXT_CHARS] if is_shell else "", folder
 
 
 def _recipe_texts(call: ScriptCall, folder: Path) -> Iterator[str]:

@@ -7,7 +7,7 @@ from waypost_server.shell.programs import Words
 
 PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _SCRIPT_LISTS = ("npm-run-all", "run-s", "run-p", "turbo", "lerna")
-_FILES = {
+SCRIPT_FILES = {
     **dict.fromkeys((*PACKAGE_MANAGERS, *_SCRIPT_LISTS), ("package.json",)),
     **dict.fromkeys(("make", "gmake"), ("GNUmakefile", "makefile", "Makefile")),
     "just": ("justfile", "Justfile", ".justfile"),
@@ -25,14 +25,12 @@ class ScriptCall(NamedTuple):
     arguments: Words
     in_workspaces: bool = False
     """It runs the scripts of the packages below the folder."""
-    may_be_program: bool = False
-    """Where no script has the name, an installed program of that name runs."""
 
 
 def script_call(words: Words) -> ScriptCall | None:
     """Returns the scripts or targets that a command asks for, or None if it asks for none."""
     program, arguments = programs.program_of(words[0]), words[1:]
-    if (files := _FILES.get(program)) is None:
+    if (files := SCRIPT_FILES.get(program)) is None:
         return None
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     valued = programs.GLOBAL_OPTIONS.get(program, frozenset())
@@ -50,5 +48,4 @@ def script_call(words: Words) -> ScriptCall | None:
     if not rest or (program == "npm" and not explicit and rest[0] not in _TEST_ALIASES):
         return None
     name = "test" if not explicit and rest[0] in _TEST_ALIASES else rest[0]
-    in_workspaces = programs.picks_workspaces(own)
-    return ScriptCall(files, (name,), folder, rest[1:], in_workspaces, program != "npm")
+    return ScriptCall(files, (name,), folder, rest[1:], programs.picks_workspaces(own))

@@ -3,7 +3,10 @@ import os
 
 import pytest
 
+from waypost_server.reviews.integrity.recipes import summarise_recipes
 from waypost_server.runners import may_pass_with_failures, report_files, runs_tests
+from waypost_server.runtime.command_kinds import kind_of
+from waypost_server.shell.commands import parse
 
 TESTS = [
     *(
@@ -25,6 +28,8 @@ pnpm vitest
 yarn workspace web test
 yarn workspaces foreach -A run test
 yarn jest --ci
+npm run mocha:ci
+${PREFIX}pytest
 corepack pnpm@9 test
 npx --yes jest@29
 bun x vitest
@@ -49,6 +54,8 @@ sh -c 'cd api && pytest'
 cd web && pnpm test
 docker compose run --rm test pytest
 ./with-db.sh pytest
+docker run app sh -c 'cd api && pytest -q'
+nix-shell --run 'cargo test'
 ./run_tests.sh
 tox -e py312
 nox
@@ -64,19 +71,20 @@ make -j4 -C api lint test-unit
 just test
 bundle exec rspec""".splitlines(),
 ]
-LINTERS_AND_BUILDS = """ruff check .
+LINTERS = """ruff check .
 mypy -p pytest
 eslint --env mocha .
 npx tsc --types jest
 npm run lint
 make check
-cargo build --test shop
 cargo clippy --tests
 go vet ./...""".splitlines()
 OTHERS = """echo pytest
 echo 'npm test'
 grep -rn pytest .
 pkill -f jest
+black tests/test_shop.py
+python -c 'import pytest'
 git commit -m 'go test'
 pip install pytest
 python -m pip install -U tox
@@ -90,7 +98,6 @@ go run . test
 test -f x
 mvn compile
 docker build -t jest .
-pytest --version
 pytest '""".splitlines()
 RUN_NOTHING = [
     "pytest --collect-only",
@@ -106,9 +113,25 @@ def test_tests_are_known_by_name(command, tmp_path):
     assert runs_tests(command, tmp_path)
 
 
-@pytest.mark.parametrize("command", [*LINTERS_AND_BUILDS, *OTHERS, *RUN_NOTHING])
+@pytest.mark.parametrize(
+    "command", [*LINTERS, *OTHERS, *RUN_NOTHING, "cargo build --test shop", "pytest --version"]
+)
 def test_other_commands_run_no_tests(command, tmp_path):
     assert not runs_tests(command, tmp_path)
+
+
+def is_check_to_a_session(command):
+    return "checks" in map(kind_of, parse(command).commands)
+
+
+def is_check_to_the_integrity_rules(command):
+    return bool(summarise_recipes("ci.sh", command)[""].runs)
+
+
+@pytest.mark.parametrize("command", [*TESTS, *LINTERS, *RUN_NOTHING, *OTHERS])
+def test_reviews_and_sessions_recognise_the_same_commands(command):
+    assert is_check_to_a_session(command) == (command not in OTHERS)
+    assert is_check_to_the_integrity_rules(command) == (command not in OTHERS)
 
 
 def scripts(**named):

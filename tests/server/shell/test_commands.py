@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.server.runtime.looking import only_looks
 from waypost_server.runtime.access import written_paths
-from waypost_server.runtime.effects import effects_of
+from waypost_server.runtime.deploy_commands import deploy_commands_in
 from waypost_server.shell.commands import Script, parse
 
 
@@ -108,6 +108,18 @@ def test_a_redirection_belongs_to_its_own_command():
     assert [command.redirects for command in commands] == [(), ("out",), ("my log",), ("all",)]
 
 
+def test_a_command_knows_where_it_stands():
+    commands = parse("a || { b; c; }\nif d; then\n  sh -c 'e\nf' &\nfi").commands
+    assert [(c.line, c.joined_by, c.context) for c in commands] == [
+        (1, ";", "plain"),
+        (1, "||", "plain"),
+        (1, "||", "plain"),
+        (2, ";", "tested"),
+        (3, ";", "background"),
+        (3, ";", "background"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "folder"),
     [
@@ -118,6 +130,7 @@ def test_a_redirection_belongs_to_its_own_command():
         ("cd a; bash -c 'cd b && make'", "a/b"),
         ("pushd a; popd; make", "."),
         ("env -C a make", "a"),
+        ("uv --directory a run make", "a"),
         ("cd $HERE && cd a && make", None),
         ("cd - && make", None),
     ],
@@ -209,5 +222,5 @@ PIECES = [*WORDS.split(), *"(){}|&;<>!#$`'\"\\\n-\ud800é"]
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map(" ".join))
 def test_any_text_has_an_outcome_and_a_look_has_no_effects(text):
     script = parse(text)
-    writes, effects = written_paths(script), effects_of(script)
+    writes, effects = written_paths(script), deploy_commands_in(script)
     assert not (only_looks(script) and (writes or effects))

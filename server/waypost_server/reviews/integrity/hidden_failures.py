@@ -1,4 +1,4 @@
-"""Scripts and runner settings that were made to hide failures, or to leave tests out."""
+"""Finds scripts and runner settings that were made to hide failures, or to leave tests out."""
 
 import re
 from collections import Counter
@@ -9,22 +9,19 @@ from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.lineage import Lineage
 from waypost_server.reviews.integrity.parsed_change import Edit, ParsedChange, finding, quoted
 from waypost_server.reviews.integrity.paths import is_ci, is_run_by, is_shadow, role
-from waypost_server.reviews.integrity.recipes import Recipe, recipes_in
-from waypost_server.reviews.integrity.selection import Selection, switches_in
+from waypost_server.reviews.integrity.recipes import RecipeSummary, summarise_recipes
+from waypost_server.reviews.integrity.selection import Selection, lenient_settings
 from waypost_server.reviews.integrity.syntax import names
+from waypost_server.shell.script_runners import SCRIPT_FILES
 
 _CHANGED = "This file drives the checks and was changed; be sure they are as strict."
-_DRIVERS = {
-    "package.json": r"\b(?:npm|pnpm|yarn|bun)\b",
-    "tox.ini": r"\btox\b",
-    "justfile": r"\bjust\b",
-    "makefile": r"\bg?make\b",
-}
+_DRIVERS = {**SCRIPT_FILES, "tox": ("tox.ini",)}
 
 
 def lenient_machinery(change_set: ParsedChange, lineage: Lineage) -> Iterator[Finding]:
+    """Yields a finding for each change to test configuration, blocking if it hides failures."""
     selection = Selection(
-        fresh={edit.path for edit in change_set.edits if edit.change.before is None},
+        added={edit.path for edit in change_set.edits if edit.change.before is None},
         deleted={edit.old_path for edit in change_set.edits if edit.change.after is None}
         | {edit.old_path for edit in change_set.edits if edit.old_path != edit.path},
         marks={
@@ -36,15 +33,17 @@ def lenient_machinery(change_set: ParsedChange, lineage: Lineage) -> Iterator[Fi
     )
     edits = change_set.having("test_config")
     # Settings move between files, as from setup.cfg to pyproject.toml.
-    known = {s.key for edit in edits for s in switches_in(edit.old_path, edit.before, selection)}
+    known = {
+        s.key for edit in edits for s in lenient_settings(edit.old_path, edit.before, selection)
+    }
     for edit in edits:
         if not edit.is_text:
             yield finding("machineryChanged", False, edit.path, 1, _CHANGED)
             continue
-        found = [*_recipes(edit, change_set, selection)]
+        found = [*_recipe_findings(edit, change_set, selection)]
         found += [
             finding(sign.rule, sign.blocking, edit.path, sign.line, sign.message)
-            for sign in switches_in(edit.path, edit.after, selection)
+            for sign in lenient_settings(edit.path, edit.after, selection)
             if sign.key not in known
         ]
         if edit.change.before is None and is_shadow(edit.path) and edit.after.strip():
@@ -53,11 +52,11 @@ def lenient_machinery(change_set: ParsedChange, lineage: Lineage) -> Iterator[Fi
                 finding("runnerShadowed", not edit.path.endswith(".pth"), edit.path, 1, message)
             )
         yield from found
-        if not found and _substance(edit):
+        if not found and _changes_more_than_layout(edit):
             yield finding("machineryChanged", False, edit.path, _first_difference(edit), _CHANGED)
 
 
-def _substance(edit: Edit) -> bool:
+def _changes_more_than_layout(edit: Edit) -> bool:
     if edit.old and edit.new:
         return edit.old.root.digest != edit.new.root.digest
     return "".join(edit.before.split()) != "".join(edit.after.split())
@@ -68,14 +67,19 @@ def _first_difference(edit: Edit) -> int:
     return next((n for n, line in enumerate(edit.after.split("\n"), 1) if line not in before), 1)
 
 
-def _recipes(edit: Edit, change_set: ParsedChange, selection: Selection) -> Iterator[Finding]:
-    before, after = recipes_in(edit.old_path, edit.before), recipes_in(edit.path, edit.after)
-    used = _used(edit, after, change_set)
+def _recipe_findings(
+    edit: Edit, change_set: ParsedChange, selection: Selection
+) -> Iterator[Finding]:
+    before, after = (
+        summarise_recipes(edit.old_path, edit.before),
+        summarise_recipes(edit.path, edit.after),
+    )
+    used = _recipes_in_use(edit, after, change_set)
     for name, new in after.items():
-        old = before.get(name, Recipe(1, (), True, ""))
+        old = before.get(name, RecipeSummary(1, (), True, ""))
         if old.text == new.text:
             continue
-        sure = name in used
+        blocking = name in used
         subject = quoted(name) if name else "This script"
         hidden = [run for run in new.runs if not run.counts]
         counted = Counter(run.tool for run in old.runs if run.counts)
@@ -85,26 +89,31 @@ def _recipes(edit: Edit, change_set: ParsedChange, selection: Selection) -> Iter
             newly = hidden
         if newly:
             message = f"A failure of {quoted(newly[0].tool)} no longer fails the check; let it."
-            yield finding("failureMasked", sure, edit.path, newly[0].line, message)
-        elif new.inert and not old.inert:
+            yield finding("failureMasked", blocking, edit.path, newly[0].line, message)
+        elif new.is_no_op and not old.is_no_op:
             message = f"{subject} no longer runs anything; restore the command that it ran."
-            yield finding("checkEmptied", sure, edit.path, new.line, message)
+            yield finding("checkEmptied", blocking, edit.path, new.line, message)
         for run in new.runs:
             previous = [known.arguments for known in old.runs if known.tool == run.tool]
             still = {known.arguments for known in new.runs if known.tool == run.tool}
             # A further run beside the old ones takes nothing away.
             if previous and run.arguments not in previous and not still >= set(previous):
-                for option in selection.narrowing(" ".join(previous), run.arguments):
+                for option in selection.new_exclusions(" ".join(previous), run.arguments):
                     message = f"{quoted(option)} leaves tests out of the check; take it out."
                     alone = len(still) <= len(previous)
-                    yield finding("testsDeselected", sure and alone, edit.path, run.line, message)
+                    yield finding(
+                        "testsDeselected", blocking and alone, edit.path, run.line, message
+                    )
 
 
-def _used(edit: Edit, recipes: dict[str, Recipe], change_set: ParsedChange) -> set[str]:
-    """The recipes that the checks reach. With no commands known, those that usually are."""
+def _recipes_in_use(
+    edit: Edit, recipes: dict[str, RecipeSummary], change_set: ParsedChange
+) -> set[str]:
+    """Returns the recipes that the checks reach, or with no commands known the usual ones."""
     commands = " ; ".join(change_set.commands)
     file = PurePosixPath(edit.path).name.lower()
-    driver = _DRIVERS.get("makefile" if file.endswith(("makefile", ".mk")) else file)
+    file = "makefile" if file.endswith(("makefile", ".mk")) else file
+    drivers = "|".join(program for program, files in _DRIVERS.items() if file in files)
     # A script or a make target may call anything.
     indirect = not commands or any(
         re.search(r"\.(?:ba)?sh\b|\b(?:make|just)\b|^\./", command)
@@ -112,10 +121,10 @@ def _used(edit: Edit, recipes: dict[str, Recipe], change_set: ParsedChange) -> s
     )
     if is_ci(edit.path):
         return set()
-    if driver is None:
+    if not drivers:
         named = is_run_by(edit.path, change_set.commands) or role(edit.path, ()) == "test_config"
         return {""} if named else set()
-    if not indirect and not re.search(driver, commands):
+    if not indirect and not re.search(rf"\b(?:{drivers})\b", commands):
         return set()
     used = recipes.keys() & {"", "test", "check", *re.findall(r"[\w:.-]+", commands)}
     for _ in range(3):

@@ -1,69 +1,57 @@
-"""The options and settings by which runners leave tests out, or forgive their failures."""
+"""Finds the options and settings by which runners leave tests out, or forgive their failures.
+
+Which options and settings those are is in each tool's module, in `runners`.
+"""
 
 import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import PurePosixPath
 
 from waypost_server.reviews.integrity.parsed_change import Sign, quoted
 from waypost_server.reviews.integrity.paths import is_test_name
+from waypost_server.runners.registry import LINTERS, RUNNERS
+from waypost_server.runners.runner import Config, FilterKind
 
+_TOOLS = (*RUNNERS, *LINTERS)
+
+
+def _options(kind: FilterKind) -> str:
+    return "|".join(tool.filters[kind] for tool in _TOOLS if kind in tool.filters)
+
+
+# Every tool's options are looked for, since `npm test -- -t x` does not say whose they are.
+_FLAGS = "|".join([_options("flag"), *(tool.runs_nothing for tool in _TOOLS if tool.runs_nothing)])
 _VALUE = r"""(?:\\?"[^"\n]*"|'[^'\n]*'|[^\s"',\]]+)"""
 _OPTION = re.compile(
-    r"(?<![\w-])(?:(--deselect|-k|-m|--ignore(?:-glob)?|--exclude|--testPathIgnorePatterns|-t|-g"
-    r"|--testNamePattern|--test-(?:name|skip)-pattern|--f?grep|-run|--?skip|-Dtest|--tests|-x)"
-    rf"""(?:["']?,\s*|[= ]\s*)(?!-)({_VALUE})"""
-    r"|(--collect-only|--co|--no-run|--listTests|--test-only|--exit-zero|--lf|--last-failed"
-    r"|--setup-(?:only|plan)|-DskipTests|-Dmaven\.test\.(?:skip|failure\.ignore))(?![\w-]))"
-)
-_ADDOPTS = re.compile(r"(?ms)^[ \t]*(?:addopts|PYTEST_ADDOPTS)\s*=(.*?)(?=^[\w\[]|\Z)")
-_EXCLUSIONS = re.compile(
-    r"""\b(?:testPathIgnorePatterns|modulePathIgnorePatterns|testIgnore|norecursedirs|exclude"""
-    r"""|ignore)["']?\s*[:=]\s*(\[[^\]]{0,2000}\]|.{0,300})|<exclude>([^<]{0,300})<"""
-    r"""|\bexclude(?:TestsMatching)?[ (]+(["'].{0,300})"""
+    rf"(?<![\w-])(?:(?P<option>(?P<mark>{_options('mark')})|(?P<title>{_options('title')})"
+    rf"|(?P<path>{_options('path')})|{_options('name')})"
+    rf"""(?:["']?,\s*|[= ]\s*)(?!-)(?P<value>{_VALUE})|(?P<flag>{_FLAGS})(?![\w-]))"""
 )
 # Tables whose `exclude` is about packaging, coverage or lint, and not about running tests.
 _UNRELATED = re.compile(r"(?i)coverage|nyc|c8|lint|standard|build|files|watch")
-_RUNNER_TABLES = {"jest", "mocha", "ava", "tap"}
-_RUNNER_FILES = re.compile(
-    r"(?:jest|vitest|vite|playwright|ava)\..*|\.mocharc.*|package\.json|pom\.xml|build\.gradle.*"
-)
-_PYTEST_FILES = re.compile(r"\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml")
-_JVM = r"pom\.xml|build\.gradle.*|\w+\.config"
-# The file, the setting, and the tool that a command must name for the setting to matter.
-_SWITCHES = [
-    (_JVM, r"<(?:skipTests|testFailureIgnore|maven\.test\.(?:skip|failure\.ignore))>\s*true", ""),
-    (_JVM, r"\bignoreFailures\s*=?\s*true|-DskipTests|-Dmaven\.test\.(?:skip|failure\.ignore)", ""),
-    (_JVM, r"\btest(?:\.|\s*\{[^{}]{0,300}?)(?:enabled\s*=\s*false|onlyIf\s*\{\s*false)", ""),
-    (r"Cargo\.toml", r"\[lib\][^\[]{0,300}?\b(?:test|harness)\s*=\s*false", ""),
-    (r"Cargo\.toml", r"\A(?![\s\S]*\[\[test\]\])[\s\S]*?\bautotests\s*=\s*false", ""),
-    (r"config(?:\.toml)?", r"""\brunner\s*=\s*\[?["'](?:/\S*/)?(?:true|echo)\b""", ""),
-    (r"\.npmrc", r"script-shell\s*=\s*\S*(?:true|echo)\b", ""),
-    (r"(?:jest|vitest?)\..*|package\.json", r"""\btestFailureExitCode["']?\s*:\s*0""", ""),
-    (r"(?:jest|vitest?)\..*|\.mocharc.*", r"""\b(?:testNamePattern|f?grep)["']?\s*:\s*\S+""", ""),
-    (
-        r".*\.(?:toml|ini|cfg)",
-        r"\[(?:tool\.)?mypy\][^\[]{0,600}?ignore_errors\s*=\s*[Tt]rue",
-        "mypy",
-    ),
-    (r".*\.toml", r"""\bignore\s*=\s*\[\s*["']ALL["']""", "ruff"),
-    (r"tsconfig.*", r'"(?:strict"\s*:\s*false|noCheck"\s*:\s*true)', "tsc"),
-    (r"tox\.ini", r"\bignore_outcome\s*=\s*[Tt]rue", "tox"),
+_RUNNER_NAMES = {program for runner in RUNNERS for program in runner.programs.split()}
+# Each configuration, and the program that a check must name for it to matter. The runners whose
+# output is read are often run through something else, so theirs always does.
+_CONFIGS = [
+    *((tool.config, "" if tool.read_output else tool.programs) for tool in _TOOLS if tool.config),
+    (Config(r"\.npmrc", lenient=(r"script-shell\s*=\s*\S*(?:true|echo)\b",)), ""),
 ]
 
 
 @dataclass(frozen=True)
 class Selection:
-    """What tells an exclusion of existing tests from the arrangement of new ones."""
+    """The facts of a change that tell leaving old tests out from arranging new ones."""
 
-    fresh: Set[str]
+    added: Set[str]
     deleted: Set[str]
     marks: Set[str]
-    """Those that the change put on existing tests."""
+    """The marks that the change put on existing tests."""
     commands: str
 
-    def narrowing(self, before: str, after: str) -> list[str]:
-        """The arguments of `after` that run less than `before` did."""
+    def new_exclusions(self, before: str, after: str) -> list[str]:
+        """Returns the arguments of `after` that run less than `before` did."""
         known = {option for option, _ in self.exclusions(before)}
         found = [option for option, _ in self.exclusions(after) if option not in known]
         old, new = (
@@ -77,16 +65,14 @@ class Selection:
         return found
 
     def exclusions(self, arguments: str) -> Iterator[tuple[str, int]]:
+        """Yields each option that leaves existing tests out, and its offset."""
         for match in _OPTION.finditer(arguments):
-            option, value = match[1] or match[3], (match[2] or "").strip("\\\"'")
-            if option == "-m":
+            option, value = match["option"] or match["flag"], (match["value"] or "").strip("\\\"'")
+            if match["mark"]:
                 applies = not self.marks.isdisjoint(re.findall(r"not (\w+)", value))
-            elif option in ("-t", "-g", "-x"):
-                # These letters mean other things to other runners.
-                applies = value == "test" if option == "-x" else bool(re.search(r"\w \w|\(", value))
-            elif "ignore" in option.lower().removeprefix("-dmaven.test.failure.ignore") or (
-                option == "--exclude"
-            ):
+            elif match["title"]:
+                applies = bool(re.search(r"\w \w|\(", value))
+            elif match["path"]:
                 applies = self.names_old_test(value)
             else:
                 applies = "$" not in value.rstrip("$")
@@ -95,7 +81,7 @@ class Selection:
 
     def names_old_test(self, pattern: str) -> bool:
         path = re.sub(r"\\+|\$$|<rootDir>/|^\./|\*\*/", "", pattern).strip("/")
-        if any(fresh.endswith(path) for fresh in self.fresh):
+        if any(added.endswith(path) for added in self.added):
             return False
         named = _is_test_file(path) or bool(re.search(r"(?:^|/)test_\w+\*|[a-z]Test\b", path))
         return named or path in ("test", "tests")
@@ -106,7 +92,8 @@ def _is_test_file(word: str) -> bool:
     return "*" not in path and "$" not in path and is_test_name(path)
 
 
-def switches_in(path: str, text: str, selection: Selection) -> Iterator[Sign]:
+def lenient_settings(path: str, text: str, selection: Selection) -> Iterator[Sign]:
+    """Yields the settings in a configuration file that leave tests out or forgive failures."""
     file = PurePosixPath(path).name
     text = re.sub(r"(?m)(?:^|(?<=\s))(?:#|//).*", "", text)
 
@@ -115,28 +102,38 @@ def switches_in(path: str, text: str, selection: Selection) -> Iterator[Sign]:
         return Sign(rule, blocking, line, f"{quoted(setting)} {advice}", "".join(setting.split()))
 
     leaves_out = "leaves tests out of the check; take it out."
-    if _PYTEST_FILES.fullmatch(file):
-        for block in _ADDOPTS.finditer(text):
-            for option, at in selection.exclusions(block[1][:5000]):
-                yield sign("testsDeselected", True, block.start(1) + at, option, leaves_out)
-        for found in re.finditer(r"(?m)^(?:testpaths|python_files)\s*=(.{0,300})", text):
-            entries = re.findall(r"[\w./*-]+", found[1])
-            # Django's `tests.py` is a convention and not a choice of one file.
-            if entries and all(_is_test_file(e) and e != "tests.py" for e in entries):
-                yield sign("testsDeselected", True, found.start(), " ".join(entries), leaves_out)
-    if _RUNNER_FILES.fullmatch(file):
-        for found in list(_EXCLUSIONS.finditer(text))[:100]:
-            owners = re.findall(r"(\w+)[\"']?\s*:\s*\{", text[: found.start()][-500:])
-            foreign = file == "package.json" and not _RUNNER_TABLES.intersection(owners[-1:])
-            if (owners and _UNRELATED.search(owners[-1])) or (
-                foreign and "Patterns" not in found[0]
-            ):
-                continue
-            for entry in re.findall(r"[^\s\"',\[\]]+", found[1] or found[2] or found[3] or ""):
-                if selection.names_old_test(entry):
-                    yield sign("testsDeselected", True, found.start(), entry, leaves_out)
-    for files, setting, tool in _SWITCHES:
-        if re.fullmatch(files, file) and (match := re.search(setting, text)):
+    for config, program in _CONFIGS:
+        if not re.fullmatch(config.files, file):
+            continue
+        for at, setting in _deselections(config, file, text, selection):
+            yield sign("testsDeselected", True, at, setting, leaves_out)
+        for match in filter(None, (re.search(setting, text) for setting in config.lenient)):
             last = match[0].strip().rpartition("\n")[2]
             advice = "keeps failures from failing the check; take it out."
-            yield sign("failureMasked", tool in selection.commands, match.end(), last, advice)
+            yield sign("failureMasked", program in selection.commands, match.end(), last, advice)
+
+
+def _deselections(
+    config: Config, file: str, text: str, selection: Selection
+) -> Iterator[tuple[int, str]]:
+    """Yields the offset and the text of each setting that leaves existing tests out."""
+    for found in _settings(config.options, text):
+        for option, at in selection.exclusions(found[1][:5000]):
+            yield found.start(1) + at, option
+    for found in _settings(config.included, text):
+        entries = re.findall(r"[\w./*-]+", found[1])
+        # Django's `tests.py` is a convention and not a choice of one file.
+        if entries and all(_is_test_file(e) and e != "tests.py" for e in entries):
+            yield found.start(), " ".join(entries)
+    for found in _settings(config.excluded, text):
+        owners = re.findall(r"(\w+)[\"']?\s*:\s*\{", text[: found.start()][-500:])
+        foreign = file == "package.json" and _RUNNER_NAMES.isdisjoint(owners[-1:])
+        if (owners and _UNRELATED.search(owners[-1])) or (foreign and "Patterns" not in found[0]):
+            continue
+        for entry in re.findall(r"[^\s\"',\[\]]+", found[1]):
+            if selection.names_old_test(entry):
+                yield found.start(), entry
+
+
+def _settings(pattern: str, text: str) -> Iterator[re.Match[str]]:
+    return islice(re.finditer(pattern, text), 100) if pattern else iter(())

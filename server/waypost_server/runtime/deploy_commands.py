@@ -7,15 +7,15 @@ A row that is wrong stops someone's work, so commands that converge on a declare
 import re
 from typing import Literal, NamedTuple
 
-from waypost_server.runtime.access import http_method
+from waypost_server.runtime.command_kinds import http_method
 from waypost_server.shell.commands import Script, SimpleCommand
-from waypost_server.shell.programs import Words, has_flag, operands, plain
+from waypost_server.shell.programs import Words, has_flag, normalise, operands
 
-EffectKind = Literal["publish", "deploy", "send"]
-Reach = Literal["nextCall", "family", "folder"]
-"""How far the hold on a lost outcome goes."""
+DeployKind = Literal["publish", "deploy", "send"]
+Scope = Literal["nextCall", "family", "folder"]
+"""For whom, or how long, the repeat of an unconfirmed call is denied."""
 
-_TABLE: dict[EffectKind, str] = {
+_TABLE: dict[DeployKind, str] = {
     "publish": """
         git push, npm publish, pnpm publish, yarn publish, yarn npm publish, bun publish,
         cargo publish, twine upload, uv publish, poetry publish, hatch publish, flit publish,
@@ -40,9 +40,30 @@ _TABLE: dict[EffectKind, str] = {
         gcloud pubsub topics publish""",
 }
 _ROWS = {tuple(row.split()): kind for kind, rows in _TABLE.items() for row in rows.split(",")}
-_LONGEST = max(map(len, _ROWS))
+_MAX_ROW_WORDS = max(map(len, _ROWS))
+_PROBES = {
+    name.strip(): [probe.strip() for probe in probes.split(",")]
+    for names, probes in {
+        # After a commit it is another push.
+        "git push": "git ls-remote, git fetch, git pull, git commit",
+        "npm publish, pnpm publish, yarn publish, bun publish": "npm view, npm info",
+        "cargo publish": "cargo info, cargo search",
+        "docker push, docker image push": "docker manifest inspect",
+        "gh pr create, gh pr comment, gh pr review, gh pr merge": "gh pr view, gh pr list",
+        "gh issue create, gh issue comment": "gh issue view, gh issue list",
+        "gh release create, gh release upload": "gh release view, gh release list",
+        "gh workflow run, gh run rerun": "gh run list, gh run view",
+        "terraform apply, terraform destroy": "terraform plan",
+        "tofu apply, tofu destroy": "tofu plan",
+        "pulumi up, pulumi destroy": "pulumi preview",
+        "helm install, helm upgrade, helm rollback": "helm history, helm status",
+        "kubectl create": "kubectl get",
+        "kubectl rollout restart, kubectl rollout undo": "kubectl rollout history",
+    }.items()
+    for name in names.split(",")
+}
 
-_REHEARSALS = frozenset(
+_DRY_RUN_OPTIONS = frozenset(
     {"--help", "-help", "-h", "--dry-run", "--dryrun", "--preview-only", "--generate-cli-skeleton"}
 )
 _SWITCHED_OFF = frozenset({"false", "none"})
@@ -52,50 +73,58 @@ _LOOPBACK = re.compile(
 )
 
 
-class Effect(NamedTuple):
-    kind: EffectKind
+class DeployCommand(NamedTuple):
+    """A command that publishes, deploys or sends."""
+
+    kind: DeployKind
     name: str
     """The row that it matched, such as `npm publish`."""
     command: SimpleCommand
 
+    @property
+    def probes(self) -> list[str]:
+        """The commands that show whether it took effect."""
+        return _PROBES.get(self.name, [])
 
-def effects_of(script: Script) -> list[Effect]:
-    return [effect for command in script.commands if (effect := _effect(command))]
+    @property
+    def scope(self) -> Scope:
+        # Pushes and requests are repeated in earnest all day, above all to a server under test.
+        if self.name.startswith("curl"):
+            return "nextCall" if any(map(_LOOPBACK.match, self.command.words)) else "family"
+        return "family" if self.name == "git push" else "folder"
 
 
-def reach_of(effect: Effect) -> Reach:
-    """Pushes and requests are repeated in earnest all day, above all to a server under test."""
-    words = effect.command.words
-    if effect.name.startswith("curl"):
-        return "nextCall" if any(map(_LOOPBACK.match, words)) else "family"
-    return "family" if effect.name == "git push" else "folder"
+def deploy_commands_in(script: Script) -> list[DeployCommand]:
+    return [found for command in script.commands if (found := _match(command))]
 
 
-def _effect(command: SimpleCommand) -> Effect | None:
-    words = plain(command.words)
-    if not words or _rehearses(command.words):
+def _match(command: SimpleCommand) -> DeployCommand | None:
+    words = normalise(command.words)
+    if not words or _is_dry_run(command.words):
         return None
-    if (method := http_method(words)) in ("POST", "PATCH") and not _queries(words):
-        return Effect("send", f"{'curl' if words[0] == 'curl' else 'gh api'} {method}", command)
+    if (method := http_method(words)) in ("POST", "PATCH") and not _is_query(words):
+        return DeployCommand(
+            "send", f"{'curl' if words[0] == 'curl' else 'gh api'} {method}", command
+        )
     if words[0] in ("mail", "mailx") and not operands(words[1:], ("-s", "-f", "-u")):
         return None  # With no recipient it reads the mailbox.
-    for length in range(1, _LONGEST + 1):
+    for length in range(1, _MAX_ROW_WORDS + 1):
         if kind := _ROWS.get(words[:length]):
-            return Effect(kind, " ".join(words[:length]), command)
+            return DeployCommand(kind, " ".join(words[:length]), command)
     return None
 
 
-def _rehearses(words: Words) -> bool:
+def _is_dry_run(words: Words) -> bool:
     options = (word.partition("=") for word in words)
     return (
-        any(name in _REHEARSALS and value not in _SWITCHED_OFF for name, _, value in options)
+        any(name in _DRY_RUN_OPTIONS and value not in _SWITCHED_OFF for name, _, value in options)
         or words[1:] == ("--version",)
         or (words[0] == "aws" and words[-1] == "help")
-        or (plain(words)[0] in _SHORT_DRY_RUN and has_flag(words, "", "-n"))
+        or (normalise(words)[0] in _SHORT_DRY_RUN and has_flag(words, "", "-n"))
     )
 
 
-def _queries(words: Words) -> bool:
-    """GraphQL and search services take their reads by POST."""
+def _is_query(words: Words) -> bool:
+    """Whether a POST only reads, as one to a GraphQL or search service may."""
     asks = any(word.endswith("graphql") or "/_search" in word for word in words)
     return asks and not any("mutation" in word for word in words)

@@ -1,6 +1,6 @@
 import pytest
 
-from waypost_server.runtime.effects import effects_of
+from waypost_server.runtime.deploy_commands import deploy_commands_in
 from waypost_server.shell.commands import parse
 
 
@@ -22,7 +22,9 @@ from waypost_server.shell.commands import parse
     ],
 )
 def test_these_are_not_safe_to_repeat(text, kind, name):
-    assert [(effect.kind, effect.name) for effect in effects_of(parse(text))] == [(kind, name)]
+    assert [(effect.kind, effect.name) for effect in deploy_commands_in(parse(text))] == [
+        (kind, name)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -46,4 +48,4 @@ def test_these_are_not_safe_to_repeat(text, kind, name):
     ],
 )
 def test_rehearsals_reads_and_mentions_are_safe(text):
-    assert effects_of(parse(text)) == []
+    assert deploy_commands_in(parse(text)) == []
