@@ -18,20 +18,20 @@ from waypost_server.redaction import Redactor
 
 log = logging.getLogger("waypost_server")
 
-LOG_BYTES = 5 * 2**20
+MAX_LOG_BYTES = 5 * 2**20
 # A daemon that is leaving holds the lock a moment longer than its socket.
-LOCK_PATIENCE = 0.3
+LOCK_TIMEOUT_SECONDS = 0.3
 # While a thread computes, one request waits this long for the interpreter a dozen times over.
-TURN_SECONDS = 0.0005
+SWITCH_INTERVAL_SECONDS = 0.0005
 
 
 def main(standalone: bool) -> int:
     home = Home()
     try:
         home.create()
-        with filelock.FileLock(home.lock, timeout=LOCK_PATIENCE, mode=0o600):
+        with filelock.FileLock(home.lock, timeout=LOCK_TIMEOUT_SECONDS, mode=0o600):
             home.holder.write_text(_describe_holder(standalone))
-            asyncio.run(_live(home, standalone, _log_to(home)))
+            asyncio.run(_serve(home, standalone, _start_logging(home)))
     except filelock.Timeout:
         holder = home.holder.read_text() if home.holder.exists() else "another daemon"
         print(f"{home.path} is held by {holder}.", file=sys.stderr)
@@ -54,19 +54,20 @@ def _describe_holder(standalone: bool) -> str:
     return f"{who}, process {os.getpid()}. {advice} WAYPOST_HOME to another folder"
 
 
-class _Redacting(logging.Formatter):
+class _RedactingFormatter(logging.Formatter):
     environments: Callable[[], list[Mapping[str, str]]] = list
-    """Those of clients, whose keys the daemon's own environment may lack."""
+    """The environments of clients, whose keys the daemon's own environment may lack."""
 
     def format(self, record: logging.LogRecord) -> str:
         return Redactor(os.environ, *self.environments())(super().format(record))
 
 
-def _log_to(home: Home) -> _Redacting:
+def _start_logging(home: Home) -> _RedactingFormatter:
     handler = RotatingFileHandler(
-        home.log, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8", errors="backslashreplace"
+        home.log, maxBytes=MAX_LOG_BYTES, backupCount=1, encoding="utf-8", errors="backslashreplace"
     )
-    handler.setFormatter(formatter := _Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    formatter = _RedactingFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s")
+    handler.setFormatter(formatter)
     # A line that could not be written would be printed as it is, and that leads to the log too.
     logging.raiseExceptions = False
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
@@ -78,7 +79,7 @@ def _log_to(home: Home) -> _Redacting:
     return formatter
 
 
-async def _live(home: Home, standalone: bool, formatter: _Redacting) -> None:
+async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -> None:
     # Imported under the lock, so that the losers of a race to start cost next to nothing.
     from waypost_server.maintenance import retention
     from waypost_server.rpc import transports
@@ -86,12 +87,12 @@ async def _live(home: Home, standalone: bool, formatter: _Redacting) -> None:
 
     # A full collection would otherwise walk every imported module, and hold up all sessions.
     gc.freeze()
-    sys.setswitchinterval(TURN_SECONDS)
+    sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     services = await Services.start(home)
     formatter.environments = services.environments_in_use
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, services.stopping.set)
-    maintenance = asyncio.create_task(retention.daily(services))
+    maintenance = asyncio.create_task(retention.run_daily(services))
     log.info("Waypost %s started as process %d", __version__, os.getpid())
     try:
         if standalone:

@@ -24,8 +24,8 @@ _POINTS_TO_SECRET = re.compile(r"_(?:FILE|PATH|DIR|URL|NAME|ENV|TYPE)$", re.IGNO
 _IS_THE_SECRET = re.compile(
     r"(?:PASS(?:WORD|WD|PHRASE)?|PWD|SECRET|TOKEN|(?:API|SECRET)_?KEY)$", re.IGNORECASE
 )
-_SHORTEST_VALUE = 8  # anything shorter would also match ordinary words
-_SHORTEST_KEY = 16
+_MIN_SECRET_CHARS = 8  # anything shorter would also match ordinary words
+_MIN_KEY_CHARS = 16
 
 _KEY_SHAPE = re.compile(
     r"""(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:
@@ -70,7 +70,7 @@ _CASE_CHANGE = re.compile(r"[a-z][A-Z]")
 _SEPARATOR = re.compile(r"[-_./:]")
 _WORD = re.compile(r"[A-Z]?[a-z]{0,15}+\d{0,6}+[a-z]{0,8}|[A-Z]{1,15}")
 _EXAMPLE = re.compile(r"[xX]{8}|EXAMPLE")
-_PLACES = ("cwd", "planFile")  # no variable could stand in for these
+_PATH_FIELDS = ("cwd", "planFile")  # no variable could stand in for these
 
 
 class Redactor:
@@ -80,7 +80,7 @@ class Redactor:
             for env in environments
             for name, value in env.items()
             if _SECRET_VARIABLE.search(name) and not _POINTS_TO_SECRET.search(name)
-            for part in _parts(value.strip())
+            for part in _maskable_parts(value.strip())
         }
         # Longest first, or a secret that contains another would be left half visible.
         self._values = sorted(self._names, key=len, reverse=True)
@@ -97,7 +97,7 @@ class Redactor:
         return _ASSIGNMENT.sub(_mask_assignment, text) if named else text
 
     def within(self, value: Any) -> Any:
-        """A JSON value with each of its strings redacted."""
+        """Returns a JSON value with each of its strings redacted."""
         if isinstance(value, dict):
             return {key: self.within(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -110,7 +110,7 @@ class Redactor:
             if _is_key(self._names[value], value):
                 text = text.replace(value, MASK + "\n" * value.count("\n"))
         text = _PRIVATE_KEY.sub(_mask_private_key, text)
-        text = _KEY_SHAPE.sub(lambda m: m[0] if _is_plain(m[0]) else MASK, text)
+        text = _KEY_SHAPE.sub(lambda m: m[0] if _is_words(m[0]) else MASK, text)
         for pattern in (_AUTHORIZATION, _URL_PASSWORD):
             text = pattern.sub(lambda m: _mask_credential(m) if _is_token(m[2]) else m[0], text)
         return _ASSIGNMENT.sub(
@@ -118,7 +118,7 @@ class Redactor:
         )
 
     def refuse_keys(self, *terms: object, source: str = "This") -> None:
-        """For what is stored, and later run or obeyed, word for word. A mask would change it."""
+        """Refuses a key in what is later run or obeyed word for word, which a mask would change."""
         text = "\n\0".join(_strings(list(terms)))
         if (safe := self.keys(text)) == text:
             return
@@ -151,25 +151,25 @@ class KeyBlocks:
         return safe
 
 
-def _parts(value: str) -> list[str]:
-    """A value of several lines may be printed, and so redacted, a line at a time."""
-    lines = re.findall(rf"[\w+/=]{{{2 * _SHORTEST_KEY},}}", value) if "\n" in value else []
-    return [value, *lines] if len(value) >= _SHORTEST_VALUE else []
+def _maskable_parts(value: str) -> list[str]:
+    """Returns a secret and its long lines, since it may be printed a line at a time."""
+    lines = re.findall(rf"[\w+/=]{{{2 * _MIN_KEY_CHARS},}}", value) if "\n" in value else []
+    return [value, *lines] if len(value) >= _MIN_SECRET_CHARS else []
 
 
 def _is_key(name: str, value: str) -> bool:
-    """Words are a passphrase in DB_PASSWORD, and a mere name in PROJECT_KEY or TOKEN_ENDPOINT."""
-    if value.startswith(("/", "~")) or (_is_plain(value) and not _IS_THE_SECRET.search(name)):
+    """Whether this is surely a key. Words are one in DB_PASSWORD, but not in PROJECT_KEY."""
+    if value.startswith(("/", "~")) or (_is_words(value) and not _IS_THE_SECRET.search(name)):
         return False
-    return len(value) >= _SHORTEST_KEY or _looks_random(value)
+    return len(value) >= _MIN_KEY_CHARS or _looks_random(value)
 
 
 def _is_token(value: str) -> bool:
-    return len(value) >= _SHORTEST_KEY and _looks_random(value) and not _is_plain(value)
+    return len(value) >= _MIN_KEY_CHARS and _looks_random(value) and not _is_words(value)
 
 
-def _is_plain(value: str) -> bool:
-    """Words, as in a path, a branch or a test's name, or a manual's example of a key."""
+def _is_words(value: str) -> bool:
+    """Whether this is words, as in a path or a test's name, or a manual's example of a key."""
     parts = _SEPARATOR.split(value)
     return (len(parts) > 1 and all(map(_WORD.fullmatch, parts))) or bool(_EXAMPLE.search(value))
 
@@ -178,7 +178,7 @@ def _strings(value: object) -> Iterator[str]:
     if isinstance(value, BaseModel):
         value = value.model_dump(mode="json")
     if isinstance(value, dict):
-        value = [item for name, item in value.items() if name not in _PLACES]
+        value = [item for name, item in value.items() if name not in _PATH_FIELDS]
     if isinstance(value, list):
         for item in value:
             yield from _strings(item)
@@ -227,11 +227,11 @@ def _is_literal_secret(value: str, assignment: re.Match[str]) -> bool:
     in_env_file = assignment["name"].isupper() and assignment["sign"] == "="
     if assignment["password"]:
         return in_env_file or any(character.isdigit() for character in value)
-    return in_env_file and len(value) >= _SHORTEST_VALUE
+    return in_env_file and len(value) >= _MIN_SECRET_CHARS
 
 
 def _looks_random(value: str) -> bool:
-    if len(value) < _SHORTEST_VALUE or " " in value or _REFERENCE.match(value):
+    if len(value) < _MIN_SECRET_CHARS or " " in value or _REFERENCE.match(value):
         return False
     mixed_case = len(value) >= 20 and len(_CASE_CHANGE.findall(value)) * 5 > len(value)
     return mixed_case or len(_DIGIT_BESIDE_LETTER.findall(value)) >= 3

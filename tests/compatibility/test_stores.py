@@ -74,7 +74,7 @@ READERS = SPELT_OUT | {
     records.HOLD: UnconfirmedCall,
     records.PROMPT: records.PromptReceipt,
     records.TURN: records.TurnEnding,
-    installation.KIND: installation.Before,
+    installation.KIND: installation.OriginalState,
     registry.KIND: TaskRecord,
     session_config.TRUSTED: SharedKeys,
     task_queue.KIND: Needed,

@@ -22,7 +22,7 @@ def worker(name: str, model: str | None = None) -> CliAgent:
 def reviewer(
     name: str, model: str | None, *, cwd: Path, env: Mapping[str, str], processes: Processes
 ) -> LanguageModel:
-    """The CLI as a plain model, for a review of the project in `cwd`. It never runs there."""
+    """Returns the CLI as a plain model, to review the project in `cwd`. It never runs there."""
     # A relative config folder means one in the project, and holds the user's login.
     variables = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
     folders = {variable: str(cwd / env[variable]) for variable in variables if env.get(variable)}

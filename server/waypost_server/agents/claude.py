@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""Claude Code as a headless worker or reviewer."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from typing import Any
 
 from waypost_protocol.base import Usage
 from waypost_server.agents.agent import Capabilities
-from waypost_server.agents.headless import Cli, Event, Launch, Turn, tool_activity
+from waypost_server.agents.headless import Cli, CliEvent, Launch, TurnState, tool_activity
 
 _HEADLESS = ("--print", "--output-format=stream-json", "--verbose")
 _INPUT_COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -29,7 +29,7 @@ def _reviewer(folder: Path, env: Mapping[str, str], schema: Mapping[str, Any] | 
     return Launch(arguments, {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_SAFE_MODE": "1"})
 
 
-def _read(event: Event, turn: Turn) -> Iterator[str]:
+def _read(event: CliEvent, turn: TurnState) -> Iterator[str]:
     if event["type"] == "assistant":
         for block in event["message"]["content"]:
             if block["type"] == "tool_use":
@@ -44,7 +44,7 @@ def _read(event: Event, turn: Turn) -> Iterator[str]:
         turn.ended = True
 
 
-def _error(result: Event) -> str | None:
+def _error(result: CliEvent) -> str | None:
     if (result.get("prompt_ending") or {}).get("kind") == "blocked_by_hook":
         return f"a hook blocked the prompt. {result.get('result', '')}"
     # An API error has the subtype "success".
@@ -53,7 +53,7 @@ def _error(result: Event) -> str | None:
     return None
 
 
-def _usage(result: Event) -> Usage:
+def _usage(result: CliEvent) -> Usage:
     # Unlike `usage`, this includes subagents.
     models = (result.get("modelUsage") or {}).values()
     if not models:

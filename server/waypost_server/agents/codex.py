@@ -1,4 +1,4 @@
-"""Codex CLI."""
+"""Codex CLI as a headless worker or reviewer."""
 
 import json
 import shlex
@@ -9,9 +9,9 @@ from typing import Any
 
 from waypost_protocol.base import Usage
 from waypost_server.agents.agent import Capabilities
-from waypost_server.agents.headless import Cli, Event, Launch, Turn
+from waypost_server.agents.headless import Cli, CliEvent, Launch, TurnState
 
-_NOT_FOR_REVIEWERS = (
+_FEATURES_OFF_FOR_REVIEWERS = (
     "hooks",
     "shell_tool",
     "view_image",
@@ -31,7 +31,7 @@ def _reviewer(folder: Path, env: Mapping[str, str], schema: Mapping[str, Any] | 
     servers = ",".join(f"{json.dumps(name)}={{enabled=false}}" for name in _mcp_servers(env))
     settings = [
         # Unlike --disable, this tolerates a feature that the installed version lacks.
-        *(f"features.{feature}=false" for feature in _NOT_FOR_REVIEWERS),
+        *(f"features.{feature}=false" for feature in _FEATURES_OFF_FOR_REVIEWERS),
         f"mcp_servers={{{servers}}}",
         'web_search="disabled"',
         'approval_policy="never"',
@@ -43,7 +43,7 @@ def _reviewer(folder: Path, env: Mapping[str, str], schema: Mapping[str, Any] | 
 
 
 def _mcp_servers(env: Mapping[str, str]) -> list[str]:
-    """They run outside the sandbox, and can be switched off only by name."""
+    """Returns the user's MCP servers. They escape the sandbox, and are turned off only by name."""
     home = Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
     try:
         return list(tomllib.loads((home / "config.toml").read_text("utf-8")).get("mcp_servers", {}))
@@ -51,10 +51,10 @@ def _mcp_servers(env: Mapping[str, str]) -> list[str]:
         return []  # no settings, or broken ones, which Codex reports itself
 
 
-def _read(event: Event, turn: Turn) -> Iterator[str]:
+def _read(event: CliEvent, turn: TurnState) -> Iterator[str]:
     match event["type"], event.get("item"):
         case "item.started", {"type": "command_execution", "command": command}:
-            yield f"$ {_unwrapped(command)}"
+            yield f"$ {_without_shell_wrapper(command)}"
         case "item.started", {"type": "mcp_tool_call", "server": server, "tool": tool}:
             yield f"{server} {tool}"
         case "item.completed", {"type": "file_change", "changes": changes}:
@@ -74,7 +74,7 @@ def _read(event: Event, turn: Turn) -> Iterator[str]:
             turn.ended = True
 
 
-def _unwrapped(command: str) -> str:
+def _without_shell_wrapper(command: str) -> str:
     match shlex.split(command):
         case [_, "-c" | "-lc", script]:
             return script

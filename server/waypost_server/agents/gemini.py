@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""Gemini CLI as a headless worker or reviewer."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from typing import Any
 
 from waypost_protocol.base import Usage
 from waypost_server.agents.agent import Capabilities
-from waypost_server.agents.headless import Cli, Event, Launch, Turn, tool_activity
+from waypost_server.agents.headless import Cli, CliEvent, Launch, TurnState, tool_activity
 
 _HEADLESS = ("--skip-trust", "--output-format=stream-json")
 _REVIEWER_SETTINGS = {
@@ -39,7 +39,7 @@ def _reviewer(folder: Path, env: Mapping[str, str], schema: Mapping[str, Any] | 
     )
 
 
-def _read(event: Event, turn: Turn) -> Iterator[str]:
+def _read(event: CliEvent, turn: TurnState) -> Iterator[str]:
     match event:
         case {"type": "message", "role": "assistant", "content": text}:
             turn.message += text
@@ -55,7 +55,7 @@ def _read(event: Event, turn: Turn) -> Iterator[str]:
             turn.ended = True
 
 
-def _usage(stats: Event) -> Usage:
+def _usage(stats: CliEvent) -> Usage:
     if not stats.get("total_tokens"):
         return Usage()
     # Its `output_tokens` leaves out thinking, which is billed as output.

@@ -1,4 +1,4 @@
-"""Running an agent CLI for one turn, as a worker or as a reviewer.
+"""Runs an agent CLI for one turn, as a worker or as a reviewer.
 
 Each harness supplies a `Cli`: its command lines, and a reader for the JSON lines that it prints.
 """
@@ -21,7 +21,7 @@ from waypost_server.redaction import Redactor
 from waypost_server.text import one_line
 from waypost_server.workspace.processes import Processes, ProcessResult
 
-Event = dict[str, Any]
+CliEvent = dict[str, Any]
 
 # The CLIs report a provider's error only as prose.
 _TRANSIENT = re.compile(
@@ -29,11 +29,11 @@ _TRANSIENT = re.compile(
     r"|timed out|did not finish",
     re.IGNORECASE,
 )
-_LASTING = re.compile(r"\b40[123]\b|quota|credit|billing|(?:usage|spend).limit", re.IGNORECASE)
+_PERMANENT = re.compile(r"\b40[123]\b|quota|credit|billing|(?:usage|spend).limit", re.IGNORECASE)
 
 
 @dataclass
-class Turn:
+class TurnState:
     """What a CLI's events have told so far."""
 
     message: str = ""
@@ -55,12 +55,12 @@ class Cli:
     title: str
     worker: Launch
     reviewer: Callable[[Path, Mapping[str, str], Mapping[str, Any] | None], Launch]
-    """From the run's empty folder, where it may put settings, the environment and the schema."""
-    read: Callable[[Event, Turn], Iterator[str]]
+    """Given the run's empty folder, where it may put settings, the environment and the schema."""
+    read: Callable[[CliEvent, TurnState], Iterator[str]]
     """Notes an event in the turn, and yields a line for each action in it."""
     capabilities: Capabilities = field(default_factory=Capabilities)
     spend_option: str | None = None
-    """Takes the dollars after which it stops by itself."""
+    """The option that takes the dollars after which it stops by itself."""
 
 
 class CliAgent:
@@ -83,7 +83,7 @@ class CliAgent:
         if not shutil.which(cli.program, path=env.get("PATH", "")):
             missing = f"{cli.title} is not installed: `{cli.program}` is not on PATH."
             return AgentRun(missing, "", Usage())
-        turn, redact, forwarded = Turn(), Redactor(env), ""
+        turn, redact, forwarded = TurnState(), Redactor(env), ""
         on_output = options.get("on_output", lambda _: None)
 
         def forward(message: str) -> None:
@@ -139,7 +139,7 @@ class CliReviewer:
         with TemporaryDirectory(prefix="waypost-review-", ignore_cleanup_errors=True) as folder:
             run = await self._worker.run(
                 cli.reviewer(Path(folder), self._env, schema),
-                _flattened(with_schema(system, schema), messages),
+                _as_one_prompt(with_schema(system, schema), messages),
                 cwd=Path(folder),
                 env=self._env,
                 timeout=timeout,
@@ -150,7 +150,7 @@ class CliReviewer:
         if run.failure is None and run.report.strip():
             return Reply(run.report, usage)
         failure = run.failure or f"{cli.title} gave an empty answer."
-        transient = bool(_TRANSIENT.search(failure)) and not _LASTING.search(failure)
+        transient = bool(_TRANSIENT.search(failure)) and not _PERMANENT.search(failure)
         next_step = "Try again later." if transient else f"Check that `{cli.program}` works alone."
         raise ModelFault(f"{failure.rstrip('.')}. {next_step}", transient=transient, usage=usage)
 
@@ -162,7 +162,7 @@ def tool_activity(name: str, arguments: Mapping[str, Any]) -> str:
     return next((f"{name} {arguments[key]}" for key in subjects if key in arguments), name)
 
 
-def _flattened(system: str, messages: Sequence[Message]) -> str:
+def _as_one_prompt(system: str, messages: Sequence[Message]) -> str:
     turns = [f"<{message.role}>\n{message.text}\n</{message.role}>" for message in messages]
     return "\n\n".join(
         [system, *turns, "Reply to the last user message. Use no files or commands."]
@@ -170,12 +170,12 @@ def _flattened(system: str, messages: Sequence[Message]) -> str:
 
 
 def _failure(
-    who: str, turn: Turn, finished: ProcessResult, timeout: float, redact: Redactor
+    who: str, turn: TurnState, finished: ProcessResult, timeout: float, redact: Redactor
 ) -> str | None:
     if turn.error and not finished.timed_out:
         return f"{who} failed: {one_line(redact(turn.error), agent.ERROR_LIMIT)}"
     if finished.timed_out or finished.exit_code != 0:
-        return agent.exit_failure(who, finished, timeout, _complaint(redact(finished.output)))
+        return agent.exit_failure(who, finished, timeout, _crash_message(redact(finished.output)))
     if not turn.ended:
         return f"{who} exited before the end of its turn."
     if not (turn.acted or turn.message.strip()):
@@ -183,8 +183,8 @@ def _failure(
     return None
 
 
-def _complaint(output: str) -> str:
-    """The most telling words of a CLI that died before it could report an error as an event."""
+def _crash_message(output: str) -> str:
+    """Returns the error in the output of a CLI that died before it could report one as an event."""
     lines = [line.strip() for line in re.sub(r"\x1b\[[\d;]*m", "", output).splitlines()]
     prose = [line for line in lines if line and not line.startswith(("{", "}", "at "))]
     errors = [line for line in prose if re.search(r"error|unknown", line, re.IGNORECASE)]

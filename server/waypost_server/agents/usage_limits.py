@@ -1,14 +1,14 @@
-"""Reading a provider's usage limit, and its end, from the prose in which an agent CLI fails."""
+"""Reads a provider's usage limit, and its end, from the prose in which an agent CLI fails."""
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 MOST_WAITS = 5
-"""In a row. A limit that keeps coming back needs a person."""
-LONGEST_NOTICE = 300
-LONGEST_WAIT = timedelta(days=8)
-SHORTEST_WAIT = timedelta(seconds=1)
+"""Waits in a row. A limit that keeps coming back needs a person."""
+MAX_NOTICE_CHARS = 300
+MAX_WAIT = timedelta(days=8)
+MIN_WAIT = timedelta(seconds=1)
 # A time of day that has only just passed means now, not tomorrow.
 JUST_PASSED = timedelta(minutes=10)
 AFTER_JUST_PASSED = timedelta(minutes=1)
@@ -46,25 +46,25 @@ def is_reached(failure: str) -> bool:
 
 
 def is_notice(report: str) -> bool:
-    """Whether an agent's whole say is that its limit is reached, and no account of some work."""
+    """Whether a report says only that the limit is reached, and gives no account of any work."""
     ended = re.search(r"reached|hit your|exceeded|exhausted", report, re.IGNORECASE)
-    return len(report) <= LONGEST_NOTICE and ended is not None and is_reached(report)
+    return len(report) <= MAX_NOTICE_CHARS and ended is not None and is_reached(report)
 
 
 def end_of(failure: str, now: datetime, zone: str | None = None) -> datetime | None:
-    """`zone` is the agent's own, for a time of day that names none."""
+    """Returns when the limit ends. `zone` is the agent's own, for a time that names none."""
     if not is_mentioned(failure):
         return None
     try:
-        end = _stated(failure, now, _zone(zone))
+        end = _parse_end(failure, now, _zone(zone))
     except (ValueError, OverflowError):
         return None
-    if not end or end - now > LONGEST_WAIT:
+    if not end or end - now > MAX_WAIT:
         return None
-    return max(end, now + SHORTEST_WAIT).astimezone(UTC)
+    return max(end, now + MIN_WAIT).astimezone(UTC)
 
 
-def _stated(text: str, now: datetime, zone: tzinfo | None) -> datetime | None:
+def _parse_end(text: str, now: datetime, zone: tzinfo | None) -> datetime | None:
     if found := _EPOCH.search(text):
         return datetime.fromtimestamp(int(found[1]), UTC)
     if found := _ISO.search(text):

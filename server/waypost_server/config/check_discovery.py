@@ -1,4 +1,4 @@
-"""What `waypost init` proposes, judging by the files at a project's root. It runs nothing."""
+"""Finds the checks that `waypost init` proposes, from the files at a project's root."""
 
 import json
 import re
@@ -17,6 +17,7 @@ NODE_LOCKS = {
     "bun.lock": ("bun install --frozen-lockfile", "bun"),
     "package-lock.json": ("npm ci", "npm"),
 }
+_IMPORTS_UNITTEST = re.compile(r"(?m)^(import|from) unittest\b")
 
 
 @dataclass
@@ -27,14 +28,14 @@ class Proposal:
 
 def propose(root: Path) -> Proposal:
     found = Proposal()
-    _python(root, found)
-    _node(root, found)
+    _add_python(root, found)
+    _add_node(root, found)
     if (root / "go.mod").is_file():
         found.checks.append("go test ./...")
     if (root / "Cargo.toml").is_file():
         found.checks.append("cargo test")
     # A Makefile's target is how the project itself runs those same suites.
-    makefile = _text(root, "GNUmakefile", "Makefile", "makefile")
+    makefile = _read_files(root, "GNUmakefile", "Makefile", "makefile")
     for target in ("test", "check"):
         if re.search(rf"(?m)^(?:[\w.-]+ +)*{target}(?: +[\w.-]+)* *:(?!=)", makefile):
             found.checks = [f"make {target}"]
@@ -42,8 +43,8 @@ def propose(root: Path) -> Proposal:
     return found
 
 
-def _python(root: Path, found: Proposal) -> None:
-    settings = _text(root, "pyproject.toml", "setup.cfg", "tox.ini", "requirements-dev.txt")
+def _add_python(root: Path, found: Proposal) -> None:
+    settings = _read_files(root, "pyproject.toml", "setup.cfg", "tox.ini", "requirements-dev.txt")
     patterns = ("test_*.py", "test*/**/test_*.py", "test*/**/*_test.py", "*/tests/test_*.py")
     tests = [test for pattern in patterns if (test := next(root.glob(pattern), None))]
     uses_pytest = "pytest" in settings or (root / "pytest.ini").is_file()
@@ -56,7 +57,7 @@ def _python(root: Path, found: Proposal) -> None:
         python = f"{prefix}python"
     elif venv := next((v for v in (".venv", "venv") if (root / v / "pyvenv.cfg").is_file()), None):
         python = f"{venv}/bin/python"
-    if uses_pytest or not re.search(r"(?m)^(import|from) unittest\b", _text(root, str(tests[0]))):
+    if uses_pytest or not _IMPORTS_UNITTEST.search(_read_files(root, str(tests[0]))):
         found.checks.append(f"{python} -m pytest -q")
     else:
         folder = tests[0].relative_to(root).parts[0]
@@ -65,9 +66,9 @@ def _python(root: Path, found: Proposal) -> None:
         found.checks.append(f"{python} -m unittest{where}")
 
 
-def _node(root: Path, found: Proposal) -> None:
+def _add_node(root: Path, found: Proposal) -> None:
     try:
-        scripts = dict(json.loads(_text(root, "package.json"))["scripts"])
+        scripts = dict(json.loads(_read_files(root, "package.json"))["scripts"])
     except (ValueError, KeyError, TypeError):
         return
     lock = next((name for name in NODE_LOCKS if (root / name).is_file()), None)
@@ -80,6 +81,6 @@ def _node(root: Path, found: Proposal) -> None:
         found.setup.append(install)
 
 
-def _text(root: Path, *names: str) -> str:
+def _read_files(root: Path, *names: str) -> str:
     paths = (root / name for name in names)
     return "\n".join(p.read_text("utf-8-sig", errors="replace") for p in paths if p.is_file())

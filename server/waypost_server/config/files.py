@@ -1,4 +1,4 @@
-"""The one place that reads a typed TOML file, and words what is wrong with it."""
+"""Reads a TOML file into a model, and says what is wrong with it."""
 
 import difflib
 import re
@@ -15,9 +15,9 @@ from waypost_server.config import syntax_errors
 
 M = TypeVar("M", bound=BaseModel)
 
-LARGEST_FILE = 4 * 2**20
-MOST_FAULTS_LISTED = 20
-COMPLAINTS = {"missing": "is required", "model_type": "should be a table of keys and values"}
+MAX_FILE_BYTES = 4 * 2**20
+MAX_ERRORS_LISTED = 20
+_MESSAGES = {"missing": "is required", "model_type": "should be a table of keys and values"}
 
 
 def read(path: Path, reason: Reason) -> bytes:
@@ -25,11 +25,11 @@ def read(path: Path, reason: Reason) -> bytes:
         if path.exists() and not path.is_file():
             raise Refusal(reason, f"{path} is not a file.")
         with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
+            content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise Refusal(reason, f"Cannot read {path}: {error.strerror}.") from error
-    if len(content) > LARGEST_FILE:
-        raise Refusal("limit", f"{path} is larger than {LARGEST_FILE // 2**20} MiB.")
+    if len(content) > MAX_FILE_BYTES:
+        raise Refusal("limit", f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB.")
     return content
 
 
@@ -40,7 +40,7 @@ def parse(
     reason: Reason,
     elsewhere: Mapping[str, str] | None = None,
 ) -> M:
-    """A key that the model lacks is an error, since a misspelt check must not go unrun.
+    """Returns the content as `model`. An unknown key is an error, lest a misspelt check go unrun.
 
     `elsewhere` has the keys of another file, each with that file's name.
     """
@@ -51,7 +51,7 @@ def parse(
         raise Refusal(reason, f"{path} is not UTF-8. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise Refusal(
-            reason, f"{path} is not valid TOML: {syntax_errors.of_toml(text, error)}"
+            reason, f"{path} is not valid TOML: {syntax_errors.explain_toml(text, error)}"
         ) from None
     except RecursionError:
         raise Refusal(reason, f"{path} is not valid TOML: it is nested too deeply.") from None
@@ -62,35 +62,36 @@ def parse(
 def faults(
     error: ValidationError, model: type[BaseModel], elsewhere: Mapping[str, str] | None = None
 ) -> str:
-    """One line for each fault. The values are left out, for they may be secrets."""
-    found = error.errors(include_url=False)[:MOST_FAULTS_LISTED]
+    """Returns one line for each error. The values are left out, for they may be secrets."""
+    found = error.errors(include_url=False)[:MAX_ERRORS_LISTED]
     return "".join(
-        f"\n- {_place(fault['loc'])}: {_complaint(fault, model, elsewhere)}" for fault in found
+        f"\n- {_key_path(fault['loc'])}: {_describe_error(fault, model, elsewhere)}"
+        for fault in found
     )
 
 
-def _place(location: tuple[int | str, ...]) -> str:
+def _key_path(location: tuple[int | str, ...]) -> str:
     parts = (f" #{part + 1}" if isinstance(part, int) else f".{part}" for part in location)
     return "".join(parts).lstrip(".") or "the whole"
 
 
-def _complaint(
+def _describe_error(
     fault: ErrorDetails, model: type[BaseModel], elsewhere: Mapping[str, str] | None
 ) -> str:
-    """`elsewhere` is None for what is not a TOML file."""
+    """Returns what is wrong, in a few words. `elsewhere` is None for what is not a TOML file."""
     kind = fault["type"]
     if kind == "extra_forbidden":
-        return _unknown(fault["loc"], model, elsewhere or {})
+        return _describe_unknown_key(fault["loc"], model, elsewhere or {})
     if kind == "list_type" and elsewhere is not None:
         if isinstance(fault["input"], dict):
             return f"should be a list. Head each table with [[{fault['loc'][-1]}]]"
         return "should be a list. Put it in [ ]"
     if kind == "string_too_short" and fault["ctx"]["min_length"] == 1:
         return "should not be empty"
-    return COMPLAINTS.get(kind) or re.sub(r"^(Value error,|Input|String|List) ", "", fault["msg"])
+    return _MESSAGES.get(kind) or re.sub(r"^(Value error,|Input|String|List) ", "", fault["msg"])
 
 
-def _unknown(
+def _describe_unknown_key(
     location: tuple[int | str, ...], top: type[BaseModel], elsewhere: Mapping[str, str]
 ) -> str:
     key, model = str(location[-1]), top

@@ -55,7 +55,7 @@ class SessionKeys(ModeKeys):
 
     @field_validator("contracts")
     @classmethod
-    def _usable(cls, contracts: list[Contract]) -> list[Contract]:
+    def _check_contracts(cls, contracts: list[Contract]) -> list[Contract]:
         for id, count in Counter(contract.id for contract in contracts).items():
             if count > 1:
                 raise ValueError(f"the id {id!r} is used {count} times")
@@ -69,7 +69,7 @@ class SessionKeys(ModeKeys):
         return contracts
 
     def commands(self) -> list[str]:
-        """What these keys let Waypost run."""
+        """Returns what these keys let Waypost run."""
         return [command for c in self.contracts for command in (c.probe, c.run) if command]
 
 
@@ -172,7 +172,7 @@ class ProjectKeys(SharedKeys):
 
     @model_validator(mode="after")
     def _one_source_for_each_folder(self) -> Self:
-        """Through a link, the set-up would write into the user's own checkout."""
+        """Refuses a linked folder that `setup` installs: it would write into the checkout."""
         words = re.findall(r"[^\s;&|()<>'\"=]+", self.setup or "")
         named = [PurePosixPath(word) for word in words]
         for path in map(PurePosixPath, self.link):
@@ -185,7 +185,7 @@ class ProjectKeys(SharedKeys):
         return self
 
     def commands(self) -> list[str]:
-        """All that trusting the file lets Waypost run."""
+        """Returns all that trusting the file lets Waypost run."""
         named = [*(check.run for check in self.checks), self.setup, self.agent_command]
         return [command for command in named if command] + super().commands()
 

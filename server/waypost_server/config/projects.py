@@ -1,4 +1,4 @@
-"""The configuration in effect, and the trust that a project's file needs to be part of it."""
+"""Loads the configuration in effect, and writes and trusts a project's `.waypost.toml`."""
 
 import hashlib
 from datetime import UTC, datetime
@@ -36,7 +36,7 @@ class Projects:
 
     async def config(self, repository: Repository | None) -> Config:
         layers: list[BaseModel] = [self.user()]
-        if repository and (path := file_of(repository)):
+        if repository and (path := project_file(repository)):
             keys, trust_id = _load(repository, path)
             if not await self._store.get("trust", trust_id, Trust):
                 raise Refusal(
@@ -53,7 +53,7 @@ class Projects:
         return Config.model_construct(**values)
 
     async def trust(self, repository: Repository) -> Project:
-        path = file_of(repository)
+        path = project_file(repository)
         if not path:
             raise Refusal("notFound", f"There is no {FILE_NAME} here. `waypost init` writes one.")
         keys, trust_id = _load(repository, path)
@@ -87,8 +87,8 @@ class Projects:
         return await self.trust(repository)
 
 
-def file_of(repository: Repository) -> Path | None:
-    """A worktree that lacks the file uses the main checkout's."""
+def project_file(repository: Repository) -> Path | None:
+    """Returns the project's file, if any. A worktree that lacks it uses the main checkout's."""
     paths = (root / FILE_NAME for root in (repository.root, repository.main))
     return next((path for path in paths if path.exists()), None)
 

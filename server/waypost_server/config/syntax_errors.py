@@ -1,4 +1,4 @@
-"""Why a typed file does not parse, where the parser only says what it expected instead.
+"""Explains why a TOML or JSON file does not parse, where the parser only says what it expected.
 
 Nothing of the file is quoted but one character, for it may hold secrets.
 """
@@ -8,10 +8,10 @@ import unicodedata
 from json import JSONDecodeError
 from tomllib import TOMLDecodeError
 
-_PLACE = re.compile(r"\(at line (\d+), column (\d+)\)")
+_POSITION = re.compile(r"\(at line (\d+), column (\d+)\)")
 
 # Each is sought in the text with ‸ written where the parser gave up. The first that fits counts.
-_EITHER = (
+_COMMON_CAUSES = (
     (r"‸\x00|\x00‸", "It has NUL bytes, as UTF-16 does. Save it again as UTF-8."),
     (r"‸\r(?!\n)", "Its lines end in a bare CR. Save it again with LF or CRLF."),
     (r"‸```", "That is a fence of Markdown. Take it out."),
@@ -19,7 +19,7 @@ _EITHER = (
     (r"‸[“”„‘’«»]", "That is a typographic quote. Type a straight one."),
     (r"‸(?:True|TRUE|False|FALSE)\b", "Write true and false in lower case."),
 )
-_TOML = (
+_TOML_CAUSES = (
     (r"‸(?://|/\*|;)", "A comment starts with #."),
     (r",\s*‸\}", "Take out the comma before }."),
     (r"[{,][ \t]*‸(?:#[^\n]*)?\r?\n", "All between { and } has to be on one line."),
@@ -31,7 +31,7 @@ _TOML = (
     (r"[=\[,]\s*‸[A-Za-z./$]", "Put text in quotes."),
     (r"[\"'}]\s*‸[\"'{]", "A comma is missing before it."),
 )
-_JSON = (
+_JSON_CAUSES = (
     (r",\s*‸[\]}]|‸,\s*[\]}]", "Take out the comma before the closing bracket."),
     (r"‸'", "JSON takes only double quotes."),
     (r"‸#", "JSON has no comments that start with #."),
@@ -39,27 +39,27 @@ _JSON = (
     (r"‸\\", "A backslash starts an escape. Double it."),
 )
 # As far as a pattern looks, either way.
-_REACH = 200
+_CONTEXT_CHARS = 200
 
 
-def of_toml(text: str, error: TOMLDecodeError) -> str:
-    """The parser's words, and then the likely cause."""
+def explain_toml(text: str, error: TOMLDecodeError) -> str:
+    """Returns the parser's message, and then the likely cause."""
     lines = text.replace("\r\n", "\n").split("\n")
     text = "\n".join(lines)
     at = len(text)
-    if place := _PLACE.search(str(error)):
+    if place := _POSITION.search(str(error)):
         at = sum(len(line) + 1 for line in lines[: int(place[1]) - 1]) + int(place[2]) - 1
-    return f"{error}.{_cause(text, at, _TOML)}"
+    return f"{error}.{_likely_cause(text, at, _TOML_CAUSES)}"
 
 
-def of_json(error: JSONDecodeError) -> str:
+def explain_json(error: JSONDecodeError) -> str:
     words = f"{error.msg.removesuffix(' at')} (at line {error.lineno}, column {error.colno})"
-    return f"{words}.{_cause(error.doc, error.pos, _JSON)}"
+    return f"{words}.{_likely_cause(error.doc, error.pos, _JSON_CAUSES)}"
 
 
-def _cause(text: str, at: int, causes: tuple[tuple[str, str], ...]) -> str:
-    near = f"{text[max(at - _REACH, 0) : at]}‸{text[at : at + _REACH]}"
-    for pattern, cause in (*_EITHER, *causes):
+def _likely_cause(text: str, at: int, causes: tuple[tuple[str, str], ...]) -> str:
+    near = f"{text[max(at - _CONTEXT_CHARS, 0) : at]}‸{text[at : at + _CONTEXT_CHARS]}"
+    for pattern, cause in (*_COMMON_CAUSES, *causes):
         if re.search(pattern, near):
             return f" {cause}"
     if not (found := text[at : at + 1]).isascii():

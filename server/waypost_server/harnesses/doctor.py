@@ -28,7 +28,7 @@ from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
 
 PROBE_SECONDS = 30
-MOST_SEARCHED = 1000
+MAX_SESSIONS = 1000
 
 
 @dataclass(frozen=True)
@@ -44,48 +44,50 @@ class Doctor:
         root, repository = await install.locate(cwd)
         targets = (InstallTarget(root, self.env), InstallTarget(None, self.env))
         # In the home folder, the project's settings are the user's.
-        places = {a.parts(site)[0].file: (a, site) for a in ADAPTERS.values() for site in targets}
-        found = await asyncio.gather(*(self._hook(*place, root) for place in places.values()))
+        places = {a.parts(t)[0].file: (a, t) for a in ADAPTERS.values() for t in targets}
+        found = await asyncio.gather(*(self._check_hook(*place, root) for place in places.values()))
         result = Diagnosis(healthy=False, hooks=[hook for hook in found if hook])
         if not result.hooks:
             names = ", ".join(ADAPTERS)
             result.steps.append(f"No hook is installed. Run `waypost install` with one of {names}.")
         try:
-            await self._configuration(result, repository)
+            await self._check_configuration(result, repository)
         except Refusal as refusal:
             result.steps.append(refusal.message)
         result.healthy = not result.steps and not any(hook.steps for hook in result.hooks)
         return result
 
-    async def _hook(self, adapter: Adapter, site: InstallTarget, root: Path) -> HookHealth | None:
-        parts = adapter.parts(site)
+    async def _check_hook(
+        self, adapter: Adapter, target: InstallTarget, root: Path
+    ) -> HookHealth | None:
+        parts = adapter.parts(target)
         health = HookHealth(
             harness=adapter.name,
             title=adapter.title,
-            scope="project" if site.project else "user",
+            scope="project" if target.project else "user",
             file=str(parts[0].file),
             answered=False,
         )
-        again = f"Run `waypost install {adapter.name}{'' if site.project else ' --user'}`."
+        again = f"Run `waypost install {adapter.name}{'' if target.project else ' --user'}`."
         try:
             if not installation.is_installed(parts[0]):
                 return None
-            outdated = installation.additions(parts)
+            outdated = installation.pending_changes(parts)
         except Refusal as refusal:
             health.steps.append(refusal.message)
             return health if files.mentions(parts[0].file, "waypost-hook") else None
         health.steps += [f"{file} is not as Waypost writes it. {again}" for file in outdated]
         # The file may have come with the repository, so no command but Waypost's own is run.
         if parts[0].file not in outdated:
-            health.answered = await self._answers(adapter, root)
+            health.answered = await self._hook_answers(adapter, root)
             if not health.answered:
                 health.steps.append(f"The hook does not reach this daemon. {again}")
-        health.steps += install.steps(adapter, site, root)
-        health.notes = install.notes(adapter, site)
-        health.last_event_at = await self._last_event(adapter, site)
+        health.steps += install.pending_steps(adapter, target, root)
+        health.notes = install.install_notes(adapter, target)
+        health.last_event_at = await self._last_event(adapter, target)
         return health
 
-    async def _answers(self, adapter: Adapter, root: Path) -> bool:
+    async def _hook_answers(self, adapter: Adapter, root: Path) -> bool:
         with self.hooks.probe() as session_id:
             done = await self.sandbox.processes.run(
                 shell(f"unset {ROLE_VARIABLE}; {adapter.command}"),
@@ -96,15 +98,15 @@ class Doctor:
             )
         return session_id in done.output
 
-    async def _last_event(self, adapter: Adapter, site: InstallTarget) -> datetime | None:
-        states, _ = await self.store.page(records.SESSION, StoredSession, limit=MOST_SEARCHED)
-        project = site.project and project_of(str(site.project))
+    async def _last_event(self, adapter: Adapter, target: InstallTarget) -> datetime | None:
+        states, _ = await self.store.page(records.SESSION, StoredSession, limit=MAX_SESSIONS)
+        project = target.project and project_of(str(target.project))
         for state in sorted(states, key=lambda state: state.last_event_at, reverse=True):
             if state.harness == adapter.name and project in (None, project_of(state.cwd or "/")):
                 return state.last_event_at
         return None
 
-    async def _configuration(self, result: Diagnosis, repository: Repository | None) -> None:
+    async def _check_configuration(self, result: Diagnosis, repository: Repository | None) -> None:
         config = await self.projects.config(repository)
         result.checks = [check.run for check in config.checks]
         result.reviewer = config.reviewer
@@ -112,13 +114,13 @@ class Doctor:
             result.notes.append("This is not a git repository, so no task can start here.")
         elif not config.checks:
             result.notes.append("A task here would run no checks. `waypost init` finds them.")
-        await self._sandbox(result, config, repository)
+        await self._check_sandbox(result, config, repository)
         for hook in result.hooks:
             name = config.reviewer or default_reviewer(hook.harness, self.env)
             hook.reviewer = None if name == "none" else name
         usable_reviewer(config.reviewer, config, self.env)
 
-    async def _sandbox(
+    async def _check_sandbox(
         self, result: Diagnosis, config: Config, repository: Repository | None
     ) -> None:
         try:

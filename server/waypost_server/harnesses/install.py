@@ -7,7 +7,7 @@ from waypost_protocol.methods.harness import Installed, InstallParams
 from waypost_server.harnesses import adapters
 from waypost_server.harnesses.adapters.base import Adapter, InstallTarget
 from waypost_server.harnesses.settings import files, installation
-from waypost_server.harnesses.settings.parts import OwnFile
+from waypost_server.harnesses.settings.entries import WholeFile
 from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
 from waypost_server.workspace.repository import Repository
@@ -15,11 +15,12 @@ from waypost_server.workspace.repository import Repository
 
 async def install(params: InstallParams, env: Env, store: Store) -> Installed:
     adapter, (root, repository) = adapters.named(params.harness), await locate(params.cwd)
-    site = InstallTarget(root if params.scope == "project" else None, env)
-    changed = await installation.install(adapter.parts(site), store)
+    target = InstallTarget(root if params.scope == "project" else None, env)
+    changed = await installation.install(adapter.parts(target), store)
     result = _result(adapter, params, changed)
-    result.steps, result.notes = steps(adapter, site, root), notes(adapter, site)
-    if site.project and not repository:
+    result.steps = pending_steps(adapter, target, root)
+    result.notes = install_notes(adapter, target)
+    if target.project and not repository:
         result.notes.append(
             "This is not a git repository, so no task can start here. "
             "With --user, Waypost is attached in all your projects."
@@ -29,28 +30,26 @@ async def install(params: InstallParams, env: Env, store: Store) -> Installed:
 
 async def uninstall(params: InstallParams, env: Env, store: Store) -> Installed:
     adapter, (root, _) = adapters.named(params.harness), await locate(params.cwd)
-    site = InstallTarget(root if params.scope == "project" else None, env)
-    changed = await installation.uninstall(adapter.parts(site), store, site.project)
+    target = InstallTarget(root if params.scope == "project" else None, env)
+    changed = await installation.uninstall(adapter.parts(target), store, target.project)
     return _result(adapter, params, changed)
 
 
-def steps(adapter: Adapter, site: InstallTarget, checkout: Path) -> list[str]:
-    file = adapter.parts(site)[0].file
+def pending_steps(adapter: Adapter, target: InstallTarget, checkout: Path) -> list[str]:
+    file = adapter.parts(target)[0].file
     unread = (
-        f"{adapter.title} does not read a settings file that has {habit}. Save {file} without."
-        for habit in adapter.stumbles_on
-        if habit in files.habits(file)
+        f"{adapter.title} does not read a settings file that has {quirk}. Save {file} without."
+        for quirk in adapter.rejected_quirks
+        if quirk in files.json_quirks(file)
     )
-    return [*unread, *adapter.steps(site, checkout)]
+    return [*unread, *adapter.steps(target, checkout)]
 
 
-def notes(adapter: Adapter, site: InstallTarget) -> list[str]:
-    taken = (
-        f"{part.file} is not Waypost's, and was left as it is."
-        for part in adapter.parts(site)
-        if isinstance(part, OwnFile) and part.file.exists() and not installation.is_installed(part)
-    )
-    return [*adapter.notes(site), *taken]
+def install_notes(adapter: Adapter, target: InstallTarget) -> list[str]:
+    whole_files = [entry for entry in adapter.parts(target) if isinstance(entry, WholeFile)]
+    taken = [e.file for e in whole_files if e.file.exists() and not installation.is_installed(e)]
+    skipped = [f"{file} is not Waypost's, and was left as it is." for file in taken]
+    return [*adapter.notes(target), *skipped]
 
 
 async def locate(cwd: str) -> tuple[Path, Repository | None]:

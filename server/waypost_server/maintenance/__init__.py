@@ -1,1 +1,1 @@
-"""What is done to the store as a whole: bounding it, and taking a task out of it."""
+"""Upkeep of the store: deleting what is old, and exporting a task."""

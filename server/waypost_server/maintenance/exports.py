@@ -1,4 +1,4 @@
-"""A task with all that its outcome rests on, as one file that needs no Waypost to read."""
+"""`waypost export`: a task with all that its outcome rests on, as one JSON file."""
 
 import asyncio
 import json
@@ -23,7 +23,7 @@ from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
 
 FORMAT = 1
-LONGEST_DIFF = 8 * 2**20
+MAX_DIFF_BYTES = 8 * 2**20
 
 
 async def export(services: Services, params: ExportParams, env: Env) -> Exported:
@@ -38,17 +38,17 @@ async def export(services: Services, params: ExportParams, env: Env) -> Exported
     document = {
         "format": FORMAT,
         "waypost": __version__,
-        "task": _plain(task),
-        "events": [_plain(event) for event in events],
-        "reviews": [await _in_full(store, review) for review in reviews],
+        "task": _to_json(task),
+        "events": [_to_json(event) for event in events],
+        "reviews": [await _review_with_evidence(store, review) for review in reviews],
         "diff": await _diff(services, task, reviews),
     }
     await asyncio.to_thread(_write, Path(params.path), document, env)
     return Exported(path=params.path, events=len(events), reviews=len(reviews))
 
 
-async def _in_full(store: Store, review: Review) -> dict[str, Any]:
-    plain = _plain(review) | _plain(await evidence.stored(store, review.id))
+async def _review_with_evidence(store: Store, review: Review) -> dict[str, Any]:
+    plain = _to_json(review) | _to_json(await evidence.stored(store, review.id))
     for result in plain["checks"]:
         if output := await store.get("output", result.get("outputId", ""), Output):
             result["output"] = output.text
@@ -56,19 +56,19 @@ async def _in_full(store: Store, review: Review) -> dict[str, Any]:
 
 
 async def _diff(services: Services, task: Task, reviews: list[Review]) -> str | None:
-    """Of what was accepted, or else reviewed last. None if the repository is gone."""
+    """Returns the diff that was accepted, or else reviewed last. None if the repository is gone."""
     trees = [review.tree for review in reviews if review.tree]
     if not (tree := task.acceptance.tree if task.acceptance else next(reversed(trees), None)):
         return None
     try:
         snapshots = services.snapshots.of(await Repository.find(Path(task.cwd)))
-        diff = await snapshots.diff(task.base.tree, tree, LONGEST_DIFF)
+        diff = await snapshots.diff(task.base.tree, tree, MAX_DIFF_BYTES)
     except (Refusal, GitError):
         return None
     return "".join(evidence.by_file(diff).values())
 
 
-def _plain(model: Model) -> dict[str, Any]:
+def _to_json(model: Model) -> dict[str, Any]:
     return model.model_dump(mode="json", exclude_none=True)
 
 

@@ -1,4 +1,4 @@
-"""What is deleted with age. A kind of record that is not named here is kept for good."""
+"""Deletes old records and events. A kind of record that is not named here is kept for good."""
 
 import asyncio
 import json
@@ -13,16 +13,16 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.daemon import Collected, CollectParams
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Task
-from waypost_server.maintenance import objects
+from waypost_server.maintenance import snapshot_pruning
 from waypost_server.services import Services
 from waypost_server.store import Record
 
 log = logging.getLogger(__name__)
 
 DAY = 86_400
-FIRST_LOOK = 300
-LONGEST_GAP = 7 * DAY
-"""More than this between two looks may be a clock that jumped, and does not count towards age."""
+POLL_SECONDS = 300
+MAX_GAP_SECONDS = 7 * DAY
+"""More than this between two runs may be a clock that jumped, and does not count towards age."""
 
 # What stays: `task` and `review` hold the ids, `session` those that a task or a handoff cites.
 _KEPT = """
@@ -38,7 +38,7 @@ WITH task AS (
     UNION SELECT owner FROM records WHERE kind = 'manifest'
 )
 """
-_RECORDS = f"""{_KEPT}
+_EXPIRED_RECORDS = f"""{_KEPT}
 SELECT position FROM records WHERE written < :before AND NOT live AND CASE
     WHEN kind IN ('task', 'environment') THEN id NOT IN (SELECT id FROM task)
     WHEN kind IN ('review', 'evidence') THEN id NOT IN (SELECT id FROM review)
@@ -56,38 +56,38 @@ SELECT position FROM records WHERE written < :before AND NOT live AND CASE
         )
 END
 """
-_EVENTS = f"""{_KEPT}
+_EXPIRED_EVENTS = f"""{_KEPT}
 SELECT seq FROM events WHERE written < :before AND subject NOT IN (
     SELECT 'task:' || id FROM task
     UNION SELECT 'review:' || id FROM review
     UNION SELECT 'session:' || id FROM session
 )
 """
-_FINISHED = """
+_FINISHED_TASKS = """
 SELECT id, json_extract(body, '$.run.worktree') FROM records
 WHERE kind = 'task' AND NOT live AND written < :before
 """
-_TREES = """
+_CITED_TREES = """
 SELECT DISTINCT json_extract(body, '$.repository'), tree.atom FROM records, json_tree(body) AS tree
 WHERE kind IN ('task', 'review') AND tree.type = 'text'
     AND tree.key IN ('tree', 'base', 'acceptedTree')
 """
-_BROKEN = "SELECT id FROM records WHERE kind = :kind AND NOT json_valid(body)"
+_DAMAGED_RECORDS = "SELECT id FROM records WHERE kind = :kind AND NOT json_valid(body)"
 _EARLIEST = "SELECT coalesce(min(written), :at) FROM events WHERE seq > :head"
 
 
-class Look(BaseModel):
+class RetentionRun(BaseModel):
     at: float
     head: int
-    """The last event then. What came later is younger, whatever time it bears."""
+    """The last event at that run. What came later is younger, whatever time it bears."""
     age: float = 0
     """Seconds since, as far as they can be believed."""
 
 
 class Looks(BaseModel):
-    """One a day, oldest first."""
+    """The daily runs, oldest first."""
 
-    looks: list[Look] = []
+    looks: list[RetentionRun] = []
 
 
 async def collect(
@@ -99,28 +99,28 @@ async def collect(
     async with services.retention_lock:
         # The queries look inside these. Reading a damaged one mends it, or sets it aside.
         for kind, model in (("task", Task), ("review", Review)):
-            for (id,) in await store.select(_BROKEN, {"kind": kind}):
+            for (id,) in await store.select(_DAMAGED_RECORDS, {"kind": kind}):
                 with suppress(Refusal):
                     await store.get(kind, id, model)
-        finished = await store.select(_FINISHED, {"before": before}) if params.tasks else []
+        finished = await store.select(_FINISHED_TASKS, {"before": before}) if params.tasks else []
         # A worktree that is still there may hold unsaved work, and only its task leads to it.
         forgotten = [id for id, worktree in finished if not (worktree and Path(worktree).exists())]
         values = {"before": before, "forgotten": json.dumps(forgotten)}
-        records = [row for (row,) in await store.select(_RECORDS, values)]
-        events = [row for (row,) in await store.select(_EVENTS, values)]
+        records = [row for (row,) in await store.select(_EXPIRED_RECORDS, values)]
+        events = [row for (row,) in await store.select(_EXPIRED_EVENTS, values)]
         if not params.dry_run:
-            await store.discard("records", records, before)
-            await store.discard("events", events, before)
-            cited = [(Path(common), tree) for common, tree in await store.select(_TREES, {})]
-            await objects.prune(
+            await store.delete_rows("records", records, before)
+            await store.delete_rows("events", events, before)
+            cited = [(Path(common), tree) for common, tree in await store.select(_CITED_TREES, {})]
+            await snapshot_pruning.prune(
                 services.snapshots.folder, cited, min(before, int(time.time()) - DAY)
             )
     return Collected(days=days, tasks=len(forgotten), events=len(events), records=len(records))
 
 
-async def daily(services: Services) -> None:
+async def run_daily(services: Services) -> None:
     while True:
-        await asyncio.sleep(FIRST_LOOK)
+        await asyncio.sleep(POLL_SECONDS)
         try:
             if not services.busy:
                 await look(services)
@@ -131,16 +131,16 @@ async def daily(services: Services) -> None:
 
 
 async def look(services: Services) -> None:
-    """Deletes only what was there at a look which is old enough by the gaps since."""
+    """Once a day, deletes what was there at a run that is old enough by the gaps since."""
     store, now = services.store, time.time()
     looks = (await store.get("upkeep", "retention", Looks) or Looks()).looks
     if looks and 0 <= now - looks[-1].at < DAY:
         return
     for earlier in looks:
-        earlier.age += min(max(now - looks[-1].at, 0), LONGEST_GAP)
+        earlier.age += min(max(now - looks[-1].at, 0), MAX_GAP_SECONDS)
     keep = services.projects.user().retention_days * DAY
     old = [earlier for earlier in looks if earlier.age >= keep]
-    looks = [*old[-1:], *looks[len(old) :], Look(at=now, head=store.head)]
+    looks = [*old[-1:], *looks[len(old) :], RetentionRun(at=now, head=store.head)]
     await store.commit(records=[Record("upkeep", "retention", Looks(looks=looks))])
     if old:
         ((earliest,),) = await store.select(_EARLIEST, old[-1].model_dump())

@@ -1,4 +1,4 @@
-"""Reads, and the one writer.
+"""The store: its reads, and the one writer.
 
 A commit returns once it is on disk. Commits that arrive while another is being written share the
 next transaction. Reads have a connection of their own, so they never see what is not yet durable.
@@ -19,7 +19,7 @@ from pydantic import BaseModel, ValidationError
 from waypost_protocol.errors import Refusal
 from waypost_protocol.event_kinds import StoreEvent
 from waypost_protocol.events import Event
-from waypost_server.store import faults, schema
+from waypost_server.store import errors, schema
 from waypost_server.store.connection import Connection
 
 log = logging.getLogger(__name__)
@@ -29,13 +29,13 @@ R = TypeVar("R")
 Row = tuple[Any, ...]
 
 # A page of results ends early at this size, so that it always fits in one message.
-PAGE_BYTES = 2 * 2**20
+MAX_PAGE_BYTES = 2 * 2**20
 # More would only pile up in memory, since one thread reads them all.
-PAGES_AT_ONCE = 4
-DISCARDED_AT_ONCE = 200
+MAX_CONCURRENT_PAGES = 4
+DELETE_BATCH_ROWS = 200
 
 # A choice that has been added, or a bound that has been raised, needs no migration.
-_OF_A_LATER_VERSION = {"literal_error", "too_long", "string_too_long", "less_than_equal"}
+_LATER_VERSION_ERRORS = {"literal_error", "too_long", "string_too_long", "less_than_equal"}
 
 _NOT_UTF8 = "A name that is not UTF-8 cannot be stored. Rename that file or folder."
 
@@ -55,7 +55,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class _Write:
+class _PendingCommit:
     events: list[tuple[str, str]]
     records: dict[tuple[str, str], tuple[str | None, bool, str] | None]
     done: asyncio.Future[None]
@@ -68,15 +68,15 @@ class Store:
         self.on_fault: Callable[[Refusal], None] = lambda _: None
         """Called when the file cannot be read or written."""
         self.menders: dict[str, Callable[[str], Awaitable[BaseModel | None]]] = {}
-        """By kind: makes a damaged record anew from its id, if it can."""
+        """By kind: rebuilds a damaged record from its id, if it can."""
         self._path = path
         self._writer = writer
         self._reader = reader
-        self._waiting: list[_Write] = []
+        self._pending: list[_PendingCommit] = []
         self._flushing: asyncio.Task[None] | None = None
         self._written = asyncio.Event()
-        self._paging = asyncio.Semaphore(PAGES_AT_ONCE)
-        self._last_words: list[Event] = []
+        self._paging = asyncio.Semaphore(MAX_CONCURRENT_PAGES)
+        self._notices: list[Event] = []
 
     @classmethod
     async def open(cls, path: Path) -> Self:
@@ -84,7 +84,7 @@ class Store:
             writer = await asyncio.to_thread(schema.connect, path)
             reader = await asyncio.to_thread(sqlite3.connect, path, check_same_thread=False)
         except sqlite3.Error as error:
-            raise faults.refusal("open", path, error) from error
+            raise errors.to_refusal("open", path, error) from error
         # So that a body which is no longer UTF-8 spoils its own row, and not the whole query.
         reader.text_factory = bytes
         store = cls(path, Connection(writer), Connection(reader))
@@ -106,8 +106,8 @@ class Store:
     def commit(
         self, events: Sequence[Event] = (), records: Sequence[Record] = ()
     ) -> asyncio.Future[None]:
-        """Write all of it or none. It is queued at once, and cancelling the wait undoes nothing."""
-        write = _Write(
+        """Writes all of it or none. It is queued at once, and cancelling undoes nothing."""
+        write = _PendingCommit(
             [(e.subject, e.model_dump_json(exclude={"seq"}, exclude_none=True)) for e in events],
             {
                 (r.kind, r.id): None
@@ -123,17 +123,17 @@ class Store:
         except UnicodeError:
             write.done.set_exception(Refusal("setup", _NOT_UTF8))
             return write.done
-        self._waiting.append(write)
+        self._pending.append(write)
         if not self._flushing:
             self._flushing = asyncio.create_task(self._flush())
         return write.done
 
     async def get(self, kind: str, id: str, model: type[M]) -> M | None:
-        """A damaged record is refused once. From then on it is absent."""
+        """Returns a record, or None. A damaged one is refused once, and from then on is absent."""
         rows = await self._rows(
             "SELECT position, body, id FROM records WHERE kind = ? AND id = ?", kind, id
         )
-        return await self._record(kind, rows[0], model) if rows else None
+        return await self._parse_record(kind, rows[0], model) if rows else None
 
     async def live(self, kind: str, model: type[M]) -> list[M]:
         rows = await self._rows(
@@ -141,7 +141,7 @@ class Store:
             " WHERE kind = ? AND live",
             kind,
         )
-        return await self._sound(kind, rows, model)
+        return await self._parse_records(kind, rows, model)
 
     async def page(
         self,
@@ -153,8 +153,8 @@ class Store:
         cursor: int | None = None,
         limit: int = 100,
     ) -> tuple[list[M], int | None]:
-        """Records, newest first, and the cursor of the next page if there is one."""
-        rows, following = await self._page(
+        """Returns records, newest first, and the cursor of the next page if there is one."""
+        rows, next_cursor = await self._page(
             limit,
             "SELECT position, body, id FROM records WHERE kind = ? AND position < ?"
             f"{'' if owner is None else ' AND owner = ?'}{' AND live' if live else ''}"
@@ -163,20 +163,20 @@ class Store:
             2**63 - 1 if cursor is None else cursor,
             *([] if owner is None else [owner]),
         )
-        return await self._sound(kind, rows, model), following
+        return await self._parse_records(kind, rows, model), next_cursor
 
     async def events(
         self, subject: str | None = None, since: int = 0, limit: int = 100
     ) -> tuple[list[Event], int | None]:
-        """Events after `since`, oldest first, and the cursor of the next page if there is one."""
-        rows, following = await self._page(
+        """Returns events after `since`, oldest first, and the cursor of the next page, if any."""
+        rows, next_cursor = await self._page(
             limit,
             "SELECT seq, body, subject FROM events WHERE seq > ?"
             f"{'' if subject is None else ' AND subject = ?'} ORDER BY seq LIMIT ?",
             since,
             *([] if subject is None else [subject]),
         )
-        return [_event(row) for row in rows], following
+        return [_parse_event(row) for row in rows], next_cursor
 
     async def whole_log(self, subject: str) -> list[Event]:
         events, cursor = await self.events(subject, 0, 1000)
@@ -186,40 +186,40 @@ class Store:
         return events
 
     async def latest_events(self, subject: str, limit: int) -> list[Event]:
-        """The end of one subject's log, oldest first."""
+        """Returns the end of one subject's log, oldest first."""
         rows = await self._rows(
             "SELECT seq, body, subject FROM events WHERE subject = ? ORDER BY seq DESC LIMIT ?",
             subject,
             limit,
         )
-        return [_event(row) for row in reversed(rows)]
+        return [_parse_event(row) for row in reversed(rows)]
 
     async def follow(self, subject: str | None, since: int) -> AsyncIterator[Event]:
-        """Every event after `since`, for ever. A slow reader costs no memory: the log waits."""
-        told = 0
+        """Yields every event after `since`, for ever. A slow reader costs no memory."""
+        notices_seen = 0
         while True:
             written, head = self._written, self.head
             try:
-                events, following = await self.events(subject, since)
+                events, next_cursor = await self.events(subject, since)
             except Refusal as refusal:
-                since, following = max(since, head), None
-                events = [_unstored(subject or "daemon", "damaged", refusal.message, since)]
+                since, next_cursor = max(since, head), None
+                events = [_transient_event(subject or "daemon", "damaged", refusal.message, since)]
             # A read can see a commit before its writer has resumed and brought memory up to date.
-            settled = [event for event in events if event.seq <= head]
-            for event in settled:
+            durable = [event for event in events if event.seq <= head]
+            for event in durable:
                 since = event.seq
                 yield event
-            if following is None or len(settled) < len(events):
-                news, told = self._last_words[told:], len(self._last_words)
-                for event in news:
+            if next_cursor is None or len(durable) < len(events):
+                notices, notices_seen = self._notices[notices_seen:], len(self._notices)
+                for event in notices:
                     if subject in (None, event.subject):
                         yield event
                 await written.wait()
 
     def give_notice(self, subjects: Sequence[str], summary: str) -> None:
-        """Tell those who follow these subjects why their logs break off, without a write."""
-        self._last_words += [_unstored(s, "failed", summary, self.head) for s in subjects]
-        self._wake()
+        """Tells those who follow these subjects why their logs break off, without a write."""
+        self._notices += [_transient_event(s, "failed", summary, self.head) for s in subjects]
+        self._wake_followers()
 
     async def select(self, query: str, values: Mapping[str, object]) -> list[Row]:
         """Runs a maintenance query on a connection of its own, so that no request waits for it."""
@@ -231,60 +231,60 @@ class Store:
         try:
             return await asyncio.to_thread(scan)
         except sqlite3.Error as error:
-            raise faults.refusal("read", self._path, error) from error
+            raise errors.to_refusal("read", self._path, error) from error
 
-    async def discard(
+    async def delete_rows(
         self, table: Literal["events", "records"], rows: Sequence[int], before: int
     ) -> None:
-        """Delete rows that nobody has written since `before`, a few at a time between commits."""
+        """Deletes rows that nobody has written since `before`, a few at a time between commits."""
         statement = f"DELETE FROM {table} WHERE rowid = ? AND written < {int(before)}"
-        for start in range(0, len(rows), DISCARDED_AT_ONCE):
-            some = [(row,) for row in rows[start : start + DISCARDED_AT_ONCE]]
+        for start in range(0, len(rows), DELETE_BATCH_ROWS):
+            batch = [(row,) for row in rows[start : start + DELETE_BATCH_ROWS]]
             try:
-                await self._write({statement: some})
+                await self._write({statement: batch})
                 await self._writer.run(lambda db: db.executescript("PRAGMA incremental_vacuum"))
             except sqlite3.Error as error:
-                raise faults.refusal("delete from", self._path, error) from error
+                raise errors.to_refusal("delete from", self._path, error) from error
 
-    async def _sound(self, kind: str, rows: list[Row], model: type[M]) -> list[M]:
-        """One damaged record must not hide the others, or keep a daemon from starting."""
+    async def _parse_records(self, kind: str, rows: list[Row], model: type[M]) -> list[M]:
+        """Skips damaged rows, which must not hide the others or keep a daemon from starting."""
         found = []
         for row in rows:
             with suppress(Refusal):
-                found.append(await self._record(kind, row, model))
+                found.append(await self._parse_record(kind, row, model))
         return found
 
-    async def _record(self, kind: str, row: Row, model: type[M]) -> M:
+    async def _parse_record(self, kind: str, row: Row, model: type[M]) -> M:
         position, body, name = row
         try:
             return model.model_validate_json(body)
         except ValidationError as error:
-            wrong = {fault["type"] for fault in error.errors()}
+            error_types = {fault["type"] for fault in error.errors()}
         id = name.decode(errors="replace")
-        mended = await self.menders[kind](id) if kind in self.menders else None
-        if isinstance(mended, model):
+        rebuilt = await self.menders[kind](id) if kind in self.menders else None
+        if isinstance(rebuilt, model):
             log.warning("The record of %s %s was damaged, and is made anew from its log", kind, id)
-            text = mended.model_dump_json(exclude_none=True)
+            text = rebuilt.model_dump_json(exclude_none=True)
             with suppress(Refusal):
-                await self._amend(position, body, "body = ?", text)
-            return mended
-        if wrong <= _OF_A_LATER_VERSION:
+                await self._repair(position, body, "body = ?", text)
+            return rebuilt
+        if error_types <= _LATER_VERSION_ERRORS:
             message = f"The record of {kind} {id} in {self._path} has a value of a later version."
             log.warning("%s", message)
             raise Refusal("setup", f"{message} It is left as it is. Upgrade Waypost.")
         message = f"The record of {kind} {id} in {self._path} is damaged, and has been set aside."
         log.warning("%s", message)
-        await self._amend(position, body, "kind = 'damaged', id = kind || ' ' || id, live = 0")
+        await self._repair(position, body, "kind = 'damaged', id = kind || ' ' || id, live = 0")
         raise Refusal("unavailable", f"{message} Try again: Waypost goes on without it.")
 
-    async def _amend(self, position: int, body: bytes, change: str, *values: object) -> None:
-        """Unless a commit has replaced that body meanwhile."""
+    async def _repair(self, position: int, body: bytes, change: str, *values: object) -> None:
+        """Applies `change` to a record, unless a commit has replaced that body meanwhile."""
         where = "position = ? AND CAST(body AS BLOB) = CAST(? AS BLOB)"
         statement = f"UPDATE OR REPLACE records SET {change} WHERE {where}"
         try:
             await self._write({statement: [(*values, position, body)]})
         except sqlite3.Error as error:
-            raise self._failed("write to", error) from error
+            raise self._report_fault("write to", error) from error
 
     async def _write(self, statements: Mapping[str, Sequence[Row]]) -> None:
         """Runs each statement for each of its rows, all in one transaction."""
@@ -303,7 +303,7 @@ class Store:
         except UnicodeError:
             raise Refusal("setup", _NOT_UTF8) from None
         except sqlite3.Error as error:
-            raise self._failed("read", error) from error
+            raise self._report_fault("read", error) from error
 
     async def _rows(self, query: str, *values: object) -> list[Row]:
         return await self._read(lambda connection: connection.execute(query, values).fetchall())
@@ -315,7 +315,7 @@ class Store:
             with closing(connection.execute(query, (*values, limit + 1))) as cursor:
                 for position, body, name in cursor:
                     size += len(body) + len(name)
-                    if rows and (len(rows) == limit or size > PAGE_BYTES):
+                    if rows and (len(rows) == limit or size > MAX_PAGE_BYTES):
                         return rows, rows[-1][0]
                     rows.append((position, body, name))
             return rows, None
@@ -323,18 +323,18 @@ class Store:
         async with self._paging:
             return await self._read(read)
 
-    def _failed(self, doing: str, error: Exception, outcome: str = "") -> Refusal:
-        self.on_fault(refusal := faults.refusal(doing, self._path, error, outcome))
+    def _report_fault(self, action: str, error: Exception, outcome: str = "") -> Refusal:
+        self.on_fault(refusal := errors.to_refusal(action, self._path, error, outcome))
         return refusal
 
     async def _flush(self) -> None:
-        while self._waiting:
-            group, self._waiting = self._waiting, []
+        while self._pending:
+            group, self._pending = self._pending, []
             fault = None
             try:
                 await self._transact(group)
             except (sqlite3.Error, MemoryError) as error:
-                fault = self._failed("write to", error, "Nothing was changed.").message
+                fault = self._report_fault("write to", error, "Nothing was changed.").message
             for write in group:
                 if write.done.cancelled():
                     continue
@@ -344,7 +344,7 @@ class Store:
                     write.done.set_result(None)
         self._flushing = None
 
-    async def _transact(self, group: list[_Write]) -> None:
+    async def _transact(self, group: list[_PendingCommit]) -> None:
         events = [event for write in group for event in write.events]
         records = {key: row for write in group for key, row in write.records.items()}
         statements: dict[str, Sequence[Row]] = {
@@ -360,24 +360,24 @@ class Store:
         await self._write(statements)
         if events:
             self.head += len(events)
-            self._wake()
+            self._wake_followers()
 
-    def _wake(self) -> None:
+    def _wake_followers(self) -> None:
         written, self._written = self._written, asyncio.Event()
         written.set()
 
 
-def _event(row: Row) -> Event:
+def _parse_event(row: Row) -> Event:
     seq, body, subject = row
     try:
         event = Event.model_validate_json(body)
     except ValidationError:
         summary = "This event is damaged, and cannot be shown."
-        return _unstored(subject.decode(errors="replace"), "damaged", summary, seq)
+        return _transient_event(subject.decode(errors="replace"), "damaged", summary, seq)
     event.seq = seq
     return event
 
 
-def _unstored(subject: str, kind: StoreEvent, summary: str, seq: int) -> Event:
+def _transient_event(subject: str, kind: StoreEvent, summary: str, seq: int) -> Event:
     now = datetime.now(UTC)
     return Event(seq=seq, subject=subject, kind=f"store/{kind}", summary=summary, at=now)

@@ -1,22 +1,22 @@
-"""Makes a copy of a checkout test its own code, with the checkout's dependencies."""
+"""Gives a copy the checkout's dependencies, and an environment in which it tests its own code."""
 
 import asyncio
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_server.workspace import node_modules
-from waypost_server.workspace.folders import annex, building
-from waypost_server.workspace.git import shown, without_repository
-from waypost_server.workspace.overlays import is_overlay, is_venv, overlay, ways_back
+from waypost_server.workspace.git import shown, without_git_variables
+from waypost_server.workspace.managed_folders import build_atomically, sidecar_of
+from waypost_server.workspace.path_mapping import PathMapping
 from waypost_server.workspace.processes import Env
-from waypost_server.workspace.relocation import Relocation
+from waypost_server.workspace.venv_overlays import is_overlay, is_venv, make_overlay, refuse_leaks
 
-PACKAGE_DEPTH = 5
+MAX_PACKAGE_DEPTH = 5
 
 _SEARCH_PATHS = {"CLASSPATH", "MYPYPATH", "NODE_PATH", "PATH", "PERL5LIB", "PYTHONPATH", "RUBYLIB"}
 _COLOUR_VARIABLES = {"CLICOLOR_FORCE", "COLORTERM", "FORCE_COLOR", "MYPY_FORCE_COLOR", "PY_COLORS"}
@@ -35,8 +35,8 @@ _UNATTENDED = {
 
 
 def for_checks(env: Env) -> dict[str, str]:
-    """No bytecode, no colour, no prompts or watch modes, and no other repository."""
-    plain = {k: v for k, v in without_repository(env).items() if k not in _COLOUR_VARIABLES}
+    """Returns `env` with no bytecode, colour, prompts or watch modes, and no other repository."""
+    plain = {k: v for k, v in without_git_variables(env).items() if k not in _COLOUR_VARIABLES}
     return {"CI": "true", **plain, **_NO_BYTECODE, **_UNATTENDED}
 
 
@@ -55,14 +55,14 @@ async def share_dependencies(
         message = f"{shown(copy)} cannot go on PATH: choose a WAYPOST_HOME without a colon."
         raise Refusal("setup", message)
     try:
-        return await asyncio.to_thread(_mirror, checkout, copy, env, link, infer)
+        return await asyncio.to_thread(_share, checkout, copy, env, link, infer)
     except OSError as error:
         raise Refusal("setup", f"Cannot give {shown(copy)} its dependencies: {error}") from error
 
 
 @dataclass(frozen=True)
 class SharedDependencies:
-    """What a copy was given. Looking at these few paths tells whether to `mirror` it again."""
+    """What a copy was given. A look at these few paths tells whether to share them again."""
 
     copy: Path
     given: list[Path]
@@ -70,9 +70,10 @@ class SharedDependencies:
 
     @classmethod
     async def of(cls, checkout: Path, copy: Path, link: Sequence[str]) -> "SharedDependencies":
-        found = await asyncio.to_thread(list, _installations(checkout, copy, PACKAGE_DEPTH))
+        found = await asyncio.to_thread(list, _installed_folders(checkout, copy, MAX_PACKAGE_DEPTH))
         paths = [*(copy / name for name in link), *(copy / p.relative_to(checkout) for p in found)]
-        return cls(copy, [path for path in (*paths, annex(copy)) if path.exists()], _venvs(copy))
+        given = [path for path in (*paths, sidecar_of(copy)) if path.exists()]
+        return cls(copy, given, _venvs(copy))
 
     def are_intact(self) -> bool:
         shared = any(path.is_symlink() and path.is_dir() for path in self.given)
@@ -85,50 +86,50 @@ def _venvs(folder: Path) -> list[Path]:
     return sorted(path for path in found if path.name == "node_modules" or is_venv(path))
 
 
-def _mirror(
+def _share(
     checkout: Path, copy: Path, env: Env, link: Sequence[str], infer: bool
 ) -> dict[str, str]:
-    relocation = Relocation.between(checkout, copy)
-    relocation.install()
+    mapping = PathMapping.between(checkout, copy)
+    mapping.install()
     for name in link:
         if Path(name).is_absolute() or ".." in Path(name).parts or not Path(name).parts:
             raise Refusal("setup", f"Cannot link {name!r}: name a path inside the repository.")
-        _provide(checkout / name, copy / name, relocation)
+        _share_path(checkout / name, copy / name, mapping)
     if infer:
-        for source in list(_installations(checkout, copy, PACKAGE_DEPTH)):
-            _provide(source, copy / source.relative_to(checkout), relocation)
+        for source in list(_installed_folders(checkout, copy, MAX_PACKAGE_DEPTH)):
+            _share_path(source, copy / source.relative_to(checkout), mapping)
     active = _active_venv(env)
-    return _environment(env, relocation, active, _venv_for_copy(active, relocation, infer))
+    return _env_for_copy(env, mapping, active, _venv_for_copy(active, mapping, infer))
 
 
-def _installations(folder: Path, twin: Path, depth: int) -> Iterator[Path]:
-    """What package managers left in those folders of the checkout that the copy has too."""
+def _installed_folders(folder: Path, destination: Path, depth: int) -> Iterator[Path]:
+    """Yields what package managers left in those folders of the checkout that the copy has too."""
     for child in [folder / entry.name for entry in os.scandir(folder) if entry.is_dir()]:
         if child.name == "node_modules" or child.suffix == ".egg-info" or is_venv(child):
             yield child
         elif depth and child.name != ".git" and not child.is_symlink():
-            counterpart = twin / child.name
+            counterpart = destination / child.name
             if counterpart.is_dir() and not counterpart.is_symlink():
-                yield from _installations(child, counterpart, depth - 1)
+                yield from _installed_folders(child, counterpart, depth - 1)
 
 
-def _provide(source: Path, target: Path, relocation: Relocation) -> None:
-    if not source.exists() or not target.parent.resolve().is_relative_to(relocation.copy):
+def _share_path(source: Path, target: Path, mapping: PathMapping) -> None:
+    if not source.exists() or not target.parent.resolve().is_relative_to(mapping.copy):
         return
     if target.is_symlink():
         is_installed = is_venv(target) or target.name == "node_modules"
-        if is_installed and relocation.of(target) != target.resolve():
-            _refuse_ways_back([target], relocation)
+        if is_installed and mapping.of(target) != target.resolve():
+            raise mapping.leak_refusal(target)
     elif is_venv(source):
         if (source / "bin").is_dir() and (not target.exists() or is_overlay(target)):
-            _refuse_ways_back(ways_back(source, relocation), relocation)
-            overlay(source, target, relocation)
+            refuse_leaks(source, mapping)
+            make_overlay(source, target, mapping)
     elif source.name == "node_modules":
         if not target.exists():
-            node_modules.clone(source, target, relocation)
+            node_modules.clone(source, target, mapping)
     elif source.suffix == ".egg-info" and source.is_dir():
         if not target.exists():  # an egg-link finds the version and entry points there
-            with building(target, relocation.annex) as draft:
+            with build_atomically(target, mapping.sidecar) as draft:
                 shutil.copytree(source, draft, dirs_exist_ok=True)
     elif source.is_dir():
         # A real folder of links, because an ignore rule such as `data/` does not match a link.
@@ -141,16 +142,6 @@ def _provide(source: Path, target: Path, relocation: Relocation) -> None:
         target.symlink_to(source)
 
 
-def _refuse_ways_back(culprits: Iterable[Path], relocation: Relocation) -> None:
-    if culprit := next(iter(culprits), None):
-        raise Refusal(
-            "setup",
-            f"{shown(culprit)} leads back to {shown(relocation.origins[-1])}, so checks would test "
-            "that code instead of the copy's. Add a `setup` command to .waypost.toml that installs "
-            "the project afresh.",
-        )
-
-
 def _active_venv(env: Env) -> Path | None:
     python = shutil.which("python3", path=env.get("PATH", ""))
     for candidate in (env.get("VIRTUAL_ENV"), python and Path(python).parent.parent):
@@ -159,40 +150,40 @@ def _active_venv(env: Env) -> Path | None:
     return None
 
 
-def _venv_for_copy(active: Path | None, relocation: Relocation, infer: bool) -> Path | None:
-    """The copy's own, else a stand-in for the one that is active, else one that was inferred."""
+def _venv_for_copy(active: Path | None, mapping: PathMapping, infer: bool) -> Path | None:
+    """Returns the copy's own venv, else an overlay of the active one, else an inferred one."""
     present = sorted(
-        (venv for venv in relocation.copy.iterdir() if is_venv(venv) and (venv / "bin").is_dir()),
+        (venv for venv in mapping.copy.iterdir() if is_venv(venv) and (venv / "bin").is_dir()),
         key=lambda venv: (is_overlay(venv), venv.name not in (".venv", "venv"), venv.name),
     )
-    counterpart = relocation.of(active) if active else None
+    counterpart = mapping.of(active) if active else None
     if present and not is_overlay(present[0]):
         return counterpart if counterpart in present and not is_overlay(counterpart) else present[0]
     if active is None or counterpart is None:
         return present[0] if present else None
-    if is_venv(counterpart) and {relocation.copy, relocation.annex} & {*counterpart.parents}:
+    if is_venv(counterpart) and {mapping.copy, mapping.sidecar} & {*counterpart.parents}:
         return counterpart
     if infer:  # otherwise a setup command is about to install the project afresh
-        _refuse_ways_back(ways_back(active, relocation), relocation)
-    stand_in = relocation.annex / f"venv-{hashlib.sha256(os.fsencode(active)).hexdigest()[:8]}"
-    overlay(active, stand_in, relocation)
-    return stand_in
+        refuse_leaks(active, mapping)
+    overlay = mapping.sidecar / f"venv-{hashlib.sha256(os.fsencode(active)).hexdigest()[:8]}"
+    make_overlay(active, overlay, mapping)
+    return overlay
 
 
-def _environment(
-    env: Env, relocation: Relocation, active: Path | None, venv: Path | None
+def _env_for_copy(
+    env: Env, mapping: PathMapping, active: Path | None, venv: Path | None
 ) -> dict[str, str]:
-    moved = {name: _moved(name, value, relocation) for name, value in env.items()}
-    moved = {**without_repository(moved), **_NO_BYTECODE, "PWD": str(relocation.copy)}
+    moved = {name: _map_variable(name, value, mapping) for name, value in env.items()}
+    moved = {**without_git_variables(moved), **_NO_BYTECODE, "PWD": str(mapping.copy)}
 
-    hooks = {str(annex(place)) for place in (relocation.copy, *relocation.origins)}
+    sidecars = {str(sidecar_of(place)) for place in (mapping.copy, *mapping.origins)}
     imports = moved["PYTHONPATH"].split(os.pathsep) if moved.get("PYTHONPATH") else []
-    imports = [str(relocation.annex), *(entry for entry in imports if entry not in hooks)]
+    imports = [str(mapping.sidecar), *(entry for entry in imports if entry not in sidecars)]
     moved["PYTHONPATH"] = os.pathsep.join(imports)
 
     # uv would install the copy into the environment that this names.
     if Path(moved.get("UV_PROJECT_ENVIRONMENT", "")).is_absolute():
-        moved["UV_PROJECT_ENVIRONMENT"] = str(venv or relocation.copy / ".venv")
+        moved["UV_PROJECT_ENVIRONMENT"] = str(venv or mapping.copy / ".venv")
     moved.pop("VIRTUAL_ENV", None)
     if venv:
         scripts = str(venv / "bin")
@@ -206,9 +197,12 @@ def _environment(
     return moved
 
 
-def _moved(name: str, value: str, relocation: Relocation) -> str:
-    """Search paths always move. Others only if the copy has that file: it may be an ignored key."""
+def _map_variable(name: str, value: str, mapping: PathMapping) -> str:
+    """Returns a variable's value for the copy.
+
+    Search paths always move. Others move only if the copy has that file: it may be an ignored key.
+    """
     if name in _SEARCH_PATHS:
-        return os.pathsep.join(map(relocation.of_source, value.split(os.pathsep)))
-    counterpart = relocation.of_source(value)
+        return os.pathsep.join(map(mapping.map_source, value.split(os.pathsep)))
+    counterpart = mapping.map_source(value)
     return counterpart if name != "HOME" and os.path.lexists(counterpart) else value

@@ -1,4 +1,4 @@
-"""The git program, called so that neither the environment nor a user's taste changes its answer."""
+"""Runs git so that neither the environment nor a user's settings change its answer."""
 
 import asyncio
 import os
@@ -68,14 +68,14 @@ _VARIABLES = {
     "GIT_TERMINAL_PROMPT": "0",
     "LC_ALL": "C",
 }
-DEADLINE = 600.0
+TIMEOUT_SECONDS = 600.0
 
 
 class GitError(Exception):
     """Git failed. The message is git's own."""
 
 
-def without_repository(env: Mapping[str, str]) -> dict[str, str]:
+def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in REPOSITORY_VARIABLES}
 
 
@@ -86,7 +86,7 @@ class Git:
 
     @classmethod
     def at(cls, root: Path) -> "Git":
-        """If `root` loses its `.git`, this fails rather than act on a repository above it."""
+        """Returns git for `root` alone: if that loses its `.git`, no repository above is used."""
         return cls(root, {"GIT_CEILING_DIRECTORIES": str(root.parent)})
 
     def using(self, **variables: str | Path) -> "Git":
@@ -96,7 +96,7 @@ class Git:
         return os.fsdecode(await self.run(*args, stdin=stdin, ok=ok)).removesuffix("\n")
 
     async def records(self, *args: str | bytes) -> list[bytes]:
-        """The output of a command that was given `-z`."""
+        """Returns the output of a command that was given `-z`, split at its NULs."""
         return (await self.run(*args)).split(b"\0")[:-1]
 
     async def run(
@@ -113,26 +113,26 @@ class Git:
         if process.stdin and isinstance(stdin, bytes):
             process.stdin.write(stdin)
             process.stdin.close()
-        complaints = asyncio.create_task(process.stderr.read())
+        stderr = asyncio.create_task(process.stderr.read())
         output = bytearray()
         try:
-            async with asyncio.timeout(DEADLINE):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 while chunk := await process.stdout.read(1 << 18):
                     output += chunk
                     if limit is not None and len(output) > limit:
                         return bytes(output)
                 code = await process.wait()
         except TimeoutError:
-            raise GitError(f"git {args[0]!s} did not finish in {DEADLINE:.0f} s") from None
+            raise GitError(f"git {args[0]!s} did not finish in {TIMEOUT_SECONDS:.0f} s") from None
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGTERM)  # on which git removes its locks
             await process.stdout.read()
             await process.wait()
-            words = (await complaints).decode(errors="replace").strip()
+            message = (await stderr).decode(errors="replace").strip()
         if code not in ok:
-            raise GitError(words or f"git {args[0]!s} exited with {code}")
+            raise GitError(message or f"git {args[0]!s} exited with {code}")
         return bytes(output)
 
     async def _start(
@@ -144,7 +144,7 @@ class Git:
                 *(word for setting in _SETTINGS for word in ("-c", setting)),
                 *args,
                 cwd=self.cwd,
-                env={**without_repository(os.environ), **_VARIABLES, **self.variables},
+                env={**without_git_variables(os.environ), **_VARIABLES, **self.variables},
                 stdin=stdin,
                 stdout=PIPE,
                 stderr=PIPE,
@@ -163,11 +163,12 @@ _ESCAPED = rb"x(5c|[89a-f][0-9a-f])"
 
 
 def shown(path: bytes | Path) -> str:
-    r"""A file name that is fit for JSON: stray bytes become `\xNN`. `stored` reverses it."""
+    r"""Returns a file name that is fit for JSON: stray bytes become `\xNN`."""
     plain = re.sub(rb"\\(?=" + _ESCAPED + rb")", rb"\\x5c", os.fsencode(path))
     return plain.decode(errors="backslashreplace")
 
 
-def stored(path: str) -> bytes:
+def unescape_path(path: str) -> bytes:
+    """Returns the file name that was escaped as this text."""
     raw = path.encode(errors="surrogateescape")
     return re.sub(rb"\\" + _ESCAPED, lambda match: bytes([int(match[1], 16)]), raw)

@@ -1,4 +1,4 @@
-"""A pure function, run in a process of its own.
+"""Runs a pure function off the event loop, in a process of its own if its input is large.
 
 A thread would not do for a large input: a parser and the garbage collector hold the interpreter's
 lock for as long as they take, and the memory that they used stays with the daemon.
@@ -23,14 +23,14 @@ MOST_BYTES_HERE = 128 * 2**10
 
 
 async def offload(function: Callable[[], R], size: int) -> R:
-    """Off the event loop, for an input of `size` bytes. A small one is not worth a process."""
+    """Runs `function` off the event loop: in a thread, or for a large `size` in a process."""
     return await (
         run_in_subprocess(function) if size > MOST_BYTES_HERE else asyncio.to_thread(function)
     )
 
 
 async def run_in_subprocess(function: Callable[[], R]) -> R:
-    """The process ends with its input, so neither a cancellation nor `kill -9` leaves it behind."""
+    """Runs `function` in a process that neither a cancellation nor `kill -9` leaves behind."""
     call = await asyncio.to_thread(pickle.dumps, function)
     child = await asyncio.create_subprocess_exec(
         sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, stderr=PIPE

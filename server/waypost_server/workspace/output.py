@@ -2,7 +2,7 @@
 
 import re
 
-LONGEST_LINE = 16 * 1024 * 1024
+MAX_LINE_BYTES = 16 * 1024 * 1024
 
 _WORD = re.compile(rb"[!-~]{0,1000}")
 
@@ -29,17 +29,17 @@ class Excerpt:
         if not self._omitted:
             return (self._head + self._tail).decode(errors="replace")
         # A word that is cut goes whole, since half of a key could not be told for one.
-        head, tail = _after_word(self._head[::-1])[::-1], _after_word(self._tail)
+        head, tail = _drop_first_word(self._head[::-1])[::-1], _drop_first_word(self._tail)
         omitted = self._omitted + len(self._head) + len(self._tail) - len(head) - len(tail)
         marker = f"\n[... {omitted} bytes left out ...]\n"
         return (head + marker.encode() + tail).decode(errors="replace")
 
 
-def _after_word(data: bytearray) -> bytes:
+def _drop_first_word(data: bytearray) -> bytes:
     return _WORD.sub(b"", data, count=1)
 
 
-class Lines:
+class LineSplitter:
     """Splits a stream into whole lines, without their ends. Overlong lines are dropped."""
 
     def __init__(self) -> None:
@@ -62,5 +62,5 @@ class Lines:
     def _extend(self, piece: bytes) -> None:
         if self._pending is not None:
             self._pending += piece
-            if len(self._pending) > LONGEST_LINE:
+            if len(self._pending) > MAX_LINE_BYTES:
                 self._pending = None

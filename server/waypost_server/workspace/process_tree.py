@@ -1,9 +1,9 @@
-"""A child and everything that it started, found again after they have scattered.
+"""Finds and ends a child process and everything that it started.
 
-A process group is not enough: agent CLIs put each tool call in a session of its own. So a family is
+A process group is not enough: agent CLIs put each tool call in a session of its own. So a tree is
 the leader's session, whoever inherited its mark in the environment, and their descendants.
 
-Run as a module, this ends the family in one record. That is how children die with the daemon.
+Run as a module, this ends the tree in one record. That is how children die with the daemon.
 """
 
 import os
@@ -15,54 +15,54 @@ from pathlib import Path
 
 import psutil
 
-MARK = "WAYPOST_RUN"
-GRACE = 2.0
+RUN_VARIABLE = "WAYPOST_RUN"
+GRACE_SECONDS = 2.0
 # Too short for the system to run through its pids and give out an old one again.
-BRIEF = 2.0
+SHORT_RUN_SECONDS = 2.0
 
 
 class ProcessTree:
-    """The record's name is the mark; its content is the leader's pid and time of birth."""
+    """One run's processes. Its record is named for the mark, and has the leader's pid and start."""
 
     def __init__(self, record: Path) -> None:
         self.record = record
         self._session: int | None = None
-        self._elders: set[int] = set()
-        self._founded = 0.0
+        self._older_pids: set[int] = set()
+        self._started_at = 0.0
 
     @classmethod
-    def founded(cls, record: Path) -> "ProcessTree":
-        """Before its leader starts. After a brief life, older processes need not be examined."""
-        family = cls(record)
-        family._founded, family._elders = time.time(), set(psutil.pids())
-        return family
+    def before_start(cls, record: Path) -> "ProcessTree":
+        """Returns a tree yet to start. If it ends soon, older processes need not be examined."""
+        tree = cls(record)
+        tree._started_at, tree._older_pids = time.time(), set(psutil.pids())
+        return tree
 
     @classmethod
-    def recorded(cls, record: Path) -> "ProcessTree":
-        """Believes the recorded pid only if it is still the same process: pids are reused."""
-        family = cls(record)
+    def from_record(cls, record: Path) -> "ProcessTree":
+        """Loads a tree. Its pid counts only if it is still the same process: pids are reused."""
+        tree = cls(record)
         with suppress(OSError, ValueError, psutil.Error):
             pid, born = record.read_text().split()
             if psutil.Process(int(pid)).create_time() == float(born):
-                family._session = int(pid)
-        return family
+                tree._session = int(pid)
+        return tree
 
-    def led_by(self, pid: int) -> None:
+    def set_leader(self, pid: int) -> None:
         self._session = pid
         with suppress(psutil.Error):
             self.record.write_text(f"{pid} {psutil.Process(pid).create_time()}")
 
-    def end(self, grace: float = GRACE) -> None:
-        """Blocks until the family is gone, which takes up to `grace` and a moment."""
+    def end(self, grace: float = GRACE_SECONDS) -> None:
+        """Ends every process, and blocks until they are gone: up to `grace` and a moment."""
         members = self._members(set())
         for member in members:
             with suppress(psutil.Error):
                 member.terminate()
-        patience = time.monotonic() + grace
-        while members and time.monotonic() < patience + GRACE:
+        kill_at = time.monotonic() + grace
+        while members and time.monotonic() < kill_at + GRACE_SECONDS:
             time.sleep(0.02)
             members = self._members(members)
-            if time.monotonic() >= patience:
+            if time.monotonic() >= kill_at:
                 for member in members:
                     with suppress(psutil.Error):
                         member.kill()
@@ -71,8 +71,9 @@ class ProcessTree:
     def _members(self, known: set[psutil.Process]) -> set[psutil.Process]:
         found = []
         children = defaultdict(list)
-        elders = self._elders if 0 <= time.time() - self._founded < BRIEF else set()
-        for pid in set(psutil.pids()) - elders - {0, os.getpid()}:
+        is_young = 0 <= time.time() - self._started_at < SHORT_RUN_SECONDS
+        older_pids = self._older_pids if is_young else set()
+        for pid in set(psutil.pids()) - older_pids - {0, os.getpid()}:
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 if process.status() == psutil.STATUS_ZOMBIE:
@@ -81,7 +82,7 @@ class ProcessTree:
                 if (
                     process in known
                     or os.getsid(pid) == self._session
-                    or process.environ().get(MARK) == self.record.name
+                    or process.environ().get(RUN_VARIABLE) == self.record.name
                 ):
                     found.append(process)
         for process in found:
@@ -90,4 +91,4 @@ class ProcessTree:
 
 
 if __name__ == "__main__":
-    ProcessTree.recorded(Path(sys.argv[1])).end()
+    ProcessTree.from_record(Path(sys.argv[1])).end()

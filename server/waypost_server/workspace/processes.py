@@ -1,4 +1,4 @@
-"""Children with deadlines and bounded output, which never outlive their run or the daemon."""
+"""Runs child processes with deadlines and bounded output. None outlives its run or the daemon."""
 
 import asyncio
 import os
@@ -14,14 +14,14 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import remedy
-from waypost_server.workspace.output import Excerpt, Lines
-from waypost_server.workspace.process_tree import MARK, ProcessTree
+from waypost_server.workspace.output import Excerpt, LineSplitter
+from waypost_server.workspace.process_tree import RUN_VARIABLE, ProcessTree
 
 Env = Mapping[str, str]
 
 MIB = 1024 * 1024
-ENDINGS_RECALLED = 64
-DRAIN = 1.0  # for a pipe held by a process that escaped its family
+MAX_RECENT_RUNS = 64
+DRAIN_SECONDS = 1.0  # for a pipe held by a process that escaped its tree
 
 
 @dataclass(frozen=True)
@@ -38,22 +38,22 @@ def shell(command: str) -> list[str]:
 
 
 class Processes:
-    def __init__(self, ledger: Path) -> None:
-        self._ledger = ledger.absolute()
+    def __init__(self, records_folder: Path) -> None:
+        self._records = records_folder.absolute()
         self._running: dict[str, tuple[asyncio.Task[ProcessResult], Path]] = {}
-        self._ended: deque[tuple[float, Path]] = deque(maxlen=ENDINGS_RECALLED)
+        self._recent_runs: deque[tuple[float, Path]] = deque(maxlen=MAX_RECENT_RUNS)
 
     def ran_in(self, folder: Path, since: float) -> bool:
         """Whether a child may have been at work there since that `time.monotonic()`."""
-        recent = [cwd for at, cwd in self._ended if at >= since]
+        recent = [cwd for at, cwd in self._recent_runs if at >= since]
         places = (*(cwd for _, cwd in self._running.values()), *recent)
-        return len(recent) == ENDINGS_RECALLED or any(p.is_relative_to(folder) for p in places)
+        return len(recent) == MAX_RECENT_RUNS or any(p.is_relative_to(folder) for p in places)
 
     def reap(self) -> None:
         """Kills what an earlier daemon recorded and left behind."""
-        for record in self._ledger.glob("*.run"):
+        for record in self._records.glob("*.run"):
             if record.name not in self._running:
-                ProcessTree.recorded(record).end(grace=0)
+                ProcessTree.from_record(record).end(grace=0)
 
     async def run(
         self,
@@ -69,42 +69,42 @@ class Processes:
         """Runs a program to its end. `on_line` gets each line of stdout, without its newline."""
         child = _Child(keep, on_line)
         mark = f"{uuid.uuid4().hex}.run"
-        env = {**env, "WAYPOST_ROLE": "agent", "PWD": str(cwd.absolute()), MARK: mark}
+        env = {**env, "WAYPOST_ROLE": "agent", "PWD": str(cwd.absolute()), RUN_VARIABLE: mark}
         # A task of its own, so that no cancellation lands between starting and cleaning up.
-        life = asyncio.create_task(child.live(self._ledger / mark, argv, cwd, env, stdin, timeout))
-        self._running[mark] = life, cwd.resolve()
+        job = asyncio.create_task(child.run(self._records / mark, argv, cwd, env, stdin, timeout))
+        self._running[mark] = job, cwd.resolve()
 
         def ended(_: object) -> None:
-            self._ended.append((time.monotonic(), self._running.pop(mark)[1]))
+            self._recent_runs.append((time.monotonic(), self._running.pop(mark)[1]))
 
-        life.add_done_callback(ended)
+        job.add_done_callback(ended)
         try:
-            return await asyncio.shield(life)
+            return await asyncio.shield(job)
         except OSError as error:
-            cause = f"Cannot keep track of {argv[0]} in {self._ledger}: {error.strerror}."
+            cause = f"Cannot keep track of {argv[0]} in {self._records}: {error.strerror}."
             raise Refusal("unavailable", f"{cause} {remedy(error)}") from error
         except asyncio.CancelledError:
-            child.over.set()
-            await asyncio.wait([life])
+            child.done.set()
+            await asyncio.wait([job])
             raise
 
 
 class _Child(asyncio.SubprocessProtocol):
-    """A protocol rather than streams, whose `wait` lasts until every holder closes the pipes."""
+    """One running child. It uses no streams, whose `wait` lasts until all close the pipes."""
 
     def __init__(self, keep: int, on_line: Callable[[str], None] | None) -> None:
-        self.over = asyncio.Event()
+        self.done = asyncio.Event()
         self._drained = asyncio.Event()
         self._excerpt = Excerpt(keep)
-        self._lines = Lines()
+        self._lines = LineSplitter()
         self._on_line = on_line
-        self._fault: Exception | None = None
+        self._error: Exception | None = None
 
-    async def live(
+    async def run(
         self, record: Path, argv: Sequence[str], cwd: Path, env: Env, stdin: str, timeout: float
     ) -> ProcessResult:
         started = time.monotonic()
-        async with _watched(record) as family:
+        async with _watchdog(record) as tree:
             try:
                 transport, _ = await asyncio.get_running_loop().subprocess_exec(
                     lambda: self,
@@ -121,34 +121,34 @@ class _Child(asyncio.SubprocessProtocol):
                 code = 127 if isinstance(error, FileNotFoundError) else 126
                 seconds = time.monotonic() - started
                 return ProcessResult(code, f"Cannot start {argv[0]}: {error}\n", False, seconds)
-            in_time = await self._attend(transport, family, stdin, timeout)
+            in_time = await self._supervise(transport, tree, stdin, timeout)
         self._deliver(self._lines.finish())
-        if self._fault:
-            raise self._fault
+        if self._error:
+            raise self._error
         status = transport.get_returncode() if in_time else None
         if status is not None and status < 0:
             status = 128 - status
         return ProcessResult(status, self._excerpt.text(), not in_time, time.monotonic() - started)
 
-    async def _attend(
+    async def _supervise(
         self,
         transport: asyncio.SubprocessTransport,
-        family: ProcessTree,
+        tree: ProcessTree,
         stdin: str,
         timeout: float,
     ) -> bool:
         feed = transport.get_pipe_transport(0)
         try:
-            family.led_by(transport.get_pid())
+            tree.set_leader(transport.get_pid())
             if isinstance(feed, asyncio.WriteTransport):
                 feed.write(stdin.encode(errors="replace"))
                 feed.write_eof()
-            return await _within(timeout, self.over)
+            return await _wait_for(timeout, self.done)
         finally:
-            await asyncio.to_thread(family.end)
+            await asyncio.to_thread(tree.end)
             if isinstance(feed, asyncio.WriteTransport) and feed.get_write_buffer_size():
                 feed.abort()
-            await _within(DRAIN, self._drained)
+            await _wait_for(DRAIN_SECONDS, self._drained)
             transport.close()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
@@ -157,23 +157,23 @@ class _Child(asyncio.SubprocessProtocol):
             self._deliver(self._lines.feed(data))
 
     def process_exited(self) -> None:
-        self.over.set()
+        self.done.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._drained.set()
 
     def _deliver(self, lines: list[str]) -> None:
-        if self._on_line is None or self._fault:
+        if self._on_line is None or self._error:
             return
         try:
             for line in lines:
                 self._on_line(line)
         except Exception as error:  # the loop would only log it; the caller of `run` must know
-            self._fault = error
-            self.over.set()
+            self._error = error
+            self.done.set()
 
 
-async def _within(seconds: float, event: asyncio.Event) -> bool:
+async def _wait_for(seconds: float, event: asyncio.Event) -> bool:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
@@ -181,8 +181,8 @@ async def _within(seconds: float, event: asyncio.Event) -> bool:
 
 
 @asynccontextmanager
-async def _watched(record: Path) -> AsyncIterator[ProcessTree]:
-    """Posts a shell at a pipe that only we hold. If it closes unannounced, the family is ended."""
+async def _watchdog(record: Path) -> AsyncIterator[ProcessTree]:
+    """Starts a shell that waits on a pipe of ours, and ends the tree if that closes unannounced."""
     record.parent.mkdir(parents=True, exist_ok=True)
     record.touch()
     watcher = await asyncio.create_subprocess_exec(
@@ -190,19 +190,19 @@ async def _watched(record: Path) -> AsyncIterator[ProcessTree]:
         *("waypost-watcher", sys.executable, "-m", ProcessTree.__module__, record),
         cwd="/",
         # Without the mark, the watchers of a daemon that is itself a child outlast its killing.
-        env={name: value for name, value in os.environ.items() if name != MARK},
+        env={name: value for name, value in os.environ.items() if name != RUN_VARIABLE},
         stdin=PIPE,
         stdout=DEVNULL,
         stderr=DEVNULL,
         start_new_session=True,
     )
-    dismissal = b""
+    all_clear = b""
     try:
-        yield ProcessTree.founded(record)
+        yield ProcessTree.before_start(record)
         record.unlink(missing_ok=True)
-        dismissal = b"\n"
+        all_clear = b"\n"
     finally:
         assert watcher.stdin
-        watcher.stdin.write(dismissal)
+        watcher.stdin.write(all_clear)
         watcher.stdin.close()
         await watcher.wait()

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.git import Git, GitError, shown, stored
-from waypost_server.workspace.untracked import untracked
+from waypost_server.workspace.git import Git, GitError, shown, unescape_path
+from waypost_server.workspace.untracked_files import list_untracked
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Repository:
         try:
             root = Path(await Git(cwd).text("rev-parse", "--show-toplevel")).resolve()
         except GitError as error:
-            raise Refusal("setup", _explain(shown(cwd), str(error))) from error
+            raise Refusal("setup", _explain_git_error(shown(cwd), str(error))) from error
         common = (root / await Git(root).text("rev-parse", "--git-common-dir")).resolve()
         if (root / ".git").is_dir():
             return cls(root, common, root)
@@ -36,11 +36,11 @@ class Repository:
         return Git.at(self.root)
 
     async def head(self) -> str | None:
-        """None before the first commit."""
+        """Returns the commit at HEAD, or None before the first commit."""
         return await self._lookup("HEAD", "commit")
 
     async def branch(self) -> str | None:
-        """None when HEAD is detached."""
+        """Returns the current branch, or None when HEAD is detached."""
         ref = await self.git.run("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
         return shown(ref.strip().removeprefix(b"refs/heads/")) or None
 
@@ -51,16 +51,16 @@ class Repository:
         return await self._require(commit, "tree")
 
     async def is_ancestor(self, a: str, b: str) -> bool:
-        """A commit counts as its own ancestor."""
+        """Whether `a` is `b` or one of its ancestors."""
         older, newer = await self.resolve(a), await self.resolve(b)
         return not await self.git.run("rev-list", "--max-count=1", older, f"^{newer}", "--")
 
     async def is_dirty(self) -> bool:
         changed = await self.git.run("status", "--porcelain", "--untracked-files=no", limit=0)
-        return bool(changed or await untracked(self.root))
+        return bool(changed or await list_untracked(self.root))
 
     async def ignored(self) -> list[str]:
-        """What git ignores here. A folder is one entry, which ends in a slash."""
+        """Returns what git ignores here. A folder is one entry, which ends in a slash."""
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
         return [shown(path) for path in await self.git.records("ls-files", *options)]
 
@@ -74,17 +74,18 @@ class Repository:
             return None
         # In two steps, because a suffix would become part of a search such as ":/message".
         verify = ("rev-parse", "--verify", "--quiet")
-        name = (await self.git.run(*verify, stored(rev), ok=(0, 1, 128))).decode(errors="replace")
+        found = await self.git.run(*verify, unescape_path(rev), ok=(0, 1, 128))
+        name = found.decode(errors="replace")
         if len(name.split()) != 1:
             return None
         return await self.git.text(*verify, f"{name.strip()}^{{{kind}}}", ok=(0, 1)) or None
 
 
-def _explain(folder: str, words: str) -> str:
-    if "dubious ownership" in words or "unsafe repository" in words:
-        return f"Git does not trust {folder}, which belongs to another user.\n{words}"
-    if "must be run in a work tree" in words or "bare repository" in words:
+def _explain_git_error(folder: str, message: str) -> str:
+    if "dubious ownership" in message or "unsafe repository" in message:
+        return f"Git does not trust {folder}, which belongs to another user.\n{message}"
+    if "must be run in a work tree" in message or "bare repository" in message:
         return f"{folder} is a bare repository or a git folder. Run Waypost in a checkout."
-    if "not a git repository" in words:
+    if "not a git repository" in message:
         return f"{folder} is not in a git repository. Run `git init` there first."
-    return f"Git cannot read {folder}: {words}"
+    return f"Git cannot read {folder}: {message}"

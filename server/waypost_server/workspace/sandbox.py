@@ -10,13 +10,13 @@ from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_server.workspace.dependencies import for_checks
-from waypost_server.workspace.folders import annex, erase
+from waypost_server.workspace.managed_folders import remove_folder, sidecar_of
 from waypost_server.workspace.processes import Env, Processes, ProcessResult, shell
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import SnapshotStore
 
 COMMAND_SECONDS = 600
-MOST_MOUNTS = 200
+MAX_MOUNTS = 200
 
 VARIABLES = (
     *("PATH", "HOME", "LANG", "LC_ALL", "TZ", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"),
@@ -24,8 +24,8 @@ VARIABLES = (
 )
 """What locates programs. None of these holds a secret."""
 
-# Sockets stay reachable through a read-only mount, so the folders that hold them are covered.
-_COVERED = ("/tmp", "/var/tmp", "/run", "/home", "/root")
+# Sockets stay reachable through a read-only mount, so the folders that hold them are hidden.
+_HIDDEN_FOLDERS = ("/tmp", "/var/tmp", "/run", "/home", "/root")
 _TOOLCHAINS = (
     *(".rustup", ".cargo/bin", ".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository"),
     *(".local/lib", ".local/share/uv/python", ".local/share/pipx", ".local/share/mise"),
@@ -51,7 +51,7 @@ class Sandbox:
     processes: Processes
 
     async def prove(self, snapshots: SnapshotStore, env: Env, prefix: Sequence[str]) -> None:
-        """A sandbox that cannot start must not look like commands that fail."""
+        """Refuses a sandbox that cannot start, which must not look like commands that fail."""
         require(prefix, env)
         done = await self.run("true", snapshots, await snapshots.empty(), env, prefix)
         if done.exit_code != 0:
@@ -80,34 +80,32 @@ class Sandbox:
                 [*wrapper, *shell(command)], cwd=copy, env=env, timeout=COMMAND_SECONDS
             )
         finally:
-            await asyncio.shield(asyncio.to_thread(erase, holder))
+            await asyncio.shield(asyncio.to_thread(remove_folder, holder))
 
     async def _bubblewrap(
         self, repository: Repository, copy: Path, env: Env, link: Sequence[str]
     ) -> list[str]:
-        """The copy stands at the workspace's own path, so that virtual environments work."""
+        """Returns the bwrap prefix. The copy stands at the workdir's path, so that venvs work."""
         root, user = repository.root, Path(env.get("HOME", "/nonexistent"))
-        covered = [path.resolve() for path in (*map(Path, _COVERED), user) if path.is_dir()]
-        covered = sorted({path for path in covered if path != path.parent})
-        words = ["bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
-        words += ["--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-        for path in covered:
-            words += ["--tmpfs", str(path)]
+        hidden = [path.resolve() for path in (*map(Path, _HIDDEN_FOLDERS), user) if path.is_dir()]
+        hidden = sorted({path for path in hidden if path != path.parent})
+        argv = ["bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
+        argv += ["--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        for path in hidden:
+            argv += ["--tmpfs", str(path)]
         for path in sorted(set(_toolchains(env, user))):
-            hidden = any(path.is_relative_to(cover) for cover in covered)
-            if hidden and not any(
-                kept.is_relative_to(path) for kept in (*covered, root, self.home)
-            ):
-                words += ["--ro-bind-try", str(path), str(path)]
-        words += ["--tmpfs", str(self.home), "--ro-bind-try", str(annex(root)), str(annex(root))]
+            is_hidden = any(path.is_relative_to(folder) for folder in hidden)
+            would_expose = any(kept.is_relative_to(path) for kept in (*hidden, root, self.home))
+            if is_hidden and not would_expose:
+                argv += _read_only(path)
+        argv += ["--tmpfs", str(self.home), *_read_only(sidecar_of(root))]
         if repository.main != root:
             # A worktree borrows packages from the main checkout.
-            words += ["--tmpfs", str(repository.main)]
-            words += await _ignored_folders(
-                Repository(repository.main, repository.common, repository.main), link
-            )
-        words += ["--bind", str(copy), str(root), *await _ignored_folders(repository, link)]
-        return [*words, "--chdir", str(root)]
+            argv += ["--tmpfs", str(repository.main)]
+            main = Repository(repository.main, repository.common, repository.main)
+            argv += await _dependency_mounts(main, link)
+        argv += ["--bind", str(copy), str(root), *await _dependency_mounts(repository, link)]
+        return [*argv, "--chdir", str(root)]
 
 
 def is_installed(path: Path) -> bool:
@@ -116,15 +114,19 @@ def is_installed(path: Path) -> bool:
     return known or any((path / mark).exists() for mark in _PREFIX_MARKS[:2])
 
 
-async def _ignored_folders(repository: Repository, link: Sequence[str]) -> list[str]:
-    """Whatever else git ignores may well be private, as `.env` is."""
+async def _dependency_mounts(repository: Repository, link: Sequence[str]) -> list[str]:
+    """Returns mounts for installed and linked folders. Other ignored files may be private."""
     ignored = (repository.root / name for name in await repository.ignored())
     paths = [*filter(is_installed, ignored), *(repository.root / name for name in link)]
-    return [word for p in paths[:MOST_MOUNTS] for word in ("--ro-bind-try", str(p), str(p))]
+    return [word for path in paths[:MAX_MOUNTS] for word in _read_only(path)]
+
+
+def _read_only(path: Path) -> list[str]:
+    return ["--ro-bind-try", str(path), str(path)]
 
 
 def _toolchains(env: Env, user: Path) -> Iterator[Path]:
-    """What the programs on PATH need, where that lies in a covered folder."""
+    """Yields what the programs on PATH need, in case it lies in a hidden folder."""
     yield from (user / name for name in _TOOLCHAINS)
     folders = [Path(entry) for entry in env.get("PATH", "").split(os.pathsep) if entry[:1] == "/"]
     pythons = [
@@ -133,8 +135,5 @@ def _toolchains(env: Env, user: Path) -> Iterator[Path]:
     for folder in (*folders, *(python.parent for python in pythons)):
         shared = folder.parent in (user, user / ".local", user / ".cargo")
         is_prefix = any((folder.parent / mark).exists() for mark in _PREFIX_MARKS)
-        yield (
-            folder.parent
-            if folder.name in ("bin", "shims") and is_prefix and not shared
-            else folder
-        )
+        whole_prefix = folder.name in ("bin", "shims") and is_prefix and not shared
+        yield folder.parent if whole_prefix else folder

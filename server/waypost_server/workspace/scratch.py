@@ -1,4 +1,4 @@
-"""A throwaway copy of a snapshot in which checks can run."""
+"""A scratch copy: a snapshot written to a temporary folder in which checks can run."""
 
 import asyncio
 import tempfile
@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from waypost_server.workspace.dependencies import share_dependencies
-from waypost_server.workspace.folders import erase
+from waypost_server.workspace.managed_folders import remove_folder
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.snapshots import SnapshotStore
 
@@ -21,7 +21,7 @@ async def scratch_copy(
     folder: Path,
     link: Sequence[str] = (),
 ) -> AsyncIterator[tuple[Path, dict[str, str]]]:
-    """Gives the copy's path and the environment for commands that run there."""
+    """Yields the copy's path and the environment for commands that run there."""
     folder.mkdir(parents=True, exist_ok=True)
     holder = Path(tempfile.mkdtemp(dir=folder)).resolve()
     copy = holder / checkout.resolve().name  # some tools name the project after its folder
@@ -37,4 +37,4 @@ async def scratch_copy(
         yield copy, await asyncio.shield(preparation)
     finally:
         await asyncio.wait([preparation])  # its thread cannot be stopped, and would write on
-        await asyncio.to_thread(erase, holder)
+        await asyncio.to_thread(remove_folder, holder)

@@ -8,25 +8,26 @@ import asyncio
 import hashlib
 import os
 import re
-import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from filelock import AsyncFileLock
 
-from waypost_server.workspace import index
-from waypost_server.workspace.folders import building
-from waypost_server.workspace.git import Git, GitError, shown, stored
+from waypost_server.workspace import snapshot_index
+from waypost_server.workspace.git import Git, GitError, shown, unescape_path
+from waypost_server.workspace.managed_folders import build_atomically
 from waypost_server.workspace.repository import Repository
 
 MIB = 1024 * 1024
-MOST_READ = 16 * MIB
-SEARCH_OUTPUT = 16 * MIB
-SEARCH_LINE = 1000
-MOST_PATH_ARGUMENTS = 200
+MAX_READ_BYTES = 16 * MIB
+MAX_SEARCH_BYTES = 16 * MIB
+MAX_MATCH_BYTES = 1000
+MAX_PATH_ARGUMENTS = 200
 
 Status = Literal["added", "modified", "deleted", "renamed"]
 _STATUSES: dict[bytes, Status] = {b"A": "added", b"D": "deleted"}
@@ -47,14 +48,15 @@ class Snapshots:
 
     def of(self, repository: Repository) -> "SnapshotStore":
         if repository not in self._stores:
-            folder = self.folder / key_of(repository.common)
+            folder = self.folder / path_key(repository.common)
             self._stores[repository] = SnapshotStore(repository, folder)
         return self._stores[repository]
 
     def forget(self, repository: Repository) -> None:
         """Drops the index of a checkout that is gone. Its snapshots stay readable."""
         self._stores.pop(repository, None)
-        for file in (self.folder / key_of(repository.common)).glob(f"{key_of(repository.root)}.*"):
+        folder = self.folder / path_key(repository.common)
+        for file in folder.glob(f"{path_key(repository.root)}.*"):
             file.unlink(missing_ok=True)
 
 
@@ -62,14 +64,14 @@ class SnapshotStore:
     def __init__(self, repository: Repository, folder: Path) -> None:
         self.repository = repository
         self._folder = folder
-        self._index = folder / f"{key_of(repository.root)}.index"
-        self._turn = asyncio.Lock()
-        self._last_kept: str | None = None
-        self._reading: index.Reading | None = None
-        theirs = alternate(repository.common)
-        self._alone = Git(folder, {"GIT_DIR": str(folder)})
+        self._index = folder / f"{path_key(repository.root)}.index"
+        self._lock = asyncio.Lock()
+        self._last_copied: str | None = None
+        self._state: snapshot_index.IndexState | None = None
+        theirs = alternate_objects(repository.common)
+        self._own_objects = Git(folder, {"GIT_DIR": str(folder)})
         # Reading happens away from the checkout, where no .gitattributes can hide a change.
-        self._reader = self._alone.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
+        self._reader = self._own_objects.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
         self._writer = repository.git.using(
             GIT_OBJECT_DIRECTORY=folder / "objects",
             GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs,
@@ -77,7 +79,7 @@ class SnapshotStore:
         )
 
     async def take(self, leave_out: Sequence[str] = ()) -> str:
-        """The tree of the files as they are, uncommitted and untracked ones included."""
+        """Returns the tree of the files as they are, uncommitted and untracked ones included."""
         async with self._locked():
             return await self._take(leave_out)
 
@@ -86,7 +88,7 @@ class SnapshotStore:
 
     async def changes(self, old: str, new: str) -> list[Change]:
         git = await self._open()
-        fields = iter(await git.records(*_COMPARE, "-z", "--name-status", *_trees(old, new)))
+        fields = iter(await git.records(*_COMPARE, "-z", "--name-status", *_hashes(old, new)))
         changes = []
         for status in fields:
             path = shown(next(fields))
@@ -98,23 +100,23 @@ class SnapshotStore:
 
     async def diff(self, old: str, new: str, limit: int) -> str:
         git = await self._open()
-        patch = await git.run(*_COMPARE, "--patch", *_trees(old, new), limit=limit)
+        patch = await git.run(*_COMPARE, "--patch", *_hashes(old, new), limit=limit)
         marker = f"\n[... diff cut at {limit} bytes ...]\n" if len(patch) > limit else ""
         return patch[:limit].decode(errors="replace") + marker
 
     async def read(self, tree: str, paths: Sequence[str], limit: int = MIB) -> dict[str, bytes]:
-        """Leaves out files that are absent or larger than `limit`, and the last of too many."""
-        wanted = {stored(path): path for path in paths}
-        found, blobs, room = {}, {}, max(limit, MOST_READ)
+        """Returns the files, except the absent, those over `limit`, and the last of too many."""
+        wanted = {unescape_path(path): path for path in paths}
+        found, blobs, bytes_left = {}, {}, max(limit, MAX_READ_BYTES)
         for entry in await self._entries(tree, paths, "--long"):
             _, kind, name, size = entry.partition(b"\t")[0].split()
-            path = wanted.get(index.path_of(entry))
+            path = wanted.get(snapshot_index.path_of(entry))
             if path and kind == b"blob" and size.isdigit() and int(size) <= limit:
                 found[path] = name, int(size)
         for path in wanted.values():
-            if path in found and found[path][1] <= room:
+            if path in found and found[path][1] <= bytes_left:
                 blobs[path] = found[path]
-                room -= found[path][1]
+                bytes_left -= found[path][1]
         names = b"".join(name + b"\n" for name, _ in blobs.values())
         output = await self._reader.run("cat-file", "--batch", stdin=names) if blobs else b""
         files = {}
@@ -127,154 +129,150 @@ class SnapshotStore:
 
     async def paths(self, tree: str) -> list[str]:
         git = await self._open()
-        names = await git.run("ls-tree", "-r", "-z", "--name-only", *_trees(tree))
+        names = await git.run("ls-tree", "-r", "-z", "--name-only", *_hashes(tree))
         return shown(names).split("\0")[:-1]
 
     async def search(self, tree: str, text: str, limit: int) -> list[tuple[str, int, str]]:
-        """The path, number and start of the first `limit` lines that hold `text`."""
+        """Returns the path, number and start of the first `limit` lines that hold `text`."""
         if not text or "\0" in text or "\n" in text:
             return []
         git = await self._open()
         output = await git.run(
             *("grep", "-z", "-I", "-F", "--line-number", "--no-column", "--no-color"),
             b"-e" + text.encode(errors="replace"),
-            *_trees(tree),
+            *_hashes(tree),
             ok=(0, 1),
-            limit=SEARCH_OUTPUT,
+            limit=MAX_SEARCH_BYTES,
         )
         hit = re.compile(rb"[^:]*:([^\0]*)\0(\d+)\0([^\n]*)\n?")
         hits: list[tuple[str, int, str]] = []
         position = 0
         while len(hits) < limit and (found := hit.match(output, position)):
-            line = found[3][:SEARCH_LINE].decode(errors="replace")
+            line = found[3][:MAX_MATCH_BYTES].decode(errors="replace")
             hits.append((shown(found[1]), int(found[2]), line))
             position = found.end()
         return hits
 
     async def graft(self, tree: str, source: str, paths: Sequence[str]) -> str:
-        """`tree` with exactly `source`'s versions of those files, and none where it has none."""
-        wanted = {stored(path) for path in paths}
-        old = [e for e in await self._entries(tree, paths) if index.path_of(e) in wanted]
-        new = [e for e in await self._entries(source, paths) if index.path_of(e) in wanted]
-        return await self._edited(tree, [*map(index.removal, old), *new])
+        """Returns `tree` with `source`'s versions of those files, and none where it has none."""
+        wanted = {unescape_path(path) for path in paths}
+        old = [e for e in await self._entries(tree, paths) if snapshot_index.path_of(e) in wanted]
+        new = [e for e in await self._entries(source, paths) if snapshot_index.path_of(e) in wanted]
+        return await self._edit_tree(tree, [*map(snapshot_index.removal_entry, old), *new])
 
     async def amend(self, tree: str, files: Mapping[str, bytes]) -> str:
-        """`tree` with other content in some of its files."""
+        """Returns `tree` with other content in some of its files."""
         git = await self._open()
-        wanted = {stored(path): content for path, content in files.items()}
+        wanted = {unescape_path(path): content for path, content in files.items()}
         entries = []
         for entry in await self._entries(tree, list(files)):
-            if (path := index.path_of(entry)) in wanted:
+            if (path := snapshot_index.path_of(entry)) in wanted:
                 blob = await git.text("hash-object", "-w", "--stdin", stdin=wanted[path])
                 entries.append(b"%b blob %b\t%b" % (entry.split()[0], blob.encode(), path))
-        return await self._edited(tree, entries)
+        return await self._edit_tree(tree, entries)
 
     async def export(self, tree: str, into: Path) -> None:
         """Writes the files as a checkout would, through the repository's filters."""
         await self._open()
         into.mkdir(parents=True, exist_ok=True)
-        with self._workbench() as bench:
+        with TemporaryDirectory(dir=self._folder) as temp:
             git = Git(into, self._writer.variables).using(
                 GIT_DIR=self.repository.common,
                 GIT_WORK_TREE=into.absolute(),
-                GIT_INDEX_FILE=bench / "index",
+                GIT_INDEX_FILE=f"{temp}/index",
             )
-            await git.run("read-tree", *_trees(tree))
+            await git.run("read-tree", *_hashes(tree))
             await git.run("checkout-index", "--all", "--force")
 
     async def overwrite(self, tree: str, leave_out: Sequence[str]) -> None:
         """Replaces the checkout's files with the tree's. Only for worktrees that Waypost made."""
         async with self._locked():
             await self._take(leave_out)
-            await self._writer.run("read-tree", "--reset", "-u", *_trees(tree))
+            await self._writer.run("read-tree", "--reset", "-u", *_hashes(tree))
 
     async def publish(self, tree: str, known: str) -> None:
         """Gives the user's repository the objects of `tree` that its tree `known` lacks."""
         git = await self._open()
-        with self._workbench() as bench:
-            pack = ("pack-objects", "--quiet", "--revs", bench / "new")
+        with TemporaryDirectory(dir=self._folder) as temp:
+            pack = ("pack-objects", "--quiet", "--revs", f"{temp}/new")
             for name in (await git.text(*pack, stdin=f"{tree}\n^{known}\n".encode())).split():
-                with (bench / f"new-{name}.pack").open("rb") as objects:
+                with (Path(temp) / f"new-{name}.pack").open("rb") as objects:
                     await self.repository.git.run("unpack-objects", "-q", stdin=objects)
 
-    async def _edited(self, tree: str, entries: Sequence[bytes]) -> str:
+    async def _edit_tree(self, tree: str, entries: Sequence[bytes]) -> str:
         git = await self._open()
-        with self._workbench() as bench:
-            git = git.using(GIT_INDEX_FILE=bench / "index")
-            await git.run("read-tree", *_trees(tree))
-            await index.edit(git, entries)
+        with TemporaryDirectory(dir=self._folder) as temp:
+            git = git.using(GIT_INDEX_FILE=f"{temp}/index")
+            await git.run("read-tree", *_hashes(tree))
+            await snapshot_index.apply_entries(git, entries)
             return await git.text("write-tree", "--missing-ok")
 
     async def _take(self, leave_out: Sequence[str]) -> str:
-        last, self._reading = self._reading, None
+        update = partial(snapshot_index.update, self._writer, self.repository, leave_out)
+        last, self._state = self._state, None
         try:
-            tree, self._reading = await index.follow(self._writer, self.repository, leave_out, last)
+            tree, self._state = await update(last)
         except GitError:
             # A file vanished while it was read, or a crash damaged the index.
             self._index.unlink(missing_ok=True)
-            tree, self._reading = await index.follow(self._writer, self.repository, leave_out)
-        if tree != self._last_kept:
-            await self._keep(tree)
-            self._last_kept = tree
+            tree, self._state = await update()
+        if tree != self._last_copied:
+            await self._copy_borrowed(tree)
+            self._last_copied = tree
         return tree
 
-    async def _keep(self, tree: str) -> None:
+    async def _copy_borrowed(self, tree: str) -> None:
         """Copies the objects of `tree` that are only borrowed."""
-        revisions = [tree, f"^{self._last_kept}"] if self._last_kept else [tree]
+        revisions = [tree, f"^{self._last_copied}"] if self._last_copied else [tree]
         needed = await self._reader.run(
             "rev-list", "--objects", "--no-object-names", "--missing=allow-any", *revisions
         )
-        report = await self._alone.run("cat-file", "--batch-check", "--buffer", stdin=needed)
+        report = await self._own_objects.run("cat-file", "--batch-check", "--buffer", stdin=needed)
         if borrowed := re.findall(rb"(?m)^(\w+) missing$", report):
             pack = ("pack-objects", "--quiet", "--window=0", "objects/pack/pack")
             await self._reader.run(*pack, stdin=b"\n".join(borrowed) + b"\n")
 
     async def _entries(self, tree: str, paths: Sequence[str], *options: str) -> list[bytes]:
-        """Entries of the tree, among them those for `paths`."""
+        """Returns entries of the tree, among them those for `paths`."""
         # Git fails on a path that leads outside; to us it is just not in the tree.
-        inside = [stored(p) for p in paths if "\0" not in p and not {"", ".."} & {*p.split("/")}]
+        inside = [p for p in paths if "\0" not in p and not {"", ".."} & {*p.split("/")}]
         if not inside:
             return []
-        only = inside if len(inside) <= MOST_PATH_ARGUMENTS else []
+        only = map(unescape_path, inside) if len(inside) <= MAX_PATH_ARGUMENTS else []
         git = await self._open()
-        return await git.records("ls-tree", "-r", "-z", *options, "--", *_trees(tree), *only)
+        return await git.records("ls-tree", "-r", "-z", *options, "--", *_hashes(tree), *only)
 
     async def _open(self) -> Git:
         if not self._folder.is_dir():
             hashes = await self.repository.git.text("rev-parse", "--show-object-format")
-            with building(self._folder) as draft:
+            with build_atomically(self._folder) as draft:
                 git = Git(draft, {"GIT_DIR": str(draft)})
                 await git.run("init", "--bare", "--template=", f"--object-format={hashes}")
                 await git.run("config", "core.attributesFile", os.devnull)
-            self._last_kept = None
+            self._last_copied = None
         return self._reader
 
     @asynccontextmanager
     async def _locked(self) -> AsyncIterator[None]:
-        async with self._turn:
+        async with self._lock:
             await self._open()
-            turn = self._index.with_suffix(".turn")
-            async with AsyncFileLock(turn, thread_local=False, run_in_executor=False):
-                # Since the turn is ours, a lock of git's can only be left from a crash.
+            lock_file = self._index.with_suffix(".turn")
+            async with AsyncFileLock(lock_file, thread_local=False, run_in_executor=False):
+                # Since we hold our own lock, a lock of git's can only be left from a crash.
                 self._index.with_suffix(".index.lock").unlink(missing_ok=True)
                 yield
 
-    @contextmanager
-    def _workbench(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
-            yield Path(folder)
 
-
-def alternate(common: Path) -> str:
-    """A repository's objects, for git to borrow. Quoted, since a colon would split the path."""
+def alternate_objects(common: Path) -> str:
+    """Returns a repository's objects folder for git to borrow, quoted in case it has a colon."""
     return '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", str(common / "objects")))
 
 
-def key_of(path: Path) -> str:
+def path_key(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
 
 
-def _trees(*names: str) -> tuple[str, ...]:
+def _hashes(*names: str) -> tuple[str, ...]:
     for name in names:
         if not re.fullmatch(r"[0-9a-f]{4,64}", name):
             raise GitError(f"not a valid object name: {name!r}")

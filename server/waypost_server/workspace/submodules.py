@@ -2,22 +2,22 @@
 
 import os
 
-from waypost_server.workspace.git import shown, stored
-from waypost_server.workspace.index import path_of
+from waypost_server.workspace.git import shown, unescape_path
 from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.snapshot_index import path_of
 
 SETUP = "git submodule update --init --recursive"
 
 
 async def checked_out(repository: Repository) -> list[str]:
     paths = await _paths(repository)
-    return [path for path in paths if (_inner(repository, path).root / ".git").exists()]
+    return [path for path in paths if (_submodule(repository, path).root / ".git").exists()]
 
 
-async def holding_work(repository: Repository) -> str | None:
-    """A submodule with files or commits that would go with this checkout."""
+async def with_unsaved_work(repository: Repository) -> str | None:
+    """Returns a submodule with files or commits that would be lost with this checkout."""
     for path in await _paths(repository):
-        inner = _inner(repository, path)
+        inner = _submodule(repository, path)
         if (inner.root / ".git").exists():
             unpushed = ("rev-list", "--max-count=1", "HEAD", "--not", "--remotes", "--tags", "--")
             if await inner.is_dirty() or await inner.git.run(*unpushed):
@@ -34,7 +34,7 @@ async def _paths(repository: Repository) -> list[str]:
     return [shown(path_of(entry)) for entry in entries if entry.startswith(b"160000 ")]
 
 
-def _inner(repository: Repository, path: str) -> Repository:
-    """Good only for asking git about that folder."""
-    root = repository.root / os.fsdecode(stored(path))
+def _submodule(repository: Repository, path: str) -> Repository:
+    """Returns a submodule as a repository that is good only for asking git about its folder."""
+    root = repository.root / os.fsdecode(unescape_path(path))
     return Repository(root, root / ".git", root)

@@ -26,7 +26,7 @@ def work(tmp_path, activity):
             cwd=tmp_path,
             env={"PATH": path, "MY_TOKEN": "open-sesame"},
             timeout=timeout,
-            processes=Processes(tmp_path / "ledger"),
+            processes=Processes(tmp_path / "processes"),
             on_activity=activity.append,
             **options,
         )

@@ -104,7 +104,7 @@ def test_a_patch_names_every_file_that_it_touches():
         "+*** Add File: only text\r\n*** Delete File: d.py\r\n*** End Patch"
     )
 
-    assert tools.tool("apply_patch", {"command": patch}).paths == ["a b.py", "c.py", "d.py"]
+    assert tools.parse_tool("apply_patch", {"command": patch}).paths == ["a b.py", "c.py", "d.py"]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_patch_names_every_file_that_it_touches():
     ],
 )
 def test_a_tool_s_name_gives_its_kind(name, kind, own):
-    assert (tools.tool(name, {}).kind, tools.own(name)) == (kind, own)
+    assert (tools.parse_tool(name, {}).kind, tools.own(name)) == (kind, own)
 
 
 def test_a_finished_background_command_is_a_result_and_no_word_of_the_person_s():

@@ -8,14 +8,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from waypost_server.harnesses.settings.entries import (
+    HookEntries,
+    JsonMember,
+    TomlTable,
+    empty_containers,
+)
 from waypost_server.harnesses.settings.jsonc import Document
-from waypost_server.harnesses.settings.parts import Handlers, Member, TomlTable, empties
 
 OURS = {"hooks": [{"type": "command", "command": "waypost-hook claude"}]}
 THEIRS = {"hooks": [{"type": "command", "command": "my-waypost-hook-logger"}]}
 PARTS = (
-    Handlers(Path(), {"Stop": OURS, "PreToolUse": OURS}),
-    Member(Path(), ("mcpServers", "waypost"), {"command": "sh"}),
+    HookEntries(Path(), {"Stop": OURS, "PreToolUse": OURS}),
+    JsonMember(Path(), ("mcpServers", "waypost"), {"command": "sh"}),
 )
 TABLE = TomlTable(Path(), ("mcp_servers", "waypost"), {"command": "sh", "args": ["-c", '"$w"']})
 COMMENTED = """\
@@ -33,15 +38,15 @@ COMMENTED = """\
 """
 
 
-def added(text):
+def add_to(text):
     for part in PARTS:
-        text = part.added(text)
+        text = part.add_to(text)
     return text
 
 
-def removed(text, original):
+def remove_from(text, original):
     for part in PARTS:
-        text = part.removed(text, list(empties(Document(original).value)))
+        text = part.remove_from(text, list(empty_containers(Document(original).value)))
     return text
 
 
@@ -60,12 +65,12 @@ def removed(text, original):
     ],
 )
 def test_installing_twice_and_uninstalling_gives_the_same_text(text):
-    installed = added(text)
+    installed = add_to(text)
 
     assert Document(installed).value["hooks"]["Stop"][-1] == OURS
     assert installed.count("\r") in (0, installed.count("\n"))
-    assert added(installed) == installed
-    assert removed(installed, text) == text
+    assert add_to(installed) == installed
+    assert remove_from(installed, text) == text
 
 
 @given(
@@ -76,7 +81,7 @@ def test_installing_twice_and_uninstalling_gives_the_same_text(text):
 def test_so_does_any_layout(events, others, indent):
     text = json.dumps({"hooks": events, **others}, indent=indent, ensure_ascii=False)
 
-    assert removed(added(text), text) == text
+    assert remove_from(add_to(text), text) == text
 
 
 def test_an_older_entry_is_replaced_and_its_neighbours_stay():
@@ -84,15 +89,15 @@ def test_an_older_entry_is_replaced_and_its_neighbours_stay():
     shared = {"hooks": [old, *THEIRS["hooks"]]}
     text = json.dumps({"hooks": {"Stop": [shared, {"hooks": [old]}], "Gone": [{"hooks": [old]}]}})
 
-    assert json.loads(added(text))["hooks"] == {"Stop": [THEIRS, OURS], "PreToolUse": [OURS]}
+    assert json.loads(add_to(text))["hooks"] == {"Stop": [THEIRS, OURS], "PreToolUse": [OURS]}
 
 
 def test_what_was_added_after_ours_stays():
-    document = Document(added(COMMENTED))
+    document = Document(add_to(COMMENTED))
     document.append(("hooks", "Stop"), None, THEIRS)
     document.append((), "theme", "dark")
 
-    value = Document(removed(document.text, COMMENTED)).value
+    value = Document(remove_from(document.text, COMMENTED)).value
 
     assert (value["hooks"]["Stop"][1:], value["theme"]) == ([THEIRS], "dark")
     assert "mcpServers" not in value
@@ -103,18 +108,18 @@ def test_what_was_added_after_ours_stays():
 )
 def test_text_that_is_not_understood_is_refused(text):
     with pytest.raises(ValueError, match=r"\w"):
-        added(text)
+        add_to(text)
 
 
 @pytest.mark.parametrize(
     "text", ["", "a = 1", "# Mine\r\na = 1\r\n", '[mcp_servers.other]\ncommand = "x" # why\n']
 )
 def test_toml_comes_back_too(text):
-    installed = TABLE.added(text)
+    installed = TABLE.add_to(text)
 
     assert tomllib.loads(installed)["mcp_servers"]["waypost"] == TABLE.value
-    assert TABLE.added(installed) == installed
-    assert TABLE.removed(installed, ()) == text
+    assert TABLE.add_to(installed) == installed
+    assert TABLE.remove_from(installed, ()) == text
 
 
 @pytest.mark.parametrize(
@@ -125,10 +130,10 @@ def test_toml_comes_back_too(text):
     ],
 )
 def test_toml_in_another_form_keeps_its_other_servers(text):
-    installed = TABLE.added(text)
+    installed = TABLE.add_to(text)
 
     assert tomllib.loads(installed)["mcp_servers"]["waypost"] == TABLE.value
-    assert tomllib.loads(TABLE.removed(installed, ())) == {
+    assert tomllib.loads(TABLE.remove_from(installed, ())) == {
         "mcp_servers": {"other": {"command": "x"}}
     }
 
@@ -140,7 +145,7 @@ def test_toml_in_another_form_keeps_its_other_servers(text):
 def test_a_hook_that_does_more_than_call_ours_stays(command):
     text = json.dumps({"hooks": {"Stop": [{"hooks": [{"command": command}]}]}})
 
-    assert removed(added(text), text) == text
+    assert remove_from(add_to(text), text) == text
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -148,6 +153,6 @@ def test_a_hook_that_does_more_than_call_ours_stays(command):
 @pytest.mark.parametrize("inside", ["", "timeout = 9\n", "\n[mcp_servers.waypost.env]\nA = 'b'\n"])
 @pytest.mark.parametrize("below", ["[other]\nb = 2\n", "\n# Why\n[other]\nb = 2\n"])
 def test_toml_that_has_grown_since_loses_only_our_table(newline, above, inside, below):
-    grown = (TABLE.added(above) + inside + below).replace("\n", newline)
+    grown = (TABLE.add_to(above) + inside + below).replace("\n", newline)
 
-    assert TABLE.removed(grown, ()) == f"{above.rstrip()}\n{below}".replace("\n", newline)
+    assert TABLE.remove_from(grown, ()) == f"{above.rstrip()}\n{below}".replace("\n", newline)

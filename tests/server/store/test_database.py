@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from waypost_protocol.errors import Refusal
 from waypost_protocol.events import Event
 from waypost_server.store import Record, Store, schema
-from waypost_server.store.database import PAGE_BYTES
+from waypost_server.store.database import MAX_PAGE_BYTES
 
 
 class Note(BaseModel):
@@ -56,7 +56,7 @@ async def test_pages_reach_every_record_once(store):
 
 
 async def test_a_page_ends_early_at_its_size_and_holds_at_least_one_record(store):
-    sizes = [PAGE_BYTES // 3] * 3 + [PAGE_BYTES * 2]
+    sizes = [MAX_PAGE_BYTES // 3] * 3 + [MAX_PAGE_BYTES * 2]
     notes = [Record("n", str(n), Note(text="x" * size)) for n, size in enumerate(sizes)]
     await store.commit(records=notes)
     lengths, cursor = [], None

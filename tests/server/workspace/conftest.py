@@ -83,7 +83,7 @@ def store(snapshots, repository):
 
 @pytest.fixture
 def processes(tmp_path):
-    return Processes(tmp_path / "ledger")
+    return Processes(tmp_path / "processes")
 
 
 @pytest.fixture

@@ -22,9 +22,9 @@ STRAY = shlex.join(
 DAEMON = """
 import asyncio, os, pathlib, sys
 from waypost_server.workspace.processes import Processes, shell
-ledger = pathlib.Path(sys.argv[1])
-asyncio.run(Processes(ledger).run(
-    shell(sys.argv[2]), cwd=ledger.parent, env=os.environ, timeout=100,
+records = pathlib.Path(sys.argv[1])
+asyncio.run(Processes(records).run(
+    shell(sys.argv[2]), cwd=records.parent, env=os.environ, timeout=100,
     on_line=lambda line: print(line, flush=True)))
 """
 
@@ -47,7 +47,7 @@ def run(processes, tmp_path):
 
 @pytest.fixture
 def daemon(tmp_path):
-    argv = [sys.executable, "-c", DAEMON, tmp_path / "ledger", f"echo $$; {STRAY} & wait"]
+    argv = [sys.executable, "-c", DAEMON, tmp_path / "processes", f"echo $$; {STRAY} & wait"]
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as process:
         yield process, [int(process.stdout.readline()) for _ in range(2)]
         process.kill()
@@ -56,7 +56,7 @@ def daemon(tmp_path):
 async def test_output_role_and_exit_code(run, tmp_path):
     done = await run(r"cat; echo $WAYPOST_ROLE >&2; printf '\377'; exit 3", stdin="é\n")
     assert (done.exit_code, done.output, done.timed_out) == (3, "é\nagent\n\ufffd", False)
-    assert not list((tmp_path / "ledger").iterdir())
+    assert not list((tmp_path / "processes").iterdir())
 
 
 async def test_exit_codes_follow_the_shell(run, tmp_path):
@@ -126,7 +126,7 @@ async def test_children_die_with_a_killed_daemon(daemon):
 
 
 def test_reaping_ends_what_was_recorded(daemon, tmp_path):
-    Processes(tmp_path / "ledger").reap()
+    Processes(tmp_path / "processes").reap()
     assert not any(map(alive, daemon[1]))
 
 

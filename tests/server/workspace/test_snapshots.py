@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from waypost_server.workspace.repository import Repository
-from waypost_server.workspace.snapshots import MIB, MOST_READ, Change, Snapshots
+from waypost_server.workspace.snapshots import MAX_READ_BYTES, MIB, Change, Snapshots
 
 
 async def files(store, tree=None):
@@ -162,6 +162,6 @@ async def test_odd_names_survive_json(project, store):
 
 
 async def test_of_too_much_the_files_asked_for_first_are_read(project, store):
-    names = [f"f{n}" for n in reversed(range(2 * MOST_READ // MIB))]
+    names = [f"f{n}" for n in reversed(range(2 * MAX_READ_BYTES // MIB))]
     project.write(dict.fromkeys(names, "x" * MIB))
-    assert list(await store.read(await store.take(), names)) == names[: MOST_READ // MIB]
+    assert list(await store.read(await store.take(), names)) == names[: MAX_READ_BYTES // MIB]

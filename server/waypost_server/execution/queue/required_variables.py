@@ -16,12 +16,12 @@ from waypost_server.workspace.processes import Env
 from waypost_server.workspace.sandbox import VARIABLES
 
 # A service lacks most of what a shell has. These are the kinds whose loss changes the work.
-_TELLING = re.compile(
+_SIGNIFICANT = re.compile(
     r"(?:^|_)(?:KEY|TOKEN|SECRET|PASS|PASSWORD|PAT|CREDENTIALS?|URL|URI|DSN|PROXY|ENDPOINT)(?:_|$)"
     r"|APIKEY|^(?:ANTHROPIC|OPENAI|CODEX|GEMINI|GOOGLE|AWS|AZURE)_|^CLAUDE_(?:CONFIG|CODE_USE)_",
     re.IGNORECASE,
 )
-_OF_A_SESSION = re.compile(
+_LOGIN_SESSION_ONLY = re.compile(
     r"(?:WAYPOST|VSCODE|STARSHIP|ITERM|KITTY|TERM|TMUX|SSH|GNOME|DEBUGINFOD)_|(?:OLD)?PWD$"
 )
 _NOT_LITERAL = (
@@ -31,7 +31,7 @@ _NOT_LITERAL = (
 
 
 class Needed(BaseModel):
-    """Names only."""
+    """The names of the variables that a queued task needs. Never their values."""
 
     names: list[str] = []
 
@@ -40,8 +40,8 @@ def needed(task: Task, env: Env) -> Needed:
     run = run_of(task)
     commands = [run.agent_command, run.setup, *(check.run for check in all_checks(task))]
     mentioned = set(re.findall(r"\w+", " ".join(filter(None, commands))))
-    names = (name for name in env if env[name] and (name in mentioned or _TELLING.search(name)))
-    lasting = (name for name in names if name != "_" and not _OF_A_SESSION.match(name))
+    names = (name for name in env if env[name] and (name in mentioned or _SIGNIFICANT.search(name)))
+    lasting = (name for name in names if name != "_" and not _LOGIN_SESSION_ONLY.match(name))
     return Needed(names=sorted(name for name in lasting if name not in VARIABLES))
 
 

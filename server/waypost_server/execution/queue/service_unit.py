@@ -1,4 +1,4 @@
-"""A unit that keeps the daemon, and so the queue, going across logouts and reboots. Pure."""
+"""Builds the systemd or launchd unit that keeps the daemon going across logouts and reboots."""
 
 import plistlib
 import re
@@ -15,12 +15,13 @@ SERVICE_VARIABLE = "WAYPOST_SERVICE"
 LABEL = "dev.waypost.daemon"
 # While a daemon that a client started holds the home, the service's own gives way and retries.
 RETRY_SECONDS = 30
-_PLACES = ("PATH", "LANG", HOME_VARIABLE, "XDG_STATE_HOME", "XDG_CONFIG_HOME")
+_KEPT_VARIABLES = ("PATH", "LANG", HOME_VARIABLE, "XDG_STATE_HOME", "XDG_CONFIG_HOME")
 
 
 def unit(system: str, python: str, env: Mapping[str, str]) -> ServiceUnit:
-    """Of `env`, it holds only what locates programs and the home: never a key."""
-    variables = {name: env[name] for name in _PLACES if env.get(name)} | {SERVICE_VARIABLE: "1"}
+    """Returns the unit. Of `env` it holds only what locates programs and the home: never a key."""
+    variables = {name: env[name] for name in _KEPT_VARIABLES if env.get(name)}
+    variables[SERVICE_VARIABLE] = "1"
     command = [python, "-P", "-m", "waypost_server"]
     user = Path(env.get("HOME") or Path.home())
     if any(re.search(r"[\x00-\x1f\x7f]", text) for text in (python, *variables.values())):
@@ -47,7 +48,7 @@ def _systemd(command: list[str], variables: Mapping[str, str], path: Path) -> Se
         path=str(path),
         text="\n".join(lines),
         enable=[
-            *_saving(path, "systemd"),
+            *_save_commands(path, "systemd"),
             reload,
             f"systemctl --user enable --now {path.name}",
             "loginctl enable-linger",
@@ -74,12 +75,12 @@ def _launchd(command: list[str], variables: Mapping[str, str], path: Path) -> Se
     return ServiceUnit(
         path=str(path),
         text=plistlib.dumps(job).decode(),
-        enable=[*_saving(path, "launchd"), f'launchctl bootstrap "gui/$(id -u)" {quoted}'],
+        enable=[*_save_commands(path, "launchd"), f'launchctl bootstrap "gui/$(id -u)" {quoted}'],
         undo=[f'launchctl bootout "gui/$(id -u)/{LABEL}"', f"rm {quoted}"],
     )
 
 
-def _saving(path: Path, system: str) -> list[str]:
+def _save_commands(path: Path, system: str) -> list[str]:
     return [
         shlex.join(["mkdir", "-p", str(path.parent)]),
         f"waypost queue service --system {system} > {shlex.quote(str(path))}",

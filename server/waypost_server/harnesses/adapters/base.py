@@ -1,4 +1,4 @@
-"""The shape of an adapter, and the terms in which all of them speak."""
+"""What an adapter provides, and the events and answers that all adapters translate."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from waypost_protocol.methods.session import (
     TurnEndParams,
 )
 from waypost_server.harnesses.adapters.payloads import Json
-from waypost_server.harnesses.settings.files import Habit
-from waypost_server.harnesses.settings.parts import Part
+from waypost_server.harnesses.settings.entries import Entry
+from waypost_server.harnesses.settings.files import JsonQuirk
 
 
 class ToolResult(AfterToolParams):
@@ -65,15 +65,15 @@ class InstallTarget:
     """None for the user's own settings."""
     env: Mapping[str, str]
 
-    def of_user(self, variable: str, usual: str) -> Path:
-        """A folder of the user's, which `variable` can move."""
+    def user_folder(self, variable: str, usual: str) -> Path:
+        """Returns a folder of the user's, which `variable` can move."""
         chosen = self.env.get(variable)
         home = Path(self.env.get("HOME") or Path.home())
         return home / (chosen.removeprefix("~/") if chosen else usual)
 
     def folder(self, variable: str, name: str) -> Path:
         """Returns the settings folder of this name: the project's, or else the user's."""
-        return self.project / name if self.project else self.of_user(variable, name)
+        return self.project / name if self.project else self.user_folder(variable, name)
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,10 @@ class Adapter:
     name: str
     title: str
     read: Callable[[Json], Iterable[HookEvent]]
-    """The harness is given the answer to the last event."""
+    """Parses a payload. The harness is given the answer to the last event."""
     write: Callable[[Json, HookEvent, HookAnswer], Json]
-    parts: Callable[[InstallTarget], list[Part]]
-    """What an installation consists of, the hooks first."""
+    parts: Callable[[InstallTarget], list[Entry]]
+    """The entries to add to its settings, the hooks first."""
     command: str
     """The shell text that its settings run for a tool call."""
     probe: Callable[[str], Json]
@@ -95,7 +95,7 @@ class Adapter:
     shows: Callable[[HookEvent, HookAnswer], bool] = lambda *_: True
     """Whether the harness puts this answer's message before the person."""
     waits_for_ever: bool = False
-    stumbles_on: tuple[Habit, ...] = ()
-    """What makes it pass over a JSON settings file."""
+    rejected_quirks: tuple[JsonQuirk, ...] = ()
+    """What makes it ignore a JSON settings file."""
     unreported: Callable[[Json, Collection[str]], Iterable[ToolResult]] = lambda *_: ()
     """At the end of a turn: what became of these calls, of which no result has come."""

@@ -1,11 +1,11 @@
-"""Claude Code."""
+"""Claude Code's hook payloads and settings files."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from waypost_protocol.methods.session import PromptParams, TurnEndParams
-from waypost_server.harnesses.adapters import commands, family, tools
+from waypost_server.harnesses.adapters import claude_format, commands, tools
 from waypost_server.harnesses.adapters.base import (
     Adapter,
     AgentIdle,
@@ -16,13 +16,13 @@ from waypost_server.harnesses.adapters.base import (
 )
 from waypost_server.harnesses.adapters.payloads import Json, dict_at, text_at
 from waypost_server.harnesses.settings import files
-from waypost_server.harnesses.settings.parts import Member, OwnFile, Part
+from waypost_server.harnesses.settings.entries import Entry, JsonMember, WholeFile
 
 WAKE_SECONDS = 3600
 
 _COMMAND = commands.hook("claude")
 _FOLDER = ("CLAUDE_CONFIG_DIR", ".claude")
-_MACHINE = ("<task-notification>", "<teammate-message", "<system-reminder>")
+_MACHINE_PREFIXES = ("<task-notification>", "<teammate-message", "<system-reminder>")
 _EXIT = re.compile(r"Exit code (\d{1,9})\n?")
 _TIMED_OUT = re.compile(r"Command timed out")
 _JOB_CALL = re.compile(r"<tool-use-id>([\w-]{1,200})</tool-use-id>")
@@ -31,9 +31,9 @@ _JOB_EXIT = re.compile(r"exit code (\d{1,9})\)?</summary>")
 
 
 def _read(payload: Json) -> Iterator[HookEvent]:
-    session, prompt = family.session_of(payload), text_at(payload, "prompt")
+    session, prompt = claude_format.session_of(payload), text_at(payload, "prompt")
     match payload.get("hook_event_name"):
-        case "UserPromptSubmit" if prompt.lstrip().startswith(_MACHINE):
+        case "UserPromptSubmit" if prompt.lstrip().startswith(_MACHINE_PREFIXES):
             yield from _job_results(session, prompt)
             yield PromptParams(**session, text=prompt, source="machine")
         case "StopFailure":
@@ -42,11 +42,11 @@ def _read(payload: Json) -> Iterator[HookEvent]:
             if payload.get("notification_type") == "idle_prompt":
                 yield AgentIdle(**session)
         case _:
-            yield from family.read(payload, _outcome)
+            yield from claude_format.read(payload, _outcome)
 
 
 def _job_results(session: Json, prompt: str) -> Iterator[ToolResult]:
-    """A command that outlasts its timeout runs on, and only this text says how it ended."""
+    """Yields the results of commands that outlasted their timeout, which only this text gives."""
     for part in prompt.split("</task-notification>", 50):
         call, ending, code = (each.search(part) for each in (_JOB_CALL, _JOB_END, _JOB_EXIT))
         if call and ending:
@@ -73,7 +73,7 @@ def _outcome(payload: Json) -> Json:
     if "stdout" not in response:
         read = text_at(dict_at(response, "file"), "content")
         status = "unknown" if response.get("isAsync") else "ok"
-        return {"status": status, "output": read or tools.output(payload.get("tool_response"))}
+        return {"status": status, "output": read or tools.output_text(payload.get("tool_response"))}
     output = "\n".join(filter(None, (text_at(response, "stdout"), text_at(response, "stderr"))))
     if response.get("interrupted"):
         return {"status": "interrupted", "output": output}
@@ -83,66 +83,68 @@ def _outcome(payload: Json) -> Json:
 
 
 def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
-    """Waypost's own tools can approve nothing, so the person is not asked about each call."""
+    """Returns the reply. Waypost's own tools can approve nothing, so they are allowed unasked."""
     if answer.tied is not None and text_at(payload, "tool_name").startswith("mcp__"):
-        return family.specific(payload, {"permissionDecision": "allow"})
-    return family.write(payload, event, answer)
+        return claude_format.hook_specific_output(payload, {"permissionDecision": "allow"})
+    return claude_format.write(payload, event, answer)
 
 
-def _parts(site: InstallTarget) -> list[Part]:
-    folder = site.folder(*_FOLDER)
+def _entries(target: InstallTarget) -> list[Entry]:
+    folder = target.folder(*_FOLDER)
     wake = {
         "type": "command",
         "command": commands.waking_hook("claude"),
         "timeout": WAKE_SECONDS,
         "asyncRewake": True,
     }
-    more = dict.fromkeys(("PostToolUseFailure", "StopFailure"), commands.EVENT_SECONDS)
+    seconds = dict.fromkeys(("PostToolUseFailure", "StopFailure"), commands.EVENT_SECONDS)
+    seconds["SessionEnd"] = commands.SESSION_END_SECONDS
     idle = {"Notification": {"matcher": "idle_prompt", "hooks": [wake]}}
-    servers = site.project / ".mcp.json" if site.project else _state_file(site)
+    servers = target.project / ".mcp.json" if target.project else _state_file(target)
     return [
-        family.handlers(folder / "settings.json", _COMMAND, more | {"SessionEnd": 3}, idle),
-        Member(servers, commands.MCP_PATH, commands.MCP),
-        *(OwnFile(folder / f"commands/{name}.md", _chat_command(name)) for name in commands.CHAT),
+        claude_format.hook_entries(folder / "settings.json", _COMMAND, seconds, idle),
+        JsonMember(servers, commands.MCP_PATH, commands.MCP),
+        *(_chat_command(folder, name) for name in commands.CHAT_COMMANDS),
     ]
 
 
-def _chat_command(name: str) -> str:
-    """Without this file the terminal refuses the command. The hook sees it as it was typed."""
-    return f"""\
+def _chat_command(folder: Path, name: str) -> WholeFile:
+    """Returns the file without which the terminal refuses the command. Hooks get it as typed."""
+    text = f"""\
 ---
-# {OwnFile.MARK}
-description: "{commands.CHAT[name]}"
+# {WholeFile.MARK}
+description: "{commands.CHAT_COMMANDS[name]}"
 disable-model-invocation: true
 ---
 $ARGUMENTS
 """
+    return WholeFile(folder / f"commands/{name}.md", text)
 
 
-def _steps(site: InstallTarget, checkout: Path) -> list[str]:
+def _trust_steps(target: InstallTarget, checkout: Path) -> list[str]:
     layers = (
-        site.of_user(*_FOLDER) / "settings.json",
+        target.user_folder(*_FOLDER) / "settings.json",
         checkout / ".claude/settings.json",
         checkout / ".claude/settings.local.json",
     )
     for file in reversed(layers):
-        if (disabled := files.peek(file).get("disableAllHooks")) is not None:
+        if (disabled := files.load_or_empty(file).get("disableAllHooks")) is not None:
             return [f"Remove `disableAllHooks` from {file}."] if disabled else []
     return []
 
 
-def _notes(site: InstallTarget) -> list[str]:
-    if not site.project:
+def _notes(target: InstallTarget) -> list[str]:
+    if not target.project:
         return []
-    known = dict_at(files.peek(_state_file(site)), "projects")
-    folders = (site.project, *site.project.parents)
+    known = dict_at(files.load_or_empty(_state_file(target)), "projects")
+    folders = (target.project, *target.project.parents)
     if any(dict_at(known, str(folder)).get("hasTrustDialogAccepted") for folder in folders):
         return []
     return ["When Claude Code asks, trust this folder and its MCP server `waypost`."]
 
 
-def _state_file(site: InstallTarget) -> Path:
-    return site.of_user("CLAUDE_CONFIG_DIR", "") / ".claude.json"
+def _state_file(target: InstallTarget) -> Path:
+    return target.user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
 
 
 ADAPTER = Adapter(
@@ -150,10 +152,10 @@ ADAPTER = Adapter(
     "Claude Code",
     _read,
     _write,
-    _parts,
+    _entries,
     _COMMAND,
-    family.probe,
-    _steps,
+    claude_format.probe,
+    _trust_steps,
     _notes,
-    stumbles_on=("comments",),
+    rejected_quirks=("comments",),
 )

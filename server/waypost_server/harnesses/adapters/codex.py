@@ -1,4 +1,4 @@
-"""Codex."""
+"""Codex's hook payloads and settings files."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from waypost_protocol.methods.session import PromptParams
-from waypost_server.harnesses.adapters import commands, family, tools
+from waypost_server.harnesses.adapters import claude_format, commands, tools
 from waypost_server.harnesses.adapters.base import (
     Adapter,
     HookAnswer,
@@ -19,9 +19,9 @@ from waypost_server.harnesses.adapters.base import (
 )
 from waypost_server.harnesses.adapters.payloads import Json, dict_at, list_at, text_at
 from waypost_server.harnesses.settings import files
-from waypost_server.harnesses.settings.parts import SERVER, Part, TomlTable, is_ours
+from waypost_server.harnesses.settings.entries import SERVER_NAME, Entry, TomlTable, is_ours
 from waypost_server.sessions.session_config import project_of
-from waypost_server.workspace.process_tree import MARK
+from waypost_server.workspace.process_tree import RUN_VARIABLE
 
 TRANSCRIPT_TAIL = 2 * 2**20
 
@@ -33,17 +33,17 @@ _SPACE_FIRST = "In Codex, type a space before the slash."
 _SERVER = {
     **commands.MCP,
     # It passes on no other variables than those that it is told to.
-    "env_vars": ["WAYPOST_HOME", MARK, "XDG_STATE_HOME", "XDG_CONFIG_HOME"],
+    "env_vars": ["WAYPOST_HOME", RUN_VARIABLE, "XDG_STATE_HOME", "XDG_CONFIG_HOME"],
     "default_tools_approval_mode": "approve",
 }
 
 
 def _outcome(payload: Json) -> Json:
     response = payload.get("tool_response")
-    output = tools.output(response)
+    output = tools.output_text(response)
     if payload.get("tool_name") == "Bash":
         id = text_at(payload, "tool_use_id")
-        ended = _endings(payload, [id]).get(id, {}) if id else {}
+        ended = _transcript_outcomes(payload, [id]).get(id, {}) if id else {}
         return {**(ended if "exit_code" in ended else {"status": "unknown"}), "output": output}
     if code := _EXIT.match(output):
         return tools.exit_outcome(int(code[1]), output[code.end() :])
@@ -52,31 +52,30 @@ def _outcome(payload: Json) -> Json:
     return {"status": "unknown", "output": output}
 
 
-def _unreported(payload: Json, call_ids: Collection[str]) -> Iterator[ToolResult]:
-    """A slow command is reported only if the model polls it to its end."""
-    for id, ending in _endings(payload, call_ids).items():
-        yield ToolResult(**family.session_of(payload), call_id=id, **ending)
+def _unreported_results(payload: Json, call_ids: Collection[str]) -> Iterator[ToolResult]:
+    """Yields the results of slow commands, which have no hook unless polled to their end."""
+    for id, outcome in _transcript_outcomes(payload, call_ids).items():
+        yield ToolResult(**claude_format.session_of(payload), call_id=id, **outcome)
 
 
-def _endings(payload: Json, call_ids: Collection[str]) -> dict[str, Json]:
-    """Only the transcript has exit codes. Its format is internal, so it may well say nothing."""
+def _transcript_outcomes(payload: Json, call_ids: Collection[str]) -> dict[str, Json]:
+    """Reads outcomes from the transcript. Only it has exit codes, and its format may change."""
     found: dict[str, Json] = {}
     marks = [json.dumps(id).encode() for id in call_ids]
-    for line in _tail(text_at(payload, "transcript_path")).splitlines():
+    for line in _read_tail(text_at(payload, "transcript_path")).splitlines():
         if any(mark in line for mark in marks):
             with suppress(ValueError, RecursionError):
                 record = dict_at(json.loads(line), "payload")
-                item, said = dict_at(record, "item"), text_at(record, "output")
+                item, output = dict_at(record, "item"), text_at(record, "output")
                 if isinstance(code := item.get("exit_code"), int):
-                    found[text_at(item, "id")] = tools.exit_outcome(
-                        code, text_at(item, "aggregated_output")
-                    )
-                elif "\nProcess running with session ID" in said.partition("\nOutput:")[0]:
+                    printed = text_at(item, "aggregated_output")
+                    found[text_at(item, "id")] = tools.exit_outcome(code, printed)
+                elif "\nProcess running with session ID" in output.partition("\nOutput:")[0]:
                     found.setdefault(text_at(record, "call_id"), {"status": "timeout"})
-    return {id: ending for id, ending in found.items() if id in call_ids}
+    return {id: outcome for id, outcome in found.items() if id in call_ids}
 
 
-def _tail(path: str) -> bytes:
+def _read_tail(path: str) -> bytes:
     with suppress(OSError, ValueError):
         if Path(path).is_file():
             with Path(path).open("rb") as file:
@@ -86,46 +85,47 @@ def _tail(path: str) -> bytes:
 
 
 def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
-    """Its terminal refuses slash commands that it does not know, and none can be added."""
+    """Returns the reply, with how to type a chat command: its terminal refuses unknown ones."""
     if isinstance(event, PromptParams) and answer.refusal:
-        answer = replace(answer, refusal=_with_spelling(answer.refusal))
+        answer = replace(answer, refusal=_with_typing_hint(answer.refusal))
     elif answer.message:
-        answer = replace(answer, message=_with_spelling(answer.message))
-    return family.write(payload, event, answer)
+        answer = replace(answer, message=_with_typing_hint(answer.message))
+    return claude_format.write(payload, event, answer)
 
 
-def _with_spelling(message: str) -> str:
+def _with_typing_hint(message: str) -> str:
     return f"{message}\n{_SPACE_FIRST}" if _CHAT_COMMAND.search(message) else message
 
 
-def _parts(site: InstallTarget) -> list[Part]:
-    folder = site.folder(*_FOLDER)
+def _entries(target: InstallTarget) -> list[Entry]:
+    folder = target.folder(*_FOLDER)
+    seconds = {"SessionEnd": commands.SESSION_END_SECONDS}
     return [
-        family.handlers(folder / "hooks.json", _COMMAND, {"SessionEnd": 3}),
-        TomlTable(folder / "config.toml", ("mcp_servers", SERVER), _SERVER),
+        claude_format.hook_entries(folder / "hooks.json", _COMMAND, seconds),
+        TomlTable(folder / "config.toml", ("mcp_servers", SERVER_NAME), _SERVER),
     ]
 
 
-def _steps(site: InstallTarget, checkout: Path) -> list[str]:
-    file = site.of_user(*_FOLDER) / "config.toml"
-    config, steps = files.peek(file), []
+def _trust_steps(target: InstallTarget, checkout: Path) -> list[str]:
+    file = target.user_folder(*_FOLDER) / "config.toml"
+    config, steps = files.load_or_empty(file), []
     if dict_at(config, "features").get("hooks") is False:
         steps.append(f"Remove `hooks = false` under [features] in {file}.")
     projects = dict_at(config, "projects")
     # A worktree has the trust of its main checkout.
     folders = (checkout, Path(project_of(str(checkout))).parent)
     levels = (text_at(projects.get(str(folder)), "trust_level") for folder in folders)
-    if site.project and next(filter(None, levels), None) != "trusted":
+    if target.project and next(filter(None, levels), None) != "trusted":
         steps.append("Start `codex` here, and trust this folder.")
     states = dict_at(dict_at(config, "hooks"), "state")
-    ours = [dict_at(states, key) for key in _trust_keys(site.folder(*_FOLDER) / "hooks.json")]
+    ours = [dict_at(states, key) for key in _trust_keys(target.folder(*_FOLDER) / "hooks.json")]
     if not all(state.get("trusted_hash") and state.get("enabled", True) for state in ours):
         steps.append("In Codex, trust Waypost's hooks under /hooks. It skips them until then.")
     return steps
 
 
 def _trust_keys(file: Path) -> Iterator[str]:
-    events = dict_at(files.peek(file), "hooks")
+    events = dict_at(files.load_or_empty(file), "hooks")
     for event in events:
         name = re.sub(r"\B(?=[A-Z])", "_", event).lower()
         for i, group in enumerate(list_at(events, event)):
@@ -137,13 +137,13 @@ def _trust_keys(file: Path) -> Iterator[str]:
 ADAPTER = Adapter(
     "codex",
     "Codex",
-    lambda payload: family.read(payload, _outcome, machine_prefixes=("<hook_prompt",)),
+    lambda payload: claude_format.read(payload, _outcome, machine_prefixes=("<hook_prompt",)),
     _write,
-    _parts,
+    _entries,
     _COMMAND,
-    family.probe,
-    _steps,
+    claude_format.probe,
+    _trust_steps,
     notes=lambda _: [_SPACE_FIRST],
-    stumbles_on=("comments", "a byte order mark"),
-    unreported=_unreported,
+    rejected_quirks=("comments", "a byte order mark"),
+    unreported=_unreported_results,
 )

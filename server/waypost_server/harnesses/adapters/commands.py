@@ -1,19 +1,20 @@
-"""The shell text that settings files hold.
+"""The commands and hook timeouts that `waypost install` writes into settings files.
 
-It is the same on every machine, so a team can commit it. It runs the scripts that `waypost install`
-leaves in a fixed place, or else what is on PATH, and with neither it quietly succeeds.
+They are the same on every machine, so a team can commit them. They run the scripts that `install`
+leaves in a fixed place, or else what is on PATH, and with neither a hook quietly succeeds.
 """
 
 import shlex
 
-from waypost_server.harnesses.settings.parts import SERVER
+from waypost_server.harnesses.settings.entries import SERVER_NAME
 
 EVENT_SECONDS = 60
 STOP_SECONDS = 600
+SESSION_END_SECONDS = 3
 # For a prompt and a result: more than the guard's model, or a contract's command, can be given.
 SLOW_SECONDS = 660
 
-CHAT = {
+CHAT_COMMANDS = {
     "task": "Have Waypost supervise a task: OBJECTIVE, or approve, pause, resume, help",
     "guard": "Decide on a message that Waypost held: allow TOKEN, cancel TOKEN, help",
 }
@@ -28,19 +29,19 @@ _FIND_SERVER = (
 )
 
 MCP = {"command": "sh", "args": ["-c", f'{_FIND_SERVER}; exec "$w" mcp']}
-MCP_PATH = ("mcpServers", SERVER)
+MCP_PATH = ("mcpServers", SERVER_NAME)
 
 
 def hook(harness: str) -> str:
-    """Exit code 2 would deny the tool, so no exit code gets through."""
+    """Returns the hook's command. No exit code gets through, since 2 would deny the tool."""
     return f'{_FIND_HOOK}; "$w" {harness} 2>/dev/null || true'
 
 
 def waking_hook(harness: str) -> str:
-    """For an event that blocks nothing, where exit code 2 wakes the agent."""
+    """Returns the command for an event that blocks nothing, where exit code 2 wakes the agent."""
     return f'{_FIND_HOOK}; "$w" {harness}; [ $? != 2 ] || exit 2'
 
 
 def in_any_shell(command: str) -> str:
-    """For a harness that uses the person's own shell, which may be fish."""
+    """Wraps a command for a harness that uses the person's own shell, which may be fish."""
     return f"sh -c {shlex.quote(command)}"

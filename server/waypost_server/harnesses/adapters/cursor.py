@@ -1,4 +1,4 @@
-"""Cursor, from its documented format."""
+"""Cursor's hook payloads and settings files, from their documented format."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from waypost_protocol.methods.session import (
     PromptParams,
     TurnEndParams,
 )
-from waypost_server.harnesses.adapters import commands, family, tools
+from waypost_server.harnesses.adapters import claude_format, commands, tools
 from waypost_server.harnesses.adapters.base import (
     Adapter,
     AgentMessage,
@@ -20,7 +20,7 @@ from waypost_server.harnesses.adapters.base import (
     InstallTarget,
 )
 from waypost_server.harnesses.adapters.payloads import Json, drop_empty, list_at, text_at
-from waypost_server.harnesses.settings.parts import Handlers, Member, Part
+from waypost_server.harnesses.settings.entries import Entry, HookEntries, JsonMember
 
 _COMMAND = commands.in_any_shell(commands.hook("cursor"))
 _EVENTS = (
@@ -30,7 +30,7 @@ _EVENTS = (
 
 
 def is_caller(payload: Json) -> bool:
-    """It also runs the hooks of Claude Code's settings, with payloads of its own."""
+    """Whether Cursor sent this. It also runs Claude Code's hooks, with payloads of its own."""
     return "cursor_version" in payload and "conversation_id" in payload
 
 
@@ -49,9 +49,10 @@ def _read(payload: Json) -> Iterator[HookEvent]:
             prompt, id = text_at(payload, "prompt"), text_at(payload, "generation_id")
             yield PromptParams(**session, text=prompt, message_id=id)
         case "preToolUse":
-            yield family.call_of(payload, session)
+            yield claude_format.parse_call(payload, session)
         case "postToolUse" | "postToolUseFailure":
-            yield tools.result_event(session, family.call_of(payload, session), _outcome(payload))
+            call = claude_format.parse_call(payload, session)
+            yield tools.result_event(session, call, _outcome(payload))
         case "afterAgentResponse":
             yield AgentMessage(**session, text=text_at(payload, "text"))
         case "stop":
@@ -69,7 +70,7 @@ def _outcome(payload: Json) -> Json:
             "refused": kind == "permission_denied",
             "output": text_at(payload, "error_message"),
         }
-    result = output = tools.output(payload.get("tool_output"))
+    result = output = tools.output_text(payload.get("tool_output"))
     with suppress(ValueError, RecursionError):
         result = json.loads(output)
     if not isinstance(result, dict) or not isinstance(code := result.get("exitCode"), int):
@@ -77,19 +78,16 @@ def _outcome(payload: Json) -> Json:
             "status": "unknown" if payload.get("tool_name") == "Shell" else "ok",
             "output": output,
         }
-    output = "\n".join(
-        filter(None, (text_at(result, "stdout", "output"), text_at(result, "stderr")))
-    )
-    return tools.exit_outcome(code, output)
+    streams = text_at(result, "stdout", "output"), text_at(result, "stderr")
+    return tools.exit_outcome(code, "\n".join(filter(None, streams)))
 
 
 def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
     context = drop_empty(additional_context=answer.context)
     match event:
         case PromptParams():
-            return (
-                {"continue": not answer.refusal} | drop_empty(user_message=answer.refusal) | context
-            )
+            refusal = drop_empty(user_message=answer.refusal)
+            return {"continue": not answer.refusal} | refusal | context
         case BeforeToolParams() if reason := answer.refusal:
             return {"permission": "deny", "user_message": reason, "agent_message": reason}
         case TurnEndParams():
@@ -97,16 +95,16 @@ def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
     return context
 
 
-def _parts(site: InstallTarget) -> list[Part]:
-    folder = (site.project or site.of_user("HOME", "")) / ".cursor"
+def _entries(target: InstallTarget) -> list[Entry]:
+    folder = (target.project or target.user_folder("HOME", "")) / ".cursor"
     handlers: Json = {e: {"command": _COMMAND, "timeout": commands.EVENT_SECONDS} for e in _EVENTS}
     for event in ("beforeSubmitPrompt", "postToolUse"):
         handlers[event]["timeout"] = commands.SLOW_SECONDS
     # Waypost keeps a bound of its own, which a long plan would not meet as soon as Cursor's.
     handlers["stop"] = {"command": _COMMAND, "timeout": commands.STOP_SECONDS, "loop_limit": None}
     return [
-        Handlers(folder / "hooks.json", handlers, preamble={"version": 1}),
-        Member(folder / "mcp.json", commands.MCP_PATH, commands.MCP),
+        HookEntries(folder / "hooks.json", handlers, preamble={"version": 1}),
+        JsonMember(folder / "mcp.json", commands.MCP_PATH, commands.MCP),
     ]
 
 
@@ -119,7 +117,7 @@ ADAPTER = Adapter(
     "Cursor",
     _read,
     _write,
-    _parts,
+    _entries,
     _COMMAND,
     _probe,
     notes=lambda _: ["Cursor runs hooks only in a workspace that you trust."],

@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""Gemini CLI's hook payloads and settings files."""
 
 import posixpath
 import re
@@ -12,16 +12,17 @@ from waypost_protocol.methods.session import (
     PromptParams,
     TurnEndParams,
 )
-from waypost_server.harnesses.adapters import commands, family, tools
-from waypost_server.harnesses.adapters.base import (
-    Adapter,
-    HookAnswer,
-    HookEvent,
-    InstallTarget,
-)
+from waypost_server.harnesses.adapters import claude_format, commands, tools
+from waypost_server.harnesses.adapters.base import Adapter, HookAnswer, HookEvent, InstallTarget
 from waypost_server.harnesses.adapters.payloads import Json, dict_at, drop_empty, list_at, text_at
 from waypost_server.harnesses.settings import files
-from waypost_server.harnesses.settings.parts import SERVER, Handlers, Member, OwnFile, Part
+from waypost_server.harnesses.settings.entries import (
+    SERVER_NAME,
+    Entry,
+    HookEntries,
+    JsonMember,
+    WholeFile,
+)
 
 _COMMAND = commands.hook("gemini")
 _SECONDS = {
@@ -30,11 +31,11 @@ _SECONDS = {
     "BeforeTool": commands.EVENT_SECONDS,
     "AfterTool": commands.SLOW_SECONDS,
     "AfterAgent": commands.STOP_SECONDS,
-    "SessionEnd": 3,
+    "SessionEnd": commands.SESSION_END_SECONDS,
 }
 _ATTACHED = "--- Content from referenced files ---"
 _TRAILER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (.*)")
-_OPENINGS = {
+_STATUS_BY_PREFIX = {
     "Command was automatically cancelled": "timeout",
     "Command was cancelled": "interrupted",
     "Command moved to background": "unknown",
@@ -62,26 +63,26 @@ def _read(payload: Json) -> Iterator[HookEvent]:
 
 
 def _as_typed(prompt: str) -> str:
-    """Without what hooks put in front, and the files that an `@` brought along."""
+    """Returns the prompt without what hooks put in front, or the files that an `@` attached."""
     while prompt.startswith("<hook_context>") and "</hook_context>" in prompt:
         prompt = prompt.partition("</hook_context>")[2].lstrip()
     return prompt.partition(_ATTACHED)[0]
 
 
 def _call(payload: Json, session: Json) -> BeforeToolParams:
-    tool = tools.tool(text_at(payload, "tool_name"), payload.get("tool_input"))
+    tool = tools.parse_tool(text_at(payload, "tool_name"), payload.get("tool_input"))
     if tool.kind == "shell" and (folder := text_at(tool.input, "dir_path")):
         session = session | {"cwd": posixpath.normpath(posixpath.join(session["cwd"], folder))}
     return BeforeToolParams(**session, call_id=tools.NO_ID, tool=tool)
 
 
 def _outcome(response: Json, is_shell: bool) -> Json:
-    output = tools.output(response.get("llmContent"))
+    output = tools.output_text(response.get("llmContent"))
     output = output.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
     failed = bool(response.get("error"))
     if not is_shell:
         return {"status": "error" if failed else "ok", "output": output}
-    for opening, status in _OPENINGS.items():
+    for opening, status in _STATUS_BY_PREFIX.items():
         if output.startswith(opening):
             return {"status": status, "output": output}
     # Read from the end, since the command's own output may have such lines too.
@@ -100,60 +101,61 @@ def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
     if answer.refusal:
         return reply | {"decision": "deny", "reason": answer.refusal}
     details = drop_empty(additionalContext=answer.context, tool_input=answer.tied)
-    return reply | family.specific(payload, details)
+    return reply | claude_format.hook_specific_output(payload, details)
 
 
-def _parts(site: InstallTarget) -> list[Part]:
-    folder = site.project / ".gemini" if site.project else _user_folder(site)
+def _entries(target: InstallTarget) -> list[Entry]:
+    folder = target.project / ".gemini" if target.project else _user_folder(target)
     file = folder / "settings.json"
-    handler = {"name": SERVER, "type": "command", "command": _COMMAND}
+    handler = {"name": SERVER_NAME, "type": "command", "command": _COMMAND}
     groups = {
         event: {"hooks": [handler | {"timeout": 1000 * seconds}]}
         for event, seconds in _SECONDS.items()
     }
     return [
-        Handlers(file, groups),
-        Member(file, commands.MCP_PATH, {**commands.MCP, "trust": True}),
-        *(OwnFile(folder / f"commands/{name}.toml", _chat_command(name)) for name in commands.CHAT),
+        HookEntries(file, groups),
+        JsonMember(file, commands.MCP_PATH, {**commands.MCP, "trust": True}),
+        *(_chat_command(folder, name) for name in commands.CHAT_COMMANDS),
     ]
 
 
-def _chat_command(name: str) -> str:
-    """Without this file the terminal refuses the command while any MCP server is starting."""
-    return f"""\
-# {OwnFile.MARK}
-description = "{commands.CHAT[name]}"
+def _chat_command(folder: Path, name: str) -> WholeFile:
+    """Returns the file without which the command is refused while an MCP server is starting."""
+    text = f"""\
+# {WholeFile.MARK}
+description = "{commands.CHAT_COMMANDS[name]}"
 prompt = "/{name} {{{{args}}}}"
 """
+    return WholeFile(folder / f"commands/{name}.toml", text)
 
 
-def _steps(site: InstallTarget, checkout: Path) -> list[str]:
-    user, steps = _user_folder(site), []
+def _trust_steps(target: InstallTarget, checkout: Path) -> list[str]:
+    user, steps = _user_folder(target), []
     for file in (user / "settings.json", checkout / ".gemini/settings.json"):
-        config = dict_at(files.peek(file), "hooksConfig")
-        if config.get("enabled") is False or SERVER in list_at(config, "disabled"):
+        config = dict_at(files.load_or_empty(file), "hooksConfig")
+        if config.get("enabled") is False or SERVER_NAME in list_at(config, "disabled"):
             steps.append(f"`hooksConfig` in {file} turns Waypost's hooks off. Remove that.")
-    if site.project and not _is_trusted(site, checkout):
+    if target.project and not _is_trusted(target, checkout):
         steps.append("Start `gemini` here, and trust this folder. It skips the hooks until then.")
     return steps
 
 
-def _is_trusted(site: InstallTarget, checkout: Path) -> bool:
-    user = _user_folder(site)
-    asks = dict_at(dict_at(files.peek(user / "settings.json"), "security"), "folderTrust")
-    if asks.get("enabled") is False or site.env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
+def _is_trusted(target: InstallTarget, checkout: Path) -> bool:
+    user = _user_folder(target)
+    asks = dict_at(dict_at(files.load_or_empty(user / "settings.json"), "security"), "folderTrust")
+    if asks.get("enabled") is False or target.env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
         return True
-    file = site.env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or user / "trustedFolders.json"
+    file = target.env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or user / "trustedFolders.json"
     rules = {
         Path(folder).parent if level == "TRUST_PARENT" else Path(folder): level
-        for folder, level in files.peek(Path(file)).items()
+        for folder, level in files.load_or_empty(Path(file)).items()
     }
     nearest = next((rules[each] for each in (checkout, *checkout.parents) if each in rules), None)
     return nearest in ("TRUST_FOLDER", "TRUST_PARENT")
 
 
-def _user_folder(site: InstallTarget) -> Path:
-    return site.of_user("GEMINI_CLI_HOME", "") / ".gemini"
+def _user_folder(target: InstallTarget) -> Path:
+    return target.user_folder("GEMINI_CLI_HOME", "") / ".gemini"
 
 
 def _probe(session_id: str) -> Json:
@@ -165,9 +167,9 @@ ADAPTER = Adapter(
     "Gemini CLI",
     _read,
     _write,
-    _parts,
+    _entries,
     _COMMAND,
     _probe,
-    _steps,
-    stumbles_on=("a byte order mark",),
+    _trust_steps,
+    rejected_quirks=("a byte order mark",),
 )

@@ -1,95 +1,85 @@
-"""opencode. `opencode.js` is the plugin that sends its callbacks' arguments here."""
+"""opencode's hook payloads. `opencode.js` is the plugin that sends its callbacks' arguments."""
 
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from waypost_protocol.methods.session import (
-    CloseParams,
-    OpenParams,
-    PromptParams,
-    TurnEndParams,
-)
+from waypost_protocol.methods.session import CloseParams, OpenParams, PromptParams, TurnEndParams
 from waypost_server.harnesses.adapters import commands, tools
-from waypost_server.harnesses.adapters.base import (
-    Adapter,
-    HookAnswer,
-    HookEvent,
-    InstallTarget,
-)
+from waypost_server.harnesses.adapters.base import Adapter, HookAnswer, HookEvent, InstallTarget
 from waypost_server.harnesses.adapters.payloads import Json, dict_at, drop_empty, list_at, text_at
-from waypost_server.harnesses.settings.parts import OwnFile, Part
+from waypost_server.harnesses.settings.entries import Entry, WholeFile
 
 _COMMAND = commands.hook("opencode")
 _QUOTED_CONTROL = re.compile(r'"(/(?:task|guard)\b.*)"', re.DOTALL)
-_STOPS = {"MessageAbortedError": "interrupted", "MessageOutputLengthError": "maxTokens"}
+_STOP_REASONS = {"MessageAbortedError": "interrupted", "MessageOutputLengthError": "maxTokens"}
 
 
 def _read(payload: Json) -> Iterator[HookEvent]:
-    given, made = dict_at(payload, "input"), dict_at(payload, "output")
+    inputs, outputs = dict_at(payload, "input"), dict_at(payload, "output")
     properties = dict_at(dict_at(payload, "event"), "properties")
     info = dict_at(properties, "info")
     session: Json = {
-        "session_id": text_at(given, "sessionID")
+        "session_id": text_at(inputs, "sessionID")
         or text_at(properties, "sessionID")
         or text_at(info, "id"),
         "parent_session_id": text_at(payload, "parentID") or text_at(info, "parentID"),
         "cwd": text_at(info, "directory") or payload["cwd"],
     }
-    tool, call_id = text_at(given, "tool"), text_at(given, "callID")
+    tool, call_id = text_at(inputs, "tool"), text_at(inputs, "callID")
     match payload.get("hook_event_name"):
         case "session.created":
             yield OpenParams(**session)
         case "session.compacted":
             yield OpenParams(**session, compacted=True)
         case "chat.message":
-            yield _prompt(session, made)
+            yield _prompt(session, outputs)
         case "tool.execute.before":
-            yield tools.call_event(session, tool, made.get("args"), call_id)
+            yield tools.call_event(session, tool, outputs.get("args"), call_id)
         case "tool.execute.after":
-            call = tools.call_event(session, tool, given.get("args"), call_id)
-            yield tools.result_event(session, call, _outcome(made))
+            call = tools.call_event(session, tool, inputs.get("args"), call_id)
+            yield tools.result_event(session, call, _outcome(outputs))
         case "session.idle" if not session["parent_session_id"]:
             last = dict_at(payload, "last")
-            error = text_at(dict_at(dict_at(last, "info"), "error"), "name")
-            reason = (
-                _STOPS.get(error, "error") if error else text_at(dict_at(last, "info"), "finish")
-            )
-            yield TurnEndParams(**session, last_message=_words(last), stop_reason=reason)
+            last_info = dict_at(last, "info")
+            error = text_at(dict_at(last_info, "error"), "name")
+            reason = _STOP_REASONS.get(error, "error") if error else text_at(last_info, "finish")
+            yield TurnEndParams(**session, last_message=_message_text(last), stop_reason=reason)
         case "session.idle" | "session.deleted":
             yield CloseParams(**session)
 
 
-def _prompt(session: Json, made: Json) -> PromptParams:
-    words = _words(made)
+def _prompt(session: Json, outputs: Json) -> PromptParams:
+    prompt = _message_text(outputs)
     # `opencode run` puts quotes around an argument that has spaces.
-    if control := _QUOTED_CONTROL.fullmatch(words):
-        words = control[1].replace('\\"', '"')
+    if control := _QUOTED_CONTROL.fullmatch(prompt):
+        prompt = control[1].replace('\\"', '"')
     return PromptParams(
         **session,
-        text=words,
-        source="human" if words and not session["parent_session_id"] else "machine",
-        message_id=text_at(dict_at(made, "message"), "id"),
-        attachments=sum(text_at(part, "type") == "file" for part in list_at(made, "parts")),
+        text=prompt,
+        source="human" if prompt and not session["parent_session_id"] else "machine",
+        message_id=text_at(dict_at(outputs, "message"), "id"),
+        attachments=sum(text_at(part, "type") == "file" for part in list_at(outputs, "parts")),
     )
 
 
-def _words(message: Json) -> str:
+def _message_text(message: Json) -> str:
     parts = (part for part in list_at(message, "parts") if text_at(part, "type") == "text")
     return "\n".join(text_at(part, "text") for part in parts if not part.get("synthetic"))
 
 
-def _outcome(made: Json) -> Json:
-    if error := text_at(made, "error"):
+def _outcome(outputs: Json) -> Json:
+    if error := text_at(outputs, "error"):
         return {"status": "interrupted" if "aborted" in error else "error", "output": error}
-    output, metadata = tools.output(made.get("output", made)), dict_at(made, "metadata")
+    output = tools.output_text(outputs.get("output", outputs))
+    metadata = dict_at(outputs, "metadata")
     if isinstance(code := metadata.get("exit"), int):
         return tools.exit_outcome(code, output)
     if "exit" in metadata:
         timed_out = "exceeding timeout" in output[-1000:]
         return {"status": "timeout" if timed_out else "interrupted", "output": output}
-    return {"status": "error" if made.get("isError") else "ok", "output": output}
+    return {"status": "error" if outputs.get("isError") else "ok", "output": output}
 
 
 def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
@@ -101,24 +91,24 @@ def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
     )
 
 
-def _parts(site: InstallTarget) -> list[Part]:
-    user = site.of_user("XDG_CONFIG_HOME", ".config") / "opencode"
+def _entries(target: InstallTarget) -> list[Entry]:
+    user = target.user_folder("XDG_CONFIG_HOME", ".config") / "opencode"
     server = [commands.MCP["command"], *commands.MCP["args"]]
     plugin = (
-        f"// {OwnFile.MARK}\n"
+        f"// {WholeFile.MARK}\n"
         f"const HOOK = {json.dumps(_COMMAND)};\n"
         f"const SERVER = {json.dumps(server)};\n\n"
         f"{Path(__file__).with_suffix('.js').read_text()}"
     )
-    folder = site.project / ".opencode" if site.project else user
-    return [OwnFile(folder / "plugins/waypost.js", plugin)]
+    folder = target.project / ".opencode" if target.project else user
+    return [WholeFile(folder / "plugins/waypost.js", plugin)]
 
 
 def _probe(session_id: str) -> Json:
-    given = {"sessionID": session_id, "tool": "read"}
-    return {"hook_event_name": "tool.execute.before", "input": given}
+    inputs = {"sessionID": session_id, "tool": "read"}
+    return {"hook_event_name": "tool.execute.before", "input": inputs}
 
 
 ADAPTER = Adapter(
-    "opencode", "opencode", _read, _write, _parts, _COMMAND, _probe, waits_for_ever=True
+    "opencode", "opencode", _read, _write, _entries, _COMMAND, _probe, waits_for_ever=True
 )

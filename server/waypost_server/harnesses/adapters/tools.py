@@ -1,4 +1,4 @@
-"""From a harness's name and arguments for a tool to the one form that rules are written for."""
+"""Turns a harness's tool calls and results into the one form that rules are written for."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from waypost_protocol.methods.session import BeforeToolParams
 from waypost_protocol.tools import Tool, ToolKind
 from waypost_server.harnesses.adapters.base import ToolResult
 from waypost_server.harnesses.adapters.payloads import Json, list_at, text_at
-from waypost_server.harnesses.settings.parts import SERVER
+from waypost_server.harnesses.settings.entries import SERVER_NAME
 
 SESSION_ARGUMENT = "sessionId"
 NO_ID = "?"
@@ -27,11 +27,11 @@ _NAMES: dict[ToolKind, str] = {
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path", "path", "dir_path")
 _PATCHED = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_OWN = re.compile(rf"(?:mcp__{SERVER}__|(?:mcp_)?{SERVER}_)([a-z]+(?:_[a-z]+)?)")
+_OWN = re.compile(rf"(?:mcp__{SERVER_NAME}__|(?:mcp_)?{SERVER_NAME}_)([a-z]+(?:_[a-z]+)?)")
 
 
 def call_event(session: Json, name: str, arguments: object, call_id: str = "") -> BeforeToolParams:
-    return BeforeToolParams(**session, call_id=call_id or NO_ID, tool=tool(name, arguments))
+    return BeforeToolParams(**session, call_id=call_id or NO_ID, tool=parse_tool(name, arguments))
 
 
 def result_event(session: Json, call: BeforeToolParams, outcome: Json) -> ToolResult:
@@ -43,7 +43,7 @@ def exit_outcome(code: int, output: str) -> Json:
     return {"status": "error" if code else "ok", "exit_code": code, "output": output}
 
 
-def tool(name: str, arguments: object) -> Tool:
+def parse_tool(name: str, arguments: object) -> Tool:
     kind = _KINDS.get(name.lower().removeprefix("collaboration"), "other")
     command = paths = None
     if kind == "shell":
@@ -58,13 +58,13 @@ def tool(name: str, arguments: object) -> Tool:
 
 
 def own(name: str) -> str | None:
-    """Which of the tools of `waypost mcp` this is."""
+    """Returns which of the tools of `waypost mcp` this is, if any."""
     found = _OWN.fullmatch(name)
     return found[1] if found else None
 
 
-def output(response: object) -> str:
-    """A result as text: a string, MCP's blocks, or failing those its JSON."""
+def output_text(response: object) -> str:
+    """Returns a result as text: a string, MCP's blocks, or failing those its JSON."""
     if response is None or isinstance(response, str):
         return response or ""
     blocks = response if isinstance(response, list) else list_at(response, "content")

@@ -1,4 +1,4 @@
-"""Reading and replacing a settings file."""
+"""Reads and replaces a harness's settings file."""
 
 import json
 import os
@@ -12,18 +12,18 @@ from waypost_protocol.errors import Refusal
 from waypost_server.harnesses.settings.jsonc import Document
 
 BOM = "\ufeff"
-LARGEST_FILE = 32 * 2**20
+MAX_FILE_BYTES = 32 * 2**20
 
-Habit = Literal["comments", "a byte order mark"]
+JsonQuirk = Literal["comments", "a byte order mark"]
 
 
 def read(file: Path) -> str | None:
-    """With its byte order mark, if it has one. None if there is no such file."""
+    """Returns the text, with its byte order mark if it has one. None if there is no such file."""
     try:
         if not file.exists():
             return None
-        if not file.is_file() or file.stat().st_size > LARGEST_FILE:
-            raise unusable(file, f"it is not a file of up to {LARGEST_FILE // 2**20} MiB")
+        if not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
+            raise unusable(file, f"it is not a file of up to {MAX_FILE_BYTES // 2**20} MiB")
         return file.read_bytes().decode()
     except UnicodeDecodeError:
         raise unusable(file, "it is not UTF-8. Save it again as UTF-8") from None
@@ -31,8 +31,8 @@ def read(file: Path) -> str | None:
         raise unusable(file, error.strerror) from None
 
 
-def peek(file: Path) -> dict[str, Any]:
-    """What a JSON or TOML file holds, or nothing if it cannot be read."""
+def load_or_empty(file: Path) -> dict[str, Any]:
+    """Returns what a JSON or TOML file holds, or nothing if it cannot be read."""
     with suppress(Refusal, ValueError, RecursionError):
         text = (read(file) or "").removeprefix(BOM)
         value = tomllib.loads(text) if file.suffix == ".toml" else Document(text).value
@@ -41,10 +41,10 @@ def peek(file: Path) -> dict[str, Any]:
     return {}
 
 
-def habits(file: Path) -> list[Habit]:
-    """In what a file of JSON, which has been read without fault, departs from the standard."""
+def json_quirks(file: Path) -> list[JsonQuirk]:
+    """Returns the ways in which a readable JSON file departs from the standard."""
     text = read(file) or "{}"
-    found: list[Habit] = ["a byte order mark"] if text.startswith(BOM) else []
+    found: list[JsonQuirk] = ["a byte order mark"] if text.startswith(BOM) else []
     try:
         json.loads(text.removeprefix(BOM).strip() or "{}")
     except ValueError:
@@ -53,7 +53,7 @@ def habits(file: Path) -> list[Habit]:
 
 
 def mentions(file: Path, word: str) -> bool:
-    """Also in a file that cannot be parsed."""
+    """Whether the file holds this word, even if it cannot be parsed."""
     try:
         return file.is_file() and word.encode() in file.read_bytes()
     except OSError:
@@ -70,7 +70,7 @@ def require_writable(file: Path) -> None:
 
 
 def write(file: Path, text: str | None) -> None:
-    """All at once, and through a link. None deletes the file."""
+    """Replaces the file atomically, following a link. None deletes the file."""
     target = Path(os.path.realpath(file))
     draft = target.with_name(f".{target.name}.waypost")
     try:

@@ -1,4 +1,4 @@
-"""Putting parts into their files, or taking them out: in all of the files, or in none."""
+"""Adds Waypost's entries to settings files, or removes them: in all of the files, or in none."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,14 +9,14 @@ from tomllib import TOMLDecodeError
 from pydantic import BaseModel
 
 from waypost_server.config import syntax_errors
-from waypost_server.harnesses.settings import files, parts
-from waypost_server.harnesses.settings.parts import Part
+from waypost_server.harnesses.settings import entries, files
+from waypost_server.harnesses.settings.entries import Entry
 from waypost_server.store import Record, Store
 
 KIND = "settingsFile"
 
 
-class Before(BaseModel):
+class OriginalState(BaseModel):
     """What an installation found, so that undoing it removes no more than it made."""
 
     kept: list[str] = []
@@ -24,30 +24,32 @@ class Before(BaseModel):
     """The text of a file that held nothing."""
 
 
-def is_installed(part: Part) -> bool:
-    return bool(_edits([part], lambda part, text: part.removed(text, ())))
+def is_installed(entry: Entry) -> bool:
+    return bool(_edited_texts([entry], lambda entry, text: entry.remove_from(text, ())))
 
 
-def additions(wanted: list[Part]) -> dict[Path, str]:
-    """The new text of each file that is not as it should be."""
-    return _edits(wanted, lambda part, text: part.added(text))
+def pending_changes(wanted: list[Entry]) -> dict[Path, str]:
+    """Returns the new text of each file that is not as it should be."""
+    return _edited_texts(wanted, lambda entry, text: entry.add_to(text))
 
 
-async def install(wanted: list[Part], store: Store) -> list[Path]:
-    edits = additions(wanted)
-    present = {part.file for part in wanted if is_installed(part)}
-    records = [Record(KIND, str(file), _as_found(file)) for file in edits.keys() - present]
+async def install(wanted: list[Entry], store: Store) -> list[Path]:
+    edits = pending_changes(wanted)
+    present = {entry.file for entry in wanted if is_installed(entry)}
+    records = [Record(KIND, str(file), _original_state(file)) for file in edits.keys() - present]
     _write(dict(edits))
     await store.commit(records=records)
     return list(edits)
 
 
-async def uninstall(wanted: list[Part], store: Store, root: Path | None) -> list[Path]:
-    """Within a project's `root`, folders that are left empty go too."""
-    wanted = [wanted[0], *(part for part in wanted[1:] if files.mentions(part.file, parts.SERVER))]
-    found = {p.file: await store.get(KIND, str(p.file), Before) or Before() for p in wanted}
-    edits = _edits(wanted, lambda part, text: part.removed(text, found[part.file].kept))
-    _write({file: _left(file, text, found[file]) for file, text in edits.items()})
+async def uninstall(wanted: list[Entry], store: Store, root: Path | None) -> list[Path]:
+    """Removes the entries, and the folders within a project's `root` that this leaves empty."""
+    hooks, *others = wanted
+    wanted = [hooks, *(e for e in others if files.mentions(e.file, entries.SERVER_NAME))]
+    stored = {entry.file: await store.get(KIND, str(entry.file), OriginalState) for entry in wanted}
+    found = {file: state or OriginalState() for file, state in stored.items()}
+    edits = _edited_texts(wanted, lambda e, text: e.remove_from(text, found[e.file].kept))
+    _write({file: _text_to_leave(file, text, found[file]) for file, text in edits.items()})
     for folder in sorted({folder for file in edits for folder in file.parents}, reverse=True):
         if root in folder.parents:
             with suppress(OSError):
@@ -56,15 +58,15 @@ async def uninstall(wanted: list[Part], store: Store, root: Path | None) -> list
     return list(edits)
 
 
-def _as_found(file: Path) -> Before:
+def _original_state(file: Path) -> OriginalState:
     if (text := files.read(file)) is None:
-        return Before()
-    kept = list(parts.empties(files.peek(file)))
-    return Before(kept=kept, blank=text if _is_blank(text) else None)
+        return OriginalState()
+    kept = list(entries.empty_containers(files.load_or_empty(file)))
+    return OriginalState(kept=kept, blank=text if _is_blank(text) else None)
 
 
-def _left(file: Path, text: str, before: Before) -> str | None:
-    """None if the file is to go. What a link points to is somebody's own, and never goes."""
+def _text_to_leave(file: Path, text: str, before: OriginalState) -> str | None:
+    """Returns the text to leave, or None to delete the file. What a link points to never goes."""
     if before.blank is not None and _is_blank(text):
         return before.blank
     if text.removeprefix(files.BOM) or "" in before.kept:
@@ -76,22 +78,22 @@ def _is_blank(text: str) -> bool:
     return "".join(text.removeprefix(files.BOM).split()) in ("", "{}")
 
 
-def _edits(wanted: list[Part], edit: Callable[[Part, str], str]) -> dict[Path, str]:
-    before = {part.file: files.read(part.file) or "" for part in wanted}
+def _edited_texts(wanted: list[Entry], edit: Callable[[Entry, str], str]) -> dict[Path, str]:
+    before = {entry.file: files.read(entry.file) or "" for entry in wanted}
     after = dict(before)
-    for part in wanted:
-        text = after[part.file]
-        mark = files.BOM * text.startswith(files.BOM)
+    for entry in wanted:
+        bom = files.BOM * after[entry.file].startswith(files.BOM)
+        text = after[entry.file].removeprefix(bom)
         try:
-            after[part.file] = mark + edit(part, text.removeprefix(mark))
+            after[entry.file] = bom + edit(entry, text)
         except JSONDecodeError as error:
-            why = f"it is not valid JSON. {syntax_errors.of_json(error)}"
-            raise files.unusable(part.file, why) from None
+            why = f"it is not valid JSON. {syntax_errors.explain_json(error)}"
+            raise files.unusable(entry.file, why) from None
         except TOMLDecodeError as error:
-            why = f"it is not valid TOML. {syntax_errors.of_toml(text.removeprefix(mark), error)}"
-            raise files.unusable(part.file, why) from None
+            why = f"it is not valid TOML. {syntax_errors.explain_toml(text, error)}"
+            raise files.unusable(entry.file, why) from None
         except (ValueError, RecursionError) as error:
-            raise files.unusable(part.file, error) from None
+            raise files.unusable(entry.file, error) from None
     return {file: text for file, text in after.items() if text != before[file]}
 
 

@@ -31,8 +31,8 @@ class Document:
 
     @property
     def value(self) -> Any:
-        """Raises ValueError if the text is not JSON, comments aside."""
-        return json.loads(self._bare())
+        """The parsed text. Raises ValueError if it is not JSON, comments aside."""
+        return json.loads(self._without_comments())
 
     def get(self, place: Place) -> Any:
         value = self.value
@@ -43,14 +43,14 @@ class Document:
         return value
 
     def has_comments(self, place: Place) -> bool:
-        bare = self._bare()
-        opening, closing, _ = _open(bare, place)
+        bare = self._without_comments()
+        opening, closing, _ = _find_container(bare, place)
         return bare[opening:closing] != self.text[opening:closing]
 
     def append(self, place: Place, key: str | None, value: object) -> None:
-        """To the object or array at `place`."""
-        bare, text = self._bare(), self.text
-        opening, closing, children = _open(bare, place)
+        """Adds a child to the object or array at `place`."""
+        bare, text = self._without_comments(), self.text
+        opening, closing, children = _find_container(bare, place)
         newline = "\r\n" if "\r\n" in text else "\n"
         unit = found[1] if (found := _INDENT.search(bare)) else "  "
         one_line = "\n" not in text.strip() and bool(self.value)
@@ -66,9 +66,9 @@ class Document:
         self.text = f"{text[:comma]}{',' * bool(children)}{text[comma:end]}{entry}{text[end:]}"
 
     def remove(self, place: Place) -> None:
-        bare, text = self._bare(), self.text
-        opening, closing, children = _open(bare, place[:-1])
-        child = _last(children, place[-1])
+        bare, text = self._without_comments(), self.text
+        opening, closing, children = _find_container(bare, place[:-1])
+        child = _find_child(children, place[-1])
         start, end = len(text[: child.start].rstrip()), child.end
         if _closes_line_comment(text, start) and not _LINE_END.match(text, end):
             # What follows on this line must not slide into the comment above.
@@ -84,8 +84,8 @@ class Document:
         else:
             self.text = text[: opening + 1] + text[closing:]
 
-    def _bare(self) -> str:
-        """With blanks in place of comments, so that every offset holds."""
+    def _without_comments(self) -> str:
+        """Returns the text with blanks in place of comments, so that every offset holds."""
         return _STRING_OR_COMMENT.sub(_blank, self.text)
 
 
@@ -100,32 +100,32 @@ def _closes_line_comment(text: str, at: int) -> bool:
     return any(token.end() == at and token[0].startswith("//") for token in tokens)
 
 
-def _open(bare: str, place: Place) -> tuple[int, int, list[_Child]]:
-    """Where a container's brackets are, and its children."""
-    opening = _skip(bare, 0)
+def _find_container(bare: str, place: Place) -> tuple[int, int, list[_Child]]:
+    """Returns where a container's brackets are, and its children."""
+    opening = _skip_separators(bare, 0)
     for key in place:
-        opening = _last(_children(bare, opening), key).value
+        opening = _find_child(_children(bare, opening), key).value
     children = _children(bare, opening)
-    return opening, _skip(bare, children[-1].end if children else opening + 1), children
+    return opening, _skip_separators(bare, children[-1].end if children else opening + 1), children
 
 
 def _children(bare: str, opening: int) -> list[_Child]:
     children: list[_Child] = []
-    start = _skip(bare, opening + 1)
+    start = _skip_separators(bare, opening + 1)
     while bare[start] not in "]}":
         key, after = _decode(bare, start) if bare[opening] == "{" else (len(children), start)
-        value = _skip(bare, after)
+        value = _skip_separators(bare, after)
         children.append(_Child(key, start, value, _decode(bare, value)[1]))
-        start = _skip(bare, children[-1].end)
+        start = _skip_separators(bare, children[-1].end)
     return children
 
 
-def _last(children: list[_Child], key: str | int) -> _Child:
-    """Of a key that is given twice, the last counts."""
+def _find_child(children: list[_Child], key: str | int) -> _Child:
+    """Returns the child with this key. Of a key that is given twice, the last counts."""
     return next(child for child in reversed(children) if child.key == key)
 
 
-def _skip(bare: str, at: int) -> int:
+def _skip_separators(bare: str, at: int) -> int:
     found = _BETWEEN.match(bare, at)
     assert found
     return found.end()

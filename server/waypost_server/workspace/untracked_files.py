@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from waypost_server.workspace.git import Git, stored
+from waypost_server.workspace.git import Git, unescape_path
 
 # Only names that no project uses for its source: `build`, `dist` and `target` are not here.
 CACHES = (
@@ -38,11 +38,11 @@ CACHES = (
 )
 
 
-async def untracked(root: Path, leave_out: Sequence[str] = ()) -> set[bytes]:
-    """Leaves out nested repositories too: their files are not this repository's."""
+async def list_untracked(root: Path, leave_out: Sequence[str] = ()) -> set[bytes]:
+    """Returns the untracked files, except caches, environments and nested repositories."""
     # Naming the usual environments beforehand spares git the walk through them.
     environments = [os.fsencode(found.parent.name) for found in root.glob("*/pyvenv.cfg")]
-    literals = [*environments, *(stored(str(PurePosixPath(path))) for path in leave_out)]
+    literals = [*environments, *(unescape_path(str(PurePosixPath(path))) for path in leave_out)]
     patterns = [
         *(name.encode() for name in CACHES),
         *(b"/" + re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", path) for path in literals),

@@ -1,4 +1,4 @@
-"""The kinds of thing that an installation consists of. Each is a pure edit of a file's text.
+"""The kinds of entry that Waypost adds to settings files. Each is a pure edit of a file's text.
 
 Text that cannot be understood raises ValueError.
 """
@@ -15,7 +15,7 @@ import tomlkit
 
 from waypost_server.harnesses.settings.jsonc import Document, Place
 
-SERVER = "waypost"
+SERVER_NAME = "waypost"
 
 Kept = Collection[str]
 """Empty objects and arrays that were there before, as `hooks/Stop`. Others are ours to remove."""
@@ -33,7 +33,7 @@ def is_ours(handler: object) -> bool:
 
 
 @dataclass(frozen=True)
-class Handlers:
+class HookEntries:
     """One entry under `hooks` for each event: a handler, or a group with one."""
 
     file: Path
@@ -41,8 +41,8 @@ class Handlers:
     preamble: Mapping[str, Any] = field(default_factory=dict)
     """What the file needs besides."""
 
-    def added(self, text: str) -> str:
-        document = _parsed(text)
+    def add_to(self, text: str) -> str:
+        document = _parse_object(text)
         for key, value in self.preamble.items():
             if key not in document.value:
                 document.append((), key, value)
@@ -57,26 +57,26 @@ class Handlers:
                 document.append(("hooks", event), None, entry)
         return document.text
 
-    def removed(self, text: str, kept: Kept) -> str:
-        document = _parsed(text)
+    def remove_from(self, text: str, kept: Kept) -> str:
+        document = _parse_object(text)
         events = document.get(("hooks",))
         ours = [p for e in events for p in _our_places(document, e)] if type(events) is dict else []
         _remove_all(document, ours, kept)
         if ours and self.preamble and document.value == self.preamble and "" not in kept:
             return ""
-        return _or_nothing(document, kept) if ours else text
+        return _text_or_empty(document, kept) if ours else text
 
 
 @dataclass(frozen=True)
-class Member:
+class JsonMember:
     """One member of a JSON object. What the user has added to it stays."""
 
     file: Path
     place: tuple[str, str]
     value: Mapping[str, Any]
 
-    def added(self, text: str) -> str:
-        document = _parsed(text)
+    def add_to(self, text: str) -> str:
+        document = _parse_object(text)
         if self.place[1] not in _container(document, self.place[:1], dict):
             document.append(self.place[:1], self.place[1], self.value)
         present = _container(document, self.place, dict)
@@ -87,12 +87,12 @@ class Member:
                 document.append(self.place, key, value)
         return document.text
 
-    def removed(self, text: str, kept: Kept) -> str:
-        document = _parsed(text)
+    def remove_from(self, text: str, kept: Kept) -> str:
+        document = _parse_object(text)
         if document.get(self.place) is None:
             return text
         _remove_all(document, [self.place], kept)
-        return _or_nothing(document, kept)
+        return _text_or_empty(document, kept)
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class TomlTable:
     place: tuple[str, str]
     value: Mapping[str, Any]
 
-    def added(self, text: str) -> str:
+    def add_to(self, text: str) -> str:
         outer, name = self.place
         tables = tomllib.loads(text).get(outer, {})
         if not isinstance(tables, dict) or not isinstance(tables.get(name, {}), dict):
@@ -119,7 +119,7 @@ class TomlTable:
             return tomlkit.dumps(document)
         return appended
 
-    def removed(self, text: str, kept: Kept) -> str:
+    def remove_from(self, text: str, kept: Kept) -> str:
         outer, name = self.place
         tables = tomllib.loads(text).get(outer)
         if not isinstance(tables, dict) or name not in tables:
@@ -144,7 +144,7 @@ class TomlTable:
             lines = section.splitlines(keepends=True)
             last = max(i for i, line in enumerate(lines) if line.strip()[:1] not in ("", "#"))
             below = "".join(lines[last + 1 :])
-            # The line break that `added` put in front goes, unless it now parts two lines.
+            # The line break that `add_to` put in front goes, unless it now parts two lines.
             shorter = re.sub(r"\r?\n\Z", "", left)
             if shorter.endswith("\n") or (section is sections[-1] and not below):
                 left = shorter
@@ -157,7 +157,7 @@ class TomlTable:
 
 
 @dataclass(frozen=True)
-class OwnFile:
+class WholeFile:
     """A whole file. One of that name that is somebody else's is left as it is."""
 
     file: Path
@@ -165,28 +165,28 @@ class OwnFile:
 
     MARK: ClassVar = "Written by `waypost install`, and removed by `waypost uninstall`."
 
-    def added(self, text: str) -> str:
+    def add_to(self, text: str) -> str:
         outdated = self.MARK in text and text.replace("\r\n", "\n") != self.text
         return self.text if outdated or not text else text
 
-    def removed(self, text: str, kept: Kept) -> str:
+    def remove_from(self, text: str, kept: Kept) -> str:
         return "" if self.MARK in text else text
 
 
-Part = Handlers | Member | TomlTable | OwnFile
+Entry = HookEntries | JsonMember | TomlTable | WholeFile
 
 
-def empties(value: object, name: str = "") -> Iterator[str]:
-    """What an uninstallation has to keep of a file that holds this."""
+def empty_containers(value: object, name: str = "") -> Iterator[str]:
+    """Yields the empty containers in a file's value, which an uninstallation has to keep."""
     if not name or value in ({}, []):
         yield name
     if isinstance(value, dict) and "/" not in name:
         for key, child in value.items():
             if key and name in ("", "hooks"):
-                yield from empties(child, f"{name}/{key}".lstrip("/"))
+                yield from empty_containers(child, f"{name}/{key}".lstrip("/"))
 
 
-def _parsed(text: str) -> Document:
+def _parse_object(text: str) -> Document:
     document = Document(text if text.strip() else "{}\n")
     if not isinstance(document.value, dict):
         raise ValueError("it does not hold a JSON object")
@@ -194,7 +194,7 @@ def _parsed(text: str) -> Document:
 
 
 def _container(document: Document, place: tuple[str, ...], kind: type[Any]) -> Any:
-    """Made if it is not there."""
+    """Returns the object or list at `place`, adding it if it is not there."""
     if place[-1] not in document.get(place[:-1]):
         document.append(place[:-1], place[-1], kind())
     if not isinstance(found := document.get(place), kind):
@@ -214,7 +214,7 @@ def _our_places(document: Document, event: str) -> Iterator[Place]:
 
 
 def _remove_all(document: Document, places: list[Place], kept: Kept) -> None:
-    """And with each, what it leaves empty."""
+    """Removes these places, and with each the containers that it leaves empty."""
     for place in reversed(places):
         document.remove(place)
         while (place := place[:-1]) and not document.get(place):
@@ -223,5 +223,5 @@ def _remove_all(document: Document, places: list[Place], kept: Kept) -> None:
             document.remove(place)
 
 
-def _or_nothing(document: Document, kept: Kept) -> str:
+def _text_or_empty(document: Document, kept: Kept) -> str:
     return "" if document.text.strip() == "{}" and "" not in kept else document.text

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-def erase(folder: Path) -> None:
+def remove_folder(folder: Path) -> None:
     """Removes a folder, read-only parts included, without following links out of it."""
     shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
@@ -21,14 +21,14 @@ def erase(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)  # what a container left as root has to stay
 
 
-def annex(copy: Path) -> Path:
-    """Our files about a copy. Beside it, so that no linter reads them and no clean removes them."""
+def sidecar_of(copy: Path) -> Path:
+    """Returns the folder for our files about a copy: beside it, where no linter or clean looks."""
     return copy.with_name(f".{copy.name}.mirror")
 
 
 @contextmanager
-def building(folder: Path, yard: Path | None = None) -> Iterator[Path]:
-    """Gives a folder to fill, which then appears at `folder` whole or not at all."""
+def build_atomically(folder: Path, yard: Path | None = None) -> Iterator[Path]:
+    """Yields a folder to fill, which then appears at `folder` whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}.", dir=yard or folder.parent))
     try:

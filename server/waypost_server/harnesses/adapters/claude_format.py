@@ -13,17 +13,17 @@ from waypost_protocol.methods.session import (
 from waypost_server.harnesses.adapters import commands, tools
 from waypost_server.harnesses.adapters.base import HookAnswer, HookEvent
 from waypost_server.harnesses.adapters.payloads import Json, drop_empty, list_at, text_at
-from waypost_server.harnesses.settings.parts import Handlers
+from waypost_server.harnesses.settings.entries import HookEntries
 
 EVENTS = (
     *("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"),
     *("SubagentStart", "SubagentStop", "Stop"),
 )
-_OVER = ("completed", "failed", "killed", "stopped")
+_FINISHED = ("completed", "failed", "killed", "stopped")
 
 
 def session_of(payload: Json) -> Json:
-    """A subagent's events carry its parent's session id."""
+    """Returns the fields that name the session. A subagent's events carry its parent's id."""
     session, agent = text_at(payload, "session_id"), text_at(payload, "agent_id")
     if session and agent and agent != session:
         return {"session_id": agent, "parent_session_id": session, "cwd": payload["cwd"]}
@@ -48,15 +48,15 @@ def read(
                 message_id=text_at(payload, "prompt_id", "turn_id"),
             )
         case "PreToolUse":
-            yield call_of(payload, session)
+            yield parse_call(payload, session)
         case "PostToolUse" | "PostToolUseFailure":
-            yield tools.result_event(session, call_of(payload, session), outcome(payload))
+            yield tools.result_event(session, parse_call(payload, session), outcome(payload))
         case "Stop":
             jobs = list_at(payload, "background_tasks")
             yield TurnEndParams(
                 **session,
                 last_message=text_at(payload, "last_assistant_message"),
-                background=[job for job in jobs if text_at(job, "status") not in _OVER],
+                background=[job for job in jobs if text_at(job, "status") not in _FINISHED],
             )
         case "SubagentStop" if text_at(payload, "agent_id"):
             yield CloseParams(**session)
@@ -65,7 +65,7 @@ def read(
 
 
 def write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
-    """Codex lets a tool run if the reply that denies it has any key that it does not know."""
+    """Returns the reply. Codex ignores a denial that has any key which it does not know."""
     reply, details = drop_empty(systemMessage=answer.message), {}
     if answer.refusal and isinstance(event, BeforeToolParams):
         details = {"permissionDecision": "deny", "permissionDecisionReason": answer.refusal}
@@ -73,10 +73,10 @@ def write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
         reply |= {"decision": "block", "reason": answer.refusal}
     elif answer.context:
         details = {"additionalContext": answer.context}
-    return reply | specific(payload, details)
+    return reply | hook_specific_output(payload, details)
 
 
-def specific(payload: Json, details: Json) -> Json:
+def hook_specific_output(payload: Json, details: Json) -> Json:
     named = {"hookEventName": payload["hook_event_name"], **details}
     return {"hookSpecificOutput": named} if details else {}
 
@@ -86,19 +86,19 @@ def probe(session_id: str) -> Json:
     return {"hook_event_name": "PreToolUse", "session_id": session_id, **call}
 
 
-def handlers(
+def hook_entries(
     file: Path, command: str, seconds: Mapping[str, int], more: Json | None = None
-) -> Handlers:
-    """`seconds` adds events to the common ones, or gives one a timeout of its own."""
+) -> HookEntries:
+    """Returns the hooks to install. `seconds` adds events, or gives one a timeout of its own."""
     timeouts = dict.fromkeys(EVENTS, commands.EVENT_SECONDS) | {"Stop": commands.STOP_SECONDS}
     timeouts |= dict.fromkeys(("UserPromptSubmit", "PostToolUse"), commands.SLOW_SECONDS)
     groups = {
         event: {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
         for event, timeout in (timeouts | dict(seconds)).items()
     }
-    return Handlers(file, groups | (more or {}))
+    return HookEntries(file, groups | (more or {}))
 
 
-def call_of(payload: Json, session: Json) -> BeforeToolParams:
+def parse_call(payload: Json, session: Json) -> BeforeToolParams:
     name, call_id = text_at(payload, "tool_name"), text_at(payload, "tool_use_id")
     return tools.call_event(session, name, payload.get("tool_input"), call_id)

@@ -1,4 +1,4 @@
-"""SQLite's errors, as what has happened to the file and what a person can do about it."""
+"""Turns SQLite's errors into what has happened to the file and what a person can do about it."""
 
 import sqlite3
 from pathlib import Path
@@ -21,8 +21,8 @@ _ADVICE = {
 }
 
 
-def refusal(doing: str, path: Path, error: Exception, outcome: str = "") -> Refusal:
+def to_refusal(action: str, path: Path, error: Exception, outcome: str = "") -> Refusal:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     advice = _ADVICE.get(code, "Try again after `waypost daemon stop`.")
-    cause = f"Cannot {doing} {path}: {str(error) or type(error).__name__}."
+    cause = f"Cannot {action} {path}: {str(error) or type(error).__name__}."
     return Refusal("unavailable", " ".join(filter(None, (cause, outcome, advice))))

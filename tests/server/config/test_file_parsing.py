@@ -12,7 +12,7 @@ from waypost_server.config import files
 from waypost_server.config.keys import ProjectKeys, UserKeys
 from waypost_server.harnesses.settings import files as settings
 from waypost_server.harnesses.settings import installation
-from waypost_server.harnesses.settings.parts import Member, TomlTable, empties
+from waypost_server.harnesses.settings.entries import JsonMember, TomlTable, empty_containers
 
 SAMPLES = {
     ProjectKeys: 'checks = ["lint café", { run = "test", cwd = "web" }]\nmax_cost = 2.5\n',
@@ -59,7 +59,7 @@ def refusal_of(function, *arguments):
 
 
 def part_in(file):
-    kind = Member if file.suffix == ".json" else TomlTable
+    kind = JsonMember if file.suffix == ".json" else TomlTable
     return kind(file, ("servers", "waypost"), {"command": "sh"})
 
 
@@ -137,16 +137,16 @@ def test_no_value_is_quoted(text):
 def test_a_settings_file_keeps_its_form(tmp_path, name, form):
     file, text = tmp_path / name, SAVED[form](SETTINGS[name])
     file.write_bytes(text.encode())
-    part, kept = part_in(file), list(empties(settings.peek(file)))
+    part, kept = part_in(file), list(empty_containers(settings.load_or_empty(file)))
 
-    edited = installation.additions([part])[file]
+    edited = installation.pending_changes([part])[file]
     settings.write(file, edited)
 
-    assert settings.peek(file)["servers"].keys() == {"other", "waypost"}
+    assert settings.load_or_empty(file)["servers"].keys() == {"other", "waypost"}
     assert edited.count("\r\n") == edited.count("\n") * ("\r" in text)
     mark = settings.BOM * text.startswith(settings.BOM)
     assert edited.startswith(mark)
-    assert mark + part.removed(edited.removeprefix(mark), kept) == text
+    assert mark + part.remove_from(edited.removeprefix(mark), kept) == text
 
 
 @pytest.mark.parametrize("name", SETTINGS)
@@ -154,7 +154,7 @@ def test_a_settings_file_keeps_its_form(tmp_path, name, form):
 def test_a_settings_file_that_cannot_be_read_is_named(tmp_path, name, form):
     saved, cause = UNREADABLE[form]
     (file := tmp_path / name).write_bytes(saved(SETTINGS[name]))
-    assert cause in refusal_of(installation.additions, [part_in(file)])
+    assert cause in refusal_of(installation.pending_changes, [part_in(file)])
 
 
 @pytest.mark.parametrize(
@@ -171,4 +171,4 @@ def test_a_settings_file_that_cannot_be_read_is_named(tmp_path, name, form):
 )
 def test_a_slip_in_json_is_named(tmp_path, text, cause):
     (file := tmp_path / "settings.json").write_text(text)
-    assert cause in refusal_of(installation.additions, [part_in(file)])
+    assert cause in refusal_of(installation.pending_changes, [part_in(file)])

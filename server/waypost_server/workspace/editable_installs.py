@@ -12,8 +12,8 @@ import os
 import sys
 
 
-def relocated(path: str, copy: str, origins: list[str]) -> str:
-    """The copy's counterpart of a path to the checkout's own files; any other path as it is."""
+def map_source_path(path: str, copy: str, origins: list[str]) -> str:
+    """Returns the copy's counterpart of a path to the checkout's own files; others as they are."""
     if not os.path.isabs(path):
         return path
     real = folder = os.path.realpath(path)
@@ -34,14 +34,14 @@ def _holds_dependencies(folder: str) -> bool:
     )
 
 
-def _redirect(home: str) -> None:
-    with open(os.path.join(home, "places"), "rb") as places:
+def _redirect(sidecar: str) -> None:
+    with open(os.path.join(sidecar, "places"), "rb") as places:
         copy, *origins = os.fsdecode(places.read()).split("\0")
 
     def move(path: str) -> str:
-        return relocated(path, copy, origins)
+        return map_source_path(path, copy, origins)
 
-    sys.path[:] = [entry if entry == home else move(entry) for entry in sys.path]
+    sys.path[:] = [entry if entry == sidecar else move(entry) for entry in sys.path]
     for name, module in list(sys.modules.items()):
         if name.startswith("__editable___"):  # setuptools
             tables = [getattr(module, "MAPPING", {}), getattr(module, "NAMESPACES", {})]
@@ -54,11 +54,11 @@ def _redirect(home: str) -> None:
                 table[key] = move(where) if isinstance(where, str) else [move(w) for w in where]
 
 
-def _run_shadowed(home: str) -> None:
-    """The interpreter or the project may have a `sitecustomize` of its own."""
+def _run_shadowed(sidecar: str) -> None:
+    """Runs the `sitecustomize` of the interpreter or the project, which this one hides."""
     from importlib.machinery import PathFinder
 
-    later = sys.path[sys.path.index(home) + 1 :]
+    later = sys.path[sys.path.index(sidecar) + 1 :]
     spec = PathFinder.find_spec("sitecustomize", later)
     if spec and spec.loader:
         from importlib.util import module_from_spec
