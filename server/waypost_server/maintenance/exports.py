@@ -19,6 +19,7 @@ from waypost_server.services import Services
 from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import subject
+from waypost_server.tasks.standing import actions_of, standing_of
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
 
@@ -35,10 +36,11 @@ async def export(services: Services, params: ExportParams, env: Env) -> Exported
         for id in dict.fromkeys([*ids, *reports.decisive(task)])
     ]
     reviews = [review for review in found if review]
+    shown = task.model_copy(update={"standing": standing_of(task), "actions": actions_of(task)})
     document = {
         "format": FORMAT,
         "waypost": __version__,
-        "task": _to_json(task),
+        "task": _to_json(shown),
         "events": [_to_json(event) for event in events],
         "reviews": [await _review_with_evidence(store, review) for review in reviews],
         "diff": await _diff(services, task, reviews),
