@@ -36,11 +36,15 @@ async def export(services: Services, params: ExportParams, env: Env) -> Exported
         for id in dict.fromkeys([*ids, *reports.decisive(task)])
     ]
     reviews = [review for review in found if review]
-    shown = task.model_copy(update={"standing": standing_of(task), "actions": actions_of(task)})
+    # As a client gets them: the daemon's internal fields are no part of the format.
+    public = Task.model_construct(**{name: getattr(task, name) for name in Task.model_fields})
+    public.standing, public.actions = standing_of(task), actions_of(task)
+    for event in events:
+        event.data.pop("internal", None)
     document = {
         "format": FORMAT,
         "waypost": __version__,
-        "task": _to_json(shown),
+        "task": _to_json(public),
         "events": [_to_json(event) for event in events],
         "reviews": [await _review_with_evidence(store, review) for review in reviews],
         "diff": await _diff(services, task, reviews),

@@ -80,6 +80,7 @@ def test_an_export_holds_the_evidence_and_overwrites_nothing(world, shop, tmp_pa
     task = run(world, shop)
     document = exported(world, task, tmp_path / "task.json")
     assert document["task"] == task
+    assert not any("internal" in event["data"] for event in document["events"])
     assert [review["verdict"] for review in document["reviews"]] == ["revise", "pass"]
     assert "-1800 == 180" in document["reviews"][0]["checks"][0]["output"]
     assert "+    return price * (100 - percent) / 100" in document["diff"]
