@@ -34,7 +34,7 @@ from waypost_server.llm import evidence
 from waypost_server.maintenance.retention import Looks
 from waypost_server.reviews import consultation, job
 from waypost_server.reviews.check_results import CheckRun
-from waypost_server.reviews.check_runner import Passed
+from waypost_server.reviews.check_runner import LastPass
 from waypost_server.reviews.waivers import Waiver
 from waypost_server.runtime.circuit import Circuit
 from waypost_server.runtime.reconcile import UnconfirmedCall
@@ -47,7 +47,7 @@ SPELT_OUT = {
     "environment": environments.Stored,
     "leftovers": workdirs.CheckArtifacts,
     "output": Output,
-    "passed": Passed,
+    "passed": LastPass,
     "request": factory.CreationReceipt,
     "result": CheckRun,
     "trust": Trust,

@@ -40,7 +40,7 @@ VOLATILE_VARIABLES = re.compile(
 )
 
 
-class Passed(BaseModel):
+class LastPass(BaseModel):
     """When a check last passed on a tree."""
 
     at: float
@@ -55,6 +55,8 @@ class Passed(BaseModel):
 
 @dataclass(frozen=True)
 class CheckRunner:
+    """What all runs of checks in the daemon share."""
+
     store: Store
     processes: Processes
     scratch: Path
@@ -100,14 +102,14 @@ class WorkdirRunner:
 
     async def reusable_pass(self, check: Check, tree: str) -> CheckRun | None:
         """Returns a recent pass. Ignored files and submodules can change while a tree does not."""
-        passed = await self._shared.store.get("passed", self._key(check, tree), Passed)
+        passed = await self._shared.store.get("passed", self._key(check, tree), LastPass)
         if passed and passed.is_recent and not (self.workdir.root / ".gitmodules").exists():
             return await self.cached_result(check, tree)
         return None
 
     async def cache_result(self, result: CheckRun, tree: str) -> None:
         key = self._key(result.check, tree)
-        now = Passed(at=time.time(), uptime=time.monotonic())
+        now = LastPass(at=time.time(), uptime=time.monotonic())
         passed = now if result.status == "passed" else None
         records = [Record("result", key, result), Record("passed", key, passed)]
         await self._shared.store.commit(records=records)

@@ -62,28 +62,26 @@ STAGES = (
 )
 
 
+@dataclass
 class Pipeline:
     """One review, from its snapshot to its verdict."""
 
-    def __init__(
-        self,
-        review: Review,
-        spec: ReviewSpec,
-        runner: WorkdirRunner,
-        waivers: Waivers,
-        reviewers: Reviewers,
-        sandbox: Sandbox,
-    ) -> None:
-        self._review, self._spec, self._runner = review, spec, runner
-        self._waivers, self._reviewers, self._sandbox = waivers, reviewers, sandbox
-        self._progress = Progress(review, runner.workdir.store, runner.budget)
+    review: Review
+    spec: ReviewSpec
+    runner: WorkdirRunner
+    waivers: Waivers
+    reviewers: Reviewers
+    sandbox: Sandbox
+
+    def __post_init__(self) -> None:
+        self.progress = Progress(self.review, self.runner.workdir.store, self.runner.budget)
 
     async def run(self) -> None:
         """Fills in the review, verdict included, or raises ReviewFault."""
-        review, spec, evidence = self._review, self._spec, Evidence()
+        review, spec, evidence = self.review, self.spec, Evidence()
         if spec.is_submission:
             evidence = await self._gather_with_retry()
-            evidence += Evidence(raised_before=await self._waivers.raised_by(spec.earlier_review))
+            evidence += Evidence(raised_before=await self.waivers.raised_by(spec.earlier_review))
         elif spec.options.reviewer or spec.is_advisory:
             evidence = await model_review.run(await self._snapshot(), evidence)
         decision = verdict.decide(spec, evidence)
@@ -96,16 +94,16 @@ class Pipeline:
         try:
             return await self._gather()
         except FilesMoved as moved:
-            await self._progress.emit("stale", f"{moved}: starting again")
+            await self.progress.emit("stale", f"{moved}: starting again")
             redone = note("redone", f"The review was redone, because {moved}.")
         try:
             return await self._gather() + Evidence([redone])
         except FilesMoved as again:
-            return self._progress.shown + Evidence(kept_moving=str(again))
+            return self.progress.shown + Evidence(kept_moving=str(again))
 
     async def _gather(self) -> Evidence:
         """Takes a snapshot and runs the stages on it, or raises FilesMoved."""
-        context, lock, progress = None, self._runner.lock, self._progress
+        context, lock, progress = None, self.runner.lock, self.progress
         progress.show(evidence := Evidence())
         for holds_lock, neighbours in groupby(STAGES, lambda stage: stage.holds_lock):
             if holds_lock and lock.locked():
@@ -115,20 +113,20 @@ class Pipeline:
                 context = context or await self._snapshot()
                 for stage in neighbours:
                     evidence = await self._run_stage(stage, context, evidence)
-            if evidence is not before:
+            if evidence is not before:  # some stage ran
                 when = "while the reviewer read them" if evidence.ruling else "during the review"
                 await context.require_unmoved(when)
         return evidence
 
     async def _snapshot(self) -> Context:
-        review, spec, workdir = self._review, self._spec, self._runner.workdir
+        review, spec, workdir = self.review, self.spec, self.runner.workdir
         review.base, review.tree = spec.base, (tree := await workdir.snapshot())
         change_set = await ChangeSet.read(workdir, spec, tree)
         changes = [ChangedFile(path=c.path, status=c.status) for c in change_set.changes]
         review.changes, review.change_count = changes[:MAX_CHANGES_LISTED], len(changes)
         if spec.is_submission:
             summary = f"Reviewing {counted(len(changes), 'changed file')}"
-            await self._progress.emit("snapshot", summary)
+            await self.progress.emit("snapshot", summary)
         return Context(
             review.id,
             review.log_cutoff,
@@ -136,10 +134,10 @@ class Pipeline:
             workdir,
             tree,
             change_set,
-            self._runner,
-            self._progress,
-            self._reviewers,
-            self._sandbox,
+            self.runner,
+            self.progress,
+            self.reviewers,
+            self.sandbox,
         )
 
     async def _run_stage(
@@ -152,7 +150,7 @@ class Pipeline:
             return evidence
         with context.runner.budget.limit(stage.max_seconds):
             added = await stage.run(context, evidence)
-        evidence += with_ids(added, self._review, context)
-        evidence = await self._waivers.apply(evidence, self._review)
-        self._progress.show(evidence)
+        evidence += with_ids(added, self.review, context)
+        evidence = await self.waivers.apply(evidence, self.review)
+        self.progress.show(evidence)
         return evidence

@@ -12,11 +12,13 @@ from tests.support.shop import CHECK, RIGHT, WRONG
 from waypost_protocol.base import Usage
 from waypost_protocol.checks import Check
 from waypost_protocol.home import Home
+from waypost_protocol.methods import METHODS
 from waypost_server.reviews import pipeline
 from waypost_server.reviews.evidence import Evidence, blocker, note
-from waypost_server.reviews.faults import OutOfTime
+from waypost_server.reviews.faults import INTERNAL, OutOfTime, ReviewFault
 from waypost_server.reviews.pipeline import STAGES, ReviewStage
 from waypost_server.reviews.spec import ReviewSpec
+from waypost_server.rpc import dispatch, handlers  # noqa: F401 (importing them registers them)
 from waypost_server.services import Services
 from waypost_server.workspace.repository import Repository
 
@@ -138,3 +140,26 @@ async def test_a_stage_that_breaks_accepts_nothing(review_with):
     review = await review_with(ReviewStage(broken))
     assert (review.state, review.verdict, review.fault.setup) == ("fault", None, False)
     assert (review.summary.startswith("An internal fault"), len(review.checks)) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        (KeyError("bug"), "fault"),
+        (ReviewFault(f"{INTERNAL}, says the provider."), "reviewFault"),
+        (ReviewFault("No such tool.", "setup"), "setup"),
+    ],
+)
+async def test_a_run_pauses_by_the_kind_of_fault_and_not_its_words(
+    services, shop, monkeypatch, error, reason
+):
+    async def broken(context, evidence):
+        raise error
+
+    monkeypatch.setattr(pipeline, "STAGES", (ReviewStage(broken),))
+    caller = dispatch.Caller(services, {"PATH": os.environ["PATH"]}, notify=None)
+    create = {"cwd": str(shop.path), "objective": "x", "checks": ["true"]}
+    params = {"create": create, "agentCommand": "touch work"}
+    task = await dispatch.call(caller, METHODS["task/run"], params)
+    task = await dispatch.call(caller, METHODS["task/wait"], {"taskId": task.id, "waitMs": 150_000})
+    assert task.pause.reason == reason

@@ -18,10 +18,10 @@ CACHES = ("__pycache__", "target", "coverage", "htmlcov")
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:
-    runner, findings = context.runner, []
-    ignored = await context.workdir.snapshots.repository.ignored() if evidence.checks else []
+    runner, results, findings = context.runner, evidence.passing_checks, []
+    ignored = await context.workdir.snapshots.repository.ignored() if results else []
     newly_ignored, maybe_used = await asyncio.to_thread(_suspects, context, ignored)
-    for result in evidence.passing_checks if newly_ignored or maybe_used else ():
+    for result in results if newly_ignored or maybe_used else ():
         copy = await runner.run_in_copy(result.check, context.tree)
         if is_no_worse(copy, failing_tests(result)):
             continue
