@@ -1,4 +1,4 @@
-"""One client, from its first byte to its last."""
+"""Serves one JSON-RPC client: takes its role and environment, and cleans up when it leaves."""
 
 import asyncio
 import os
@@ -14,12 +14,12 @@ from waypost_protocol.home import ROLE_VARIABLE
 from waypost_protocol.methods import METHODS
 from waypost_protocol.methods.daemon import ENVIRONMENT, Environment, Options
 from waypost_server.rpc import dispatch, handlers  # noqa: F401 (importing them registers them)
-from waypost_server.rpc.adapter import INVALID_PARAMS, Route, Server
-from waypost_server.rpc.lsp.editor import Editor, is_editor
+from waypost_server.rpc.lsp.features import EditorFeatures, is_editor
+from waypost_server.rpc.pygls_server import INVALID_PARAMS, Route, Server
 from waypost_server.services import Services
 
 # Long enough for a change to reach the disk and its answer the client. A `wait` is cut off.
-LAST_ANSWERS = 5.0
+DRAIN_SECONDS = 5.0
 
 
 async def serve(
@@ -27,8 +27,7 @@ async def serve(
 ) -> None:
     server = Server()
     protocol = server.protocol
-    described = False
-    editor: Editor | None = None
+    has_environment = False
 
     async def notify(method: str, params: Model) -> None:
         protocol.publish(method, params)
@@ -39,17 +38,16 @@ async def serve(
     def route(name: str) -> Route | None:
         return partial(dispatch.call, caller, METHODS[name]) if name in METHODS else None
 
-    def early(method: str, params: object) -> None:
-        nonlocal described
+    def on_early_notification(method: str, params: object) -> None:
+        nonlocal has_environment
         # Only the first counts, which is the relay's: its client cannot talk itself out of a role.
-        if method == ENVIRONMENT.name and not described:
-            described = True
+        if method == ENVIRONMENT.name and not has_environment:
+            has_environment = True
             with suppress(ValidationError):
                 caller.env = Environment.model_validate(params).variables
 
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
-        nonlocal editor
         given = params.initialization_options
         try:
             options = given.get("waypost") if isinstance(given, dict) else None
@@ -61,9 +59,10 @@ async def serve(
         if caller.env.get(ROLE_VARIABLE) == "agent":
             caller.role = "agent"
         if is_editor(params):
-            editor = Editor(server, caller)
+            EditorFeatures(server, caller).register()
 
-    protocol.stream, protocol.route, protocol.early = writer, route, early
+    protocol.stream, protocol.route = writer, route
+    protocol.on_early_notification = on_early_notification
     services.clients += 1
     services.connections += 1
     try:
@@ -71,19 +70,17 @@ async def serve(
             await protocol.serve(reader)
         # What was asked for just before the client left is still carried out.
         with suppress(TimeoutError):
-            async with asyncio.timeout(LAST_ANSWERS):
+            async with asyncio.timeout(DRAIN_SECONDS):
                 while protocol.calls():
-                    await protocol.one_call()
+                    await protocol.wait_for_one_call()
     finally:
         services.clients -= 1
-        if editor:
-            editor.close()
-        for pending in (*protocol.calls(), caller.subscription):
-            if pending:
-                pending.cancel()
+        for call in protocol.calls():
+            call.cancel()
         writer.close()
+        await caller.jobs.close()
         try:
-            async with asyncio.timeout(LAST_ANSWERS):
+            async with asyncio.timeout(DRAIN_SECONDS):
                 await writer.wait_closed()
         except OSError:
             writer.transport.abort()

@@ -1,9 +1,8 @@
-"""From the method table to handlers: roles, validation and errors are dealt with once, here."""
+"""Calls the handler of a method. Roles, validation and errors are dealt with once, here."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,10 +11,11 @@ from pygls.exceptions import JsonRpcException
 from waypost_protocol.base import Model, Role
 from waypost_protocol.errors import REFUSED, Refusal
 from waypost_protocol.methods.table import Method, P, R
+from waypost_server.background_jobs import JobGroup
 from waypost_server.config.files import faults
 from waypost_server.redaction import Redactor
-from waypost_server.rpc.adapter import INVALID_PARAMS
 from waypost_server.rpc.public import to_public
+from waypost_server.rpc.pygls_server import INVALID_PARAMS
 from waypost_server.services import Services
 from waypost_server.workspace.git import GitError
 
@@ -31,7 +31,8 @@ class Caller:
     notify: Callable[[str, Model], Awaitable[None]]
     """Waits while the client is behind with its reading."""
     role: Role = "human"
-    subscription: asyncio.Task[None] | None = None
+    jobs: JobGroup = field(default_factory=lambda: JobGroup("job", keeps_daemon_alive=False))
+    """What runs for this client until it leaves: its subscription, and an editor's features."""
 
 
 Handler = Callable[[Caller, P], Awaitable[R]]
@@ -39,10 +40,12 @@ Handler = Callable[[Caller, P], Awaitable[R]]
 HANDLERS: dict[str, Handler[Any, Any]] = {}
 
 # What these are given is stored word for word. Sessions mask what they keep.
-_VERBATIM = ("task/", "plan/", "queue/", "consult/", "guard/bind", "runtime/addContract")
+_STORED_VERBATIM = ("task/", "plan/", "queue/", "consult/", "guard/bind", "runtime/addContract")
 
 
 def handles(method: Method[P, R]) -> Callable[[Handler[P, R]], Handler[P, R]]:
+    """Registers the decorated function as the handler of `method`."""
+
     def register(handler: Handler[P, R]) -> Handler[P, R]:
         HANDLERS[method.name] = handler
         return handler
@@ -58,7 +61,7 @@ async def call(caller: Caller, method: Method[P, R], raw: dict[str, Any]) -> R:
                 f"{method.name} is not open to the {caller.role} role. Ask the user to do it.",
             )
         params = _validated(method, raw)
-        if method.name.startswith(_VERBATIM):
+        if method.name.startswith(_STORED_VERBATIM):
             params = _without_keys(params, Redactor(caller.env))
         result: R = await HANDLERS[method.name](caller, params)
     except Refusal as refusal:
@@ -74,7 +77,7 @@ async def call(caller: Caller, method: Method[P, R], raw: dict[str, Any]) -> R:
 
 
 def _without_keys(params: P, redact: Redactor) -> P:
-    """A report is only read, so a key in it is masked and the work is still handed in."""
+    """Refuses params that hold a secret key, but masks one in a report, which is only read."""
     if report := getattr(params, "report", None):
         params = params.model_copy(update={"report": redact(report)})
     redact.refuse_keys(params)

@@ -1,4 +1,4 @@
-"""From bytes to one JSON-RPC message, or to the error that answers it."""
+"""Reads one JSON-RPC message from a stream, or raises the error that answers it."""
 
 import asyncio
 import json
@@ -6,16 +6,18 @@ from typing import Any
 
 import pydantic_core
 
-LARGEST_MESSAGE = 16 * 2**20
-LARGEST_SKIPPED = 256 * 2**20
-MOST_HEADERS = 32
-LARGE, WAY_SECONDS = 2**20, 0.001
+MAX_MESSAGE_BYTES = 16 * 2**20
+MAX_SKIPPED_BYTES = 256 * 2**20
+MAX_HEADERS = 32
+LARGE_MESSAGE_BYTES, YIELD_SECONDS_PER_MIB = 2**20, 0.001
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 
 
 class BadMessage(Exception):
+    """A message that cannot be served, with what its error response needs."""
+
     def __init__(
         self,
         code: int,
@@ -39,16 +41,16 @@ class BadMessage(Exception):
 
 async def read_message(reader: asyncio.StreamReader) -> dict[str, Any]:
     body = await read_body(reader)
-    await make_way(body)
+    await yield_if_large(body)
     message = parse(body)
-    await make_way(body)
+    await yield_if_large(body)
     return message
 
 
 async def read_body(reader: asyncio.StreamReader) -> bytes:
-    """Raises IncompleteReadError at the end of the stream."""
+    """Returns one message's bytes. Raises IncompleteReadError at the end of the stream."""
     length = b""
-    for count in range(MOST_HEADERS):
+    for count in range(MAX_HEADERS):
         try:
             line = (await reader.readuntil(b"\n")).strip()
         except asyncio.LimitOverrunError:
@@ -63,9 +65,9 @@ async def read_body(reader: asyncio.StreamReader) -> bytes:
     if not length.isdigit():
         raise BadMessage(INVALID_REQUEST, "A message needs a Content-Length header.", fatal=True)
     size = int(length[:20])
-    if size > LARGEST_MESSAGE:
-        message = f"A message may have {LARGEST_MESSAGE // 2**20} MiB at most."
-        fatal = size > LARGEST_SKIPPED
+    if size > MAX_MESSAGE_BYTES:
+        message = f"A message may have {MAX_MESSAGE_BYTES // 2**20} MiB at most."
+        fatal = size > MAX_SKIPPED_BYTES
         raise BadMessage(INVALID_REQUEST, message, limit=True, fatal=fatal, unread=size)
     return await reader.readexactly(size)
 
@@ -75,21 +77,21 @@ async def skip(reader: asyncio.StreamReader, size: int) -> None:
         size -= len(await reader.readexactly(min(size, 2**16)))
 
 
-async def make_way(body: bytes) -> None:
-    """Between two costly steps with a large message, let other clients' requests finish."""
-    if len(body) > LARGE:
-        await asyncio.sleep(len(body) / LARGE * WAY_SECONDS)
+async def yield_if_large(body: bytes) -> None:
+    """Lets other clients' requests finish between two costly steps with a large message."""
+    if len(body) > LARGE_MESSAGE_BYTES:
+        await asyncio.sleep(len(body) / LARGE_MESSAGE_BYTES * YIELD_SECONDS_PER_MIB)
 
 
-def value_of(body: bytes) -> Any:
+def parse_json(body: bytes) -> Any:
     try:
         return pydantic_core.from_json(body, allow_inf_nan=False)
     except ValueError:
-        return _parse_again(body)
+        return _parse_leniently(body)
 
 
 def parse(body: bytes) -> dict[str, Any]:
-    message = value_of(body)
+    message = parse_json(body)
     if not isinstance(message, dict):
         raise BadMessage(INVALID_REQUEST, "A message is one JSON object. Batches are not taken.")
     id = _id_of(message)
@@ -102,8 +104,8 @@ def parse(body: bytes) -> dict[str, Any]:
     return message
 
 
-def _parse_again(body: bytes) -> Any:
-    """The quick parser refuses nesting past 200, and half a surrogate pair, which JSON allows."""
+def _parse_leniently(body: bytes) -> Any:
+    """Parses what the quick parser refused, to mend half a surrogate pair or name the fault."""
     too_deep = BadMessage(INVALID_REQUEST, "A message may nest 200 deep at most.", limit=True)
     try:
         message = json.loads(body.decode())

@@ -1,4 +1,4 @@
-"""The socket of `waypost-hook`, which has no time to import JSON or to shake hands.
+"""Serves the socket of `waypost-hook`, which has no time to import JSON or to shake hands.
 
 A request is a line with two lengths, and then that many bytes each: the harness's name, the hook's
 folder and its variables, parted by NUL; and the payload. Dots follow while the answer takes time.
@@ -30,20 +30,22 @@ async def serve(
         with suppress(asyncio.IncompleteReadError, OSError, ValueError):
             async with asyncio.timeout(REQUEST_SECONDS):
                 lengths = [int(word) for word in (await reader.readline()).split()]
-                if len(lengths) != 2 or max(lengths) > framing.LARGEST_MESSAGE:
+                if len(lengths) != 2 or max(lengths) > framing.MAX_MESSAGE_BYTES:
                     return
                 head, body = [await reader.readexactly(length) for length in lengths]
-            await _attend(asyncio.create_task(_answer(services, head, body)), reader, writer)
+            await _send_when_ready(
+                asyncio.create_task(_answer(services, head, body)), reader, writer
+            )
     finally:
         services.clients -= 1
         writer.close()
 
 
-async def _attend(
+async def _send_when_ready(
     answering: asyncio.Task[HookOutput], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
-    """Until there is an answer, or nobody is left to hear it."""
-    leaving = asyncio.create_task(_gone(reader))
+    """Sends dots until the answer is ready, then the answer. Stops if the hook hangs up."""
+    leaving = asyncio.create_task(_wait_for_hangup(reader))
     both, pause = (answering, leaving), FIRST_DOT_SECONDS
     try:
         while not (await asyncio.wait(both, timeout=pause, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -59,7 +61,7 @@ async def _attend(
         leaving.cancel()
 
 
-async def _gone(reader: asyncio.StreamReader) -> None:
+async def _wait_for_hangup(reader: asyncio.StreamReader) -> None:
     with suppress(OSError):
         await reader.read(1)
 
@@ -69,9 +71,9 @@ async def _answer(services: Services, head: bytes, body: bytes) -> HookOutput:
         harness, cwd, *variables = head.decode(errors="surrogateescape").split("\0")
         env = dict(variable.partition("=")[::2] for variable in variables)
         body = body.decode("utf-8-sig", errors="replace").encode()
-        await framing.make_way(body)
-        payload = framing.value_of(body)
-        await framing.make_way(body)
+        await framing.yield_if_large(body)
+        payload = framing.parse_json(body)
+        await framing.yield_if_large(body)
         if not isinstance(payload, dict):
             return HookOutput(err="Waypost ignored this event: it is not a JSON object.\n")
         return await services.hooks.answer(harness, payload, cwd, env)

@@ -1,4 +1,4 @@
-"""The ways in: Unix sockets for many clients, and standard input and output for one."""
+"""Listens for clients: many on Unix sockets, or one on standard input and output."""
 
 import asyncio
 import os
@@ -10,10 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from waypost_server.background_jobs import JobGroup
 from waypost_server.rpc import connection, hook_socket
 from waypost_server.services import Services
 
-CHUNK = 2**16
+CHUNK_BYTES = 2**16
 HOOK_SOCKET = "daemon.hook"
 
 Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
@@ -21,7 +22,7 @@ Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, An
 
 @asynccontextmanager
 async def on_socket(services: Services, path: Path) -> AsyncIterator[None]:
-    """The caller holds the home's lock, so a socket file that is there already is stale."""
+    """Serves both sockets. The caller holds the home's lock, so an existing file is stale."""
     hooks, link = path.with_suffix(".hook"), services.home.path / HOOK_SOCKET
     if hooks != link:
         link.unlink(missing_ok=True)
@@ -36,12 +37,10 @@ async def on_socket(services: Services, path: Path) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def _listening(path: Path, serve: Serve) -> AsyncIterator[None]:
-    clients: set[asyncio.Task[None]] = set()
+    clients = JobGroup("connection", keeps_daemon_alive=False)
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        client = asyncio.create_task(serve(reader, writer))
-        clients.add(client)
-        client.add_done_callback(clients.discard)
+        clients.start(path.name, serve(reader, writer))
 
     path.unlink(missing_ok=True)
     server = await asyncio.start_unix_server(accept, path, backlog=1024)
@@ -51,18 +50,20 @@ async def _listening(path: Path, serve: Serve) -> AsyncIterator[None]:
     finally:
         server.close()
         path.unlink(missing_ok=True)
-        for client in clients:
-            client.cancel()
-        await asyncio.gather(*clients, return_exceptions=True)
+        await clients.close()
 
 
 @asynccontextmanager
 async def on_stdio(services: Services) -> AsyncIterator[None]:
-    """The daemon stops when its one client has left."""
+    """Serves one client, and stops the daemon when it has left."""
     source, sink = os.dup(0), os.dup(1)
     # Nothing that prints can then damage a message.
     os.dup2(2, 1)
-    reader, writer, copying = await _streams(source, sink)
+    # Threads copy to and from a socket, since the loop cannot watch every kind of file.
+    ours, theirs = socket.socketpair()
+    threading.Thread(target=_copy_in, args=(source, theirs), daemon=True).start()
+    (output := threading.Thread(target=_copy_out, args=(theirs, sink), daemon=True)).start()
+    reader, writer = await asyncio.open_unix_connection(sock=ours)
     client = asyncio.create_task(connection.serve(services, reader, writer))
     client.add_done_callback(lambda _: services.stopping.set())
     try:
@@ -70,39 +71,26 @@ async def on_stdio(services: Services) -> AsyncIterator[None]:
     finally:
         client.cancel()
         await asyncio.gather(client, return_exceptions=True)
-        if copying:
-            await asyncio.to_thread(copying.join, connection.LAST_ANSWERS)
+        await asyncio.to_thread(output.join, connection.DRAIN_SECONDS)
 
 
-async def _streams(
-    source: int, sink: int
-) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, threading.Thread | None]:
-    loop = asyncio.get_running_loop()
-    if all(Path(f"/dev/fd/{fd}").is_fifo() for fd in (source, sink)):
-        reader = asyncio.StreamReader()
-        await loop.connect_read_pipe(
-            lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(source, "rb", 0)
-        )
-        transport, protocol = await loop.connect_write_pipe(
-            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), os.fdopen(sink, "wb", 0)
-        )
-        return reader, asyncio.StreamWriter(transport, protocol, None, loop), None
-    # The loop cannot watch a file, and must not change the mode of a terminal.
-    ours, theirs = socket.socketpair()
+def _copy_in(source: int, daemon: socket.socket) -> None:
+    with suppress(OSError):
+        try:
+            os.set_blocking(source, True)
+            while chunk := os.read(source, CHUNK_BYTES):
+                daemon.sendall(chunk)
+        finally:
+            daemon.shutdown(socket.SHUT_WR)
 
-    def copy_in() -> None:
-        with suppress(OSError):
-            while chunk := os.read(source, CHUNK):
-                theirs.sendall(chunk)
-            theirs.shutdown(socket.SHUT_WR)
 
-    def copy_out() -> None:
-        with suppress(OSError), os.fdopen(sink, "wb") as file:
-            while chunk := theirs.recv(CHUNK):
+def _copy_out(daemon: socket.socket, sink: int) -> None:
+    with suppress(OSError), os.fdopen(sink, "wb") as file:
+        try:
+            os.set_blocking(sink, True)
+            while chunk := daemon.recv(CHUNK_BYTES):
                 file.write(chunk)
                 file.flush()
-
-    threading.Thread(target=copy_in, daemon=True).start()
-    copying = threading.Thread(target=copy_out, daemon=True)
-    copying.start()
-    return (*await asyncio.open_unix_connection(sock=ours), copying)
+        finally:
+            # A client that no longer reads has left.
+            daemon.shutdown(socket.SHUT_RDWR)

@@ -17,8 +17,9 @@ from tests.support.wire import Wire, framed, request
 from waypost_protocol.home import ROLE_VARIABLE, Home
 from waypost_protocol.tasks import Task
 from waypost_server.rpc import connection, framing
-from waypost_server.rpc.lsp import decisions, questions
+from waypost_server.rpc.lsp import question_dialogs, question_text
 from waypost_server.services import Services
+from waypost_server.tasks import plan_changes
 
 LINE = SKIPPED.splitlines().index(SKIP)
 PLAN = {"steps": [{"title": "Mend [it](command:quit)", "check": "test -f prices.py"}]}
@@ -201,9 +202,13 @@ async def test_a_halt_is_retried_and_a_repair_confirmed(editors, client, shop):
 @pytest.mark.parametrize(("check", "offered"), [(None, ["Apply"]), ("make", [])])
 def test_a_replan_that_brings_a_command_cannot_be_applied_unseen(client, shop, check, offered):
     found = client.call("task/create", cwd=shop, objective=OBJECTIVE, plan=PLAN)
+    found["state"] = "paused"
     found["pause"] = {"reason": "escalated", "message": "It adds a step.", "next": ""}
-    found["replan"] = {"state": "proposed", "steps": [{"title": "More", "check": check}]}
-    assert [*questions.of_task(Task.model_validate(found)).choices] == [*offered, "Keep the plan"]
+    basis = plan_changes.digest(plan_changes.plan_in(Task.model_validate(found)))
+    steps = [{"title": "More", "check": check}]
+    found["replan"] = {"state": "proposed", "steps": steps, "basis": basis}
+    question = question_text.for_task(Task.model_validate(found))
+    assert [*question.buttons] == [*offered, "Keep the plan"]
 
 
 async def test_a_conducted_tasks_finding_is_in_its_worktree(editors, client, shop):
@@ -233,7 +238,7 @@ async def test_a_held_message_is_decided_with_one_click(own_world, tmp_path, tit
 
 
 async def test_a_late_answer_leaves_the_message_held(tmp_path, monkeypatch):
-    monkeypatch.setattr(decisions, "HELD_SECONDS", -1)
+    monkeypatch.setattr(question_dialogs, "HELD_ANSWER_SECONDS", -1)
     services = await Services.start(Home(tmp_path))
     path = Home(tmp_path).socket()
     served = []

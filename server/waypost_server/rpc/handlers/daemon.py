@@ -1,3 +1,5 @@
+"""Handles `daemon/*`, and `task/export`."""
+
 import asyncio
 import os
 
@@ -8,7 +10,7 @@ from waypost_server.maintenance import exports, retention
 from waypost_server.rpc.dispatch import Caller, handles
 
 # Time for the answer to leave before the connection is closed.
-GOODBYE = 0.02
+STOP_DELAY_SECONDS = 0.02
 
 
 @handles(methods.STATUS)
@@ -29,7 +31,7 @@ async def stop(caller: Caller, params: methods.StopParams) -> methods.Stopping:
     services = caller.services
     stopping = not services.busy or (caller.role == "human" and not params.if_idle)
     if stopping:
-        asyncio.get_running_loop().call_later(GOODBYE, services.stopping.set)
+        asyncio.get_running_loop().call_later(STOP_DELAY_SECONDS, services.stopping.set)
     return methods.Stopping(stopping=stopping)
 
 

@@ -1,10 +1,13 @@
-import asyncio
+"""Handles `events/*`."""
+
 from contextlib import suppress
 
 from waypost_protocol.base import Empty
 from waypost_protocol.methods import events as methods
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.public import public_event
+
+SUBSCRIPTION = "a subscription"
 
 
 @handles(methods.LIST)
@@ -24,13 +27,12 @@ async def subscribe(caller: Caller, params: methods.SubscribeParams) -> methods.
             async for event in store.follow(params.subject, since):
                 await caller.notify(methods.PUBLISH.name, public_event(event))
 
-    await unsubscribe(caller, Empty())
-    caller.subscription = asyncio.create_task(forward())
+    caller.jobs.cancel(SUBSCRIPTION)
+    caller.jobs.start(SUBSCRIPTION, forward())
     return methods.Subscription(since=since)
 
 
 @handles(methods.UNSUBSCRIBE)
 async def unsubscribe(caller: Caller, _: Empty) -> Empty:
-    if caller.subscription:
-        caller.subscription.cancel()
+    caller.jobs.cancel(SUBSCRIPTION)
     return Empty()

@@ -1,4 +1,4 @@
-"""`guard/*`."""
+"""Handles `guard/*`."""
 
 from waypost_protocol.base import PageParams
 from waypost_protocol.batches import Batch, Binding, WindowStatus

@@ -1,3 +1,5 @@
+"""Handles `harness/*`."""
+
 import asyncio
 
 from waypost_protocol.methods import harness as methods

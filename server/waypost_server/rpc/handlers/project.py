@@ -1,3 +1,5 @@
+"""Handles `project/*`."""
+
 from pathlib import Path
 
 from waypost_protocol.methods import project as methods
@@ -16,5 +18,5 @@ async def trust(caller: Caller, params: methods.ProjectParams) -> methods.Projec
 
 
 async def repository_of(cwd: str | None) -> str | None:
-    """The identity that tasks and reviews are listed under."""
+    """Returns the identity that the tasks and reviews of this folder are listed under."""
     return str((await Repository.find(Path(cwd))).common) if cwd else None

@@ -1,3 +1,5 @@
+"""Handles `runtime/*`."""
+
 import asyncio
 
 from waypost_protocol.contracts import Contract

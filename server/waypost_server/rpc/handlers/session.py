@@ -1,3 +1,5 @@
+"""Handles `session/*`."""
+
 from waypost_protocol.base import Empty
 from waypost_protocol.methods import session as methods
 from waypost_protocol.sessions import Session

@@ -1,1 +1,1 @@
-"""What any editor gets by standard LSP. A client that is no editor never reaches this package."""
+"""The standard LSP features. A client that is no editor never reaches this package."""

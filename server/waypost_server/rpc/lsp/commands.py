@@ -1,4 +1,4 @@
-"""Controls as commands. Each calls a public method, in the connection's own role."""
+"""LSP commands and code actions. Each calls a public method, in the connection's own role."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -8,38 +8,39 @@ from pygls.exceptions import JsonRpcException
 
 from waypost_protocol.base import Role
 from waypost_protocol.methods import review
-from waypost_server.rpc.adapter import INVALID_PARAMS
+from waypost_server.rpc.pygls_server import INVALID_PARAMS
 
 OPEN = "waypost.open"
 DECIDE = "waypost.decide"
 ACCEPT_FINDING = "waypost.acceptFinding"
 
 
-class Control(NamedTuple):
+class MethodCommand(NamedTuple):
     method: str
     field: str
     """What an argument stands for when it is a string, not the method's params."""
 
 
-CONTROLS = {
-    "waypost.verify": Control("review/verify", "base"),
-    "waypost.approve": Control("task/approve", "taskId"),
-    "waypost.pause": Control("task/pause", "taskId"),
-    "waypost.resume": Control("task/resume", "taskId"),
-    "waypost.cancel": Control("task/cancel", "taskId"),
-    "waypost.accept": Control("task/accept", "taskId"),
-    "waypost.answer": Control("task/answer", "text"),
-    "waypost.confirmRepair": Control("task/confirmRepair", "taskId"),
-    "waypost.allowMessage": Control("guard/allow", "token"),
-    "waypost.cancelMessage": Control("guard/cancel", "token"),
-    "waypost.moveMessage": Control("guard/move", "token"),
-    ACCEPT_FINDING: Control("review/accept", "reviewId"),
-    OPEN: Control("review/report", "taskId"),
+METHOD_COMMANDS = {
+    "waypost.verify": MethodCommand("review/verify", "base"),
+    "waypost.approve": MethodCommand("task/approve", "taskId"),
+    "waypost.pause": MethodCommand("task/pause", "taskId"),
+    "waypost.resume": MethodCommand("task/resume", "taskId"),
+    "waypost.cancel": MethodCommand("task/cancel", "taskId"),
+    "waypost.accept": MethodCommand("task/accept", "taskId"),
+    "waypost.answer": MethodCommand("task/answer", "text"),
+    "waypost.confirmRepair": MethodCommand("task/confirmRepair", "taskId"),
+    "waypost.allowMessage": MethodCommand("guard/allow", "token"),
+    "waypost.cancelMessage": MethodCommand("guard/cancel", "token"),
+    "waypost.moveMessage": MethodCommand("guard/move", "token"),
+    ACCEPT_FINDING: MethodCommand("review/accept", "reviewId"),
+    OPEN: MethodCommand("review/report", "taskId"),
 }
 
 
 def params_of(command: str, arguments: Sequence[object], cwd: str | None) -> dict[str, Any]:
-    field, place = CONTROLS[command].field, {"cwd": cwd} if cwd else {}
+    """Returns the method's params for a command's arguments."""
+    field, place = METHOD_COMMANDS[command].field, {"cwd": cwd} if cwd else {}
     match arguments:
         case [] | [None] | [[]]:
             return place
@@ -51,7 +52,7 @@ def params_of(command: str, arguments: Sequence[object], cwd: str | None) -> dic
     raise JsonRpcException(message, INVALID_PARAMS, {"reason": "invalidParams"})
 
 
-def actions(diagnostics: Sequence[types.Diagnostic], role: Role) -> Iterator[types.CodeAction]:
+def code_actions(diagnostics: Sequence[types.Diagnostic], role: Role) -> Iterator[types.CodeAction]:
     reviews: dict[str, list[types.Diagnostic]] = {}
     for diagnostic in diagnostics:
         reviews.setdefault((diagnostic.data or {})["reviewId"], []).append(diagnostic)

@@ -1,4 +1,4 @@
-"""Findings on their lines. A checkout shows its latest verdict, for as long as that holds."""
+"""Publishes the findings of each checkout's latest review as diagnostics, while they hold."""
 
 import asyncio
 from collections import defaultdict
@@ -16,8 +16,8 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import Review
 from waypost_server.guard.excerpts import printable
-from waypost_server.rpc.lsp import anchors
-from waypost_server.rpc.lsp.window import Window, folder_of
+from waypost_server.rpc.lsp import finding_positions
+from waypost_server.rpc.lsp.editor_client import EditorClient, folder_of
 from waypost_server.tasks.lifecycle import UNFINISHED
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
@@ -25,14 +25,14 @@ from waypost_server.workspace.snapshots import MIB
 
 SOURCE = "waypost"
 # Agents and git change files behind the editor's back. Only files with findings are looked at.
-LOOK_SECONDS = 1.0
-REVIEWS_RECALLED = 100
+POLL_SECONDS = 1.0
+MAX_REVIEWS_LOADED = 100
 
 Stamp = tuple[int, int] | None
 
 
 @dataclass(frozen=True)
-class Marked:
+class FileFindings:
     """A file with findings. Content is None where it is absent or too large."""
 
     review: Review
@@ -42,15 +42,15 @@ class Marked:
     findings: list[Finding]
     base: bytes | None
     reviewed: bytes | None
-    history: Path | None
+    reflog_path: Path | None
     """HEAD's reflog, for a review with no task: a commit of the file leaves that behind."""
 
     def stamp(self) -> tuple[Stamp, Stamp]:
-        return _stamp(self.path), _stamp(self.history) if self.history else None
+        return _stamp(self.path), _stamp(self.reflog_path) if self.reflog_path else None
 
     def has_head_moved(self) -> bool:
-        _, history = self.stamp()
-        return history is not None and history[0] > self.review.started_at.timestamp() * 1e9
+        _, reflog = self.stamp()
+        return reflog is not None and reflog[0] > self.review.started_at.timestamp() * 1e9
 
     def diagnostics(self, codec: PositionCodec) -> Iterator[types.Diagnostic]:
         file, present = _stamp(self.path), None
@@ -59,16 +59,20 @@ class Marked:
                 present = self.path.read_bytes()
         if present is None or self.reviewed is None:
             if present == self.reviewed:
-                yield from (self._diagnostic(f, anchors.FILE_START) for f in self.findings)
+                yield from (
+                    self._diagnostic(f, finding_positions.FILE_START) for f in self.findings
+                )
             return
-        then, now = anchors.lines_of(self.reviewed), anchors.lines_of(present)
-        if now != then and self.base is not None and now == anchors.lines_of(self.base):
+        then, now = finding_positions.lines_of(self.reviewed), finding_positions.lines_of(present)
+        if now != then and self.base is not None and now == finding_positions.lines_of(self.base):
             return
         for finding in self.findings:
             # What was removed from the end of a file is reported past that end.
             line = min(finding.line or 0, len(then))
-            if (index := anchors.follow(then, now, line - 1) if line else 0) is not None:
-                yield self._diagnostic(finding, anchors.span(now, index, codec))
+            if (
+                index := finding_positions.present_index(then, now, line - 1) if line else 0
+            ) is not None:
+                yield self._diagnostic(finding, finding_positions.line_range(now, index, codec))
 
     def _diagnostic(self, finding: Finding, span: types.Range) -> types.Diagnostic:
         severity = types.DiagnosticSeverity
@@ -83,19 +87,19 @@ class Marked:
 
 
 class Diagnostics:
-    def __init__(self, window: Window) -> None:
-        self._window = window
+    def __init__(self, editor: EditorClient) -> None:
+        self._editor = editor
         self._latest: dict[str, Review] = {}
-        self._marked: dict[str, list[Marked]] = {}
+        self._files: dict[str, list[FileFindings]] = {}
         """Both by checkout."""
         self._published: dict[str, list[types.Diagnostic]] = {}
-        self._due = asyncio.Event()
+        self._refresh_due = asyncio.Event()
 
-    def look_again(self) -> None:
-        self._due.set()
+    def request_refresh(self) -> None:
+        self._refresh_due.set()
 
     def at(self, asked: types.CodeActionParams) -> list[types.Diagnostic]:
-        """Those on these lines, and those that the editor shows there after unsaved edits."""
+        """Returns those on these lines, and those that unsaved edits have moved there."""
         path, span = to_fs_path(asked.text_document.uri), asked.range
         shown = [(each.source, each.message, each.data) for each in asked.context.diagnostics]
         return [
@@ -107,64 +111,66 @@ class Diagnostics:
             or (SOURCE, diagnostic.message, diagnostic.data) in shown
         ]
 
-    async def recall(self) -> None:
-        """Start afresh from what is stored, for the folders that the window has now."""
-        reviews = self._window.services.reviews
-        found, _ = await reviews.page(None, None, REVIEWS_RECALLED)
-        for folder in {folder_of(place) for place in self._window.places()}:
+    async def reload(self) -> None:
+        """Starts afresh from what is stored, for the folders that the editor has now."""
+        reviews = self._editor.services.reviews
+        found, _ = await reviews.page(None, None, MAX_REVIEWS_LOADED)
+        for folder in {folder_of(place) for place in self._editor.paths()}:
             with suppress(Refusal, OSError):
                 repository = await Repository.find(folder)
-                found += (await reviews.page(str(repository.common), None, REVIEWS_RECALLED))[0]
-        self._latest, self._marked = {}, {}
+                found += (await reviews.page(str(repository.common), None, MAX_REVIEWS_LOADED))[0]
+        self._latest, self._files = {}, {}
         for review in sorted(found, key=lambda review: review.started_at, reverse=True):
-            if review.cwd not in self._latest and await self._window.concerns(review):
-                await self.take(review)
-        self.look_again()
+            if review.cwd not in self._latest and await self._editor.concerns(review):
+                await self.add_review(review)
+        self.request_refresh()
 
-    async def take(self, review: Review) -> None:
+    async def add_review(self, review: Review) -> None:
         if review.state != "done" or review.kind not in ("node", "completion"):
             return
         known = self._latest.get(review.cwd)
         if not known or known.started_at <= review.started_at:
             self._latest[review.cwd] = review
-            self._marked[review.cwd] = await self._mark(review)
-            self.look_again()
+            self._files[review.cwd] = await self._files_with_findings(review)
+            self.request_refresh()
 
-    async def reconsider(self, task_id: str) -> None:
-        """A task that was accepted or ended says so with no word of its last review."""
-        reviews = self._window.services.reviews
+    async def reload_task(self, task_id: str) -> None:
+        """Reads the task's reviews again: its acceptance or end does not name them."""
+        reviews = self._editor.services.reviews
         for review in list(self._latest.values()):
-            if review.task_id == task_id and self._marked[review.cwd]:
+            if review.task_id == task_id and self._files[review.cwd]:
                 # A person's acceptance waives the findings after its event, within this turn.
                 async with reviews.waivers.lock(task_id):
                     present = await reviews.get(review.id)
-                await self.take(present)
+                await self.add_review(present)
 
     async def keep_current(self) -> None:
-        codec, seen = self._window.server.workspace.position_codec, None
+        """Publishes again whenever a review or a file with findings changes."""
+        codec, seen = self._editor.server.workspace.position_codec, None
         is_settled = True
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(LOOK_SECONDS if any(self._marked.values()) else None):
-                    await self._due.wait()
-            marked = [file for files in self._marked.values() for file in files]
-            stamps = [file.stamp() for file in marked]
-            if self._due.is_set() or stamps != seen or not is_settled:
-                self._due.clear()
+                async with asyncio.timeout(POLL_SECONDS if any(self._files.values()) else None):
+                    await self._refresh_due.wait()
+            stamps = [file.stamp() for files in self._files.values() for file in files]
+            if self._refresh_due.is_set() or stamps != seen or not is_settled:
+                self._refresh_due.clear()
                 # Git writes its log before it moves HEAD, so each change gets a second look.
                 seen, is_settled = stamps, stamps == seen
-                checkouts = list(self._marked.values())
-                standing = [file for files in checkouts for file in await self._uncommitted(files)]
-                self._publish(await asyncio.to_thread(_by_path, standing, codec))
+                checkouts = list(self._files.values())
+                open_files = [
+                    file for files in checkouts for file in await self._uncommitted(files)
+                ]
+                self._publish(await asyncio.to_thread(_by_path, open_files, codec))
 
-    async def _uncommitted(self, files: list[Marked]) -> list[Marked]:
-        """A stash, a new branch or a commit of other files moves HEAD too, and settles nothing."""
+    async def _uncommitted(self, files: list[FileFindings]) -> list[FileFindings]:
+        """Leaves out the files that were committed. A stash or a new branch moves HEAD too."""
         if not files or not files[0].has_head_moved():
             return files
         try:
             repository = await Repository.find(Path(files[0].review.cwd))
             snapshots, head = (
-                self._window.services.snapshots.of(repository),
+                self._editor.services.snapshots.of(repository),
                 await repository.head(),
             )
             committed = await snapshots.read(head, [file.name for file in files]) if head else {}
@@ -174,14 +180,14 @@ class Diagnostics:
 
     def _publish(self, found: dict[Path, list[types.Diagnostic]]) -> None:
         before = self._published
-        self._published = {self._window.uri(path): items for path, items in found.items()}
+        self._published = {self._editor.uri(path): items for path, items in found.items()}
         for uri in {**before, **self._published}:
             if (items := self._published.get(uri, [])) != before.get(uri):
                 params = types.PublishDiagnosticsParams(uri, items)
-                self._window.server.text_document_publish_diagnostics(params)
+                self._editor.server.text_document_publish_diagnostics(params)
 
-    async def _mark(self, review: Review) -> list[Marked]:
-        services = self._window.services
+    async def _files_with_findings(self, review: Review) -> list[FileFindings]:
+        services = self._editor.services
         by_path: dict[str, list[Finding]] = defaultdict(list)
         for finding in review.findings:
             if (
@@ -202,17 +208,23 @@ class Diagnostics:
             reflog = await repository.git.text("rev-parse", "--git-path", "logs/HEAD")
         except (Refusal, GitError):
             return []
-        history = None if review.task_id else repository.root / reflog
+        reflog_path = None if review.task_id else repository.root / reflog
         return [
-            Marked(
-                review, path, repository.root / path, found, base.get(path), tree.get(path), history
+            FileFindings(
+                review,
+                path,
+                repository.root / path,
+                found,
+                base.get(path),
+                tree.get(path),
+                reflog_path,
             )
             for path, found in by_path.items()
         ]
 
 
-def _by_path(marked: list[Marked], codec: PositionCodec) -> dict[Path, list[types.Diagnostic]]:
-    return {file.path: found for file in marked if (found := list(file.diagnostics(codec)))}
+def _by_path(files: list[FileFindings], codec: PositionCodec) -> dict[Path, list[types.Diagnostic]]:
+    return {file.path: found for file in files if (found := list(file.diagnostics(codec)))}
 
 
 def _stamp(path: Path) -> Stamp:

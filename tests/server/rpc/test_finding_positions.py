@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pygls.workspace.position_codec import PositionCodec
 
-from waypost_server.rpc.lsp import anchors
+from waypost_server.rpc.lsp import finding_positions
 
 LINES = st.lists(st.sampled_from("abc"), min_size=1, max_size=8)
 
@@ -11,14 +11,16 @@ LINES = st.lists(st.sampled_from("abc"), min_size=1, max_size=8)
 @given(LINES, LINES, st.integers(0, 7))
 def test_a_line_is_followed_only_to_its_own_text(reviewed, present, index):
     index %= len(reviewed)
-    found = anchors.follow(reviewed, present, index)
+    found = finding_positions.present_index(reviewed, present, index)
     assert found is None or present[found] == reviewed[index]
 
 
 @given(LINES, LINES, LINES, LINES)
 def test_a_line_that_is_still_there_is_found(before, after, above, below):
     present = [*above, "    x", *below]
-    assert anchors.follow([*before, "x", *after], present, len(before)) == len(above)
+    assert finding_positions.present_index([*before, "x", *after], present, len(before)) == len(
+        above
+    )
 
 
 @pytest.mark.parametrize(
@@ -32,5 +34,5 @@ def test_a_line_that_is_still_there_is_found(before, after, above, below):
     ],
 )
 def test_a_span_counts_lines_and_columns_as_an_editor_does(content, index, expected):
-    lines = anchors.lines_of(content.encode())
-    assert repr(anchors.span(lines, index, PositionCodec())) == expected
+    lines = finding_positions.lines_of(content.encode())
+    assert repr(finding_positions.line_range(lines, index, PositionCodec())) == expected

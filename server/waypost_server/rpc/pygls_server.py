@@ -1,4 +1,4 @@
-"""pygls, made fit for a daemon that many clients share.
+"""The daemon's subclasses of pygls's server and protocol, made fit for many clients.
 
 Stock pygls serves one editor, and ends with it. Here each connection has a server object of its
 own. This is the only module that touches pygls's private names, which is why its version is pinned.
@@ -29,8 +29,8 @@ INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 
 # What a client may leave unread, and have unanswered, before it is dropped or made to wait.
-MOST_UNSENT = 2 * framing.LARGEST_MESSAGE
-MOST_IN_FLIGHT = 512
+MAX_UNSENT_BYTES = 2 * framing.MAX_MESSAGE_BYTES
+MAX_CALLS_IN_FLIGHT = 512
 
 # Building a converter takes longer than all else in a short connection.
 shared_converter = cache(converters.get_converter)
@@ -39,10 +39,12 @@ Route = Callable[[dict[str, Any]], Awaitable[object]]
 
 
 class Protocol(LanguageServerProtocol):
+    """Reads, routes and answers the JSON-RPC messages of one connection."""
+
     stream: asyncio.StreamWriter
     route: Callable[[str], Route | None]
     """Finds one of Waypost's own methods, which take and give plain JSON."""
-    early: Callable[[str, object], None]
+    on_early_notification: Callable[[str, object], None]
     """Gets notifications that come before `initialize`."""
     exited = False
 
@@ -56,15 +58,15 @@ class Protocol(LanguageServerProtocol):
                 if bad.fatal:
                     return
                 await framing.skip(reader, bad.unread)
-            if len(self.calls()) >= MOST_IN_FLIGHT:
-                await self.one_call()
+            if len(self.calls()) >= MAX_CALLS_IN_FLIGHT:
+                await self.wait_for_one_call()
 
-    async def one_call(self) -> None:
-        """Until one has ended. A wait for all would keep every result in memory until the last."""
+    async def wait_for_one_call(self) -> None:
+        """Waits until a call ends. A wait for all would keep every result in memory meanwhile."""
         await asyncio.wait(self.calls(), return_when=asyncio.FIRST_COMPLETED)
 
     def calls(self) -> list[asyncio.Task[Any]]:
-        """The client's requests that are still being served."""
+        """Returns the client's requests that are still being served."""
         pending: list[object] = list(self._request_futures.values())
         return [call for call in pending if isinstance(call, asyncio.Task)]
 
@@ -82,7 +84,7 @@ class Protocol(LanguageServerProtocol):
             if method == types.INITIALIZE:
                 self._refuse(id, INVALID_REQUEST, "This connection is initialized already.")
             elif id is None:
-                self.early(method, params)
+                self.on_early_notification(method, params)
             else:
                 self._refuse(id, NOT_INITIALIZED, "Send `initialize` first.")
         elif not isinstance(params, dict):
@@ -117,7 +119,7 @@ class Protocol(LanguageServerProtocol):
             log.warning("A client's reply could not be read")
 
     def _execute_handler(self, msg_id: MsgId, *args: Any, **kwargs: Any) -> None:
-        """pygls keeps the future of every notification, and of every step of a generator."""
+        """Runs a handler, then drops its future. pygls keeps each notification's for ever."""
         super()._execute_handler(msg_id, *args, **kwargs)
         if future := self._request_futures.get(msg_id):
             future.add_done_callback(lambda _: self._request_futures.pop(msg_id, None))
@@ -162,7 +164,7 @@ class Protocol(LanguageServerProtocol):
         body = pydantic_core.to_json(message, exclude_none=True, fallback=self._unstructure)
         if self.stream.is_closing():
             return
-        if self.stream.transport.get_write_buffer_size() > MOST_UNSENT:
+        if self.stream.transport.get_write_buffer_size() > MAX_UNSENT_BYTES:
             log.warning("Dropped a client that does not read")
             self.stream.transport.abort()
             return
@@ -197,5 +199,5 @@ class Server(LanguageServer):
         )
 
     def report_server_error(self, error: Exception, source: object) -> None:
-        """pygls would show it in the editor."""
+        """Logs the error, which pygls would show in the editor."""
         log.warning("%s", error)

@@ -1,4 +1,4 @@
-"""Where a finding stands in a file that may have been edited since it was reviewed."""
+"""Finds the line of a finding in a file that may have been edited since it was reviewed."""
 
 from lsprotocol import types
 from pygls.workspace.position_codec import PositionCodec
@@ -7,13 +7,13 @@ FILE_START = types.Range(types.Position(0, 0), types.Position(0, 0))
 
 
 def lines_of(content: bytes) -> list[str]:
-    """As git and the rules count them: only a line feed ends one."""
+    """Splits into lines as git and the rules count them: only a line feed ends one."""
     lines = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").split("\n")
     return lines[:-1] if len(lines) > 1 and not lines[-1] else lines
 
 
-def follow(reviewed: list[str], present: list[str], index: int) -> int | None:
-    """The index that a reviewed line has now. None if it was changed or removed."""
+def present_index(reviewed: list[str], present: list[str], index: int) -> int | None:
+    """Returns the index that a reviewed line has now, or None if it was changed or removed."""
     most = min(len(reviewed), len(present))
     head = next((n for n in range(most) if reviewed[n] != present[n]), most)
     if index < head:
@@ -29,8 +29,8 @@ def follow(reviewed: list[str], present: list[str], index: int) -> int | None:
     return equal[rank] if rank < len(equal) else None
 
 
-def span(lines: list[str], index: int, codec: PositionCodec) -> types.Range:
-    """The line without its indentation, in the units that the editor counts in."""
+def line_range(lines: list[str], index: int, codec: PositionCodec) -> types.Range:
+    """Returns the line's range without its indentation, in the units that the editor counts in."""
     # To an editor, a lone carriage return ends a line too.
     row = index + sum(line.count("\r") for line in lines[:index])
     text = lines[index].partition("\r")[0].rstrip()

@@ -10,7 +10,7 @@ import pytest
 from tests.support.wire import framed, request
 from waypost_protocol.home import Home
 from waypost_protocol.methods import METHODS
-from waypost_server.rpc import adapter, connection, dispatch, framing
+from waypost_server.rpc import connection, dispatch, framing, pygls_server
 from waypost_server.services import Services
 
 
@@ -41,7 +41,7 @@ async def services(tmp_path):
 
 def protocols():
     gc.collect()
-    return [found for found in gc.get_objects() if type(found) is adapter.Protocol]
+    return [found for found in gc.get_objects() if type(found) is pygls_server.Protocol]
 
 
 def test_every_method_of_the_table_has_a_handler():
