@@ -1,4 +1,4 @@
-"""The reference pages, as Markdown."""
+"""Writes the reference pages, as Markdown."""
 
 import json
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The public surface as a list of statements, so that two versions can be compared line by line.
+"""Lists the public surface as statements, so that two versions can be compared line by line.
 
 Most statements offer something, and may never go. Those with "needs" ask something of a caller, and
 may never come to anything that is already there.
@@ -36,7 +36,7 @@ def recorded():
 
 
 def breaks(old, new):
-    """What would stop a program that was written against `old`."""
+    """Returns the changes that would stop a program that was written against `old`."""
     owners = {statement.partition(": ")[0] for statement in old}
     gone = (f"gone: {s}" for s in old - new if ": needs " not in s)
     asked = (f"new: {s}" for s in new - old if ": needs " in s and s.partition(": ")[0] in owners)
@@ -44,7 +44,7 @@ def breaks(old, new):
 
 
 def record():
-    """A break stays in the record, where the test finds it."""
+    """Returns the text to record. After a break it is the old one, so that the test fails."""
     old, new = recorded(), present()
     return "".join(f"{line}\n" for line in sorted(old if breaks(old, new) else new))
 
@@ -168,7 +168,7 @@ def _extension():
 
 
 def _variables():
-    """Those that the manual names, as long as the source does too."""
+    """Yields the environment variables that both the manual and the source name."""
 
     def named(*patterns):
         files = (file for pattern in patterns for file in ROOT.glob(pattern))

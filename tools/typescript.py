@@ -1,4 +1,4 @@
-"""The OpenRPC document as TypeScript types, with the tables that a client would otherwise copy."""
+"""Writes the protocol as TypeScript types, with the tables that a client would otherwise copy."""
 
 import json
 from typing import get_args
@@ -7,7 +7,7 @@ from tools.schema import PREFIX, reachable
 from waypost_protocol.contracts import Mode, Preset, Switch
 from waypost_server import agents
 from waypost_server.harnesses.adapters import ADAPTERS
-from waypost_server.tasks.lifecycle import TRANSITIONS, UNFINISHED
+from waypost_server.tasks.lifecycle import UNFINISHED
 
 SCALARS = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean"}
 NULL = {"type": "null"}
@@ -36,7 +36,6 @@ def module(openrpc):
     parts.append(f"export interface Notifications {{\n{notifications}}}")
     tables = {
         "UNFINISHED": UNFINISHED,
-        "STATES_THAT_ALLOW": {trigger: list(moves) for trigger, moves in TRANSITIONS.items()},
         "AGENTS": agents.NAMES,
         "HARNESSES": {name: adapter.title for name, adapter in ADAPTERS.items()},
         "MODES": get_args(Mode),

@@ -15,7 +15,10 @@ WaitMs = Annotated[int, Field(ge=0, le=3_600_000)]
 
 
 class Model(BaseModel):
-    """Fields are camelCase on the wire, unknown ones are ignored, and unset ones are left out."""
+    """The base of every message.
+
+    Fields are camelCase on the wire, unknown ones are ignored, and unset ones are left out.
+    """
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -51,6 +54,6 @@ class Usage(Model):
     cost_usd: float | None = None
 
     def __add__(self, other: "Usage") -> "Usage":
-        """A sum with an unknown part is unknown."""
+        """Returns the sum, in which a figure with an unknown part is unknown."""
         pairs = {name: (mine, getattr(other, name)) for name, mine in self}
         return Usage(**{name: a + b for name, (a, b) in pairs.items() if None not in (a, b)})

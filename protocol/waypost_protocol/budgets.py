@@ -10,7 +10,7 @@ Amount = Annotated[float, Field(gt=0, le=1e9)]
 
 
 class Budget(Model):
-    """Agents and reviewers count together, over all runs."""
+    """Limits on cost, tokens and time. Agents and reviewers count together, over all runs."""
 
     max_cost: Amount | None = None
     """In US dollars."""

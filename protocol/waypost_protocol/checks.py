@@ -27,7 +27,7 @@ InsidePath = Annotated[
 
 
 class Check(Model):
-    """Wherever one is taken, a plain string stands for `{run}`."""
+    """A command that must pass. Wherever one is taken, a plain string stands for `{run}`."""
 
     run: Command
     """Run by `/bin/sh`."""
@@ -49,6 +49,8 @@ CheckOrCommand = Annotated[Check, BeforeValidator(_from_string, json_schema_inpu
 
 
 class TestCounts(Model):
+    """How many tests passed, failed and were skipped in one run of a check."""
+
     runner: str
     passed: int
     failed: int
@@ -59,6 +61,8 @@ class TestCounts(Model):
 
 
 class CheckResult(Model):
+    """How one run of a check ended."""
+
     check: Check
     status: Literal["passed", "failed", "timedOut", "cannotStart", "notNeeded"]
     """`notNeeded`: none of the check's `paths` changed."""

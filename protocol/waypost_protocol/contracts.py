@@ -29,6 +29,8 @@ Predicates = Annotated[
 
 
 class Contract(Model):
+    """A rule about the tool calls that it matches. Its `kind` says which fields count."""
+
     id: Id
     kind: ContractKind
     match: Match

@@ -1,4 +1,4 @@
-"""The event log is the record. Clients follow it to learn of every change."""
+"""The entries of the event log, which clients follow to learn of every change."""
 
 from datetime import datetime
 from typing import Any
@@ -7,6 +7,8 @@ from waypost_protocol.base import Actor, Model
 
 
 class Event(Model):
+    """One entry of the event log."""
+
     seq: int = 0
     """Rises through the whole log, and is never used twice."""
     subject: str

@@ -11,6 +11,8 @@ FactStatus = Literal["known", "unknown", "stale", "conflicting"]
 
 
 class Fact(Model):
+    """A named value about the world, as a session knows it."""
+
     path: str
     """Its name, such as `ci.status`."""
     value: Any = None

@@ -4,6 +4,8 @@ from waypost_protocol.base import Model
 
 
 class Finding(Model):
+    """One thing that a review has to say: an objection, or a note."""
+
     rule: str
     """What raised it, such as `checkFailed` or `emptyDiff`."""
     blocking: bool

@@ -9,7 +9,7 @@ EvidenceKind = Literal["request", "call", "result", "reply", "jobEnd"]
 
 
 class Account(Model):
-    """The agent's own words. Nothing here is checked, and a part that is absent is unknown."""
+    """The agent's own account of its work. Nothing is checked, and an absent part is unknown."""
 
     summary: Text | None = None
     actions: Text | None = None
@@ -21,6 +21,8 @@ class Account(Model):
 
 
 class Handoff(Model):
+    """A note that hands work over to another session."""
+
     id: str
     session_id: str
     ticket: str | None = None
@@ -34,6 +36,8 @@ class Handoff(Model):
 
 
 class EvidenceEntry(Model):
+    """One record of the session log that a handoff refers to."""
+
     number: int
     """Its place in the manifest, from 1."""
     kind: EvidenceKind

@@ -1,4 +1,4 @@
-"""Where a user's daemon lives. Clients import this on every start, so it loads little."""
+"""Finds the folder of a user's daemon. Clients import this on every start, so it loads little."""
 
 import errno
 import os
@@ -40,7 +40,7 @@ class Home:
         _make_private(self.path)
 
     def socket(self) -> Path:
-        """In the home if that is short enough to bind, else in a private folder under /tmp."""
+        """Returns the socket's path: in the home if that is short enough, else under /tmp."""
         path = self.path / "daemon.sock"
         # Whoever listens there is sent the client's environment, keys and all.
         if os.path.lexists(path):
@@ -72,7 +72,7 @@ def _make_private(folder: Path) -> None:
 
 
 def remedy(error: OSError) -> str:
-    """What to do about a home that cannot be written."""
+    """Returns what to do about a home that cannot be written."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return "Free some space on that disk, then try again."
     if error.errno in (errno.EROFS, errno.EACCES):

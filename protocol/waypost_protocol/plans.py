@@ -14,6 +14,8 @@ Globs = Annotated[list[InsidePath], Field(max_length=1000, fail_fast=True)]
 
 
 class Criterion(Model):
+    """Something that the work must meet, and the check that shows it, if there is one."""
+
     id: PartId
     text: Text
     source: Literal["user", "project", "implementation"] = "implementation"
@@ -22,6 +24,8 @@ class Criterion(Model):
 
 
 class Work(Model):
+    """What a step is to do, and where."""
+
     title: Text
     objective: Text | None = None
     files: Globs = []
@@ -31,6 +35,8 @@ class Work(Model):
 
 
 class PlanNode(Work):
+    """A step of a plan, with the ids of its criteria and of the steps that it depends on."""
+
     id: PartId
     criteria: list[PartId] = []
     depends_on: list[PartId] = []
@@ -60,7 +66,7 @@ class StepEdit(Model):
 
 
 class Plan(Model):
-    """Either `steps`, or `criteria` and `nodes`."""
+    """A plan, given either as `steps`, or as `criteria` and `nodes`."""
 
     steps: list[Step] = Field(default=[], max_length=MOST_NODES)
     criteria: list[Criterion] = Field(default=[], max_length=5 * MOST_NODES)

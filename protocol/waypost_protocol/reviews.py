@@ -27,6 +27,8 @@ class ReviewEvidence(Model):
 
 
 class Citation(Model):
+    """A quotation from a review's evidence."""
+
     evidence: str
     """The `id` of an item of `review/evidence`."""
     quote: str
@@ -41,6 +43,8 @@ class Stage(Model):
 
 
 class CriterionVerdict(Model):
+    """Whether the reviewer found one criterion met, and why."""
+
     id: str
     text: str
     status: Literal["satisfied", "failed", "unverified"]
@@ -57,6 +61,8 @@ class Fault(Model):
 
 
 class Review(Model):
+    """One review of a plan or a snapshot: running, or with its result."""
+
     id: str
     kind: ReviewKind
     state: Literal["running", "done", "fault", "stale", "cancelled"] = "running"

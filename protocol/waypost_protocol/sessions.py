@@ -17,12 +17,16 @@ EffectStatus = Literal["success", "failed", "unknown"]
 
 
 class Notice(Model):
+    """A note that Waypost adds to the result of a tool call."""
+
     kind: Literal["circuit", "delta", "investigate", "followUp", "review"]
     text: str
     """For the model."""
 
 
 class Denial(Model):
+    """A tool call that the gate denied, and why."""
+
     call_id: str
     call: str
     """The call, in short."""
@@ -33,7 +37,7 @@ class Denial(Model):
 
 
 class Effect(Model):
-    """A call that is not safe to repeat."""
+    """An unconfirmed call: one that is not safe to repeat."""
 
     id: str
     session_id: str
@@ -45,11 +49,13 @@ class Effect(Model):
     """Absent: one of the built-in commands."""
     once: bool = False
     probes: list[str] = []
-    """Commands of which any one lifts the hold."""
+    """Commands of which any one, once run, allows a repeat."""
     at: datetime
 
 
 class Session(Model):
+    """One conversation of an agent, as its harness reports it."""
+
     id: str
     state: SessionState
     """`waiting`: its turn has ended, and background work or a child of its own has not."""
@@ -81,6 +87,8 @@ class Session(Model):
 
 
 class CallProgress(Model):
+    """How one tool call went."""
+
     call_id: str
     call: str
     execution: Execution
@@ -90,6 +98,8 @@ class CallProgress(Model):
 
 
 class Progress(Model):
+    """How the tool calls of a turn or a session went."""
+
     execution: Execution
     """`failed`: some call failed and has not succeeded since. `none`: no call has a result."""
     calls: list[CallProgress]

@@ -41,6 +41,8 @@ class Base(Model):
 
 
 class Acceptance(Model):
+    """The record that a snapshot was accepted: by whom, and against which versions."""
+
     review_id: str
     tree: str
     by: Literal["review", "human"]
@@ -70,6 +72,8 @@ class Lane(Model):
 
 
 class Node(PlanNode):
+    """A step of a task, with its progress."""
+
     state: NodeState = "pending"
     attempt: int = 1
     revisions: int = 0
@@ -89,7 +93,7 @@ class Node(PlanNode):
     """A person wrote it, so only a person may drop or weaken it."""
     lane: Lane | None = None
     beside: list[str] = []
-    """Nodes that were committed while it was in a lane. Their checks gate it too."""
+    """Nodes that were committed while it was in a lane. It must pass their checks too."""
     saved_ref: str | None = None
     """Holds its latest attempt that was set aside."""
     from_saved: bool = False
@@ -97,6 +101,8 @@ class Node(PlanNode):
 
 
 class Approval(Model):
+    """A person's approval of a task, and of the commands that it may run."""
+
     at: datetime
     checks: list[Check]
     """What it lets Waypost run."""
@@ -113,6 +119,8 @@ class PendingReview(Model):
 
 
 class Pause(Model):
+    """Why a task is paused."""
+
     reason: PauseReason
     """`fault`: an internal one of Waypost's."""
     message: str
@@ -147,11 +155,15 @@ class Replan(Model):
 
 
 class Queued(Model):
+    """A task's place in the queue."""
+
     at: datetime
     priority: int = 0
 
 
 class Limits(Model):
+    """The bounds on a task's retries and spending."""
+
     revisions: int = 3
     replans: int = 3
     task: Budget = Budget()
@@ -198,6 +210,8 @@ class Run(Model):
 
 
 class Task(Model):
+    """A piece of work that Waypost supervises until it is accepted or cancelled."""
+
     id: str
     objective: str
     state: TaskState

@@ -11,6 +11,8 @@ ToolStatus = Literal["ok", "error", "timeout", "interrupted", "unknown"]
 
 
 class Tool(Model):
+    """One tool call of an agent."""
+
     name: str
     """What the harness calls it, such as `Bash`."""
     kind: ToolKind

@@ -18,16 +18,16 @@ from waypost_protocol.home import Home
 Json = dict[str, Any]
 
 METHOD_NOT_FOUND = -32601
-LEAVING_SECONDS = 30
+STOP_SECONDS = 30
 CONNECTION_ATTEMPTS = 5
 
 
 class Client:
     """One connection, for one thread. `connect` makes it."""
 
-    def __init__(self, line: socket.socket) -> None:
+    def __init__(self, connection: socket.socket) -> None:
         self.daemon_version = ""
-        self._line = line
+        self._socket = connection
         self._unread = bytearray()
         self._events: deque[Json] = deque()
         self._last_id = 0
@@ -39,7 +39,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._line.close()
+        self._socket.close()
 
     def call(self, method: str, params: Mapping[str, Any] | None = None, /, **more: Any) -> Json:
         """Call a method and wait for its result. Params that are None are left out."""
@@ -76,17 +76,17 @@ class Client:
 
     def _send(self, message: Json) -> None:
         try:
-            self._line.settimeout(None)
-            self._line.sendall(frame(message))
+            self._socket.settimeout(None)
+            self._socket.sendall(frame(message))
         except OSError:
             raise _disconnected() from None
 
     def _receive(self, deadline: float | None) -> Json | None:
         while (body := self._whole_message()) is None:
-            patience = None if deadline is None else max(deadline - time.monotonic(), 1e-4)
+            timeout = None if deadline is None else max(deadline - time.monotonic(), 1e-4)
             try:
-                self._line.settimeout(patience)
-                chunk = self._line.recv(2**18)
+                self._socket.settimeout(timeout)
+                chunk = self._socket.recv(2**18)
             except TimeoutError:
                 return None
             except OSError:
@@ -132,12 +132,12 @@ def connect(
     """
     place = Home(home)
     for attempts_left in reversed(range(CONNECTION_ATTEMPTS)):
-        line = launch.dial_or_start(place) if start else launch.dial(place)
-        if not line:
+        connection = launch.dial_or_start(place) if start else launch.dial(place)
+        if not connection:
             raise WaypostError("notRunning", "No daemon is running.")
-        client = Client(line)
+        client = Client(connection)
         try:
-            client._send(introduction(launch.environment(place) if env is None else env))
+            client._send(environment_message(launch.environment(place) if env is None else env))
             options = {"waypost": {"role": role}}
             hello = client.call("initialize", capabilities={}, initializationOptions=options)
             client.daemon_version = hello["serverInfo"]["version"]
@@ -158,12 +158,12 @@ def stop(client: Client, *, if_idle: bool) -> bool:
     if not client.call("daemon/stop", ifIdle=if_idle)["stopping"]:
         return False
     with suppress(WaypostError):
-        while client.next_event(LEAVING_SECONDS):
+        while client.next_event(STOP_SECONDS):
             pass
     return True
 
 
-def introduction(env: Mapping[str, str]) -> Json:
+def environment_message(env: Mapping[str, str]) -> Json:
     return {"method": "client/environment", "params": {"variables": dict(env)}}
 
 

@@ -1,4 +1,4 @@
-"""Reaching a home's daemon, and starting it if there is none.
+"""Connects to a home's daemon, and starts it if there is none.
 
 Any number of clients may start one at once: the daemon's own lock lets one live.
 """
@@ -21,23 +21,23 @@ def dial(home: Home) -> socket.socket | None:
         path = os.fspath(home.socket())
     except Refusal as refusal:
         raise WaypostError(refusal.reason, refusal.message) from None
-    line = socket.socket(socket.AF_UNIX)
+    connection = socket.socket(socket.AF_UNIX)
     try:
-        line.connect(path)
+        connection.connect(path)
     except OSError:
-        line.close()
+        connection.close()
         return None
-    return line
+    return connection
 
 
 def dial_or_start(home: Home) -> socket.socket:
-    if line := dial(home):
-        return line
+    if connection := dial(home):
+        return connection
     import subprocess
     import threading
 
     deadline = time.monotonic() + START_SECONDS
-    complaint = f"The daemon did not start within {START_SECONDS} s. See {home.log}."
+    message = f"The daemon did not start within {START_SECONDS} s. See {home.log}."
     while time.monotonic() < deadline:
         daemon = subprocess.Popen(
             daemon_command(),
@@ -48,19 +48,21 @@ def dial_or_start(home: Home) -> socket.socket:
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
-        while not (line := dial(home)) and daemon.poll() is None and time.monotonic() < deadline:
+        while (
+            not (connection := dial(home)) and daemon.poll() is None and time.monotonic() < deadline
+        ):
             time.sleep(POLL_SECONDS)
-        if line or daemon.returncode is None:
+        if connection or daemon.returncode is None:
             # So that a client that outlives the daemon is left with no zombie.
             threading.Thread(target=daemon.communicate, daemon=True).start()
-            if line:
-                return line
+            if connection:
+                return connection
             break
-        complaint = daemon.communicate()[1].decode(errors="replace").strip()
+        message = daemon.communicate()[1].decode(errors="replace").strip()
         if daemon.returncode not in (0, HELD):
             reason = "setup" if daemon.returncode == 2 else "internal"
-            raise WaypostError(reason, complaint or f"The daemon failed to start. See {home.log}.")
-    raise WaypostError("unavailable", complaint)
+            raise WaypostError(reason, message or f"The daemon failed to start. See {home.log}.")
+    raise WaypostError("unavailable", message)
 
 
 def daemon_command() -> list[str]:
@@ -68,10 +70,10 @@ def daemon_command() -> list[str]:
 
 
 def daemon_environment(home: Home) -> dict[str, str]:
-    """A daemon that an agent happens to start serves people too."""
+    """Returns the environment with no role: a daemon that an agent starts serves people too."""
     return {name: value for name, value in environment(home).items() if name != ROLE_VARIABLE}
 
 
 def environment(home: Home) -> dict[str, str]:
-    """This process's, in a form that finds the same home from any folder."""
+    """Returns this process's environment, in a form that finds the same home from any folder."""
     return {**os.environ, HOME_VARIABLE: str(home.path)} if home.chosen else dict(os.environ)

@@ -63,7 +63,9 @@ async def _call(
     def work() -> None:
         if outcome.set_running_or_notify_cancel():
             try:
-                outcome.set_result(_use(params.name, params.arguments or {}, params.meta or {}))
+                outcome.set_result(
+                    _call_tool(params.name, params.arguments or {}, params.meta or {})
+                )
             except Exception as error:
                 outcome.set_exception(error)
 
@@ -76,16 +78,16 @@ async def _call(
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
 
-def _use(name: str, given: Json, meta: Mapping[str, Any]) -> str:
+def _call_tool(name: str, given: Json, meta: Mapping[str, Any]) -> str:
     if not (tool := _offered().get(name)):
-        raise _misuse(f"There is no tool {name!r}. Choose from {', '.join(_offered())}.")
+        raise _invalid_params(f"There is no tool {name!r}. Choose from {', '.join(_offered())}.")
     # The hook adds this one, where the harness has no other way to say who is calling.
     session_id = given.pop("sessionId", None) or meta.get("sessionId")
     if unknown := given.keys() - tool.arguments.keys():
         takes = ", ".join(tool.arguments) or "no arguments"
-        raise _misuse(f"{name} has no {', '.join(sorted(unknown))}. It takes {takes}.")
+        raise _invalid_params(f"{name} has no {', '.join(sorted(unknown))}. It takes {takes}.")
     if missing := [key for key in tool.required if not given.get(key)]:
-        raise _misuse(f"{name} needs {', '.join(missing)}.")
+        raise _invalid_params(f"{name} needs {', '.join(missing)}.")
     caller = {
         "cwd": os.path.realpath(os.curdir),
         "sessionId": session_id,
@@ -104,7 +106,9 @@ def _use(name: str, given: Json, meta: Mapping[str, Any]) -> str:
 def _for_session(client: Client, tool: Tool, given: Json, found: Json) -> str:
     assert tool.method
     if "sessionId" not in found:
-        raise _misuse("No hook has reported this session. Ask the user to run `waypost doctor`.")
+        raise _invalid_params(
+            "No hook has reported this session. Ask the user to run `waypost doctor`."
+        )
     account = {name: given[name] for name in ACCOUNT if given.get(name)}
     session_id = found["ownerId" if tool.method.startswith("guard/") else "sessionId"]
     result = client.call(tool.method, given, sessionId=session_id, account=account)
@@ -121,7 +125,7 @@ def _for_task(client: Client, tool: Tool, given: Json, found: Json) -> str:
     if tool.reads:
         return str(found["brief"])
     if "taskId" not in found:
-        raise _misuse(found["brief"])
+        raise _invalid_params(found["brief"])
     plan = {"steps": given["steps"]} if "steps" in given else None
     task = client.call(tool.method or _node_method(given), given, plan=plan, taskId=found["taskId"])
     if "repair" in task:
@@ -134,11 +138,11 @@ def _for_task(client: Client, tool: Tool, given: Json, found: Json) -> str:
 
 def _node_method(given: Json) -> str:
     if not (method := NODE_METHODS.get(str(given["action"]))):
-        raise _misuse(f"action is one of {', '.join(NODE_METHODS)}.")
+        raise _invalid_params(f"action is one of {', '.join(NODE_METHODS)}.")
     if given["action"] == "delegate" and not given.get("worker"):
-        raise _misuse("To delegate, name the worker.")
+        raise _invalid_params("To delegate, name the worker.")
     return method
 
 
-def _misuse(message: str) -> WaypostError:
+def _invalid_params(message: str) -> WaypostError:
     return WaypostError("invalidParams", message)

@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 
 from waypost import launch
-from waypost.client import connect, frame, introduction
+from waypost.client import connect, environment_message, frame
 from waypost.errors import WaypostError
 from waypost_protocol.home import Home
 
@@ -21,21 +21,21 @@ def serve(standalone: bool) -> int:
     try:
         # This replaces an outdated daemon, and keeps the new one from leaving meanwhile.
         with connect():
-            line = launch.dial_or_start(home)
+            connection = launch.dial_or_start(home)
     except WaypostError as error:
         print(error.message, file=sys.stderr)
         return 2
-    with line, suppress(OSError, KeyboardInterrupt):
-        line.sendall(frame(introduction(launch.environment(home))))
-        threading.Thread(target=_pass_on, args=(line,), daemon=True).start()
-        while chunk := line.recv(CHUNK):
+    with connection, suppress(OSError, KeyboardInterrupt):
+        connection.sendall(frame(environment_message(launch.environment(home))))
+        threading.Thread(target=_copy_stdin, args=(connection,), daemon=True).start()
+        while chunk := connection.recv(CHUNK):
             sys.stdout.buffer.write(chunk)
             sys.stdout.buffer.flush()
     return 0
 
 
-def _pass_on(line: socket.socket) -> None:
+def _copy_stdin(connection: socket.socket) -> None:
     with suppress(OSError):
         while chunk := os.read(0, CHUNK):
-            line.sendall(chunk)
-        line.shutdown(socket.SHUT_WR)
+            connection.sendall(chunk)
+        connection.shutdown(socket.SHUT_WR)

@@ -1,7 +1,7 @@
 """`waypost-hook HARNESS`: one hook payload in, that harness's reply out.
 
 An agent waits for this before and after every tool. So it stands apart from the client library,
-imports next to nothing and parses nothing. `waypost_server.rpc.hook_port` is the other end.
+imports next to nothing and parses nothing. `waypost_server.rpc.hook_socket` is the other end.
 
 Whatever is wrong with Waypost, it lets the agent go on.
 """
@@ -11,13 +11,13 @@ import os
 import sys
 import time
 
-LARGEST_PAYLOAD = 16 * 2**20
+MAX_PAYLOAD_BYTES = 16 * 2**20
 SOCKET = "./daemon.hook"
 START_SECONDS = 20
 # A daemon that is at work on an answer sends a dot every second.
-FIRST_SIGN_SECONDS, NEXT_SIGN_SECONDS = 5, 30
+FIRST_BYTE_SECONDS, NEXT_BYTE_SECONDS = 5, 30
 # After a failure that cost real time, tool calls do not pay for it again at once.
-COSTLY_SECONDS, REST_SECONDS, RESTING_SIGN_SECONDS = 1.5, 60, 0.5
+COSTLY_SECONDS, BACKOFF_SECONDS, BACKOFF_BYTE_SECONDS = 1.5, 60, 0.5
 
 CONNECT = """\
 import sys, waypost
@@ -42,28 +42,28 @@ def _relay() -> int:
     # Waypost's own workers and reviewers are supervised already.
     if os.environ.get("WAYPOST_ROLE") == "agent":
         return 0
-    if len(payload) > LARGEST_PAYLOAD:
+    if len(payload) > MAX_PAYLOAD_BYTES:
         _write(1, b'{"systemMessage": "Waypost did not see this event: it is over 16 MiB."}\n')
         return 0
     home, began = _home(), time.monotonic()
     outage = f"{os.environ.get('TMPDIR') or '/tmp'}/waypost-outage-{os.getuid()}"
     outage += home.replace("/", "-")[-180:]
     known = os.path.lexists(outage)
-    resting = known and _is_resting(outage, payload)
+    backing_off = known and _is_backing_off(outage, payload)
     try:
         request = _request(payload)
-        if (reply := _ask(home, request, resting)) is None and not resting:
+        if (reply := _ask(home, request, backing_off)) is None and not backing_off:
             _start_daemon()
-            reply = _ask(home, request, resting)
+            reply = _ask(home, request, backing_off)
         code, begins, out, err = (reply or b"").split(b"\0")
     except (OSError, ValueError) as error:
-        if not resting:
-            _tell_once(outage, payload, error, time.monotonic() - began > COSTLY_SECONDS)
+        if not backing_off:
+            _report_outage(outage, payload, error, time.monotonic() - began > COSTLY_SECONDS)
         return 0
     _write(1, out)
     _write(2, err)
     if known:
-        _forget(outage)
+        _clear_outage(outage)
     if begins:
         # Connecting as other clients do replaces a daemon that an upgrade has left behind.
         _start_daemon()
@@ -71,7 +71,7 @@ def _relay() -> int:
 
 
 def _home() -> str:
-    """As `waypost_protocol.home.Home` finds it, which takes too long to import."""
+    """Finds the home as `waypost_protocol.home.Home` does, which takes too long to import."""
     if chosen := os.environ.get("WAYPOST_HOME"):
         home = os.environ["WAYPOST_HOME"] = os.path.abspath(os.path.expanduser(chosen))
         return home
@@ -90,10 +90,10 @@ def _request(payload: bytes) -> bytes:
     return b"%d %d\n%b%b" % (len(head), len(payload), head, payload)
 
 
-def _ask(home: str, request: bytes, resting: bool) -> bytes | None:
-    """None if there is no daemon, or only one that was just leaving."""
-    line, parent, heard = _socket.socket(_socket.AF_UNIX), os.getppid(), b""
-    line.settimeout(RESTING_SIGN_SECONDS if resting else FIRST_SIGN_SECONDS)
+def _ask(home: str, request: bytes, backing_off: bool) -> bytes | None:
+    """Returns the reply, or None if there is no daemon, or only one that was just leaving."""
+    line, parent, received = _socket.socket(_socket.AF_UNIX), os.getppid(), b""
+    line.settimeout(BACKOFF_BYTE_SECONDS if backing_off else FIRST_BYTE_SECONDS)
     try:
         # From inside, since the whole path may be too long for a socket.
         os.chdir(home)
@@ -105,17 +105,20 @@ def _ask(home: str, request: bytes, resting: bool) -> bytes | None:
             if os.getppid() != parent:
                 # The harness has given up. A verdict that was collected now would reach nobody.
                 os._exit(0)
-            heard += chunk
-            line.settimeout(NEXT_SIGN_SECONDS)
+            received += chunk
+            line.settimeout(NEXT_BYTE_SECONDS)
     except TimeoutError:
         raise
     except OSError:
         pass
-    return heard.lstrip(b".") if heard else None
+    return received.lstrip(b".") if received else None
 
 
 def _is_ours(path: str) -> bool:
-    """Whoever listens is sent the keys, and a long home's socket lies under /tmp."""
+    """Returns whether this user owns the socket and its folder.
+
+    Whoever listens is sent the keys, and a long home's socket lies under /tmp.
+    """
     path = os.readlink(path) if os.path.islink(path) else path
     return os.lstat(os.path.dirname(path)).st_uid == os.lstat(path).st_uid == os.getuid()
 
@@ -133,16 +136,17 @@ def _start_daemon() -> None:
         raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2].rstrip("."))
 
 
-def _is_resting(outage: str, payload: bytes) -> bool:
+def _is_backing_off(outage: str, payload: bytes) -> bool:
     status = os.lstat(outage)
-    recent = 0 <= time.time() - status.st_mtime < REST_SECONDS and status.st_uid == os.getuid()
+    recent = 0 <= time.time() - status.st_mtime < BACKOFF_SECONDS and status.st_uid == os.getuid()
     return recent and (b'"tool_name"' in payload or b'"callID"' in payload)
 
 
-def _tell_once(outage: str, payload: bytes, error: Exception, costly: bool) -> None:
-    """The file's time is when a rest began, and one beside it marks each session that was told.
+def _report_outage(outage: str, payload: bytes, error: Exception, costly: bool) -> None:
+    """Tells each session of the outage once.
 
-    They are empty, so that a full disk has room for them.
+    The outage file's time is when the backoff began, and a file beside it marks each session that
+    was told. They are empty, so that a full disk has room for them.
     """
     import json
     import re
@@ -163,7 +167,7 @@ def _tell_once(outage: str, payload: bytes, error: Exception, costly: bool) -> N
         _write(1, json.dumps({"systemMessage": message}).encode() + b"\n")
 
 
-def _forget(outage: str) -> None:
+def _clear_outage(outage: str) -> None:
     import glob
     from contextlib import suppress
 

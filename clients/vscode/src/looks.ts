@@ -1,10 +1,9 @@
-/** How the daemon's states look and read. The daemon alone decides what is allowed. */
+/** The icons, tones and labels of things. A task's or a session's words come from the daemon. */
 
-import type { Desk } from "./messages";
-import { STATES_THAT_ALLOW, UNFINISHED } from "./protocol";
-import type { Check, Node, Pause, Review, Task } from "./protocol";
+import type { Node, Review, Session, Standing, Task } from "./protocol";
+import { standingOf } from "./standing";
 
-export type Tone = "good" | "bad" | "waiting" | "busy" | "quiet";
+export type Tone = Standing["tone"];
 
 export interface Look {
   label: string;
@@ -24,34 +23,30 @@ export const NODES: Record<Node["state"], Look> = {
   passed: look("Passed", "pass-filled", "good"),
 };
 
-const TASKS: Record<Task["state"], Look> = {
-  planning: look("Planning", "lightbulb", "busy"),
-  awaitingApproval: look("Needs approval", "unverified", "waiting"),
-  active: look("Working", "play-circle", "busy"),
-  reviewing: look("In review", "eye", "busy"),
-  paused: look("Paused", "debug-pause", "quiet"),
-  complete: look("Complete", "pass-filled", "good"),
-  cancelled: look("Cancelled", "circle-slash", "quiet"),
+/** By the code of a standing. Any other code has the icon of its tone. */
+const ICONS: Partial<Record<string, string>> = {
+  queued: "watch",
+  planning: "lightbulb",
+  awaitingApproval: "unverified",
+  reviewing: "eye",
+  usageLimit: "watch",
+  paused: "debug-pause",
+  decision: "question",
+  replanProposed: "diff",
+  repairProposed: "tools",
+  cancelled: "circle-slash",
+  waiting: "watch",
+  held: "mail",
+  unconfirmedCall: "shield",
+  closed: "circle-slash",
 };
 
-const PAUSES: Record<Pause["reason"], Look> = {
-  user: TASKS.paused,
-  decision: look("Needs your decision", "question", "waiting"),
-  reviewFault: look("Review failed to run", "warning", "waiting"),
-  restart: look("Interrupted", "warning", "waiting"),
-  stalled: look("Stalled", "warning", "waiting"),
-  budget: look("Budget reached", "warning", "waiting"),
-  stepFailed: look("Step failed", "error", "bad"),
-  escalated: look("Escalated", "warning", "waiting"),
-  setup: look("Set-up fault", "warning", "waiting"),
-  fault: look("Internal fault", "error", "bad"),
-};
-
-export const SESSIONS: Record<Desk["state"], Look> = {
-  working: look("Working", "play-circle", "busy"),
-  waiting: look("Waiting for background work", "watch", "busy"),
-  idle: look("Idle", "circle-large-outline", "quiet"),
-  closed: look("Closed", "circle-slash", "quiet"),
+const TONE_ICONS: Record<Tone, string> = {
+  good: "pass-filled",
+  bad: "error",
+  waiting: "warning",
+  busy: "play-circle",
+  quiet: "circle-large-outline",
 };
 
 const REVIEWS: Record<NonNullable<Review["verdict"]> | Exclude<Review["state"], "done">, Look> = {
@@ -61,7 +56,7 @@ const REVIEWS: Record<NonNullable<Review["verdict"]> | Exclude<Review["state"], 
   running: look("Running", "eye", "busy"),
   fault: look("No verdict", "warning", "waiting"),
   stale: look("Superseded", "circle-slash", "quiet"),
-  cancelled: TASKS.cancelled,
+  cancelled: look("Cancelled", "circle-slash", "quiet"),
 };
 
 export const KINDS: Record<Review["kind"], string> = {
@@ -72,85 +67,10 @@ export const KINDS: Record<Review["kind"], string> = {
   completion: "Completion review",
 };
 
-export function lookOf(task: Task): Look {
-  if (task.repair) return look("Repair proposed", "tools", "waiting");
-  // A newer daemon may know more reasons.
-  if (task.pause) return task.pause.reason in PAUSES ? PAUSES[task.pause.reason] : TASKS.paused;
-  if (task.state === "awaitingApproval" || isFinished(task)) return TASKS[task.state];
-  if (task.replan?.state === "proposed") return look("Replan proposed", "diff", "waiting");
-  if (task.queued) return look("Queued", "watch", "quiet");
-  if (isIdle(task)) return look(task.run ? "Stopped" : "Not started", NODES.pending.icon, "quiet");
-  return TASKS[task.state];
+export function lookOf(owner: Task | Session): Look {
+  const { code, label, tone } = standingOf(owner);
+  return look(label, ICONS[code] ?? TONE_ICONS[tone], tone);
 }
 
 export const lookOfReview = (review: Review): Look =>
   REVIEWS[review.state === "done" ? (review.verdict ?? "fault") : review.state];
-
-export const isFinished = (task: Task) => !UNFINISHED.some((state) => state === task.state);
-
-export const needsPerson = (task: Task) => ["waiting", "bad"].includes(lookOf(task).tone);
-
-const isIdle = (task: Task) =>
-  (task.state === "planning" || task.state === "active") &&
-  !(task.run?.active ?? task.sessionId) &&
-  !task.queued;
-
-export const allows = (task: Task, trigger: keyof typeof STATES_THAT_ALLOW) =>
-  STATES_THAT_ALLOW[trigger].some((state) => state === task.state);
-
-/** Whatever holds a snapshot or a plan that a review objected to. */
-export const objected = (task: Task): (Node | Task)[] =>
-  [
-    task,
-    ...task.nodes.filter((node) => ["needsRevision", "awaitingUser"].includes(node.state)),
-  ].filter((target) => target.objection?.reviewId);
-
-/** The controls that are worth offering. */
-const OFFERED = {
-  approve: (task: Task) => task.state === "awaitingApproval",
-  run: (task: Task) => isIdle(task) && !task.run,
-  answer: (task: Task) => task.pause?.reason === "decision",
-  accept: (task: Task) => allows(task, "accept") && objected(task).length > 0,
-  resume: (task: Task) => allows(task, "resume") || (isIdle(task) && !!task.run),
-  pause: (task: Task) =>
-    ["planning", "active", "reviewing"].includes(task.state) && !isIdle(task) && !task.queued,
-  dequeue: (task: Task) => !!task.queued,
-  report: () => true,
-  cancel: (task: Task) => allows(task, "cancel"),
-};
-
-export type Control = keyof typeof OFFERED;
-export const CONTROLS = Object.keys(OFFERED) as Control[];
-export const offers = (task: Task, control: Control) => OFFERED[control](task);
-
-export function commandsOf(task: Task): string[] {
-  const checks = [...task.checks, ...task.criteria.map((criterion) => criterion.check)];
-  return [...new Set(checks.flatMap((check) => (check ? commandOf(check) : [])))];
-}
-
-/** What is shown is what would run: no character may hide or reorder the rest. */
-export const visible = (text: string) => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, "\ufffd");
-
-export function commandOf(check: Check | string): string {
-  const { run, cwd } = typeof check === "string" ? { run: check, cwd: undefined } : check;
-  return visible(cwd ? `${run}  (in ${cwd})` : run);
-}
-
-export function tally(task: Task): string {
-  const passed = task.nodes.filter((node) => node.state === "passed").length;
-  return task.planned && task.nodes.length ? `${passed}/${task.nodes.length}` : "";
-}
-
-export function headline(text: string, width = 100): string {
-  const [first = ""] = text.trim().split("\n", 1);
-  const letters = Array.from(first.slice(0, 2 * width + 1));
-  return letters.length > width ? `${letters.slice(0, width - 1).join("")}…` : first;
-}
-
-export const folderName = (path: string) => path.split("/").findLast(Boolean) ?? path;
-
-export const sessionName = (session: Desk) =>
-  `${session.harness ?? "session"}${session.cwd ? ` in ${folderName(session.cwd)}` : ""}`;
-
-export const counted = (count: number, noun: string) =>
-  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,13 +1,13 @@
-/** What the extension and its pages say to each other. */
+/** The messages between the extension and its pages. */
 
-import type { Batch, Methods, Session, Task } from "./protocol";
-import type { Control } from "./standing";
+import type { Action, Batch, Methods, Session, Task } from "./protocol";
+import type { TaskCommand } from "./standing";
 
 export type Method = keyof Methods;
 export type Params<M extends Method> = Methods[M]["params"];
 export type Result<M extends Method> = Methods[M]["result"];
 
-export type Link = "untrusted" | "missing" | "connecting" | "connected" | "failed";
+export type ConnectionState = "untrusted" | "missing" | "connecting" | "connected" | "failed";
 
 export type Route =
   | { page: "board" }
@@ -17,28 +17,36 @@ export type Route =
   | { page: "review"; id: string }
   | { page: "session"; id: string };
 
-export interface Desk extends Session {
+/** Held messages, with the actions of their session that decide about them. */
+export interface HeldBatch extends Batch {
+  actions: Action[];
+}
+
+export type HeldVerb = "allow" | "cancel" | "move";
+
+export interface ListedSession extends Session {
   /** The start of its first message or objective. */
   about?: string;
+  held?: HeldBatch;
 }
 
 export interface Overview {
-  link: Link;
+  link: ConnectionState;
   folders: string[];
   /** Of this window's repositories, newest first. */
   tasks: Task[];
   hasOlder: boolean;
-  /** Of all windows: a message goes astray between projects. */
-  sessions: Desk[];
-  held: Batch[];
+  /** Of all windows: a message goes astray between projects. Closed only if it holds one. */
+  sessions: ListedSession[];
   /** The latest event's summary, by subject. */
   activity: Record<string, string>;
 }
 
-export type Action =
+/** What a page can have the extension do, beyond calling the daemon. */
+export type HostAction =
   | { do: "open"; route: Route }
-  | { do: "control"; control: Control; taskId: string }
-  | { do: "held"; verb: "allow" | "cancel" | "move"; batch: Batch }
+  | { do: "control"; control: TaskCommand; taskId: string }
+  | { do: "held"; verb: HeldVerb; batch: HeldBatch }
   | { do: "diff"; reviewId: string; path?: string }
   | { do: "file"; cwd: string; path: string; line?: number; reviewId: string }
   | { do: "evidence"; reviewId: string; evidenceId: string; quote?: string }
@@ -53,7 +61,7 @@ export interface Refusal {
 
 export type ToHost =
   | { type: "ready" }
-  | { type: "act"; action: Action }
+  | { type: "act"; action: HostAction }
   | { type: "call"; id: number; method: Method; params: object };
 
 export type ToPage =

@@ -1,5 +1,6 @@
 // Generated from the protocol by `make generate`. Do not edit.
 
+/** The record that a snapshot was accepted: by whom, and against which versions. */
 export interface Acceptance {
   reviewId: string;
   tree: string;
@@ -33,6 +34,7 @@ export interface AfterToolResult {
   notices: Notice[];
 }
 
+/** A person's approval of a task, and of the commands that it may run. */
 export interface Approval {
   at: string;
   /** What it lets Waypost run. */
@@ -111,7 +113,7 @@ export interface Binding {
   discussion?: string;
 }
 
-/** Agents and reviewers count together, over all runs. */
+/** Limits on cost, tokens and time. Agents and reviewers count together, over all runs. */
 export interface Budget {
   /** In US dollars. */
   maxCost?: number;
@@ -120,6 +122,7 @@ export interface Budget {
   maxMinutes?: number;
 }
 
+/** How one tool call went. */
 export interface CallProgress {
   callId: string;
   call: string;
@@ -134,7 +137,7 @@ export interface ChangedFile {
   status: "added" | "modified" | "deleted" | "renamed";
 }
 
-/** Wherever one is taken, a plain string stands for `{run}`. */
+/** A command that must pass. Wherever one is taken, a plain string stands for `{run}`. */
 export interface Check {
   /** Run by `/bin/sh`. */
   run: string;
@@ -148,6 +151,7 @@ export interface Check {
   stage: "node" | "completion";
 }
 
+/** How one run of a check ended. */
 export interface CheckResult {
   check: Check;
   /** `notNeeded`: none of the check's `paths` changed. */
@@ -166,6 +170,7 @@ export interface CheckResult {
   tests?: TestCounts;
 }
 
+/** A quotation from a review's evidence. */
 export interface Citation {
   /** The `id` of an item of `review/evidence`. */
   evidence: string;
@@ -184,6 +189,7 @@ export interface Collected {
   records: number;
 }
 
+/** A rule about the tool calls that it matches. Its `kind` says which fields count. */
 export interface Contract {
   id: string;
   kind: "guard" | "circuit" | "nonAtomic" | "verify" | "followUp";
@@ -214,6 +220,7 @@ export interface ContractList {
   warning?: string;
 }
 
+/** Something that the work must meet, and the check that shows it, if there is one. */
 export interface Criterion {
   id: string;
   text: string;
@@ -222,6 +229,7 @@ export interface Criterion {
   check?: string | Check;
 }
 
+/** Whether the reviewer found one criterion met, and why. */
 export interface CriterionVerdict {
   id: string;
   text: string;
@@ -240,6 +248,7 @@ export interface DaemonStatus {
   busy: boolean;
 }
 
+/** A tool call that the gate denied, and why. */
 export interface Denial {
   callId: string;
   /** The call, in short. */
@@ -264,7 +273,7 @@ export interface Diagnosis {
   notes: string[];
 }
 
-/** A call that is not safe to repeat. */
+/** An unconfirmed call: one that is not safe to repeat. */
 export interface Effect {
   id: string;
   sessionId: string;
@@ -275,7 +284,7 @@ export interface Effect {
   /** Absent: one of the built-in commands. */
   contractId?: string;
   once: boolean;
-  /** Commands of which any one lifts the hold. */
+  /** Commands of which any one, once run, allows a repeat. */
   probes: string[];
   at: string;
 }
@@ -283,6 +292,7 @@ export interface Effect {
 /** No fields. */
 export interface Empty {}
 
+/** One entry of the event log. */
 export interface Event {
   /** Rises through the whole log, and is never used twice. */
   seq: number;
@@ -314,6 +324,7 @@ export interface Evidence {
   text?: string;
 }
 
+/** One record of the session log that a handoff refers to. */
 export interface EvidenceEntry {
   /** Its place in the manifest, from 1. */
   number: number;
@@ -363,6 +374,7 @@ export interface Exported {
   reviews: number;
 }
 
+/** A named value about the world, as a session knows it. */
 export interface Fact {
   /** Its name, such as `ci.status`. */
   path: string;
@@ -396,6 +408,7 @@ export interface FileVersions {
   after?: string;
 }
 
+/** One thing that a review has to say: an objection, or a note. */
 export interface Finding {
   /** What raised it, such as `checkFailed` or `emptyDiff`. */
   rule: string;
@@ -426,6 +439,7 @@ export interface GuardStatus {
   windows: WindowStatus[];
 }
 
+/** A note that hands work over to another session. */
 export interface Handoff {
   id: string;
   sessionId: string;
@@ -492,6 +506,7 @@ export interface Lane {
   done: boolean;
 }
 
+/** The bounds on a task's retries and spending. */
 export interface Limits {
   revisions: number;
   replans: number;
@@ -524,6 +539,7 @@ export interface Match {
   pattern?: string;
 }
 
+/** A step of a task, with its progress. */
 export interface Node {
   title: string;
   objective?: string;
@@ -552,7 +568,7 @@ export interface Node {
   /** A person wrote it, so only a person may drop or weaken it. */
   fromPerson: boolean;
   lane?: Lane;
-  /** Nodes that were committed while it was in a lane. Their checks gate it too. */
+  /** Nodes that were committed while it was in a lane. It must pass their checks too. */
   beside: string[];
   /** Holds its latest attempt that was set aside. */
   savedRef?: string;
@@ -560,6 +576,7 @@ export interface Node {
   fromSaved: boolean;
 }
 
+/** A note that Waypost adds to the result of a tool call. */
 export interface Notice {
   kind: "circuit" | "delta" | "investigate" | "followUp" | "review";
   /** For the model. */
@@ -586,6 +603,7 @@ export interface Output {
   text: string;
 }
 
+/** Why a task is paused. */
 export interface Pause {
   /** `fault`: an internal one of Waypost's. */
   reason: "user" | "decision" | "reviewFault" | "restart" | "stalled" | "budget" | "stepFailed" | "escalated" | "setup" | "fault";
@@ -601,7 +619,7 @@ export interface PendingReview {
   nodeId?: string;
 }
 
-/** Either `steps`, or `criteria` and `nodes`. */
+/** A plan, given either as `steps`, or as `criteria` and `nodes`. */
 export interface Plan {
   steps: Step[];
   criteria: Criterion[];
@@ -620,6 +638,7 @@ export interface PlanDraft {
   usage?: Usage;
 }
 
+/** A step of a plan, with the ids of its criteria and of the steps that it depends on. */
 export interface PlanNode {
   title: string;
   objective?: string;
@@ -643,6 +662,7 @@ export interface Predicate {
   atMost?: number;
 }
 
+/** How the tool calls of a turn or a session went. */
 export interface Progress {
   /** `failed`: some call failed and has not succeeded since. `none`: no call has a result. */
   execution: "success" | "failed" | "none";
@@ -698,6 +718,7 @@ export interface QueueListing {
   entries: QueueEntry[];
 }
 
+/** A task's place in the queue. */
 export interface Queued {
   at: string;
   priority: number;
@@ -734,6 +755,7 @@ export interface Report {
   reviews: Review[];
 }
 
+/** One review of a plan or a snapshot: running, or with its result. */
 export interface Review {
   id: string;
   kind: "planning" | "plan" | "progress" | "node" | "completion";
@@ -841,6 +863,7 @@ export interface ServiceUnit {
   undo: string[];
 }
 
+/** One conversation of an agent, as its harness reports it. */
 export interface Session {
   id: string;
   /** `waiting`: its turn has ended, and background work or a child of its own has not. */
@@ -944,6 +967,7 @@ export interface Subscription {
   since: number;
 }
 
+/** A piece of work that Waypost supervises until it is accepted or cancelled. */
 export interface Task {
   id: string;
   objective: string;
@@ -1017,6 +1041,7 @@ export interface TaskList {
   tasks: Task[];
 }
 
+/** How many tests passed, failed and were skipped in one run of a check. */
 export interface TestCounts {
   runner: string;
   passed: number;
@@ -1071,7 +1096,7 @@ export interface WindowStatus {
   undelivered: string[];
 }
 
-/** The agent's own words. Nothing here is checked, and a part that is absent is unknown. */
+/** The agent's own account of its work. Nothing is checked, and an absent part is unknown. */
 export interface AccountInput {
   summary?: string | null;
   actions?: string | null;
@@ -1082,7 +1107,7 @@ export interface AccountInput {
   remainingWork?: string | null;
 }
 
-/** Wherever one is taken, a plain string stands for `{run}`. */
+/** A command that must pass. Wherever one is taken, a plain string stands for `{run}`. */
 export interface CheckInput {
   /** Run by `/bin/sh`. */
   run: string;
@@ -1096,6 +1121,7 @@ export interface CheckInput {
   stage?: "node" | "completion";
 }
 
+/** A rule about the tool calls that it matches. Its `kind` says which fields count. */
 export interface ContractInput {
   id: string;
   kind: "guard" | "circuit" | "nonAtomic" | "verify" | "followUp";
@@ -1148,6 +1174,7 @@ export interface CreateParamsInput {
   requestId?: string | null;
 }
 
+/** Something that the work must meet, and the check that shows it, if there is one. */
 export interface CriterionInput {
   id: string;
   text: string;
@@ -1166,13 +1193,14 @@ export interface MatchInput {
   pattern?: string | null;
 }
 
-/** Either `steps`, or `criteria` and `nodes`. */
+/** A plan, given either as `steps`, or as `criteria` and `nodes`. */
 export interface PlanInput {
   steps?: StepInput[];
   criteria?: CriterionInput[];
   nodes?: PlanNodeInput[];
 }
 
+/** A step of a plan, with the ids of its criteria and of the steps that it depends on. */
 export interface PlanNodeInput {
   title: string;
   objective?: string | null;
@@ -1223,6 +1251,7 @@ export interface StepEditInput {
   dependsOn?: string[] | null;
 }
 
+/** One tool call of an agent. */
 export interface ToolInput {
   /** What the harness calls it, such as `Bash`. */
   name: string;
@@ -2405,26 +2434,6 @@ export interface Notifications {
 }
 
 export const UNFINISHED = ["planning", "awaitingApproval", "active", "reviewing", "paused"] as const;
-
-export const STATES_THAT_ALLOW = {
-  submitPlan: ["planning", "awaitingApproval", "active", "paused"],
-  approve: ["awaitingApproval", "planning", "reviewing", "paused"],
-  start: ["active", "reviewing"],
-  submit: ["active", "reviewing", "paused"],
-  requestCompletion: ["active"],
-  verdict: ["reviewing"],
-  accept: ["planning", "active", "reviewing", "paused"],
-  commit: ["active", "paused"],
-  rework: ["active", "reviewing", "paused"],
-  edit: ["planning", "awaitingApproval", "active", "reviewing", "paused"],
-  editSteps: ["awaitingApproval", "active", "reviewing", "paused"],
-  pause: ["planning", "awaitingApproval", "active", "reviewing", "paused"],
-  resume: ["paused"],
-  cancel: ["planning", "awaitingApproval", "active", "reviewing", "paused"],
-  proposeRepair: ["complete"],
-  repair: ["complete"],
-  assign: ["planning", "awaitingApproval", "active", "reviewing", "paused"],
-} as const;
 
 export const AGENTS = ["claude", "codex", "gemini"] as const;
 

@@ -1,4 +1,4 @@
-"""Steering a plan, the queue, and clearing up."""
+"""The methods that edit a plan, draft one, use the queue, and remove worktrees."""
 
 from datetime import datetime
 from typing import Annotated, Literal

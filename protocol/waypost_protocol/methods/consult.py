@@ -36,6 +36,8 @@ class Exchange(Model):
 
 
 class Conversation(Model):
+    """Names a task's conversation or, without `taskId`, the repository's own."""
+
     task_id: Id | None = None
     cwd: AbsolutePath | None = None
     """Without `taskId`: the repository's own conversation, for work that is not yet a task."""

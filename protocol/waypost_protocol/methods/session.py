@@ -104,7 +104,7 @@ class AfterToolResult(Model):
 
 
 def _jobs(given: object) -> object:
-    """Harnesses give a flag, a count, or a list of names or of objects."""
+    """Returns job names from what harnesses give: a flag, a count, or a list."""
     if not isinstance(given, list):
         given = [given if isinstance(given, str) else "background work"] if given else []
     names = (job.get("id", job) if isinstance(job, dict) else job for job in given)

@@ -16,6 +16,8 @@ ANYONE: tuple[Role, ...] = ("human", "harness", "agent")
 
 @dataclass(frozen=True)
 class Method(Generic[P, R]):
+    """One request: its name, its types, and the roles that may call it."""
+
     name: str
     params: type[P]
     result: type[R]
@@ -27,6 +29,8 @@ class Method(Generic[P, R]):
 
 @dataclass(frozen=True)
 class Notification(Generic[P]):
+    """One message that has no answer."""
+
     name: str
     params: type[P]
     summary: str

@@ -117,7 +117,7 @@ class PauseParams(ChangeParams):
 
 
 class RunBounds(Budget):
-    """Each replaces the task's own, or the configured one."""
+    """Limits for a run. Each replaces the task's own, or the configured one."""
 
     max_steps: int | None = Field(default=None, ge=1)
     """Counted over all runs of the task."""
@@ -159,6 +159,7 @@ CREATING: tuple[Reason, ...] = (
 def task_change(
     verb: str, params: type[P], roles: tuple[Role, ...], summary: str, *errors: Reason
 ) -> Method[P, Task]:
+    """Returns the row of a method that changes a task and gives it back."""
     return Method(
         f"task/{verb}", params, Task, roles, summary, (*FINDING, "stale", "invalidState", *errors)
     )

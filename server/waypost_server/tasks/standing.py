@@ -10,7 +10,7 @@ from typing import Any
 from waypost_protocol.standing import Action, Standing, Tone
 from waypost_protocol.tasks import MOST_INVARIANTS, Node, Pause, Task
 from waypost_server.tasks import plan_changes, plan_graph
-from waypost_server.tasks.commands.runs import is_due
+from waypost_server.tasks.commands.runs import has_begun, is_due
 from waypost_server.tasks.commands.step_edits import _still_fits
 from waypost_server.tasks.commands.verdicts import _is_objected, _is_on_the_branch
 from waypost_server.tasks.lifecycle import (
@@ -20,7 +20,7 @@ from waypost_server.tasks.lifecycle import (
     is_conducted,
     is_replanning,
 )
-from waypost_server.text import counted, headline, listed
+from waypost_server.text import headline, listed
 
 # The label and tone of each code. A task that is `waiting` or `bad` needs the person.
 CODES: dict[str, tuple[str, Tone]] = {
@@ -32,6 +32,7 @@ CODES: dict[str, tuple[str, Tone]] = {
     "reviewing": ("In review", "busy"),
     "usageLimit": ("Waiting out a usage limit", "quiet"),
     "stopped": ("Stopped", "quiet"),
+    "unassigned": ("No agent", "quiet"),
     "paused": ("Paused", "quiet"),
     "decision": ("Needs your decision", "waiting"),
     "reviewFault": ("Review failed to run", "waiting"),
@@ -55,6 +56,7 @@ ACTIONS = {
     "answer": ("task/answer", "Answer", "task answer TEXT --task {id}"),
     "rebase": ("task/rebase", "Count changes from the present commit", "task rebase {id}"),
     "resume": ("task/resume", "Resume", "resume {id}"),
+    "resumeFromSaved": ("task/resume", "Start from the saved attempt", "resume {id} --from-saved"),
     "confirmReplan": ("task/confirmReplan", "Apply", "task confirm {id}"),
     "dismissReplan": ("task/dismissReplan", "Dismiss", "task dismiss {id}"),
     "confirmRepair": ("task/confirmRepair", "Confirm repair", "task confirm {id}"),
@@ -95,15 +97,18 @@ def actions_of(task: Task) -> list[Action]:
         return [_action(task, id, primary=True) for id in ("confirmRepair", "dismissRepair")]
     if task.state not in UNFINISHED:
         return [_action(task, "proposeRepair", input="reason")] if task.state == "complete" else []
-    actions = [*_decisions(task), *_ways_to_start(task), *_plan_edits(task), *_controls(task)]
+    decisions, starts = list(_decisions(task)), list(_ways_to_start(task))
+    if any(action.primary for action in decisions):
+        for action in starts:
+            action.primary = False
+    actions = [*decisions, *starts, *_plan_edits(task), *_controls(task)]
     return sorted(actions, key=lambda action: not action.primary)
 
 
 def _code_and_detail(task: Task) -> tuple[str, str]:
     run, pause = task.run, task.pause
     if repair := task.repair:
-        steps = f"{counted(len(repair.affected), 'step')} ({listed(repair.affected)})"
-        return "repairProposed", f"This redoes {steps}: {repair.reason}"
+        return "repairProposed", f"It reopens {listed(repair.affected)}: {repair.reason}"
     if task.state == "cancelled":
         return "cancelled", (run and run.fault) or f"Task {task.id} is cancelled."
     if task.state == "complete":
@@ -121,8 +126,10 @@ def _code_and_detail(task: Task) -> tuple[str, str]:
     if task.queued:
         return "queued", "It is queued. `waypost queue list` shows what it waits for."
     if _is_idle(task):
-        detail = "It waits for a plan." if task.state == "planning" else "Nobody is working on it."
-        return "stopped" if run else "notStarted", detail
+        detail = (
+            "It waits for a plan." if task.state == "planning" else "It waits for someone to do it."
+        )
+        return "stopped" if run else "unassigned" if has_begun(task) else "notStarted", detail
     return task.state, ""
 
 
@@ -165,6 +172,9 @@ def _ways_out_of_pause(task: Task, pause: Pause) -> Iterator[Action]:
         elif not (task.run and task.run.worktree):
             yield _action(task, "rebase", primary=True)
     yield resume
+    if pause.reason == "stepFailed" and _has_saved_attempt(task):
+        yield (from_saved := _action(task, "resumeFromSaved"))
+        from_saved.params["fromSaved"] = True
 
 
 def _ways_to_start(task: Task) -> Iterator[Action]:
@@ -186,7 +196,9 @@ def _ways_to_start(task: Task) -> Iterator[Action]:
         yield _action(task, "submitPlan", primary=True, input="planFile")
     elif not task.run:
         steps = [n for n in task.nodes if n.state == "running"] or plan_graph.ready(task.nodes)
-        yield _action(task, "submitStep" if steps else "complete", primary=True, steps=steps)
+        submit = _action(task, "submitStep" if steps else "complete", primary=True, steps=steps)
+        submit.command = f"{submit.command}{' --step STEP' * (len(steps) > 1)}"
+        yield submit
 
 
 def _plan_edits(task: Task) -> Iterator[Action]:
@@ -261,6 +273,11 @@ def _reached_limit(task: Task) -> str | None:
         "steps": (run.steps, run.max_steps) if run else (0, None),
     }
     return next((name for name, (used, most) in limits.items() if most and used >= most), None)
+
+
+def _has_saved_attempt(task: Task) -> bool:
+    occupant = task.run.occupant if task.run else None
+    return any(n.saved_ref and n.id != occupant and not n.lane for n in plan_changes.pending(task))
 
 
 def _reason(task: Task) -> str | None:

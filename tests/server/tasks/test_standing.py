@@ -4,10 +4,12 @@ import random
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import get_args
 
 import pytest
 
+from tests.support.commands import parse
 from tests.support.lifecycle import NOW, Driven, plan
 from waypost_protocol.base import Usage
 from waypost_protocol.budgets import Budget
@@ -15,6 +17,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import METHODS
 from waypost_protocol.plans import StepEdit
 from waypost_protocol.tasks import Base, PauseReason, Replan, Run
+from waypost_server.sessions import standing as session_standing
 from waypost_server.tasks import budgets, plan_changes, plan_graph
 from waypost_server.tasks.commands import (
     controls,
@@ -33,6 +36,7 @@ PLANS = [
     plan({"id": "a"}, {"id": "b", "check": "more"}, {"id": "c"}),
     plan({"id": "a", "scope": ["a/*"]}, {"id": "c", "scope": ["c/*"], "depends_on": []}),
 ]
+AT_REST = ("paused", "stopped", "unassigned", "notStarted")
 INPUTS = {
     "text": "Do so",
     "reason": "It is wrong",
@@ -54,7 +58,8 @@ def commands_for(task, method, params, review_id):
         start = runs.begin if method == "task/run" else partial(runs.enqueue, priority=0, after=[])
         return [partial(runs.assign, run=run, branch=tip and "branch", warnings=[]), start]
     if method == "task/resume":
-        return [runs.begin if task.run and runs.is_due(task) else controls.resume]
+        resume = runs.begin if task.run and runs.is_due(task) else controls.resume
+        return [resume, runs.restore] if params.from_saved else [resume]
     return [
         {
             "task/approve": requirements.approve,
@@ -109,6 +114,8 @@ class Walk(Driven):
         steps = [n for n in task.nodes if n.state == "running"] or plan_graph.ready(task.nodes)
         if task.replan and task.replan.state == "running":
             self.propose_replan()
+            if self.random.random() < 0.5:
+                self.do(controls.pause, "waypost", reason="escalated")
         elif is_conducted(task) and awaits_commit(task):
             self.do(runs.commit, by, tip=Base(tree=task.accepted_tree, commit="d"))
         elif is_conducted(task) and not runs.is_due(task):
@@ -134,8 +141,6 @@ class Walk(Driven):
             basis=plan_changes.digest(plan_changes.plan_in(self.task)),
         )
         self.do(step_edits.end_replan, "waypost", replan=replan, apply=False)
-        if self.random.random() < 0.5:
-            self.do(controls.pause, "waypost", reason="escalated")
 
     def mishap(self):
         reason = self.random.choice(get_args(PauseReason))
@@ -146,19 +151,22 @@ class Walk(Driven):
         if is_conducted(self.task):
             mishaps.append(partial(runs.wait, until=NOW + timedelta(hours=1)))
         self.do(self.random.choice(mishaps), "waypost")
+        if self.task.run and (pending := plan_changes.pending(self.task)):
+            self.do(runs.shelve, "waypost", ref="saved", node_id=pending[0].id)
 
 
 def test_every_offered_action_is_accepted_and_no_wait_is_a_dead_end():
-    codes, ids = set(), set()
+    codes, ids, commands = set(), set(), set()
     for seed in range(50):
         walk = Walk(seed)
         for _ in range(45):
             standing, outcomes = standing_of(walk.task), list(walk.outcomes())
             ways_on = [standing_of(task) for action, task in outcomes if action.primary]
-            if standing.needs_person or standing.code in ("paused", "stopped", "notStarted"):
+            if standing.needs_person or standing.code in AT_REST:
                 assert any(after != standing for after in ways_on), (seed, standing)
             codes.add(standing.code)
             ids |= {action.id for action, _ in outcomes}
+            commands |= {action.command for action, _ in outcomes}
             if not outcomes:
                 break
             luck = walk.random.random()
@@ -169,6 +177,15 @@ def test_every_offered_action_is_accepted_and_no_wait_is_a_dead_end():
             with suppress(Refusal):
                 walk.mishap() if luck > 0.92 else walk.work()
     assert (codes, ids) == (set(CODES), set(ACTIONS))
+    for command in commands:
+        parse(command, whole=True)
+
+
+def test_the_manual_lists_every_code_and_action():
+    page = (Path(__file__).parents[3] / "docs/protocol.md").read_text("utf-8")
+    assert [
+        name for name in (*CODES, *session_standing.CODES, *ACTIONS) if f"`{name}`" not in page
+    ] == []
 
 
 def primary(task):
@@ -211,6 +228,16 @@ def test_a_resume_asks_for_the_limit_that_is_reached(cost, needed):
     driven.do(verdicts.spend, usage=Usage(cost_usd=cost))
     task = driven.do(controls.pause, "waypost", reason="budget")
     assert actions_of(task)[0].input_param == needed
+
+
+def test_a_proposed_replan_comes_before_the_ways_to_start():
+    walk = Walk(seed=1)
+    walk.task.reviewer = "model"
+    walk.propose(PLANS[1], "human")
+    assert primary(walk.task) == ["Have an agent do it", "Have your own work reviewed"]
+    walk.do(step_edits.begin_replan)
+    walk.propose_replan()
+    assert primary(walk.task) == ["Apply", "Dismiss"]
 
 
 def test_a_pause_that_lifts_by_itself_needs_nobody():

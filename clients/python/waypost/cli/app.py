@@ -1,4 +1,4 @@
-"""All commands under one name, and the exit code of whatever goes wrong."""
+"""Puts all commands under `waypost`, and turns errors into exit codes."""
 
 import signal
 import sys
@@ -8,7 +8,7 @@ import typer
 
 from waypost import WaypostError, __version__
 from waypost.cli import (
-    consultation,
+    ask,
     daemon,
     guard,
     harnesses,
@@ -18,16 +18,16 @@ from waypost.cli import (
     reviews,
     runs,
     sessions,
-    steering,
-    tasks,
+    task_changes,
+    task_status,
     terminal,
     worktrees,
 )
-from waypost.cli.overview import Overview
+from waypost.cli.main_help import MainHelp
 
 app = typer.Typer(
     name="waypost",
-    cls=Overview,
+    cls=MainHelp,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -36,12 +36,12 @@ app = typer.Typer(
 for area in (
     runs,
     reviews,
-    tasks,
-    steering,
+    task_status,
+    task_changes,
     plans,
     queue,
     worktrees,
-    consultation,
+    ask,
     sessions,
     guard,
     harnesses,
@@ -79,6 +79,6 @@ def run() -> None:
     except WaypostError as error:
         if "--json" in sys.argv:
             terminal.dump({"error": {"reason": error.reason, "message": error.message}})
-        terminal.complain(error.message)
+        terminal.print_error(error.message)
         ours = error.reason in ("internal", "unavailable", "disconnected")
         sys.exit(terminal.FAULT if ours else terminal.BAD_INPUT)

@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, client, connect
-from waypost.cli import layout, options, terminal
-from waypost.cli.naming import SameTask, either
+from waypost.cli import command_help, options, terminal
+from waypost.cli.id_options import SameTask, either
 from waypost_protocol.home import Home
 
-commands = layout.Commands()
+commands = command_help.Commands()
 daemon_commands = commands.group(
     "daemon", "Look at the daemon, or stop it. It starts when it is needed."
 )
@@ -102,13 +102,13 @@ def status(as_json: options.AsJson = False) -> None:
 @daemon_commands.command()
 def stop(as_json: options.AsJson = False) -> None:
     """Stop the daemon. Tasks under way are paused, and can be resumed."""
-    stopped = halt()
+    stopped = stop_daemon()
     message = "Stopped." if stopped else "No daemon is running."
     terminal.show({"stopped": stopped}, [message], as_json)
 
 
-def halt() -> bool:
-    """Returns once the daemon is gone. False if there was none."""
+def stop_daemon() -> bool:
+    """Stops the daemon, and waits until it is gone. Returns False if there was none."""
     if not (connection := _running()):
         return False
     with connection:
@@ -128,9 +128,9 @@ def _running() -> Client | None:
 
 
 def _wait_for_lock(home: Home) -> None:
-    """The daemon hangs up first, and then ends its children and closes its database."""
+    """Waits until the daemon, which hangs up first, has also closed its database."""
     with suppress(FileNotFoundError), home.lock.open("rb") as lock:
-        deadline = time.monotonic() + client.LEAVING_SECONDS
+        deadline = time.monotonic() + client.STOP_SECONDS
         while time.monotonic() < deadline and not home.socket().exists():
             with suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from waypost import Client, connect
-from waypost.cli import guard_view, layout, options, terminal
-from waypost.cli.naming import SameSession, either, whole_session_id
+from waypost.cli import command_help, guard_view, options, terminal
+from waypost.cli.id_options import SameSession, either, full_session_id
 from waypost.cli.options import AsJson
 
-commands = layout.Commands()
+commands = command_help.Commands()
 guard = commands.group("guard", "Messages that were typed into the wrong window.")
 
 WHICH = "Its id, or the start of it. Optional where only one can be meant."
@@ -22,7 +22,7 @@ SessionArgument = Annotated[str | None, typer.Argument(metavar="[SESSION]", help
 
 
 def _window(client: Client, session: str | None) -> dict[str, object]:
-    return {"sessionId": whole_session_id(client, session)} if session else {"cwd": options.here()}
+    return {"sessionId": full_session_id(client, session)} if session else {"cwd": options.here()}
 
 
 @guard.command()
@@ -32,7 +32,7 @@ def status(
     """Show what each open window is about, and what waits in it."""
     with connect() as client:
         found = client.call(
-            "guard/status", sessionId=whole_session_id(client, either(session, same))
+            "guard/status", sessionId=full_session_id(client, either(session, same))
         )
     terminal.show(found, guard_view.windows(found["windows"]), as_json)
 
@@ -50,7 +50,7 @@ def review(
             batches = [client.call("guard/review", batchId=batch)]
         else:
             batches = list(client.pages("guard/pending", "batches"))
-    terminal.show({"batches": batches}, guard_view.in_full(batches), as_json)
+    terminal.show({"batches": batches}, guard_view.details(batches), as_json)
 
 
 @guard.command()
@@ -84,7 +84,7 @@ def move(
 
 def _decide(method: str, session: str | None, as_json: bool, **params: object) -> None:
     with connect() as client:
-        batch = client.call(method, params, sessionId=whole_session_id(client, session))
+        batch = client.call(method, params, sessionId=full_session_id(client, session))
     terminal.show(batch, [guard_view.decision(batch)], as_json)
 
 

@@ -1,4 +1,4 @@
-"""Windows, batches and evidence, as lines for a terminal."""
+"""Formats the guard's windows, held messages and evidence for the terminal."""
 
 from collections.abc import Iterator
 
@@ -26,17 +26,17 @@ def windows(found: list[Json]) -> Iterator[Line | str]:
             yield field("next", f"{', '.join(window['undelivered'])} will go with the next prompt")
 
 
-def in_full(batches: list[Json]) -> Iterator[Line | str]:
+def details(batches: list[Json]) -> Iterator[Line | str]:
     if not batches:
         yield "Nothing is held."
     for batch in batches:
-        yield Line(batch["id"], "bold").add(f"  {_fate(batch)}  session {batch['sessionId']}")
+        yield Line(batch["id"], "bold").add(f"  {_state(batch)}  session {batch['sessionId']}")
         yield field("why", batch["reason"])
         if "belongsTo" in batch:
             yield field("fits", f"session {batch['belongsTo']}")
         for message in batch["messages"]:
             sender = f", from {message['sender']}" if "sender" in message else ""
-            yield Line(f"  {terminal.clock(message['at'])}{sender}", "dim")
+            yield Line(f"  {terminal.local_time(message['at'])}{sender}", "dim")
             yield terminal.indented(message["text"], 4)
         if "token" in batch:
             verbs = [*(["move"] if "belongsTo" in batch else []), "allow", "cancel"]
@@ -48,8 +48,8 @@ def history(batches: list[Json]) -> Iterator[Line | str]:
         yield "Nothing has been held in this window."
     for batch in batches:
         first = batch["messages"][0]
-        line = Line(batch["id"], "bold").add(f"  {terminal.clock(first['at'])}", "dim")
-        yield line.add(f"  {_fate(batch)}  {terminal.headline(first['text'], 60)}")
+        line = Line(batch["id"], "bold").add(f"  {terminal.local_time(first['at'])}", "dim")
+        yield line.add(f"  {_state(batch)}  {terminal.headline(first['text'], 60)}")
 
 
 def decision(batch: Json) -> str:
@@ -73,7 +73,7 @@ def evidence(page: Json) -> Iterator[Line | str]:
         yield Line(f"More: --cursor {page['nextCursor']}", "dim")
 
 
-def _fate(batch: Json) -> str:
+def _state(batch: Json) -> str:
     if batch["state"] == "admitted":
         return "delivered" if "deliveredWith" in batch else "goes with the next prompt"
     return str(batch["state"])

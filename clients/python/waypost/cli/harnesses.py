@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from waypost import connect, launchers
-from waypost.cli import layout, options, terminal
+from waypost import connect, launcher_scripts
+from waypost.cli import command_help, options, terminal
 from waypost.cli.terminal import Line, field
 from waypost.client import Json
 
-commands = layout.Commands()
+commands = command_help.Commands()
 
 Harness = Annotated[
     str, typer.Argument(metavar="HARNESS", help="claude, codex, gemini, opencode, cursor or dsh.")
@@ -25,7 +25,7 @@ def install(harness: Harness, user: ForUser = False, as_json: options.AsJson = F
     """Attach Waypost to an agent's CLI or editor. It adds hooks and an MCP server."""
     with connect() as client:
         done = client.call("harness/install", _where(harness, user))
-    launchers.write()
+    launcher_scripts.write()
     then = "Then work" if done["steps"] else "Work"
     state = "is now" if done["changed"] else "was already"
     lines = [
@@ -82,7 +82,9 @@ def _diagnosis(found: Json) -> Iterator[Line]:
         seen = hook.get("lastEventAt")
         yield field("Hook", "answers" if hook["answered"] else "does not answer")
         yield field("Settings", hook["file"])
-        yield field("Seen", f"last event at {terminal.clock(seen)}" if seen else "no event yet")
+        yield field(
+            "Seen", f"last event at {terminal.local_time(seen)}" if seen else "no event yet"
+        )
         yield field("Reviewer", hook.get("reviewer", "none: checks only"))
         yield from _advice(hook)
     yield Line("Reviews", "bold")

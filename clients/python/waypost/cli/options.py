@@ -8,7 +8,7 @@ import typer
 
 from waypost import WaypostError, connect
 
-MOST_COMPLETED = 30
+MAX_COMPLETED = 30
 
 
 def _amount(value: float | None) -> float | None:
@@ -22,7 +22,7 @@ def task_ids() -> list[tuple[str, str]]:
     """For the shell's completion, which must neither start a daemon nor print an error."""
     try:
         with connect(start=False) as client:
-            tasks = client.call("task/list", cwd=here(), limit=MOST_COMPLETED)["tasks"]
+            tasks = client.call("task/list", cwd=here(), limit=MAX_COMPLETED)["tasks"]
     except WaypostError:
         return []
     return [(task["id"], task["state"]) for task in tasks]

@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from waypost import WaypostError, connect
-from waypost.cli import layout, options, task_view, terminal
-from waypost.cli.naming import SameTask, either
+from waypost.cli import command_help, options, task_view, terminal
+from waypost.cli.id_options import SameTask, either
 from waypost.cli.options import AsJson, TaskArgument, TaskOption
-from waypost.cli.steering import change
+from waypost.cli.task_changes import change
 from waypost.cli.terminal import Line
 
-commands = layout.Commands()
+commands = command_help.Commands()
 step_commands = commands.group("step", "Change the steps that are still pending.")
 
 Step = Annotated[str, typer.Argument(help="Its id, as `waypost status` shows it.")]
@@ -51,7 +51,7 @@ def draft(
     with connect() as client:
         asked = {"objective": objective, "agent": agent, "agentCommand": agent_command}
         found = client.call("plan/draft", asked, cwd=options.here())
-        terminal.say(Line("Drafting…", "dim"), aside=True)
+        terminal.say(Line("Drafting…", "dim"), to_stderr=True)
         while found["state"] == "running":
             found = client.call("plan/wait", draftId=found["id"])
     if found["state"] == "fault":
@@ -59,16 +59,18 @@ def draft(
     if as_json or not output:
         terminal.show(found, [found["text"].rstrip("\n")], as_json)
     if found["summary"]:
-        terminal.say(Line(found["summary"], "dim"), aside=True)
+        terminal.say(Line(found["summary"], "dim"), to_stderr=True)
     if output:
         try:
             with output.open("x", encoding="utf-8") as file:
                 file.write(found["text"])
         except OSError as error:
-            terminal.say(found["text"], aside=as_json)
+            terminal.say(found["text"], to_stderr=as_json)
             raise WaypostError("setup", f"Cannot write {output}: {error.strerror}.") from None
         quoted = shlex.quote(str(output))
-        terminal.say(f"Read {output}, then `waypost run OBJECTIVE --plan {quoted}`.", aside=True)
+        terminal.say(
+            f"Read {output}, then `waypost run OBJECTIVE --plan {quoted}`.", to_stderr=True
+        )
 
 
 @commands.command()
@@ -88,7 +90,7 @@ def replan(
     with connect() as client:
         client.call("events/subscribe")
         found = client.call("task/replan", options.which_task(task), note=note, preview=preview)
-        terminal.say(Line("Replanning…", "dim"), aside=True)
+        terminal.say(Line("Replanning…", "dim"), to_stderr=True)
         while found.get("replan", {}).get("state") == "running":
             event = client.next_event()
             if event and event["subject"] == f"task:{found['id']}":
@@ -117,7 +119,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add a step, by default as the last."""
-    step = _terms(title, objective, acceptance, check, file, scope, depends_on) | {"id": id}
+    step = _step_fields(title, objective, acceptance, check, file, scope, depends_on) | {"id": id}
     change("addStep", task, as_json, step=step, before=before, after=after)
 
 
@@ -135,7 +137,7 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Change a pending step. What is not named stays."""
-    if not (terms := _terms(title, objective, acceptance, check, file, scope, depends_on)):
+    if not (terms := _step_fields(title, objective, acceptance, check, file, scope, depends_on)):
         raise WaypostError("invalidParams", "Say what is to change, such as --title or --check.")
     change("editStep", task, as_json, nodeId=step, step=terms)
 
@@ -160,7 +162,7 @@ def remove(step: Step, task: TaskOption = None, as_json: AsJson = False) -> None
     change("removeStep", task, as_json, nodeId=step)
 
 
-def _terms(
+def _step_fields(
     title: str | None,
     objective: str | None,
     acceptance: str | None,
@@ -169,7 +171,7 @@ def _terms(
     scope: list[str] | None,
     depends_on: list[str] | None,
 ) -> dict[str, object]:
-    """An empty value clears."""
+    """Returns the `step` param for the options that were given. An empty value clears."""
     texts = {"title": title, "objective": objective, "acceptance": acceptance}
     terms: dict[str, object] = {name: text for name, text in texts.items() if text is not None}
     if check is not None:

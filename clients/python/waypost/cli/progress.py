@@ -1,4 +1,4 @@
-"""Events as they happen, one line each."""
+"""Prints the events of a run or a review as they happen, one line each."""
 
 import sys
 import time
@@ -11,7 +11,7 @@ from waypost.cli.terminal import Line, headline, say
 from waypost.client import Json
 
 # What the closing account says better, or what a person has no use for.
-UNSAID = {
+HIDDEN_EVENTS = {
     "task/created",
     "task/assigned",
     "task/spent",
@@ -44,18 +44,18 @@ QUIET_SECONDS = 2
 
 
 def watch(client: Client) -> None:
-    """Call this before what starts the work, so that no event is missed."""
+    """Subscribes to events. Call it before what starts the work, so that none is missed."""
     client.call("events/subscribe")
 
 
 def follow(
-    client: Client, subject: str, is_last: Callable[[Client, Json], bool], *, aside: bool
+    client: Client, subject: str, is_last: Callable[[Client, Json], bool], *, to_stderr: bool
 ) -> None:
-    """Show the subject's events, up to and with the last."""
+    """Prints the subject's events, up to and with the last."""
     while True:
-        event = client.next_event(QUIET_SECONDS) or _wait_visibly(client)
+        event = client.next_event(QUIET_SECONDS) or _wait_with_spinner(client)
         if event["subject"] == subject:
-            say(*_lines(client, event), aside=aside)
+            say(*_lines(client, event), to_stderr=to_stderr)
             if is_last(client, event):
                 return
 
@@ -64,11 +64,11 @@ def _lines(client: Client, event: Json) -> Iterator[Line]:
     kind = event["kind"]
     if kind == "task/sentBack":
         yield Line("✗ Sent back", "red")
-    elif kind not in UNSAID:
+    elif kind not in HIDDEN_EVENTS:
         yield line_of(event)
     if kind.startswith("task/") and "reviewId" in event["data"]:
         review = client.call("review/get", reviewId=event["data"]["reviewId"])
-        yield from review_view.findings(review, most_lines=12)
+        yield from review_view.findings(review, max_lines=12)
 
 
 def line_of(event: Json) -> Line:
@@ -76,7 +76,7 @@ def line_of(event: Json) -> Line:
     return Line(f"{mark}{headline(event['summary'], 400)}", colour)
 
 
-def _wait_visibly(client: Client) -> Json:
+def _wait_with_spinner(client: Client) -> Json:
     with _spinner() as update:
         since = time.monotonic() - QUIET_SECONDS
         while not (event := client.next_event(1)):

@@ -3,9 +3,9 @@
 import shutil
 
 from waypost import connect
-from waypost.cli import layout, options, terminal
+from waypost.cli import command_help, options, terminal
 
-commands = layout.Commands()
+commands = command_help.Commands()
 
 TOOLS = {"python3", "uv", "poetry", "pdm", "npm", "pnpm", "yarn", "bun", "go", "cargo", "make"}
 
@@ -38,6 +38,9 @@ def _report(method: str, done: str, as_json: bool) -> None:
 
 
 def _missing(commands: list[str]) -> list[str]:
-    """Of the tools that `init` proposes: another word may be the shell's, or come by `setup`."""
+    """Returns the programs that are not installed, among those that `init` proposes.
+
+    Another word may be the shell's, or come by `setup`.
+    """
     programs = dict.fromkeys(command.split()[0] for command in commands)
     return [program for program in programs if program in TOOLS and not shutil.which(program)]

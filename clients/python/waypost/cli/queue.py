@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, connect
-from waypost.cli import layout, options, runs, task_view, terminal
-from waypost.cli.naming import SameTask, either
+from waypost.cli import command_help, options, runs, task_view, terminal
+from waypost.cli.id_options import SameTask, either
 from waypost.cli.terminal import Line, headline
 from waypost.client import Json
 
-commands = layout.Commands()
+commands = command_help.Commands()
 queue_commands = commands.group("queue", "Runs that start when a slot is free.")
 
 
@@ -49,9 +49,9 @@ def add(
 ) -> None:
     """Queue a run, and return at once. It takes the options of `waypost run`."""
     with connect() as client:
-        request = runs.request_of(context.params)
+        request = runs.run_params(context.params)
         queued = client.call("queue/add", request, priority=priority, after=after)
-    terminal.show(queued, [*task_view.opening(queued), *task_view.closing(queued)], as_json)
+    terminal.show(queued, [*task_view.header(queued), *task_view.footer(queued)], as_json)
 
 
 @queue_commands.command("list")
@@ -78,7 +78,7 @@ def remove(
     """Take a task out of the queue. `resume` runs it; `cancel` ends it."""
     with connect() as client:
         changed = client.call("queue/remove", taskId=either(task, same) or _only_entry(client))
-    terminal.show(changed, task_view.in_full(changed), as_json)
+    terminal.show(changed, task_view.details(changed), as_json)
 
 
 @queue_commands.command()
@@ -96,7 +96,7 @@ def service(
         unit = client.call("queue/service", system=system)
     terminal.show(unit, [unit["text"].rstrip("\n")], as_json)
     for title, key in () if as_json else (("To enable it:", "enable"), ("To undo that:", "undo")):
-        terminal.say("", Line(title, "bold"), *(f"  {line}" for line in unit[key]), aside=True)
+        terminal.say("", Line(title, "bold"), *(f"  {line}" for line in unit[key]), to_stderr=True)
 
 
 def _only_entry(client: Client) -> str:

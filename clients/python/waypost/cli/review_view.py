@@ -1,4 +1,4 @@
-"""A review, for a person to read."""
+"""Formats a review for the terminal."""
 
 from collections.abc import Iterator
 
@@ -18,8 +18,8 @@ def verdict(review: Json) -> Line:
     return Line(f"{mark}{review.get('summary', 'no verdict yet')}", colour)
 
 
-def findings(review: Json, most_lines: int | None = None) -> Iterator[Line]:
-    """What blocks comes first. Of each one's evidence, the last `most_lines` are shown."""
+def findings(review: Json, max_lines: int | None = None) -> Iterator[Line]:
+    """Yields the findings, blocking ones first, with the last `max_lines` of their evidence."""
     for finding in sorted(review["findings"], key=lambda finding: not finding["blocking"]):
         place = ":".join(str(finding[key]) for key in ("path", "line") if key in finding)
         line = Line("  ✗ ", "red") if finding["blocking"] else Line("  note: ", "yellow")
@@ -27,15 +27,15 @@ def findings(review: Json, most_lines: int | None = None) -> Iterator[Line]:
         if "waived" in finding:
             yield Line(indented(finding["waived"], 6), "dim")
         evidence = finding.get("evidence", "").splitlines()
-        if most_lines is not None and not (most_lines and finding["blocking"]):
+        if max_lines is not None and not (max_lines and finding["blocking"]):
             continue
-        if most_lines and len(evidence) > most_lines:
-            evidence = [f"… `waypost review {review['id']}` has more", *evidence[-most_lines:]]
+        if max_lines and len(evidence) > max_lines:
+            evidence = [f"… `waypost review {review['id']}` has more", *evidence[-max_lines:]]
         if evidence:
             yield Line(indented("\n".join(evidence), 6), "dim")
 
 
-def in_full(review: Json) -> Iterator[Line]:
+def details(review: Json) -> Iterator[Line]:
     yield Line(review["id"], "bold").add(f"  {review['kind']} review")
     if "taskId" in review:
         node = (
@@ -69,8 +69,8 @@ def in_full(review: Json) -> Iterator[Line]:
 
 
 def accepted(review: Json) -> Iterator[Line]:
-    """What a person has just accepted, and what still stands."""
-    yield from findings(review, most_lines=0)
+    """Yields what a person has just accepted, and what still stands."""
+    yield from findings(review, max_lines=0)
     if "acceptedAt" in review or not any(finding["blocking"] for finding in review["findings"]):
         yield Line(f"✓ You accepted the findings of review {review['id']}.", "green")
     else:
@@ -78,7 +78,7 @@ def accepted(review: Json) -> Iterator[Line]:
 
 
 def usage(used: Json) -> str:
-    """A figure that is not known is said to be unknown."""
+    """Returns the usage in words. A figure that is not known is said to be unknown."""
     tokens = "tokens unknown"
     if "inputTokens" in used and "outputTokens" in used:
         tokens = f"{used['inputTokens']:,} tokens in, {used['outputTokens']:,} out"

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, connect
-from waypost.cli import layout, options, progress, review_view, terminal
-from waypost.cli.naming import SameTask, either
+from waypost.cli import command_help, options, progress, review_view, terminal
+from waypost.cli.id_options import SameTask, either
 from waypost.cli.terminal import Line
 from waypost.client import Json
 
-commands = layout.Commands()
+commands = command_help.Commands()
 
 
 @commands.command()
@@ -46,10 +46,13 @@ def verify(
         id = review["id"]
         try:
             if Path(review["cwd"]) != options.here().resolve():
-                terminal.say(Line(f"  Checks run in {review['cwd']}", "dim"), aside=as_json)
+                terminal.say(Line(f"  Checks run in {review['cwd']}", "dim"), to_stderr=as_json)
             if review["state"] == "running":
                 progress.follow(
-                    client, f"review:{id}", lambda _, e: e["kind"] == "review/ended", aside=as_json
+                    client,
+                    f"review:{id}",
+                    lambda _, e: e["kind"] == "review/ended",
+                    to_stderr=as_json,
                 )
                 review = client.call("review/get", reviewId=id)
         except KeyboardInterrupt:
@@ -58,10 +61,10 @@ def verify(
     if as_json:
         terminal.dump(review)
     if fault := review.get("fault"):
-        terminal.complain(fault["message"])
+        terminal.print_error(fault["message"])
         raise typer.Exit(terminal.BAD_INPUT if fault["setup"] else terminal.FAULT)
     if not as_json:
-        terminal.say(*review_view.findings(review, most_lines=40), review_view.verdict(review))
+        terminal.say(*review_view.findings(review, max_lines=40), review_view.verdict(review))
         blocking = [finding for finding in review["findings"] if finding["blocking"]]
         if blocking and all("id" in finding for finding in blocking):
             terminal.say(f"If those edits are intended: `waypost review {id} --accept`.")
@@ -97,7 +100,7 @@ def review(
         found = _review(client, either(id, same))
         if accept:
             found = client.call("review/accept", reviewId=found["id"])
-        lines = list(review_view.accepted(found) if accept else review_view.in_full(found))
+        lines = list(review_view.accepted(found) if accept else review_view.details(found))
         if evidence:
             found |= client.call("review/evidence", reviewId=found["id"])
             for item in found["evidence"]:

@@ -5,15 +5,16 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, connect
-from waypost.cli import layout, options, progress, task_view, terminal
-from waypost.cli.naming import SameTask, either
+from waypost.cli import command_help, options, progress, task_view, terminal
+from waypost.cli.id_options import SameTask, either
+from waypost.cli.standing_view import actions_of, standing_of
 from waypost.client import Json
 
-commands = layout.Commands()
+commands = command_help.Commands()
 
 
 # From the names of options to those of params.
-TERMS = {
+TASK_OPTIONS = {
     "objective": "objective",
     "check": "checks",
     "item": "checklist",
@@ -21,14 +22,14 @@ TERMS = {
     "independent": "independent",
     "tolerate_failing": "tolerateFailing",
 }
-BOUNDS = {
+LIMIT_OPTIONS = {
     "max_steps": "maxSteps",
     "max_cost": "maxCost",
     "max_tokens": "maxTokens",
     "max_minutes": "maxMinutes",
     "agent_timeout": "agentTimeout",
 }
-WORKER = {
+AGENT_OPTIONS = {
     "agent": "agent",
     "agent_command": "agentCommand",
     "model": "model",
@@ -36,8 +37,9 @@ WORKER = {
     "parallel": "parallel",
 }
 # A task's warnings are shown when its work is set going, and not again at each decision.
-STARTS = ("task/run", "task/approve", "task/resume")
-CODES = {"setup": terminal.BAD_INPUT, "fault": terminal.FAULT}
+STARTING_METHODS = ("task/run", "task/approve", "task/resume")
+# By the code of a standing.
+EXIT_CODES = {"setup": terminal.BAD_INPUT, "fault": terminal.FAULT}
 
 
 @commands.command()
@@ -74,7 +76,7 @@ def run(
     waypost run "Fix the login bug" --check "pytest -q" --agent claude
     waypost run "Migrate orders" --plan plan.toml --agent-command "my-agent"
     """
-    raise typer.Exit(proceed("task/run", request_of(context.params), as_json))
+    raise typer.Exit(call_and_follow("task/run", run_params(context.params), as_json))
 
 
 @commands.command()
@@ -98,8 +100,8 @@ def resume(
 ) -> None:
     """Continue a paused task, and follow it."""
     params: Json = {"note": note, "reviewer": reviewer, "fromSaved": from_saved}
-    params |= options.which_task(either(task, same)) | _given(context.params, BOUNDS)
-    raise typer.Exit(proceed("task/resume", params, as_json))
+    params |= options.which_task(either(task, same)) | _given(context.params, LIMIT_OPTIONS)
+    raise typer.Exit(call_and_follow("task/resume", params, as_json))
 
 
 @commands.command()
@@ -110,9 +112,9 @@ def demo() -> None:
     raise typer.Exit(tour.play())
 
 
-def request_of(given: Json) -> Json:
-    """The params of `task/run`, from the options of a command that starts a run."""
-    terms = _given(given, TERMS)
+def run_params(given: Json) -> Json:
+    """Returns the params of `task/run`, from the options of a command that starts a run."""
+    terms = _given(given, TASK_OPTIONS)
     if given["plan"]:
         terms["planFile"] = options.here() / given["plan"]
     if given["planned"]:
@@ -126,50 +128,54 @@ def request_of(given: Json) -> Json:
             "invalidParams", f'Say what is to be done: waypost run "OBJECTIVE".{why}'
         )
     create = None if given["task"] else {"cwd": options.here(), **terms}
-    return {"taskId": given["task"], "create": create, **_given(given, BOUNDS | WORKER)}
+    return {
+        "taskId": given["task"],
+        "create": create,
+        **_given(given, LIMIT_OPTIONS | AGENT_OPTIONS),
+    }
 
 
 def _given(values: Json, names: dict[str, str]) -> Json:
     return {names[k]: v for k, v in values.items() if k in names and v not in (None, (), [])}
 
 
-def proceed(method: str, params: Json, as_json: bool) -> int:
-    """Call a method that may start a run or a review, see that through, and give the exit code."""
+def call_and_follow(method: str, params: Json, as_json: bool) -> int:
+    """Calls a method, follows any run or review that it starts, and returns the exit code."""
     with connect() as client:
         progress.watch(client)
         task = client.call(method, params)
         followed = task.get("run", {}).get("active") or task["state"] == "reviewing"
         if followed:
-            task = _followed(client, task, as_json, warn=method in STARTS)
+            task = _follow(client, task, as_json, warn=method in STARTING_METHODS)
     if as_json:
         terminal.dump(task)
     if fault := task.get("run", {}).get("fault"):
-        terminal.complain(fault)
+        terminal.print_error(fault)
         return terminal.BAD_INPUT
     if not followed:
-        terminal.say(*task_view.in_full(task), aside=as_json)
+        terminal.say(*task_view.details(task), to_stderr=as_json)
         halted = method == "task/resume" and task["state"] == "paused"
         return terminal.NOT_ACCEPTED if halted else terminal.DONE
     graph = task_view.graph(task) if task["planned"] else ()
-    if task["state"] == "awaitingApproval" and "run" in task:
+    if actions_of(task, "approve") and "run" in task:
         graph = task_view.proposal(task)
-    terminal.say(*graph, *task_view.closing(task), aside=as_json)
-    if code := CODES.get(task.get("pause", {}).get("reason")):
+    terminal.say(*graph, *task_view.footer(task), to_stderr=as_json)
+    if code := EXIT_CODES.get(standing_of(task)["code"]):
         return code
     stopped = task["state"] in ("paused", "cancelled") or _is_objected_to(task)
     unfinished = "run" in task and task["state"] != "complete"
     return terminal.NOT_ACCEPTED if stopped or unfinished else terminal.DONE
 
 
-def _followed(client: Client, task: Json, as_json: bool, *, warn: bool) -> Json:
+def _follow(client: Client, task: Json, as_json: bool, *, warn: bool) -> Json:
     id = task["id"]
     try:
         if task.get("run", {}).get("active"):
-            terminal.say(*task_view.opening(task, warn=warn), aside=as_json)
-        progress.follow(client, f"task:{id}", _has_settled, aside=as_json)
+            terminal.say(*task_view.header(task, warn=warn), to_stderr=as_json)
+        progress.follow(client, f"task:{id}", _is_last_event, to_stderr=as_json)
         return client.call("task/get", taskId=id)
     except KeyboardInterrupt:
-        terminal.say("Stopping…", aside=True)
+        terminal.say("Stopping…", to_stderr=True)
         # The first connection may have been cut off in the middle of a message.
         with connect() as other:
             try:
@@ -185,7 +191,7 @@ def _followed(client: Client, task: Json, as_json: bool, *, warn: bool) -> Json:
         raise
 
 
-def _has_settled(client: Client, event: Json) -> bool:
+def _is_last_event(client: Client, event: Json) -> bool:
     if event["kind"] != "task/runEnded" and "state" not in event["data"].get("task", {}):
         return False
     task = client.call("task/get", taskId=event["subject"].partition(":")[2])

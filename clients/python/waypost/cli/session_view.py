@@ -1,20 +1,21 @@
-"""A session, for a person to read."""
+"""Formats a session for the terminal."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from waypost.cli.terminal import Line, clock, field, headline
+from waypost.cli import standing_view
+from waypost.cli.standing_view import actions_of, standing_of
+from waypost.cli.terminal import Line, field, headline, local_time
 from waypost.client import Json
 
-COLOURS = {"working": "cyan", "waiting": "yellow", "closed": "dim"}
-NOTABLE = {
+EVENT_COLOURS = {
     "session/notice": "yellow",
     "session/effectUnknown": "yellow",
     "session/warning": "yellow",
     "session/prompt": "bold",
 }
-FATES = {
+CALL_STATES = {
     "inFlight": "is running",
     "timedOut": "timed out",
     "interrupted": "was interrupted",
@@ -28,16 +29,18 @@ def listing(sessions: Sequence[Json]) -> Iterator[Line]:
         yield Line("No sessions. They appear once an agent's harness reports to Waypost.")
     width = max((len(session["id"]) for session in sessions), default=0)
     for session in sessions:
-        held = sum(effect["state"] not in ("inFlight", "ran") for effect in session["effects"])
+        standing = standing_of(session)
+        unsettled = sum(action["primary"] for action in actions_of(session, "settle"))
         line = Line(f"{session['id']:<{width}}", "bold")
-        line.add(f"  {session['state']:<7}  ", COLOURS.get(session["state"]))
-        line.add(clock(session["lastEventAt"]), "dim")
+        line.add(f"  {session['state']:<7}  ", standing_view.colour(session))
+        line.add(local_time(session["lastEventAt"]), "dim")
         line.add("".join(f"  {session[name]}" for name in ("harness", "cwd") if name in session))
         line.add(f"  task {session['taskId']}" if "taskId" in session else "", "cyan")
-        yield line.add(f"  {held} unsettled" if held else "", "yellow")
+        line.add(f"  {standing['label'].lower()}" if standing["needsPerson"] else "", "yellow")
+        yield line.add(f"  {unsettled} unsettled" if unsettled else "", "yellow")
 
 
-def in_full(session: Json, facts: Sequence[Json], progress: Json) -> Iterator[Line]:
+def details(session: Json, facts: Sequence[Json], progress: Json) -> Iterator[Line]:
     yield from listing([session])
     yield mode(session)
     if "parentSessionId" in session:
@@ -49,32 +52,34 @@ def in_full(session: Json, facts: Sequence[Json], progress: Json) -> Iterator[Li
     if facts:
         yield field("Facts", "\n".join(map(_fact, facts)))
     if session["effects"]:
-        held = (f"{e['id']}  {e['call']} {FATES[e['state']]}" for e in session["effects"])
-        yield field("Held", "\n".join(held))
-        yield field("", "`waypost session settle ID` allows a repeat.")
+        calls = (f"{e['id']}  {e['call']} {CALL_STATES[e['state']]}" for e in session["effects"])
+        yield field("No repeat", "\n".join(calls))
     if denial := session.get("denial"):
         yield field("Denied", f"{denial['call']} ({denial['rule']}); see `waypost session why`")
     if "warning" in session:
         yield Line(f"  {session['warning']}", "yellow")
+    if standing_of(session)["needsPerson"]:
+        yield from standing_view.summary(session)
+    yield from standing_view.commands(session.get("actions", []))
 
 
 def mode(session: Json) -> Line:
     return field("Mode", f"{session['mode']}: {', '.join(session['switches']) or 'nothing is on'}")
 
 
-def why(denial: Json) -> Iterator[Line]:
-    yield Line(f"{denial['call']} was denied at {clock(denial['at'])}.")
+def denial_lines(denial: Json) -> Iterator[Line]:
+    yield Line(f"{denial['call']} was denied at {local_time(denial['at'])}.")
     contract = f", contract {denial['contractId']}" if "contractId" in denial else ""
     yield field("Rule", f"{denial['rule']}{contract}")
     yield field("Reason", denial["reason"])
 
 
-def moment(event: Json) -> Line:
+def event_line(event: Json) -> Line:
     denied = event["data"].get("decision") == "deny"
     kind = event["kind"].partition("/")[2]
-    line = Line(f"{clock(event['at'])}  {kind:<13}  ", "dim")
+    line = Line(f"{local_time(event['at'])}  {kind:<13}  ", "dim")
     return line.add(
-        headline(event["summary"], 400), "red" if denied else NOTABLE.get(event["kind"])
+        headline(event["summary"], 400), "red" if denied else EVENT_COLOURS.get(event["kind"])
     )
 
 

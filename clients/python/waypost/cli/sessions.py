@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from waypost import connect
-from waypost.cli import layout, options, session_view, terminal
-from waypost.cli.naming import SameSession, either
+from waypost.cli import command_help, options, session_view, terminal
+from waypost.cli.id_options import SameSession, either
 from waypost.cli.options import AsJson
 from waypost.client import Json
 
-commands = layout.Commands()
+commands = command_help.Commands()
 session_commands = commands.group("session", "Look into one session, or steer it.")
 
 WHICH = "Its id, or the start of it. Absent: the latest one here."
@@ -41,7 +41,7 @@ def show(
         facts = client.call("runtime/listFacts", sessionId=found["id"])["facts"]
         progress = client.call("runtime/getProgress", sessionId=found["id"])
     value = found | {"facts": facts, "progress": progress}
-    terminal.show(value, session_view.in_full(found, facts, progress), as_json)
+    terminal.show(value, session_view.details(found, facts, progress), as_json)
 
 
 @session_commands.command()
@@ -61,12 +61,12 @@ def log(
         found = client.call("session/get", _which(either(session, same)))
         subject = f"session:{found['id']}"
         events = deque(client.pages("events/list", "events", subject=subject, limit=1000), last)
-        terminal.show({"events": list(events)}, map(session_view.moment, events), as_json)
+        terminal.show({"events": list(events)}, map(session_view.event_line, events), as_json)
         if follow:
             client.call("events/subscribe", subject=subject, since=events[-1]["seq"])
             with suppress(KeyboardInterrupt):
                 while event := client.next_event():
-                    terminal.say(session_view.moment(event))
+                    terminal.say(session_view.event_line(event))
 
 
 @session_commands.command()
@@ -74,7 +74,7 @@ def why(session: SessionArgument = None, same: SameSession = None, as_json: AsJs
     """Explain the latest denial of a call. `log` has the earlier ones."""
     with connect() as client:
         denial = client.call("session/get", _which(either(session, same))).get("denial")
-    lines = session_view.why(denial) if denial else ["No call of this session was denied."]
+    lines = session_view.denial_lines(denial) if denial else ["No call of this session was denied."]
     terminal.show({"denial": denial}, lines, as_json)
 
 

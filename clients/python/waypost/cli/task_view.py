@@ -1,17 +1,12 @@
-"""A task and its graph, for a person to read."""
+"""Formats a task and its graph for the terminal."""
 
 from collections.abc import Iterator, Sequence
 
-from waypost.cli import review_view
-from waypost.cli.terminal import Line, clock, field, headline, indented
+from waypost.cli import review_view, standing_view
+from waypost.cli.standing_view import actions_of, standing_of
+from waypost.cli.terminal import Line, field, headline, indented
 from waypost.client import Json
 
-COLOURS = {
-    "complete": "green",
-    "paused": "yellow",
-    "awaitingApproval": "yellow",
-    "cancelled": "dim",
-}
 NODES = {
     "pending": ("○", "dim"),
     "running": ("▶", "cyan"),
@@ -25,6 +20,7 @@ WORDS = {
     "awaitingUser": "needs you",
     "awaitingApproval": "needs approval",
 }
+REPLAN_ANSWERS = ("confirmReplan", "dismissReplan")
 
 
 def listing(tasks: Sequence[Json]) -> Iterator[Line]:
@@ -35,35 +31,33 @@ def listing(tasks: Sequence[Json]) -> Iterator[Line]:
         passed = sum(node["state"] == "passed" for node in task["nodes"])
         steps = f"  {passed}/{len(task['nodes'])}" if task["planned"] else ""
         line = Line(task["id"], "bold")
-        line.add(f"  {_state(task):<{width}}  ", COLOURS.get(task["state"], "cyan"))
+        line.add(f"  {_state(task):<{width}}  ", standing_view.colour(task) or "dim")
         yield line.add(headline(task["objective"], 60)).add(steps, "dim")
 
 
-def opening(task: Json, *, warn: bool = True) -> Iterator[Line]:
-    """What Waypost will run and who will judge it: a person sees this before the work."""
+def header(task: Json, *, warn: bool = True) -> Iterator[Line]:
+    """Yields what Waypost will run and who will judge it, to be shown before the work."""
     yield Line(f"Task {task['id']}", "bold").add(f"  {headline(task['objective'])}")
-    yield from _terms(task, warn=warn)
+    yield from _settings(task, warn=warn)
 
 
-def in_full(task: Json) -> Iterator[Line]:
+def details(task: Json) -> Iterator[Line]:
     yield from listing([task])
     if task["objective"] != headline(task["objective"], 60):
         yield field("Objective", task["objective"])
-    yield from _terms(task)
+    yield from _settings(task)
     if not task["planned"] and task["criteria"][1:]:
         yield field("Checklist", "\n".join(c["text"] for c in task["criteria"][1:]))
     if task["invariants"]:
         yield field("Keeps to", "\n".join(task["invariants"]))
-    yield from (
-        _steps(task) if task["state"] == "awaitingApproval" and task["planned"] else graph(task)
-    )
+    yield from _steps(task) if actions_of(task, "approve") and task["planned"] else graph(task)
     for target in (*task["nodes"], task):
         if objection := target.get("objection"):
             review = (
                 f" (`waypost review {objection['reviewId']}`)" if "reviewId" in objection else ""
             )
             yield field("Objection", headline(objection["text"].removeprefix("- "), 200) + review)
-    yield from closing(task)
+    yield from footer(task)
 
 
 def graph(task: Json) -> Iterator[Line]:
@@ -83,13 +77,13 @@ def graph(task: Json) -> Iterator[Line]:
 
 
 def proposal(task: Json) -> Iterator[Line]:
-    """An agent's plan, with all that approving it would let Waypost run."""
-    yield from _terms(task, warn=False)
+    """Yields an agent's plan, with all that approving it would let Waypost run."""
+    yield from _settings(task, warn=False)
     yield from _steps(task)
 
 
 def replan(task: Json) -> Iterator[Line]:
-    found, id = task["replan"], task["id"]
+    found = task["replan"]
     for text in found["diff"].splitlines()[2:]:
         yield Line(f"  {text}", {"+": "green", "-": "red"}.get(text[:1], "dim"))
     if found["state"] == "applied":
@@ -99,58 +93,30 @@ def replan(task: Json) -> Iterator[Line]:
         return
     yield Line("Replan proposed: ", "yellow").add(found["summary"])
     yield from (Line(f"  {text}") for text in found["needsPerson"])
-    yield Line(f"`waypost task confirm {id}` takes it; `waypost task dismiss {id}` drops it.")
+    yield from standing_view.commands(actions_of(task, *REPLAN_ANSWERS))
 
 
-def awaits_replan(task: Json) -> bool:
-    """A proposal that nobody took stays on a task that has ended, and no longer counts."""
-    ended = task["state"] in ("complete", "cancelled")
-    return not ended and task.get("replan", {}).get("state") == "proposed"
-
-
-def closing(task: Json) -> Iterator[Line]:
-    """How it stands, and what a person can do next."""
-    run, id = task.get("run", {}), task["id"]
-    if task.get("usage") or _known_part(task):
-        yield field("Usage", review_view.usage(task["usage"]) + _known_part(task))
-    if awaits_replan(task):
+def footer(task: Json) -> Iterator[Line]:
+    """Yields how the task stands, and what a person can do next."""
+    if task.get("usage") or _known_usage(task):
+        yield field("Usage", review_view.usage(task["usage"]) + _known_usage(task))
+    if actions_of(task, *REPLAN_ANSWERS):
         yield from replan(task)
-    if until := run.get("waitingUntil"):
-        yield Line(f"It waits for a usage limit to end, at {clock(until)}.", "yellow")
-    if repair := task.get("repair"):
-        yield Line(f"Repair proposed: {repair['reason']}", "yellow")
-        yield Line(f"It reopens {', '.join(repair['affected'])}.")
-        yield Line(f"`waypost task confirm {id}` goes ahead; `waypost task dismiss {id}` drops it.")
-    elif pause := task.get("pause"):
-        yield Line("Paused: ", "yellow").add(indented(pause["message"], 2).lstrip())
-        if "savedRef" in run and pause["reason"] == "stepFailed":
-            yield Line(f"The last attempt that was set aside is at {run['savedRef']}.")
-            if any("savedRef" in node and node["state"] != "passed" for node in task["nodes"]):
-                yield Line("With `--from-saved`, a resume starts from it.")
+    if standing_of(task)["code"] != "replanProposed":
+        yield from standing_view.summary(task)
+    if pause := task.get("pause"):
+        if from_saved := actions_of(task, "resumeFromSaved"):
+            yield Line(f"The last attempt that was set aside is at {task['run']['savedRef']}.")
+        # The advice of a pause names the commands that end it, with the flags that suit it.
         yield Line(pause["next"])
-    elif task["state"] == "complete":
-        by = "by you" if task["acceptance"]["by"] == "human" else "by its review"
-        where = f" `git merge {task['branch']}` takes it in." if "branch" in task else ""
-        yield Line(f"Task {id} is complete, accepted {by}.", "green").add(where)
-    elif task["state"] == "cancelled":
-        yield Line(run.get("fault") or f"Task {id} is cancelled.")
-    elif task["state"] == "awaitingApproval":
-        yield Line(f"`waypost approve {id}` lets it start, and lets Waypost run those checks.")
-    elif "queued" in task:
-        yield Line("It is queued. `waypost queue list` shows what it waits for.")
-    elif task["state"] == "planning" and not run.get("active"):
-        yield Line(f"It waits for a plan: an agent's, or `waypost task plan FILE --task {id}`.")
-    elif task["state"] == "active" and run and not run["active"]:
-        yield Line(f"`waypost resume {id}` continues it.")
-    elif task["state"] == "active" and not run and "sessionId" not in task:
-        left = any(node["state"] != "passed" for node in task["nodes"])
-        yield Line(
-            f"`waypost task {'submit' if left else 'complete'} {id}` has your own work reviewed; "
-            f"`waypost run --task {id}` has an agent do it."
+        yield from standing_view.commands(from_saved)
+    else:
+        yield from standing_view.commands(
+            action for action in actions_of(task) if action["id"] not in REPLAN_ANSWERS
         )
 
 
-def _terms(task: Json, *, warn: bool = True) -> Iterator[Line]:
+def _settings(task: Json, *, warn: bool = True) -> Iterator[Line]:
     run = task.get("run", {})
     checks = [*task["checks"], *(c["check"] for c in task["criteria"] if "check" in c)]
     commands = dict.fromkeys(
@@ -198,7 +164,7 @@ def _budget(budget: Json, spent: Json | None) -> str:
     return ", ".join(parts)
 
 
-def _known_part(task: Json) -> str:
+def _known_usage(task: Json) -> str:
     spent = task["spent"]
     parts = [
         f"{spent['tokens']:,} tokens" if spent["tokensUnknown"] and spent["tokens"] else "",
@@ -208,8 +174,9 @@ def _known_part(task: Json) -> str:
 
 
 def _state(task: Json) -> str:
-    if "queued" in task and "pause" not in task:
-        return "queued"
+    """Returns the state, followed by the pause's reason or by a standing that says more."""
+    state, standing = task["state"], standing_of(task)
     if "pause" in task:
         return f"paused: {task['pause']['reason']}"
-    return WORDS.get(task["state"], str(task["state"]))
+    more = "" if standing["code"] == state else f": {standing['label'].lower()}"
+    return f"{WORDS.get(state, state)}{more}"

@@ -1,4 +1,4 @@
-"""All that reaches the terminal passes here, so that no text of an agent's can steer it."""
+"""Prints all of the CLI's output, so that no text of an agent's can control the terminal."""
 
 import json
 import os
@@ -23,26 +23,26 @@ class Line:
         self.add(text, colour)
 
     def add(self, text: str, colour: str | None = None) -> "Line":
-        """`colour` is a colour's name, `bold` or `dim`."""
-        self.parts.append((harmless(text), colour))
+        """Appends text. `colour` is a colour's name, `bold` or `dim`."""
+        self.parts.append((without_control_characters(text), colour))
         return self
 
     def __str__(self) -> str:
-        return "".join(_painted(text, colour) for text, colour in self.parts)
+        return "".join(_coloured(text, colour) for text, colour in self.parts)
 
 
-def harmless(text: str) -> str:
+def without_control_characters(text: str) -> str:
     return _CONTROL.sub("\ufffd", _COLOUR.sub("", text).replace("\r\n", "\n"))
 
 
-def say(*lines: Line | str, aside: bool = False) -> None:
-    """With `aside`, on standard error."""
+def say(*lines: Line | str, to_stderr: bool = False) -> None:
+    """Prints lines."""
     for line in lines:
-        typer.echo(str(line if isinstance(line, Line) else Line(line)), err=aside)
+        typer.echo(str(line if isinstance(line, Line) else Line(line)), err=to_stderr)
 
 
-def complain(message: str) -> None:
-    say(Line("waypost: ", "red").add(message), aside=True)
+def print_error(message: str) -> None:
+    say(Line("waypost: ", "red").add(message), to_stderr=True)
 
 
 def dump(value: object) -> None:
@@ -69,11 +69,11 @@ def headline(text: str, width: int = 72) -> str:
     return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
-def clock(moment: str) -> str:
+def local_time(moment: str) -> str:
     return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
-def _painted(text: str, colour: str | None) -> str:
+def _coloured(text: str, colour: str | None) -> str:
     if not colour or os.environ.get("NO_COLOR"):
         return text
     if colour in ("bold", "dim"):

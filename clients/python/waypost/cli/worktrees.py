@@ -1,4 +1,4 @@
-"""What runs leave behind: `waypost output` and `clean`."""
+"""`waypost output` and `clean`: the agents' output, and the worktrees that runs leave."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from waypost import Client, connect
-from waypost.cli import layout, options, terminal
-from waypost.cli.naming import SameTask, either
+from waypost.cli import command_help, options, terminal
+from waypost.cli.id_options import SameTask, either
 from waypost.cli.terminal import Line
 from waypost.client import Json
 
-commands = layout.Commands()
+commands = command_help.Commands()
 
 
 @commands.command()
@@ -42,7 +42,9 @@ def output(
             terminal.say(part["text"])
         if not last:
             steps = ", ".join(node["id"] for node in found["nodes"][:30])
-            terminal.say(f"No output{f' of {step}. Its steps: {steps}' * bool(step)}.", aside=True)
+            terminal.say(
+                f"No output{f' of {step}. Its steps: {steps}' * bool(step)}.", to_stderr=True
+            )
 
 
 @commands.command()

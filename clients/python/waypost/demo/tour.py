@@ -1,4 +1,4 @@
-"""The demo's repository, its home and its story. Both folders are temporary."""
+"""Plays the demo, in a temporary repository and a temporary home."""
 
 import os
 import shlex
@@ -38,14 +38,14 @@ def play() -> int:
         "",
     )
     with tempfile.TemporaryDirectory(prefix="waypost-demo-") as folder:
-        shop = _stage(Path(folder))
+        shop = _set_up(Path(folder))
         try:
             code = _run(shop)
             if code == terminal.DONE:
                 wrong_window.play(Path(folder))
             return code
         finally:
-            daemon.halt()
+            daemon.stop_daemon()
 
 
 def _run(shop: Path) -> int:
@@ -53,7 +53,7 @@ def _run(shop: Path) -> int:
     terminal.say(Line(f'$ waypost run "{objective}" --check "{check}"', "bold"))
     create = {"cwd": shop, "objective": objective, "checks": [check]}
     agent = "python -m waypost.demo.agent"
-    code = runs.proceed(
+    code = runs.call_and_follow(
         "task/run", {"create": create, "agentCommand": agent, "maxMinutes": 10}, as_json=False
     )
     if code == terminal.DONE:
@@ -62,8 +62,8 @@ def _run(shop: Path) -> int:
     return code
 
 
-def _stage(folder: Path) -> Path:
-    """This process's environment is set so that nothing of the user's is read or changed."""
+def _set_up(folder: Path) -> Path:
+    """Makes the repository, and an environment in which nothing of the user's is touched."""
     python = folder / "bin" / "python"
     python.parent.mkdir()
     python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')

@@ -1,79 +1,64 @@
-/** A person's decisions: each asks what it must, and makes one call. */
+/** Carries out a person's actions: asks for what each needs, then makes its call. */
 
 import { dirname } from "node:path";
 import * as vscode from "vscode";
-import type { Params } from "../messages";
-import { AGENTS, type Batch, type Task } from "../protocol";
-import { commandsOf, type Control, counted, headline, objected, sessionName } from "../standing";
+import { commandsOf, counted, headline, sessionName } from "../format";
+import {
+  callOf,
+  findAction,
+  findActions,
+  isFreeIn,
+  standingOf,
+  type TaskCommand,
+} from "../standing";
+import type { HeldBatch, HeldVerb, Params } from "../messages";
+import { type Action, AGENTS, type Task } from "../protocol";
 import type { Daemon } from "./daemon";
-import { choose, confirm, one, unlinked } from "./dialogs";
+import type { DaemonCache } from "./daemon-cache";
+import { choose, confirm, chooseIfSeveral, withoutLinks } from "./dialogs";
 import type { Documents } from "./documents";
-import type { Mirror } from "./mirror";
 
 type Worker = Pick<Params<"task/run">, "agent" | "agentCommand">;
 
-export class Controls {
+export class ActionPrompts {
   constructor(
     private readonly daemon: Daemon,
-    private readonly mirror: Mirror,
+    private readonly cache: DaemonCache,
     private readonly documents: Documents,
   ) {}
 
-  readonly task: Record<Control, (task: Task) => Promise<unknown>> = {
-    approve: async (task) => {
-      const commands = commandsOf(task);
-      const steps = task.planned ? `${counted(task.nodes.length, "step")}. ` : "";
-      const runs = commands.length ? `Waypost will run:\n${commands.join("\n")}` : "No checks.";
-      if (await confirm(`Approve “${headline(task.objective)}”?`, steps + runs, "Approve")) {
-        await this.daemon.call("task/approve", { taskId: task.id, revision: task.revision });
-      }
-    },
-    run: (task) => this.run(task),
-    answer: async ({ id, pause, revision }) => {
-      const prompt = unlinked(pause?.message ?? "");
-      const text = await vscode.window.showInputBox({ prompt, ignoreFocusOut: true });
-      if (text?.trim()) await this.daemon.call("task/answer", { taskId: id, text, revision });
-    },
-    accept: async (task) => {
-      const choices = objected(task).map((value) => ({
-        label: "title" in value ? headline(value.title) : "The task as a whole",
-        value,
-      }));
-      const target = await one("Accept what?", choices, "No review objects to anything.");
-      const detail = target?.objection?.text.slice(0, 1000) ?? "";
-      if (target && (await confirm("Accept it over this objection?", detail, "Accept"))) {
-        const nodeId = "title" in target ? target.id : undefined;
-        await this.daemon.call("task/accept", { taskId: task.id, nodeId, revision: task.revision });
-      }
-    },
-    resume: ({ id }) => this.daemon.call("task/resume", { taskId: id }),
-    pause: ({ id }) => this.daemon.call("task/pause", { taskId: id }),
-    dequeue: ({ id }) => this.daemon.call("queue/remove", { taskId: id }),
-    report: ({ id, revision }) => this.documents.report(id, revision),
-    cancel: async ({ id, objective }) => {
-      const detail = "It cannot be resumed. Its branch and your files stay as they are.";
-      if (await confirm(`End “${headline(objective)}” for good?`, detail, "End Task")) {
-        await this.daemon.call("task/cancel", { taskId: id });
-      }
-    },
-  };
+  async task(command: TaskCommand, task: Task): Promise<void> {
+    if (command === "report") return this.documents.report(task.id, task.revision);
+    const choices = findActions(task, command).map((value) => ({ label: value.title, value }));
+    const action = await chooseIfSeveral("Which?", choices, "The task is not at that point.");
+    if (!action) return;
+    if (command === "run") return this.run(task, action);
+    if (action.inputParam) return this.takeWithInput(task, action);
+    const question = confirmationOf(task, action);
+    if (!question || (await confirm(...question))) await this.take(action);
+  }
 
-  async held(verb: "allow" | "cancel" | "move", batch: Batch): Promise<void> {
-    const params = { sessionId: batch.sessionId, token: batch.token ?? "" };
-    if (verb !== "move") {
-      await this.daemon.call(`guard/${verb}`, params);
-    } else {
-      const others = this.mirror.overview.sessions
-        .filter(({ id, parentSessionId }) => id !== batch.sessionId && !parentSessionId)
+  async held(verb: HeldVerb, batch: HeldBatch): Promise<void> {
+    const action = findAction(batch, `${verb}Held`);
+    if (!action) throw new Error("No other session is open.");
+    if (verb === "move") {
+      const others = this.cache.overview.sessions
+        .filter((s) => s.id !== batch.sessionId && !s.parentSessionId && !s.outcome)
         .sort((a, b) => Number(b.id === batch.belongsTo) - Number(a.id === batch.belongsTo))
         .map((session) => ({
           label: sessionName(session),
           description: session.about,
           value: session.id,
         }));
-      const to = await one("Move it to which session?", others, "No other session is open.");
+      const to = await chooseIfSeveral(
+        "Move it to which session?",
+        others,
+        "No other session is open.",
+      );
       if (!to) return;
-      await this.daemon.call("guard/move", { ...params, to });
+      await this.take(action, to, { to });
+    } else {
+      await this.take(action);
     }
     if (verb !== "cancel") {
       vscode.window.setStatusBarMessage("It goes to the agent with your next message there.", 8000);
@@ -95,35 +80,72 @@ export class Controls {
     await this.daemon.call("project/trust", { cwd: dirname(path) });
   }
 
-  private async run(task: Task): Promise<void> {
-    const taskId = task.id;
+  private async take(action: Action, input?: unknown, more?: object): Promise<void> {
+    await this.daemon.call(...callOf(action, input, more));
+  }
+
+  /** The input is an answer, or the new value of the limit that stopped the task. */
+  private async takeWithInput(task: Task, action: Action): Promise<void> {
+    const isLimit = action.id === "resume";
+    const prompt = withoutLinks(standingOf(task).detail);
+    const placeHolder = isLimit ? "New limit" : undefined;
+    const text = await vscode.window.showInputBox({ prompt, placeHolder, ignoreFocusOut: true });
+    if (text?.trim()) await this.take(action, isLimit ? Number(text) : text);
+  }
+
+  private async run(task: Task, run: Action): Promise<void> {
+    const [enqueue, attach] = [findAction(task, "enqueue"), findAction(task, "attach")];
     const conduct = async (worker: Worker) => {
-      const method = await choose("When?", [
-        { label: "Now", value: "task/run" as const },
-        { label: "Queue it", description: "when a slot is free", value: "queue/add" as const },
-      ]);
-      if (method) await this.daemon.call(method, { taskId, ...worker });
+      const action = enqueue
+        ? await choose("When?", [
+            { label: "Now", value: run },
+            { label: enqueue.title, description: "when a slot is free", value: enqueue },
+          ])
+        : run;
+      if (action) await this.take(action, undefined, worker);
     };
     const byCommand = async () => {
       const prompt = "A command that reads its prompt on standard input, run in the worktree";
       const agentCommand = await vscode.window.showInputBox({ prompt, ignoreFocusOut: true });
       if (agentCommand) await conduct({ agentCommand });
     };
-    const free = this.mirror.overview.sessions.filter(
-      ({ cwd, taskId, parentSessionId }) =>
-        !taskId && !parentSessionId && `${cwd ?? ""}/`.startsWith(`${task.cwd}/`),
-    );
-    const description = "in a worktree of its own";
+    const free = this.cache.overview.sessions.filter((session) => isFreeIn(session, task.cwd));
+    const description = run.params.inPlace ? "in this checkout" : "in a worktree of its own";
     const start = await choose<() => Promise<unknown>>("Who does the work?", [
-      ...free.map((session) => ({
-        label: sessionName(session),
-        description: `your open session${session.about ? `: ${session.about}` : ""}`,
-        value: () => this.daemon.call("task/attach", { taskId, sessionId: session.id }),
-      })),
+      ...(attach
+        ? free.map((session) => ({
+            label: sessionName(session),
+            description: `your open session${session.about ? `: ${session.about}` : ""}`,
+            value: () => this.take(attach, session.id),
+          }))
+        : []),
       ...AGENTS.map((agent) => ({ label: agent, description, value: () => conduct({ agent }) })),
       { label: "The configured agent", description, value: () => conduct({}) },
       { label: "Another command…", description, value: byCommand },
     ]);
     await start?.();
   }
+}
+
+/** Returns what to ask before an action that is hard to undo, as the arguments of `confirm`. */
+function confirmationOf(task: Task, action: Action): Parameters<typeof confirm> | undefined {
+  const name = `“${headline(task.objective)}”`;
+  switch (action.id) {
+    case "approve": {
+      const commands = commandsOf(task);
+      const steps = task.planned ? `${counted(task.nodes.length, "step")}. ` : "";
+      const runs = commands.length ? `Waypost will run:\n${commands.join("\n")}` : "No checks.";
+      return [`Approve ${name}?`, steps + runs, action.title];
+    }
+    case "accept": {
+      const node = task.nodes.find(({ id }) => !task.planned || id === action.params.nodeId);
+      const detail = (node ?? task).objection?.text.slice(0, 1000) ?? "";
+      return ["Accept it over this objection?", detail, "Accept"];
+    }
+    case "cancel": {
+      const detail = "It cannot be resumed. Its branch and your files stay as they are.";
+      return [`End ${name} for good?`, detail, "End Task"];
+    }
+  }
+  return undefined;
 }

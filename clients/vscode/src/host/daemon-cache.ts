@@ -1,27 +1,27 @@
-/** A copy of what the daemon knows. An event only says what to read again. */
+/** Keeps a copy of the daemon's tasks and sessions. An event only says what to read again. */
 
 import * as vscode from "vscode";
-import type { Overview } from "../messages";
-import type { Event, Task } from "../protocol";
+import type { HeldBatch, Overview } from "../messages";
+import type { Batch, Event, Session, Task } from "../protocol";
+import { findAction } from "../standing";
 import { type Daemon, refusalOf } from "./daemon";
 
-const GATHER_MS = 120;
+const DEBOUNCE_MS = 120;
 const HISTORY_PAGE = 30;
-const MOST = 1000;
+const MAX_LISTED = 1000;
 /** After these, a session may have another task or none. */
-const HANDOVERS = ["task/created", "task/attached", "task/accepted", "task/cancelled"];
+const TASK_HANDOVER_EVENTS = ["task/created", "task/attached", "task/accepted", "task/cancelled"];
 /** It can bring back a task that is too old to be listed. */
-const REOPENING = "task/repairConfirmed";
-const CALLS = ["session/call", "session/result"];
+const REOPEN_EVENT = "task/repairConfirmed";
+const CALL_EVENTS = ["session/call", "session/result"];
 
-export class Mirror {
+export class DaemonCache {
   overview: Overview = {
     link: "connecting",
     folders: [],
     tasks: [],
     hasOlder: false,
     sessions: [],
-    held: [],
     activity: {},
   };
   private readonly changed = new vscode.EventEmitter<string[]>();
@@ -29,7 +29,7 @@ export class Mirror {
   readonly onChange = this.changed.event;
   private readonly due = new Set<string>();
   /** Tasks that are in no list. Their events still reach a page that shows one. */
-  private readonly foreign = new Set<string>();
+  private readonly unlisted = new Set<string>();
   private everything = true;
   private sessionsDue = false;
   private reading = false;
@@ -41,7 +41,7 @@ export class Mirror {
       this.overview.activity = {};
       this.refresh();
     });
-    daemon.onEvent((event) => this.note(event));
+    daemon.onEvent((event) => this.onEvent(event));
   }
 
   task = (id: string | undefined) => this.overview.tasks.find((task) => task.id === id);
@@ -53,14 +53,14 @@ export class Mirror {
 
   refresh(): void {
     this.everything = true;
-    this.foreign.clear();
+    this.unlisted.clear();
     void this.catchUp();
   }
 
-  private note({ subject, kind, summary }: Event): void {
-    if (kind === REOPENING) this.foreign.delete(subject);
+  private onEvent({ subject, kind, summary }: Event): void {
+    if (kind === REOPEN_EVENT) this.unlisted.delete(subject);
     const { activity } = this.overview;
-    if (subject.startsWith("task:") ? kind !== "task/spent" : CALLS.includes(kind)) {
+    if (subject.startsWith("task:") ? kind !== "task/spent" : CALL_EVENTS.includes(kind)) {
       activity[subject] = summary;
     } else if (kind === "session/turnEnd") {
       activity[subject] = "";
@@ -69,8 +69,9 @@ export class Mirror {
     const isAtWork = this.overview.sessions.some(
       ({ id, state }) => `session:${id}` === subject && state === "working",
     );
-    this.sessionsDue ||= HANDOVERS.includes(kind);
-    this.sessionsDue ||= subject.startsWith("session:") && !(isAtWork && CALLS.includes(kind));
+    this.sessionsDue ||= TASK_HANDOVER_EVENTS.includes(kind);
+    this.sessionsDue ||=
+      subject.startsWith("session:") && !(isAtWork && CALL_EVENTS.includes(kind));
     this.due.add(subject);
     void this.catchUp();
   }
@@ -90,18 +91,18 @@ export class Mirror {
       }
       this.overview = { ...this.overview, link };
       this.changed.fire(subjects);
-      await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
+      await new Promise((resolve) => setTimeout(resolve, DEBOUNCE_MS));
     }
     this.reading = false;
   }
 
   private async read(everything: boolean, subjects: string[]): Promise<void> {
     const ids = subjects
-      .filter((s) => s.startsWith("task:") && !this.foreign.has(s))
+      .filter((s) => s.startsWith("task:") && !this.unlisted.has(s))
       .map((s) => s.slice("task:".length));
     if (everything || ids.some((id) => !this.task(id))) {
       await this.readTasks();
-      for (const id of ids.filter((id) => !this.task(id))) this.foreign.add(`task:${id}`);
+      for (const id of ids.filter((id) => !this.task(id))) this.unlisted.add(`task:${id}`);
     } else if (ids.length) {
       const fresh = await Promise.all(
         ids.map((taskId) => this.daemon.call("task/get", { taskId })),
@@ -130,7 +131,7 @@ export class Mirror {
     };
     for (const cwd of folders) {
       try {
-        await list(cwd, true, MOST, Infinity);
+        await list(cwd, true, MAX_LISTED, Infinity);
         await list(cwd, false, HISTORY_PAGE, this.pages);
       } catch (error) {
         // A folder that is no git repository has no tasks.
@@ -142,22 +143,39 @@ export class Mirror {
   }
 
   private async readSessions(): Promise<void> {
-    const [{ sessions }, { windows }, { batches }] = await Promise.all([
-      this.daemon.call("session/list", { limit: MOST }),
+    const [{ sessions: open }, { windows }, { batches }] = await Promise.all([
+      this.daemon.call("session/list", { limit: MAX_LISTED }),
       this.daemon.call("guard/status", {}),
-      this.daemon.call("guard/pending", { limit: MOST }),
+      this.daemon.call("guard/pending", { limit: MAX_LISTED }),
     ]);
     const known = new Map(windows.map((window) => [window.sessionId, window]));
+    // A session can close while it holds a message.
+    const closed = batches.filter(({ sessionId }) => !open.some(({ id }) => id === sessionId));
+    const read = await Promise.allSettled(
+      closed.map(({ sessionId }) => this.daemon.call("session/get", { sessionId })),
+    );
+    const sessions = [...open, ...read.flatMap((each) => ("value" in each ? each.value : []))];
     // An agent that crashed never closes its session. The guard knows which have fallen silent.
-    const desks = sessions
+    const shown = sessions
       .filter(({ id, taskId }) => known.has(id) || taskId)
-      .map((session) => ({ ...session, about: known.get(session.id)?.about }));
+      .map((session) => ({
+        ...session,
+        about: known.get(session.id)?.about,
+        held: heldBatch(session, batches),
+      }));
     const listed = new Set(sessions.map(({ id }) => `session:${id}`));
     const activity = Object.fromEntries(
       Object.entries(this.overview.activity).filter(
         ([subject]) => subject.startsWith("task:") || listed.has(subject) || this.due.has(subject),
       ),
     );
-    this.overview = { ...this.overview, sessions: desks, held: batches, activity };
+    this.overview = { ...this.overview, sessions: shown, activity };
   }
+}
+
+/** Returns what the session holds. The token ties its actions to the very messages shown. */
+function heldBatch(session: Session, batches: Batch[]): HeldBatch | undefined {
+  const batch = batches.find(({ sessionId }) => sessionId === session.id);
+  const isCurrent = batch && findAction(session, "allowHeld")?.params.token === batch.token;
+  return isCurrent ? { ...batch, actions: session.actions } : undefined;
 }

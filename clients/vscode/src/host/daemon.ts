@@ -9,16 +9,16 @@ import {
   ResponseError,
   RevealOutputChannelOn,
 } from "vscode-languageclient/node";
-import type { Link, Method, Params, Refusal, Result, Route } from "../messages";
+import type { ConnectionState, Method, Params, Refusal, Result, Route } from "../messages";
 import type { Event } from "../protocol";
-import { findProgram } from "./program";
+import { findProgram } from "./executable";
 
-const PAUSES_MS = [300, 1000, 3000, 10_000, 30_000];
+const RETRY_DELAYS_MS = [300, 1000, 3000, 10_000, 30_000];
 const STEADY_MS = 10_000;
 /** The daemon opens reports as files of these names. Here, pages stand in for them. */
 const REPORT = /\/waypost-(task|review)-([\w-]+)\.md$/;
 
-/** It leaves saying what went wrong to the Tasks view, which does so once. */
+/** A client that shows no errors itself: the Tasks view says what went wrong, once. */
 class QuietClient extends LanguageClient {
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);
@@ -26,17 +26,17 @@ class QuietClient extends LanguageClient {
 }
 
 export class Daemon implements vscode.Disposable {
-  link: Link = "connecting";
+  link: ConnectionState = "connecting";
   program?: string;
   readonly log = vscode.window.createOutputChannel("Waypost", { log: true });
-  private readonly linked = new vscode.EventEmitter<Link>();
+  private readonly linked = new vscode.EventEmitter<ConnectionState>();
   private readonly published = new vscode.EventEmitter<Event>();
   readonly onLink = this.linked.event;
   readonly onEvent = this.published.event;
   private client?: LanguageClient;
   private retry?: NodeJS.Timeout;
   private failures = 0;
-  private turn = Promise.resolve();
+  private connecting = Promise.resolve();
 
   async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     if (!this.client?.isRunning()) throw new Error("Waypost is not connected. Try again shortly.");
@@ -44,8 +44,8 @@ export class Daemon implements vscode.Disposable {
   }
 
   connect(): Promise<void> {
-    this.turn = this.turn.then(() => this.replace());
-    return this.turn;
+    this.connecting = this.connecting.then(() => this.replace());
+    return this.connecting;
   }
 
   dispose(): void {
@@ -63,16 +63,16 @@ export class Daemon implements vscode.Disposable {
     await this.disconnect();
     this.program = vscode.workspace.isTrusted ? await findProgram() : undefined;
     if (!this.program) {
-      this.become(vscode.workspace.isTrusted ? "missing" : "untrusted");
+      this.setLink(vscode.workspace.isTrusted ? "missing" : "untrusted");
       return;
     }
-    if (this.link !== "failed") this.become("connecting");
+    if (this.link !== "failed") this.setLink("connecting");
     const client = (this.client = this.create(this.program));
     try {
       client.onNotification("events/publish", (event: Event) => this.published.fire(event));
       await client.start();
       await this.call("events/subscribe", {});
-      this.become("connected");
+      this.setLink("connected");
     } catch (error) {
       this.log.error(refusalOf(error).message);
       this.lost(client);
@@ -82,12 +82,12 @@ export class Daemon implements vscode.Disposable {
   private lost(client: LanguageClient): void {
     if (client !== this.client) return;
     clearTimeout(this.retry);
-    this.become(this.link === "connected" ? "connecting" : "failed");
-    const pause = PAUSES_MS[Math.min(this.failures++, PAUSES_MS.length - 1)];
+    this.setLink(this.link === "connected" ? "connecting" : "failed");
+    const pause = RETRY_DELAYS_MS[Math.min(this.failures++, RETRY_DELAYS_MS.length - 1)];
     this.retry = setTimeout(() => void this.connect(), pause);
   }
 
-  private become(link: Link): void {
+  private setLink(link: ConnectionState): void {
     this.link = link;
     this.linked.fire(link);
     if (link === "connected") this.retry = setTimeout(() => (this.failures = 0), STEADY_MS);

@@ -1,7 +1,7 @@
 /** Snapshots, evidence and output, as read-only documents in the editor's own views. */
 
 import * as vscode from "vscode";
-import { folderName } from "../standing";
+import { folderName } from "../format";
 import type { Daemon } from "./daemon";
 
 const SCHEME = "waypost";

@@ -1,4 +1,4 @@
-/** Finding the `waypost` program. Nothing in the workspace has a say in which one runs. */
+/** Finds the `waypost` program. Nothing in the workspace has a say in which one runs. */
 
 import { constants } from "node:fs";
 import { access, stat } from "node:fs/promises";

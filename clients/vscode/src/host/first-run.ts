@@ -1,13 +1,13 @@
-/** The first run: each thing is offered once. */
+/** Offers, once each, the things to set up on the first run. */
 
 import { execFile } from "node:child_process";
 import * as vscode from "vscode";
 import type { Overview } from "../messages";
 import { HARNESSES, type Installed } from "../protocol";
-import { choose, chooseFolder, unlinked } from "./dialogs";
+import { choose, chooseFolder, withoutLinks } from "./dialogs";
 import type { Daemon } from "./daemon";
 
-export async function welcome(memory: vscode.Memento, overview: Overview): Promise<void> {
+export async function offerSetup(memory: vscode.Memento, overview: Overview): Promise<void> {
   const offer = async (key: string, message: string, title: string, command: string) => {
     if (memory.get(key)) return;
     await memory.update(key, true);
@@ -48,5 +48,5 @@ export async function attachAgent({ program, log }: Daemon): Promise<void> {
   for (const note of notes) log.info(note);
   const next = "In a new session, /task OBJECTIVE has the work supervised.";
   const said = [`Waypost is attached to ${title} in this project.`, ...steps, next].join(" ");
-  void vscode.window.showInformationMessage(unlinked(said), "OK");
+  void vscode.window.showInformationMessage(withoutLinks(said), "OK");
 }

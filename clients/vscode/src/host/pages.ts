@@ -2,11 +2,11 @@
 
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
-import type { Action, Route, ToHost, ToPage } from "../messages";
-import { headline, sessionName } from "../standing";
+import type { HostAction, Route, ToHost, ToPage } from "../messages";
+import { headline, sessionName } from "../format";
 import { type Daemon, refusalOf } from "./daemon";
-import { attempt } from "./dialogs";
-import type { Mirror } from "./mirror";
+import { reportingErrors } from "./dialogs";
+import type { DaemonCache } from "./daemon-cache";
 
 const VIEW_TYPE = "waypost";
 
@@ -23,10 +23,10 @@ export class Pages implements vscode.WebviewPanelSerializer<Route | undefined> {
   constructor(
     private readonly root: vscode.Uri,
     private readonly daemon: Daemon,
-    private readonly mirror: Mirror,
-    private readonly act: (action: Exclude<Action, { do: "close" }>) => unknown,
+    private readonly cache: DaemonCache,
+    private readonly act: (action: Exclude<HostAction, { do: "close" }>) => unknown,
   ) {
-    mirror.onChange((changed) => {
+    cache.onChange((changed) => {
       for (const page of this.pages.values()) this.update(page, changed);
     });
   }
@@ -96,7 +96,9 @@ export class Pages implements vscode.WebviewPanelSerializer<Route | undefined> {
       this.update(page, []);
     } else if (message.type === "act") {
       const { action } = message;
-      await attempt(() => (action.do === "close" ? page.panel.dispose() : this.act(action)));
+      await reportingErrors(() =>
+        action.do === "close" ? page.panel.dispose() : this.act(action),
+      );
     } else {
       const answer = await this.daemon.call(message.method, message.params).then(
         (result) => ({ result }),
@@ -110,7 +112,7 @@ export class Pages implements vscode.WebviewPanelSerializer<Route | undefined> {
 
   private update(page: Page, changed: string[]): void {
     const { route } = page;
-    const { overview } = this.mirror;
+    const { overview } = this.cache;
     // Only the board needs every task, and a history can be long.
     const isShown = ({ id }: { id: string }) =>
       route.page === "board" || (route.page === "task" && route.id === id);
@@ -122,9 +124,9 @@ export class Pages implements vscode.WebviewPanelSerializer<Route | undefined> {
   private title(route: Route): string {
     switch (route.page) {
       case "task":
-        return headline(this.mirror.task(route.id)?.objective ?? `Task ${route.id}`, 32);
+        return headline(this.cache.task(route.id)?.objective ?? `Task ${route.id}`, 32);
       case "session": {
-        const session = this.mirror.overview.sessions.find(({ id }) => id === route.id);
+        const session = this.cache.overview.sessions.find(({ id }) => id === route.id);
         return session ? sessionName(session) : "Session";
       }
       default:

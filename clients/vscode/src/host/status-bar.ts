@@ -1,27 +1,32 @@
 /** The status bar item and the badges. */
 
 import * as vscode from "vscode";
-import type { Link, Overview } from "../messages";
-import { counted, lookOf, needsPerson, tally } from "../standing";
+import type { ConnectionState, Overview } from "../messages";
+import { counted, passedSteps } from "../format";
+import { lookOf } from "../looks";
+import { needsPerson } from "../standing";
 
-const TROUBLES: Partial<Record<Link, string>> = {
+const UNCONNECTED_TEXT: Partial<Record<ConnectionState, string>> = {
   connecting: "$(sync~spin) Waypost",
   failed: "$(debug-disconnect) Waypost",
 };
 
 export function showStatus(item: vscode.StatusBarItem, overview: Overview): void {
-  const { link, tasks, held } = overview;
-  const waiting = link === "connected" ? tasks.filter(needsPerson).length + held.length : 0;
+  const { link, tasks, sessions } = overview;
+  const waiting = link === "connected" ? [...tasks, ...sessions].filter(needsPerson).length : 0;
   const busy = tasks.filter((task) => lookOf(task).tone === "busy");
   const [only] = busy.length === 1 ? busy : [];
-  const doing = only ? `${lookOf(only).label} ${tally(only)}`.trim() : `${busy.length} at work`;
-  const said = waiting
+  const work = only
+    ? `${lookOf(only).label} ${passedSteps(only)}`.trim()
+    : `${busy.length} at work`;
+  const summary = waiting
     ? `${waiting} ${waiting === 1 ? "needs" : "need"} you`
     : busy.length
-      ? doing.toLowerCase()
+      ? work.toLowerCase()
       : "";
   item.text =
-    TROUBLES[link] ?? `$(${waiting ? "bell-dot" : "milestone"}) Waypost${said && `: ${said}`}`;
+    UNCONNECTED_TEXT[link] ??
+    `$(${waiting ? "bell-dot" : "milestone"}) Waypost${summary && `: ${summary}`}`;
   item.tooltip = link !== "connected" ? "Not connected" : waiting ? "Decide" : "Open the board";
   item.command =
     link !== "connected" ? "waypost.tasks.focus" : waiting ? "waypost.waiting" : "waypost.board";

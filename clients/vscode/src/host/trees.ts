@@ -1,14 +1,15 @@
 /** The Tasks and Sessions views. */
 
 import * as vscode from "vscode";
-import type { Desk, Overview, Route } from "../messages";
-import type { Batch, Task } from "../protocol";
-import * as standing from "../standing";
-import { headline, type Look, lookOf, type Tone } from "../standing";
-import type { Mirror } from "./mirror";
+import type { HeldBatch, ListedSession, Overview, Route } from "../messages";
+import type { Task } from "../protocol";
+import { headline, passedSteps, sessionName } from "../format";
+import { type Look, lookOf, NODES, type Tone } from "../looks";
+import { isFinished, needsPerson, offers, standingOf, TASK_COMMANDS } from "../standing";
+import type { DaemonCache } from "./daemon-cache";
 
 const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
-const MOST_STEPS_UNFOLDED = 12;
+const MAX_STEPS_UNFOLDED = 12;
 const COLOURS: Record<Tone, string> = {
   good: "testing.iconPassed",
   bad: "testing.iconFailed",
@@ -20,15 +21,15 @@ const COLOURS: Record<Tone, string> = {
 export interface Row extends vscode.TreeItem {
   children?: () => Row[];
   task?: Task;
-  batch?: Batch;
+  batch?: HeldBatch;
 }
 
-export function tree(id: string, mirror: Mirror, rows: (overview: Overview) => Row[]) {
+export function tree(id: string, cache: DaemonCache, rows: (overview: Overview) => Row[]) {
   const changed = new vscode.EventEmitter<undefined>();
   let shown = "";
-  const top = () => (mirror.overview.link === "connected" ? rows(mirror.overview) : []);
+  const top = () => (cache.overview.link === "connected" ? rows(cache.overview) : []);
   // Redrawing takes the hover and its buttons away, so it waits for something to differ.
-  mirror.onChange(() => {
+  cache.onChange(() => {
     const now = JSON.stringify(top(), (_, value: unknown) =>
       typeof value === "function" ? (value as () => Row[])() : value,
     );
@@ -57,13 +58,13 @@ function row(id: string, label: string, look: Look, details: unknown[], route: R
   };
 }
 
-/** A new id makes the view unfold a row when there comes to be something below it. */
+/** Returns a row's id. It changes once the row has children, which makes the view unfold it. */
 const unfoldable = (id: string, below: unknown[]) => `${below.length ? "+" : "-"}${id}`;
 
 export function taskRows({ tasks, hasOlder }: Overview): Row[] {
-  const isOver = (task: Task) => standing.isFinished(task) && !standing.needsPerson(task);
+  const isOver = (task: Task) => isFinished(task) && !needsPerson(task);
   const live = tasks.filter((task) => !isOver(task));
-  live.sort((a, b) => Number(standing.needsPerson(b)) - Number(standing.needsPerson(a)));
+  live.sort((a, b) => Number(needsPerson(b)) - Number(needsPerson(a)));
   const older: Row = { label: "Show older…", command: { command: "waypost.older", title: "" } };
   const over = [...tasks.filter(isOver).map(taskRow), ...(hasOlder ? [older] : [])];
   const history: Row = {
@@ -79,27 +80,21 @@ export function taskRows({ tasks, hasOlder }: Overview): Row[] {
 function taskRow(task: Task): Row {
   const { id, nodes } = task;
   const look = lookOf(task);
-  const folded = standing.isFinished(task) || nodes.length > MOST_STEPS_UNFOLDED;
+  const folded = isFinished(task) || nodes.length > MAX_STEPS_UNFOLDED;
   return {
-    ...row(
-      unfoldable(id, nodes),
-      headline(task.objective),
-      look,
-      [standing.tally(task), look.label],
-      {
-        page: "task",
-        id,
-      },
-    ),
+    ...row(unfoldable(id, nodes), headline(task.objective), look, [passedSteps(task), look.label], {
+      page: "task",
+      id,
+    }),
     task,
-    contextValue: standing.CONTROLS.filter((control) => standing.offers(task, control)).join(" "),
+    contextValue: TASK_COMMANDS.filter((control) => offers(task, control)).join(" "),
     collapsibleState: !task.planned || !nodes.length ? None : folded ? Collapsed : Expanded,
     children: () =>
       nodes.map((node) =>
         row(
           `${id}/${node.id}`,
           headline(node.title),
-          standing.NODES[node.state],
+          NODES[node.state],
           [node.attempt > 1 && `attempt ${node.attempt}`],
           { page: "task", id, nodeId: node.id },
         ),
@@ -108,19 +103,19 @@ function taskRow(task: Task): Row {
 }
 
 export function sessionRows(overview: Overview): Row[] {
-  const { sessions, held, activity } = overview;
+  const { sessions, activity } = overview;
   const isListed = (id?: string) => sessions.some((session) => session.id === id);
-  const sessionRow = (session: Desk): Row => {
+  const sessionRow = (session: ListedSession): Row => {
     const { id } = session;
-    const look = standing.SESSIONS[session.state];
-    const doing = session.state === "working" && activity[`session:${id}`];
+    const look = lookOf(session);
+    const currentActivity = standingOf(session).code === "working" && activity[`session:${id}`];
     const below = [
-      ...held.filter((batch) => batch.sessionId === id).map(heldRow),
+      ...(session.held ? [heldRow(session.held)] : []),
       ...sessions.filter((other) => other.parentSessionId === id).map(sessionRow),
     ];
-    const details = [doing || look.label, session.about];
+    const details = [currentActivity || look.label, session.about];
     return {
-      ...row(unfoldable(id, below), standing.sessionName(session), look, details, {
+      ...row(unfoldable(id, below), sessionName(session), look, details, {
         page: "session",
         id,
       }),
@@ -128,19 +123,16 @@ export function sessionRows(overview: Overview): Row[] {
       children: () => below,
     };
   };
-  return [
-    ...held.filter((batch) => !isListed(batch.sessionId)).map(heldRow),
-    ...sessions.filter((session) => !isListed(session.parentSessionId)).map(sessionRow),
-  ];
+  return sessions.filter((session) => !isListed(session.parentSessionId)).map(sessionRow);
 }
 
-function heldRow(batch: Batch): Row {
+function heldRow(batch: HeldBatch): Row {
   const look: Look = { label: "Held", icon: "mail", tone: "waiting" };
   const more = batch.messages.length > 1 && `and ${batch.messages.length - 1} more`;
   const label = `Held: ${headline(batch.messages[0]?.text ?? "")}`;
   return {
     ...row(batch.id, label, look, [more, batch.reason], { page: "session", id: batch.sessionId }),
     batch,
-    contextValue: "held",
+    contextValue: batch.actions.map(({ id }) => id).join(" "),
   };
 }

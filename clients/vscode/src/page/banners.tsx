@@ -1,38 +1,60 @@
-/** What waits for the person, with all that they need to decide it. */
+/** The banners of a task's page: what waits for the person, with all that they need to decide. */
 
 import { useState } from "preact/hooks";
-import type { Pause, Repair, Replan, Task } from "../protocol";
-import { commandsOf, counted, isFinished, lookOf, objected, visible } from "../standing";
-import { act, call, useDoing } from "./host";
-import { Banner, Button, Complaint, Field, numberOf, Option } from "./parts";
-
-/** A decision is about the task as it is shown, and is refused if that has changed. */
-const shown = ({ id, revision }: Task) => ({ taskId: id, revision });
+import type { Action, Pause, Repair, Replan, Task } from "../protocol";
+import { commandsOf, counted, visible } from "../format";
+import { lookOf } from "../looks";
+import { findAction, findActions, isFinished, standingOf } from "../standing";
+import { take, useRequest } from "./host";
+import { Banner, Button, RefusalMessage, Field, numberOf, Option } from "./components";
 
 export function Banners({ task }: { task: Task }) {
   const { pause, repair, replan, run } = task;
+  const { code, detail } = standingOf(task);
   return (
     <>
-      {task.state === "awaitingApproval" && <Approval task={task} />}
-      {pause && <Halt key={pause.message} task={task} pause={pause} />}
+      {findAction(task, "approve") && <Approval task={task} />}
+      {pause && <PauseBanner key={pause.message} task={task} pause={pause} />}
       {repair && <RepairProposal task={task} repair={repair} />}
       {replan && !isFinished(task) && <ReplanPreview task={task} replan={replan} />}
       {run?.fault && (
         <Banner look={{ label: "It could not start", icon: "error", tone: "bad" }}>
-          <p>{run.fault}</p>
+          <p>{detail}</p>
         </Banner>
       )}
-      {run?.waitingUntil && (
-        <Banner look={{ label: "Waiting out a usage limit", icon: "watch", tone: "quiet" }}>
-          <p>It goes on at {new Date(run.waitingUntil).toLocaleString()}.</p>
+      {code === "usageLimit" && !pause && (
+        <Banner look={lookOf(task)}>
+          <p>{detail}</p>
         </Banner>
       )}
     </>
   );
 }
 
+/** A button for each of these actions that is open, and the refusal if one is refused. */
+function ActionButtons({ task, ids }: { task: Task; ids: string[] }) {
+  const request = useRequest();
+  return (
+    <>
+      <div class="row">
+        {ids
+          .flatMap((id) => findActions(task, id))
+          .map((action) => (
+            <Button
+              key={action.id}
+              kind={action.id === ids[0] ? "primary" : "secondary"}
+              onClick={request.on(() => take(action))}
+            >
+              {action.title}
+            </Button>
+          ))}
+      </div>
+      <RefusalMessage refusal={request.refusal} />
+    </>
+  );
+}
+
 function Approval({ task }: { task: Task }) {
-  const doing = useDoing();
   const commands = commandsOf(task);
   const label = task.planned ? "Approve this plan?" : "Approve these checks?";
   return (
@@ -42,59 +64,53 @@ function Approval({ task }: { task: Task }) {
         {commands.length ? "Approving lets Waypost run:" : "It names no checks."}
       </p>
       {commands.length > 0 && <pre class="whole">{commands.join("\n")}</pre>}
-      <div class="row">
-        <Button kind="primary" onClick={doing.on(() => call("task/approve", shown(task)))}>
-          Approve
-        </Button>
-      </div>
-      <Complaint refusal={doing.refusal} />
+      <ActionButtons task={task} ids={["approve"]} />
     </Banner>
   );
 }
 
-const RETRIED: Pause["reason"][] = ["stepFailed", "reviewFault", "setup", "fault"];
-const CEILINGS = [
+const LIMITS = [
   ["maxSteps", "Steps"],
   ["maxCost", "Dollars"],
   ["maxTokens", "Tokens"],
   ["maxMinutes", "Minutes"],
 ] as const;
 
-function Halt({ task, pause: { reason, message, next } }: { task: Task; pause: Pause }) {
-  const doing = useDoing();
+function PauseBanner({ task, pause: { reason, message, next } }: { task: Task; pause: Pause }) {
+  const request = useRequest();
   const [note, setNote] = useState("");
   const [fromSaved, setFromSaved] = useState(false);
-  const [ceilings, setCeilings] = useState<Partial<Record<string, string>>>({});
-  const [target, ...others] = objected(task);
-  const isQuestion = reason === "decision" && !!target;
+  const [limits, setLimits] = useState<Partial<Record<string, string>>>({});
+  const [resume, resumeFromSaved, answer] = ["resume", "resumeFromSaved", "answer"].map((id) =>
+    findAction(task, id),
+  );
+  const others = [...findActions(task, "accept"), ...findActions(task, "rebase")];
   const text = note.trim();
-  const resume = () => {
-    const raised = Object.fromEntries(
-      CEILINGS.map(([key]) => [key, numberOf(ceilings[key] ?? "")]),
-    );
-    return isQuestion && text
-      ? call("task/answer", { ...shown(task), text })
-      : call("task/resume", { taskId: task.id, note: text || undefined, fromSaved, ...raised });
+  const submit = async () => {
+    const raised = Object.fromEntries(LIMITS.map(([key]) => [key, numberOf(limits[key] ?? "")]));
+    const action = fromSaved ? resumeFromSaved : resume;
+    if (answer && text) await take(answer, text);
+    else if (action) await take(action, undefined, { note: text || undefined, ...raised });
   };
-  const accept = async () => {
-    if (others.length) act({ do: "control", control: "accept", taskId: task.id });
-    else await call("task/accept", { ...shown(task), nodeId: target === task ? null : target?.id });
-  };
-  const verb = isQuestion ? "Send back" : RETRIED.includes(reason) ? "Retry" : "Resume";
+  const button = (action: Action) => (
+    <Button key={action.command} onClick={request.on(() => take(action))}>
+      {action.title}
+    </Button>
+  );
   return (
     <Banner look={lookOf(task)}>
-      <form class="stack" onSubmit={doing.on(resume)}>
+      <form class="stack" onSubmit={request.on(submit)}>
         {reason !== "user" && <p>{message}</p>}
         {reason === "budget" ? (
           <div class="row">
-            {CEILINGS.map(([key, label]) => (
+            {LIMITS.map(([key, label]) => (
               <Field
                 key={key}
                 label={label}
                 kind="number"
                 placeholder="New limit"
-                value={ceilings[key] ?? ""}
-                set={(value) => setCeilings({ ...ceilings, [key]: value })}
+                value={limits[key] ?? ""}
+                set={(value) => setLimits({ ...limits, [key]: value })}
               />
             ))}
           </div>
@@ -102,37 +118,29 @@ function Halt({ task, pause: { reason, message, next } }: { task: Task; pause: P
           <Field
             bare
             rows={1}
-            label={isQuestion ? "Your answer" : "A note for the agent"}
-            placeholder={
-              isQuestion ? "Your answer, for the agent" : "A note for the agent (optional)"
-            }
+            label={answer ? "Your answer" : "A note for the agent"}
+            placeholder={answer ? "Your answer, for the agent" : "A note for the agent (optional)"}
             value={note}
             set={setNote}
           />
         )}
         <div class="row">
-          <Button kind="primary">{verb}</Button>
-          {target && <Button onClick={doing.on(accept)}>Accept as it is</Button>}
-          {reason === "decision" && !target && (
-            <Button onClick={doing.on(() => call("task/rebase", shown(task)))}>
-              Count changes from the present commit
-            </Button>
-          )}
-          {reason === "stepFailed" && task.run?.savedRef && (
+          {resume && <Button kind="primary">{resume.title}</Button>}
+          {others.map(button)}
+          {resumeFromSaved && (
             <Option on={fromSaved} set={setFromSaved}>
-              Start from the saved attempt
+              {resumeFromSaved.title}
             </Option>
           )}
         </div>
         {["setup", "budget", "fault"].includes(reason) && <p class="muted">{next}</p>}
-        <Complaint refusal={doing.refusal} />
+        <RefusalMessage refusal={request.refusal} />
       </form>
     </Banner>
   );
 }
 
 function RepairProposal({ task, repair }: { task: Task; repair: Repair }) {
-  const doing = useDoing();
   const affected = task.nodes.filter(({ id }) => repair.affected.includes(id));
   const kept = task.nodes.length - affected.length;
   return (
@@ -151,19 +159,12 @@ function RepairProposal({ task, repair }: { task: Task; repair: Repair }) {
           </li>
         ))}
       </ul>
-      <div class="row">
-        <Button kind="primary" onClick={doing.on(() => call("task/confirmRepair", shown(task)))}>
-          Confirm repair
-        </Button>
-        <Button onClick={doing.on(() => call("task/dismissRepair", shown(task)))}>Dismiss</Button>
-      </div>
-      <Complaint refusal={doing.refusal} />
+      <ActionButtons task={task} ids={["confirmRepair", "dismissRepair"]} />
     </Banner>
   );
 }
 
 function ReplanPreview({ task, replan }: { task: Task; replan: Replan }) {
-  const doing = useDoing();
   if (replan.state === "running") {
     const icon = "loading codicon-modifier-spin";
     return <Banner look={{ label: "Reconsidering the pending steps", icon, tone: "busy" }} />;
@@ -184,13 +185,7 @@ function ReplanPreview({ task, replan }: { task: Task; replan: Replan }) {
             </span>
           ))}
       </pre>
-      <div class="row">
-        <Button kind="primary" onClick={doing.on(() => call("task/confirmReplan", shown(task)))}>
-          Apply
-        </Button>
-        <Button onClick={doing.on(() => call("task/dismissReplan", shown(task)))}>Dismiss</Button>
-      </div>
-      <Complaint refusal={doing.refusal} />
+      <ActionButtons task={task} ids={["confirmReplan", "dismissReplan"]} />
     </Banner>
   );
 }

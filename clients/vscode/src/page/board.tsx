@@ -1,7 +1,11 @@
+/** The board: tasks in columns by their standing. */
+
 import type { Task } from "../protocol";
-import { headline, isFinished, lookOf, needsPerson, tally } from "../standing";
-import { open, type World } from "./host";
-import { Ago, Button, Marks, Pill } from "./parts";
+import { headline, passedSteps } from "../format";
+import { lookOf } from "../looks";
+import { isFinished, needsPerson, standingOf } from "../standing";
+import { open, type PageData } from "./host";
+import { Ago, Button, Marks, Pill } from "./components";
 import { Held } from "./session";
 
 const COLUMNS = ["Not running", "Working", "Needs you", "Finished"] as const;
@@ -12,7 +16,7 @@ function columnOf(task: Task): (typeof COLUMNS)[number] {
   return lookOf(task).tone === "busy" ? "Working" : "Not running";
 }
 
-export function Board({ world }: { world: World }) {
+export function Board({ pageData }: { pageData: PageData }) {
   return (
     <main class="wide">
       <header class="row">
@@ -21,19 +25,21 @@ export function Board({ world }: { world: World }) {
           New task
         </Button>
       </header>
-      {world.held.map((batch) => (
-        <Held key={batch.id} batch={batch} world={world} />
-      ))}
+      {pageData.sessions
+        .flatMap(({ held }) => held ?? [])
+        .map((batch) => (
+          <Held key={batch.id} batch={batch} pageData={pageData} />
+        ))}
       <div class="board">
         {COLUMNS.map((name) => {
-          const tasks = world.tasks.filter((task) => columnOf(task) === name);
+          const tasks = pageData.tasks.filter((task) => columnOf(task) === name);
           return (
             <section key={name} class="stack" aria-label={name}>
               <h3>
                 {name} <span class="count">{tasks.length}</span>
               </h3>
               {tasks.map((task) => (
-                <Card key={task.id} task={task} activity={world.activity[`task:${task.id}`]} />
+                <Card key={task.id} task={task} activity={pageData.activity[`task:${task.id}`]} />
               ))}
             </section>
           );
@@ -45,8 +51,7 @@ export function Board({ world }: { world: World }) {
 
 function Card({ task, activity }: { task: Task; activity?: string }) {
   const look = lookOf(task);
-  const halt = look.tone !== "quiet" && (task.repair?.reason ?? task.pause?.message);
-  const note = halt || (look.tone === "busy" && activity);
+  const note = needsPerson(task) ? standingOf(task).detail : look.tone === "busy" && activity;
   return (
     <button type="button" class="card" onClick={() => open({ page: "task", id: task.id })}>
       <strong>{headline(task.objective, 120)}</strong>
@@ -54,7 +59,7 @@ function Card({ task, activity }: { task: Task; activity?: string }) {
       {task.planned && task.nodes.length > 0 && <Marks nodes={task.nodes} />}
       {note && <span class="note">{headline(note, 200)}</span>}
       <span class="meta">
-        {tally(task) && <span>{tally(task)} steps</span>}
+        {passedSteps(task) && <span>{passedSteps(task)} steps</span>}
         {task.run?.agent && <span>{task.run.agent}</span>}
         <Ago at={task.updatedAt} />
       </span>

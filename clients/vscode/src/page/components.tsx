@@ -1,10 +1,11 @@
-/** The few elements that every page is made of. */
+/** The few components that every page is made of. */
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Refusal } from "../messages";
 import type { Node, Usage } from "../protocol";
-import { counted, type Look, NODES, type Tone } from "../standing";
+import { counted } from "../format";
+import { type Look, NODES, type Tone } from "../looks";
 import { act } from "./host";
 
 export interface Parent {
@@ -66,7 +67,7 @@ export const Section = ({ title, children }: { title: string } & Parent) => (
   </section>
 );
 
-export function Complaint({ refusal }: { refusal?: Refusal }) {
+export function RefusalMessage({ refusal }: { refusal?: Refusal }) {
   if (!refusal) return null;
   // Only the daemon knows which file counts: it may be above the folder, or the main checkout's.
   const path = refusal.reason === "untrusted" && /^\/.*\.waypost\.toml/.exec(refusal.message)?.[0];

@@ -2,36 +2,40 @@
 
 import { useEffect, useState } from "preact/hooks";
 import type { Exchange } from "../protocol";
-import { folderName } from "../standing";
-import { call, open, useDoing, useReading, type World } from "./host";
-import { Button, Complaint, Field, Icon, Select } from "./parts";
+import { folderName } from "../format";
+import { call, open, useRequest, useQuery, type PageData } from "./host";
+import { Button, RefusalMessage, Field, Icon, Select } from "./components";
 
-export function ConsultPage({ world }: { world: World }) {
+export function ConsultPage({ pageData }: { pageData: PageData }) {
   const [chosen, choose] = useState<string>();
-  const cwd = chosen ?? world.folders[0];
-  const options = world.folders.map((path) => [path, folderName(path)] as const);
+  const cwd = chosen ?? pageData.folders[0];
+  const options = pageData.folders.map((path) => [path, folderName(path)] as const);
   return (
     <main>
       <h1>Ask the supervisor</h1>
       {options.length > 1 && (
         <Select label="Project" value={cwd ?? ""} set={choose} options={options} />
       )}
-      {cwd ? <Consultation key={cwd} world={world} about={{ cwd }} /> : <p>Open a folder first.</p>}
+      {cwd ? (
+        <Consultation key={cwd} pageData={pageData} about={{ cwd }} />
+      ) : (
+        <p>Open a folder first.</p>
+      )}
     </main>
   );
 }
 
 interface Props {
-  world: World;
+  pageData: PageData;
   about: { taskId?: string; cwd?: string };
 }
 
-export function Consultation({ world, about }: Props) {
-  const doing = useDoing();
+export function Consultation({ pageData, about }: Props) {
+  const request = useRequest();
   const [text, setText] = useState("");
   const [reads, setReads] = useState(0);
   const reread = () => setReads((count) => count + 1);
-  const [exchanges = []] = useReading(`${world.link} ${reads}`, async () =>
+  const [exchanges = []] = useQuery(`${pageData.link} ${reads}`, async () =>
     (await call("consult/list", about)).exchanges.reverse(),
   );
   const running = exchanges.find(({ state }) => state === "running");
@@ -82,7 +86,10 @@ export function Consultation({ world, about }: Props) {
                   ))}
                 </ul>
                 <div class="row">
-                  <Button disabled={!!exchange.appliedTo} onClick={doing.on(() => apply(exchange))}>
+                  <Button
+                    disabled={!!exchange.appliedTo}
+                    onClick={request.on(() => apply(exchange))}
+                  >
                     {exchange.appliedTo
                       ? "Applied"
                       : about.taskId
@@ -98,7 +105,7 @@ export function Consultation({ world, about }: Props) {
           </div>
         ))}
       </div>
-      <form class="line" onSubmit={doing.on(ask)}>
+      <form class="line" onSubmit={request.on(ask)}>
         <Field
           bare
           required
@@ -112,7 +119,7 @@ export function Consultation({ world, about }: Props) {
           Send
         </Button>
       </form>
-      <Complaint refusal={doing.refusal} />
+      <RefusalMessage refusal={request.refusal} />
     </div>
   );
 }

@@ -1,4 +1,4 @@
-/** Where a plan's nodes and edges go. */
+/** Works out where a plan's steps and edges go. */
 
 import { graphlib, layout } from "@dagrejs/dagre";
 import type { Node } from "../protocol";
@@ -21,9 +21,9 @@ export interface Drawing {
   upright: boolean;
 }
 
-const MOST_ROOMY = 12;
+const MAX_ROOMY = 12;
 /** Beyond this, laying out takes seconds, and the picture says nothing. The steps are listed. */
-const MOST_DRAWN = 300;
+const MAX_DRAWN = 300;
 const MARGIN = 4;
 const ROOMY = { width: 216, height: 52 };
 const COMPACT = { width: 250, height: 28 };
@@ -31,8 +31,8 @@ const NARROWEST = 128;
 
 /** Left to right if that fits in `room`, and else downwards, with nodes as wide as will fit. */
 export function draw(nodes: Node[], room: number): Drawing {
-  if (nodes.length > MOST_DRAWN) return list(nodes);
-  const compact = nodes.length > MOST_ROOMY;
+  if (nodes.length > MAX_DRAWN) return list(nodes);
+  const compact = nodes.length > MAX_ROOMY;
   const box = compact ? COMPACT : ROOMY;
   const across = arrange(nodes, box, "LR", compact);
   if (across.width <= room) return across;

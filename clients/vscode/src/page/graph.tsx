@@ -1,8 +1,10 @@
+/** Draws a plan's steps as a graph. */
+
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Node, Task } from "../protocol";
-import { NODES } from "../standing";
-import { type Drawing, neighbour } from "./layout";
-import { Icon } from "./parts";
+import { NODES } from "../looks";
+import { type Drawing, neighbour } from "./graph-layout";
+import { Icon } from "./components";
 
 interface Props {
   task: Task;

@@ -1,8 +1,10 @@
-/** A page's line to the extension, and through it to the daemon. */
+/** A page's connection to the extension, and through it to the daemon. */
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Action, Method, Overview, Params, Refusal } from "../messages";
+import type { HostAction, Method, Overview, Params, Refusal } from "../messages";
 import type { Result, Route, ToHost, ToPage } from "../messages";
+import type { Action } from "../protocol";
+import { callOf } from "../standing";
 
 const api = acquireVsCodeApi<Route>();
 const send = (message: ToHost) => api.postMessage(message);
@@ -15,7 +17,7 @@ export class Refused extends Error {
   }
 }
 
-export const act = (action: Action) => send({ type: "act", action });
+export const act = (action: HostAction) => send({ type: "act", action });
 export const open = (route: Route) => act({ do: "open", route });
 
 export function call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
@@ -28,14 +30,18 @@ export function call<M extends Method>(method: M, params: Params<M>): Promise<Re
   });
 }
 
-export interface World extends Overview {
+/** Carries out one of the daemon's actions. `input` is the value of its `inputParam`. */
+export const take = (action: Action, input?: unknown, more?: object) =>
+  call(...callOf(action, input, more));
+
+export interface PageData extends Overview {
   /** Changes when a subject has new events, and after a reconnection. */
   version: (subject: string) => string;
 }
 
-export function useHost(): [Route | undefined, World | undefined] {
+export function useHost(): [Route | undefined, PageData | undefined] {
   const [route, setRoute] = useState<Route>();
-  const [world, setWorld] = useState<World>();
+  const [pageData, setPageData] = useState<PageData>();
   useEffect(() => {
     const counts = new Map<string, number>();
     let outages = 0;
@@ -50,19 +56,19 @@ export function useHost(): [Route | undefined, World | undefined] {
         if (link !== "connected") outages++;
         for (const subject of data.changed) counts.set(subject, (counts.get(subject) ?? 0) + 1);
         const version = (subject: string) => `${link} ${outages} ${counts.get(subject) ?? 0}`;
-        setWorld({ ...data.overview, version });
+        setPageData({ ...data.overview, version });
       }
     });
     send({ type: "ready" });
   }, []);
-  return [route, world];
+  return [route, pageData];
 }
 
 const refusalOf = (error: unknown): Refusal =>
   error instanceof Refused ? error.refusal : { message: String(error) };
 
 /** Reads again whenever `key` changes, one read at a time, and keeps the last good value. */
-export function useReading<T>(key: string, read: (last?: T) => Promise<T>): [T?, Refusal?] {
+export function useQuery<T>(key: string, read: (last?: T) => Promise<T>): [T?, Refusal?] {
   const [state, setState] = useState<[T?, Refusal?]>([]);
   const reader = useRef<{ turn: Promise<void>; last?: T; key?: string }>({
     turn: Promise.resolve(),
@@ -81,16 +87,16 @@ export function useReading<T>(key: string, read: (last?: T) => Promise<T>): [T?,
   return state;
 }
 
-export interface Doing {
+export interface RequestState {
   busy: boolean;
   refusal?: Refusal;
   /** Makes a handler of some work. While it runs, a second click does nothing. */
   on: (work: () => Promise<unknown>) => (event?: Event) => void;
 }
 
-export function useDoing(): Doing {
-  const [state, setState] = useState<Omit<Doing, "on">>({ busy: false });
-  const on: Doing["on"] = (work) => (event) => {
+export function useRequest(): RequestState {
+  const [state, setState] = useState<Omit<RequestState, "on">>({ busy: false });
+  const on: RequestState["on"] = (work) => (event) => {
     event?.preventDefault();
     if (state.busy) return;
     setState({ busy: true });

@@ -1,13 +1,13 @@
 /** What happened to a task, and what its agent printed. */
 
 import type { Event } from "../protocol";
-import { useReading, type World } from "./host";
-import { eventsAfter, type TaskRecord } from "./record";
+import { useQuery, type PageData } from "./host";
+import { eventsAfter, type TaskHistory } from "./task-history";
 
-const MOST_EVENTS = 500;
+const MAX_EVENTS = 500;
 
-export function Log({ record }: { record: TaskRecord }) {
-  const events = record.events.filter(({ kind }) => kind !== "task/spent").slice(-MOST_EVENTS);
+export function Log({ record }: { record: TaskHistory }) {
+  const events = record.events.filter(({ kind }) => kind !== "task/spent").slice(-MAX_EVENTS);
   return (
     <ol class="log">
       {events.reverse().map(({ seq, at, by, summary }) => (
@@ -23,10 +23,10 @@ export function Log({ record }: { record: TaskRecord }) {
   );
 }
 
-export function Output({ world, taskId }: { world: World; taskId: string }) {
+export function Output({ pageData, taskId }: { pageData: PageData; taskId: string }) {
   const subject = `output:${taskId}`;
-  const [events = []] = useReading<Event[]>(world.version(subject), async (last = []) =>
-    [...last, ...(await eventsAfter(subject, last))].slice(-MOST_EVENTS),
+  const [events = []] = useQuery<Event[]>(pageData.version(subject), async (last = []) =>
+    [...last, ...(await eventsAfter(subject, last))].slice(-MAX_EVENTS),
   );
   if (!events.length) return <p class="muted">The agent has printed nothing yet.</p>;
   return (

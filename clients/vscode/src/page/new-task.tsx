@@ -1,9 +1,12 @@
+/** The form for a new task. */
+
 import { useState } from "preact/hooks";
 import type { Params } from "../messages";
 import { AGENTS, type StepInput } from "../protocol";
-import { folderName, headline, sessionName } from "../standing";
-import { act, call, open, Refused, useDoing, type World } from "./host";
-import { Button, Complaint, Field, linesOf, numberOf, Option, Select } from "./parts";
+import { folderName, headline, sessionName } from "../format";
+import { isFreeIn } from "../standing";
+import { act, call, open, Refused, useRequest, type PageData } from "./host";
+import { Button, RefusalMessage, Field, linesOf, numberOf, Option, Select } from "./components";
 
 const KINDS = [
   ["plain", "One piece of work", "Needs no plan and no approval."],
@@ -26,8 +29,8 @@ const BLANK = {
   maxMinutes: "",
 };
 
-export function NewTask({ world }: { world: World }) {
-  const doing = useDoing();
+export function NewTask({ pageData }: { pageData: PageData }) {
+  const request = useRequest();
   const [form, setForm] = useState(BLANK);
   const [kind, setKind] = useState<Kind>("plain");
   const [steps, setSteps] = useState<StepInput[]>([{ title: "" }]);
@@ -36,7 +39,7 @@ export function NewTask({ world }: { world: World }) {
     value: form[key],
     set: (value: string) => setForm((last) => ({ ...last, [key]: value })),
   });
-  const cwd = form.cwd || world.folders[0];
+  const cwd = form.cwd || pageData.folders[0];
   if (!cwd) return <main>Open a folder that is a git repository, to make a task in it.</main>;
 
   const after = (prefix: string) =>
@@ -72,8 +75,8 @@ export function NewTask({ world }: { world: World }) {
   };
   const workers = [
     ["", "Nobody yet"] as const,
-    ...world.sessions
-      .filter((s) => !s.taskId && !s.parentSessionId && `${s.cwd ?? ""}/`.startsWith(`${cwd}/`))
+    ...pageData.sessions
+      .filter((session) => isFreeIn(session, cwd))
       .map(
         (s) =>
           [
@@ -89,13 +92,13 @@ export function NewTask({ world }: { world: World }) {
   return (
     <main>
       <h1>New task</h1>
-      <form class="stack loose" onSubmit={doing.on(submit)}>
-        {world.folders.length > 1 && (
+      <form class="stack loose" onSubmit={request.on(submit)}>
+        {pageData.folders.length > 1 && (
           <Select
             label="Project"
             {...bind("cwd")}
             value={cwd}
-            options={world.folders.map((path) => [path, folderName(path)])}
+            options={pageData.folders.map((path) => [path, folderName(path)])}
           />
         )}
         <Field
@@ -173,9 +176,9 @@ export function NewTask({ world }: { world: World }) {
             />
           </div>
         </details>
-        <Complaint refusal={doing.refusal} />
+        <RefusalMessage refusal={request.refusal} />
         <div class="row">
-          <Button kind="primary" disabled={doing.busy}>
+          <Button kind="primary" disabled={request.busy}>
             {!isConducted ? "Create task" : queued ? "Create and queue" : "Create and run"}
           </Button>
           {isConducted && (
@@ -196,7 +199,7 @@ interface StepsProps {
 }
 
 function Steps({ steps, set, draft }: StepsProps) {
-  const doing = useDoing();
+  const request = useRequest();
   const [drafted, setDrafted] = useState<{ summary?: string; replaced: StepInput[] }>();
   const edit = (index: number, change: Partial<StepInput>) =>
     set(steps.map((step, at) => (at === index ? { ...step, ...change } : step)));
@@ -281,9 +284,9 @@ function Steps({ steps, set, draft }: StepsProps) {
           Add a step
         </Button>
         <Button
-          icon={doing.busy ? "loading codicon-modifier-spin" : "sparkle"}
-          disabled={!draft.objective.trim() || doing.busy}
-          onClick={doing.on(ask)}
+          icon={request.busy ? "loading codicon-modifier-spin" : "sparkle"}
+          disabled={!draft.objective.trim() || request.busy}
+          onClick={request.on(ask)}
         >
           Draft from the objective
         </Button>
@@ -293,7 +296,7 @@ function Steps({ steps, set, draft }: StepsProps) {
           </Button>
         )}
       </div>
-      <Complaint refusal={doing.refusal} />
+      <RefusalMessage refusal={request.refusal} />
     </div>
   );
 }

@@ -2,10 +2,21 @@
 
 import { useState } from "preact/hooks";
 import type { CheckResult, CriterionVerdict, Finding, Review, ReviewEvidence } from "../protocol";
-import { commandOf, counted, KINDS, type Look, lookOfReview } from "../standing";
-import { act, call, useDoing, useReading, type World } from "./host";
-import { Ago, Banner, Button, Complaint, duration, Icon, Mark, Pill, Section } from "./parts";
-import { usageOf, useNow } from "./parts";
+import { commandOf, counted } from "../format";
+import { KINDS, type Look, lookOfReview } from "../looks";
+import { act, call, useRequest, useQuery, type PageData } from "./host";
+import {
+  Ago,
+  Banner,
+  Button,
+  RefusalMessage,
+  duration,
+  Icon,
+  Mark,
+  Pill,
+  Section,
+} from "./components";
+import { usageOf, useNow } from "./components";
 
 const CRITERIA: Record<CriterionVerdict["status"], Look> = {
   satisfied: { label: "Satisfied", icon: "check", tone: "good" },
@@ -29,7 +40,7 @@ const NEXT: Record<Review["kind"], string> = {
   completion: "if it passes, the task is complete; if not, the agent gets the findings",
 };
 
-export function Running({ review, doing }: { review: Review; doing?: string }) {
+export function Running({ review, currentActivity }: { review: Review; currentActivity?: string }) {
   const now = useNow(1000);
   const since = (at: string) => (now - Date.parse(at)) / 1000;
   const kind = review.taskId ? KINDS[review.kind] : "Review";
@@ -37,7 +48,7 @@ export function Running({ review, doing }: { review: Review; doing?: string }) {
     <Banner
       look={{ label: `${kind} under way`, icon: "loading codicon-modifier-spin", tone: "busy" }}
     >
-      {doing && <p>{doing}</p>}
+      {currentActivity && <p>{currentActivity}</p>}
       <p class="meta">
         <span>{duration(since(review.startedAt))} so far</span>
         {review.deadline && <span>deadline in {duration(-since(review.deadline))}</span>}
@@ -47,21 +58,21 @@ export function Running({ review, doing }: { review: Review; doing?: string }) {
   );
 }
 
-export function ReviewPage({ world, id }: { world: World; id: string }) {
-  const [review, refusal] = useReading(world.version(`review:${id}`), () =>
+export function ReviewPage({ pageData, id }: { pageData: PageData; id: string }) {
+  const [review, refusal] = useQuery(pageData.version(`review:${id}`), () =>
     call("review/get", { reviewId: id }),
   );
-  const doing = useDoing();
+  const request = useRequest();
   return (
     <main>
       <header class="row">
         <h1>Review of the working tree</h1>
         <span class="grow">{review && <Pill look={lookOfReview(review)} />}</span>
         {review?.state === "running" && (
-          <Button onClick={doing.on(() => call("review/cancel", { reviewId: id }))}>Stop</Button>
+          <Button onClick={request.on(() => call("review/cancel", { reviewId: id }))}>Stop</Button>
         )}
       </header>
-      <Complaint refusal={doing.refusal ?? refusal} />
+      <RefusalMessage refusal={request.refusal ?? refusal} />
       {review?.state === "running" && <Running review={review} />}
       {review && <Details review={review} />}
     </main>
@@ -165,7 +176,7 @@ function Details({ review }: { review: Review }) {
 function FindingItem({ review, finding }: { review: Review; finding: Finding }) {
   const { id, path, line, blocking, waived, evidence } = finding;
   const { id: reviewId, cwd } = review;
-  const doing = useDoing();
+  const request = useRequest();
   // Where there is no place to look at, the evidence is the news.
   const [shown, setShown] = useState(blocking && !path && review.findings[0] === finding);
   const look: Look = blocking
@@ -193,7 +204,7 @@ function FindingItem({ review, finding }: { review: Review; finding: Finding }) 
             {id && blocking && (
               <Button
                 kind="link"
-                onClick={doing.on(() => call("review/accept", { reviewId, findingIds: [id] }))}
+                onClick={request.on(() => call("review/accept", { reviewId, findingIds: [id] }))}
               >
                 Accept this finding
               </Button>
@@ -201,7 +212,7 @@ function FindingItem({ review, finding }: { review: Review; finding: Finding }) 
           </p>
         )}
         {shown && evidence && <pre tabIndex={0}>{evidence}</pre>}
-        <Complaint refusal={doing.refusal} />
+        <RefusalMessage refusal={request.refusal} />
       </div>
     </div>
   );
@@ -252,7 +263,7 @@ function Changes({ review: { id: reviewId, changes, changeCount } }: { review: R
 }
 
 function Evidence({ review: { id: reviewId } }: { review: Review }) {
-  const doing = useDoing();
+  const request = useRequest();
   const [items, setItems] = useState<ReviewEvidence[]>();
   const read = async () => setItems((await call("review/evidence", { reviewId })).evidence);
   return (
@@ -266,11 +277,11 @@ function Evidence({ review: { id: reviewId } }: { review: Review }) {
           {`${id} ${title}`}
         </Button>
       )) ?? (
-        <Button kind="link" onClick={doing.on(read)}>
+        <Button kind="link" onClick={request.on(read)}>
           All that the reviewer was shown
         </Button>
       )}
-      <Complaint refusal={doing.refusal} />
+      <RefusalMessage refusal={request.refusal} />
     </p>
   );
 }

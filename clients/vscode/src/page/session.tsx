@@ -1,12 +1,14 @@
-/** An agent's session: what is held in it, what it is doing, and how closely it is watched. */
+/** A session's page: what is held in it, what it is currentActivity, and how closely it is watched. */
 
-import type { Params } from "../messages";
-import { type Batch, type CallProgress, MODES, PRESETS, type Session, SWITCHES } from "../protocol";
-import { counted, type Look, sessionName, SESSIONS } from "../standing";
-import { act, call, open, useDoing, useReading, type World } from "./host";
-import { Ago, Banner, Button, Complaint, Mark, Option, Pill, Section } from "./parts";
+import type { HeldBatch, HeldVerb, Params } from "../messages";
+import { type CallProgress, MODES, PRESETS, type Session, SWITCHES } from "../protocol";
+import { counted, sessionName } from "../format";
+import { type Look, lookOf } from "../looks";
+import { findAction, findActions } from "../standing";
+import { act, call, open, take, useRequest, useQuery, type PageData } from "./host";
+import { Ago, Banner, Button, RefusalMessage, Mark, Option, Pill, Section } from "./components";
 
-const MOST_CALLS = 12;
+const MAX_CALLS = 12;
 
 const SWITCH_WORDS: Record<(typeof SWITCHES)[number], [string, string]> = {
   guard: ["Guard", "Denies a call while a fact that it needs is false."],
@@ -23,26 +25,27 @@ const EFFECTS: Record<CallProgress["effect"], Look> = {
   unknown: { label: "Effect unknown", icon: "question", tone: "quiet" },
 };
 
-export function SessionPage({ world, id }: { world: World; id: string }) {
-  const doing = useDoing();
-  const [read, refusal] = useReading(world.version(`session:${id}`), () =>
+export function SessionPage({ pageData, id }: { pageData: PageData; id: string }) {
+  const request = useRequest();
+  const [read, refusal] = useQuery(pageData.version(`session:${id}`), () =>
     Promise.all([
       call("session/get", { sessionId: id }),
       call("runtime/getProgress", { sessionId: id }),
     ]),
   );
-  if (!read) return <main>{world.link === "connected" && <Complaint refusal={refusal} />}</main>;
+  if (!read)
+    return <main>{pageData.link === "connected" && <RefusalMessage refusal={refusal} />}</main>;
   const [session, progress] = read;
   const { taskId, denial } = session;
-  const about = world.sessions.find((other) => other.id === id)?.about;
-  const calls = progress.session.calls.slice(-MOST_CALLS).reverse();
+  const { about, held } = pageData.sessions.find((other) => other.id === id) ?? {};
+  const calls = progress.session.calls.slice(-MAX_CALLS).reverse();
   return (
     <main>
       <header class="stack">
         <h1>{sessionName(session)}</h1>
         {about && <p>{about}</p>}
         <p class="meta">
-          <Pill look={SESSIONS[session.state]} />
+          <Pill look={lookOf(session)} />
           <span>{counted(session.turn, "turn")}</span>
           <Ago at={session.lastEventAt} />
           {taskId && (
@@ -52,26 +55,24 @@ export function SessionPage({ world, id }: { world: World; id: string }) {
           )}
         </p>
       </header>
-      {world.held
-        .filter(({ sessionId }) => sessionId === id)
-        .map((batch) => (
-          <Held key={batch.id} batch={batch} world={world} />
-        ))}
+      {held && <Held key={held.id} batch={held} pageData={pageData} />}
       {session.effects.map((effect) => (
         <Banner
           key={effect.id}
           look={{ label: "Not safe to repeat", icon: "shield", tone: "quiet" }}
         >
           <code>{effect.call}</code>
-          <div class="row">
-            <Button onClick={doing.on(() => call("runtime/settle", { effectId: effect.id }))}>
-              I have looked: let it be repeated
-            </Button>
-          </div>
+          {findActions(session, "settle")
+            .filter(({ params }) => params.effectId === effect.id)
+            .map((action) => (
+              <div key={action.id} class="row">
+                <Button onClick={request.on(() => take(action))}>{action.title}</Button>
+              </div>
+            ))}
         </Banner>
       ))}
-      <Complaint
-        refusal={doing.refusal ?? (session.warning ? { message: session.warning } : undefined)}
+      <RefusalMessage
+        refusal={request.refusal ?? (session.warning ? { message: session.warning } : undefined)}
       />
       <Runtime session={session} />
       {denial && (
@@ -95,9 +96,9 @@ export function SessionPage({ world, id }: { world: World; id: string }) {
 }
 
 function Runtime({ session: { id, mode, switches } }: { session: Session }) {
-  const doing = useDoing();
+  const request = useRequest();
   const set = (setting: Params<"runtime/setMode">) =>
-    doing.on(() => call("runtime/setMode", { sessionId: id, ...setting }));
+    request.on(() => call("runtime/setMode", { sessionId: id, ...setting }));
   const toggle = (name: (typeof SWITCHES)[number], on: boolean) =>
     name === "followUp"
       ? { followUp: on }
@@ -143,19 +144,19 @@ function Runtime({ session: { id, mode, switches } }: { session: Session }) {
           ))}
         </dd>
       </dl>
-      <Complaint refusal={doing.refusal} />
+      <RefusalMessage refusal={request.refusal} />
     </Section>
   );
 }
 
-export function Held({ batch, world }: { batch: Batch; world: World }) {
-  const doing = useDoing();
+export function Held({ batch, pageData }: { batch: HeldBatch; pageData: PageData }) {
+  const request = useRequest();
   const [here, there] = [batch.sessionId, batch.belongsTo].map((wanted) =>
-    world.sessions.find(({ id }) => id === wanted),
+    pageData.sessions.find(({ id }) => id === wanted),
   );
-  const decide = (verb: "allow" | "cancel" | "move") => () => act({ do: "held", verb, batch });
-  const moveThere = () =>
-    call("guard/move", { sessionId: batch.sessionId, token: batch.token ?? "" });
+  const decide = (verb: HeldVerb) => () => act({ do: "held", verb, batch });
+  const move = findAction(batch, "moveHeld");
+  const moveThere = move?.inputParam ? undefined : move;
   const label = `${counted(batch.messages.length, "message")} held${here ? ` for ${sessionName(here)}` : ""}`;
   return (
     <Banner look={{ label, icon: "mail", tone: "waiting" }}>
@@ -168,19 +169,18 @@ export function Held({ batch, world }: { batch: Batch; world: World }) {
         {batch.reason} The agent has not seen it. Once released, it goes with your next message.
       </p>
       <div class="row">
-        {there && (
-          <Button
-            kind="primary"
-            onClick={doing.on(moveThere)}
-          >{`Move to ${sessionName(there)}`}</Button>
+        {moveThere && (
+          <Button kind="primary" onClick={request.on(() => take(moveThere))}>
+            {there ? `Move to ${sessionName(there)}` : moveThere.title}
+          </Button>
         )}
-        <Button kind={there ? "secondary" : "primary"} onClick={decide("allow")}>
+        <Button kind={moveThere ? "secondary" : "primary"} onClick={decide("allow")}>
           Allow here
         </Button>
-        {!there && <Button onClick={decide("move")}>Move…</Button>}
+        {move && !moveThere && <Button onClick={decide("move")}>Move…</Button>}
         <Button onClick={decide("cancel")}>Cancel it</Button>
       </div>
-      <Complaint refusal={doing.refusal} />
+      <RefusalMessage refusal={request.refusal} />
     </Banner>
   );
 }

@@ -1,10 +1,12 @@
-/** One step: its terms, its attempts, and what a person can do to it. */
+/** One step: its details, its attempts, and what a person can do to it. */
 
 import { useState } from "preact/hooks";
-import type { Node, Review, StepEditInput, Task } from "../protocol";
-import { allows, commandOf, NODES } from "../standing";
-import { act, call, useDoing } from "./host";
-import { Button, Complaint, Field, linesOf, Pill } from "./parts";
+import type { Action, Node, Review, StepEditInput, Task } from "../protocol";
+import { commandOf } from "../format";
+import { NODES } from "../looks";
+import { findAction, findStepAction } from "../standing";
+import { act, take, useRequest } from "./host";
+import { Button, RefusalMessage, Field, linesOf, Pill } from "./components";
 import { Folded } from "./review";
 
 interface Props {
@@ -15,25 +17,27 @@ interface Props {
   reviewId?: string;
 }
 
-const isOpen = ({ state }: Node) => state === "pending" || state === "needsRevision";
-
 export function Step({ task, node, reviews, reviewId }: Props) {
-  const doing = useDoing();
+  const request = useRequest();
   const [form, setForm] = useState<"edit" | "add" | "remove" | "reopen">();
   const close = () => setForm(undefined);
-  const it = { taskId: task.id, nodeId: node.id };
   const own = reviews.filter((review) => review.nodeId === node.id);
   const changed = own.find((review) => review.changes.length);
   const criteria = task.criteria.filter(({ id }) => node.criteria.includes(id));
-  const isEditable = task.planned && task.planPassed && allows(task, "editSteps");
-  const open = task.nodes.filter(isOpen);
-  const [before, after] = [-1, 1].map((by) => open[open.indexOf(node) + by]?.id);
-  const repairs = allows(task, "proposeRepair");
-  const change = (method: "task/editStep" | "task/removeStep", place = {}) =>
-    doing.on(() => call(method, { ...it, ...place }));
+  const [edit, remove, rework] = ["editStep", "removeStep", "rework"].map((id) =>
+    findStepAction(task, id, node.id),
+  );
+  const [add, repair] = [findAction(task, "addStep"), findAction(task, "proposeRepair")];
+  const reopen = repair ? { ...repair, params: { ...repair.params, nodeIds: [node.id] } } : rework;
+  const movable = edit?.nodeIds ?? [];
+  const [before, after] = [-1, 1].map((by) => movable[movable.indexOf(node.id) + by]);
 
-  if (form === "edit") return <StepForm task={task} node={node} close={close} />;
-  if (form === "add") return <StepForm task={task} after={node.id} close={close} />;
+  if (form === "edit" && edit) {
+    return <StepForm task={task} action={edit} node={node} close={close} />;
+  }
+  if (form === "add" && add) {
+    return <StepForm task={task} action={add} after={node.id} close={close} />;
+  }
   return (
     <div class="stack loose">
       <div class="row">
@@ -46,14 +50,14 @@ export function Step({ task, node, reviews, reviewId }: Props) {
             Diff
           </Button>
         )}
-        {node.state === "passed" && (repairs ? !task.repair : allows(task, "rework")) && (
+        {reopen && (
           <Button icon="debug-restart" onClick={() => setForm("reopen")}>
-            {repairs ? "Repair…" : "Rework…"}
+            {repair ? "Repair…" : "Rework…"}
           </Button>
         )}
-        {isEditable && (
+        {add && (
           <span role="toolbar" aria-label="Edit the plan">
-            {isOpen(node) && (
+            {edit && (
               <>
                 <Button kind="tool" icon="edit" label="Edit step" onClick={() => setForm("edit")} />
                 <Button
@@ -61,19 +65,20 @@ export function Step({ task, node, reviews, reviewId }: Props) {
                   icon="arrow-up"
                   label="Move earlier"
                   disabled={!before}
-                  onClick={change("task/editStep", { before })}
+                  onClick={request.on(() => take(edit, {}, { before }))}
                 />
                 <Button
                   kind="tool"
                   icon="arrow-down"
                   label="Move later"
                   disabled={!after}
-                  onClick={change("task/editStep", { after })}
+                  onClick={request.on(() => take(edit, {}, { after }))}
                 />
                 <Button
                   kind="tool"
                   icon="trash"
                   label="Remove step"
+                  disabled={!remove}
                   onClick={() => setForm("remove")}
                 />
               </>
@@ -87,21 +92,21 @@ export function Step({ task, node, reviews, reviewId }: Props) {
           </span>
         )}
       </div>
-      <Complaint refusal={doing.refusal} />
-      {form === "reopen" && <Reopening task={task} node={node} close={close} />}
-      {form === "remove" && (
+      <RefusalMessage refusal={request.refusal} />
+      {form === "reopen" && reopen && <ReopenForm action={reopen} close={close} />}
+      {form === "remove" && remove && (
         <div class="row inset">
           <span class="grow">Remove this step from the plan?</span>
-          <Button kind="primary" onClick={change("task/removeStep")}>
+          <Button kind="primary" onClick={request.on(() => take(remove))}>
             Remove
           </Button>
           <Button onClick={close}>Keep</Button>
         </div>
       )}
       <dl>
-        {task.planned && <Term name="Objective" text={node.objective} />}
+        {task.planned && <Property name="Objective" text={node.objective} />}
         {task.planned && (
-          <Term
+          <Property
             name="Done when"
             text={criteria
               .map(({ text }) => text)
@@ -109,19 +114,19 @@ export function Step({ task, node, reviews, reviewId }: Props) {
               .join("\n")}
           />
         )}
-        <Term
+        <Property
           code
           name="Check"
           text={criteria.flatMap(({ check }) => (check ? commandOf(check) : [])).join("\n")}
         />
-        <Term code name="May change" text={node.scope?.join("\n")} />
-        <Term name="Agent says" text={node.report} />
-        <Term
+        <Property code name="May change" text={node.scope?.join("\n")} />
+        <Property name="Agent says" text={node.report} />
+        <Property
           name="Next attempt"
           text={node.objection?.reviewId ? undefined : node.objection?.text}
         />
-        <Term code name="Commit" text={node.commit?.slice(0, 10)} />
-        <Term code name="Saved attempt" text={node.savedRef} />
+        <Property code name="Commit" text={node.commit?.slice(0, 10)} />
+        <Property code name="Saved attempt" text={node.savedRef} />
       </dl>
       {own.length > 0 ? (
         <div>
@@ -141,7 +146,7 @@ export function Step({ task, node, reviews, reviewId }: Props) {
   );
 }
 
-export function Term({ name, text, code }: { name: string; text?: string; code?: boolean }) {
+export function Property({ name, text, code }: { name: string; text?: string; code?: boolean }) {
   if (!text) return null;
   return (
     <>
@@ -151,18 +156,15 @@ export function Term({ name, text, code }: { name: string; text?: string; code?:
   );
 }
 
-function Reopening({ task, node, close }: { task: Task; node: Node; close: () => void }) {
-  const doing = useDoing();
+function ReopenForm({ action, close }: { action: Action; close: () => void }) {
+  const request = useRequest();
   const [reason, setReason] = useState("");
-  const repairs = allows(task, "proposeRepair");
   const submit = async () => {
-    const params = { taskId: task.id, reason };
-    if (repairs) await call("task/proposeRepair", { ...params, nodeIds: [node.id] });
-    else await call("task/reworkNode", { ...params, nodeId: node.id });
+    await take(action, reason);
     close();
   };
   return (
-    <form class="stack inset" onSubmit={doing.on(submit)}>
+    <form class="stack inset" onSubmit={request.on(submit)}>
       <Field
         required
         rows={2}
@@ -172,24 +174,25 @@ function Reopening({ task, node, close }: { task: Task; node: Node; close: () =>
         hint="The steps that build on it are reopened too."
       />
       <div class="row">
-        <Button kind="primary">{repairs ? "Propose repair" : "Rework"}</Button>
+        <Button kind="primary">{action.title}</Button>
         <Button onClick={close}>Cancel</Button>
       </div>
-      <Complaint refusal={doing.refusal} />
+      <RefusalMessage refusal={request.refusal} />
     </form>
   );
 }
 
 interface FormProps {
   task: Task;
+  action: Action;
   /** Absent: a new step. */
   node?: Node;
   after?: string;
   close: () => void;
 }
 
-function StepForm({ task, node, after, close }: FormProps) {
-  const doing = useDoing();
+function StepForm({ task, action, node, after, close }: FormProps) {
+  const request = useRequest();
   const criterion = task.criteria.find(({ id }) => id === node?.criteria[0]);
   const check = criterion?.check;
   const [first] = useState({
@@ -200,14 +203,14 @@ function StepForm({ task, node, after, close }: FormProps) {
     scope: node?.scope?.join("\n") ?? "",
     dependsOn: node?.dependsOn.join(" ") ?? "",
   });
-  const [terms, setTerms] = useState(first);
+  const [values, setValues] = useState(first);
   const bind = (key: keyof typeof first) => ({
-    value: terms[key],
-    set: (value: string) => setTerms({ ...terms, [key]: value }),
+    value: values[key],
+    set: (value: string) => setValues({ ...values, [key]: value }),
   });
   // Only what was changed is sent, so that what this form does not show stays as it is.
   const edited = <T,>(key: keyof typeof first, read: (text: string) => T) =>
-    terms[key] === first[key] ? undefined : read(terms[key].trim());
+    values[key] === first[key] ? undefined : read(values[key].trim());
   const submit = async () => {
     const step: StepEditInput = {
       title: edited("title", String),
@@ -219,12 +222,11 @@ function StepForm({ task, node, after, close }: FormProps) {
       scope: edited("scope", (text) => (text ? linesOf(text) : null)),
       dependsOn: edited("dependsOn", (text) => text.split(/[\s,]+/).filter(Boolean)),
     };
-    if (node) await call("task/editStep", { taskId: task.id, nodeId: node.id, step });
-    else await call("task/addStep", { taskId: task.id, after, step });
+    await take(action, step, { after });
     close();
   };
   return (
-    <form class="stack loose" onSubmit={doing.on(submit)}>
+    <form class="stack loose" onSubmit={request.on(submit)}>
       <h2>{node ? `Edit step ${node.id}` : "Add a step"}</h2>
       <Field required label="Title" {...bind("title")} />
       <Field rows={2} label="Objective" {...bind("objective")} />
@@ -247,7 +249,7 @@ function StepForm({ task, node, after, close }: FormProps) {
         <Button kind="primary">Save</Button>
         <Button onClick={close}>Cancel</Button>
       </div>
-      <Complaint refusal={doing.refusal} />
+      <RefusalMessage refusal={request.refusal} />
     </form>
   );
 }

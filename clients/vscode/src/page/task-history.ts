@@ -1,15 +1,15 @@
-/** A task's log, and the reviews that it names. */
+/** Reads a task's log, and the reviews that it names. */
 
 import type { Event, Review } from "../protocol";
-import { call, useReading, type World } from "./host";
+import { call, useQuery, type PageData } from "./host";
 
-export interface TaskRecord {
+export interface TaskHistory {
   events: Event[];
   /** Newest first. */
   reviews: Review[];
 }
 
-const NOTHING: TaskRecord = { events: [], reviews: [] };
+const NOTHING: TaskHistory = { events: [], reviews: [] };
 
 export async function eventsAfter(subject: string, known: Event[]): Promise<Event[]> {
   const cursor = known.at(-1)?.seq;
@@ -17,9 +17,9 @@ export async function eventsAfter(subject: string, known: Event[]): Promise<Even
   return nextCursor === undefined ? events : [...events, ...(await eventsAfter(subject, events))];
 }
 
-export function useRecord(world: World, taskId: string): TaskRecord {
+export function useTaskHistory(pageData: PageData, taskId: string): TaskHistory {
   const subject = `task:${taskId}`;
-  const [record] = useReading<TaskRecord>(world.version(subject), async (last = NOTHING) => {
+  const [record] = useQuery<TaskHistory>(pageData.version(subject), async (last = NOTHING) => {
     const fresh = await eventsAfter(subject, last.events);
     // A fault, and a person's acceptance of the work, change a review without naming it.
     const unsettled = last.reviews.filter(

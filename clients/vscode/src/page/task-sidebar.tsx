@@ -1,12 +1,13 @@
-/** What holds for the task as a whole: its checks, budget and invariants. */
+/** The sidebar of a task's page: its checks, budget, invariants and replanning. */
 
 import { useState } from "preact/hooks";
 import type { Task } from "../protocol";
-import { allows, commandOf, isFinished } from "../standing";
-import { call, useDoing } from "./host";
-import { Button, Complaint, dollars, duration, Field, Icon, Section } from "./parts";
+import { commandOf } from "../format";
+import { findAction, isFinished } from "../standing";
+import { take, useRequest } from "./host";
+import { Button, RefusalMessage, dollars, duration, Field, Icon, Section } from "./components";
 
-export function Terms({ task }: { task: Task }) {
+export function TaskSidebar({ task }: { task: Task }) {
   const checklist = task.planned ? [] : task.criteria.slice(1);
   return (
     <aside class="terms">
@@ -37,7 +38,7 @@ export function Terms({ task }: { task: Task }) {
       )}
       <Budget task={task} />
       {task.planned && <Invariants task={task} />}
-      {task.planned && task.planPassed && allows(task, "editSteps") && <Replanning task={task} />}
+      <Replanning task={task} />
     </aside>
   );
 }
@@ -47,20 +48,25 @@ function Budget({ task: { spent, limits, run } }: { task: Task }) {
   const count = (amount: number) => amount.toLocaleString("en");
   return (
     <Section title="Budget">
-      {run && <Gauge name="Steps" used={run.steps} most={run.maxSteps} say={count} />}
-      <Gauge name="Time" used={spent.seconds} most={maxMinutes && 60 * maxMinutes} say={duration} />
+      {run && <Gauge name="Steps" used={run.steps} limit={run.maxSteps} format={count} />}
+      <Gauge
+        name="Time"
+        used={spent.seconds}
+        limit={maxMinutes && 60 * maxMinutes}
+        format={duration}
+      />
       <Gauge
         name={run ? "Cost" : "Cost of reviews"}
         used={spent.costUsd}
-        most={maxCost}
-        say={dollars}
+        limit={maxCost}
+        format={dollars}
         partial={spent.costUnknown}
       />
       <Gauge
         name={run ? "Tokens" : "Tokens of reviews"}
         used={spent.tokens}
-        most={maxTokens}
-        say={count}
+        limit={maxTokens}
+        format={count}
         partial={spent.tokensUnknown}
       />
     </Section>
@@ -70,34 +76,35 @@ function Budget({ task: { spent, limits, run } }: { task: Task }) {
 interface GaugeProps {
   name: string;
   used: number;
-  most?: number;
-  say: (amount: number) => string;
+  limit?: number;
+  format: (amount: number) => string;
   /** Some use was not reported. */
   partial?: boolean;
 }
 
-function Gauge({ name, used, most, say, partial }: GaugeProps) {
-  const figure = !partial ? say(used) : used ? `at least ${say(used)}` : "unknown";
+function Gauge({ name, used, limit, format, partial }: GaugeProps) {
+  const figure = !partial ? format(used) : used ? `at least ${format(used)}` : "unknown";
   return (
     <div class="gauge">
       <span class="muted">{name}</span>
       <span>
         {figure}
-        {most && <span class="muted"> of {say(most)}</span>}
+        {limit && <span class="muted"> of {format(limit)}</span>}
       </span>
-      {most && <progress aria-label={name} value={used} max={most} />}
+      {limit && <progress aria-label={name} value={used} max={limit} />}
     </div>
   );
 }
 
 function Invariants({ task }: { task: Task }) {
-  const doing = useDoing();
+  const request = useRequest();
   const [text, setText] = useState("");
+  const action = findAction(task, "addInvariant");
   const add = async () => {
-    await call("task/addInvariant", { taskId: task.id, text });
+    if (action) await take(action, text);
     setText("");
   };
-  if (isFinished(task) && !task.invariants.length) return null;
+  if (!action && !task.invariants.length) return null;
   return (
     <Section title="Invariants">
       {task.invariants.length > 0 && (
@@ -107,8 +114,8 @@ function Invariants({ task }: { task: Task }) {
           ))}
         </ul>
       )}
-      {!isFinished(task) && (
-        <form class="line" onSubmit={doing.on(add)}>
+      {action && (
+        <form class="line" onSubmit={request.on(add)}>
           <Field
             bare
             required
@@ -120,21 +127,24 @@ function Invariants({ task }: { task: Task }) {
           <Button kind="tool" icon="add" label="Add invariant" />
         </form>
       )}
-      <Complaint refusal={doing.refusal} />
+      <RefusalMessage refusal={request.refusal} />
     </Section>
   );
 }
 
-function Replanning({ task: { id, replan } }: { task: Task }) {
-  const doing = useDoing();
+function Replanning({ task }: { task: Task }) {
+  const { replan } = task;
+  const action = findAction(task, "replan");
+  const request = useRequest();
   const [note, setNote] = useState("");
   const ask = async () => {
-    await call("task/replan", { taskId: id, preview: true, note: note.trim() || undefined });
+    if (action) await take(action, undefined, { preview: true, note: note.trim() || undefined });
     setNote("");
   };
+  if (!action && (!replan || isFinished(task))) return null;
   return (
     <Section title="Replan">
-      <form class="line" onSubmit={doing.on(ask)}>
+      <form class="line" onSubmit={request.on(ask)}>
         <Field
           bare
           label="What to bear in mind"
@@ -142,7 +152,7 @@ function Replanning({ task: { id, replan } }: { task: Task }) {
           value={note}
           set={setNote}
         />
-        <Button disabled={replan?.state === "running"}>Preview</Button>
+        <Button disabled={!action}>Preview</Button>
       </form>
       {(replan?.state === "fault" || replan?.state === "applied") && (
         <p class="muted">
@@ -150,7 +160,7 @@ function Replanning({ task: { id, replan } }: { task: Task }) {
           {replan.summary}
         </p>
       )}
-      <Complaint refusal={doing.refusal} />
+      <RefusalMessage refusal={request.refusal} />
     </Section>
   );
 }

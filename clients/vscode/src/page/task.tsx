@@ -1,25 +1,29 @@
+/** A task's page: its heading, graph and tabs. */
+
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Route } from "../messages";
 import type { Review, Task } from "../protocol";
-import { type Control, headline, KINDS, lookOf, offers, sessionName, tally } from "../standing";
+import { headline, passedSteps, sessionName } from "../format";
+import { KINDS, lookOf } from "../looks";
+import { offers, type TaskCommand } from "../standing";
 import { Banners } from "./banners";
 import { Consultation } from "./consultation";
 import { Graph } from "./graph";
-import { act, call, open, useReading, type World } from "./host";
-import { draw } from "./layout";
+import { act, call, open, useQuery, type PageData } from "./host";
+import { draw } from "./graph-layout";
 import { Log, Output } from "./logs";
-import { Button, Complaint, Icon, Marks, Pill } from "./parts";
-import { type TaskRecord, useRecord } from "./record";
+import { Button, RefusalMessage, Icon, Marks, Pill } from "./components";
+import { type TaskHistory, useTaskHistory } from "./task-history";
 import { Folded, Running } from "./review";
 import { Step } from "./step";
-import { Terms } from "./terms";
+import { TaskSidebar } from "./task-sidebar";
 
 type TaskRoute = Extract<Route, { page: "task" }>;
 
 const TABS = ["Step", "Reviews", "Ask", "Output", "Log"] as const;
 type Tab = (typeof TABS)[number];
 
-const TOOLS: [Control, string, string][] = [
+const HEADER_BUTTONS: [TaskCommand, string, string][] = [
   ["run", "play", "Run…"],
   ["resume", "debug-continue", "Resume"],
   ["pause", "debug-pause", "Pause"],
@@ -28,20 +32,28 @@ const TOOLS: [Control, string, string][] = [
 /** The graph's own padding and border, and a scroll bar. */
 const FRAME = 44;
 
-export function TaskPage({ world, route }: { world: World; route: TaskRoute }) {
+export function TaskPage({ pageData, route }: { pageData: PageData; route: TaskRoute }) {
   const { id } = route;
-  const listed = world.tasks.find((task) => task.id === id);
+  const listed = pageData.tasks.find((task) => task.id === id);
   // A task of another project, or from long ago, is in no list.
-  const [read, refusal] = useReading(listed ? "" : world.version(`task:${id}`), async () =>
+  const [read, refusal] = useQuery(listed ? "" : pageData.version(`task:${id}`), async () =>
     listed ? undefined : call("task/get", { taskId: id }),
   );
   const task = listed ?? read;
-  if (task) return <Whole world={world} route={route} task={task} />;
-  return <main>{world.link === "connected" && <Complaint refusal={refusal} />}</main>;
+  if (task) return <TaskDetails pageData={pageData} route={route} task={task} />;
+  return <main>{pageData.link === "connected" && <RefusalMessage refusal={refusal} />}</main>;
 }
 
-function Whole({ world, route, task }: { world: World; route: TaskRoute; task: Task }) {
-  const record = useRecord(world, task.id);
+function TaskDetails({
+  pageData,
+  route,
+  task,
+}: {
+  pageData: PageData;
+  route: TaskRoute;
+  task: Task;
+}) {
+  const record = useTaskHistory(pageData, task.id);
   const [chosen, choose] = useState<string>();
   const [tab, setTab] = useState<Tab>("Step");
   useEffect(() => {
@@ -69,7 +81,7 @@ function Whole({ world, route, task }: { world: World; route: TaskRoute; task: T
 
   return (
     <main class="wide">
-      <Heading world={world} task={task} />
+      <Heading pageData={pageData} task={task} />
       <Banners task={task} />
       <div ref={body} class={`task ${drawing?.upright ? "upright" : ""}`}>
         {drawing && <Graph task={task} drawing={drawing} selected={node?.id} select={select} />}
@@ -95,13 +107,13 @@ function Whole({ world, route, task }: { world: World; route: TaskRoute; task: T
                 <Reviews task={task} record={record} reviewId={route.reviewId} />
               )}
               <div hidden={tab !== "Ask"}>
-                <Consultation world={world} about={{ taskId: task.id }} />
+                <Consultation pageData={pageData} about={{ taskId: task.id }} />
               </div>
-              {tab === "Output" && <Output world={world} taskId={task.id} />}
+              {tab === "Output" && <Output pageData={pageData} taskId={task.id} />}
               {tab === "Log" && <Log record={record} />}
             </div>
           </div>
-          <Terms task={task} />
+          <TaskSidebar task={task} />
         </div>
       </div>
       {/* At the foot, so that nothing moves under a reader each time a review starts. */}
@@ -112,7 +124,9 @@ function Whole({ world, route, task }: { world: World; route: TaskRoute; task: T
             <Running
               key={review.id}
               review={review}
-              doing={record.events.findLast(({ data }) => data.reviewId === review.id)?.summary}
+              currentActivity={
+                record.events.findLast(({ data }) => data.reviewId === review.id)?.summary
+              }
             />
           ))}
       </footer>
@@ -135,18 +149,20 @@ function useWidth() {
   return [element, width] as const;
 }
 
-function Heading({ world, task }: { world: World; task: Task }) {
-  const control = (control: Control) => () => act({ do: "control", control, taskId: task.id });
+function Heading({ pageData, task }: { pageData: PageData; task: Task }) {
+  const control = (control: TaskCommand) => () => act({ do: "control", control, taskId: task.id });
   const title = headline(task.objective, 140);
-  const session = world.sessions.find(({ id }) => id === task.sessionId);
+  const session = pageData.sessions.find(({ id }) => id === task.sessionId);
   const look = lookOf(task);
   const activity =
-    task.state !== "reviewing" && look.tone === "busy" && world.activity[`task:${task.id}`];
+    task.state !== "reviewing" && look.tone === "busy" && pageData.activity[`task:${task.id}`];
   return (
     <header class="stack">
       <div class="row">
         <h1 class="grow">{title}</h1>
-        {TOOLS.filter(([name]) => offers(task, name) && !task.pause).map(([name, icon, text]) => (
+        {HEADER_BUTTONS.filter(
+          ([name]) => offers(task, name) && !(name === "resume" && task.pause),
+        ).map(([name, icon, text]) => (
           <Button
             key={name}
             kind={name === "run" ? "primary" : "secondary"}
@@ -171,7 +187,7 @@ function Heading({ world, task }: { world: World; task: Task }) {
       {title !== task.objective && <p class="objective">{task.objective}</p>}
       <p class="meta">
         <Pill look={look} />
-        {tally(task) && <span>{tally(task)} steps</span>}
+        {passedSteps(task) && <span>{passedSteps(task)} steps</span>}
         {task.branch && (
           <span>
             <Icon name="git-branch" /> {task.branch}
@@ -201,7 +217,7 @@ interface TabsProps {
 
 function Tabs({ tab, setTab, task, reviews }: TabsProps) {
   const tabs = TABS.filter((name) => name !== "Output" || task.run);
-  const steer = ({ key, currentTarget }: KeyboardEvent & { currentTarget: HTMLElement }) => {
+  const onArrowKey = ({ key, currentTarget }: KeyboardEvent & { currentTarget: HTMLElement }) => {
     const by = key === "ArrowRight" ? 1 : key === "ArrowLeft" ? tabs.length - 1 : 0;
     const index = (tabs.indexOf(tab) + by) % tabs.length;
     if (!by) return;
@@ -209,7 +225,7 @@ function Tabs({ tab, setTab, task, reviews }: TabsProps) {
     currentTarget.querySelectorAll("button")[index]?.focus();
   };
   return (
-    <div role="tablist" onKeyDown={steer}>
+    <div role="tablist" onKeyDown={onArrowKey}>
       {tabs.map((name) => (
         <button
           key={name}
@@ -233,7 +249,7 @@ function Reviews({
   reviewId,
 }: {
   task: Task;
-  record: TaskRecord;
+  record: TaskHistory;
   reviewId?: string;
 }) {
   const title = ({ kind, nodeId, attempt }: Review) => {

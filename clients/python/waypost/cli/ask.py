@@ -1,4 +1,4 @@
-"""`waypost ask`."""
+"""`waypost ask`: a consultation with the reviewer's model."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, connect
-from waypost.cli import layout, options, task_view, terminal
+from waypost.cli import command_help, options, task_view, terminal
 from waypost.cli.terminal import Line
 from waypost.client import Json
 
-commands = layout.Commands()
+commands = command_help.Commands()
 
 
 @commands.command()
@@ -37,7 +37,7 @@ def ask(
     with connect() as client:
         if apply:
             changed = client.call("consult/apply", exchangeId=apply)
-            terminal.show(changed, task_view.in_full(changed), as_json)
+            terminal.show(changed, task_view.details(changed), as_json)
             return
         about = options.which_task(None if new else task or _unfinished(client))
         if not question:
@@ -50,7 +50,7 @@ def ask(
             terminal.show({"exchanges": exchanges}, lines or ["Nothing was asked yet."], as_json)
             return
         exchange = client.call("consult/ask", about, text=question, reviewer=reviewer)
-        terminal.say(Line(f"Asking {exchange['reviewer']}…", "dim"), aside=True)
+        terminal.say(Line(f"Asking {exchange['reviewer']}…", "dim"), to_stderr=True)
         while exchange["state"] == "running":
             exchange = client.call("consult/wait", exchangeId=exchange["id"])
     if exchange["state"] == "fault":

@@ -1,4 +1,4 @@
-"""Two small scripts in a fixed place, by which settings files find this installation.
+"""Writes two small scripts to a fixed place, by which settings files find this installation.
 
 They are why no settings file holds a path of this machine. `waypost_server.harnesses.adapters`
 writes the commands that call them.
@@ -37,12 +37,12 @@ def write() -> None:
         raise WaypostError("setup", f"Cannot write to {folder}: {error.strerror}.") from None
 
 
-def _script(name: str, arguments: list[str], witness: str) -> str:
-    """Once this installation is gone, whichever is on PATH takes over."""
-    python, witness = shlex.quote(sys.executable), shlex.quote(witness)
+def _script(name: str, arguments: list[str], installed_file: str) -> str:
+    """Returns a script. Once this installation is gone, whichever is on PATH takes over."""
+    python, installed_file = shlex.quote(sys.executable), shlex.quote(installed_file)
     return f"""\
 #!/bin/sh
 # Written by `waypost install`.
-[ -x {python} ] && [ -f {witness} ] && exec {python} {shlex.join(arguments)} "$@"
+[ -x {python} ] && [ -f {installed_file} ] && exec {python} {shlex.join(arguments)} "$@"
 [ "$(command -v {name})" -ef "$0" ] || exec {name} "$@"
 """

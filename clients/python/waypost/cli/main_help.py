@@ -1,4 +1,4 @@
-"""The first page of help: the commands, by what they are for."""
+"""Formats the first page of help: the commands, by what they are for."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ SECTIONS = {
 }
 
 
-class Overview(TyperGroup):
+class MainHelp(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
         room = formatter.width - width - 4

@@ -1,4 +1,4 @@
-"""A person's decisions about a task: `waypost approve`, `pause`, `cancel` and `task ...`."""
+"""`waypost approve`, `pause`, `cancel` and `task ...`, which change a task."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from waypost import WaypostError, connect
-from waypost.cli import layout, options, runs, task_view, terminal
-from waypost.cli.naming import SameTask, either, whole_session_id
+from waypost.cli import command_help, options, runs, task_view, terminal
+from waypost.cli.id_options import SameTask, either, full_session_id
 from waypost.cli.options import AsJson, TaskArgument, TaskOption
+from waypost.cli.standing_view import actions_of
 
-commands = layout.Commands()
+commands = command_help.Commands()
 task_commands = commands.group(
     "task", "Answer, accept, edit or reopen a task, or work on it yourself."
 )
@@ -25,11 +26,13 @@ Report = Annotated[str | None, typer.Option(metavar="TEXT", help="An account of 
 def change(verb: str, task: str | None, as_json: bool, **params: object) -> None:
     with connect() as client:
         changed = client.call(f"task/{verb}", options.which_task(task) | params)
-    terminal.show(changed, task_view.in_full(changed), as_json)
+    terminal.show(changed, task_view.details(changed), as_json)
 
 
-def _proceed(verb: str, task: str | None, as_json: bool, **params: object) -> None:
-    raise typer.Exit(runs.proceed(f"task/{verb}", options.which_task(task) | params, as_json))
+def _change_and_follow(verb: str, task: str | None, as_json: bool, **params: object) -> None:
+    raise typer.Exit(
+        runs.call_and_follow(f"task/{verb}", options.which_task(task) | params, as_json)
+    )
 
 
 @commands.command()
@@ -38,7 +41,7 @@ def approve(task: TaskArgument = None, same: SameTask = None, as_json: AsJson = 
 
     Before there is a plan, it approves in advance one that runs only your own commands.
     """
-    _proceed("approve", either(task, same), as_json)
+    _change_and_follow("approve", either(task, same), as_json)
 
 
 @commands.command()
@@ -88,7 +91,7 @@ def create(
         checklist=item,
         planFile=plan and options.here() / plan,
         planned=planned,
-        sessionId=_known(session),
+        sessionId=_existing_session(session),
         reviewer=reviewer,
         independent=independent,
         tolerateFailing=tolerate_failing,
@@ -161,7 +164,7 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Have the work on a step reviewed, and wait for the verdict."""
-    _proceed("submitNode", either(task, same), as_json, nodeId=step, report=report)
+    _change_and_follow("submitNode", either(task, same), as_json, nodeId=step, report=report)
 
 
 @task_commands.command()
@@ -169,7 +172,7 @@ def complete(
     task: TaskArgument = None, same: SameTask = None, report: Report = None, as_json: AsJson = False
 ) -> None:
     """Have the whole task reviewed, and wait for the verdict."""
-    _proceed("requestCompletion", either(task, same), as_json, report=report)
+    _change_and_follow("requestCompletion", either(task, same), as_json, report=report)
 
 
 @task_commands.command()
@@ -190,7 +193,7 @@ def answer(
     as_json: AsJson = False,
 ) -> None:
     """Answer a review's question, and send the work back with it."""
-    _proceed("answer", task, as_json, text=text)
+    _change_and_follow("answer", task, as_json, text=text)
 
 
 @task_commands.command()
@@ -198,7 +201,7 @@ def accept(
     task: TaskArgument = None, same: SameTask = None, step: Step = None, as_json: AsJson = False
 ) -> None:
     """Accept the work over the review's objection. The record says that you did."""
-    _proceed("accept", either(task, same), as_json, nodeId=step)
+    _change_and_follow("accept", either(task, same), as_json, nodeId=step)
 
 
 @task_commands.command()
@@ -219,7 +222,7 @@ def repair(
 def confirm(task: TaskArgument = None, same: SameTask = None, as_json: AsJson = False) -> None:
     """Confirm a proposed repair or replan."""
     id, kind = _proposal(either(task, same))
-    _proceed(f"confirm{kind}", id, as_json)
+    _change_and_follow(f"confirm{kind}", id, as_json)
 
 
 @task_commands.command()
@@ -245,20 +248,21 @@ def attach(
     as_json: AsJson = False,
 ) -> None:
     """Hand the task to an agent session."""
-    change("attach", task, as_json, sessionId=_known(session))
+    change("attach", task, as_json, sessionId=_existing_session(session))
 
 
 def _proposal(id: str | None) -> tuple[str, str]:
-    """The task that has a proposal, and the kind of that, as its methods spell it."""
+    """Returns the task that has a proposal, and the kind of that, as its methods spell it."""
     with connect() as client:
         if id:
             tasks = [client.call("task/get", taskId=id)]
         else:
             tasks = list(client.pages("task/list", "tasks", cwd=options.here()))
     found = [
-        (task["id"], "Repair" if "repair" in task else "Replan")
+        (task["id"], kind)
         for task in tasks
-        if "repair" in task or task_view.awaits_replan(task)
+        for kind in ("Repair", "Replan")
+        if actions_of(task, f"dismiss{kind}")
     ]
     if not found:
         where = f"for task {id}" if id else "in this repository"
@@ -269,9 +273,9 @@ def _proposal(id: str | None) -> tuple[str, str]:
     return found[0]
 
 
-def _known(session: str | None) -> str | None:
-    """The daemon would hold the task for a session of a mistyped id, which never comes."""
+def _existing_session(session: str | None) -> str | None:
+    """Returns the full id. The daemon would keep the task for a mistyped one, for ever."""
     if not session:
         return session
     with connect() as client:
-        return whole_session_id(client, session)
+        return full_session_id(client, session)

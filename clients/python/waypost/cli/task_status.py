@@ -1,4 +1,4 @@
-"""Looking at tasks: `waypost status` and `history`. Looking starts nothing."""
+"""`waypost status` and `history`, which show tasks and start nothing."""
 
 import sys
 from collections.abc import Iterable
@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from waypost import Client, connect
-from waypost.cli import layout, options, task_view, terminal
-from waypost.cli.naming import SameTask, either
+from waypost.cli import command_help, options, task_view, terminal
+from waypost.cli.id_options import SameTask, either
 from waypost.cli.terminal import Line
 from waypost.client import Json
 
-commands = layout.Commands()
+commands = command_help.Commands()
 
-MOST_FINISHED_LISTED = 20
+MAX_FINISHED_LISTED = 20
 # A burst of events is drawn once.
 SETTLE_SECONDS = 0.1
 
@@ -54,7 +54,7 @@ def history(
         id = client.call("task/get", options.which_task(either(task, same)))["id"]
         events = list(client.pages("events/list", "events", subject=f"task:{id}", limit=1000))
     lines = (
-        Line(f"{terminal.clock(event['at'])}  {event['kind']:<20}  ", "dim")
+        Line(f"{terminal.local_time(event['at'])}  {event['kind']:<20}  ", "dim")
         .add(terminal.headline(event["summary"], 400))
         .add("" if event["by"] == "waypost" else f"  ({event['by']})", "dim")
         for event in events
@@ -66,11 +66,11 @@ def history(
 def _status(client: Client, task_id: str | None, everything: bool) -> tuple[Json, list[Line]]:
     if task_id:
         task = client.call("task/get", taskId=task_id)
-        return task, list(task_view.in_full(task))
+        return task, list(task_view.details(task))
     here = options.here()
     if everything:
         return {"tasks": list(client.pages("task/list", "tasks", cwd=here))}, []
-    latest = client.call("task/list", cwd=here, limit=MOST_FINISHED_LISTED)
+    latest = client.call("task/list", cwd=here, limit=MAX_FINISHED_LISTED)
     tasks = {task["id"]: task for task in latest["tasks"]}
     if "nextCursor" in latest:
         tasks |= {t["id"]: t for t in client.pages("task/list", "tasks", cwd=here, unfinished=True)}
@@ -79,7 +79,7 @@ def _status(client: Client, task_id: str | None, everything: bool) -> tuple[Json
         lines = list(task_view.listing(list(tasks.values())))
     else:
         others = [task for task in tasks.values() if task is not unfinished[0]]
-        lines = list(task_view.in_full(unfinished[0]))
+        lines = list(task_view.details(unfinished[0]))
         lines += [Line(), *task_view.listing(others)] if others else []
     if "nextCursor" in latest:
         lines.append(Line("Older tasks are left out; --json has them all.", "dim"))

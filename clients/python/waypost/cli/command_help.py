@@ -1,4 +1,4 @@
-"""How a command describes itself: its usage line, its help, and a word too many."""
+"""Formats a command's usage line and help, and refuses an extra argument."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Command(TyperCommand):
-    """Without Python's types and ranges, which say nothing that the words do not."""
+    """A command whose help leaves out Python's types and ranges, which add nothing."""
 
     allow_extra_args = True
 

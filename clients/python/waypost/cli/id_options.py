@@ -1,4 +1,4 @@
-"""One rule for naming a task or a session.
+"""The options that name a task or a session.
 
 `--task ID` and `--session ID` work in every command that is about one. Where the command has no
 other argument, the id may also stand alone.
@@ -21,11 +21,12 @@ SameSession = Annotated[
 
 
 def either(alone: str | None, flagged: str | None) -> str | None:
+    """Returns the id that was given as an argument or as an option."""
     if alone and flagged and alone != flagged:
         raise WaypostError("invalidParams", f"Both {alone} and {flagged} are named. Name one.")
     return alone or flagged
 
 
-def whole_session_id(client: Client, start: str | None) -> str | None:
-    """Sessions have long ids, so the start of one will do."""
+def full_session_id(client: Client, start: str | None) -> str | None:
+    """Returns the id of the session whose id starts with `start`."""
     return client.call("session/get", sessionId=start)["id"] if start else None
