@@ -143,3 +143,12 @@ def test_a_client_that_does_not_read_is_dropped(own_world, shop):
     eventually(lambda: "does not read" in own_world.log())
     assert client.call("task/get", taskId=task["id"])["id"] == task["id"]
     deaf.close()
+
+
+def test_a_standalone_daemon_ends_when_its_client_no_longer_reads(own_world):
+    with own_world.spawn("serve", "--standalone") as server:
+        wire = Wire(server.stdout, server.stdin)
+        wire.initialize()
+        server.stdout.close()
+        wire.write(framed(request("daemon/status")))
+        assert server.wait() == 0
