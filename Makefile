@@ -8,8 +8,9 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constr
 demo: .venv/product
 	$(BIN)/waypost demo
 
+# Without bytecode, every worker would compile every test anew.
 test: .venv/development
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/development
 	$(BIN)/ruff check .

@@ -135,6 +135,7 @@ def test_the_readme_leads_to_a_supervised_task(follow, shop):
 
 def test_the_page_on_tasks_can_be_followed(follow, own_world, shop):
     plain, *rest = manual.blocks("docs/tasks.md", "sh", "toml")
+    own_world.pid()
     printed = follow([plain])
     shop.git("merge", *re.findall(r"`git merge (\S+)`", printed))
     printed += follow(rest)

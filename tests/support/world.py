@@ -30,6 +30,8 @@ def clean_environment(folder):
         "GIT_CONFIG_NOSYSTEM": "1",
         # This suite's plugins are not the sample projects', and would be most of each check's time.
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        # This one collects garbage as pytest exits, which is another eighth.
+        "PYTEST_ADDOPTS": "-p no:unraisableexception",
     }
 
 
@@ -54,8 +56,8 @@ class Repo:
         self.path = Path(path)
         self.path.mkdir(parents=True, exist_ok=True)
         self.git("init", "-q", "-b", "main")
-        self.git("config", "user.name", "Test")
-        self.git("config", "user.email", "test@example.invalid")
+        with (self.path / ".git/config").open("a") as config:
+            config.write("[user]\n\tname = Test\n\temail = test@example.invalid\n")
         if files is not None:
             self.commit(files)
 
@@ -81,7 +83,7 @@ class Repo:
     def commit(self, files, message="Change"):
         self.write(files)
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", message)
+        self.git("-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", message)
 
 
 class Ran:

@@ -74,11 +74,13 @@ def test_a_damaged_task_is_made_anew_from_its_log(own_world, shop, tmp_path):
     unfinished = stage.client.call("task/create", cwd=shop, objective="Later")
     own_world.stop()
     sql(own_world, "UPDATE records SET body = CAST(x'7bff' AS TEXT) WHERE kind = 'task'")
+    client = own_world.connect()
     assert stage.cli("gc", "--days", "0").code == 0
-    assert own_world.connect().call("task/list")["tasks"] == [unfinished, done]
+    assert client.call("task/list")["tasks"] == [unfinished, done]
 
 
 def test_any_other_damaged_record_is_refused_once_and_kept_aside(own_world, shop):
+    own_world.pid()
     first, second = (
         own_world.cli("verify", "--check", check, "--json", cwd=shop).json
         for check in ("true", ":")

@@ -33,9 +33,9 @@ def test_a_change_is_refused_with_its_cause_and_works_once_there_is_room(own_wor
 
 
 def test_hooks_let_the_agent_go_on_and_tell_the_person_once(own_world, shop):
-    window = Window(own_world, "claude", shop)
+    window, pid = Window(own_world, "claude", shop), own_world.pid()
     window.start()
-    with full(own_world.pid()):
+    with full(pid):
         assert "disk is full" in window.before(window.call("ls"))["systemMessage"]
         assert window.before(window.call("ls")) == window.prompt("Go on") == window.stop() == {}
     assert "deny" in str(window.before(window.call("waypost approve")))
