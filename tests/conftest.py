@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from tests.support import shop as shop_files
 from tests.support.daemon_template import CAN_FORK, DaemonTemplate
-from tests.support.world import Repo, World, clean_environment
+from tests.support.world import Repo, World, clean_environment, may_take_shortcuts
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -66,10 +66,9 @@ def daemon_templates(tmp_path_factory):
 
 
 @pytest.fixture
-def own_world(request, tmp_path_factory, daemon_templates):
+def own_world(tmp_path_factory, daemon_templates):
     """A home for one test alone: to configure, to restart, or to count what is in it."""
-    is_e2e = request.node.nodeid.startswith("tests/e2e/")
-    world = World(tmp_path_factory.mktemp("own"), () if is_e2e else daemon_templates)
+    world = World(tmp_path_factory.mktemp("own"), daemon_templates if may_take_shortcuts() else ())
     yield world
     world.stop()
 

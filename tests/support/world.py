@@ -17,6 +17,18 @@ import waypost
 from waypost.client import stop
 
 BIN = Path(sys.executable).parent
+QUICK_PYTEST = {
+    # This suite's plugins are not the sample projects', and would be most of each check's time.
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    # This one collects garbage as pytest exits, which is an eighth of the rest.
+    "PYTEST_ADDOPTS": "-p no:unraisableexception",
+}
+
+
+def may_take_shortcuts():
+    """False in the end-to-end tests and the benchmarks, which start everything as a user does."""
+    test = os.environ.get("PYTEST_CURRENT_TEST")
+    return bool(test) and not test.startswith("tests/e2e/")
 
 
 def clean_environment(folder):
@@ -28,10 +40,7 @@ def clean_environment(folder):
         "LANG": "C.UTF-8",
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
-        # This suite's plugins are not the sample projects', and would be most of each check's time.
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-        # This one collects garbage as pytest exits, which is another eighth.
-        "PYTEST_ADDOPTS": "-p no:unraisableexception",
+        **(QUICK_PYTEST if may_take_shortcuts() else {}),
     }
 
 
