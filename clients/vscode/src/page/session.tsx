@@ -1,4 +1,4 @@
-/** A session's page: what is held in it, what it is currentActivity, and how closely it is watched. */
+/** A session's page: what is held in it, what it is doing, and how closely it is watched. */
 
 import type { HeldBatch, HeldVerb, Params } from "../messages";
 import { type CallProgress, MODES, PRESETS, type Session, SWITCHES } from "../protocol";
