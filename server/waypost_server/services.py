@@ -1,4 +1,4 @@
-"""The daemon's parts, put together."""
+"""Builds the daemon's parts, and starts and stops them in order."""
 
 import asyncio
 import logging
@@ -61,7 +61,7 @@ from waypost_server.workspace.snapshots import Snapshots
 log = logging.getLogger(__name__)
 
 # Time for a refusal, and the notice of its cause, to reach the clients before the daemon leaves.
-LAST_WORDS_SECONDS = 0.5
+SHUTDOWN_NOTICE_SECONDS = 0.5
 
 
 class Services:
@@ -132,12 +132,12 @@ class Services:
         )
 
         self._fault: Refusal | None = None
-        self._leaving: asyncio.Task[None] | None = None
-        store.menders[registry.KIND] = self._replayed
+        self._stopping_after_fault: asyncio.Task[None] | None = None
+        store.menders[registry.KIND] = self._rebuild_task
 
     @classmethod
     async def start(cls, home: Home) -> Self:
-        """Only the holder of the home's lock may call this: it clears up after the last one."""
+        """Opens the store and clears up after the last daemon. It needs the home's lock."""
         services = cls(home, await Store.open(home.database))
         try:
             services.processes.reap()
@@ -162,7 +162,7 @@ class Services:
         return [*self.environments.in_use(), *(cached.env for cached in cache)]
 
     async def until_stopped_or_idle(self) -> None:
-        """Also returns if the home is deleted, since no client could find this daemon again."""
+        """Waits for a stop, the idle limit, or the home's deletion, which hides the daemon."""
         try:
             idle_limit = 60 * self.projects.user().idle_minutes
         except Refusal:
@@ -189,27 +189,30 @@ class Services:
             await self.store.close()
 
     def _on_fault(self, fault: Refusal) -> None:
-        """Work whose end may never be recorded would be waited for in vain, so the daemon leaves.
+        """Stops the daemon if the store fails under work whose end may then never be recorded.
 
         The next one clears up as after a crash. With no work under way, a refusal is enough.
         """
         if not self._fault and (self.tasks.under_way() or any(self._task_work)):
             log.error("Stopping. %s", fault.message)
-            self._fault, self._leaving = fault, asyncio.create_task(self._leave(fault))
+            self._fault, self._stopping_after_fault = (
+                fault,
+                asyncio.create_task(self._stop_after_fault(fault)),
+            )
 
-    async def _leave(self, fault: Refusal) -> None:
+    async def _stop_after_fault(self, fault: Refusal) -> None:
         subjects = [lifecycle.subject(task.id) for task in self.tasks.under_way()]
         try:
             with suppress(Refusal):
                 running = await self.store.live(job.KIND, Review)
                 subjects += [f"review:{review.id}" for review in running if not review.task_id]
             self.store.give_notice(subjects, fault.message)
-            await asyncio.sleep(LAST_WORDS_SECONDS)
+            await asyncio.sleep(SHUTDOWN_NOTICE_SECONDS)
         finally:
             self.stopping.set()
 
-    async def _replayed(self, task_id: str) -> TaskRecord | None:
-        """None if its log has a gap too."""
+    async def _rebuild_task(self, task_id: str) -> TaskRecord | None:
+        """Rebuilds a damaged task from its events, unless those have a gap too."""
         events = await self.store.whole_log(lifecycle.subject(task_id))
         if any(event.kind == "store/damaged" for event in events):
             return None

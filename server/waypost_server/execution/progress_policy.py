@@ -24,7 +24,7 @@ class Decision:
 
 
 def decide(review: Review, asked: Task, now: Task, corrections: int, allowed: int) -> Decision:
-    """`asked` is the task as it was reviewed. It stalls once `allowed` corrections have failed."""
+    """Decides on a review of the task as `asked`. It stalls after `allowed` corrections."""
     finding = review.summary or "No reason was given."
     if review.state != "done":
         return Decision("skip", finding)

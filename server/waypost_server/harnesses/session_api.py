@@ -38,7 +38,7 @@ class SessionApi:
     turn_ends: TurnEnds
 
     async def recover(self) -> None:
-        """Called once, when the daemon starts."""
+        """Loads sessions and contracts when the daemon starts, and watches attached tasks again."""
         await self.session_log.recover()
         await self.configs.recover()
         for task in self.tasks.unfinished():

@@ -1,4 +1,4 @@
-"""A message on its way to the model: Waypost's own, a control, or one for the guard to screen."""
+"""Routes a message to the model: Waypost's own, a command, or one for the guard to screen."""
 
 import secrets
 from contextlib import suppress
@@ -31,7 +31,7 @@ _VERBS = {"admit": "", "hold": " (held)", "handled": " (handled by Waypost)"}
 
 
 def _log(entry: Entry, params: PromptParams, result: PromptResult, speaker: str) -> None:
-    """Agents can read the log, so it has neither held text nor a token that may still be live."""
+    """Logs the message, with no held text and no live token, since agents can read the log."""
     summary, shown = f"{speaker}{_VERBS[result.decision]}", None
     if result.decision == "admit" or (result.decision == "handled" and not is_command(params.text)):
         shown = log_excerpts.excerpt(params.text, log_excerpts.MESSAGE, entry.redact)
@@ -66,7 +66,7 @@ class UserPrompts:
                     if receipt.text == digest(text):
                         return receipt.answer
                     id = None
-            ours = await self._is_ours(text, state.id)
+            ours = await self._is_continuation(text, state.id)
             human = params.source == "human" and role != "agent" and not ours
             message_id = id or f"m-{secrets.token_hex(6)}"
             params = params.model_copy(update={"message_id": message_id})
@@ -85,7 +85,7 @@ class UserPrompts:
         state, text = entry.state, params.text
         expected, state.expects_objective = state.expects_objective, False
         task = self.tasks.of_session(state.id)
-        decides = await self._has_a_say(params)
+        decides = await self._is_bound_sender(params)
         if decides and (control := message_intent.command_in(text)):
             return await self.chat.obey(entry, control)
         if decides and not self.guard.is_holding(state.id):
@@ -96,15 +96,15 @@ class UserPrompts:
                 return await self.chat.approve(entry)
         return await self.guard.screen(params, role, entry.env, task.objective if task else None)
 
-    async def _is_ours(self, text: str, session_id: str) -> bool:
-        """A person who pastes another session's continuation, to ask about it, is still heard."""
+    async def _is_continuation(self, text: str, session_id: str) -> bool:
+        """Whether it is this session's continuation. One pasted from another is the person's."""
         if task_id := messages.continued_task(text):
             with suppress(Refusal):
                 return (await self.tasks.get(task_id)).session_id == session_id
         return False
 
-    async def _has_a_say(self, params: PromptParams) -> bool:
-        """In a shared channel, only the sender that the session is bound to has."""
+    async def _is_bound_sender(self, params: PromptParams) -> bool:
+        """Whether the sender may decide. In a shared channel only the bound one may."""
         try:
             require_speaker((await self.guard.windows.ensure(params.session_id)).binding, params)
         except Refusal:
@@ -112,7 +112,7 @@ class UserPrompts:
         return True
 
     def _from_machine(self, entry: Entry, ours: bool) -> PromptResult:
-        """A continuation may have been queued before its task was paused or ended."""
+        """Admits a harness's text, but drops a continuation whose task has since stopped."""
         task = self.tasks.of_session(entry.state.id)
         if ours and (not task or task.pause or task.state == "awaitingApproval"):
             why = messages.standing(task) if task else "Its task is over."

@@ -15,7 +15,7 @@ MOST_RECENT = 1000
 """A call that is announced again after so many others is taken for a new one."""
 
 
-class _Named(Model):
+class _CallId(Model):
     id: str
 
 
@@ -29,7 +29,7 @@ async def find(store: Store, entry: Entry, call_id: str) -> Call | None:
 async def recent_ids(store: Store, entry: Entry) -> dict[str, None]:
     live = entry.live
     if live.recent is None:
-        calls, _ = await store.page(records.CALL, _Named, owner=live.state.id, limit=MOST_RECENT)
+        calls, _ = await store.page(records.CALL, _CallId, owner=live.state.id, limit=MOST_RECENT)
         live.recent = dict.fromkeys(call.id for call in reversed(calls))
     return live.recent
 
@@ -43,7 +43,7 @@ def remember_running(entry: Entry, call: Call, tool: Tool) -> None:
 
 
 def take_tool(entry: Entry, call: Call) -> Tool | None:
-    """After a restart only the logged form is left, which serves if nothing was cut from it."""
+    """Returns the call's tool in full. After a restart the logged form serves, if it is uncut."""
     if running := entry.live.running.pop(call.id, None):
         return running[1]
     return call.tool if call.tool and call_identity(call.tool, call.cwd) == call.identity else None

@@ -22,7 +22,7 @@ MOST_PATHS = 200
 
 
 def written(tool: Tool, cwd: str, user_home: str | None) -> list[str]:
-    """The absolute paths that a call evidently changes."""
+    """Returns the absolute paths that a call evidently changes."""
     if tool.kind == "edit":
         paths: Sequence[str] = tool.paths or ()
     else:
@@ -38,12 +38,12 @@ def written(tool: Tool, cwd: str, user_home: str | None) -> list[str]:
 
 
 def by_task(task: Task, session_id: str, tool: Tool, paths: Sequence[str]) -> Veto | None:
-    """A pause stops Waypost's own turns, and does not lock the person out of their agent."""
+    """Denies an edit before approval or outside the step's scope. A paused task denies none."""
     if task.pause or not (paths or tool.kind == "edit"):
         return None
     inside = [posixpath.relpath(path, task.cwd) for path in paths if within(path, task.cwd)]
     if not may_work(task):
-        if (tool.kind == "edit" and not paths) or _counted(task, inside):
+        if (tool.kind == "edit" and not paths) or _not_ignored(task, inside):
             waits = "has no approved plan yet" if task.planned else "waits for the user's approval"
             return Veto(
                 "approval",
@@ -51,7 +51,7 @@ def by_task(task: Task, session_id: str, tool: Tool, paths: Sequence[str]) -> Ve
                 "Reading and running checks are allowed.",
             )
         return None
-    nodes = _at_work(task, session_id)
+    nodes = _steps_at_work(task, session_id)
     if not nodes or any(node.scope is None for node in nodes):
         return None
     scope = [glob for node in nodes for glob in node.scope or ()]
@@ -62,7 +62,7 @@ def by_task(task: Task, session_id: str, tool: Tool, paths: Sequence[str]) -> Ve
     if tool.kind != "edit":
         # A folder, a glob or a scratch file may well leave nothing behind that is out of scope.
         outside = [p for p in outside if Path(task.cwd, p).is_file() and not objections]
-    if outside := _counted(task, outside):
+    if outside := _not_ignored(task, outside):
         names = " and ".join(repr(node.id) for node in nodes[:5])
         return Veto(
             "scope",
@@ -72,8 +72,8 @@ def by_task(task: Task, session_id: str, tool: Tool, paths: Sequence[str]) -> Ve
     return None
 
 
-def _at_work(task: Task, session_id: str) -> list[Node]:
-    """The nodes that a session's edits can be for."""
+def _steps_at_work(task: Task, session_id: str) -> list[Node]:
+    """Returns the steps that a session's edits can be for."""
     running = [node for node in task.nodes if node.state == "running"]
     if delegated := [node for node in running if node.worker == session_id]:
         return delegated
@@ -82,8 +82,8 @@ def _at_work(task: Task, session_id: str) -> list[Node]:
     return [*running, *reviewing, *([] if started else plan_graph.ready(task.nodes))]
 
 
-def _counted(task: Task, paths: list[str]) -> list[str]:
-    """Without what git ignores, which no review sees."""
+def _not_ignored(task: Task, paths: list[str]) -> list[str]:
+    """Leaves out what git ignores, which no review sees."""
     ignored = set(plan_graph.matching(list(_ignore_rules(task)), paths)) if paths else set()
     return [path for path in paths if path not in ignored and not path.startswith(".git/")]
 

@@ -22,7 +22,7 @@ from waypost_server.sessions.session_log import Entry
 from waypost_server.tasks.environments import Env
 from waypost_server.workspace.processes import Processes, ProcessResult, shell
 
-DIGEST = 1200
+MAX_OUTPUT_CHARS = 1200
 MOST_FILES = 20
 
 
@@ -35,7 +35,7 @@ class Job:
     verify: list[Contract]
     follow_up: Contract | None
     files: list[Path]
-    premise: str
+    session_digest: str
     """The session as the follow-up was chosen for it."""
 
 
@@ -58,15 +58,15 @@ def job_after(
     if "followUp" in setting.switches:
         chosen = contracts.next_step(terms, tool, entry.facts, entry.at)
         if isinstance(chosen, Contract):
-            step = _admitted(entry, gate, rules, call, chosen, folder)
+            step = _pass_gate(entry, gate, rules, call, chosen, folder)
         elif chosen:
-            _abstain(entry, call, chosen)
+            _log_skipped(entry, call, chosen)
         elif not gate.guard.denial(entry.state.id):
             paths = map(Path, edit_scope.written(tool, call.cwd, entry.env.get("HOME")))
             files = [path for path in paths if path.suffix in wellformed.CHECKS][:MOST_FILES]
     if not (verify or step or files):
         return None
-    return Job(label, folder, verify, step, files, _premise(entry, step))
+    return Job(label, folder, verify, step, files, _session_digest(entry, step))
 
 
 async def carry_out(job: Job, processes: Processes, env: Env) -> JobResults:
@@ -90,11 +90,11 @@ def conclude(entry: Entry, call: Call, job: Job, found: JobResults) -> list[Noti
     answers = [_took_effect(contract, done) for contract, done in pairs]
     if answers:
         call.effect = "failed" if False in answers else "success" if all(answers) else "unknown"
-    stale = bool(entry.state.outcome) or _premise(entry, job.follow_up) != job.premise
+    stale = bool(entry.state.outcome) or _session_digest(entry, job.follow_up) != job.session_digest
     notices = [
         notice
         for (contract, done), answer in zip(pairs, answers, strict=True)
-        if (notice := _investigated(entry, call, job, contract, done, answer))
+        if (notice := _record_probe(entry, call, job, contract, done, answer))
     ]
     step, done = job.follow_up, found.follow_up
     if step and done:
@@ -103,30 +103,30 @@ def conclude(entry: Entry, call: Call, job: Job, found: JobResults) -> list[Noti
         ending = "ran out of time" if done.timed_out else f"exited with {done.exit_code}"
         text = f"Waypost then ran `{step.run}`, which {ending}."
         entry.log("followUp", entry.redact(text), "waypost", callId=call.id, contractId=step.id)
-        output = excerpt(done.output.strip(), DIGEST, entry.redact)
+        output = excerpt(done.output.strip(), MAX_OUTPUT_CHARS, entry.redact)
         text = contracts.hinted(text, step) if status != "ok" else text
         digests = [f"{text}\n{output}".strip()]
     else:
         digests = [f"{path} does not parse: {fault}" for path, fault in found.faults.items()]
     if digests and stale:
-        _abstain(entry, call, "things changed while it ran")
+        _log_skipped(entry, call, "things changed while it ran")
     elif digests:
         notices.append(Notice(kind="followUp", text="\n".join(digests)))
     return notices
 
 
 def _took_effect(contract: Contract, done: ProcessResult) -> bool | None:
-    """None where the probe itself could not tell."""
+    """Whether the probe found the call's effect, or None if it could not tell."""
     if done.exit_code in (None, 126, 127):
         return None
     return done.exit_code == 0 and (contract.expect or "") in done.output
 
 
-def _investigated(
+def _record_probe(
     entry: Entry, call: Call, job: Job, contract: Contract, done: ProcessResult, took: bool | None
 ) -> Notice | None:
     words = {True: "found the effect", False: "did not find the effect", None: "could not tell"}
-    output = excerpt(done.output.strip(), DIGEST, entry.redact)
+    output = excerpt(done.output.strip(), MAX_OUTPUT_CHARS, entry.redact)
     summary = entry.redact(f"`{contract.probe}` {words[took]}")
     entry.log("probe", summary, "waypost", callId=call.id, contractId=contract.id, output=output)
     path, known = f"verify.{contract.id}", entry.live.facts
@@ -150,14 +150,14 @@ def _investigated(
     return Notice(kind="investigate", text=f"{contracts.hinted(text, contract)}\n{output}".strip())
 
 
-def _admitted(
+def _pass_gate(
     entry: Entry, gate: Gate, rules: SessionConfig, call: Call, step: Contract, folder: Path
 ) -> Contract | None:
-    """A follow-up passes the same gate as the agent's own calls."""
+    """Returns the follow-up if the gate allows it, as it would an agent's own call."""
     tool = Tool(name="followUp", kind="shell", command=step.run)
     veto, risks = gate.judge(entry, rules, tool, call_identity(tool, str(folder)), str(folder))
     if veto:
-        _abstain(entry, call, f"it was denied. {veto.reason}")
+        _log_skipped(entry, call, f"it was denied. {veto.reason}")
         return None
     unconfirmed_calls.begin(entry, _own_call(call), entry.redact(f"`{step.run}`"), risks)
     return step
@@ -167,11 +167,11 @@ def _own_call(call: Call, **result: object) -> Call:
     return Call(id=f"{call.id} follow-up", turn=call.turn).model_copy(update=result)
 
 
-def _premise(entry: Entry, step: Contract | None) -> str:
+def _session_digest(entry: Entry, step: Contract | None) -> str:
     known = entry.facts
     needed = [facts.holds(predicate, known, entry.at) for predicate in step.require] if step else []
     return digest(entry.state.turn, entry.state.changes, needed)
 
 
-def _abstain(entry: Entry, call: Call, why: str) -> None:
+def _log_skipped(entry: Entry, call: Call, why: str) -> None:
     entry.log("followUp", entry.redact(f"No follow-up: {why}"), "waypost", callId=call.id)

@@ -1,4 +1,4 @@
-"""The one gate before a tool runs. It calls no model and starts no process."""
+"""Allows or denies a tool call before it runs. It calls no model and starts no process."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -44,6 +44,7 @@ class Gate:
     own: self_protection.ProtectedPaths
 
     async def before_tool(self, params: BeforeToolParams, role: Role, env: Env) -> BeforeToolResult:
+        """Answers the call, and stores it with its answer. A redelivery gets the same one."""
         async with self.session_log.receive(params, role, env) as entry:
             tool, state = params.tool, entry.state
             cwd = params.cwd or self.folder_of(entry)
@@ -61,7 +62,7 @@ class Gate:
             rules = await self.configs.at(cwd)
             veto, risks = self.judge(entry, rules, tool, identity, call.cwd)
             call.answer = (
-                _denied(entry, call, label, veto) if veto else BeforeToolResult(decision="allow")
+                _deny(entry, call, label, veto) if veto else BeforeToolResult(decision="allow")
             )
             entry.log(
                 "call",
@@ -88,7 +89,7 @@ class Gate:
     def judge(
         self, entry: Entry, rules: SessionConfig, tool: Tool, identity: str, cwd: str
     ) -> tuple[Veto | None, list[Risk]]:
-        """The first objection to a call, and what in the call is unsafe to repeat."""
+        """Returns the first rule's veto, and what in the call is unsafe to repeat."""
         setting, terms = rules.for_session(entry)
         risks = reconcile.risks(terms, tool, cwd) if "reconcile" in setting.switches else []
         state = entry.state
@@ -113,7 +114,7 @@ class Gate:
         return next(filter(None, in_order()), None), risks
 
     def task_over(self, entry: Entry) -> Task | None:
-        """A child works under the task of whoever started it."""
+        """Returns the session's task. A child works under that of whoever started it."""
         line = (entry.state.id, *entry.state.ancestors)
         return next(filter(None, map(self.tasks.of_session, line)), None)
 
@@ -124,7 +125,7 @@ class Gate:
         return task.cwd if task else None
 
 
-def _denied(entry: Entry, call: Call, label: str, veto: Veto) -> BeforeToolResult:
+def _deny(entry: Entry, call: Call, label: str, veto: Veto) -> BeforeToolResult:
     state, reason = entry.state, entry.redact(veto.reason)
     state.denial = Denial(
         call_id=call.id,

@@ -19,7 +19,7 @@ MARGIN = 2000
 
 
 def excerpt(text: str, limit: int, redact: Redactor) -> str:
-    """Both ends are kept, since that is where a program says what happened."""
+    """Redacts and cuts the text. Both ends stay, since there a program says what happened."""
     half, size = limit // 2, len(text)
     if size <= limit + 2 * MARGIN:
         head = tail = redact(text)
@@ -32,7 +32,7 @@ def excerpt(text: str, limit: int, redact: Redactor) -> str:
 
 
 def masked(value: object, redact: Redactor) -> object:
-    """A JSON value of bounded depth, with its shape kept."""
+    """Redacts a JSON value of bounded depth, and keeps its shape."""
     if isinstance(value, list):
         return [masked(each, redact) for each in value]
     if isinstance(value, dict):
@@ -41,7 +41,7 @@ def masked(value: object, redact: Redactor) -> object:
 
 
 def _masked_field(name: str, value: object, redact: Redactor) -> object:
-    """Some secrets are known only by their name."""
+    """Redacts a field with its name, since some secrets are known only by that."""
     shown = masked(value, redact)
     field = json.dumps({name: shown})
     return MASK if isinstance(shown, str) and redact(field) != field else shown

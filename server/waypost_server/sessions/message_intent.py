@@ -1,16 +1,16 @@
-"""What kind of thing a message is: a question, an approval, or a control."""
+"""Tells whether a message is a question, an approval or a `/task` command."""
 
 import re
 from typing import NamedTuple
 
-_LOOKED_AT = 2000
+_MAX_CHARS_READ = 2000
 
 _APPROVAL = re.compile(
     r"(?:(?:yes|ok|okay)[, ]+)?(?:(?:i )?approve(?: (?:it|this|the plan|this plan))?"
     r"|(?:plan )?approved|lgtm|批准)[.!。！]*",
     re.IGNORECASE,
 )
-_CONTROL = re.compile(r"/task(?:\s+((\S+)\s*(.*)))?", re.DOTALL)
+_COMMAND = re.compile(r"/task(?:\s+((\S+)\s*(.*)))?", re.DOTALL)
 _ASKS = re.compile(r"[?？؟](?:[*_)\"'”]*)(?:\s|$)")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _OPTION = re.compile(r"\s*(?:[-*•]|\(?\w[.)]|\*\*(?:Option )?\w[.):])\s*\S")
@@ -39,26 +39,26 @@ class ChatCommand(NamedTuple):
 
 
 def command_in(text: str) -> ChatCommand | None:
-    found = _CONTROL.fullmatch(text.strip())
+    found = _COMMAND.fullmatch(text.strip())
     return ChatCommand(found[2] or "", found[3] or "", found[1] or "") if found else None
 
 
 def approves(text: str) -> bool:
-    """Only a whole message does: one that quotes or discusses the word does not."""
+    """Whether the whole message is an approval. One that quotes or discusses the word is not."""
     return len(text) < 100 and bool(_APPROVAL.fullmatch(text.strip()))
 
 
 def is_inquiry(text: str) -> bool:
     """Whether a person wants an answer. "Can you fix it?" wants work."""
-    start = text.lstrip()[:_LOOKED_AT]
+    start = text.lstrip()[:_MAX_CHARS_READ]
     if _INQUIRY.match(start):
         return True
     return not _REQUEST.match(start) and bool(_ASKS.search(_CODE.sub("", start)))
 
 
 def ends_in_question(text: str) -> bool:
-    """Also where options are listed after it."""
-    lines = _CODE.sub("", text[-_LOOKED_AT:]).strip().splitlines()
+    """Whether the text ends in a question, even one with options listed after it."""
+    lines = _CODE.sub("", text[-_MAX_CHARS_READ:]).strip().splitlines()
     closing = []
     for line in reversed(lines):
         closing.append(line)

@@ -11,12 +11,12 @@ MOST_WAITING_NOTICES = 10
 
 
 def queue_notice(entry: Entry, notice: Notice) -> None:
-    """Keep a notice for the agent's next event."""
+    """Keeps a notice for the agent's next event."""
     entry.state.notices = [*entry.state.notices[1 - MOST_WAITING_NOTICES :], notice]
 
 
 def take_notices(entry: Entry, setting: ModeSetting) -> list[Notice]:
-    """Those that were deferred, and one for each awaited fact that has changed."""
+    """Returns the queued notices, and one for each awaited fact that has changed."""
     state = entry.state
     notices, state.notices = state.notices, []
     known = entry.facts if state.awaited else {}
@@ -30,7 +30,7 @@ def take_notices(entry: Entry, setting: ModeSetting) -> list[Notice]:
 
 
 def log_notices(entry: Entry, notices: list[Notice], call_id: str | None = None) -> list[Notice]:
-    """Notices as they leave for the model, each with its line in the log."""
+    """Redacts and logs notices as they leave for the model."""
     notices = [Notice(kind=notice.kind, text=entry.redact(notice.text)) for notice in notices]
     for notice in notices:
         summary = f"Told the agent ({notice.kind}): {notice.text.partition(chr(10))[0][:300]}"
@@ -39,7 +39,7 @@ def log_notices(entry: Entry, notices: list[Notice], call_id: str | None = None)
 
 
 def config_warning(entry: Entry, rules: SessionConfig) -> str | None:
-    """For the person, once: that some of the configuration is not in effect."""
+    """Tells the person, once, that some of the configuration is not in effect."""
     mark = rules.warning and digest(rules.warning)
     news, entry.state.warned = mark != entry.state.warned, mark
     if news and rules.warning:

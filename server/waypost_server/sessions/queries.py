@@ -1,4 +1,4 @@
-"""Seeing and steering sessions from outside: their state, facts, progress, mode and children."""
+"""Answers questions about sessions, and sets their facts and mode, for RPC clients."""
 
 import asyncio
 from contextlib import suppress
@@ -153,7 +153,7 @@ class SessionQueries:
         return await self.get(id)
 
     async def wait(self, params: methods.WaitParams, for_all: bool) -> methods.Waited:
-        """Only a close ends a child. One that is merely idle may yet go on."""
+        """Waits for children to close. One that is merely idle may yet go on."""
         deadline = asyncio.get_running_loop().time() + params.wait_ms / 1000
         expired = False
         while True:

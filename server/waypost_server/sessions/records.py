@@ -29,7 +29,7 @@ class Activity(Model):
 
 
 class Attachment(Model):
-    """A session's dealings with its task. The counters outlive restarts and compaction."""
+    """A session's counters for its task. They outlive restarts and compaction."""
 
     task_id: str
     start_tree: str | None = None

@@ -42,7 +42,7 @@ class SessionConfig:
     """How those files were. None if the rules can change while the files do not."""
 
     def for_session(self, entry: Entry) -> tuple[modes.ModeSetting, list[CompiledContract]]:
-        """With what was switched for the session, and only the contracts that are on."""
+        """Returns the mode with the session's own switches, and the contracts that are on."""
         line = (*reversed(entry.ancestors), entry.live)
         layers = [layer for live in line for layer in live.state.modes]
         setting = modes.resolve(layers, self.setting) if layers else self.setting
@@ -62,7 +62,7 @@ class SessionConfigs:
             self._added.setdefault(added.project, {})[added.contract.id] = added.contract
 
     async def at(self, cwd: str | None, afresh: bool = False) -> SessionConfig:
-        """Never refuses: a file that cannot be used gives a warning, and stops nobody's work."""
+        """Returns a folder's configuration. A bad file gives a warning, and stops no work."""
         rules = self._cached.get(cwd)
         if not rules or afresh or rules.stamps != _stamps(rules.watched):
             if len(self._cached) > MOST_CACHED:
@@ -117,7 +117,7 @@ class SessionConfigs:
                 terms.append(compile_contract(contract))
             except Refusal as refusal:
                 warning = f"The contract {contract.id!r} is not in effect. {refusal.message}"
-        setting = modes.resolve([own, _beyond(own, keys)])
+        setting = modes.resolve([own, _project_overrides(own, keys)])
         # Trusting a file does not touch it.
         return SessionConfig(
             repository, keys, setting, terms, warning, watched, None if warning else stamps
@@ -126,7 +126,7 @@ class SessionConfigs:
     async def _layers(
         self, repository: Repository | None
     ) -> tuple[SharedKeys, SharedKeys, str | None]:
-        """The user's keys, the keys in effect, and why those are not the files' present ones."""
+        """Returns the user's keys, those in effect, and why those are not the files' own."""
         own = SharedKeys()
         root = str(repository.root) if repository else ""
         last = await self._store.get(TRUSTED, root, SharedKeys)
@@ -143,7 +143,7 @@ class SessionConfigs:
 
 
 def locate(cwd: str) -> Repository | None:
-    """`Repository.find`, from git's files alone."""
+    """Does what `Repository.find` does, from git's files alone."""
     with suppress(OSError, ValueError):
         start = Path(os.path.realpath(cwd))
         for root in (start, *start.parents):
@@ -164,8 +164,8 @@ def project_of(cwd: str) -> str:
     return str(repository.common) if repository else os.path.realpath(cwd)
 
 
-def _beyond(own: SessionKeys, keys: SessionKeys) -> SessionKeys:
-    """What the project's file changed, so that its preset outranks the user's mode."""
+def _project_overrides(own: SessionKeys, keys: SessionKeys) -> SessionKeys:
+    """Returns what the project's file changed, so that its preset outranks the user's mode."""
     if (own.preset, own.switches) == (keys.preset, keys.switches) or own.mode != keys.mode:
         return keys
     return keys.model_copy(update={"mode": None})

@@ -80,7 +80,7 @@ class Entry:
 
     @property
     def facts(self) -> dict[str, Fact]:
-        """Its own, over those of its ancestors."""
+        """The session's facts, over those of its ancestors."""
         line = (*reversed(self.ancestors), self.live)
         return {path: fact for live in line for path, fact in live.facts.items()}
 
@@ -135,7 +135,7 @@ class SessionLog:
         self._jobs = jobs
 
     async def recover(self) -> None:
-        """A harness that crashed never said goodbye."""
+        """Closes sessions that have long been silent: a harness that crashed closes none."""
         changes = await self._ledger.recover()
         for state in await self.store.live(records.SESSION, StoredSession):
             if state.last_event_at < datetime.now(UTC) - ABANDONED:
@@ -145,7 +145,7 @@ class SessionLog:
             await self.store.commit(records=changes)
 
     def run_to_completion(self, event: Coroutine[Any, Any, R]) -> asyncio.Future[R]:
-        """Carry an event through, even if whoever sent it leaves."""
+        """Runs an event's handler to its end, even if whoever sent it leaves."""
         return self._jobs.shield(event)
 
     async def find(self, session_id: str) -> LoadedSession | None:
@@ -156,11 +156,11 @@ class SessionLog:
         circuit = await self.store.get(records.CIRCUIT, session_id, Circuit)
         sheet = await self.store.get(records.FACTS, session_id, FactSheet)
         live = LoadedSession(state, circuit or Circuit(), sheet.facts if sheet else {})
-        self._make_room(state)
+        self._evict(state)
         return self._live.setdefault(session_id, live)
 
     async def view(self, session_id: str) -> Entry:
-        """A session to look at. Nothing that is done to it is written."""
+        """Returns a session to look at. Nothing that is done to it is written."""
         if not (live := await self.find(session_id)):
             raise Refusal(
                 "notFound", f"There is no session {session_id!r}. `waypost sessions` lists them."
@@ -179,7 +179,7 @@ class SessionLog:
         return found[::-1]
 
     async def busy_children(self, session_id: str, depth: int = MOST_ANCESTORS) -> list[str]:
-        """An idle child that owns a busy one is waiting, and not done."""
+        """Returns the children at work, and the idle ones that wait for a busy child."""
         return [
             child.id
             for child in (await self.children(session_id) if depth else ())
@@ -192,7 +192,7 @@ class SessionLog:
     def receive(
         self, params: SessionParams, role: Role, env: Env, *, reopens: bool = True
     ) -> AbstractAsyncContextManager[Entry]:
-        """Enter a session for one of its harness's events, opening it if need be."""
+        """Enters a session for one of its harness's events, opening it if need be."""
 
         async def arrive(entry: Entry) -> None:
             state = entry.state
@@ -209,7 +209,7 @@ class SessionLog:
     def amend(
         self, session_id: str, by: Actor = "waypost", env: Env | None = None
     ) -> AbstractAsyncContextManager[Entry]:
-        """Enter a session for something that is no sign of life from its agent."""
+        """Enters a session for something that is no sign of life from its agent."""
         return self._enter(SessionParams(session_id=session_id), by, env or {}, None)
 
     async def announce(self, entry: Entry, summary: str) -> None:
@@ -238,7 +238,7 @@ class SessionLog:
             state, entry = live.state, None
             try:
                 if params.parent_session_id and not state.ancestors and not state.turn:
-                    state.ancestors = await self._line(id, params.parent_session_id)
+                    state.ancestors = await self._ancestors(id, params.parent_session_id)
                 # Cached before it is entered, so that its family's holds stay in memory.
                 self._live[id] = live
                 entry = await self._entry(live, at, by, env)
@@ -254,7 +254,7 @@ class SessionLog:
                     self._ledger.put(hold, before)
                 raise
             self._live.move_to_end(id)
-            self._make_room(state)
+            self._evict(state)
         if state.outcome:
             changed, self.changed = self.changed, asyncio.Event()
             changed.set()
@@ -267,14 +267,14 @@ class SessionLog:
             self._redactor = env, Redactor(env)
         return Entry(live, ancestors, self._ledger, at, by, env, self._redactor[1])
 
-    async def _line(self, session_id: str, parent_id: str) -> list[str]:
+    async def _ancestors(self, session_id: str, parent_id: str) -> list[str]:
         parent = await self.find(parent_id)
         line = [parent_id, *(parent.state.ancestors if parent else ())]
         if session_id in line:
             return []
         return line if len(line) <= MOST_ANCESTORS else [*line[: MOST_ANCESTORS - 1], line[-1]]
 
-    def _make_room(self, state: StoredSession) -> None:
+    def _evict(self, state: StoredSession) -> None:
         if len(self._live) <= MOST_CACHED and not state.outcome:
             return
         idle = [id for id in self._live if id not in self._locks]
@@ -292,7 +292,7 @@ def subject(session_id: str) -> str:
 
 
 def aware(moment: datetime | None) -> datetime:
-    """A time with no zone is taken for UTC, and none for now."""
+    """Returns the time with a zone. One with none is taken for UTC, and no time for now."""
     if moment is None:
         return datetime.now(UTC)
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,4 +1,4 @@
-"""A tool call, from the gate to its result."""
+"""Takes a tool call's result: logs it, looks for loops, and returns notices for the agent."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -53,7 +53,7 @@ class ToolResults:
         # A duplicate waits for the first delivery's probes, and so gets the same answer.
         async with self._locks.of((params.session_id, params.call_id)):
             async with self.session_log.receive(params, role, env, reopens=False) as entry:
-                call, job = await self._take(entry, params)
+                call, job = await self._record(entry, params)
             if job:
                 found = await follow_ups.carry_out(job, self.processes, env)
                 async with self.session_log.amend(params.session_id, env=env) as entry:
@@ -62,7 +62,7 @@ class ToolResults:
                     call_records.save(entry, call)
             return AfterToolResult(notices=call.notices)
 
-    async def _take(
+    async def _record(
         self, entry: Entry, params: AfterToolParams
     ) -> tuple[Call, follow_ups.Job | None]:
         call = await call_records.find(self.store, entry, params.call_id)
@@ -94,7 +94,7 @@ class ToolResults:
         unconfirmed_calls.ended(entry, call, tool, output)
         notices, job, failed = [], None, False
         if tool and not call.refused and not late:
-            failed, fact = _fold(entry, call, tool, output)
+            failed, fact = _observe(entry, call, tool, output)
             if fact and "circuit" in setting.switches:
                 notices.append(Notice(kind="circuit", text=fact))
         elif not denied:
@@ -109,8 +109,8 @@ class ToolResults:
         return call, job
 
 
-def _fold(entry: Entry, call: Call, tool: Tool, output: str) -> tuple[bool, str | None]:
-    """Take the result of a call that ran. Gives whether it failed, and any circuit notice."""
+def _observe(entry: Entry, call: Call, tool: Tool, output: str) -> tuple[bool, str | None]:
+    """Updates the session with a result. Returns whether it failed, and any loop notice."""
     assert call.status
     state = entry.state
     seen = observe(tool, call.status, call.exit_code, output, call.cwd)

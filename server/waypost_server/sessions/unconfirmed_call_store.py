@@ -22,7 +22,7 @@ class UnconfirmedCallStore:
         self._shared: dict[str, UnconfirmedCall] = {}
 
     async def recover(self) -> list[Record]:
-        """What was in flight has lost its result."""
+        """Marks the calls that were in flight as cut off, since their results are lost."""
         changes = []
         for hold in await self._store.live(records.HOLD, UnconfirmedCall):
             state = "cutOff" if hold.state == "inFlight" else hold.state
@@ -49,7 +49,7 @@ class UnconfirmedCallStore:
         return shared | own if shared else own
 
     def put(self, hold: UnconfirmedCall, after: UnconfirmedCall | None) -> Record:
-        """Replace a hold in memory, or drop it. Gives the change for the store."""
+        """Replaces a call in memory, or drops it. Returns the change for the store."""
         family = self._families.get(hold.family, {})
         if after:
             family[hold.id] = after

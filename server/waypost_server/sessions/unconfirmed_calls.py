@@ -1,4 +1,4 @@
-"""The ledger of calls that are unsafe to repeat: how a hold begins, and each way that it ends."""
+"""Tracks calls that are unsafe to repeat, from their start until their outcome is known."""
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.sessions import Effect
@@ -35,14 +35,14 @@ def begin(entry: Entry, call: Call, label: str, risks: list[Risk]) -> None:
 
 
 def ended(entry: Entry, call: Call, tool: Tool | None, output: str) -> None:
-    """Take a call's result: as that of its own holds, and as a look at earlier ones."""
+    """Applies a result to the call itself, and to earlier unconfirmed ones that it may settle."""
     assert call.status
-    for hold in _own(entry):
+    for hold in _of_session(entry):
         if hold.call_id == call.id:
             after = None if call.refused else reconcile.after_result(hold, call.status)
             entry.set_hold(hold, after)
             if after and after.state != "ran":
-                _lost(entry, after)
+                _log_lost(entry, after)
     came_back = call.status not in ("timeout", "interrupted") and call.exit_code not in (126, 127)
     for id in call.looks_at if came_back and not call.refused else ():
         if tool and (earlier := entry.holds.get(id)):
@@ -54,22 +54,22 @@ def ended(entry: Entry, call: Call, tool: Tool | None, output: str) -> None:
 
 
 def is_held(entry: Entry, call: Call) -> bool:
-    return any(hold.call_id == call.id for hold in _own(entry))
+    return any(hold.call_id == call.id for hold in _of_session(entry))
 
 
 def never_reported(entry: Entry) -> None:
-    """The harness moved on with no word of a call: that is how a refused permission looks."""
-    for hold in _own(entry):
+    """Forgets calls that the harness moved on from, which is how a refused permission looks."""
+    for hold in _of_session(entry):
         if hold.state == "inFlight":
             entry.set_hold(hold, None)
 
 
 def cut_off(entry: Entry) -> None:
-    for hold in _own(entry):
+    for hold in _of_session(entry):
         if hold.state == "inFlight":
             lost = hold.model_copy(update={"state": "cutOff"})
             entry.set_hold(hold, lost)
-            _lost(entry, lost)
+            _log_lost(entry, lost)
 
 
 def settle(entry: Entry, effect_id: str, saw: str | None, by_person: bool) -> Effect:
@@ -99,11 +99,11 @@ def public(hold: UnconfirmedCall) -> Effect:
     return Effect(**{name: getattr(hold, name) for name in Effect.model_fields})
 
 
-def _own(entry: Entry) -> list[UnconfirmedCall]:
+def _of_session(entry: Entry) -> list[UnconfirmedCall]:
     return [hold for hold in entry.holds.values() if hold.session_id == entry.state.id]
 
 
-def _lost(entry: Entry, hold: UnconfirmedCall) -> None:
+def _log_lost(entry: Entry, hold: UnconfirmedCall) -> None:
     summary = f"Whether {hold.call} took effect is unknown ({hold.id})"
     entry.log("effectUnknown", summary, "waypost", effectId=hold.id, callId=hold.call_id)
 

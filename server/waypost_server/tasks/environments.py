@@ -1,4 +1,4 @@
-"""The environment that a task's commands run in: that of the client who asked.
+"""Keeps the environment variables that a task's commands run with: the client's who asked.
 
 Only what locates programs is stored. Everything else, keys above all, stays in memory.
 """
@@ -33,7 +33,7 @@ class Environments:
         self._borrowed.discard(task_id)
 
     def is_known(self, task_id: str) -> bool:
-        """False after a restart, until a client has given its own again."""
+        """Whether a client has given its own since the daemon started."""
         return task_id in self._known and task_id not in self._borrowed
 
     def in_use(self) -> list[Env]:
@@ -49,7 +49,7 @@ class Environments:
         return self._known[task_id]
 
     async def renew(self, task_id: str, env: Env) -> Env:
-        """Take a later client's variables, but find programs where the task always has."""
+        """Takes a later client's variables, but finds programs where the task always has."""
         stored = await self._store.get("environment", task_id, Stored)
         merged = {**env, **(stored.variables if stored else {})}
         folders = f"{merged.get('PATH', '')}{os.pathsep}{env.get('PATH', '')}".split(os.pathsep)

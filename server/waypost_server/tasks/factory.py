@@ -1,4 +1,4 @@
-"""From a request to a new task: all that has to be read and looked at first."""
+"""Creates a task from a request: reads the configuration, validates, and takes the base."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -57,7 +57,7 @@ class TaskFactory:
     async def create(
         self, params: CreateParams, role: Role, env: Env, harness: str | None = None
     ) -> TaskRecord:
-        """`harness` is that of the session that will do the work, if it is known."""
+        """Validates and stores a new task."""
         return await self.admit(await self.examine(params, role, env, harness), role, env)
 
     async def examine(
@@ -130,7 +130,7 @@ class TaskFactory:
                 raise
 
     async def _base_of(self, repository: Repository) -> Base:
-        """Uncommitted work is the person's, not the agent's, so it is part of the base."""
+        """Takes a snapshot. Uncommitted work is the person's, so it is part of the base."""
         try:
             tree = await self.snapshots.of(repository).take()
         except (GitError, OSError) as error:

@@ -135,7 +135,7 @@ class Draft:
         return Refusal("invalidState", f"Cannot {doing} in task {task.id}: {why}")
 
     def record(self, kind: TaskEvent, summary: str, review_id: str | None = None) -> None:
-        """Turn all that was edited since the last record into an event."""
+        """Turns all that was edited since the last record into an event."""
         task = self.task
         task.state = state_of(task)
         if task.state not in UNFINISHED:
@@ -168,7 +168,7 @@ Command = Callable[[Draft], object]
 def decide(
     task: Task, commands: Iterable[Command], by: Actor, now: datetime
 ) -> tuple[TaskRecord, list[Event]]:
-    """Carry out all of the commands or, by raising a Refusal, none. `task` is left as it is."""
+    """Applies all of the commands to a copy of the task or, by raising a Refusal, none."""
     draft = Draft(task, by, now)
     for command in commands:
         before = draft.task.state

@@ -1,4 +1,4 @@
-"""Rearranging the steps that are left, and who has the authority for it. Pure."""
+"""Edits the pending steps of a plan, and says which edits need a person. Pure."""
 
 import difflib
 import hashlib
@@ -14,7 +14,7 @@ from waypost_server.tasks import plan_graph
 
 
 def pending(task: Task) -> list[Node]:
-    """The steps that may be changed: nobody is at work on them, and they have not passed."""
+    """Returns the steps that may be changed: not under way, and not passed."""
     return [node for node in task.nodes if node.state in ("pending", "needsRevision")]
 
 
@@ -45,13 +45,13 @@ def arranged(plan: Plan, open: Collection[str], edits: Sequence[StepEdit], sourc
     for edit in edits:
         if any(node.id == edit.id for node in settled):
             raise Refusal("invalidPlan", f"Step {edit.id!r} is done or under way, and stays as is.")
-        node = old.get(edit.id or "") or _added(edit, taken)
+        node = old.get(edit.id or "") or _new_step(edit, taken)
         _apply(plan, node, edit, source)
         if edit.depends_on is not None:
             node.depends_on = edit.depends_on
         elif in_line or node.id not in old:
             node.depends_on = previous
-        node.depends_on = _bypassing(node.depends_on, dropped)
+        node.depends_on = _without_dropped(node.depends_on, dropped)
         nodes.append(node)
         previous = [node.id]
     used = {id for node in (*settled, *nodes) for id in node.criteria}
@@ -61,7 +61,7 @@ def arranged(plan: Plan, open: Collection[str], edits: Sequence[StepEdit], sourc
 
 
 def misordered(plan: Plan, ids: Collection[str]) -> str | None:
-    """An order that the dependencies would silently overrule."""
+    """Describes an order of steps that their dependencies would silently overrule."""
     place = {node.id: index for index, node in enumerate(plan.nodes)}
     for node, parent in ((n, p) for n in plan.nodes for p in n.depends_on):
         if (node.id in ids or parent in ids) and place[parent] > place[node.id]:
@@ -70,8 +70,8 @@ def misordered(plan: Plan, ids: Collection[str]) -> str | None:
 
 
 def beyond_authority(task: Task, plan: Plan) -> list[str]:
-    """What a model may only propose. No program can tell if new words ask less, so all count."""
-    old, new = _terms(plan_in(task)), _terms(plan)
+    """Lists the changes that a model may only propose. Any rewording may ask less, so counts."""
+    old, new = _with_criteria(plan_in(task)), _with_criteria(plan)
     found = [f"It adds step {id!r}." for id in new if id not in old]
     for node in task.nodes:
         if node.id not in new:
@@ -88,9 +88,9 @@ def beyond_authority(task: Task, plan: Plan) -> list[str]:
 
 def as_steps(plan: Plan, ids: Collection[str] | None = None) -> Iterator[Step]:
     previous: list[str] = []
-    for node, criteria in _terms(plan).values():
+    for node, criteria in _with_criteria(plan).values():
         if ids is None or node.id in ids:
-            acceptance = "\n".join(c.text for c in criteria if c.text != _gist(node))
+            acceptance = "\n".join(c.text for c in criteria if c.text != _description(node))
             yield Step(
                 **{name: getattr(node, name) for name in Work.model_fields},
                 id=node.id,
@@ -102,7 +102,7 @@ def as_steps(plan: Plan, ids: Collection[str] | None = None) -> Iterator[Step]:
 
 
 def as_text(plan: Plan, ids: Collection[str] | None = None) -> str:
-    """As a plan file."""
+    """Returns the steps as the text of a plan file."""
     order = ("id", "title", "objective", "acceptance", "check", "files", "scope", "depends_on")
     tables = []
     for step in as_steps(plan, ids):
@@ -122,10 +122,10 @@ def difference(old: Plan, new: Plan, open: Collection[str]) -> str:
     return "\n".join(difflib.unified_diff(before, after, "now", "proposed", lineterm=""))
 
 
-def _added(edit: StepEdit, taken: set[str]) -> PlanNode:
+def _new_step(edit: StepEdit, taken: set[str]) -> PlanNode:
     if not edit.title:
         raise Refusal("invalidPlan", f"The new step {edit.id or ''} needs a title.")
-    id = edit.id or _unused(taken, "step")
+    id = edit.id or _unused_id(taken, "step")
     taken.add(id)
     return PlanNode(id=id, title=edit.title)
 
@@ -142,32 +142,32 @@ def _apply(plan: Plan, node: PlanNode, edit: StepEdit, source: str) -> None:
         if node.criteria and not (edit.acceptance or edit.check):
             return
         ids = {criterion.id for criterion in plan.criteria}
-        id = _unused(ids, "criterion") if node.id in ids else node.id
-        own = [Criterion.model_validate({"id": id, "text": _gist(node), "source": source})]
+        id = _unused_id(ids, "criterion") if node.id in ids else node.id
+        own = [Criterion.model_validate({"id": id, "text": _description(node), "source": source})]
         plan.criteria += own
         node.criteria = [*node.criteria, id]
-    elif own[0].text == _gist(was) and not _extends(node, was):
-        own[0].text = _gist(node)
+    elif own[0].text == _description(was) and not _extends(node, was):
+        own[0].text = _description(node)
     own[0].text = edit.acceptance or own[0].text
     if "check" in edit.model_fields_set:
         own[0].check = edit.check
 
 
-def _gist(node: Work) -> str:
+def _description(node: Work) -> str:
     return node.objective or node.title
 
 
 def _extends(now: Work, was: Work) -> bool:
     """Whether it says the same, with at most further paragraphs."""
-    return f"{_gist(now)}\n\n".startswith(f"{_gist(was)}\n\n")
+    return f"{_description(now)}\n\n".startswith(f"{_description(was)}\n\n")
 
 
-def _terms(plan: Plan) -> dict[str, tuple[PlanNode, list[Criterion]]]:
+def _with_criteria(plan: Plan) -> dict[str, tuple[PlanNode, list[Criterion]]]:
     criteria = {criterion.id: criterion for criterion in plan.criteria}
     return {node.id: (node, [criteria[id] for id in node.criteria]) for node in plan.nodes}
 
 
-def _bypassing(ids: Sequence[str], dropped: dict[str, list[str]]) -> list[str]:
+def _without_dropped(ids: Sequence[str], dropped: dict[str, list[str]]) -> list[str]:
     found, waiting = dict[str, None](), list(ids)
     while waiting:
         if (id := waiting.pop(0)) not in found:
@@ -176,5 +176,5 @@ def _bypassing(ids: Sequence[str], dropped: dict[str, list[str]]) -> list[str]:
     return [id for id in found if id not in dropped]
 
 
-def _unused(taken: Collection[str], stem: str) -> str:
+def _unused_id(taken: Collection[str], stem: str) -> str:
     return next(id for n in itertools.count(len(taken) + 1) if (id := f"{stem}{n}") not in taken)

@@ -1,4 +1,4 @@
-"""The plan as a graph: its validity, its order and its scopes."""
+"""Validates a plan's graph, finds the steps that are ready, and compares their scopes."""
 
 import graphlib
 import itertools
@@ -16,7 +16,7 @@ MOST_FAULTS_LISTED = 50
 
 
 def validated(plan: Plan) -> Plan:
-    """The plan as criteria and nodes, or a refusal that lists every fault."""
+    """Returns the plan as criteria and nodes, or refuses it with a list of every fault."""
     if plan.steps and (plan.nodes or plan.criteria):
         raise Refusal("invalidPlan", "A plan has `steps`, or `criteria` and `nodes`, not both.")
     graph = _from_steps(plan.steps) if plan.steps else plan
@@ -30,7 +30,7 @@ def validated(plan: Plan) -> Plan:
 
 
 def ready(nodes: Sequence[Node]) -> list[Node]:
-    """The nodes that can be started now, in the plan's order."""
+    """Returns the steps that can be started now, in the plan's order."""
     passed = {node.id for node in nodes if node.state == "passed"}
     return [
         node
@@ -53,13 +53,13 @@ def with_descendants(nodes: Sequence[PlanNode], roots: Iterable[str]) -> list[st
 
 
 def matching(globs: Sequence[str], paths: Iterable[str]) -> list[str]:
-    """The paths that the globs cover. Globs are read as in `.gitignore`."""
+    """Returns the paths that the globs cover. Globs are read as in `.gitignore`."""
     spec = pathspec.GitIgnoreSpec.from_lines(glob.removeprefix("./") for glob in globs)
     return [path for path in paths if spec.match_file(path)]
 
 
 def may_overlap(first: Sequence[str] | None, second: Sequence[str] | None) -> bool:
-    """False only where no path can be in both scopes."""
+    """Whether some path might be in both scopes."""
     if first is None or second is None:
         return True
     return any(_globs_may_overlap(a, b) for a, b in itertools.product(first, second))

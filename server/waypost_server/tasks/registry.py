@@ -1,4 +1,4 @@
-"""Where tasks are kept, and the only way that one changes: decide, write, then tell."""
+"""Loads, finds and stores tasks. Every change goes through here: decide, write, announce."""
 
 import asyncio
 import secrets
@@ -28,7 +28,7 @@ SMALLEST_JUMP = 5
 
 
 def short_id(length: int) -> str:
-    """Starts with a letter, and has none of the characters that are misread."""
+    """Returns a random id that starts with a letter and has no character that is misread."""
     letters = "abcdefghjkmnpqrstuvwxyz"
     rest = (secrets.choice(letters + "23456789") for _ in range(length - 1))
     return secrets.choice(letters) + "".join(rest)
@@ -39,7 +39,7 @@ def review_id() -> str:
 
 
 class Tasks:
-    """Tasks that it hands out are shared and must not be edited."""
+    """All tasks. Those that it hands out are shared, and must not be edited."""
 
     def __init__(self, store: Store, environments: Environments) -> None:
         self.changed = asyncio.Event()
@@ -53,14 +53,14 @@ class Tasks:
         self._skew = time.time() - time.monotonic()
 
     async def recover(self) -> None:
-        """Load what is unfinished, and pause what the last daemon was in the middle of."""
+        """Loads unfinished tasks, and pauses those that the last daemon left under way."""
         for task in await self._store.live(KIND, TaskRecord):
             self._remember(task)
         self._days = {_date(): await self._store.get(DAY, _date(), Spent) or Spent()}
         await self.interrupt(crashed=True)
 
     def under_way(self) -> list[TaskRecord]:
-        """Those that cannot go on if this daemon ends."""
+        """Returns the tasks that cannot go on if this daemon ends."""
         return [
             task
             for task in self._live.values()
@@ -72,12 +72,12 @@ class Tasks:
         await asyncio.gather(*(self.change(task.id, command) for task in self.under_way()))
 
     def today(self) -> Spent:
-        """What all tasks together have spent since local midnight."""
-        self._follow_clock()
+        """Returns what all tasks together have spent since local midnight."""
+        self._discount_clock_jump()
         return self._days.get(_date()) or Spent()
 
     def count(self, before: Spent, after: Spent) -> list[Record]:
-        """Add the difference to today's total, and give what has to be written."""
+        """Adds the difference to today's total. Returns what has to be written."""
         if before == after:
             return []
         # Other days stay, since a clock that was set wrong comes back to one.
@@ -99,7 +99,7 @@ class Tasks:
         return [task for task in self._live.values() if task.state in UNFINISHED]
 
     def of_session(self, session_id: str) -> TaskRecord | None:
-        """The session's unfinished task."""
+        """Returns the session's unfinished task."""
         return self._live.get(self._by_session.get(session_id, ""))
 
     async def page(
@@ -110,7 +110,7 @@ class Tasks:
         )
 
     async def resolve(self, repository: str, states: Sequence[TaskState]) -> TaskRecord:
-        """The only task in one of `states`, else the only unfinished one, else the latest."""
+        """Returns the only task in one of `states`, or the only unfinished one, or the latest."""
         tasks = [task for task in self.unfinished() if task.repository == repository]
         if "complete" in states:
             tasks, _ = await self.page(repository, False, None, 100)
@@ -138,7 +138,7 @@ class Tasks:
         revision: int | None = None,
         records: Sequence[Record] = (),
     ) -> TaskRecord:
-        """`records` are written in the same transaction. A caller that leaves stops nothing."""
+        """Applies commands and stores the result with `records`, even if the caller leaves."""
         return await asyncio.shield(self._change(task_id, commands, by, revision, records, None))
 
     async def until(self, task_id: str, reached: Callable[[TaskRecord], bool]) -> TaskRecord:
@@ -182,8 +182,8 @@ class Tasks:
                 self._environments.forget(task.id)
             return task
 
-    def _follow_clock(self) -> None:
-        """Time at work counts from a task's last change. A jump or a laptop's sleep is none."""
+    def _discount_clock_jump(self) -> None:
+        """Keeps a jump of the clock, or a laptop's sleep, from counting as time at work."""
         jump = time.time() - time.monotonic() - self._skew
         self._skew += jump
         if abs(jump) > SMALLEST_JUMP:

@@ -1,4 +1,4 @@
-"""Where a task's work lies: the person's checkout, or a worktree that is made ready here."""
+"""Opens a task's workdir: the person's checkout, or a worktree that is made and set up here."""
 
 import re
 import time
@@ -41,6 +41,8 @@ class CheckArtifacts(BaseModel):
 
 @dataclass
 class Workdir:
+    """A folder that work is done in, with its snapshots, environment and check artifacts."""
+
     snapshots: SnapshotStore
     env: Env
     artifacts: set[str]
@@ -56,7 +58,7 @@ class Workdir:
         return self.snapshots.repository.root
 
     async def snapshot(self, *, fresh: bool = False) -> str:
-        """In a worktree of Waypost's, one that was just taken stands if no child has run there.
+        """Returns the files as a tree. A worktree's last one is reused if no child has run since.
 
         Anyone else's edit in that moment could as well have come right after. Only what is about
         to destroy files needs a `fresh` one.
@@ -85,7 +87,7 @@ class Workdir:
             self.forget_snapshot()
 
     async def add_artifacts(self, paths: Iterable[str]) -> None:
-        """In a worktree, a check's products are removed. If one comes back, the agent made it."""
+        """Records a check's files. A worktree drops ambiguous ones: any that return are work."""
         for path in paths:
             self.artifacts.add(path)
             if self.worktree and not BUILD_OUTPUT.search(path):
@@ -110,7 +112,7 @@ class Workdirs:
     _held: dict[str, dict[Path, tuple[Workdir, SharedDependencies]]] = field(default_factory=dict)
 
     def worktree_path(self, task_id: str, repository: Repository) -> Path:
-        """It ends in the project's own name, which some builds depend on."""
+        """Returns a path that ends in the project's own name, which some builds depend on."""
         return self.folder / task_id / repository.main.name
 
     def path(self, task: Task, lane: int | None = None) -> Path:
@@ -125,12 +127,12 @@ class Workdirs:
         return sorted(int(n) for n in numbers if n.isdecimal() and self.exists(task, int(n)))
 
     def task_ids(self) -> list[str]:
-        """Of the tasks that have a worktree on disk."""
+        """Returns the ids of the tasks that have a worktree on disk."""
         return sorted({path.name.partition("-")[0] for path in self.folder.glob("*")})
 
     @contextmanager
     def holding(self, task: Task) -> Iterator[None]:
-        """Meanwhile, its worktrees are not examined anew each time that they are opened."""
+        """Caches the task's worktrees, so that they are not examined each time they are opened."""
         self._held[task.id] = {}
         try:
             yield
@@ -145,7 +147,7 @@ class Workdirs:
         return Workdir(self.snapshots.of(repository), env, set(known.paths), self.store, link)
 
     async def open(self, task: Task, lane: Lane | None = None) -> Workdir:
-        """A worktree that is missing, or whose set-up was cut off, is made whole."""
+        """Returns the workdir, after making a worktree that is missing or was not fully set up."""
         run, env = task.run, await self.environments.of(task.id)
         if not run or not run.worktree:
             repository = await Repository.find(Path(task.cwd))
@@ -186,7 +188,7 @@ class Workdirs:
             return workdir
 
     async def as_it_is(self, task: Task, lane: int | None = None) -> Workdir | None:
-        """A worktree that is whole. Nothing is made or set up, so no command can run there."""
+        """Returns a worktree that is whole, without setting it up. No command can run there."""
         if not self.exists(task, lane):
             return None
         worktree = self._worktree(task, await Repository.find(Path(task.cwd)), lane)
@@ -197,7 +199,7 @@ class Workdirs:
         return Workdir(worktree.snapshots, {}, litter, self.store, worktree=worktree)
 
     async def unsaved(self, task: Task, lane: int | None = None) -> str | None:
-        """What would be lost with this worktree, besides files that git ignores."""
+        """Says what would be lost with this worktree, besides files that git ignores."""
         if not self.exists(task, lane):
             return None
         if not (workdir := await self.as_it_is(task, lane)) or not workdir.worktree:
@@ -207,7 +209,7 @@ class Workdirs:
         )
 
     async def close(self, task: Task, *, delete_branch: bool, lane: int | None = None) -> None:
-        """Git holds on to the branch of a worktree that was merely deleted, so that goes too."""
+        """Removes a worktree, even one whose folder is gone: git would hold on to its branch."""
         if not (task.run and task.run.worktree and task.branch and Path(task.cwd).is_dir()):
             return
         async with self._locks.of(path := self.path(task, lane)):

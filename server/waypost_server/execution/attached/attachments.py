@@ -1,4 +1,4 @@
-"""A session's task, and the news of it that its agent and its person have yet to hear."""
+"""Finds a session's task, and tracks what its agent and its person have been told of it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ from waypost_server.text import bullets
 
 @dataclass(frozen=True)
 class Attached:
+    """A session's task, with the session's counters for it."""
+
     task: TaskRecord
     counters: Attachment
 
@@ -28,7 +30,7 @@ class Attached:
         return self.task.state in UNFINISHED
 
     def brief(self, always: bool = False) -> str | None:
-        """For the agent, between turns: the whole brief, if any of it is news."""
+        """Returns the agent's whole brief, between turns, if any of it is news."""
         task, counters = self.task, self.counters
         if not self.unfinished or task.pause:
             verdict = self.verdict()
@@ -52,7 +54,7 @@ class Attached:
         return f"The work on task {task.id} has to keep to these invariants:\n{bullets(new)}"
 
     def verdict(self) -> str | None:
-        """For the agent: a verdict that it has not heard."""
+        """Returns, for the agent, a verdict that it has not heard."""
         mark, counters = messages.verdicts_mark(self.task), self.counters
         if mark == counters.verdicts or self.task.state in ("reviewing", "cancelled"):
             return None
@@ -60,7 +62,7 @@ class Attached:
         return messages.verdict(self.task) if mark else None
 
     def report(self) -> str | None:
-        """For the person: that the task has ended, or waits for them, unless they know."""
+        """Tells the person, once, that the task has ended or waits for them."""
         task = self.task
         waits = task.state in ("paused", "awaitingApproval", "complete")
         mark = digest(task.state, task.pause, messages.verdicts_mark(task)) if waits else None
@@ -68,7 +70,7 @@ class Attached:
         return messages.standing(task) if news and waits else None
 
     def start_afresh(self) -> None:
-        """A person has stepped in, so the bounds start again."""
+        """Resets the session's bounds, because a person has stepped in."""
         counters = self.counters
         counters.mark, counters.waiting_turn, counters.window = None, None, Activity()
         counters.stalls = counters.unsubmitted = counters.strikes = 0
@@ -80,7 +82,7 @@ class AttachedTasks:
     updates: TaskUpdates
 
     async def of(self, entry: Entry) -> Attached | None:
-        """The session's unfinished task; or its last one, until both have heard how that ended."""
+        """Returns the session's unfinished task, or its last one until both know how it ended."""
         state = entry.state
         counters = state.attachment
         if task := self.tasks.of_session(state.id):

@@ -1,4 +1,4 @@
-"""Background work that never reports must not leave a task waiting unseen."""
+"""Pauses a task whose session waits for background work that never reports."""
 
 import asyncio
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from waypost_server.sessions.session_log import SessionLog
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.lifecycle import AGENT_STATES
 
-PATIENCE_MINUTES = 30
+MAX_SILENT_MINUTES = 30
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,12 @@ class BackgroundWatchdog:
 
     async def _watch(self, session_id: str) -> None:
         heard = None
-        while heard := await self.session_log.run_to_completion(self._look(session_id, heard)):
+        while heard := await self.session_log.run_to_completion(self._check(session_id, heard)):
             silence = max(datetime.now(UTC) - heard, timedelta())
-            await asyncio.sleep(60 * PATIENCE_MINUTES - silence.total_seconds())
+            await asyncio.sleep(60 * MAX_SILENT_MINUTES - silence.total_seconds())
 
-    async def _look(self, session_id: str, heard: datetime | None) -> datetime | None:
-        """The last sign of life, unless that is still `heard`, which has been waited out."""
+    async def _check(self, session_id: str, heard: datetime | None) -> datetime | None:
+        """Returns the last sign of life. If that is still `heard`, it pauses the task instead."""
         async with self.session_log.amend(session_id) as entry:
             state, attached = entry.state, await self.attached_tasks.of(entry)
             if state.outcome or not attached or attached.counters.waiting_turn != state.turn:
@@ -47,7 +47,7 @@ class BackgroundWatchdog:
             if (latest := max(each.last_event_at for each in family)) != heard:
                 return latest
             jobs = ", ".join(attached.counters.awaited_jobs[:10])
-            message = f"Background work has not reported for {PATIENCE_MINUTES} minutes ({jobs})"
+            message = f"Background work has not reported for {MAX_SILENT_MINUTES} minutes ({jobs})"
             message += ", so nothing was reviewed."
             next = "It goes on by itself when the agent does, or when you next write to it."
             pause = partial(

@@ -1,4 +1,4 @@
-"""`/task ...`, typed into the agent's chat. Only a person's own whole message gets here."""
+"""Carries out `/task ...` commands. Only a person's own whole message gets here."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -61,12 +61,12 @@ class TaskChat:
 
     async def obey(self, entry: Entry, control: ChatCommand) -> PromptResult:
         try:
-            return await self._obey(entry, control)
+            return await self._dispatch(entry, control)
         except Refusal as refusal:
             return _handled(refusal.message)
 
     async def approve(self, entry: Entry) -> PromptResult:
-        """The bare word is also something to say to the agent, so it goes on."""
+        """Approves on the bare word, which goes on to the agent too."""
         result = await self.obey(entry, ChatCommand("approve"))
         return result.model_copy(update={"decision": "admit"})
 
@@ -86,11 +86,11 @@ class TaskChat:
         await self.guard.heard(state.id, task.objective, objective=True)
         attached = await self.attached_tasks.of(entry)
         lines = [f"Task {task.id} started.", messages.terms(task), *task.warnings]
-        lines += await self._neighbours(entry, task)
+        lines += await self._other_session_warnings(entry, task)
         context = attached.brief() if attached else None
         return PromptResult(decision="admit", context=context, message="\n".join(lines))
 
-    async def _obey(self, entry: Entry, control: ChatCommand) -> PromptResult:
+    async def _dispatch(self, entry: Entry, control: ChatCommand) -> PromptResult:
         tasks, word, rest = self.tasks, control.word.lower(), control.rest
         task = tasks.of_session(entry.state.id)
         # "/task cancel the order when payment fails" is an objective.
@@ -115,7 +115,7 @@ class TaskChat:
                 return _handled(f"That is more than {LONGEST_NOTE:,} characters. Shorten it.")
             entry.redact.refuse_keys(rest)
             if word in ("confirm", "dismiss"):
-                task = await self._proposed(entry)
+                task = await self._task_with_repair(entry)
             request = TaskRequest(task or _no_task(), "human", entry.env)
             changed = await self._call_service(word, request, "" if bare else rest)
             return await self._outcome(entry, request.task, changed)
@@ -161,8 +161,8 @@ class TaskChat:
         context = messages.brief(task) if goes_on else None
         return PromptResult(decision="handled", context=context, message=message)
 
-    async def _neighbours(self, entry: Entry, task: Task) -> list[str]:
-        """The task has its own warning for those that have a task too."""
+    async def _other_session_warnings(self, entry: Entry, task: Task) -> list[str]:
+        """Warns of taskless sessions in the same checkout. The task itself warns of the others."""
         sharing = [
             other.id
             for other in await self.store.live(records.SESSION, records.StoredSession)
@@ -177,7 +177,7 @@ class TaskChat:
             for id in sharing[:3]
         ]
 
-    async def _proposed(self, entry: Entry) -> TaskRecord:
+    async def _task_with_repair(self, entry: Entry) -> TaskRecord:
         tasks, _ = await self.tasks.page(project_of(_folder(entry)), False, None, 100)
         for task in tasks:
             if task.repair and task.session_id == entry.state.id:
@@ -186,7 +186,7 @@ class TaskChat:
 
 
 def _folder(entry: Entry) -> str:
-    """An agent may have moved to another worktree, but a visit elsewhere moves nothing."""
+    """Returns the session's folder. It follows the agent to a worktree, not to another project."""
     home, last = entry.state.cwd, entry.state.last_cwd
     if not home:
         raise Refusal("setup", "The harness has not said which folder this session is in.")

@@ -1,4 +1,4 @@
-"""What the end of a turn means for an attached task, as pure rules."""
+"""Pure rules for the end of a turn: how it stopped, and whether it is a submission."""
 
 import re
 from typing import Literal
@@ -32,13 +32,13 @@ def stop_of(reason: str | None) -> Stop:
 
 
 def mark_of(task: Task, tree: str) -> str:
-    """Differs after progress. A new attempt at the same thing is none."""
+    """Returns a digest that changes with progress. A new attempt at the same thing is none."""
     passed = [node.id for node in task.nodes if node.state == "passed"]
     return digest(tree, task.requirements_version, task.plan_version, task.plan_passed, passed)
 
 
 def is_submission(task: Task, counters: Attachment, tree: str) -> bool:
-    """A planned task is continued until there is something for its current step to show."""
+    """Whether the turn hands in work. A planned task needs something new for its current step."""
     if task.state != "active":
         return False
     node = messages.current(task)
@@ -52,7 +52,7 @@ def is_submission(task: Task, counters: Attachment, tree: str) -> bool:
 
 
 def was_judged(task: Task, tree: str) -> bool:
-    """Whether the standing objection is to these very files."""
+    """Whether the open objection is to these very files."""
     objection = (messages.current(task) or task).objection
     return objection is not None and objection.tree == tree
 
@@ -73,7 +73,7 @@ def wait_for_jobs(draft: Draft, jobs: list[str]) -> None:
 
 
 def end_silence(draft: Draft) -> None:
-    """Lift the pause for silent background work. No person has looked, so no bound is reset."""
+    """Lifts the pause for silent background work. No person has looked, so no bound is reset."""
     if draft.task.internal.pause == "silentBackgroundWork":
         draft.begin("resume", "resume")
         draft.task.pause = None

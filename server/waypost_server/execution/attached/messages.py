@@ -1,4 +1,4 @@
-"""What an attached agent and its person are told. It follows from the task alone."""
+"""Words what an attached agent and its person are told. It follows from the task alone."""
 
 import re
 
@@ -13,7 +13,7 @@ MOST_STEPS_LISTED = 30
 LONGEST_OBJECTIVE = 8000
 
 # A harness may put a line or two of its own, or earlier context, in front.
-_OURS = re.compile(
+_CONTINUATION_HEADER = re.compile(
     r"^(?:<[^>\n]*>|\W{0,10})(?:[\w ]{0,30}: *)?\[Waypost: task (\w+) is not done\]", re.MULTILINE
 )
 _PREFIX = re.compile(r"\s*<hook_context>.*?</hook_context>", re.DOTALL)
@@ -42,26 +42,26 @@ def brief(task: Task) -> str:
 
 
 def continued_task(text: str) -> str | None:
-    """The task that it names, if it looks like a continuation that a harness is sending back."""
+    """Returns the id of the task, if the text is a continuation that a harness is sending back."""
     prefix = _PREFIX.match(text)
     start = prefix.end() if prefix else 0
-    found = _OURS.search(text[start : start + 400])
+    found = _CONTINUATION_HEADER.search(text[start : start + 400])
     return found[1] if found else None
 
 
 def verdict(task: Task) -> str:
-    """For an agent that is in the middle of something."""
+    """Returns the latest verdicts, for an agent that is in the middle of a turn."""
     if task.state == "complete":
         return f"Task {task.id} was accepted, and is complete."
     passed = [node.id for node in task.nodes if node.state == "passed"][-MOST_STEPS_LISTED:]
     parts = [f"Accepted so far: {', '.join(passed)}." if passed else ""]
     if objections := _objections(task):
         parts.append(f"A review of task {task.id} did not accept the work:\n{objections}")
-    return "\n".join(filter(None, [*parts, _next(task)]))
+    return "\n".join(filter(None, [*parts, _instruction(task)]))
 
 
 def standing(task: Task) -> str:
-    """For the person: how the task stands, and what they can do."""
+    """Tells the person in the chat how the task stands, and what they can do."""
     name = f"Task {task.id}"
     if task.state == "complete":
         by_person = task.acceptance and task.acceptance.by == "human"
@@ -87,12 +87,12 @@ def terms(task: Task) -> str:
 
 
 def requirements_mark(task: Task) -> str:
-    """Differs when the agent needs the brief again."""
+    """Returns a digest that changes when the agent needs the brief again."""
     return digest(task.requirements_version, task.plan_version, may_work(task), bool(task.pause))
 
 
 def verdicts_mark(task: Task) -> str | None:
-    """Differs when a review, or a person in its place, has said something new."""
+    """Returns a digest that changes when a review, or a person in its place, says something new."""
     targets: list[Task | Node] = [task, *task.nodes]
     said: list[object] = [t.objection.text for t in targets if t.objection]
     said += [t.objection.review_id for t in targets if t.objection]
@@ -103,7 +103,7 @@ def verdicts_mark(task: Task) -> str | None:
 
 
 def current(task: Task) -> Node | None:
-    """The node that the session's own agent is on, or takes next."""
+    """Returns the step that the session's own agent is on, or takes next."""
     running = [node for node in task.nodes if node.state == "running" and not node.worker]
     ready = sorted(plan_graph.ready(task.nodes), key=lambda node: node.state != "needsRevision")
     return next(iter(running or ready), None)
@@ -115,7 +115,7 @@ def _prompt(task: Task) -> str:
     own = {
         "plan": _steps(task) if task.planned else "",
         "objections": _objections(task),
-        "next": _next(task),
+        "next": _instruction(task),
     }
     if len(task.objective) > LONGEST_OBJECTIVE:
         rest = f"[cut: `waypost status {task.id}` has it all]"
@@ -125,7 +125,7 @@ def _prompt(task: Task) -> str:
     return step_prompt(task, node, own).rstrip()
 
 
-def _next(task: Task) -> str:
+def _instruction(task: Task) -> str:
     if task.pause:
         return f"The task is paused until the user resumes it. {headline(task.pause.message, 200)}"
     if task.state == "planning":

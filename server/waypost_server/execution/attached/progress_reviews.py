@@ -1,4 +1,4 @@
-"""Advisory reviews of an attached task: what triggers one, and what comes of it.
+"""Starts a progress review when an attached agent seems stuck, and acts on its result.
 
 Advice fails open. A review that breaks is logged, and changes nothing.
 """

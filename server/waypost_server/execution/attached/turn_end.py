@@ -67,7 +67,7 @@ class TurnEnds:
         return ending.answer
 
     async def person_spoke(self, attached: Attached, asks: bool) -> None:
-        """Their own edits since the last turn are not this turn's changes."""
+        """Starts afresh on a person's message. Their own edits are not this turn's changes."""
         counters = attached.counters
         attached.start_afresh()
         counters.side_question, counters.standing_jobs = asks, counters.awaited_jobs
@@ -114,9 +114,9 @@ class TurnEnds:
                 await self.session_log.store.commit(entry.events)
                 entry.events.clear()
                 try:
-                    ending.answer = await self._judge(entry, attached, params, report)
+                    ending.answer = await self._decide(entry, attached, params, report)
                 except (GitError, OSError, Refusal) as error:
-                    ending.answer = await self._fault(entry, attached, error)
+                    ending.answer = await self._after_error(entry, attached, error)
             else:
                 ending.answer = TurnEndResult(decision="stop")
             entry.keep(records.TURN, id, ending)
@@ -146,10 +146,10 @@ class TurnEnds:
             entry.keep(records.TURN, id, ending)
         return id, ending
 
-    async def _judge(
+    async def _decide(
         self, entry: Entry, attached: Attached, params: TurnEndParams, report: str | None
     ) -> TurnEndResult | None:
-        """None while a review is awaited."""
+        """Decides whether the agent stops or goes on. Returns None while a review is awaited."""
         task, counters = attached.task, attached.counters
         stop = continuation.stop_of(params.stop_reason)
         asked = counters.side_question or message_intent.ends_in_question(params.last_message or "")
@@ -225,7 +225,7 @@ class TurnEnds:
                 try:
                     ending.answer = await self._after_verdict(entry, attached)
                 except (GitError, OSError, Refusal) as error:
-                    ending.answer = await self._fault(entry, attached, error)
+                    ending.answer = await self._after_error(entry, attached, error)
             entry.keep(records.TURN, id, ending)
             return ending
 
@@ -289,8 +289,10 @@ class TurnEnds:
     ) -> TurnEndResult:
         return self._stop(entry, await self.attached_tasks.pause(attached, reason, message))
 
-    async def _fault(self, entry: Entry, attached: Attached, error: Exception) -> TurnEndResult:
-        """Whatever went wrong, the agent may stop and nothing is accepted."""
+    async def _after_error(
+        self, entry: Entry, attached: Attached, error: Exception
+    ) -> TurnEndResult:
+        """Pauses the task. Whatever went wrong, the agent may stop and nothing is accepted."""
         if isinstance(error, Refusal) and error.reason == "unavailable":
             raise error
         task = await self.tasks.get(attached.task.id)
@@ -308,7 +310,7 @@ class TurnEnds:
 
 
 def _last_review(task: Task) -> str | None:
-    """The review behind the way that the task stands."""
+    """Returns the id of the review behind the task's standing."""
     targets: list[Task | Node] = [task, *task.nodes]
     objections = (each.objection for each in targets)
     if id := next((o.review_id for o in objections if o and o.review_id), None):

@@ -54,7 +54,7 @@ class Conductor:
     """One is held while a task's run begins or ends, so that no resume falls between the two."""
 
     async def create(self, params: RunParams, env: Env, then: Command) -> Task:
-        """If the run cannot start, no task is created."""
+        """Creates a task with its run. If the run cannot start, no task is created."""
         assert params.create
         harness = await self.run_factory.usual_agent(params)
         new = await self.task_factory.examine(params.create, "human", env, harness)
@@ -84,7 +84,7 @@ class Conductor:
         env: Env,
         revision: int | None = None,
     ) -> Task:
-        """Carry out a person's commands, and go on with the task's run if they let it."""
+        """Applies a person's commands, and restarts the task's run if they let it go on."""
         async with self.run_locks.of(task_id):
             if not is_conducted(await self.tasks.get(task_id)):
                 await self.environments.renew(task_id, env)
@@ -97,7 +97,7 @@ class Conductor:
                 await self._begin(task)
 
     async def stop(self, task_id: str, command: Command, revision: int | None) -> Task:
-        """Carry out a pause or a cancellation, and end the agent now."""
+        """Applies a pause or a cancellation, and ends the agent now."""
         reviews: list[str] = []
 
         def note_reviews(draft: Draft) -> None:
@@ -120,7 +120,7 @@ class Conductor:
         if task.run and not task.run.active and runs.has_work(task):
             # A task that is reopened for repair lost these warnings when it was completed.
             commands = [
-                *await self._adoption(task),
+                *await self._adopt_commits(task),
                 runs.begin,
                 self.run_factory.limit_warnings(task.run),
             ]
@@ -128,8 +128,8 @@ class Conductor:
             self.jobs.start(task.id, self._conduct(task))
         return task
 
-    async def _adoption(self, task: Task) -> list[Command]:
-        """Commits that a person added to the branch after its worktree was removed stay on it."""
+    async def _adopt_commits(self, task: Task) -> list[Command]:
+        """Keeps commits that a person added to the branch after its worktree was removed."""
         run = task.run
         if not (run and run.worktree and run.tip and task.earlier_completions):
             return []
@@ -171,7 +171,7 @@ class Conductor:
                     return
 
     async def _give_up(self, task: Task, reason: PauseReason, message: str, undo: bool) -> None:
-        """With `undo`, a run that could not start leaves no branch, worktree or open task."""
+        """Pauses the task or, with `undo`, cancels it and leaves no branch or worktree."""
         if (await self.tasks.get(task.id)).state not in UNFINISHED:
             return
         if undo:

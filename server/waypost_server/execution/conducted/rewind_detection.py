@@ -7,7 +7,7 @@ from waypost_server.workspace.snapshots import SnapshotStore
 
 
 async def undone(store: SnapshotStore, tip: str, work: str) -> tuple[list[str], list[str]]:
-    """The files of `work` that lost what was accepted: those left alone, and those edited since.
+    """Returns the files of `work` that lost accepted changes: untouched ones, and edited ones.
 
     An amend or a soft reset moves HEAD just the same, and loses nothing. So the files decide.
     """

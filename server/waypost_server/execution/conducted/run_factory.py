@@ -1,4 +1,4 @@
-"""From a request for a run to its terms: the agent, the branch, the bounds and the warnings."""
+"""Builds a run from a request: its agent, its branch's name, its limits and its warnings."""
 
 import re
 import shutil
@@ -53,7 +53,7 @@ class RunFactory:
     async def commands(
         self, task: Task, config: Config, params: RunParams, env: Env
     ) -> list[Command]:
-        """What makes it a conducted task. Whatever is sure to fail is refused here."""
+        """Returns the commands that give the task a run. Refuses whatever is sure to fail."""
         run = _run_options(config, params, env)
         self.agent(run)  # refuses an unknown one
         Redactor(env).refuse_keys(run.agent_command, source="The agent command")

@@ -1,4 +1,4 @@
-"""How the parts of one run put things on record."""
+"""Records a run's events and its changes to the task."""
 
 import asyncio
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class RunLog:
         return await self.tasks.get(self.task_id)
 
     async def change(self, *commands: Command) -> Task | None:
-        """None if a person changed the task meanwhile, which the next pass will see."""
+        """Applies commands. Returns None if a person has changed the task so that they fail."""
         try:
             return await self.updates.apply(self.task_id, *commands)
         except Refusal as refusal:

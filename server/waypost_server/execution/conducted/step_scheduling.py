@@ -1,4 +1,4 @@
-"""Which step is started next, and where. Pure."""
+"""Chooses the step that is started next, and its worktree. Pure."""
 
 import itertools
 
@@ -12,20 +12,22 @@ def under_way(task: Task) -> list[Node]:
 
 
 def next_start(task: Task) -> tuple[Node, bool] | None:
-    """A node, and whether it goes into a lane. Work that has begun is finished first."""
+    """Returns a step, and whether it goes into a lane. Work that has begun is finished first."""
     run, busy, ready = run_of(task), under_way(task), plan_graph.ready(task.nodes)
     begun = [node for node in ready if node.lane or node.id == run.occupant]
     at_work = [node for node in busy if not (node.lane and node.lane.done)]
     for node in begun:
-        if len(at_work) < run.parallel and not _meets(node, at_work):
+        if len(at_work) < run.parallel and not _overlaps(node, at_work):
             return node, node.lane is not None
     placed = [*busy, *begun]
     # A step under review has left its lane, and needs no agent.
     if sum(node.state != "reviewing" or run.parallel == 1 for node in placed) >= run.parallel:
         return None
     for node in ready:
-        if node not in begun and not _meets(node, placed):
-            company = (other for other in ready if other is not node and not _meets(node, [other]))
+        if node not in begun and not _overlaps(node, placed):
+            company = (
+                other for other in ready if other is not node and not _overlaps(node, [other])
+            )
             return node, bool(placed) or (run.parallel > 1 and any(company))
     return None
 
@@ -41,14 +43,14 @@ def to_combine(task: Task) -> Node | None:
 
 
 def to_evict(task: Task) -> str | None:
-    """The occupant of the worktree, if it was removed, has passed or cannot go on for now."""
+    """Returns the step in the worktree, if it was removed, has passed or cannot go on for now."""
     occupant = run_of(task).occupant
     stays = any(node.id == occupant for node in (*under_way(task), *plan_graph.ready(task.nodes)))
     return None if stays else occupant
 
 
 def given_up(task: Task) -> Node | None:
-    """A node that has run out of revisions, and whose work still lies in a worktree."""
+    """Returns a step that has run out of revisions, and whose work still lies in a worktree."""
     spent = (n for n in task.nodes if n.revisions > task.limits.revisions)
     return next((n for n in spent if n.lane or n.id == run_of(task).occupant), None)
 
@@ -59,5 +61,5 @@ def needs_direction_check(task: Task, node: Node) -> bool:
     return between and task.planned and run.checks_direction and task.reviewer is not None
 
 
-def _meets(node: Node, others: list[Node]) -> bool:
+def _overlaps(node: Node, others: list[Node]) -> bool:
     return any(plan_graph.may_overlap(node.scope, other.scope) for other in others)

@@ -31,9 +31,9 @@ class TaskBranch:
         return (await self.reclaim(task, lane))[0]
 
     async def reclaim(self, task: Task, lane: Lane | None) -> tuple[Workdir, str | None]:
-        """Commits that Waypost did not make leave the branch. Their changes stay, for review.
+        """Takes commits that Waypost did not make off the branch. Their changes stay, for review.
 
-        Also gives the reason, if some of those changes had to be set aside.
+        Returns the workdir and, if some of those changes had to be set aside, the reason.
         """
         workdir, failure = await self.workdirs.open(task, lane), None
         if workdir.worktree and not workdir.worktree.is_at(tip := _commit_of(task, lane)):
@@ -50,20 +50,20 @@ class TaskBranch:
         return workdir, failure
 
     async def prepare_attempt(self, task: Task, node: Node, aside: bool) -> Lane | None:
-        """Prepare the place of the node's next attempt."""
+        """Prepares the worktree for the step's next attempt. Returns its lane, if it has one."""
         lane, tip = node.lane, run_of(task).tip
         if aside and tip and not lane:
             lane = Lane(number=step_scheduling.free_lane(task), base=tip)
             # It may stand at an earlier commit, with the work of a step that was dropped in it.
-            await self._clear(task, await self.workdirs.open(task, lane), tip.tree, None)
+            await self._save_and_reset(task, await self.workdirs.open(task, lane), tip.tree, None)
         workdir = await self.workdir(task, lane)
         if node.from_saved and node.saved_ref and workdir.worktree:
             repository = workdir.snapshots.repository
             saved, old = [await repository.tree_of(node.saved_ref + up) for up in ("", "^")]
             onto = lane.base if lane else tip
             assert onto
-            tree, clashes = await combined(workdir.snapshots, old, saved, onto.tree)
-            await self._clear(task, workdir, tree, None)
+            tree, clashes = await apply_changes(workdir.snapshots, old, saved, onto.tree)
+            await self._save_and_reset(task, workdir, tree, None)
             if clashes:
                 message = f"Left as committed, having changed since: {listed(clashes)}"
                 await self.run_log.emit("restored", message)
@@ -77,13 +77,13 @@ class TaskBranch:
         # What the checks are known to leave is no more the agent's work for lying in a lane.
         source.artifacts |= workdir.artifacts
         work = await source.snapshot(fresh=True)
-        tree, clashes = await combined(workdir.snapshots, lane.base.tree, work, tip.tree)
+        tree, clashes = await apply_changes(workdir.snapshots, lane.base.tree, work, tip.tree)
         since = await workdir.snapshots.repository.git.text(
             "rev-list", f"{lane.base.commit}..{tip.commit}", "--"
         )
         beside = [other.id for other in task.nodes if other.commit in since.split()]
-        ref = await self._keep(task, source, node.id) if clashes else None
-        await self._clear(task, workdir, tree, None)
+        ref = await self._save_to_ref(task, source, node.id) if clashes else None
+        await self._save_and_reset(task, workdir, tree, None)
         moved = partial(
             runs.combine, node_id=node.id, attempt=node.attempt, onto=tip, beside=beside
         )
@@ -118,7 +118,7 @@ class TaskBranch:
         if await workdir.snapshot() != tree:
             # A person accepted an attempt that had been set aside, or that has changed since.
             if (old := run_of(task).tip) and await workdir.snapshot(fresh=True) != old.tree:
-                await self._keep(task, workdir, None)
+                await self._save_to_ref(task, workdir, None)
             await workdir.reset(tree)
         tip = Base(tree=tree, commit=commit, branch=task.branch)
         await self.run_log.updates.apply(task.id, partial(runs.commit, tip=tip))
@@ -126,27 +126,27 @@ class TaskBranch:
     async def set_aside(self, task: Task, node_id: str) -> None:
         lane = next((node.lane for node in task.nodes if node.id == node_id), None)
         if base := lane.base if lane else run_of(task).tip:
-            await self._clear(task, await self.workdir(task, lane), base.tree, node_id)
+            await self._save_and_reset(task, await self.workdir(task, lane), base.tree, node_id)
         await self.run_log.change(partial(runs.vacate, node_id=node_id))
 
     async def remove_worktrees(self, task: Task) -> None:
-        """With its worktree gone, the branch can be checked out anywhere."""
+        """Removes the task's worktrees, so that its branch can be checked out anywhere."""
         if not (run_of(task).tip and task.branch):
             return
         for lane in (*self.workdirs.lanes(task), None):
             try:
-                kept = await self._vacate(task, lane)
+                kept = await self._remove_worktree(task, lane)
             except (Refusal, GitError, OSError) as error:
                 kept = str(error)
             if kept:
                 path = self.workdirs.path(task, lane)
                 await self._warn(f"{path} stays. {kept} `waypost clean` tries again.")
 
-    async def _vacate(self, task: Task, lane: int | None) -> str | None:
-        """Remove one worktree, or say why not."""
+    async def _remove_worktree(self, task: Task, lane: int | None) -> str | None:
+        """Removes one worktree, or says why not."""
         abandoned = lane or task.state == "cancelled"
         workdir = await self.workdirs.as_it_is(task, lane) if abandoned else None
-        if workdir and (ref := await self._keep(task, workdir, None)):
+        if workdir and (ref := await self._save_to_ref(task, workdir, None)):
             await workdir.reset(await workdir.snapshots.repository.tree_of(f"{ref}^"))
             await self._warn(f"`git show {ref}` shows the work that was left.")
         if not (kept := await self.workdirs.unsaved(task, lane)):
@@ -164,7 +164,7 @@ class TaskBranch:
         missing, edited = await rewind_detection.undone(store, tip, work)
         if not (paths := [*missing, *edited]):
             return None
-        ref = await self._keep(task, workdir, None) if edited else None
+        ref = await self._save_to_ref(task, workdir, None) if edited else None
         await workdir.reset(await store.graft(work, await store.repository.tree_of(tip), paths))
         left = "The worktree was moved to a commit that lacks accepted steps"
         await self.run_log.emit("restored", f"{left}. Put back: {listed(paths)}")
@@ -176,13 +176,15 @@ class TaskBranch:
             f"switching branch or resetting. The rest of the work is kept.{saved}"
         )
 
-    async def _clear(self, task: Task, workdir: Workdir, tree: str, node_id: str | None) -> None:
+    async def _save_and_reset(
+        self, task: Task, workdir: Workdir, tree: str, node_id: str | None
+    ) -> None:
         if await workdir.snapshot(fresh=True) != tree:
-            await self._keep(task, workdir, node_id)
+            await self._save_to_ref(task, workdir, node_id)
             await workdir.reset(tree)
 
-    async def _keep(self, task: Task, workdir: Workdir, node_id: str | None) -> str | None:
-        """Save the worktree's uncommitted files under a ref, if there are any."""
+    async def _save_to_ref(self, task: Task, workdir: Workdir, node_id: str | None) -> str | None:
+        """Saves the worktree's uncommitted files under a ref, if there are any."""
         assert workdir.worktree
         repository, tree = workdir.snapshots.repository, await workdir.snapshot()
         head = await repository.head() or _commit_of(task)
@@ -199,8 +201,10 @@ class TaskBranch:
         return ref
 
 
-async def combined(store: SnapshotStore, old: str, work: str, onto: str) -> tuple[str, list[str]]:
-    """The changes from `old` to `work`, made on `onto`; and the files left out, as both changed."""
+async def apply_changes(
+    store: SnapshotStore, old: str, work: str, onto: str
+) -> tuple[str, list[str]]:
+    """Makes the changes from `old` to `work` on `onto`. Returns the tree, and the conflicts."""
     if old == onto:
         return work, []
     ours, theirs, differing = [

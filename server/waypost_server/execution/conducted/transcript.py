@@ -1,4 +1,4 @@
-"""What a worker says, kept as events of the subject `output:TASK`, so it can be followed live."""
+"""Stores an agent's output as events of the subject `output:TASK`, to be followed live."""
 
 import asyncio
 from collections import deque
@@ -21,7 +21,7 @@ BATCH_SECONDS = 0.1
 
 
 class Transcript:
-    """Of one attempt: its beginning as it comes and, after a flood, its last lines."""
+    """One attempt's output: its beginning as it comes and, after a flood, its last lines."""
 
     def __init__(self, run_log: RunLog, node: Node, env: Env, labelled: bool) -> None:
         self._run_log = run_log
@@ -48,7 +48,7 @@ class Transcript:
         await asyncio.gather(*self._writes, return_exceptions=True)
 
     def add_activity(self, activity: str) -> None:
-        """A short line for the task's own log."""
+        """Adds a short line to the task's own log."""
         if self._notes < MOST_ACTIVITY_LINES:
             self._notes += 1
             self._writes.append(self._run_log.emit_activity(self._label + activity))

@@ -1,4 +1,4 @@
-"""Removing the worktrees of finished tasks. Their branches and saved attempts stay."""
+"""Removes the worktrees of finished tasks. Their branches and saved attempts stay."""
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.conduct import FinishedWorktree

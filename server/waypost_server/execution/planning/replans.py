@@ -1,4 +1,4 @@
-"""Reconsidering a task's pending steps, and drafting steps for which there is no task yet."""
+"""Runs the planner: for a task's first plan, for its pending steps, or for a draft."""
 
 import logging
 from dataclasses import dataclass
@@ -79,7 +79,7 @@ class Replans:
     async def replan(
         self, task: Task, remarks: str, *, apply: bool, escalate: bool = False
     ) -> None:
-        """For a task that is marked as replanning. However this ends, that mark goes."""
+        """Replans a task that is marked as replanning. However this ends, that mark goes."""
         replan = Replan(state="fault", summary="It was stopped.")
 
         def conclude(draft: Draft) -> None:
@@ -104,7 +104,7 @@ class Replans:
             await self.updates.apply(task.id, conclude)
 
     async def _suggest(self, task: Task, model: str | None, remarks: str) -> Suggestion:
-        """With no `model`, the task's agent command is asked. The task pays either way."""
+        """Asks `model`, or else the task's agent command, and charges the task for it."""
         used: list[Usage] = []
         try:
             return await self.planner.suggest(
@@ -180,7 +180,7 @@ class Replans:
 
 
 def _agent_as_model(task: Task) -> str | None:
-    """The task's agent CLI, named as a reviewer is, which makes it read-only."""
+    """Returns the task's agent CLI, named as a reviewer is, which makes it read-only."""
     run = task.run
     return ":".join(filter(None, (run.agent, run.model))) if run and run.agent else None
 

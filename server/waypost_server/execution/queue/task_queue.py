@@ -83,7 +83,7 @@ class TaskQueue:
         return QueueListing(running=self._running(), entries=entries)
 
     def _enqueue(self, draft: Draft, params: EnqueueParams) -> None:
-        """Behind those that wait already, even if the clock has been set back since."""
+        """Queues the task behind those that wait, even if the clock has been set back since."""
         waiting = (task.queued for task in self.tasks.unfinished() if task.queued)
         at = max([draft.now, *(entry.at + timedelta(microseconds=1) for entry in waiting)])
         draft.task.queued = draft.task.queued or Queued(at=at, priority=params.priority)
@@ -95,21 +95,21 @@ class TaskQueue:
             changed = self.tasks.changed
             try:
                 async with self._lock:
-                    await self._fill()
+                    await self._fill_slots()
             except Exception:
                 log.exception("The queue could not be served")
             with suppress(TimeoutError):
                 async with asyncio.timeout(LOOK_AGAIN_SECONDS if self._entries() else None):
                     await changed.wait()
 
-    async def _fill(self) -> None:
+    async def _fill_slots(self) -> None:
         waiting = False
         for task in self._entries():
             earlier = [await self.tasks.get(id) for id in run_of(task).after]
             lost = next((other for other in earlier if other.state == "cancelled"), None)
             if lost and not task.pause:
                 message = f"It was to follow task {lost.id}, which is cancelled."
-                await self._turn_away(task, "escalated", message, lost.id)
+                await self._pause_and_dequeue(task, "escalated", message, lost.id)
             elif (obstacle := await self._waits_for(task)) == SLOT and self._has_slot():
                 await self._start(task)
             else:
@@ -119,13 +119,13 @@ class TaskQueue:
     async def _start(self, task: Task) -> None:
         try:
             if not self.environments.is_known(task.id):
-                await self.environments.renew(task.id, await self._restored(task))
+                await self.environments.renew(task.id, await self._environment_after_restart(task))
             await self.conductor.start_queued(task.id)
         except Refusal as refusal:
-            await self._turn_away(task, "setup", refusal.message)
+            await self._pause_and_dequeue(task, "setup", refusal.message)
 
-    async def _restored(self, task: Task) -> Env:
-        """The environment that it was queued with went with the last daemon."""
+    async def _environment_after_restart(self, task: Task) -> Env:
+        """Rebuilds the environment that the task was queued with, or says what is missing."""
         projects, env = self.projects, dict(os.environ)
         if name := projects.user().env_file:
             env |= required_variables.read(projects.user_file.parent / Path(name).expanduser())
@@ -138,7 +138,7 @@ class TaskQueue:
             )
         return env
 
-    async def _turn_away(
+    async def _pause_and_dequeue(
         self, task: Task, reason: PauseReason, message: str, without: str | None = None
     ) -> None:
         advice = (

@@ -27,20 +27,20 @@ class CallIds:
     async def began(self, call: BeforeToolParams) -> None:
         async with self._turn:
             ids = await self._running(call)
-            await self._keep(call, [*ids, call.call_id][-MOST_ALIKE:])
+            await self._save(call, [*ids, call.call_id][-MOST_ALIKE:])
 
     async def ended(self, call: BeforeToolParams) -> str | None:
-        """The newest, because a call that the person refused never ends."""
+        """Returns the newest such call's id, because one that the person refused never ends."""
         async with self._turn:
             if not (ids := await self._running(call)):
                 return None
-            await self._keep(call, ids[:-1])
+            await self._save(call, ids[:-1])
             return ids[-1]
 
     async def _running(self, call: BeforeToolParams) -> list[str]:
         return (await self._store.get(KIND, _key(call), Running) or Running()).ids
 
-    async def _keep(self, call: BeforeToolParams, ids: list[str]) -> None:
+    async def _save(self, call: BeforeToolParams, ids: list[str]) -> None:
         record = Record(KIND, _key(call), Running(ids=ids) if ids else None, call.session_id)
         await self._store.commit(records=[record])
 
@@ -50,7 +50,7 @@ def new_call_id() -> str:
 
 
 def _key(call: BeforeToolParams) -> str:
-    """The person may change an edit before allowing it, so its text does not count."""
+    """Identifies a call. An edit's text is left out: the person may change it before allowing."""
     tool = call.tool
     target = tool.command or (tool.kind == "edit" and tool.paths) or tool.input
     return digest(call.session_id, tool.name, target)

@@ -1,4 +1,4 @@
-"""Word for a person whose harness has no way to show it."""
+"""Shows a desktop notification, for a message that the harness has no way to show."""
 
 import asyncio
 import html
@@ -8,14 +8,14 @@ from subprocess import DEVNULL
 
 from waypost_server.tasks.environments import Env
 
-LONGEST = 1000
-SECONDS = 10
+MAX_CHARS = 1000
+TIMEOUT_SECONDS = 10
 
 _APPLESCRIPT = 'on run argv\ndisplay notification (item 1 of argv) with title "Waypost"\nend run'
 
 
 async def notify(message: str, env: Env) -> None:
-    message = message.replace("\0", "")[:LONGEST]
+    message = message.replace("\0", "")[:MAX_CHARS]
     choices = {
         "notify-send": ("--", "Waypost", html.escape(message, quote=False)),
         "osascript": ("-e", _APPLESCRIPT, "--", message),
@@ -27,7 +27,7 @@ async def notify(message: str, env: Env) -> None:
                     program, *arguments, env=env, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
                 )
                 try:
-                    await asyncio.wait_for(child.wait(), SECONDS)
+                    await asyncio.wait_for(child.wait(), TIMEOUT_SECONDS)
                 except TimeoutError:
                     child.kill()
             return

@@ -1,4 +1,4 @@
-"""One payload in, one reply out. Whatever goes wrong on the way, the agent is let go on."""
+"""Answers one hook payload. Whatever goes wrong on the way, the agent may go on."""
 
 import asyncio
 import json
@@ -44,7 +44,7 @@ from waypost_server.tasks.registry import Tasks
 
 log = logging.getLogger(__name__)
 
-WAKES = 2
+WAKE_EXIT_CODE = 2
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Hooks:
 
     @contextmanager
     def probe(self) -> Iterator[str]:
-        """A session whose tool calls are denied with its id, and leave no trace."""
+        """Yields a session whose tool calls are denied with its id, and leave no trace."""
         self._probes.add(id := f"doctor-{secrets.token_hex(8)}")
         try:
             yield id
@@ -82,7 +82,7 @@ class Hooks:
             self._probes.discard(id)
 
     async def answer(self, harness: str, payload: Json, cwd: str, env: Env) -> HookOutput:
-        """`env` becomes the environment that the checks of the session's task run in."""
+        """Answers a payload. The checks of the session's task will run with `env`."""
         adapter = adapters.named(harness)
         if cursor.is_caller(payload):
             adapter = cursor.ADAPTER
@@ -109,7 +109,7 @@ class Hooks:
             async with asyncio.timeout(seconds):
                 for event in events:
                     event.harness = adapter.name
-                    answer = await self._take(adapter, payload, event, cached)
+                    answer = await self._dispatch(adapter, payload, event, cached)
         except Exception as error:
             full = isinstance(error, Refusal) and error.reason == "limit"
             # What the guard has no room to hold must not reach the agent instead.
@@ -120,15 +120,15 @@ class Hooks:
             self.review_wait.notify(message, env)
         return _reply(adapter, payload, last, answer)
 
-    async def _take(
+    async def _dispatch(
         self, adapter: Adapter, payload: Json, event: Event, cached: CachedSession
     ) -> Answer:
         sessions, env = self.sessions, cached.env
         match event:
             case BeforeToolParams():
-                return await self._before(event, cached)
+                return await self._before_tool(event, cached)
             case Result():
-                return await self._after(event, cached)
+                return await self._after_tool(event, cached)
             case PromptParams():
                 result = await sessions.prompt(event, "harness", env)
                 # A control that lets work go on starts the turn that does it.
@@ -136,7 +136,7 @@ class Hooks:
                     return Answer(context=result.context, message=result.message)
                 return Answer(refusal=result.message or "Waypost has handled this.")
             case TurnEndParams():
-                return await self._end(adapter, payload, event, cached)
+                return await self._turn_end(adapter, payload, event, cached)
             case Idle():
                 return await self.review_wait.wake(event, cached)
             case OpenParams():
@@ -151,7 +151,7 @@ class Hooks:
                     await sessions.close_session(event, "harness", env)
         return Answer()
 
-    async def _before(self, call: BeforeToolParams, cached: CachedSession) -> Answer:
+    async def _before_tool(self, call: BeforeToolParams, cached: CachedSession) -> Answer:
         supervised = self.tasks.of_session(call.parent_session_id or call.session_id)
         if supervised and impersonation.speaks_for_the_person(call.tool):
             return Answer(refusal=f"Waypost: {impersonation.REASON}")
@@ -167,7 +167,7 @@ class Hooks:
             return Answer(tied=call.tool.input | {tools.SESSION_ARGUMENT: call.session_id})
         return Answer()
 
-    async def _after(self, result: Result, cached: CachedSession) -> Answer:
+    async def _after_tool(self, result: Result, cached: CachedSession) -> Answer:
         call, known = result.call, result.call_id in cached.running
         if call and call.call_id == tools.NO_ID:
             known = bool(id := await self.call_ids.ended(call))
@@ -183,7 +183,7 @@ class Hooks:
         news = [f"[Waypost] {notice.text}" for notice in notices if notice.text not in given]
         return Answer(context="\n\n".join(news) or None)
 
-    async def _end(
+    async def _turn_end(
         self, adapter: Adapter, payload: Json, ending: TurnEndParams, cached: CachedSession
     ) -> Answer:
         # A hook that is installed twice is called twice at once, and one answer is enough.
@@ -202,7 +202,9 @@ class Hooks:
 
 def _reply(adapter: Adapter, payload: Json, event: Event, answer: Answer) -> HookOutput:
     if isinstance(event, Idle):
-        return HookOutput(err=answer.refusal, code=WAKES) if answer.refusal else HookOutput()
+        return (
+            HookOutput(err=answer.refusal, code=WAKE_EXIT_CODE) if answer.refusal else HookOutput()
+        )
     begins = isinstance(event, OpenParams) and not (event.compacted or event.parent_session_id)
     return HookOutput(out=f"{json.dumps(adapter.write(payload, event, answer))}\n", begins=begins)
 

@@ -1,4 +1,4 @@
-"""Which session an MCP call comes from, and how that session's task stands."""
+"""Finds the session that an MCP call comes from, and that session's task."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -40,7 +40,7 @@ async def locate(hooks: Hooks, params: LocateParams) -> Located:
 
 
 async def _session(hooks: Hooks, params: LocateParams) -> StoredSession | None:
-    """The hook that announced this very call is the best witness."""
+    """Returns the calling session, by preference the one whose hook announced this very call."""
     session_log, cache = hooks.session_log, hooks.cache
     wanted = signature(params.tool, params.arguments) if params.tool else ""
     by_id = [id for id, each in cache.items() if params.call_id in each.running]
@@ -62,7 +62,7 @@ async def _session(hooks: Hooks, params: LocateParams) -> StoredSession | None:
 
 
 async def _task(hooks: Hooks, owner: str | None, cwd: str) -> Task | None:
-    """With no session: one that is nobody's, which is what a call with no session creates."""
+    """Returns the session's task or, with no session, one that has no executor."""
     tasks = hooks.tasks
     if owner and (task := tasks.of_session(owner)):
         return task

@@ -41,18 +41,18 @@ class ReviewWait:
             while patient and result.decision == "pending" and cached.events == events:
                 result = await self.sessions.turn_end(params, "harness", cached.env)
         except asyncio.CancelledError:
-            self._leave(params.session_id, cached)
+            self._notify_later(params.session_id, cached)
             raise
         if result.decision != "pending":
             return Answer(refusal=result.prompt, message=result.message)
-        self._leave(params.session_id, cached)
+        self._notify_later(params.session_id, cached)
         return Answer(
             message="Waypost's review is still running, so nothing is accepted yet. Its verdict "
             "reaches the agent with your next message at the latest; `waypost status` shows it."
         )
 
     async def wake(self, idle: Idle, cached: CachedSession) -> Answer:
-        """Wait for the verdict that the last turn did not, and hand it over if work remains."""
+        """Waits for the verdict that the last turn did not, and hands it over if work remains."""
         task, events = self.tasks.of_session(idle.session_id), cached.events
         if not task or not cached.unheard:
             return Answer()
@@ -71,11 +71,11 @@ class ReviewWait:
     def notify(self, message: str, env: Env) -> None:
         self.jobs.start("the desktop", desktop_notifications.notify(Redactor(env)(message), env))
 
-    def _leave(self, session_id: str, cached: CachedSession) -> None:
+    def _notify_later(self, session_id: str, cached: CachedSession) -> None:
         cached.unheard = True
-        self.jobs.start(session_id, self._report(session_id, cached))
+        self.jobs.start(session_id, self._notify_of_verdict(session_id, cached))
 
-    async def _report(self, session_id: str, cached: CachedSession) -> None:
+    async def _notify_of_verdict(self, session_id: str, cached: CachedSession) -> None:
         task, events = self.tasks.of_session(session_id), cached.events
         if task and task.state == "reviewing":
             with suppress(Refusal):

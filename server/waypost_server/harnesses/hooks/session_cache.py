@@ -1,4 +1,4 @@
-"""What hooks have lately said of each session. It is kept in memory only: it holds keys."""
+"""Remembers what hooks last said of each session. It is in memory only, since it holds keys."""
 
 from collections import OrderedDict
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ class CachedSession:
 
 
 class SessionCache(OrderedDict[str, CachedSession]):
-    """By session id, the most recently heard of last."""
+    """Cached sessions by id, the most recently heard of last."""
 
     def of(self, session_id: str) -> CachedSession:
         cached = self.setdefault(session_id, CachedSession())

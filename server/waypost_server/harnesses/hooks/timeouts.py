@@ -1,4 +1,4 @@
-"""How long an agent may be kept waiting for an answer, after which its event passes."""
+"""How long a hook waits for the daemon's answer, after which its event passes unchecked."""
 
 from contextlib import suppress
 
@@ -16,7 +16,7 @@ LONGEST_SECONDS = commands.SLOW_SECONDS - 30
 
 
 async def seconds_for(event: Event, configs: SessionConfigs, projects: Projects) -> float | None:
-    """The time that the user has given the guard's model, or a contract's command, comes on top."""
+    """Returns the timeout. Time given to the guard's model or a contract's command is added."""
     granted = 0.0
     match event:
         case BeforeToolParams():

@@ -1,4 +1,4 @@
-"""Commands that stop, continue, hand over or reopen a task."""
+"""Commands that pause, resume, cancel or reopen a task."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ def pause(
     next: str | None = None,
     code: PauseCode | None = None,
 ) -> None:
-    """The first reason stands: a question is not hidden by a later pause.
+    """Pauses the task. The first reason stands, so that no later pause hides a question.
 
     Only a stall gives way to a person's pause, since some stalls end by themselves.
     """
@@ -34,7 +34,7 @@ def pause(
 
 
 def resume(draft: Draft, note: str | None = None) -> None:
-    """A person has looked, so every bound starts afresh."""
+    """Lifts the pause. A person has looked, so every bound starts afresh."""
     draft.begin("resume", "resume")
     task = draft.task
     task.pause = None
@@ -51,7 +51,7 @@ def resume(draft: Draft, note: str | None = None) -> None:
         node.state = "needsRevision"
     if note:
         running = [node for node in task.nodes if node.state in ("running", "reviewing")]
-        nodes = (asked or running or _next_up(task)) if not task.objection else []
+        nodes = (asked or running or _next_step(task)) if not task.objection else []
         targets: Sequence[Node | Task] = nodes or [task]
         for target in targets:
             earlier = target.objection or Objection(text="")
@@ -60,7 +60,7 @@ def resume(draft: Draft, note: str | None = None) -> None:
     draft.record("resumed", f"Resumed: {headline(note)}" if note else "Resumed")
 
 
-def _next_up(task: Task) -> list[Node]:
+def _next_step(task: Task) -> list[Node]:
     return sorted(plan_graph.ready(task.nodes), key=lambda node: node.state != "needsRevision")[:1]
 
 

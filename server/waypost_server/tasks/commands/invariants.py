@@ -1,4 +1,4 @@
-"""The ledger of decisions that every later step has to keep to."""
+"""Adds to a task's invariants: the decisions that every later step has to keep to."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ FULL = f"The ledger is full at {MOST_INVARIANTS} invariants"
 
 
 def add(draft: Draft, texts: Sequence[str]) -> None:
-    """A person is refused where a model's entry is only reported as left out."""
+    """Adds invariants. When the list is full a person is refused, and a model's is left out."""
     draft.begin("assign", "add an invariant")
     task = draft.task
     for given in texts:

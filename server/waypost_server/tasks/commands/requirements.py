@@ -1,4 +1,4 @@
-"""Commands that say what a task is for: its objective, its plan and their approval."""
+"""Commands that set a task's objective and plan, and approve them."""
 
 from collections.abc import Sequence
 
@@ -21,10 +21,10 @@ MAIN = "main"
 
 
 def create(draft: Draft, checklist: Sequence[str]) -> None:
-    """The first command, on a task at revision 0."""
+    """Creates the task. It is the first command, at revision 0."""
     task = draft.task
     draft.targets = {"planning", "awaitingApproval", "active"}
-    _state_criteria(task, checklist)
+    _set_plain_criteria(task, checklist)
     draft.record("created", f"Created: {headline(task.objective)}")
 
 
@@ -46,7 +46,9 @@ def edit(
     task.plan_passed = False
     task.plan_submissions = task.revisions = 0
     void_verdicts(task)
-    _state_criteria(task, [c.text for c in task.criteria[1:]] if checklist is None else checklist)
+    _set_plain_criteria(
+        task, [c.text for c in task.criteria[1:]] if checklist is None else checklist
+    )
     draft.record("edited", f"Requirements changed to version {task.requirements_version}")
 
 
@@ -71,7 +73,7 @@ def submit_plan(draft: Draft, plan: Plan, review_id: str) -> None:
         raise draft.refusal("submit a plan", "while it is paused or conducted, only a person can.")
     plan = plan_graph.validated(plan)
     void_verdicts(task)
-    task.nodes = _merged(task, plan)
+    task.nodes = _merge_steps(task, plan)
     void_completion(task)
     task.criteria = plan.criteria
     task.plan_version += 1
@@ -117,7 +119,7 @@ def approve(draft: Draft) -> None:
 
 
 def void_verdicts(task: Task) -> None:
-    """Nothing submitted, asked or accepted as a whole survives a change of the requirements."""
+    """Drops pending reviews, open attempts and the completion, after the requirements change."""
     task.pending_reviews = []
     void_completion(task)
     for node in task.nodes:
@@ -138,8 +140,8 @@ def void_completion(task: Task) -> None:
         task.accepted_tree = task.run.tip.tree
 
 
-def _state_criteria(task: Task, checklist: Sequence[str]) -> None:
-    """Give a plain task its criteria, and its node afresh."""
+def _set_plain_criteria(task: Task, checklist: Sequence[str]) -> None:
+    """Gives a plain task its criteria, and a fresh step."""
     if task.planned:
         return
     task.criteria = [
@@ -151,8 +153,8 @@ def _state_criteria(task: Task, checklist: Sequence[str]) -> None:
     task.nodes = [Node(id=MAIN, title=headline(task.objective), criteria=criteria, attempt=attempt)]
 
 
-def _merged(task: Task, plan: Plan) -> list[Node]:
-    """The plan's nodes. One keeps its progress if it and all that it depends on are unchanged."""
+def _merge_steps(task: Task, plan: Plan) -> list[Node]:
+    """Returns the plan's steps. One keeps its progress if it and its ancestors are unchanged."""
     old = {node.id: node for node in task.nodes}
     old_criteria = {criterion.id: criterion for criterion in task.criteria}
     same_criteria = {c.id for c in plan.criteria if old_criteria.get(c.id) == c}

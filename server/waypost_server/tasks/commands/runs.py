@@ -1,4 +1,4 @@
-"""Commands of the conductor: what it must put on record before and after it acts."""
+"""Commands by which the conductor records what it does, before and after it acts."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -44,7 +44,7 @@ def is_running(task: Task, node_id: str, attempt: int) -> bool:
 
 
 def withdraw(draft: Draft, why: str) -> None:
-    """The run that the task was created for could not start, and has been cleared away."""
+    """Cancels a task that was created for a run which could not start."""
     draft.task.branch, run_of(draft.task).fault = None, why
     controls.cancel(draft, why)
 
@@ -66,7 +66,7 @@ def adopt(draft: Draft, tip: Base) -> None:
 
 
 def start_from(draft: Draft, tip: Base, whose: str) -> None:
-    """Before any work: the commits of the tasks that it follows are not its own changes."""
+    """Moves the base before any work, so that earlier tasks' commits are not its own changes."""
     run_of(draft.task).tip = draft.task.base = tip
     draft.record("rebased", f"Starting from {whose}")
 
@@ -83,7 +83,7 @@ def enqueue(draft: Draft, priority: int, after: Sequence[str]) -> None:
 
 
 def dequeue(draft: Draft, without: str | None = None) -> None:
-    """`without` is a task that it is no longer to wait for."""
+    """Takes the task out of the queue. `without` is a task that it no longer waits for."""
     if not draft.task.queued:
         raise draft.refusal("leave the queue", "it is not queued.")
     run = run_of(draft.task)
@@ -93,39 +93,39 @@ def dequeue(draft: Draft, without: str | None = None) -> None:
 
 
 def begin(draft: Draft) -> None:
-    """Take the run lock."""
+    """Marks the run as active."""
     draft.begin("assign", "conduct")
     task = draft.task
     if not task.run or task.run.active:
         raise draft.refusal("conduct", "it is being conducted already.")
     if not has_work(task):
         raise draft.refusal("conduct")
-    _cut_off(task)
+    _end_attempts(task)
     task.run.active, task.queued = True, None
     where = f"on branch {task.branch}" if task.branch else "in the checkout"
     draft.record("runStarted", f"Working {where}")
 
 
 def end(draft: Draft) -> None:
-    """Give up the run lock. An attempt that was cut off is over: it is never dispatched again."""
+    """Marks the run as over. An attempt that was cut off is never started again."""
     task = draft.task
     if not task.run or not task.run.active:
         return
     task.run.active, task.run.waiting_until = False, None
-    if _cut_off(task):
+    if _end_attempts(task):
         budgets.charge(task, Usage())
     draft.record("runEnded", "Run ended")
 
 
 def cut_off(draft: Draft) -> None:
-    """The run broke off and ended its agents, though it may yet be resumed before it ends."""
-    if _cut_off(draft.task):
+    """Ends the attempts of a run that broke off, though it may be resumed before it ends."""
+    if _end_attempts(draft.task):
         budgets.charge(draft.task, Usage())
         draft.record("attemptSuspended", "The attempt was cut off")
 
 
 def interrupt(draft: Draft, crashed: bool = False) -> None:
-    """The daemon stopped under this task."""
+    """Pauses a task that was under way when the daemon stopped."""
     task = draft.task
     if crashed:
         draft.uncounted = 0  # nobody knows for how much of that time it was down
@@ -162,7 +162,7 @@ def submit(draft: Draft, node_id: str, attempt: int, review_id: str, report: str
 
 
 def combine(draft: Draft, node_id: str, attempt: int, onto: Base, beside: Sequence[str]) -> None:
-    """The lane's work is now in the task's own worktree, on top of `onto`."""
+    """Records that the lane's work is now in the task's own worktree, on top of `onto`."""
     task, run = draft.task, run_of(draft.task)
     if not is_running(task, node_id, attempt) or run.tip != onto or awaits_commit(task):
         raise draft.refusal(f"combine {node_id!r}", "the task has moved on.")
@@ -173,7 +173,7 @@ def combine(draft: Draft, node_id: str, attempt: int, onto: Base, beside: Sequen
 
 
 def fail_attempt(draft: Draft, node_id: str, attempt: int, failure: str) -> None:
-    """An attempt that crashed, ran out of time or cannot be combined has submitted nothing."""
+    """Sends back an attempt that crashed, ran out of time or cannot be combined."""
     task = draft.task
     if not is_running(task, node_id, attempt):
         return
@@ -189,7 +189,7 @@ def fail_attempt(draft: Draft, node_id: str, attempt: int, failure: str) -> None
 
 
 def suspend(draft: Draft, node_id: str, attempt: int, why: str) -> None:
-    """An attempt that ended for no fault of the agent's costs no revision. Its work stays."""
+    """Ends an attempt for no fault of the agent's. It costs no revision, and its work stays."""
     if is_running(draft.task, node_id, attempt):
         node = node_named(draft.task, node_id)
         node.state = "pending"
@@ -236,7 +236,7 @@ def commit(draft: Draft, tip: Base) -> None:
 
 
 def shelve(draft: Draft, ref: str, node_id: str | None) -> None:
-    """The work is safe under `ref`, so its worktree may be reset."""
+    """Records that the work is safe under `ref`, so that its worktree may be reset."""
     run_of(draft.task).saved_ref = ref
     for node in draft.task.nodes:
         if node.id == node_id:
@@ -245,7 +245,7 @@ def shelve(draft: Draft, ref: str, node_id: str | None) -> None:
 
 
 def vacate(draft: Draft, node_id: str) -> None:
-    """No worktree holds work of this node any longer."""
+    """Records that no worktree holds this step's work any longer."""
     run = run_of(draft.task)
     if run.occupant == node_id:
         run.occupant = None
@@ -256,7 +256,7 @@ def vacate(draft: Draft, node_id: str) -> None:
 
 
 def restore(draft: Draft) -> None:
-    """Have the next attempt start from the one that was set aside."""
+    """Has the next attempt start from the one that was set aside."""
     task = draft.task
     held = task.run.occupant if task.run else None
     saved = [n for n in task.nodes if n.saved_ref and n.state in ("pending", "needsRevision")]
@@ -268,7 +268,7 @@ def restore(draft: Draft) -> None:
 
 
 def add_finishing_step(draft: Draft) -> None:
-    """Turn the objection to completion into a step, which all of the task's checks gate."""
+    """Turns the objection to completion into a step, which must pass all of the task's checks."""
     draft.begin("rework", "add a finishing step")
     task = draft.task
     if not task.objection:
@@ -293,8 +293,8 @@ def add_finishing_step(draft: Draft) -> None:
     draft.record("reworked", "The final review's findings become a step")
 
 
-def _cut_off(task: Task) -> bool:
-    """An agent that finished in its lane has lost nothing, and only waits to be combined."""
+def _end_attempts(task: Task) -> bool:
+    """Ends running attempts, except those that finished in a lane. Returns whether any was."""
     nodes = [n for n in task.nodes if n.state == "running" and not (n.lane and n.lane.done)]
     for node in nodes:
         node.state = "pending"

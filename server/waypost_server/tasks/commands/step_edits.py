@@ -21,31 +21,33 @@ from waypost_server.text import headline
 
 
 def add(draft: Draft, step: StepEdit, before: str | None = None, after: str | None = None) -> None:
-    edits = _as_they_are(draft)
+    edits = _pending_as_edits(draft)
     if any(node.id == step.id for node in draft.task.nodes):
         raise Refusal("invalidPlan", f"There is a step {step.id!r} already. Choose another id.")
-    edits.insert(_place(draft, edits, before, after, len(edits)), step)
-    _by_hand(draft, edits, f"Step added: {headline(step.title or '')}")
+    edits.insert(_position(draft, edits, before, after, len(edits)), step)
+    _apply_persons_edits(draft, edits, f"Step added: {headline(step.title or '')}")
 
 
 def edit(
     draft: Draft, node_id: str, step: StepEdit, before: str | None = None, after: str | None = None
 ) -> None:
-    edits = _as_they_are(draft)
+    edits = _pending_as_edits(draft)
     edits.pop(index := _index(draft, edits, node_id))
     moved = step.model_copy(update={"id": node_id})
-    edits.insert(_place(draft, edits, before, after, index), moved)
-    _by_hand(draft, edits, f"Step {node_id} {'moved' if before or after else 'changed'}", node_id)
+    edits.insert(_position(draft, edits, before, after, index), moved)
+    _apply_persons_edits(
+        draft, edits, f"Step {node_id} {'moved' if before or after else 'changed'}", node_id
+    )
 
 
 def remove(draft: Draft, node_id: str) -> None:
-    edits = _as_they_are(draft)
+    edits = _pending_as_edits(draft)
     edits.pop(_index(draft, edits, node_id))
-    _by_hand(draft, edits, f"Step {node_id} removed")
+    _apply_persons_edits(draft, edits, f"Step {node_id} removed")
 
 
 def begin_replan(draft: Draft) -> None:
-    if not _as_they_are(draft):
+    if not _pending_as_edits(draft):
         raise draft.refusal("replan", "no step is pending. `waypost step add` adds one.")
     if is_replanning(draft.task):
         raise draft.refusal("replan", "a replan is under way.")
@@ -54,7 +56,7 @@ def begin_replan(draft: Draft) -> None:
 
 
 def end_replan(draft: Draft, replan: Replan, apply: bool) -> None:
-    """All or nothing: if any part needs a person, the whole of it waits."""
+    """Applies or proposes the replan. If any part needs a person, the whole of it waits."""
     task = draft.task
     if not is_replanning(task):
         return
@@ -67,18 +69,18 @@ def end_replan(draft: Draft, replan: Replan, apply: bool) -> None:
         replan.state = "applied"
         draft.record("replanned", f"The plan stays as it is: {replan.summary}")
     elif apply and not replan.needs_person:
-        _take(draft, replan)
+        _apply_replan(draft, replan)
     else:
         draft.record("replanProposed", f"Replan proposed: {replan.summary}")
 
 
 def confirm_replan(draft: Draft) -> None:
-    replan = _proposed(draft, "confirm a replan")
+    replan = _proposed_replan(draft, "confirm a replan")
     if not _still_fits(draft.task, replan):
         raise Refusal(
             "stale", "The steps have moved on since that replan. Pause the task, and ask again."
         )
-    _take(draft, replan)
+    _apply_replan(draft, replan)
 
 
 def resume_after_replan(draft: Draft) -> None:
@@ -88,12 +90,12 @@ def resume_after_replan(draft: Draft) -> None:
 
 
 def dismiss_replan(draft: Draft) -> None:
-    _proposed(draft, "dismiss a replan")
+    _proposed_replan(draft, "dismiss a replan")
     draft.task.replan = None
     draft.record("replanDismissed", "Replan dismissed")
 
 
-def _proposed(draft: Draft, doing: str) -> Replan:
+def _proposed_replan(draft: Draft, doing: str) -> Replan:
     if not draft.task.replan or draft.task.replan.state != "proposed":
         raise draft.refusal(doing, "none is proposed.")
     return draft.task.replan
@@ -105,19 +107,19 @@ def _still_fits(task: Task, replan: Replan) -> bool:
     return untouched and same and task.state in UNFINISHED
 
 
-def _take(draft: Draft, replan: Replan) -> None:
+def _apply_replan(draft: Draft, replan: Replan) -> None:
     draft.begin("editSteps", "replan")
     # A stored edit has lost the difference between absent and null.
     edits = [StepEdit(**step.model_dump(exclude_none=True)) for step in replan.steps]
     plan = plan_changes.arranged(
         plan_changes.plan_in(draft.task), replan.replaces, edits, "implementation"
     )
-    _adopt(draft.task, plan, ())
+    _set_plan(draft.task, plan, ())
     replan.state = "applied"
     draft.record("replanned", f"Replanned: {replan.summary}")
 
 
-def _as_they_are(draft: Draft) -> list[StepEdit]:
+def _pending_as_edits(draft: Draft) -> list[StepEdit]:
     draft.begin("editSteps", "change the steps")
     if not draft.task.planned:
         raise draft.refusal("change the steps", "it has no plan. `waypost task edit` changes it.")
@@ -135,7 +137,7 @@ def _index(draft: Draft, edits: Sequence[StepEdit], node_id: str) -> int:
     raise draft.refusal(f"change {node_id!r}", f"it is {node.state}. See {advice}.")
 
 
-def _place(
+def _position(
     draft: Draft, edits: Sequence[StepEdit], before: str | None, after: str | None, usual: int
 ) -> int:
     if before and after:
@@ -150,7 +152,9 @@ def _place(
     raise draft.refusal(f"put it next to {anchor!r}", "name another step that is pending.")
 
 
-def _by_hand(draft: Draft, edits: Sequence[StepEdit], summary: str, *changed: str) -> None:
+def _apply_persons_edits(
+    draft: Draft, edits: Sequence[StepEdit], summary: str, *changed: str
+) -> None:
     task = draft.task
     known = {node.id for node in task.nodes}
     open = [node.id for node in plan_changes.pending(task)]
@@ -159,11 +163,11 @@ def _by_hand(draft: Draft, edits: Sequence[StepEdit], summary: str, *changed: st
     reordered = [edit.id for edit in edits] != open
     if reordered and (fault := plan_changes.misordered(plan, theirs)):
         raise Refusal("invalidPlan", f"{fault} Change its dependencies first.")
-    _adopt(task, plan, theirs)
+    _set_plan(task, plan, theirs)
     draft.record("stepsChanged", summary)
 
 
-def _adopt(task: Task, plan: Plan, by_person: Collection[str]) -> None:
+def _set_plan(task: Task, plan: Plan, by_person: Collection[str]) -> None:
     approved, checks = is_approved(task), all_checks(task)
     old = {node.id: node for node in task.nodes}
     task.criteria = plan.criteria

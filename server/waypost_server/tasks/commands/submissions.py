@@ -85,7 +85,7 @@ def propose_repair(draft: Draft, reason: str, roots: Sequence[str] = ()) -> None
 
 
 def reopen(task: Task, roots: Sequence[str], reason: str) -> list[str]:
-    """New attempts for the roots and for whatever was built on them."""
+    """Gives new attempts to the roots and to all that was built on them. Returns their ids."""
     affected = plan_graph.with_descendants(task.nodes, roots)
     task.pending_reviews = [r for r in task.pending_reviews if r.node_id not in affected]
     reached = set(affected)
@@ -102,7 +102,7 @@ def reopen(task: Task, roots: Sequence[str], reason: str) -> list[str]:
 
 
 def chosen(draft: Draft, node_id: str | None, candidates: Sequence[Node], verb: str) -> Node:
-    """The node named, or else the only one that can be meant."""
+    """Returns the step named, or else the only candidate."""
     if node_id:
         return node_named(draft.task, node_id)
     if not candidates:

@@ -1,4 +1,4 @@
-"""How a task takes a verdict, or a person's word over one. Nothing else accepts anything."""
+"""Applies a verdict to a task, or a person's decision over one. Nothing else accepts work."""
 
 from waypost_protocol.base import Usage
 from waypost_protocol.errors import Refusal
@@ -12,7 +12,7 @@ OBJECTION_CHARACTERS = 12_000
 
 
 def conclude(draft: Draft, review: Review) -> None:
-    """Take the verdict of a review that is `done`."""
+    """Applies the verdict of a review that is `done`."""
     task = draft.task
     pending = awaited(task, review)
     if not pending:
@@ -53,7 +53,7 @@ def conclude(draft: Draft, review: Review) -> None:
 
 
 def accept(draft: Draft, node_id: str | None = None) -> str:
-    """A person accepts what a review objected to. Gives that review's id."""
+    """Accepts, for a person, what a review objected to. Returns that review's id."""
     draft.begin("accept", "accept")
     task = draft.task
     if task.objection and task.objection.review_id and not (task.pending_reviews or node_id):
@@ -84,7 +84,7 @@ def spend(draft: Draft, usage: Usage) -> None:
 
 
 def awaited(task: Task, review: Review) -> PendingReview | None:
-    """The task's entry for this review, provided that nothing it is bound to has moved."""
+    """Returns the task's entry for this review, unless something it is bound to has changed."""
     pending = next((entry for entry in task.pending_reviews if entry.id == review.id), None)
     if not pending:
         return None
