@@ -106,7 +106,7 @@ class Services:
         self._queue_jobs = self.jobs.group("queue", keeps_daemon_alive=False)
         self.task_service = TaskService(projects, factory, updates, reviews, self.conductor)
         self.consultations = Consultations(
-            store, projects, tasks, factory, workdirs, reviewers, asking
+            store, projects, tasks, self.task_service, workdirs, reviewers, asking
         )
 
         # Sessions, and the attached executor.

@@ -14,7 +14,7 @@ WRITERS = {
     "run": ("execution",),
     "agent": ("execution",),
     "review": ("reviews",),
-    "consult": ("reviews",),
+    "consult": ("execution",),
     "session": ("sessions", "execution", "harnesses"),
     "guard": ("guard",),
     "store": ("store",),

@@ -19,7 +19,7 @@ from waypost_server.services import Services
 from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import subject
-from waypost_server.tasks.standing import actions_of, standing_of
+from waypost_server.tasks.public import public_event, public_task
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
 
@@ -36,16 +36,11 @@ async def export(services: Services, params: ExportParams, env: Env) -> Exported
         for id in dict.fromkeys([*ids, *reports.decisive(task)])
     ]
     reviews = [review for review in found if review]
-    # As a client gets them: the daemon's internal fields are no part of the format.
-    public = Task.model_construct(**{name: getattr(task, name) for name in Task.model_fields})
-    public.standing, public.actions = standing_of(task), actions_of(task)
-    for event in events:
-        event.data.pop("internal", None)
     document = {
         "format": FORMAT,
         "waypost": __version__,
-        "task": _to_json(public),
-        "events": [_to_json(event) for event in events],
+        "task": _to_json(public_task(task)),
+        "events": [_to_json(public_event(event)) for event in events],
         "reviews": [await _review_with_evidence(store, review) for review in reviews],
         "diff": await _diff(services, task, reviews),
     }

@@ -18,6 +18,7 @@ from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Task
 from waypost_server.background_jobs import JobGroup
 from waypost_server.config.projects import Projects
+from waypost_server.execution.task_service import TaskRequest, TaskService
 from waypost_server.llm import ModelFault
 from waypost_server.llm.evidence import EvidencePacket
 from waypost_server.locks import KeyedLocks
@@ -31,7 +32,6 @@ from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.store import Record, Store
 from waypost_server.tasks.commands import requirements, verdicts
 from waypost_server.tasks.environments import Env
-from waypost_server.tasks.factory import TaskFactory
 from waypost_server.tasks.lifecycle import Draft
 from waypost_server.tasks.registry import Tasks, short_id
 from waypost_server.tasks.review_options import usable_reviewer
@@ -56,7 +56,7 @@ class Consultations:
     store: Store
     projects: Projects
     tasks: Tasks
-    factory: TaskFactory
+    task_service: TaskService
     workdirs: Workdirs
     reviewers: Reviewers
     jobs: JobGroup
@@ -113,10 +113,11 @@ class Consultations:
                 return await self.tasks.get(exchange.applied_to)
             if exchange.task_id:
                 edit = partial(_edit, exchange=exchange, proposal=proposal)
-                task = await self.tasks.change(exchange.task_id, edit, by="human")
+                request = TaskRequest(await self.tasks.get(exchange.task_id), "human", env)
+                task = await self.task_service.change(request, edit)
             else:
                 params = CreateParams(cwd=exchange.cwd, request_id=id, **dict(proposal))
-                task = await self.factory.create(params, "human", env)
+                task = await self.task_service.create(params, "human", env)
             exchange.applied_to = task.id
             await self._save(exchange, "applied")
             return task

@@ -13,7 +13,7 @@ from waypost_protocol.sessions import Session
 from waypost_protocol.tasks import Task
 from waypost_server.guard.service import Guard
 from waypost_server.sessions import standing as session_standing
-from waypost_server.tasks import standing as task_standing
+from waypost_server.tasks.public import public_event, public_task
 
 CONVERTED = (Task, Session, Event)
 
@@ -40,14 +40,6 @@ def to_public(result: R, guard: Guard, role: Role) -> R:
     return converted
 
 
-def public_task(task: Task) -> Task:
-    """Returns a plain `Task`, whatever subclass it is given. The two share their fields' values."""
-    public = Task.model_construct(**{name: getattr(task, name) for name in Task.model_fields})
-    public.standing = task_standing.standing_of(task)
-    public.actions = task_standing.actions_of(task)
-    return public
-
-
 def public_session(session: Session, guard: Guard, role: Role) -> Session:
     held = guard.ledger.pending[session.id] if guard.is_holding(session.id) else None
     # Whoever has a batch's token can decide about it.
@@ -62,10 +54,3 @@ def destinations(guard: Guard, session_id: str) -> list[str]:
     """Returns the sessions that this one's held messages can be moved to."""
     others = (w for w in guard.windows.loaded.values() if not (w.closed or w.parent_id))
     return [window.session_id for window in others if window.session_id != session_id]
-
-
-def public_event(event: Event) -> Event:
-    if "internal" not in event.data:
-        return event
-    data = {key: value for key, value in event.data.items() if key != "internal"}
-    return event.model_copy(update={"data": data})

@@ -54,14 +54,14 @@ def limit_reached(task: Task, today: Spent, now: datetime) -> Pause | None:
 
 def spending_limit_reached(task: Task, today: Spent, now: datetime) -> Pause | None:
     running = uncounted_seconds(task, now)
-    for what, flag in _reached(task.limits.task, task.spent, running):
+    for what, flag in limits_reached(task.limits.task, task.spent, running):
         advice = f"`waypost resume {task.id} --max-{flag} N` raises it."
         return Pause(reason="budget", message=f"The task's limit of {what}.", next=advice)
     return daily_limit_reached(task, today, running)
 
 
 def daily_limit_reached(task: Task, today: Spent, running: float = 0) -> Pause | None:
-    for what, key in _reached(task.limits.day, today, running):
+    for what, key in limits_reached(task.limits.day, today, running):
         advice = f"`waypost resume {task.id}` tomorrow, or after raising `max_daily_{key}`."
         return Pause(reason="budget", message=f"Today's limit of {what}.", next=advice)
     return None
@@ -140,13 +140,11 @@ def _needs_an_agent_next(task: Task) -> bool:
     return not (busy or awaits_commit(task) or is_replanning(task))
 
 
-def _reached(budget: Budget, spent: Spent, running: float) -> Iterator[tuple[str, str]]:
+def limits_reached(budget: Budget, spent: Spent, running: float = 0) -> Iterator[tuple[str, str]]:
+    """Yields a description and the name of each limit that is reached."""
     if budget.max_cost and spent.cost_usd >= budget.max_cost:
         yield f"${budget.max_cost:g} is reached: ${spent.cost_usd:.4g} was spent", "cost"
     if budget.max_tokens and spent.tokens >= budget.max_tokens:
         yield f"{budget.max_tokens:,} tokens is reached: {spent.tokens:,} were used", "tokens"
     if budget.max_minutes and spent.seconds + running >= 60 * budget.max_minutes:
         yield f"{budget.max_minutes:g} min is reached", "minutes"
-
-
-limit = set_limits

@@ -9,8 +9,8 @@ from typing import Any
 
 from waypost_protocol.standing import Action, Standing, Tone
 from waypost_protocol.tasks import MOST_INVARIANTS, Node, Pause, Task
-from waypost_server.tasks import plan_changes, plan_graph
-from waypost_server.tasks.commands.runs import has_begun, is_due
+from waypost_server.tasks import budgets, plan_changes, plan_graph
+from waypost_server.tasks.commands.runs import has_begun, has_work, restorable_steps
 from waypost_server.tasks.commands.step_edits import _still_fits
 from waypost_server.tasks.commands.verdicts import _is_objected, _is_on_the_branch
 from waypost_server.tasks.lifecycle import (
@@ -172,7 +172,7 @@ def _ways_out_of_pause(task: Task, pause: Pause) -> Iterator[Action]:
         elif not (task.run and task.run.worktree):
             yield _action(task, "rebase", primary=True)
     yield resume
-    if pause.reason == "stepFailed" and _has_saved_attempt(task):
+    if pause.reason == "stepFailed" and restorable_steps(task):
         yield (from_saved := _action(task, "resumeFromSaved"))
         from_saved.params["fromSaved"] = True
 
@@ -181,9 +181,9 @@ def _ways_to_start(task: Task) -> Iterator[Action]:
     """Yields the ways to get work going on a task that nobody works on."""
     if not _is_idle(task):
         return
-    if task.run and is_due(task):
+    if task.run and has_work(task):
         yield _action(task, "resume", primary=True)
-    elif is_due(task):
+    elif has_work(task):
         yield (run := _action(task, "run", primary=True))
         if any(node.base for node in task.nodes):
             # Work began in the checkout, and a new worktree would lack it.
@@ -259,25 +259,15 @@ def _acceptable(task: Task) -> list[Node | None]:
     if task.run and (awaits_commit(task) or any(map(_is_on_the_branch, task.nodes))):
         return []
     steps: list[Node | None] = [node for node in task.nodes if _is_objected(node)]
-    is_objected = task.objection and task.objection.review_id and not task.pending_reviews
-    return [None, *steps] if is_objected else steps
+    whole_is_objected = task.objection and task.objection.review_id and not task.pending_reviews
+    return [None, *steps] if whole_is_objected else steps
 
 
 def _reached_limit(task: Task) -> str | None:
     """Returns which of the task's own limits a resume has to raise, if any."""
-    budget, spent, run = task.limits.task, task.spent, task.run
-    limits = {
-        "cost": (spent.cost_usd, budget.max_cost),
-        "tokens": (spent.tokens, budget.max_tokens),
-        "minutes": (spent.seconds / 60, budget.max_minutes),
-        "steps": (run.steps, run.max_steps) if run else (0, None),
-    }
-    return next((name for name, (used, most) in limits.items() if most and used >= most), None)
-
-
-def _has_saved_attempt(task: Task) -> bool:
-    occupant = task.run.occupant if task.run else None
-    return any(n.saved_ref and n.id != occupant and not n.lane for n in plan_changes.pending(task))
+    for _, name in budgets.limits_reached(task.limits.task, task.spent):
+        return name
+    return "steps" if task.run and task.run.steps >= task.run.max_steps else None
 
 
 def _reason(task: Task) -> str | None:

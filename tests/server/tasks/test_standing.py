@@ -21,6 +21,7 @@ from waypost_server.sessions import standing as session_standing
 from waypost_server.tasks import budgets, plan_changes, plan_graph
 from waypost_server.tasks.commands import (
     controls,
+    executors,
     invariants,
     requirements,
     runs,
@@ -56,9 +57,9 @@ def commands_for(task, method, params, review_id):
         tip = None if params.in_place else Base(tree="base", commit="c")
         run = Run(agent_timeout=1, max_steps=2, tip=tip, worktree=tip and "/worktree")
         start = runs.begin if method == "task/run" else partial(runs.enqueue, priority=0, after=[])
-        return [partial(runs.assign, run=run, branch=tip and "branch", warnings=[]), start]
+        return [partial(executors.assign_run, run=run, branch=tip and "branch", warnings=[]), start]
     if method == "task/resume":
-        resume = runs.begin if task.run and runs.is_due(task) else controls.resume
+        resume = runs.begin if task.run and runs.has_work(task) else controls.resume
         return [resume, runs.restore] if params.from_saved else [resume]
     return [
         {
@@ -70,7 +71,7 @@ def commands_for(task, method, params, review_id):
             "task/dismissReplan": step_edits.dismiss_replan,
             "task/confirmRepair": controls.confirm_repair,
             "task/dismissRepair": controls.dismiss_repair,
-            "task/attach": partial(controls.attach, session_id="s"),
+            "task/attach": partial(executors.attach_session, session_id="s"),
             "task/submitPlan": partial(requirements.submit_plan, plan=PLANS[1], review_id="r"),
             "task/submitNode": partial(submissions.submit, review_id=review_id, **node),
             "task/requestCompletion": partial(submissions.request_completion, review_id=review_id),
@@ -118,7 +119,7 @@ class Walk(Driven):
                 self.do(controls.pause, "waypost", reason="escalated")
         elif is_conducted(task) and awaits_commit(task):
             self.do(runs.commit, by, tip=Base(tree=task.accepted_tree, commit="d"))
-        elif is_conducted(task) and not runs.is_due(task):
+        elif is_conducted(task) and not runs.has_work(task):
             self.do(runs.end, by)
         elif task.pending_reviews:
             self.verdict(self.random.choice(["pass", "pass", "revise", "needsUser"]))
@@ -224,7 +225,7 @@ def test_each_step_that_can_be_accepted_is_named():
 @pytest.mark.parametrize(("cost", "needed"), [(2, "maxCost"), (0.5, None)])
 def test_a_resume_asks_for_the_limit_that_is_reached(cost, needed):
     driven = Driven()
-    driven.do(budgets.limit, given=Budget(max_cost=1))
+    driven.do(budgets.set_limits, given=Budget(max_cost=1))
     driven.do(verdicts.spend, usage=Usage(cost_usd=cost))
     task = driven.do(controls.pause, "waypost", reason="budget")
     assert actions_of(task)[0].input_param == needed
@@ -242,7 +243,7 @@ def test_a_proposed_replan_comes_before_the_ways_to_start():
 
 def test_a_pause_that_lifts_by_itself_needs_nobody():
     driven = Driven()
-    driven.do(runs.assign, run=Run(agent_timeout=1, max_steps=1), branch=None, warnings=[])
+    driven.do(executors.assign_run, run=Run(agent_timeout=1, max_steps=1), branch=None, warnings=[])
     driven.do(runs.begin)
     driven.do(controls.pause, "waypost", reason="reviewFault")
     standing = standing_of(driven.do(runs.wait, "waypost", until=NOW))

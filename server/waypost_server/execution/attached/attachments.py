@@ -104,10 +104,7 @@ class AttachedTasks:
     async def pause(self, attached: Attached, reason: PauseReason, message: str) -> Attached:
         """Pauses the task. Only a person ends that, so the session's bounds start afresh."""
         id = attached.task.id
-        next = f"`/task resume` here, or `waypost resume {id}`, continues it."
         attached.start_afresh()
         with suppress(Refusal):
-            await self.updates.apply(
-                id, partial(controls.pause, reason=reason, message=message, next=next)
-            )
+            await self.updates.apply(id, partial(controls.pause, reason=reason, message=message))
         return Attached(await self.tasks.get(id), attached.counters)

@@ -7,10 +7,17 @@ from waypost_server.execution.step_prompt import REVIEW_NOTICE, step_prompt
 from waypost_server.runtime.matching import digest
 from waypost_server.tasks import plan_graph
 from waypost_server.tasks.lifecycle import all_checks, may_work
+from waypost_server.tasks.standing import actions_of, standing_of
 from waypost_server.text import bullets, headline
 
 MOST_STEPS_LISTED = 30
 LONGEST_OBJECTIVE = 8000
+CHAT_COMMANDS = {
+    "accept": "/task accept",
+    "answer": "/task answer TEXT",
+    "rebase": "/task rebase",
+    "resume": "/task resume",
+}
 
 # A harness may put a line or two of its own, or earlier context, in front.
 _CONTINUATION_HEADER = re.compile(
@@ -64,11 +71,15 @@ def standing(task: Task) -> str:
     """Tells the person in the chat how the task stands, and what they can do."""
     name = f"Task {task.id}"
     if task.state == "complete":
-        by_person = task.acceptance and task.acceptance.by == "human"
-        return f"{name} is complete, accepted by {'you' if by_person else 'its review'}."
+        return standing_of(task).detail
     if task.pause:
-        asks = task.pause.reason == "decision" and _objections(task)
-        here = "\nOr say it here: `/task accept`, `/task answer TEXT`." if asks else ""
+        ways = (
+            action
+            for action in actions_of(task)
+            if action.primary and action.input_param in (None, "text")
+        )
+        commands = dict.fromkeys(f"`{CHAT_COMMANDS[a.id]}`" for a in ways if a.id in CHAT_COMMANDS)
+        here = f"\nOr say it here: {', '.join(commands)}." if commands else ""
         return f"{name} is paused. {task.pause.message}\n{task.pause.next}{here}"
     if task.state == "awaitingApproval":
         steps = _steps(task) if task.planned else ""
@@ -137,11 +148,8 @@ def _instruction(task: Task) -> str:
     node = current(task)
     if not node and any(each.state == "running" for each in task.nodes):
         return "Submit each delegated step once its worker has reported."
-    work = f"Do step {node.id}" if node and task.planned else "Do the work"
-    if (node or task).objection:
-        work = "Not accepted yet. Put that right" + (
-            f" in step {node.id}" if node and task.planned else ""
-        )
+    step = f"step {node.id}" if node and task.planned else "the work"
+    work = f"Not accepted yet. Put {step} right" if (node or task).objection else f"Do {step}"
     return f"{work}, then end your turn. {REVIEW_NOTICE}"
 
 

@@ -154,7 +154,9 @@ class Conductor:
             try:
                 with self.workdirs.holding(task):
                     if not prepared:
-                        await Preparation(run_log, self.workdirs, self.checks).carry_out()
+                        await Preparation(
+                            run_log, self.tasks, self.workdirs, self.checks
+                        ).carry_out()
                         prepared = True
                     await loop.run()
             except Refusal as refusal:
@@ -182,4 +184,4 @@ class Conductor:
             await self.updates.apply(task.id, pause, runs.cut_off)
 
     def _branch(self, task: Task) -> TaskBranch:
-        return TaskBranch(RunLog(task.id, self.store, self.tasks, self.updates), self.workdirs)
+        return TaskBranch(RunLog(task.id, self.store, self.updates), self.workdirs)

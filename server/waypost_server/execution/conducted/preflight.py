@@ -15,7 +15,7 @@ EXPANDING = set("$`~*?[{")
 async def require_program(
     what: str, command: str, cwd: Path, env: Env, processes: Processes
 ) -> None:
-    if not (program := _first_program(command)) or not cwd.is_dir():
+    if not (program := first_program(command)) or not cwd.is_dir():
         return
     find = [*shell(FIND_PROGRAM), "sh", program]
     if (await processes.run(find, cwd=cwd, env=env, timeout=30)).exit_code != 0:
@@ -31,7 +31,7 @@ async def require_agent(run: Run, cwd: Path, env: Env, processes: Processes) -> 
     await require_program("The agent", run.agent_command or run.agent or "", cwd, env, processes)
 
 
-def _first_program(command: str) -> str | None:
+def first_program(command: str) -> str | None:
     """Returns the program that opens the text, unless quoting or expansion makes it uncertain."""
     first = next(iter(commands.parse(command).commands), None)
     program = (*first.wrappers, first.words)[0][0] if first and first.words else ""

@@ -13,9 +13,10 @@ from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.reviews.check_results import cannot_start_message, describe_result
 from waypost_server.reviews.check_runner import CheckRunner
 from waypost_server.reviews.stages.checks import agent_must_create
-from waypost_server.tasks.commands import runs
+from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.lifecycle import is_approved
+from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdir, Workdirs
 from waypost_server.text import listed
 from waypost_server.workspace import submodules
@@ -27,12 +28,13 @@ SUBMODULE_ADVICE = f'Put `setup = "{submodules.SETUP}"` in .waypost.toml, and `w
 @dataclass(frozen=True)
 class Preparation:
     run_log: RunLog
+    tasks: Tasks
     workdirs: Workdirs
     checks: CheckRunner
 
     async def carry_out(self) -> None:
         """Prepares the run, or raises a Refusal if the work could not be checked here."""
-        task = await self.run_log.tasks.get(self.run_log.task_id)
+        task = await self.run_log.task()
         run, fresh = run_of(task), not runs.has_begun(task)
         if fresh:
             task = await self._start_after_earlier_tasks(task)
@@ -45,12 +47,12 @@ class Preparation:
             await self._run_baseline(task, workdir, missing)
         if missing:
             text = f"The worktree lacks your submodules: {listed(missing)}. {SUBMODULE_ADVICE}"
-            await self.run_log.change(partial(runs.warn, text=text))
+            await self.run_log.change(partial(controls.warn, text=text))
 
     async def _start_after_earlier_tasks(self, task: Task) -> Task:
         """Moves the run to a commit that holds the work of all the tasks that it comes after."""
         run = run_of(task)
-        earlier = [await self.run_log.tasks.get(id) for id in run.after]
+        earlier = [await self.tasks.get(id) for id in run.after]
         tips = {
             other.run.tip.commit: other.branch
             for other in earlier
@@ -70,7 +72,7 @@ class Preparation:
                 await self.workdirs.close(task, delete_branch=True)
                 tip = Base(tree=await repository.tree_of(commit), commit=commit, branch=task.branch)
                 move = partial(runs.start_from, tip=tip, whose=name or "HEAD")
-                return await self.run_log.tasks.change(task.id, move)
+                return await self.run_log.updates.apply(task.id, move)
         raise Refusal(
             "setup",
             f"It builds on {' and '.join(map(str, tips.values()))}, and no commit holds them all. "

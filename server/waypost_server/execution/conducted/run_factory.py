@@ -82,7 +82,7 @@ class RunFactory:
             await preflight.require_agent(run, repository.root, env, self.processes)
         for check in () if run.setup else [*task.checks, *step_checks]:
             cwd = repository.root / (check.cwd or "")
-            if not agent_must_create(task, check, check.run.split()[0]):
+            if not agent_must_create(task, check, preflight.first_program(check.run) or ""):
                 await preflight.require_program("The check", check.run, cwd, env, self.processes)
         return [
             partial(executors.assign_run, run=run, branch=branch, warnings=warnings),

@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Protocol
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.event_kinds import RunEvent
@@ -16,20 +15,14 @@ from waypost_server.tasks.commands import controls
 from waypost_server.tasks.lifecycle import Command, subject
 
 
-class TaskSource(Protocol):
-    async def get(self, task_id: str) -> Task: ...
-    async def change(self, task_id: str, *commands: Command) -> Task: ...
-
-
 @dataclass(frozen=True)
 class RunLog:
     task_id: str
     store: Store
-    tasks: TaskSource
     updates: TaskUpdates
 
     async def task(self) -> Task:
-        return await self.tasks.get(self.task_id)
+        return await self.updates.tasks.get(self.task_id)
 
     async def change(self, *commands: Command) -> Task | None:
         """Applies commands. Returns None if a person has changed the task so that they fail."""

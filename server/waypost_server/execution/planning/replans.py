@@ -16,6 +16,7 @@ from waypost_server.config.projects import Projects
 from waypost_server.execution.planning.planner import Planner, Suggestion
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.llm import ModelFault
+from waypost_server.reviews.faults import INTERNAL
 from waypost_server.store import Record, Store
 from waypost_server.tasks import budgets, plan_changes
 from waypost_server.tasks.commands import controls, requirements, step_edits, verdicts
@@ -29,7 +30,6 @@ from waypost_server.workspace.repository import Repository
 log = logging.getLogger(__name__)
 
 KIND = "draft"
-INTERNAL = "An internal fault. See the daemon's log."
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Replans:
             replan.summary = fault.message
         except Exception:
             log.exception("The replan of task %s failed", task.id)
-            replan.summary = INTERNAL
+            replan.summary = f"{INTERNAL}. See the daemon's log."
         finally:
             await self.updates.apply(task.id, conclude)
 
@@ -174,7 +174,7 @@ class Replans:
             draft.state, draft.summary = "fault", fault.message
         except Exception:
             log.exception("Draft %s failed", draft.id)
-            draft.state, draft.summary = "fault", INTERNAL
+            draft.state, draft.summary = "fault", f"{INTERNAL}. See the daemon's log."
         day = self.tasks.count(Spent(), spent)
         await self.store.commit(records=[Record(KIND, draft.id, draft), *day])
 

@@ -24,10 +24,6 @@ _SIGNIFICANT = re.compile(
 _LOGIN_SESSION_ONLY = re.compile(
     r"(?:WAYPOST|VSCODE|STARSHIP|ITERM|KITTY|TERM|TMUX|SSH|GNOME|DEBUGINFOD)_|(?:OLD)?PWD$"
 )
-_NOT_LITERAL = (
-    "has a comment or a backslash escape in its value, which is always taken as it is written. "
-    "Put a comment on a line of its own, a value with ` #` in quotes, and one with `\\` in none"
-)
 
 
 class Needed(BaseModel):
@@ -57,7 +53,8 @@ def read(path: Path) -> dict[str, str]:
         name, value = next(iter(parsed.items()), ("", None))
         if value is None or "\0" in line or not name.isidentifier():
             raise Refusal("invalidConfig", f"Line {number} of {path} is not NAME=value.")
-        if line.partition("=")[2].strip() not in (value, f'"{value}"', f"'{value}'"):
-            raise Refusal("invalidConfig", f"Line {number} of {path} {_NOT_LITERAL}.")
+        if value.count("\\") != line.count("\\"):
+            cause = "has a backslash in quotes, which a shell and dotenv read differently"
+            raise Refusal("invalidConfig", f"Line {number} of {path} {cause}. Drop the quotes.")
         found[name] = value
     return found

@@ -27,6 +27,7 @@ from waypost_server.reviews.evidence import Evidence, blocker, note
 from waypost_server.reviews.faults import ReviewFault
 from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.shell import commands
+from waypost_server.shell.script_runners import PACKAGE_MANAGERS
 from waypost_server.tasks import plan_graph
 from waypost_server.text import counted, listed
 
@@ -172,6 +173,6 @@ def agent_must_create(task: Task | None, check: Check, complaint: str) -> bool:
 def _runs_project_file(program: str, argument: str = "", *rest: str) -> bool:
     if SCRIPT_RUNNER.fullmatch(program):
         return bool(argument) and not argument.startswith("-m")
-    if program in ("npm", "pnpm", "yarn"):
+    if program in PACKAGE_MANAGERS:
         return argument == "run" and bool(rest)
     return "/" in program and (program.startswith("./") or program[0].isalnum())

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from waypost_protocol.tasks import Node, Objection, Pause, PauseReason, Task
 from waypost_server.tasks import plan_graph
-from waypost_server.tasks.commands import executors
 from waypost_server.tasks.commands.submissions import reopen
 from waypost_server.tasks.lifecycle import Draft
 from waypost_server.tasks.record import PauseCode
@@ -111,6 +110,3 @@ def dismiss_repair(draft: Draft) -> None:
         raise draft.refusal("dismiss a repair", "none is proposed.")
     draft.task.repair = None
     draft.record("repairDismissed", "Repair dismissed")
-
-
-attach = executors.attach_session

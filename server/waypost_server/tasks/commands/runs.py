@@ -7,7 +7,7 @@ from waypost_protocol.base import Usage
 from waypost_protocol.plans import Criterion
 from waypost_protocol.tasks import Base, Lane, Node, Objection, Queued, Run, Task
 from waypost_server.tasks import budgets
-from waypost_server.tasks.commands import controls, executors, submissions
+from waypost_server.tasks.commands import controls, submissions
 from waypost_server.tasks.commands.submissions import label, reopen
 from waypost_server.tasks.commands.verdicts import bound_revisions
 from waypost_server.tasks.lifecycle import (
@@ -255,12 +255,17 @@ def vacate(draft: Draft, node_id: str) -> None:
     draft.record("vacated", "The worktree is at the last good commit")
 
 
+def restorable_steps(task: Task) -> list[Node]:
+    """Returns the open steps with a saved attempt, whose work lies in no worktree."""
+    held = task.run.occupant if task.run else None
+    saved = [n for n in task.nodes if n.saved_ref and n.state in ("pending", "needsRevision")]
+    return [node for node in saved if node.id != held and not node.lane]
+
+
 def restore(draft: Draft) -> None:
     """Has the next attempt start from the one that was set aside."""
     task = draft.task
-    held = task.run.occupant if task.run else None
-    saved = [n for n in task.nodes if n.saved_ref and n.state in ("pending", "needsRevision")]
-    if not (nodes := [node for node in saved if node.id != held and not node.lane]):
+    if not (nodes := restorable_steps(task)):
         raise draft.refusal("start from a saved attempt", "none is set aside.")
     for node in nodes:
         node.from_saved = True
@@ -300,6 +305,3 @@ def _end_attempts(task: Task) -> bool:
         node.state = "pending"
         node.attempt += 1
     return bool(nodes)
-
-
-warn, is_due, assign = controls.warn, has_work, executors.assign_run
