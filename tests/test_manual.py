@@ -17,7 +17,7 @@ from tests.support.commands import parse
 from tests.support.manual import PAGES, ROOT
 from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import Plan
-from waypost_server.config import files
+from waypost_server.config import toml_files
 from waypost_server.config.keys import ProjectKeys, UserKeys
 from waypost_server.tasks import plan_graph
 
@@ -37,13 +37,13 @@ def load(text):
     """An example that names no file has to be right for one of them."""
     path = Path("example.toml")
     if "[[steps]]" in text:
-        return plan_graph.validated(files.parse(text.encode(), path, Plan, "invalidPlan"))
+        return plan_graph.validated(toml_files.parse(text.encode(), path, Plan, "invalidPlan"))
     try:
-        return files.parse(text.encode(), path, ProjectKeys, "invalidConfig")
+        return toml_files.parse(text.encode(), path, ProjectKeys, "invalidConfig")
     except Refusal:
         if text.startswith("# .waypost.toml"):
             raise
-        return files.parse(text.encode(), path, UserKeys, "invalidConfig")
+        return toml_files.parse(text.encode(), path, UserKeys, "invalidConfig")
 
 
 @pytest.mark.parametrize(

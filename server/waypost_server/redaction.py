@@ -134,7 +134,7 @@ class Redactor:
         )
 
 
-class KeyBlocks:
+class PrivateKeyMasker:
     """Masks the body of a private key in text that comes a line at a time."""
 
     def __init__(self) -> None:

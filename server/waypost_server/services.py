@@ -14,14 +14,15 @@ from waypost_protocol.home import Home
 from waypost_protocol.reviews import Review
 from waypost_server.background_jobs import BackgroundJobs
 from waypost_server.config.keys import UserKeys
-from waypost_server.config.projects import Projects
-from waypost_server.execution.attached.attachments import AttachedTasks
+from waypost_server.config.loader import ConfigLoader
+from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
 from waypost_server.execution.attached.chat_commands import TaskChat
 from waypost_server.execution.attached.progress_reviews import ProgressReviews
 from waypost_server.execution.attached.turn_end import TurnEnds
 from waypost_server.execution.conducted.conductor import Conductor
 from waypost_server.execution.conducted.run_factory import RunFactory
+from waypost_server.execution.consultation import Consultations
 from waypost_server.execution.planning.planner import Planner
 from waypost_server.execution.planning.replans import Replans
 from waypost_server.execution.queue.service_unit import SERVICE_VARIABLE
@@ -34,9 +35,8 @@ from waypost_server.harnesses.hooks.call_ids import CallIds
 from waypost_server.harnesses.hooks.review_wait import ReviewWait
 from waypost_server.harnesses.session_api import SessionApi
 from waypost_server.harnesses.user_prompts import UserPrompts
-from waypost_server.reviews import job
+from waypost_server.reviews import record
 from waypost_server.reviews.check_runner import CheckRunner
-from waypost_server.reviews.consultation import Consultations
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.scheduler import Reviews
 from waypost_server.reviews.verify_command import Verification
@@ -77,7 +77,7 @@ class Services:
         self.processes = Processes(home.path / "processes")
         self.sandbox = Sandbox(home.path, self.processes)
         self.snapshots = Snapshots(home.path / "snapshots")
-        self.projects = projects = Projects(store, home.config)
+        self.projects = projects = ConfigLoader(store, home.config)
         self.environments = envs = Environments(store)
         self.tasks = tasks = Tasks(store, envs)
         self.workdirs = workdirs = Workdirs(
@@ -133,7 +133,7 @@ class Services:
 
         self._fault: Refusal | None = None
         self._stopping_after_fault: asyncio.Task[None] | None = None
-        store.menders[registry.KIND] = self._rebuild_task
+        store.rebuilders[registry.KIND] = self._rebuild_task
 
     @classmethod
     async def start(cls, home: Home) -> Self:
@@ -204,9 +204,9 @@ class Services:
         subjects = [lifecycle.subject(task.id) for task in self.tasks.under_way()]
         try:
             with suppress(Refusal):
-                running = await self.store.live(job.KIND, Review)
+                running = await self.store.live_records(record.KIND, Review)
                 subjects += [f"review:{review.id}" for review in running if not review.task_id]
-            self.store.give_notice(subjects, fault.message)
+            self.store.notify_followers(subjects, fault.message)
             await asyncio.sleep(SHUTDOWN_NOTICE_SECONDS)
         finally:
             self.stopping.set()

@@ -82,7 +82,7 @@ def sessions(world, client, repo):
 async def upkeep(home):
     """What a daemon does by itself after some minutes."""
     services = await Services.start(Home(home))
-    await retention.look(services)
+    await retention.run_if_due(services)
     await services.close()
 
 

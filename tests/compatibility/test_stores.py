@@ -22,36 +22,37 @@ from waypost_protocol.methods.review import EvidenceList, Output
 from waypost_protocol.methods.session import PromptResult
 from waypost_protocol.reviews import Review
 from waypost_server.config.keys import SharedKeys
-from waypost_server.config.projects import Trust
+from waypost_server.config.loader import Trust
+from waypost_server.execution import consultation
 from waypost_server.execution.planning import replans
 from waypost_server.execution.queue import task_queue
-from waypost_server.execution.queue.required_variables import Needed
+from waypost_server.execution.queue.required_variables import RequiredVariables
 from waypost_server.guard import batch_store, windows
 from waypost_server.guard.handoffs import handoff_store
 from waypost_server.harnesses.hooks import call_ids
 from waypost_server.harnesses.settings import installation
 from waypost_server.llm import evidence
-from waypost_server.maintenance.retention import Looks
-from waypost_server.reviews import consultation, job
+from waypost_server.maintenance.retention import RetentionHistory
+from waypost_server.reviews import record
 from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.check_runner import LastPass
 from waypost_server.reviews.waivers import Waiver
-from waypost_server.runtime.circuit import Circuit
-from waypost_server.runtime.reconcile import UnconfirmedCall
+from waypost_server.runtime.loop_detection import LoopState
+from waypost_server.runtime.repeat_protection import UnconfirmedCall
 from waypost_server.sessions import records, session_config
 from waypost_server.store import Store
 from waypost_server.tasks import environments, factory, registry, workdirs
 from waypost_server.tasks.record import TaskRecord
 
 SPELT_OUT = {
-    "environment": environments.Stored,
+    "environment": environments.StoredEnvironment,
     "leftovers": workdirs.CheckArtifacts,
     "output": Output,
     "passed": LastPass,
     "request": factory.CreationReceipt,
     "result": CheckRun,
     "trust": Trust,
-    "upkeep": Looks,
+    "upkeep": RetentionHistory,
     "waiver": Waiver,
 }
 # Under the server's own names for the kinds, so that one which is renamed is missed.
@@ -66,19 +67,19 @@ READERS = SPELT_OUT | {
     handoff_store.KIND: Handoff,
     call_ids.KIND: call_ids.Running,
     handoff_store.MANIFEST_KIND: handoff_store.Manifest,
-    job.KIND: Review,
+    record.KIND: Review,
     records.SESSION: records.StoredSession,
     records.CALL: records.Call,
-    records.CIRCUIT: Circuit,
+    records.CIRCUIT: LoopState,
     records.FACTS: records.FactSheet,
-    records.HOLD: UnconfirmedCall,
+    records.UNCONFIRMED_CALL: UnconfirmedCall,
     records.PROMPT: records.PromptReceipt,
     records.TURN: records.TurnEnding,
     installation.KIND: installation.OriginalState,
     registry.KIND: TaskRecord,
     session_config.TRUSTED: SharedKeys,
-    task_queue.KIND: Needed,
-    windows.KIND: windows.Window,
+    task_queue.KIND: RequiredVariables,
+    windows.KIND: windows.GuardWindow,
 }
 
 

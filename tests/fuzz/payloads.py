@@ -16,7 +16,8 @@ from tests.fuzz.engine import fuzz
 with atheris.instrument_imports(include=["waypost_server"]):
     from waypost_server.harnesses import adapters
     from waypost_server.harnesses.adapters import cursor
-    from waypost_server.harnesses.adapters.adapter import Answer, text
+    from waypost_server.harnesses.adapters.base import HookAnswer
+    from waypost_server.harnesses.adapters.payloads import text_at
 
 SOURCE = "".join(file.read_text() for file in sorted(Path(adapters.__file__).parent.glob("*.py")))
 WORDS = sorted(set(re.findall(r'"([\w.:<>/ -]{2,30})"', SOURCE)))
@@ -88,7 +89,7 @@ def target(data):
     payload = json.loads(json.dumps(payload))
     payload.pop("transcript_path", None)  # it would read whichever file that names
     adapter = cursor.ADAPTER if cursor.is_caller(payload) else adapter
-    if not text(payload, "cwd").startswith("/"):
+    if not text_at(payload, "cwd").startswith("/"):
         payload["cwd"] = "/"
     try:
         events = list(adapter.read(payload))
@@ -96,7 +97,11 @@ def target(data):
         return
     for event in events:
         event.model_dump_json()
-        for answer in (Answer(refusal="No."), Answer(context="a", message="b"), Answer(tied={})):
+        for answer in (
+            HookAnswer(refusal="No."),
+            HookAnswer(context="a", message="b"),
+            HookAnswer(updated_input={}),
+        ):
             adapter.shows(event, answer)
             json.dumps(adapter.write(payload, event, answer))
 

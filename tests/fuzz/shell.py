@@ -13,7 +13,13 @@ from waypost_protocol.tools import Match, Tool
 with atheris.instrument_imports(include=["waypost_server"]):
     from waypost_server import runners
     from waypost_server.reviews.integrity.recipes import summarise_recipes
-    from waypost_server.runtime import bypass, contract_matcher, matching, observations, reconcile
+    from waypost_server.runtime import (
+        contract_matcher,
+        git_hook_bypass,
+        identity,
+        observations,
+        repeat_protection,
+    )
     from waypost_server.sessions import edit_scope, self_protection
 
 OWN = self_protection.ProtectedPaths("/nowhere/home", "/nowhere/config.toml")
@@ -36,20 +42,20 @@ WORDS = ["\0", "$(", "${", "<<", "\\\n", "''", "--", "sh -c ", "git ", "sleep ",
 
 def denial(command):
     tool = Tool(name="Bash", kind="shell", command=command)
-    paths = edit_scope.written(tool, "/nowhere/work", "/nowhere")
-    return self_protection.by_ownership(OWN, None, "/nowhere/work", tool, paths)
+    paths = edit_scope.changed_paths(tool, "/nowhere/work", "/nowhere")
+    return self_protection.self_protection_veto(OWN, None, "/nowhere/work", tool, paths)
 
 
 def target(data):
     text = data.decode(errors="replace")
     tool = Tool(name="Bash", kind="shell", command=text)
     denial(text)
-    matching.call_identity(tool, "/nowhere")
+    identity.call_identity(tool, "/nowhere")
     for matcher in MATCHERS:
         assert matcher.matches(tool) == bool(matcher.identities(tool, "/nowhere"))
-    reconcile.risks([], tool, "/nowhere")
-    reconcile.is_probe(tool, ["git ls-remote"])
-    bypass.hook_bypass_veto(tool, bypass.hooked(tool))
+    repeat_protection.find_risks([], tool, "/nowhere")
+    repeat_protection.is_probe(tool, ["git ls-remote"])
+    git_hook_bypass.hook_bypass_veto(tool, git_hook_bypass.hooked_commands(tool))
     observations.observe(tool, "ok", 0, "", "/nowhere")
     runners.runs_tests(text, Path("/nowhere"))
     runners.narrow(text, ["test_a.py"])

@@ -69,7 +69,7 @@ class Driven:
 
     def verdict(self, verdict, review=None):
         review = (review or self.review()).model_copy(update={"verdict": verdict, "summary": "So."})
-        return self.do(verdicts.conclude, "waypost", review=review)
+        return self.do(verdicts.apply_verdict, "waypost", review=review)
 
     def finish(self, *node_ids):
         for node_id in node_ids:

@@ -10,9 +10,9 @@ from waypost_server.text import one_line
 from waypost_server.workspace.processes import Processes, ProcessResult
 
 MAX_REPORT_CHARS = 8_000
-ERROR_LIMIT = 400
+MAX_ERROR_CHARS = 400
 MAX_ACTIVITY_CHARS = 120
-MOST_ACTIVITY_LINES = 1000
+MAX_ACTIVITY_LINES = 1000
 
 
 class TurnOptions(TypedDict):
@@ -64,12 +64,9 @@ def exit_failure(who: str, finished: ProcessResult, timeout: float, error: str) 
     if finished.exit_code == 0:
         return None
     ending = f"{who} exited with code {finished.exit_code}"
-    return f"{ending}: {one_line(error, ERROR_LIMIT)}" if error else f"{ending}."
+    return f"{ending}: {one_line(error, MAX_ERROR_CHARS)}" if error else f"{ending}."
 
 
 def trim_report(message: str) -> str:
     """Cuts a long message down to its end, where the conclusion is."""
     return message if len(message) <= MAX_REPORT_CHARS else "…" + message[1 - MAX_REPORT_CHARS :]
-
-
-from waypost_server.agents.command import CommandAgent as CommandAgent  # noqa: E402

@@ -6,9 +6,9 @@ from typing import Unpack
 from waypost_protocol.base import Usage
 from waypost_server.agents import agent, usage_limits
 from waypost_server.agents.agent import AgentRun, Capabilities, TurnOptions
-from waypost_server.redaction import KeyBlocks, Redactor
+from waypost_server.redaction import PrivateKeyMasker, Redactor
 from waypost_server.text import one_line
-from waypost_server.workspace.offload import offload
+from waypost_server.workspace.cpu_offload import offload
 from waypost_server.workspace.processes import shell
 
 MAX_ERROR_LINES = 5
@@ -26,7 +26,7 @@ class CommandAgent:
 
     async def work(self, prompt: str, **options: Unpack[TurnOptions]) -> AgentRun:
         env, timeout = options["env"], options["timeout"]
-        redact, mask_keys, lines_left = Redactor(env), KeyBlocks(), agent.MOST_ACTIVITY_LINES
+        redact, mask_keys, lines_left = Redactor(env), PrivateKeyMasker(), agent.MAX_ACTIVITY_LINES
 
         def on_line(line: str) -> None:
             nonlocal lines_left

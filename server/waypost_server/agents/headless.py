@@ -16,7 +16,7 @@ from typing import Any, Unpack
 from waypost_protocol.base import Usage
 from waypost_server.agents import agent
 from waypost_server.agents.agent import AgentRun, Capabilities, TurnOptions
-from waypost_server.llm import Message, ModelFault, Reply, with_schema
+from waypost_server.llm import Message, ModelFault, ModelReply, with_schema
 from waypost_server.redaction import Redactor
 from waypost_server.text import one_line
 from waypost_server.workspace.processes import Processes, ProcessResult
@@ -134,7 +134,7 @@ class CliReviewer:
         *,
         schema: Mapping[str, Any] | None,
         timeout: float,
-    ) -> Reply:
+    ) -> ModelReply:
         cli = self._worker.cli
         with TemporaryDirectory(prefix="waypost-review-", ignore_cleanup_errors=True) as folder:
             run = await self._worker.run(
@@ -148,7 +148,7 @@ class CliReviewer:
             )
         usage = run.usage.model_copy(update={"requests": 1})
         if run.failure is None and run.report.strip():
-            return Reply(run.report, usage)
+            return ModelReply(run.report, usage)
         failure = run.failure or f"{cli.title} gave an empty answer."
         transient = bool(_TRANSIENT.search(failure)) and not _PERMANENT.search(failure)
         next_step = "Try again later." if transient else f"Check that `{cli.program}` works alone."
@@ -173,7 +173,7 @@ def _failure(
     who: str, turn: TurnState, finished: ProcessResult, timeout: float, redact: Redactor
 ) -> str | None:
     if turn.error and not finished.timed_out:
-        return f"{who} failed: {one_line(redact(turn.error), agent.ERROR_LIMIT)}"
+        return f"{who} failed: {one_line(redact(turn.error), agent.MAX_ERROR_CHARS)}"
     if finished.timed_out or finished.exit_code != 0:
         return agent.exit_failure(who, finished, timeout, _crash_message(redact(finished.output)))
     if not turn.ended:

@@ -9,7 +9,7 @@ from pathlib import Path
 from waypost_protocol.base import Role
 from waypost_protocol.methods.task import CreateParams, ResumeParams
 from waypost_protocol.tasks import Base, Task
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted.conductor import Conductor
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.reviews.scheduler import Reviews
@@ -34,7 +34,7 @@ class TaskRequest:
 
 @dataclass(frozen=True)
 class TaskService:
-    projects: Projects
+    projects: ConfigLoader
     factory: TaskFactory
     updates: TaskUpdates
     reviews: Reviews

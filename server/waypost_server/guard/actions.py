@@ -11,8 +11,8 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams, PromptResult
 from waypost_server.guard import batches, chat_text
 from waypost_server.guard.batch_store import BatchStore
-from waypost_server.guard.excerpts import Redact
-from waypost_server.guard.windows import Window, WindowStore
+from waypost_server.guard.safe_text import Redact
+from waypost_server.guard.windows import GuardWindow, WindowStore
 
 T = TypeVar("T")
 Outcome = tuple[Batch, PromptResult]
@@ -107,7 +107,7 @@ class GuardActions:
             await self.batch_store.write(delivered, by, (params, answer))
         return answer
 
-    async def set_subject(self, window: Window, goal: str, redact: Redact) -> None:
+    async def set_subject(self, window: GuardWindow, goal: str, redact: Redact) -> None:
         if window.binding:
             raise Refusal(
                 "invalidState",
@@ -118,7 +118,7 @@ class GuardActions:
         window.set_subject(goal, redact)
         await self.windows.save(window)
 
-    async def bind(self, window: Window, binding: Binding, redact: Redact) -> None:
+    async def bind(self, window: GuardWindow, binding: Binding, redact: Redact) -> None:
         if window.binding == binding:
             return
         if window.binding:
@@ -132,12 +132,12 @@ class GuardActions:
         window.set_subject(binding.mandate, redact)
         await self.windows.save(window)
 
-    def _add_to_topic(self, window: Window, batch: Batch) -> None:
+    def _add_to_topic(self, window: GuardWindow, batch: Batch) -> None:
         text = "\n\n".join(message.text for message in batch.messages)
         window.add_message(text, self.windows.redactor(batch.session_id))
         self.windows.save(window)
 
-    def _require_nothing_held(self, window: Window) -> None:
+    def _require_nothing_held(self, window: GuardWindow) -> None:
         if window.session_id in self.batch_store.pending:
             raise Refusal(
                 "invalidState",

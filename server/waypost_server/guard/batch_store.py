@@ -42,7 +42,9 @@ class BatchStore:
         self._store = store
 
     async def recover(self) -> None:
-        for batch in sorted(await self._store.live(KIND, Batch), key=lambda b: b.messages[0].at):
+        for batch in sorted(
+            await self._store.live_records(KIND, Batch), key=lambda b: b.messages[0].at
+        ):
             self._update_memory(batch)
 
     def undelivered(self, session_id: str) -> list[Batch]:

@@ -97,7 +97,7 @@ def require_token(pending: Batch | None, token: str) -> Batch:
     return pending
 
 
-def require_speaker(binding: Binding | None, params: PromptParams) -> None:
+def require_bound_sender(binding: Binding | None, params: PromptParams) -> None:
     """Refuses anyone but the sender that a shared channel is bound to."""
     if binding and (
         params.sender != binding.sender or binding.discussion not in (None, params.discussion)

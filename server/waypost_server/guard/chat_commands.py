@@ -12,10 +12,10 @@ from waypost_protocol.methods.guard import EvidenceParams, HandoffParams
 from waypost_protocol.methods.session import PromptParams, PromptResult
 from waypost_server.guard import batches, chat_text
 from waypost_server.guard.actions import Decide, GuardActions
-from waypost_server.guard.excerpts import Redact
 from waypost_server.guard.handoffs import markdown
 from waypost_server.guard.handoffs.handoff_store import HandoffStore
-from waypost_server.guard.windows import Window
+from waypost_server.guard.safe_text import Redact
+from waypost_server.guard.windows import GuardWindow
 
 _COMMAND = re.compile(r"\s*+/guard(?:\s++(\S++)\s*+|\s*+\Z)")
 _MAX_ARGUMENT_CHARACTERS = 100_000
@@ -42,7 +42,7 @@ def is_command(text: str) -> bool:
 class GuardCommand:
     actions: GuardActions
     handoffs: HandoffStore
-    window: Window
+    window: GuardWindow
     status: WindowStatus
     params: PromptParams
     role: Role
@@ -61,7 +61,7 @@ class GuardCommand:
         if len(words) < min_words or (max_words is not None and len(words) > max_words):
             return PromptResult(decision="handled", message=f"Nothing was done.\n{USAGE}")
         try:
-            batches.require_speaker(self.window.binding, self.params)
+            batches.require_bound_sender(self.window.binding, self.params)
             answer = await handler(self, *words)
         except Refusal as refusal:
             answer = refusal.message

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from waypost_protocol.batches import Batch, WindowStatus
 from waypost_server.guard.batches import has_several_senders, without_repeats
 from waypost_server.guard.classification import Classification
-from waypost_server.guard.excerpts import headline, printable, quoted_list
-from waypost_server.guard.windows import Window
+from waypost_server.guard.safe_text import printable, quoted_list, safe_line
+from waypost_server.guard.windows import GuardWindow
 from waypost_server.redaction import MASK
 
 TOOL_DENIAL = (
@@ -18,7 +18,7 @@ ALREADY_DECIDED = "You decided about this message while it was checked. `/guard 
 _MAX_SHOWN_CHARACTERS = 6_000
 
 
-def hold_question(batch: Batch, own: Window, target: Window | None) -> str:
+def hold_question(batch: Batch, own: GuardWindow, target: GuardWindow | None) -> str:
     count = len(batch.messages)
     it = "it" if count == 1 else "them"
     opening = {
@@ -29,7 +29,7 @@ def hold_question(batch: Batch, own: Window, target: Window | None) -> str:
     if target:
         lines.append(f"It fits {target.name}, which is about “{target.about}”.")
     if count > 1:
-        first = headline(batch.messages[0].text, 48)
+        first = safe_line(batch.messages[0].text, 48)
         lines.append(f"{count} messages now wait together, starting with “{first}”.")
     if any(message.attachments for message in batch.messages):
         lines.append("Only text is kept: attach any files again.")
@@ -48,7 +48,7 @@ def hold_question(batch: Batch, own: Window, target: Window | None) -> str:
     return "\n".join(lines)
 
 
-def hint(classification: Classification, target: Window | None) -> str:
+def hint(classification: Classification, target: GuardWindow | None) -> str:
     if classification.label == "uncertain":
         return f"Sent unchecked. {classification.reason}"
     if target:
@@ -84,7 +84,7 @@ def cancel_notice(batch: Batch) -> str:
     return f"Dropped. The agent never saw it, and `/guard review {batch.id}` still shows it."
 
 
-def move_notice(target: Window) -> str:
+def move_notice(target: GuardWindow) -> str:
     return f"Sent to {target.name}. It goes to the agent with the next thing that you type there."
 
 
@@ -102,7 +102,7 @@ def history(batches: Sequence[Batch]) -> str:
     return "\n".join(lines) or "Nothing has been held in this window."
 
 
-def status(own: WindowStatus, others: Sequence[Window], pending: Batch | None) -> str:
+def status(own: WindowStatus, others: Sequence[GuardWindow], pending: Batch | None) -> str:
     about = f"is about “{own.about}”" if own.about else "has no subject yet"
     lines = [f"This window {about}. The guard is set to `{own.mode}`."]
     if own.binding:
@@ -111,13 +111,13 @@ def status(own: WindowStatus, others: Sequence[Window], pending: Batch | None) -
         lines.append("Text that you allowed or moved here goes with your next message.")
     for other in others:
         subject = f"“{other.about}”" if other.about else "no subject yet"
-        lines.append(f"Also open: {other.name} ({headline(other.session_id, 40)}), {subject}")
+        lines.append(f"Also open: {other.name} ({safe_line(other.session_id, 40)}), {subject}")
     if pending:
         lines += ["", f"Held: {_preview(pending)}", pending.question or ""]
     return "\n".join(lines)
 
 
-def _subject(window: Window) -> str:
+def _subject(window: GuardWindow) -> str:
     """Returns what a window is about, with later keywords, since a long session drifts."""
     about, first = f"“{window.about}”", window.identity.lower()
     later = [word for word in window.topic.keywords() if word.lower() not in first]
@@ -127,7 +127,7 @@ def _subject(window: Window) -> str:
 
 def _preview(batch: Batch) -> str:
     more = len(batch.messages) - 1
-    return f"“{headline(batch.messages[0].text)}”" + (f" and {more} more" if more else "")
+    return f"“{safe_line(batch.messages[0].text)}”" + (f" and {more} more" if more else "")
 
 
 def _outcome(batch: Batch) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from waypost_server.guard.classification import IN_SCOPE, Classification
-from waypost_server.guard.excerpts import quoted_list
-from waypost_server.guard.windows import Window
+from waypost_server.guard.safe_text import quoted_list
+from waypost_server.guard.windows import GuardWindow
 from waypost_server.guard.word_classifier.scoring import WindowTopic, predict
 
 _PATH = re.compile(r"(?<![\w./~-])(?:\./)?([\w-][\w.-]{0,80}+(?:/[\w-][\w.-]{0,80}+){0,12})")
@@ -21,7 +21,7 @@ _COMMON_FILE = re.compile(
 _MAX_PATHS = 12
 
 
-def classify(text: str, own: Window, others: Sequence[Window]) -> Classification:
+def classify(text: str, own: GuardWindow, others: Sequence[GuardWindow]) -> Classification:
     prediction = predict(text, _window_topic(own), map(_window_topic, others))
     if prediction.admits and not prediction.doubtful:
         return IN_SCOPE
@@ -42,7 +42,7 @@ def classify(text: str, own: Window, others: Sequence[Window]) -> Classification
     return Classification(label, reason, belongs_to, prediction.doubtful)
 
 
-def _window_topic(window: Window) -> WindowTopic:
+def _window_topic(window: GuardWindow) -> WindowTopic:
     return WindowTopic(window.session_id, window.repository or window.session_id, window.topic)
 
 
@@ -53,7 +53,7 @@ def _mentioned_paths(text: str) -> list[str]:
     return list(dict.fromkeys(files))[:_MAX_PATHS]
 
 
-def _existing_paths(paths: list[str], window: Window | None) -> set[str]:
+def _existing_paths(paths: list[str], window: GuardWindow | None) -> set[str]:
     folders = (window.root, window.cwd) if window else ()
     # `lexists` answers False where `Path.exists` would raise, as for a name that is too long.
     return {p for p in paths for f in folders if f and os.path.lexists(Path(f, p))}

@@ -10,7 +10,7 @@ from waypost_server.config.keys import UserKeys
 from waypost_server.guard import batches, chat_text, default_classifier, model_classifier
 from waypost_server.guard.actions import GuardActions
 from waypost_server.guard.classification import IN_SCOPE, UNCHECKED, Classification
-from waypost_server.guard.windows import Window
+from waypost_server.guard.windows import GuardWindow
 from waypost_server.redaction import Redactor
 
 
@@ -19,7 +19,7 @@ class IncomingMessage:
     """One message on its way through the guard."""
 
     actions: GuardActions
-    window: Window
+    window: GuardWindow
     keys: UserKeys
     env: Mapping[str, str]
     _stored: Batch | None = None
@@ -124,7 +124,7 @@ class IncomingMessage:
         await self.actions.batch_store.write([batch], answered=(params, answer))
         return answer
 
-    def _target(self, session_id: str | None) -> Window | None:
+    def _target(self, session_id: str | None) -> GuardWindow | None:
         target = self.actions.windows.loaded.get(session_id or "")
         return None if target and target.closed else target
 

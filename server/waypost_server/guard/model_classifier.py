@@ -12,8 +12,8 @@ from waypost_protocol.errors import Refusal
 from waypost_server import llm
 from waypost_server.config.keys import UserKeys
 from waypost_server.guard.classification import Classification
-from waypost_server.guard.excerpts import headline
-from waypost_server.guard.windows import Window
+from waypost_server.guard.safe_text import safe_line
+from waypost_server.guard.windows import GuardWindow
 from waypost_server.redaction import Redactor
 
 MAX_CHARACTERS = 24_000
@@ -52,20 +52,20 @@ def classify_unreadable(text: str, attachments: int) -> Classification | None:
 
 
 async def classify(
-    text: str, own: Window, default: Classification, keys: UserKeys, env: Mapping[str, str]
+    text: str, own: GuardWindow, default: Classification, keys: UserKeys, env: Mapping[str, str]
 ) -> Classification:
     """Asks the model. It never sees the other windows, so `belongs_to` comes from `default`."""
     try:
         answer = await _ask(text, own, keys, env)
     except (Refusal, llm.ModelFault) as fault:
-        reason = f"The check failed: {headline(fault.message, 300)}"
+        reason = f"The check failed: {safe_line(fault.message, 300)}"
         return Classification("uncertain", reason, default.belongs_to)
-    reason = f"The model says: {headline(answer.reason, 300)}"
+    reason = f"The model says: {safe_line(answer.reason, 300)}"
     belongs_to = None if answer.label == "inScope" else default.belongs_to
     return Classification(answer.label, reason, belongs_to)
 
 
-async def _ask(text: str, own: Window, keys: UserKeys, env: Mapping[str, str]) -> Answer:
+async def _ask(text: str, own: GuardWindow, keys: UserKeys, env: Mapping[str, str]) -> Answer:
     endpoint = keys.models.get(keys.guard_model or "")
     if not endpoint:
         raise Refusal(

@@ -12,32 +12,32 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.guard import Assessment, DecisionParams, MoveParams
 from waypost_protocol.methods.session import PromptParams, PromptResult
 from waypost_server.config.keys import UserKeys
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.guard import chat_commands, chat_text
 from waypost_server.guard.actions import Decide, GuardActions
 from waypost_server.guard.batch_store import BatchStore
-from waypost_server.guard.excerpts import Redact
 from waypost_server.guard.handoffs.handoff_store import HandoffStore
 from waypost_server.guard.hold_or_admit import IncomingMessage
-from waypost_server.guard.windows import Window, WindowStore
+from waypost_server.guard.safe_text import Redact
+from waypost_server.guard.windows import GuardWindow, WindowStore
 from waypost_server.redaction import Redactor
 from waypost_server.store import Store
 from waypost_server.workspace.repository import Repository
 
 
 class Guard:
-    def __init__(self, store: Store, projects: Projects) -> None:
+    def __init__(self, store: Store, projects: ConfigLoader) -> None:
         self.windows = WindowStore(store)
-        self.ledger = BatchStore(store)
+        self.batch_store = BatchStore(store)
         self.handoffs = HandoffStore(store)
-        self._actions = GuardActions(self.windows, self.ledger)
+        self._actions = GuardActions(self.windows, self.batch_store)
         self._projects = projects
 
     async def recover(self) -> None:
         """Loads windows and batches as the daemon starts. What was held stays held and unsent."""
         await self.windows.recover()
-        await self.ledger.recover()
-        for session_id in self.ledger.waiting_sessions():
+        await self.batch_store.recover()
+        for session_id in self.batch_store.waiting_sessions():
             await self.windows.load(session_id)
         await self._unload_inactive()
 
@@ -89,7 +89,7 @@ class Guard:
             ).run()
         return await IncomingMessage(self._actions, window, keys, env).hold_or_admit(params)
 
-    async def heard(
+    async def add_to_topic(
         self,
         session_id: str,
         text: str,
@@ -110,14 +110,17 @@ class Guard:
         self.windows.save(window)
 
     def is_holding(self, session_id: str) -> bool:
-        batch, window = self.ledger.pending.get(session_id), self.windows.loaded.get(session_id)
-        if not batch or batch.id in self.ledger.checking:
+        batch, window = (
+            self.batch_store.pending.get(session_id),
+            self.windows.loaded.get(session_id),
+        )
+        if not batch or batch.id in self.batch_store.checking:
             return False
         return not window or window.mode == "hold"
 
     def denial(self, session_id: str) -> str | None:
         """Returns why tools are denied, if a hold in the session or in an ancestor denies them."""
-        if not self.ledger.pending:
+        if not self.batch_store.pending:
             return None
         visited: set[str] = set()
         while session_id not in visited and (window := self.windows.loaded.get(session_id)):
@@ -147,7 +150,9 @@ class Guard:
             windows = [await self.windows.get(session_id)]
         else:
             windows = self.windows.open()
-            waiting = self.ledger.waiting_sessions() - {window.session_id for window in windows}
+            waiting = self.batch_store.waiting_sessions() - {
+                window.session_id for window in windows
+            }
             windows += [await self.windows.ensure(other) for other in sorted(waiting)]
         for window in windows:
             await self._load_config(window)
@@ -169,8 +174,8 @@ class Guard:
 
         return await self._actions.run_locked(change)
 
-    async def aim(
-        self, window: Window, goal: str, env: Mapping[str, str], objective: str | None
+    async def set_subject(
+        self, window: GuardWindow, goal: str, env: Mapping[str, str], objective: str | None
     ) -> WindowStatus:
         """Sets what a window is about, as `/guard task` does."""
         redact = self.redactor(window, env)
@@ -187,12 +192,12 @@ class Guard:
         await self._load_config(window)
         return self._status(window)
 
-    def redactor(self, window: Window, env: Mapping[str, str]) -> Redact:
+    def redactor(self, window: GuardWindow, env: Mapping[str, str]) -> Redact:
         """Returns a redactor for the secrets in the session's environment and in the caller's."""
         for_session, for_caller = self.windows.redactor(window.session_id), Redactor(env)
         return lambda text: for_caller(for_session(text))
 
-    async def _load_config(self, window: Window) -> UserKeys:
+    async def _load_config(self, window: GuardWindow) -> UserKeys:
         """Applies the settings. A broken or untrusted file gives way to the layer below it."""
         repository = await self._find_repository(window)
         keys: UserKeys | None = None
@@ -203,7 +208,7 @@ class Guard:
         window.mode, window.denies_tools = keys.guard, keys.guard_denies_tools
         return keys
 
-    async def _find_repository(self, window: Window) -> Repository | None:
+    async def _find_repository(self, window: GuardWindow) -> Repository | None:
         """Finds and notes the window's repository, asking git once for each folder it is in."""
         if not (cwd := window.cwd):
             return None
@@ -221,12 +226,12 @@ class Guard:
         return repository
 
     async def _unload_inactive(self) -> None:
-        waiting = self.ledger.waiting_sessions()
+        waiting = self.batch_store.waiting_sessions()
         others = [w for w in self.windows.loaded.values() if w.session_id not in waiting]
         await self.windows.unload([window for window in others if not window.is_open(window.now)])
 
-    def _status(self, window: Window) -> WindowStatus:
-        pending = self.ledger.pending.get(window.session_id)
+    def _status(self, window: GuardWindow) -> WindowStatus:
+        pending = self.batch_store.pending.get(window.session_id)
         return WindowStatus(
             session_id=window.session_id,
             cwd=window.cwd,
@@ -238,5 +243,5 @@ class Guard:
             last_active=datetime.fromtimestamp(window.seen + window.lag, UTC),
             binding=window.binding,
             held=pending.id if pending else None,
-            undelivered=[batch.id for batch in self.ledger.undelivered(window.session_id)],
+            undelivered=[batch.id for batch in self.batch_store.undelivered(window.session_id)],
         )

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from waypost_protocol.batches import Binding, GuardMode
 from waypost_protocol.errors import Refusal
-from waypost_server.guard.excerpts import Redact, headline, redacted_prefix
+from waypost_server.guard.safe_text import Redact, redacted_prefix, safe_line
 from waypost_server.guard.word_classifier.topic import Topic
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
@@ -30,7 +30,7 @@ MAX_RECENT_CHARACTERS = 1_200
 MAX_RECENT_MESSAGES = 4
 
 
-class Window(BaseModel):
+class GuardWindow(BaseModel):
     """One session that a person can type into, as the guard stores it."""
 
     session_id: str
@@ -63,13 +63,13 @@ class Window(BaseModel):
 
     @property
     def about(self) -> str:
-        return headline(self.identity)
+        return safe_line(self.identity)
 
     @property
     def name(self) -> str:
         """How a person is told of it, such as `the claude window in shop`."""
         kind = f"the {self.harness} window" if self.harness else "the window"
-        return headline(f"{kind} in {self.folder}" if self.folder else f"{kind} {self.session_id}")
+        return safe_line(f"{kind} in {self.folder}" if self.folder else f"{kind} {self.session_id}")
 
     @property
     def folder(self) -> str:
@@ -113,7 +113,7 @@ class WindowStore:
     """Stores windows. The open ones stay in memory; the rest are read again on a resume."""
 
     def __init__(self, store: Store) -> None:
-        self.loaded: dict[str, Window] = {}
+        self.loaded: dict[str, GuardWindow] = {}
         self.redactors: dict[str, Redactor] = {}
         """Redactors for the secrets in each session's environment, which are never stored."""
         self.repositories: dict[str, tuple[str, Repository | None]] = {}
@@ -121,25 +121,27 @@ class WindowStore:
         self._store = store
 
     async def recover(self) -> None:
-        self.loaded = {w.session_id: w for w in await self._store.live(KIND, Window)}
+        self.loaded = {w.session_id: w for w in await self._store.live_records(KIND, GuardWindow)}
 
-    async def load(self, session_id: str) -> Window | None:
-        if session_id not in self.loaded and (w := await self._store.get(KIND, session_id, Window)):
+    async def load(self, session_id: str) -> GuardWindow | None:
+        if session_id not in self.loaded and (
+            w := await self._store.get(KIND, session_id, GuardWindow)
+        ):
             self.loaded.setdefault(session_id, w)
         return self.loaded.get(session_id)
 
-    async def ensure(self, session_id: str) -> Window:
+    async def ensure(self, session_id: str) -> GuardWindow:
         found = await self.load(session_id)
-        return found or self.loaded.setdefault(session_id, Window(session_id=session_id))
+        return found or self.loaded.setdefault(session_id, GuardWindow(session_id=session_id))
 
-    async def get(self, session_id: str) -> Window:
+    async def get(self, session_id: str) -> GuardWindow:
         if window := await self.load(session_id):
             return window
         raise Refusal(
             "notFound", f"There is no session {session_id!r}. `waypost guard status` lists them."
         )
 
-    async def meant(self, session_id: str | None, cwd: str | None) -> Window:
+    async def resolve(self, session_id: str | None, cwd: str | None) -> GuardWindow:
         """Returns the window of a session or, given no id, the only open one that holds `cwd`."""
         if session_id:
             return await self.get(session_id)
@@ -148,7 +150,7 @@ class WindowStore:
         here = [w for w in self.open() if PurePath(cwd).is_relative_to(w.root or w.cwd or "?")]
         return _exactly_one(here, f"in {cwd}")
 
-    def find_by_name(self, name: str, source: Window) -> Window:
+    def find_by_name(self, name: str, source: GuardWindow) -> GuardWindow:
         """Returns the window that a person names by session id, the start of one, or a folder."""
         # Nobody types into a child's session, so what was moved there would never arrive.
         others = [w for w in self.loaded.values() if not (w is source or w.closed or w.parent_id)]
@@ -162,18 +164,18 @@ class WindowStore:
         ]
         return _exactly_one(exact or partial, f"called {name!r}, other than this one")
 
-    def open(self, now: float | None = None) -> list[Window]:
+    def open(self, now: float | None = None) -> list[GuardWindow]:
         """Returns the windows that a person may be typing in, the most recently active first."""
         found = [w for w in self.loaded.values() if not w.parent_id and w.is_open(now or w.now)]
         return sorted(found, key=lambda window: -window.seen)
 
-    def other_windows(self, own: Window) -> list[Window]:
+    def other_windows(self, own: GuardWindow) -> list[GuardWindow]:
         """Returns the other open windows. A shared channel sees none, and is never one of them."""
         if own.binding:
             return []
         return [w for w in self.open(own.now) if w.session_id != own.session_id and not w.binding]
 
-    def comparable_windows(self, own: Window) -> list[Window]:
+    def comparable_windows(self, own: GuardWindow) -> list[GuardWindow]:
         """Returns the other windows that a message typed into `own` could be meant for."""
         now = own.now
         return [
@@ -186,13 +188,13 @@ class WindowStore:
     def redactor(self, session_id: str) -> Redactor:
         return self.redactors.get(session_id) or Redactor()
 
-    def save(self, window: Window, live: bool = True) -> asyncio.Future[None]:
+    def save(self, window: GuardWindow, live: bool = True) -> asyncio.Future[None]:
         """Starts to write a window. Its topic is only advice, so a turn need not wait for that."""
         done = self._store.commit(records=[Record(KIND, window.session_id, window, live=live)])
         done.add_done_callback(lambda write: write.cancelled() or write.exception())
         return done
 
-    async def unload(self, windows: list[Window]) -> None:
+    async def unload(self, windows: list[GuardWindow]) -> None:
         """Writes windows, and then drops from memory those that stayed idle meanwhile."""
         last_seen = [window.seen for window in windows]
         await asyncio.gather(*(self.save(window, live=False) for window in windows))
@@ -202,7 +204,7 @@ class WindowStore:
                     table.pop(window.session_id, None)
 
 
-def _exactly_one(windows: list[Window], where: str) -> Window:
+def _exactly_one(windows: list[GuardWindow], where: str) -> GuardWindow:
     if not windows:
         raise Refusal(
             "notFound", f"There is no open window {where}. `waypost guard status` lists them."

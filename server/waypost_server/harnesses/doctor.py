@@ -10,7 +10,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.home import ROLE_VARIABLE
 from waypost_protocol.methods.harness import Diagnosis, HookHealth
 from waypost_server.config.keys import Config
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.harnesses import install
 from waypost_server.harnesses.adapters import ADAPTERS
 from waypost_server.harnesses.adapters.base import Adapter, InstallTarget
@@ -35,7 +35,7 @@ MAX_SESSIONS = 1000
 class Doctor:
     hooks: Hooks
     store: Store
-    projects: Projects
+    projects: ConfigLoader
     snapshots: Snapshots
     sandbox: sandbox.Sandbox
     env: Env
@@ -44,7 +44,7 @@ class Doctor:
         root, repository = await install.locate(cwd)
         targets = (InstallTarget(root, self.env), InstallTarget(None, self.env))
         # In the home folder, the project's settings are the user's.
-        places = {a.parts(t)[0].file: (a, t) for a in ADAPTERS.values() for t in targets}
+        places = {a.entries(t)[0].file: (a, t) for a in ADAPTERS.values() for t in targets}
         found = await asyncio.gather(*(self._check_hook(*place, root) for place in places.values()))
         result = Diagnosis(healthy=False, hooks=[hook for hook in found if hook])
         if not result.hooks:
@@ -60,25 +60,25 @@ class Doctor:
     async def _check_hook(
         self, adapter: Adapter, target: InstallTarget, root: Path
     ) -> HookHealth | None:
-        parts = adapter.parts(target)
+        entries = adapter.entries(target)
         health = HookHealth(
             harness=adapter.name,
             title=adapter.title,
             scope="project" if target.project else "user",
-            file=str(parts[0].file),
+            file=str(entries[0].file),
             answered=False,
         )
         again = f"Run `waypost install {adapter.name}{'' if target.project else ' --user'}`."
         try:
-            if not installation.is_installed(parts[0]):
+            if not installation.is_installed(entries[0]):
                 return None
-            outdated = installation.pending_changes(parts)
+            outdated = installation.pending_changes(entries)
         except Refusal as refusal:
             health.steps.append(refusal.message)
-            return health if files.mentions(parts[0].file, "waypost-hook") else None
+            return health if files.mentions(entries[0].file, "waypost-hook") else None
         health.steps += [f"{file} is not as Waypost writes it. {again}" for file in outdated]
         # The file may have come with the repository, so no command but Waypost's own is run.
-        if parts[0].file not in outdated:
+        if entries[0].file not in outdated:
             health.answered = await self._hook_answers(adapter, root)
             if not health.answered:
                 health.steps.append(f"The hook does not reach this daemon. {again}")
@@ -127,7 +127,7 @@ class Doctor:
             sandbox.require(config.sandbox, self.env)
             if repository:
                 snapshots = self.snapshots.of(repository)
-                await self.sandbox.prove(snapshots, self.env, config.sandbox)
+                await self.sandbox.check_starts(snapshots, self.env, config.sandbox)
             result.sandbox = config.sandbox[0] if config.sandbox else "bwrap"
         except Refusal as refusal:
             (result.steps if config.independent else result.notes).append(refusal.message)

@@ -16,7 +16,7 @@ from waypost_server.workspace.repository import Repository
 async def install(params: InstallParams, env: Env, store: Store) -> Installed:
     adapter, (root, repository) = adapters.named(params.harness), await locate(params.cwd)
     target = InstallTarget(root if params.scope == "project" else None, env)
-    changed = await installation.install(adapter.parts(target), store)
+    changed = await installation.install(adapter.entries(target), store)
     result = _result(adapter, params, changed)
     result.steps = pending_steps(adapter, target, root)
     result.notes = install_notes(adapter, target)
@@ -31,12 +31,12 @@ async def install(params: InstallParams, env: Env, store: Store) -> Installed:
 async def uninstall(params: InstallParams, env: Env, store: Store) -> Installed:
     adapter, (root, _) = adapters.named(params.harness), await locate(params.cwd)
     target = InstallTarget(root if params.scope == "project" else None, env)
-    changed = await installation.uninstall(adapter.parts(target), store, target.project)
+    changed = await installation.uninstall(adapter.entries(target), store, target.project)
     return _result(adapter, params, changed)
 
 
 def pending_steps(adapter: Adapter, target: InstallTarget, checkout: Path) -> list[str]:
-    file = adapter.parts(target)[0].file
+    file = adapter.entries(target)[0].file
     unread = (
         f"{adapter.title} does not read a settings file that has {quirk}. Save {file} without."
         for quirk in adapter.rejected_quirks
@@ -46,7 +46,7 @@ def pending_steps(adapter: Adapter, target: InstallTarget, checkout: Path) -> li
 
 
 def install_notes(adapter: Adapter, target: InstallTarget) -> list[str]:
-    whole_files = [entry for entry in adapter.parts(target) if isinstance(entry, WholeFile)]
+    whole_files = [entry for entry in adapter.entries(target) if isinstance(entry, WholeFile)]
     taken = [e.file for e in whole_files if e.file.exists() and not installation.is_installed(e)]
     skipped = [f"{file} is not Waypost's, and was left as it is." for file in taken]
     return [*adapter.notes(target), *skipped]

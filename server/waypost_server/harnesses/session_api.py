@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from waypost_protocol.base import Role
 from waypost_protocol.methods import session as methods
-from waypost_server.execution.attached.attachments import AttachedTasks
+from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
 from waypost_server.execution.attached.turn_end import TurnEnds
 from waypost_server.guard.service import Guard
@@ -84,8 +84,8 @@ class SessionApi:
             if not params.compacted:
                 unconfirmed_calls.cut_off(entry)
                 state.working = False
-            rules = await self.configs.at(state.cwd, afresh=True)
-            result = methods.OpenResult(message=config_warning(entry, rules))
+            config = await self.configs.at(state.cwd, afresh=True)
+            result = methods.OpenResult(message=config_warning(entry, config))
             if attached := await self.attached_tasks.of(entry):
                 brief = attached.brief(always=True)
                 result.context = brief and entry.redact(brief)

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams, PromptResult
-from waypost_server.execution.attached import messages
-from waypost_server.execution.attached.attachments import AttachedTasks
+from waypost_server.execution.attached import chat_messages
+from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.attached.chat_commands import TaskChat
 from waypost_server.execution.attached.turn_end import TurnEnds
-from waypost_server.guard.batches import require_speaker
+from waypost_server.guard.batches import require_bound_sender
 from waypost_server.guard.chat_commands import is_command
 from waypost_server.guard.service import Guard
-from waypost_server.runtime import bypass
-from waypost_server.runtime.matching import digest
+from waypost_server.runtime import git_hook_bypass
+from waypost_server.runtime.identity import digest
 from waypost_server.sessions import log_excerpts, message_intent, records, unconfirmed_calls
 from waypost_server.sessions.notices import config_warning, log_notices, take_notices
 from waypost_server.sessions.records import PromptReceipt
@@ -25,7 +25,7 @@ from waypost_server.tasks.environments import Env
 from waypost_server.tasks.registry import Tasks
 from waypost_server.text import headline, paragraphs
 
-MOST_MESSAGES_SERVED = 20
+MAX_MESSAGES_SERVED = 20
 
 _VERBS = {"admit": "", "hold": " (held)", "handled": " (handled by Waypost)"}
 
@@ -78,7 +78,9 @@ class UserPrompts:
             if result.decision == "admit":
                 result = await self._admit(entry, params, result, human)
             if id:
-                entry.keep(records.PROMPT, id, PromptReceipt(text=digest(text), answer=result))
+                entry.save_record(
+                    records.PROMPT, id, PromptReceipt(text=digest(text), answer=result)
+                )
             return result
 
     async def _from_person(self, entry: Entry, params: PromptParams, role: Role) -> PromptResult:
@@ -86,8 +88,8 @@ class UserPrompts:
         expected, state.expects_objective = state.expects_objective, False
         task = self.tasks.of_session(state.id)
         decides = await self._is_bound_sender(params)
-        if decides and (control := message_intent.command_in(text)):
-            return await self.chat.obey(entry, control)
+        if decides and (command := message_intent.command_in(text)):
+            return await self.chat.run_command(entry, command)
         if decides and not self.guard.is_holding(state.id):
             if expected and not task and text.strip() and not text.lstrip().startswith("/"):
                 return await self.chat.start(entry, text)
@@ -98,7 +100,7 @@ class UserPrompts:
 
     async def _is_continuation(self, text: str, session_id: str) -> bool:
         """Whether it is this session's continuation. One pasted from another is the person's."""
-        if task_id := messages.continued_task(text):
+        if task_id := chat_messages.continued_task(text):
             with suppress(Refusal):
                 return (await self.tasks.get(task_id)).session_id == session_id
         return False
@@ -106,7 +108,9 @@ class UserPrompts:
     async def _is_bound_sender(self, params: PromptParams) -> bool:
         """Whether the sender may decide. In a shared channel only the bound one may."""
         try:
-            require_speaker((await self.guard.windows.ensure(params.session_id)).binding, params)
+            require_bound_sender(
+                (await self.guard.windows.ensure(params.session_id)).binding, params
+            )
         except Refusal:
             return False
         return True
@@ -115,7 +119,7 @@ class UserPrompts:
         """Admits a harness's text, but drops a continuation whose task has since stopped."""
         task = self.tasks.of_session(entry.state.id)
         if ours and (not task or task.pause or task.state == "awaitingApproval"):
-            why = messages.standing(task) if task else "Its task is over."
+            why = chat_messages.standing(task) if task else "Its task is over."
             return PromptResult(decision="handled", message=f"Waypost's prompt was dropped. {why}")
         return PromptResult(decision="admit")
 
@@ -125,19 +129,22 @@ class UserPrompts:
         state = entry.state
         if human:
             assert params.message_id
-            served = state.message_ids[1 - MOST_MESSAGES_SERVED :] if state.working else []
+            served = state.message_ids[1 - MAX_MESSAGES_SERVED :] if state.working else []
             state.message_ids = [*served, params.message_id]
-            state.hook_stops, state.may_skip_hooks = [], bypass.permitted(params.text)
+            state.hook_stops, state.may_skip_hooks = (
+                [],
+                git_hook_bypass.prompt_permits_bypass(params.text),
+            )
             state.absent = {}
             unconfirmed_calls.never_reported(entry)
             entry.outside_change()
         elif not state.working and entry.ancestors:
             state.message_ids = entry.ancestors[0].state.message_ids
         entry.begin_turn()
-        rules = await self.configs.at(state.cwd, afresh=human)
-        notices = take_notices(entry, rules.for_session(entry)[0])
+        config = await self.configs.at(state.cwd, afresh=human)
+        notices = take_notices(entry, config.for_session(entry)[0])
         context = [notice.text for notice in log_notices(entry, notices)]
-        message = [config_warning(entry, rules)]
+        message = [config_warning(entry, config)]
         if attached := await self.attached_tasks.of(entry):
             brief = attached.brief()
             if brief and brief != result.context:
@@ -147,7 +154,7 @@ class UserPrompts:
                 asks = not message_intent.command_in(params.text) and message_intent.is_inquiry(
                     params.text
                 )
-                await self.turns.person_spoke(attached, asks and not result.context)
+                await self.turns.on_user_message(attached, asks and not result.context)
         return result.model_copy(
             update={
                 "context": paragraphs(result.context, *context),

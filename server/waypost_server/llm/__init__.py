@@ -1,7 +1,13 @@
 """Language models behind one interface. Importing this loads neither httpx nor tenacity."""
 
 from waypost_server.llm.endpoint import Endpoint, connect
-from waypost_server.llm.language_model import LanguageModel, Message, ModelFault, Reply, with_schema
+from waypost_server.llm.language_model import (
+    LanguageModel,
+    Message,
+    ModelFault,
+    ModelReply,
+    with_schema,
+)
 from waypost_server.llm.retries import ask_with_retries
 
 __all__ = [
@@ -9,7 +15,7 @@ __all__ = [
     "LanguageModel",
     "Message",
     "ModelFault",
-    "Reply",
+    "ModelReply",
     "ask_with_retries",
     "connect",
     "with_schema",

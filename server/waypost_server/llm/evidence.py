@@ -109,7 +109,7 @@ class EvidencePacket:
         patch = await self._snapshots.diff(old, new, MAX_DIFF_BYTES_READ) if old != new else ""
 
         def fit() -> tuple[dict[str, str], str]:
-            parts = by_file(patch)
+            parts = split_diff_by_file(patch)
             paths = order(list(parts))
             count = min(MAX_DIFF_FILES, limit // (MIN_PART_CHARS + PART_OVERHEAD_CHARS))
             shown, rest = paths[:count], paths[count:]
@@ -168,7 +168,7 @@ class EvidencePacket:
         }
 
 
-async def stored(store: Store, review_id: str) -> EvidenceList:
+async def stored_packet(store: Store, review_id: str) -> EvidenceList:
     """Returns the packet that a review's model was sent."""
     return await store.get(KIND, review_id, EvidenceList) or EvidenceList(evidence=[])
 
@@ -186,7 +186,7 @@ def _unless_withheld(path: str, text: str) -> str:
     return WITHHELD if _CREDENTIALS.search(path) else text
 
 
-def by_file(diff: str) -> dict[str, str]:
+def split_diff_by_file(diff: str) -> dict[str, str]:
     """Returns each file's part of a diff. That of a credentials file only names it."""
     files: dict[str, str] = {}
     for part in filter(None, re.split(r"(?m)^(?=diff --git )", diff)):

@@ -12,7 +12,7 @@ from waypost_protocol.base import Usage
 from waypost_server.llm.apis import APIS, Ending, Json
 from waypost_server.llm.endpoint import Endpoint
 from waypost_server.llm.http_errors import diagnose, provider_message, retry_after
-from waypost_server.llm.language_model import Message, ModelFault, Reply, with_schema
+from waypost_server.llm.language_model import Message, ModelFault, ModelReply, with_schema
 from waypost_server.redaction import MASK, Redactor
 
 MAX_REPLY_BYTES = 4 * 2**20
@@ -43,7 +43,7 @@ class HttpModel:
         *,
         schema: Mapping[str, Any] | None,
         timeout: float,
-    ) -> Reply:
+    ) -> ModelReply:
         try:
             # httpx's own timeouts restart with each byte, and some providers drip blank lines.
             async with asyncio.timeout(timeout):
@@ -110,7 +110,7 @@ class HttpModel:
                     )
             return response, body.decode(errors="replace")
 
-    def _reply(self, body: str) -> Reply:
+    def _reply(self, body: str) -> ModelReply:
         if not body.strip():
             raise self._fault("sent an empty response. Try again later.", transient=True)
         try:
@@ -133,7 +133,7 @@ class HttpModel:
         if not completion.text.strip():
             problem = "gave an empty answer. Retry, or choose another model."
             raise self._fault(problem, transient=True, usage=usage)
-        return Reply(completion.text, usage)
+        return ModelReply(completion.text, usage)
 
     def _fault(self, problem: str, **details: Any) -> ModelFault:
         return ModelFault(f"{self.route} {problem}", **details)

@@ -15,7 +15,7 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ModelReply:
     text: str
     usage: Usage
 
@@ -49,7 +49,7 @@ class LanguageModel(Protocol):
         *,
         schema: Mapping[str, Any] | None,
         timeout: float,
-    ) -> Reply:
+    ) -> ModelReply:
         """Makes one request, without tools. A reply that is not whole, or empty, is a ModelFault.
 
         The model is asked to follow `schema`; the caller still has to validate the reply.

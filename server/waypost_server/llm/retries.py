@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from waypost_protocol.base import Usage
-from waypost_server.llm.language_model import LanguageModel, Message, ModelFault, Reply
+from waypost_server.llm.language_model import LanguageModel, Message, ModelFault, ModelReply
 
 
 async def ask_with_retries(
@@ -18,13 +18,13 @@ async def ask_with_retries(
     retries: int,
     pause: float,
     on_usage: Callable[[Usage], None],
-) -> Reply:
+) -> ModelReply:
     """Asks until `deadline`, in the loop's time. `on_usage` hears of every request made."""
     import tenacity  # here, to keep it out of the daemon's start-up
 
     now = asyncio.get_running_loop().time
 
-    async def attempt() -> Reply:
+    async def attempt() -> ModelReply:
         remaining = deadline - now()
         if remaining <= 0:
             raise ModelFault(f"No time was left to ask {model.route}. Retry, or allow more time.")

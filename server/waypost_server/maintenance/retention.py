@@ -84,7 +84,7 @@ class RetentionRun(BaseModel):
     """Seconds since, as far as they can be believed."""
 
 
-class Looks(BaseModel):
+class RetentionHistory(BaseModel):
     """The daily runs, oldest first."""
 
     looks: list[RetentionRun] = []
@@ -123,17 +123,17 @@ async def run_daily(services: Services) -> None:
         await asyncio.sleep(POLL_SECONDS)
         try:
             if not services.busy:
-                await look(services)
+                await run_if_due(services)
         except Refusal as refusal:
             log.warning("Old records could not be deleted. %s", refusal.message)
         except Exception:
             log.exception("Old records could not be deleted")
 
 
-async def look(services: Services) -> None:
+async def run_if_due(services: Services) -> None:
     """Once a day, deletes what was there at a run that is old enough by the gaps since."""
     store, now = services.store, time.time()
-    looks = (await store.get("upkeep", "retention", Looks) or Looks()).looks
+    looks = (await store.get("upkeep", "retention", RetentionHistory) or RetentionHistory()).looks
     if looks and 0 <= now - looks[-1].at < DAY:
         return
     for earlier in looks:
@@ -141,7 +141,7 @@ async def look(services: Services) -> None:
     keep = services.projects.user().retention_days * DAY
     old = [earlier for earlier in looks if earlier.age >= keep]
     looks = [*old[-1:], *looks[len(old) :], RetentionRun(at=now, head=store.head)]
-    await store.commit(records=[Record("upkeep", "retention", Looks(looks=looks))])
+    await store.commit(records=[Record("upkeep", "retention", RetentionHistory(looks=looks))])
     if old:
         ((earliest,),) = await store.select(_EARLIEST, old[-1].model_dump())
         await collect(services, CollectParams(), min(old[-1].at, earliest))

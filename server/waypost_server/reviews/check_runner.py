@@ -22,10 +22,10 @@ from waypost_server.reviews.time_budget import TimeBudget
 from waypost_server.store import Record, Store
 from waypost_server.tasks.registry import short_id
 from waypost_server.tasks.workdirs import Workdir
-from waypost_server.workspace.dependencies import for_checks
-from waypost_server.workspace.offload import offload
+from waypost_server.workspace.cpu_offload import offload
+from waypost_server.workspace.dependencies import env_for_checks
 from waypost_server.workspace.processes import Env, Processes, shell
-from waypost_server.workspace.scratch import scratch_copy
+from waypost_server.workspace.scratch_copies import scratch_copy
 from waypost_server.workspace.snapshots import Change
 
 CHECKING = "WAYPOST_CHECKING"
@@ -134,7 +134,10 @@ class WorkdirRunner:
         stamps = await asyncio.to_thread(report_stamps, check, cwd)
         timeout = self.budget.timeout(check.timeout)
         done = await self._shared.processes.run(
-            shell(check.run), cwd=cwd, env=for_checks(env) | {CHECKING: str(root)}, timeout=timeout
+            shell(check.run),
+            cwd=cwd,
+            env=env_for_checks(env) | {CHECKING: str(root)},
+            timeout=timeout,
         )
         if done.timed_out and timeout < check.timeout:
             raise OutOfTime(f"The review had no time left for `{check.run}`.")

@@ -30,14 +30,14 @@ class MixedTrees:
     async def new_code_with_old(self, files: list[FileChange]) -> str:
         """Returns the new tree, with the base's versions of these files and of inline tests."""
         paths = [path for path in paths_of(files) if path not in self.named_files]
-        tree = await self.snapshots.graft(self.tree, self.base, paths)
+        tree = await self.snapshots.with_files_from(self.tree, self.base, paths)
         inline = self.change_set.inline_tests
         return await self.snapshots.amend(tree, inline) if inline else tree
 
     async def old_code_with_new_tests(self) -> str:
         """Returns the base's tree, with the change's tests and test configuration."""
         paths = paths_of(self.change_set.tests + self.change_set.test_config)
-        tree = await self.snapshots.graft(self.base, self.tree, paths)
+        tree = await self.snapshots.with_files_from(self.base, self.tree, paths)
         swapped = (
             FileChange(f.old_path or f.path, None, f.after, f.before)
             for f in self.change_set.files
@@ -49,7 +49,7 @@ class MixedTrees:
     async def run_on_base(self) -> CheckRun:
         if not self.named_files:
             return await self.context.run_on_base(self.check)
-        tree = await self.snapshots.graft(self.base, self.tree, self.named_files)
+        tree = await self.snapshots.with_files_from(self.base, self.tree, self.named_files)
         return await self.context.runner.run_in_copy(self.check, tree)
 
     async def run(self, tree: str, *, new_tests: bool = False) -> CheckRun:

@@ -17,7 +17,7 @@ from waypost_server.reviews.change_set import ChangeSet
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.context import Context, FilesMoved
 from waypost_server.reviews.evidence import Evidence, note
-from waypost_server.reviews.job import Progress
+from waypost_server.reviews.record import Progress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import (

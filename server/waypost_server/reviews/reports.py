@@ -16,7 +16,7 @@ MAX_REVIEWS = 50
 VERDICT_WORDS = {"pass": "accepted", "revise": "not accepted", "needsUser": "waiting for a person"}
 
 
-def decisive(task: Task) -> list[str]:
+def decisive_review_ids(task: Task) -> list[str]:
     """The ids of the reviews that the task's present state rests on, the whole's first."""
     parts: list[Task | Node] = [task, *reversed(task.nodes)]
     marks = [m for t in parts for m in (t.acceptance, t.objection) if m]

@@ -17,10 +17,9 @@ from waypost_protocol.reviews import Fault, Review
 from waypost_protocol.tasks import PauseReason, PendingReview, Task
 from waypost_server.background_jobs import JobGroup
 from waypost_server.reviews.check_runner import CheckRunner
-from waypost_server.reviews.faults import INTERNAL as INTERNAL
-from waypost_server.reviews.faults import ReviewFault
-from waypost_server.reviews.job import KIND, event_of, record_of
+from waypost_server.reviews.faults import INTERNAL, ReviewFault
 from waypost_server.reviews.pipeline import Pipeline
+from waypost_server.reviews.record import KIND, event_of, record_of
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ADVISORY_KINDS, ReviewSpec, advisory_spec, spec_of
 from waypost_server.reviews.waivers import Waivers
@@ -60,7 +59,7 @@ class Reviews:
         self._wanted: dict[str, set[str]] = {}
 
     async def recover(self) -> None:
-        for review in await self._store.live(KIND, Review):
+        for review in await self._store.live_records(KIND, Review):
             await self._abandon(review, "The daemon stopped during this review")
 
     async def get(self, id: str) -> Review:
@@ -211,7 +210,7 @@ class Reviews:
 
     async def _abandon(self, review: Review, why: str) -> None:
         task = await self._tasks.get(review.task_id) if review.task_id else None
-        stale = task and task.state != "cancelled" and not verdicts.awaited(task, review)
+        stale = task and task.state != "cancelled" and not verdicts.pending_entry(task, review)
         review.state = "stale" if stale else "cancelled"
         review.verdict, review.summary = None, why
         review.finished_at, review.deadline = datetime.now(UTC), None
@@ -231,8 +230,8 @@ def _as_fault(error: Exception, review: Review) -> ReviewFault:
 
 def _conclude(draft: Draft, review: Review, fault: ReviewFault | None) -> None:
     if not fault:
-        verdicts.conclude(draft, review)
-    elif verdicts.awaited(draft.task, review):
+        verdicts.apply_verdict(draft, review)
+    elif verdicts.pending_entry(draft.task, review):
         reason: PauseReason = "setup" if fault.kind == "setup" else "reviewFault"
         if draft.task.run and fault.kind == "internal":
             reason = "fault"

@@ -7,7 +7,7 @@ from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion
 from waypost_protocol.reviews import ReviewKind
 from waypost_protocol.tasks import Node, PendingReview, Task
-from waypost_server.tasks.commands.runs import FINISH
+from waypost_server.tasks.commands.runs import FINISH_STEP
 from waypost_server.tasks.lifecycle import all_checks, distinct, node_named
 from waypost_server.tasks.review_options import ReviewOptions
 
@@ -91,7 +91,7 @@ def _of_whole_task(task: Task, node: Node | None) -> ReviewSpec:
     if task.planned:
         # Passed steps do not add up to the objective.
         whole = Criterion(id="waypost.objective", text=task.objective, source="user")
-        criteria = [whole, *(criterion for criterion in criteria if criterion.id != FINISH)]
+        criteria = [whole, *(criterion for criterion in criteria if criterion.id != FINISH_STEP)]
     # After a repair or an edit, what was accepted before is not the new work.
     accepted = task.accepted_tree if node and task.earlier_completions else None
     return ReviewSpec(
@@ -112,7 +112,7 @@ def _of_step(task: Task, node: Node) -> ReviewSpec:
     beside = {id for other in task.nodes if other.id in node.beside for id in other.criteria}
     gating = [*criteria, *(criterion for criterion in task.criteria if criterion.id in beside)]
     own = distinct(c.check for c in gating if c.check and c.check.stage == "node")
-    if node.id == FINISH:
+    if node.id == FINISH_STEP:
         own = all_checks(task)
     scope = node.scope
     if scope is not None and not task.run:

@@ -7,7 +7,7 @@ from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.review import VerifyParams
 from waypost_protocol.reviews import Review
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.reviews.check_runner import CHECKING
 from waypost_server.reviews.scheduler import Reviews
 from waypost_server.reviews.spec import verify_spec
@@ -17,7 +17,7 @@ from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.review_options import review_options
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.text import listed
-from waypost_server.workspace.git import shown
+from waypost_server.workspace.git import escape_path
 from waypost_server.workspace.repository import Repository
 
 OPEN_TO_AGENTS = {"cwd", "base", "objective", "fresh"}
@@ -25,7 +25,7 @@ OPEN_TO_AGENTS = {"cwd", "base", "objective", "fresh"}
 
 @dataclass(frozen=True)
 class Verification:
-    projects: Projects
+    projects: ConfigLoader
     tasks: Tasks
     workdirs: Workdirs
     reviews: Reviews
@@ -71,7 +71,7 @@ async def _require_staged(repository: Repository, index: str) -> None:
         set(await git.records("diff", *which, "--name-only", "--no-ext-diff", "-z"))
         for which in (["--cached"], [])
     ]
-    if partly := sorted(map(shown, staged & unstaged)):
+    if partly := sorted(map(escape_path, staged & unstaged)):
         raise Refusal(
             "invalidState",
             f"What is staged of {listed(partly)} is not what is on disk, where checks run. "

@@ -15,7 +15,7 @@ from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence
-from waypost_server.reviews.job import KIND, event_of, record_of
+from waypost_server.reviews.record import KIND, event_of, record_of
 from waypost_server.store import Record, Store
 
 WAIVED = {"blocking": False, "waived": "Accepted by a person."}

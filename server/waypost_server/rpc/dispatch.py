@@ -12,9 +12,9 @@ from waypost_protocol.base import Model, Role
 from waypost_protocol.errors import REFUSED, Refusal
 from waypost_protocol.methods.table import Method, P, R
 from waypost_server.background_jobs import JobGroup
-from waypost_server.config.files import faults
+from waypost_server.config.toml_files import describe_errors
 from waypost_server.redaction import Redactor
-from waypost_server.rpc.public import to_public
+from waypost_server.rpc.public_results import to_public
 from waypost_server.rpc.pygls_server import INVALID_PARAMS
 from waypost_server.services import Services
 from waypost_server.workspace.git import GitError
@@ -89,5 +89,5 @@ def _validated(method: Method[P, R], raw: dict[str, Any]) -> P:
         return method.params.model_validate(raw)
     except ValidationError as error:
         too_much = all(fault["type"].endswith("too_long") for fault in error.errors())
-        message = f"{method.name} cannot take this:{faults(error, method.params)}"
+        message = f"{method.name} cannot take this:{describe_errors(error, method.params)}"
         raise Refusal("limit" if too_much else "invalidParams", message) from None

@@ -7,7 +7,7 @@ import re
 from typing import Literal
 
 from waypost_server.runners.recognition import recognise
-from waypost_server.runtime.access import SED_IN_PLACE, written_operands
+from waypost_server.runtime.written_paths import SED_IN_PLACE, written_operands
 from waypost_server.shell.commands import SimpleCommand
 from waypost_server.shell.programs import Words, has_flag, normalise, operands, option_value
 

@@ -8,8 +8,8 @@ from waypost_protocol.contracts import Contract, ContractKind
 from waypost_protocol.sessions import Rule
 from waypost_protocol.tools import Tool
 from waypost_server.runtime import facts
-from waypost_server.runtime.circuit import Circuit, unchanged_failures
 from waypost_server.runtime.contract_matcher import Matcher
+from waypost_server.runtime.loop_detection import LoopState, unchanged_failures
 
 
 class CompiledContract(NamedTuple):
@@ -31,7 +31,7 @@ def compile_contract(contract: Contract) -> CompiledContract:
     return CompiledContract(contract, Matcher(contract.match))
 
 
-def about(
+def matching_contracts(
     contracts: Iterable[CompiledContract], kind: ContractKind, tool: Tool
 ) -> Iterator[Contract]:
     return (c for c, matcher in contracts if c.kind == kind and matcher.matches(tool))
@@ -40,44 +40,44 @@ def about(
 def guard_veto(
     contracts: Sequence[CompiledContract], tool: Tool, known: facts.Facts, now: datetime
 ) -> Veto | None:
-    for contract in about(contracts, "guard", tool):
+    for contract in matching_contracts(contracts, "guard", tool):
         for predicate in contract.require:
             if facts.holds(predicate, known, now) is False:
                 waiting = (
                     "Waiting may help." if contract.waiting_helps else "Waiting will not help."
                 )
                 reason = (
-                    f"`{predicate.fact}` is {facts.described(known[predicate.fact])}, and "
+                    f"`{predicate.fact}` is {facts.describe_fact(known[predicate.fact])}, and "
                     f"{contract.id!r} needs it to be {facts.describe_predicate(predicate)}. "
                     f"{waiting}"
                 )
-                return Veto("guard", hinted(reason, contract), contract.id, predicate.fact)
+                return Veto("guard", with_hint(reason, contract), contract.id, predicate.fact)
     return None
 
 
 def circuit_veto(
-    contracts: Sequence[CompiledContract], tool: Tool, identity: str, circuit: Circuit
+    contracts: Sequence[CompiledContract], tool: Tool, identity: str, circuit: LoopState
 ) -> Veto | None:
     # Reading is the remedy for a failed edit, and writing for a failed read.
     if tool.kind in ("read", "edit"):
         return None
-    for contract in about(contracts, "circuit", tool):
+    for contract in matching_contracts(contracts, "circuit", tool):
         if (count := unchanged_failures(circuit, identity)) >= contract.threshold:
             times = "once" if count == 1 else f"the same way {count} times"
             reason = (
                 f"This call has failed {times} and nothing has changed since, so "
                 f"{contract.id!r} stops it until something does."
             )
-            return Veto("circuit", hinted(reason, contract), contract.id)
+            return Veto("circuit", with_hint(reason, contract), contract.id)
     return None
 
 
-def next_step(
+def choose_follow_up(
     contracts: Sequence[CompiledContract], tool: Tool, known: facts.Facts, now: datetime
 ) -> Contract | str | None:
     """Returns the one follow-up that the facts call for, or why there is not exactly one."""
     candidates = []
-    for contract in about(contracts, "followUp", tool):
+    for contract in matching_contracts(contracts, "followUp", tool):
         answers = {p.fact: facts.holds(p, known, now) for p in contract.require}
         if any(facts.holds(p, known, now) is False for p in contract.require):
             continue
@@ -89,5 +89,5 @@ def next_step(
     return candidates[0] if candidates else None
 
 
-def hinted(text: str, contract: Contract) -> str:
+def with_hint(text: str, contract: Contract) -> str:
     return f"{text} {contract.hint}" if contract.hint else text

@@ -6,16 +6,16 @@ from datetime import datetime
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.facts import Fact, FactStatus, Predicate
-from waypost_server.runtime.matching import digest
+from waypost_server.runtime.identity import digest
 
-MOST_FACTS = 500
+MAX_FACTS = 500
 MAX_VALUE_CHARS = 4000
 MAX_VALUE_DEPTH = 32
 
 Facts = Mapping[str, Fact]
 
 
-def stated(
+def updated_fact(
     facts: Facts,
     path: str,
     value: object,
@@ -30,8 +30,8 @@ def stated(
     if not _is_shallow(value, MAX_VALUE_DEPTH):
         raise Refusal("limit", f"A fact's value is nested at most {MAX_VALUE_DEPTH} deep.")
     before = as_of(facts[path], now) if path in facts else None
-    if not before and len(facts) >= MOST_FACTS:
-        raise Refusal("limit", f"A session has at most {MOST_FACTS} facts. Reuse a path.")
+    if not before and len(facts) >= MAX_FACTS:
+        raise Refusal("limit", f"A session has at most {MAX_FACTS} facts. Reuse a path.")
     fingerprint = digest(value)
     if before and (before.fingerprint, before.status) == (fingerprint, status):
         return before.model_copy(update={"stale_at": stale_at})
@@ -82,11 +82,11 @@ def describe_predicate(predicate: Predicate) -> str:
     )
 
 
-def described(fact: Fact) -> str:
+def describe_fact(fact: Fact) -> str:
     return _format_value(fact.value) if fact.status == "known" else fact.status
 
 
-def mark(fact: Fact, now: datetime) -> str:
+def change_token(fact: Fact, now: datetime) -> str:
     """Returns a token that changes whenever the fact's description would."""
     status = as_of(fact, now).status
     return fact.fingerprint if status == "known" else status

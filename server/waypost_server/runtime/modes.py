@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from waypost_protocol.contracts import ContractKind, Mode, Preset, Switch
-from waypost_server.config.session_keys import ModeKeys
+from waypost_server.config.keys import ModeKeys
 
 _MINIMAL: frozenset[Switch] = frozenset({"guard", "circuit", "delta"})
 MODES: dict[Mode, frozenset[Switch]] = {

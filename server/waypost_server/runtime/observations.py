@@ -4,9 +4,9 @@ import re
 from typing import Literal, NamedTuple
 
 from waypost_protocol.tools import Tool, ToolStatus
-from waypost_server.runtime import failures
+from waypost_server.runtime import call_output
 from waypost_server.runtime.command_kinds import CommandKind, kind_of
-from waypost_server.runtime.matching import call_identity, digest, essential_commands, script_of
+from waypost_server.runtime.identity import call_identity, digest, essential_commands, script_of
 from waypost_server.shell.commands import Script, SimpleCommand
 
 CallKind = CommandKind | Literal["edits"]
@@ -49,9 +49,15 @@ def observe(
     failed = _has_failed(tool, script, kind, status, exit_code, output)
     target = (tool.name, tool.paths) if kind == "edits" else call
     if failed:
-        result: object = (status == "timeout", failures.shape(output), not output and exit_code)
+        result: object = (
+            status == "timeout",
+            call_output.masked_hash(output),
+            not output and exit_code,
+        )
     else:
-        content = failures.content_hash(output) if kind == "reads" else failures.shape(output)
+        content = (
+            call_output.content_hash(output) if kind == "reads" else call_output.masked_hash(output)
+        )
         # Searching one output for three things is three questions, even if none is found.
         result = (content, [command.words for command in script.commands if command.piped])
     slept = _seconds_slept(essential, kind)
@@ -104,7 +110,9 @@ def _has_failed(
             return True
     elif status == "ok" and (tool.kind != "shell" or not _hides_status(script, only_reads)):
         return False
-    return failures.shows_shell_error(output) if only_reads else failures.shows_failure(output)
+    return (
+        call_output.shows_shell_error(output) if only_reads else call_output.shows_failure(output)
+    )
 
 
 def _hides_status(script: Script, only_reads: bool) -> bool:

@@ -15,7 +15,7 @@ _EXECUTIONS: dict[ToolStatus | None, Execution] = {
 }
 
 
-class Reported(NamedTuple):
+class ReportedCall(NamedTuple):
     call_id: str
     call: str
     identity: str
@@ -35,7 +35,7 @@ def effect_of(status: ToolStatus, seen: Observation) -> EffectStatus:
     return "unknown" if hidden or status == "unknown" else "success"
 
 
-def summed(calls: Sequence[Reported]) -> Progress:
+def summarise_progress(calls: Sequence[ReportedCall]) -> Progress:
     each, unknown = [], []
     latest: dict[str, Execution] = {}
     for call in calls:

@@ -2,16 +2,16 @@
 
 from waypost_protocol.base import Model
 from waypost_protocol.tools import Tool
-from waypost_server.runtime.matching import call_identity
+from waypost_server.runtime.identity import call_identity
 from waypost_server.sessions import records
 from waypost_server.sessions.records import Call
 from waypost_server.sessions.session_log import Entry
 from waypost_server.store import Store
 
-MOST_RUNNING = 64
-LARGEST_RUNNING = 2**20
+MAX_RUNNING = 64
+MAX_RUNNING_CHARS = 2**20
 """A larger call is not kept in memory until its result, which is then taken for a change."""
-MOST_RECENT = 1000
+MAX_RECENT = 1000
 """A call that is announced again after so many others is taken for a new one."""
 
 
@@ -29,16 +29,16 @@ async def find(store: Store, entry: Entry, call_id: str) -> Call | None:
 async def recent_ids(store: Store, entry: Entry) -> dict[str, None]:
     live = entry.live
     if live.recent is None:
-        calls, _ = await store.page(records.CALL, _CallId, owner=live.state.id, limit=MOST_RECENT)
+        calls, _ = await store.page(records.CALL, _CallId, owner=live.state.id, limit=MAX_RECENT)
         live.recent = dict.fromkeys(call.id for call in reversed(calls))
     return live.recent
 
 
 def remember_running(entry: Entry, call: Call, tool: Tool) -> None:
     running = entry.live.running
-    if len(tool.model_dump_json()) <= LARGEST_RUNNING:
+    if len(tool.model_dump_json()) <= MAX_RUNNING_CHARS:
         running[call.id] = call, tool
-    if len(running) > MOST_RUNNING:
+    if len(running) > MAX_RUNNING:
         del running[next(iter(running))]
 
 
@@ -50,8 +50,8 @@ def take_tool(entry: Entry, call: Call) -> Tool | None:
 
 
 def save(entry: Entry, call: Call) -> None:
-    entry.keep(records.CALL, call.id, call)
+    entry.save_record(records.CALL, call.id, call)
     if (recent := entry.live.recent) is not None:
         recent[call.id] = None
-        if len(recent) > MOST_RECENT:
+        if len(recent) > MAX_RECENT:
             del recent[next(iter(recent))]

@@ -12,23 +12,23 @@ from pathlib import Path
 
 from waypost_protocol.tasks import Node, Task
 from waypost_protocol.tools import Tool
-from waypost_server.runtime.access import written_paths
 from waypost_server.runtime.contracts import Veto
-from waypost_server.runtime.matching import folder_of, script_of
+from waypost_server.runtime.identity import folder_of, script_of
+from waypost_server.runtime.written_paths import written_paths
 from waypost_server.tasks import plan_graph
 from waypost_server.tasks.lifecycle import may_work
 
-MOST_PATHS = 200
+MAX_PATHS = 200
 
 
-def written(tool: Tool, cwd: str, user_home: str | None) -> list[str]:
+def changed_paths(tool: Tool, cwd: str, user_home: str | None) -> list[str]:
     """Returns the absolute paths that a call evidently changes."""
     if tool.kind == "edit":
         paths: Sequence[str] = tool.paths or ()
     else:
         paths = written_paths(script_of(tool), folder_of(tool, cwd))
     found = []
-    for path in paths[:MOST_PATHS]:
+    for path in paths[:MAX_PATHS]:
         if user_home and (path == "~" or path.startswith("~/")):
             path = user_home + path[1:]
         path = posixpath.join(cwd, path)
@@ -37,7 +37,7 @@ def written(tool: Tool, cwd: str, user_home: str | None) -> list[str]:
     return found
 
 
-def by_task(task: Task, session_id: str, tool: Tool, paths: Sequence[str]) -> Veto | None:
+def task_veto(task: Task, session_id: str, tool: Tool, paths: Sequence[str]) -> Veto | None:
     """Denies an edit before approval or outside the step's scope. A paused task denies none."""
     if task.pause or not (paths or tool.kind == "edit"):
         return None

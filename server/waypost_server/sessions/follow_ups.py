@@ -11,8 +11,8 @@ from waypost_protocol.contracts import Contract
 from waypost_protocol.facts import FactStatus
 from waypost_protocol.sessions import Notice
 from waypost_protocol.tools import Tool
-from waypost_server.runtime import contracts, facts, failures, wellformed
-from waypost_server.runtime.matching import call_identity, digest
+from waypost_server.runtime import call_output, contracts, facts, syntax_check
+from waypost_server.runtime.identity import call_identity, digest
 from waypost_server.sessions import edit_scope, unconfirmed_calls
 from waypost_server.sessions.gate import Gate
 from waypost_server.sessions.log_excerpts import excerpt
@@ -23,7 +23,7 @@ from waypost_server.tasks.environments import Env
 from waypost_server.workspace.processes import Processes, ProcessResult, shell
 
 MAX_OUTPUT_CHARS = 1200
-MOST_FILES = 20
+MAX_FILES = 20
 
 
 @dataclass(frozen=True)
@@ -47,35 +47,37 @@ class JobResults:
 
 
 def job_after(
-    entry: Entry, gate: Gate, rules: SessionConfig, call: Call, tool: Tool, label: str
+    entry: Entry, gate: Gate, config: SessionConfig, call: Call, tool: Tool, label: str
 ) -> Job | None:
-    setting, terms = rules.for_session(entry)
+    setting, compiled = config.for_session(entry)
     if entry.state.outcome or not call.cwd.startswith("/"):
         return None
-    folder = rules.repository.root if rules.repository else Path(call.cwd)
-    verify = list(contracts.about(terms, "verify", tool))
+    folder = config.repository.root if config.repository else Path(call.cwd)
+    verify = list(contracts.matching_contracts(compiled, "verify", tool))
     step, files = None, []
     if "followUp" in setting.switches:
-        chosen = contracts.next_step(terms, tool, entry.facts, entry.at)
+        chosen = contracts.choose_follow_up(compiled, tool, entry.facts, entry.at)
         if isinstance(chosen, Contract):
-            step = _pass_gate(entry, gate, rules, call, chosen, folder)
+            step = _pass_gate(entry, gate, config, call, chosen, folder)
         elif chosen:
             _log_skipped(entry, call, chosen)
         elif not gate.guard.denial(entry.state.id):
-            paths = map(Path, edit_scope.written(tool, call.cwd, entry.env.get("HOME")))
-            files = [path for path in paths if path.suffix in wellformed.CHECKS][:MOST_FILES]
+            paths = map(Path, edit_scope.changed_paths(tool, call.cwd, entry.env.get("HOME")))
+            files = [path for path in paths if path.suffix in syntax_check.CHECKS][:MAX_FILES]
     if not (verify or step or files):
         return None
     return Job(label, folder, verify, step, files, _session_digest(entry, step))
 
 
-async def carry_out(job: Job, processes: Processes, env: Env) -> JobResults:
+async def run_job(job: Job, processes: Processes, env: Env) -> JobResults:
     async def run(command: str | None, timeout: float) -> ProcessResult:
         assert command
         return await processes.run(shell(command), cwd=job.folder, env=env, timeout=timeout)
 
     def parse() -> dict[Path, str]:
-        return {path: fault for path in job.files if (fault := wellformed.fault_in(path))}
+        return {
+            path: fault for path in job.files if (fault := syntax_check.find_syntax_error(path))
+        }
 
     step = job.follow_up
     return JobResults(
@@ -85,7 +87,7 @@ async def carry_out(job: Job, processes: Processes, env: Env) -> JobResults:
     )
 
 
-def conclude(entry: Entry, call: Call, job: Job, found: JobResults) -> list[Notice]:
+def record_results(entry: Entry, call: Call, job: Job, found: JobResults) -> list[Notice]:
     pairs = list(zip(job.verify, found.probes, strict=True))
     answers = [_took_effect(contract, done) for contract, done in pairs]
     if answers:
@@ -104,7 +106,7 @@ def conclude(entry: Entry, call: Call, job: Job, found: JobResults) -> list[Noti
         text = f"Waypost then ran `{step.run}`, which {ending}."
         entry.log("followUp", entry.redact(text), "waypost", callId=call.id, contractId=step.id)
         output = excerpt(done.output.strip(), MAX_OUTPUT_CHARS, entry.redact)
-        text = contracts.hinted(text, step) if status != "ok" else text
+        text = contracts.with_hint(text, step) if status != "ok" else text
         digests = [f"{text}\n{output}".strip()]
     else:
         digests = [f"{path} does not parse: {fault}" for path, fault in found.faults.items()]
@@ -130,16 +132,16 @@ def _record_probe(
     summary = entry.redact(f"`{contract.probe}` {words[took]}")
     entry.log("probe", summary, "waypost", callId=call.id, contractId=contract.id, output=output)
     path, known = f"verify.{contract.id}", entry.live.facts
-    if path in known or len(known) < facts.MOST_FACTS:
+    if path in known or len(known) < facts.MAX_FACTS:
         unowned = (
             {path: known[path].model_copy(update={"authority": "waypost"})} if path in known else {}
         )
         status: FactStatus = "unknown" if took is None else "known"
-        entry.set_fact(facts.stated(unowned, path, took, "waypost", entry.at, status))
+        entry.set_fact(facts.updated_fact(unowned, path, took, "waypost", entry.at, status))
     absent = entry.state.absent
     if took:
         absent.pop(contract.id, None)
-    miss = digest(call.identity, failures.shape(done.output))
+    miss = digest(call.identity, call_output.masked_hash(done.output))
     if took is not False or absent.get(contract.id) == miss:
         return None
     absent[contract.id] = miss
@@ -147,15 +149,17 @@ def _record_probe(
         f"exited with {done.exit_code}" if done.exit_code else f"does not show {contract.expect!r}"
     )
     text = f"{job.label} succeeded, but has not taken effect: `{contract.probe}` {how}."
-    return Notice(kind="investigate", text=f"{contracts.hinted(text, contract)}\n{output}".strip())
+    return Notice(
+        kind="investigate", text=f"{contracts.with_hint(text, contract)}\n{output}".strip()
+    )
 
 
 def _pass_gate(
-    entry: Entry, gate: Gate, rules: SessionConfig, call: Call, step: Contract, folder: Path
+    entry: Entry, gate: Gate, config: SessionConfig, call: Call, step: Contract, folder: Path
 ) -> Contract | None:
     """Returns the follow-up if the gate allows it, as it would an agent's own call."""
     tool = Tool(name="followUp", kind="shell", command=step.run)
-    veto, risks = gate.judge(entry, rules, tool, call_identity(tool, str(folder)), str(folder))
+    veto, risks = gate.find_veto(entry, config, tool, call_identity(tool, str(folder)), str(folder))
     if veto:
         _log_skipped(entry, call, f"it was denied. {veto.reason}")
         return None

@@ -12,11 +12,11 @@ from waypost_protocol.sessions import Denial
 from waypost_protocol.tasks import Task
 from waypost_protocol.tools import Tool
 from waypost_server.guard.service import Guard
-from waypost_server.runtime import bypass, contracts, facts, reconcile
-from waypost_server.runtime.circuit import label_of
+from waypost_server.runtime import contracts, facts, git_hook_bypass, repeat_protection
 from waypost_server.runtime.contracts import Veto
-from waypost_server.runtime.matching import call_identity
-from waypost_server.runtime.reconcile import Risk
+from waypost_server.runtime.identity import call_identity
+from waypost_server.runtime.loop_detection import call_label
+from waypost_server.runtime.repeat_protection import Risk
 from waypost_server.sessions import (
     call_records,
     edit_scope,
@@ -31,7 +31,7 @@ from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.registry import Tasks
 
-MOST_AWAITED = 20
+MAX_AWAITED = 20
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Gate:
     configs: SessionConfigs
     guard: Guard
     tasks: Tasks
-    own: self_protection.ProtectedPaths
+    protected: self_protection.ProtectedPaths
 
     async def before_tool(self, params: BeforeToolParams, role: Role, env: Env) -> BeforeToolResult:
         """Answers the call, and stores it with its answer. A redelivery gets the same one."""
@@ -58,9 +58,9 @@ class Gate:
             call = Call(
                 id=params.call_id, turn=state.turn, cwd=cwd or ".", tool=shown, identity=identity
             )
-            label = label_of(shown)
-            rules = await self.configs.at(cwd)
-            veto, risks = self.judge(entry, rules, tool, identity, call.cwd)
+            label = call_label(shown)
+            config = await self.configs.at(cwd)
+            veto, risks = self.find_veto(entry, config, tool, identity, call.cwd)
             call.answer = (
                 _deny(entry, call, label, veto) if veto else BeforeToolResult(decision="allow")
             )
@@ -86,34 +86,40 @@ class Gate:
             call_records.save(entry, call)
             return call.answer
 
-    def judge(
-        self, entry: Entry, rules: SessionConfig, tool: Tool, identity: str, cwd: str
+    def find_veto(
+        self, entry: Entry, config: SessionConfig, tool: Tool, identity: str, cwd: str
     ) -> tuple[Veto | None, list[Risk]]:
         """Returns the first rule's veto, and what in the call is unsafe to repeat."""
-        setting, terms = rules.for_session(entry)
-        risks = reconcile.risks(terms, tool, cwd) if "reconcile" in setting.switches else []
+        setting, compiled = config.for_session(entry)
+        risks = (
+            repeat_protection.find_risks(compiled, tool, cwd)
+            if "reconcile" in setting.switches
+            else []
+        )
         state = entry.state
 
         def in_order() -> Iterator[Veto | None]:
             if held := self.guard.denial(state.id):
                 yield Veto("heldBatch", held)
-            paths = edit_scope.written(tool, cwd, entry.env.get("HOME"))
-            if task := self.task_over(entry):
-                yield edit_scope.by_task(task, state.id, tool, paths)
-            yield self_protection.by_ownership(self.own, rules.repository, cwd, tool, paths)
-            if terms:
-                yield contracts.guard_veto(terms, tool, entry.facts, entry.at)
+            paths = edit_scope.changed_paths(tool, cwd, entry.env.get("HOME"))
+            if task := self.task_of(entry):
+                yield edit_scope.task_veto(task, state.id, tool, paths)
+            yield self_protection.self_protection_veto(
+                self.protected, config.repository, cwd, tool, paths
+            )
+            if compiled:
+                yield contracts.guard_veto(compiled, tool, entry.facts, entry.at)
             # With no task, people skip a hook that fails for reasons of its own every day.
             supervised = (task and not task.pause) or setting.mode == "strict"
             if supervised and "guard" in setting.switches and not state.may_skip_hooks:
-                yield bypass.hook_bypass_veto(tool, state.hook_stops)
+                yield git_hook_bypass.hook_bypass_veto(tool, state.hook_stops)
             if risks:
-                yield reconcile.repeat_veto(entry.holds.values(), risks)
-            yield contracts.circuit_veto(terms, tool, identity, entry.live.circuit)
+                yield repeat_protection.repeat_veto(entry.unconfirmed.values(), risks)
+            yield contracts.circuit_veto(compiled, tool, identity, entry.live.circuit)
 
         return next(filter(None, in_order()), None), risks
 
-    def task_over(self, entry: Entry) -> Task | None:
+    def task_of(self, entry: Entry) -> Task | None:
         """Returns the session's task. A child works under that of whoever started it."""
         line = (entry.state.id, *entry.state.ancestors)
         return next(filter(None, map(self.tasks.of_session, line)), None)
@@ -121,7 +127,7 @@ class Gate:
     def folder_of(self, entry: Entry) -> str | None:
         if cwd := next((e.state.cwd for e in (entry.live, *entry.ancestors) if e.state.cwd), None):
             return cwd
-        task = self.task_over(entry)
+        task = self.task_of(entry)
         return task.cwd if task else None
 
 
@@ -136,8 +142,8 @@ def _deny(entry: Entry, call: Call, label: str, veto: Veto) -> BeforeToolResult:
         at=entry.at,
     )
     if veto.awaited:
-        state.awaited[veto.awaited] = facts.mark(entry.facts[veto.awaited], entry.at)
-        state.awaited = dict(list(state.awaited.items())[-MOST_AWAITED:])
+        state.awaited[veto.awaited] = facts.change_token(entry.facts[veto.awaited], entry.at)
+        state.awaited = dict(list(state.awaited.items())[-MAX_AWAITED:])
     return BeforeToolResult(
         decision="deny", rule=veto.rule, reason=reason, contract_id=veto.contract_id
     )

@@ -10,9 +10,9 @@ from waypost_server.redaction import MASK, Redactor
 MESSAGE = 24_000
 OUTPUT = 4000
 ARGUMENTS = 2000
-MOST_PATHS = 50
-LONGEST_PATH = 1000
-MOST_BRACKETS = 100
+MAX_PATHS = 50
+MAX_PATH_CHARS = 1000
+MAX_BRACKETS = 100
 """JSON that is nested too deeply could not be read back."""
 # Redacted along with what is kept, so that no cut falls inside a secret before it is masked.
 MARGIN = 2000
@@ -54,13 +54,13 @@ def logged(tool: Tool, redact: Redactor) -> Tool:
     if arguments:
         text = to_json(arguments).decode()
         shown = excerpt(text, ARGUMENTS, redact)
-        if shown != text or text.count("[") + text.count("{") > MOST_BRACKETS:
+        if shown != text or text.count("[") + text.count("{") > MAX_BRACKETS:
             arguments = shown
     return Tool(
         name=tool.name[:200],
         kind=tool.kind,
         command=tool.command and excerpt(tool.command, OUTPUT, redact),
         paths=tool.paths
-        and [excerpt(path, LONGEST_PATH, redact) for path in tool.paths[:MOST_PATHS]],
+        and [excerpt(path, MAX_PATH_CHARS, redact) for path in tool.paths[:MAX_PATHS]],
         input=arguments,
     )

@@ -2,17 +2,17 @@
 
 from waypost_protocol.sessions import Notice
 from waypost_server.runtime import facts
-from waypost_server.runtime.matching import digest
+from waypost_server.runtime.identity import digest
 from waypost_server.runtime.modes import ModeSetting
 from waypost_server.sessions.session_config import SessionConfig
 from waypost_server.sessions.session_log import Entry
 
-MOST_WAITING_NOTICES = 10
+MAX_WAITING_NOTICES = 10
 
 
 def queue_notice(entry: Entry, notice: Notice) -> None:
     """Keeps a notice for the agent's next event."""
-    entry.state.notices = [*entry.state.notices[1 - MOST_WAITING_NOTICES :], notice]
+    entry.state.notices = [*entry.state.notices[1 - MAX_WAITING_NOTICES :], notice]
 
 
 def take_notices(entry: Entry, setting: ModeSetting) -> list[Notice]:
@@ -21,10 +21,10 @@ def take_notices(entry: Entry, setting: ModeSetting) -> list[Notice]:
     notices, state.notices = state.notices, []
     known = entry.facts if state.awaited else {}
     for path, before in list(state.awaited.items()):
-        if (fact := known.get(path)) and facts.mark(fact, entry.at) != before:
+        if (fact := known.get(path)) and facts.change_token(fact, entry.at) != before:
             del state.awaited[path]
             if "delta" in setting.switches:
-                text = f"`{path}` is now {facts.described(facts.as_of(fact, entry.at))}."
+                text = f"`{path}` is now {facts.describe_fact(facts.as_of(fact, entry.at))}."
                 notices.append(Notice(kind="delta", text=text))
     return notices
 
@@ -38,10 +38,10 @@ def log_notices(entry: Entry, notices: list[Notice], call_id: str | None = None)
     return notices
 
 
-def config_warning(entry: Entry, rules: SessionConfig) -> str | None:
+def config_warning(entry: Entry, config: SessionConfig) -> str | None:
     """Tells the person, once, that some of the configuration is not in effect."""
-    mark = rules.warning and digest(rules.warning)
+    mark = config.warning and digest(config.warning)
     news, entry.state.warned = mark != entry.state.warned, mark
-    if news and rules.warning:
-        entry.log("warning", rules.warning, "waypost")
-    return rules.warning if news else None
+    if news and config.warning:
+        entry.log("warning", config.warning, "waypost")
+    return config.warning if news else None

@@ -11,20 +11,20 @@ from waypost_protocol.facts import Fact
 from waypost_protocol.methods import runtime as methods
 from waypost_protocol.methods.session import GetParams, ListParams, SessionList
 from waypost_protocol.sessions import Effect, Session, SessionState
-from waypost_server.config.session_keys import ModeKeys
+from waypost_server.config.keys import ModeKeys
 from waypost_server.runtime import facts, progress
-from waypost_server.runtime.circuit import label_of
-from waypost_server.runtime.reconcile import UnconfirmedCall
+from waypost_server.runtime.loop_detection import call_label
+from waypost_server.runtime.repeat_protection import UnconfirmedCall
 from waypost_server.sessions import log_excerpts, records, unconfirmed_calls
 from waypost_server.sessions.records import Call, StoredSession
 from waypost_server.sessions.session_config import SessionConfigs, project_of
-from waypost_server.sessions.session_log import SessionLog, aware
+from waypost_server.sessions.session_log import SessionLog, with_timezone
 from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.registry import Tasks
 
-MOST_CALLS_SUMMED = 1000
-MOST_MODE_LAYERS = 8
+MAX_CALLS_SUMMED = 1000
+MAX_MODE_LAYERS = 8
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class SessionQueries:
     configs: SessionConfigs
     tasks: Tasks
 
-    async def meant(self, params: GetParams) -> str:
+    async def resolve(self, params: GetParams) -> str:
         id = params.session_id
         if id and await self.session_log.find(id):
             return id
@@ -59,8 +59,8 @@ class SessionQueries:
     async def get(self, session_id: str) -> Session:
         entry = await self.session_log.view(session_id)
         state, task = entry.state, self.tasks.of_session(session_id)
-        rules = await self.configs.at(state.cwd)
-        setting, _ = rules.for_session(entry)
+        config = await self.configs.at(state.cwd)
+        setting, _ = config.for_session(entry)
         idle = not (state.outcome or state.working)
         jobs = [*state.background, *await self.session_log.busy_children(state.id)] if idle else []
         at_rest: SessionState = "waiting" if jobs else "idle"
@@ -76,9 +76,12 @@ class SessionQueries:
             background=jobs,
             mode=setting.mode,
             switches=sorted(setting.switches),
-            effects=[unconfirmed_calls.public(hold) for hold in list(entry.holds.values())[-100:]],
+            effects=[
+                unconfirmed_calls.as_effect(tracked)
+                for tracked in list(entry.unconfirmed.values())[-100:]
+            ],
             denial=state.denial,
-            warning=rules.warning,
+            warning=config.warning,
             opened_at=state.opened_at,
             last_event_at=state.last_event_at,
         )
@@ -99,18 +102,20 @@ class SessionQueries:
 
     async def set_fact(self, params: methods.SetFactParams, role: Role, env: Env) -> Fact:
         async with self.session_log.amend(params.session_id, role, env) as entry:
-            now, known, path = aware(params.at), entry.live.facts, params.path
+            now, known, path = with_timezone(params.at), entry.live.facts, params.path
             stale_at = None
             if params.fresh_ms is not None:
                 with suppress(OverflowError):
                     stale_at = now + timedelta(milliseconds=params.fresh_ms)
             before, authority = known.get(path), params.authority or role
-            fact = facts.stated(known, path, params.value, authority, now, params.status, stale_at)
+            fact = facts.updated_fact(
+                known, path, params.value, authority, now, params.status, stale_at
+            )
             fact = fact.model_copy(update={"value": log_excerpts.masked(fact.value, entry.redact)})
             if fact != before:
                 entry.set_fact(fact)
             if not before or before.revision != fact.revision:
-                summary = entry.redact(f"`{path}` is {facts.described(fact)}")[:300]
+                summary = entry.redact(f"`{path}` is {facts.describe_fact(fact)}")[:300]
                 entry.log("fact", summary, path=path, status=fact.status, revision=fact.revision)
                 entry.outside_change()
             return fact
@@ -119,27 +124,35 @@ class SessionQueries:
         turn = (await self.session_log.view(session_id)).state.turn
         calls: list[Call] = []
         cursor = None
-        while len(calls) < MOST_CALLS_SUMMED and (cursor or not calls):
+        while len(calls) < MAX_CALLS_SUMMED and (cursor or not calls):
             page, cursor = await self.store.page(
-                records.CALL, Call, owner=session_id, cursor=cursor, limit=MOST_CALLS_SUMMED
+                records.CALL, Call, owner=session_id, cursor=cursor, limit=MAX_CALLS_SUMMED
             )
             if not page:
                 break
             calls += page
-        calls = calls[:MOST_CALLS_SUMMED][::-1]
+        calls = calls[:MAX_CALLS_SUMMED][::-1]
         return methods.ProgressReport(
-            turn=progress.summed([_reported(call) for call in calls if call.turn == turn]),
-            session=progress.summed([_reported(call) for call in calls]),
+            turn=progress.summarise_progress(
+                [_reported(call) for call in calls if call.turn == turn]
+            ),
+            session=progress.summarise_progress([_reported(call) for call in calls]),
         )
 
     async def settle(self, params: methods.SettleParams, role: Role, env: Env) -> Effect:
-        if not (hold := await self.store.get(records.HOLD, params.effect_id, UnconfirmedCall)):
-            raise unconfirmed_calls.unknown(params.effect_id)
-        async with self.session_log.amend(hold.session_id, role, env) as entry:
-            return unconfirmed_calls.settle(entry, hold.id, params.saw, by_person=role == "human")
+        if not (
+            tracked := await self.store.get(
+                records.UNCONFIRMED_CALL, params.effect_id, UnconfirmedCall
+            )
+        ):
+            raise unconfirmed_calls.not_found(params.effect_id)
+        async with self.session_log.amend(tracked.session_id, role, env) as entry:
+            return unconfirmed_calls.settle(
+                entry, tracked.id, params.saw, by_person=role == "human"
+            )
 
     async def set_mode(self, params: methods.SetModeParams, role: Role) -> Session:
-        id = (await self.session_log.view(await self.meant(params))).state.id
+        id = (await self.session_log.view(await self.resolve(params))).state.id
         layer = ModeKeys(**{name: getattr(params, name) for name in ModeKeys.model_fields})
         given = layer.model_dump(exclude_none=True)
         async with self.session_log.amend(id, role) as entry:
@@ -147,7 +160,7 @@ class SessionQueries:
             same = [
                 m for m in state.modes if m.model_dump(exclude_none=True).keys() != given.keys()
             ]
-            state.modes = [*same[1 - MOST_MODE_LAYERS :], layer] if given else []
+            state.modes = [*same[1 - MAX_MODE_LAYERS :], layer] if given else []
             setting, _ = (await self.configs.at(state.cwd)).for_session(entry)
             entry.log("mode", f"Mode: {setting.mode}", switches=sorted(setting.switches))
         return await self.get(id)
@@ -186,12 +199,12 @@ class SessionQueries:
         ]
 
 
-def _reported(call: Call) -> progress.Reported:
+def _reported(call: Call) -> progress.ReportedCall:
     denied = call.answer is not None and call.answer.decision == "deny"
     runs_shell = call.tool is not None and call.tool.kind == "shell"
-    return progress.Reported(
+    return progress.ReportedCall(
         call.id,
-        label_of(call.tool) if call.tool else "unknown",
+        call_label(call.tool) if call.tool else "unknown",
         call.identity or call.id,
         ran=not (denied or call.refused),
         status=call.status,

@@ -11,10 +11,10 @@ from waypost_protocol.facts import Fact
 from waypost_protocol.methods.session import BeforeToolResult, PromptResult, TurnEndResult
 from waypost_protocol.sessions import Denial, EffectStatus, Notice, Outcome
 from waypost_protocol.tools import Tool, ToolStatus
-from waypost_server.config.session_keys import ModeKeys
+from waypost_server.config.keys import ModeKeys
 
 SESSION, CIRCUIT, FACTS = "session", "sessionCircuit", "sessionFacts"
-CALL, PROMPT, TURN, HOLD = "sessionCall", "sessionPrompt", "sessionTurn", "sessionHold"
+CALL, PROMPT, TURN, UNCONFIRMED_CALL = "sessionCall", "sessionPrompt", "sessionTurn", "sessionHold"
 
 
 class Activity(Model):

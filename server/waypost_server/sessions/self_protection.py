@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from waypost_protocol.home import HOME_VARIABLE, ROLE_VARIABLE
 from waypost_protocol.tools import Tool
-from waypost_server.config.projects import FILE_NAME
+from waypost_server.config.loader import FILE_NAME
 from waypost_server.runtime.contracts import Veto
-from waypost_server.runtime.matching import script_of
+from waypost_server.runtime.identity import script_of
 from waypost_server.sessions.edit_scope import within
 from waypost_server.shell.commands import SimpleCommand
 from waypost_server.shell.programs import Words, operands
@@ -43,7 +43,7 @@ class ProtectedPaths(NamedTuple):
     user_file: str
 
 
-def by_ownership(
+def self_protection_veto(
     own: ProtectedPaths, repository: Repository | None, cwd: str, tool: Tool, paths: Sequence[str]
 ) -> Veto | None:
     """Denies a call that runs the user's commands, opens the database or writes our `paths`."""

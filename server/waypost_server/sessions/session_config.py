@@ -11,9 +11,8 @@ from pathlib import Path
 from waypost_protocol.base import Model
 from waypost_protocol.contracts import Contract
 from waypost_protocol.errors import Refusal
-from waypost_server.config.keys import SharedKeys
-from waypost_server.config.projects import FILE_NAME, Projects
-from waypost_server.config.session_keys import MOST_CONTRACTS, SessionKeys
+from waypost_server.config.keys import MAX_CONTRACTS, SessionKeys, SharedKeys
+from waypost_server.config.loader import FILE_NAME, ConfigLoader
 from waypost_server.runtime import modes
 from waypost_server.runtime.contracts import CompiledContract, compile_contract
 from waypost_server.sessions import records
@@ -22,7 +21,7 @@ from waypost_server.store import Record, Store
 from waypost_server.workspace.repository import Repository
 
 ADDED, TRUSTED = "contract", "trustedKeys"
-MOST_CACHED = 1024
+MAX_CACHED = 1024
 
 
 class AddedContracts(Model):
@@ -35,7 +34,7 @@ class SessionConfig:
     repository: Repository | None
     keys: SharedKeys
     setting: modes.ModeSetting
-    terms: list[CompiledContract]
+    compiled: list[CompiledContract]
     warning: str | None
     watched: list[str]
     stamps: list[object] | None
@@ -47,25 +46,25 @@ class SessionConfig:
         layers = [layer for live in line for layer in live.state.modes]
         setting = modes.resolve(layers, self.setting) if layers else self.setting
         on = setting.switches
-        return setting, [t for t in self.terms if modes.SWITCH_OF[t.contract.kind] in on]
+        return setting, [t for t in self.compiled if modes.SWITCH_OF[t.contract.kind] in on]
 
 
 class SessionConfigs:
-    def __init__(self, store: Store, projects: Projects) -> None:
+    def __init__(self, store: Store, projects: ConfigLoader) -> None:
         self._store = store
         self._projects = projects
         self._added: dict[str, dict[str, Contract]] = {}
         self._cached: dict[str | None, SessionConfig] = {}
 
     async def recover(self) -> None:
-        for added in await self._store.live(ADDED, AddedContracts):
+        for added in await self._store.live_records(ADDED, AddedContracts):
             self._added.setdefault(added.project, {})[added.contract.id] = added.contract
 
     async def at(self, cwd: str | None, afresh: bool = False) -> SessionConfig:
         """Returns a folder's configuration. A bad file gives a warning, and stops no work."""
         rules = self._cached.get(cwd)
         if not rules or afresh or rules.stamps != _stamps(rules.watched):
-            if len(self._cached) > MOST_CACHED:
+            if len(self._cached) > MAX_CACHED:
                 self._cached = {}
             # An addition meanwhile replaces the cache, and so drops what is read here.
             cached = self._cached
@@ -75,8 +74,8 @@ class SessionConfigs:
     async def add(self, cwd: str, contract: Contract) -> Contract:
         compile_contract(contract)
         project = project_of(cwd)
-        if len({*self._added.get(project, ()), contract.id}) > MOST_CONTRACTS:
-            raise Refusal("limit", f"A project has at most {MOST_CONTRACTS} added contracts.")
+        if len({*self._added.get(project, ()), contract.id}) > MAX_CONTRACTS:
+            raise Refusal("limit", f"A project has at most {MAX_CONTRACTS} added contracts.")
         added = AddedContracts(project=project, contract=contract)
         record = Record(ADDED, records.key(project, contract.id), added, live=True)
         await self._store.commit(records=[record])
@@ -97,7 +96,7 @@ class SessionConfigs:
         return contract
 
     async def _read(self, cwd: str | None) -> SessionConfig:
-        repository = locate(cwd) if cwd else None
+        repository = find_repository(cwd) if cwd else None
         roots = {repository.root, repository.main} if repository else set()
         watched = [str(self._projects.user_file), *(str(root / FILE_NAME) for root in roots)]
         stamps = _stamps(watched)
@@ -111,16 +110,16 @@ class SessionConfigs:
         projects = [*reversed(folder.parents), folder] if folder else []
         for project in (*projects, *([repository.common] if repository else [])):
             contracts |= self._added.get(str(project), {})
-        terms = []
+        compiled = []
         for contract in contracts.values():
             try:
-                terms.append(compile_contract(contract))
+                compiled.append(compile_contract(contract))
             except Refusal as refusal:
                 warning = f"The contract {contract.id!r} is not in effect. {refusal.message}"
         setting = modes.resolve([own, _project_overrides(own, keys)])
         # Trusting a file does not touch it.
         return SessionConfig(
-            repository, keys, setting, terms, warning, watched, None if warning else stamps
+            repository, keys, setting, compiled, warning, watched, None if warning else stamps
         )
 
     async def _layers(
@@ -142,7 +141,7 @@ class SessionConfigs:
         return own, keys, None
 
 
-def locate(cwd: str) -> Repository | None:
+def find_repository(cwd: str) -> Repository | None:
     """Does what `Repository.find` does, from git's files alone."""
     with suppress(OSError, ValueError):
         start = Path(os.path.realpath(cwd))
@@ -160,7 +159,7 @@ def locate(cwd: str) -> Repository | None:
 
 
 def project_of(cwd: str) -> str:
-    repository = locate(cwd)
+    repository = find_repository(cwd)
     return str(repository.common) if repository else os.path.realpath(cwd)
 
 

@@ -25,8 +25,8 @@ from waypost_server.background_jobs import JobGroup
 from waypost_server.guard.service import Guard
 from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
-from waypost_server.runtime.circuit import Circuit, after_outside_change
-from waypost_server.runtime.reconcile import UnconfirmedCall
+from waypost_server.runtime.loop_detection import LoopState, after_outside_change
+from waypost_server.runtime.repeat_protection import UnconfirmedCall
 from waypost_server.sessions import records
 from waypost_server.sessions.records import Call, FactSheet, StoredSession
 from waypost_server.sessions.unconfirmed_call_store import UnconfirmedCallStore
@@ -35,8 +35,8 @@ from waypost_server.tasks.environments import Env
 
 R = TypeVar("R")
 
-MOST_CACHED, MOST_CLOSED = 512, 32
-MOST_ANCESTORS = 16
+MAX_CACHED, MAX_CLOSED = 512, 32
+MAX_ANCESTORS = 16
 MAX_LISTED = 1000
 ABANDONED = timedelta(days=7)
 
@@ -46,7 +46,7 @@ class LoadedSession:
     """A session in memory."""
 
     state: StoredSession
-    circuit: Circuit = field(default_factory=Circuit)
+    circuit: LoopState = field(default_factory=LoopState)
     facts: dict[str, Fact] = field(default_factory=dict)
     running: dict[str, tuple[Call, Tool]] = field(default_factory=dict)
     """Allowed calls with no result yet, with their tools in full."""
@@ -60,7 +60,7 @@ class Entry:
 
     live: LoadedSession
     ancestors: list[LoadedSession]
-    ledger: UnconfirmedCallStore
+    unconfirmed_store: UnconfirmedCallStore
     at: datetime
     by: Actor
     env: Env
@@ -75,8 +75,8 @@ class Entry:
         return self.live.state
 
     @property
-    def holds(self) -> dict[str, UnconfirmedCall]:
-        return self.ledger.over(self.state, self.at)
+    def unconfirmed(self) -> dict[str, UnconfirmedCall]:
+        return self.unconfirmed_store.over(self.state, self.at)
 
     @property
     def facts(self) -> dict[str, Fact]:
@@ -96,10 +96,10 @@ class Entry:
             )
         )
 
-    def keep(self, kind: str, id: str, value: BaseModel) -> None:
+    def save_record(self, kind: str, id: str, value: BaseModel) -> None:
         self.records.append(Record(kind, records.key(self.state.id, id), value, self.state.id))
 
-    def set_circuit(self, circuit: Circuit) -> None:
+    def set_circuit(self, circuit: LoopState) -> None:
         if circuit is not self.live.circuit:
             self.live.circuit = circuit
             self.records.append(Record(records.CIRCUIT, self.state.id, circuit))
@@ -111,9 +111,9 @@ class Entry:
         self.live.facts[fact.path] = fact
         self.records.append(Record(records.FACTS, self.state.id, FactSheet(facts=self.live.facts)))
 
-    def set_hold(self, hold: UnconfirmedCall, after: UnconfirmedCall | None) -> None:
-        self.replaced.append((hold, self.holds.get(hold.id)))
-        self.records.append(self.ledger.put(hold, after))
+    def set_unconfirmed(self, tracked: UnconfirmedCall, after: UnconfirmedCall | None) -> None:
+        self.replaced.append((tracked, self.unconfirmed.get(tracked.id)))
+        self.records.append(self.unconfirmed_store.put(tracked, after))
 
     def begin_turn(self) -> None:
         state = self.state
@@ -129,15 +129,15 @@ class SessionLog:
         """Set, and replaced, whenever a session closes."""
         self._guard = guard
         self._live: OrderedDict[str, LoadedSession] = OrderedDict()
-        self._ledger = UnconfirmedCallStore(store)
+        self._unconfirmed = UnconfirmedCallStore(store)
         self._locks = KeyedLocks()
         self._redactor: tuple[Env, Redactor] = {}, Redactor()
         self._jobs = jobs
 
     async def recover(self) -> None:
         """Closes sessions that have long been silent: a harness that crashed closes none."""
-        changes = await self._ledger.recover()
-        for state in await self.store.live(records.SESSION, StoredSession):
+        changes = await self._unconfirmed.recover()
+        for state in await self.store.live_records(records.SESSION, StoredSession):
             if state.last_event_at < datetime.now(UTC) - ABANDONED:
                 state.outcome, state.working = "cancelled", False
                 changes.append(_state_record(state))
@@ -153,9 +153,9 @@ class SessionLog:
             return live
         if not (state := await self.store.get(records.SESSION, session_id, StoredSession)):
             return None
-        circuit = await self.store.get(records.CIRCUIT, session_id, Circuit)
+        circuit = await self.store.get(records.CIRCUIT, session_id, LoopState)
         sheet = await self.store.get(records.FACTS, session_id, FactSheet)
-        live = LoadedSession(state, circuit or Circuit(), sheet.facts if sheet else {})
+        live = LoadedSession(state, circuit or LoopState(), sheet.facts if sheet else {})
         self._evict(state)
         return self._live.setdefault(session_id, live)
 
@@ -178,7 +178,7 @@ class SessionLog:
         )
         return found[::-1]
 
-    async def busy_children(self, session_id: str, depth: int = MOST_ANCESTORS) -> list[str]:
+    async def busy_children(self, session_id: str, depth: int = MAX_ANCESTORS) -> list[str]:
         """Returns the children at work, and the idle ones that wait for a busy child."""
         return [
             child.id
@@ -226,7 +226,7 @@ class SessionLog:
         env: Env,
         arrive: Callable[[Entry], Awaitable[None]] | None,
     ) -> AsyncIterator[Entry]:
-        id, at = params.session_id, aware(params.at)
+        id, at = params.session_id, with_timezone(params.at)
         async with self._locks.of(id):
             known = await self.find(id)
             live = known or LoadedSession(
@@ -250,8 +250,8 @@ class SessionLog:
                 await self.store.commit(entry.events, [_state_record(state), *entry.records])
             except BaseException:
                 self._live.pop(id, None)
-                for hold, before in reversed(entry.replaced if entry else []):
-                    self._ledger.put(hold, before)
+                for tracked, before in reversed(entry.replaced if entry else []):
+                    self._unconfirmed.put(tracked, before)
                 raise
             self._live.move_to_end(id)
             self._evict(state)
@@ -262,36 +262,36 @@ class SessionLog:
     async def _entry(self, live: LoadedSession, at: datetime, by: Actor, env: Env) -> Entry:
         state = live.state
         ancestors = [found for id in state.ancestors if (found := await self.find(id))]
-        await self._ledger.load(state.family)
+        await self._unconfirmed.load(state.family)
         if env is not self._redactor[0]:
             self._redactor = env, Redactor(env)
-        return Entry(live, ancestors, self._ledger, at, by, env, self._redactor[1])
+        return Entry(live, ancestors, self._unconfirmed, at, by, env, self._redactor[1])
 
     async def _ancestors(self, session_id: str, parent_id: str) -> list[str]:
         parent = await self.find(parent_id)
         line = [parent_id, *(parent.state.ancestors if parent else ())]
         if session_id in line:
             return []
-        return line if len(line) <= MOST_ANCESTORS else [*line[: MOST_ANCESTORS - 1], line[-1]]
+        return line if len(line) <= MAX_ANCESTORS else [*line[: MAX_ANCESTORS - 1], line[-1]]
 
     def _evict(self, state: StoredSession) -> None:
-        if len(self._live) <= MOST_CACHED and not state.outcome:
+        if len(self._live) <= MAX_CACHED and not state.outcome:
             return
         idle = [id for id in self._live if id not in self._locks]
         closed = [id for id in idle if self._live[id].state.outcome]
-        oldest = idle[: -MOST_CACHED // 2] if len(self._live) > MOST_CACHED else []
-        leaving = {*closed[:-MOST_CLOSED], *oldest}
+        oldest = idle[: -MAX_CACHED // 2] if len(self._live) > MAX_CACHED else []
+        leaving = {*closed[:-MAX_CLOSED], *oldest}
         families = {self._live.pop(id).state.family for id in leaving}
         in_use = {live.state.family for live in self._live.values()}
         for family in families - in_use:
-            self._ledger.forget(family)
+            self._unconfirmed.forget(family)
 
 
 def subject(session_id: str) -> str:
     return f"session:{session_id}"
 
 
-def aware(moment: datetime | None) -> datetime:
+def with_timezone(moment: datetime | None) -> datetime:
     """Returns the time with a zone. One with none is taken for UTC, and no time for now."""
     if moment is None:
         return datetime.now(UTC)

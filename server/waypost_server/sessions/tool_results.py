@@ -11,8 +11,8 @@ from waypost_protocol.methods.session import (
 from waypost_protocol.sessions import Notice
 from waypost_protocol.tools import Tool
 from waypost_server.locks import KeyedLocks
-from waypost_server.runtime import bypass, circuit, progress, reconcile
-from waypost_server.runtime.circuit import label_of
+from waypost_server.runtime import git_hook_bypass, loop_detection, progress, repeat_protection
+from waypost_server.runtime.loop_detection import call_label
 from waypost_server.runtime.observations import observe
 from waypost_server.sessions import (
     call_records,
@@ -55,9 +55,9 @@ class ToolResults:
             async with self.session_log.receive(params, role, env, reopens=False) as entry:
                 call, job = await self._record(entry, params)
             if job:
-                found = await follow_ups.carry_out(job, self.processes, env)
+                found = await follow_ups.run_job(job, self.processes, env)
                 async with self.session_log.amend(params.session_id, env=env) as entry:
-                    notices = follow_ups.conclude(entry, call, job, found)
+                    notices = follow_ups.record_results(entry, call, job, found)
                     call.notices += log_notices(entry, notices, call.id)
                     call_records.save(entry, call)
             return AfterToolResult(notices=call.notices)
@@ -73,9 +73,11 @@ class ToolResults:
         output, late = params.output or "", call.status is not None
         denied = call.answer is not None and call.answer.decision == "deny"
         call.status, call.exit_code = params.status, params.exit_code
-        call.refused = params.refused or denied or reconcile.never_ran(params.status, output)
+        call.refused = (
+            params.refused or denied or repeat_protection.never_ran(params.status, output)
+        )
         tool = call_records.take_tool(entry, call)
-        label = label_of(call.tool) if call.tool else "A call that was never announced"
+        label = call_label(call.tool) if call.tool else "A call that was never announced"
         code = f" (exit {call.exit_code})" if call.exit_code else ""
         entry.log(
             "result",
@@ -86,11 +88,13 @@ class ToolResults:
             output=log_excerpts.excerpt(output, log_excerpts.OUTPUT, entry.redact) or None,
             refused=call.refused or None,
         )
-        rules = await self.configs.at(call.cwd if call.cwd != "." else self.gate.folder_of(entry))
-        setting, terms = rules.for_session(entry)
-        if tool and call.risky and not late and not unconfirmed_calls.is_held(entry, call):
+        config = await self.configs.at(call.cwd if call.cwd != "." else self.gate.folder_of(entry))
+        setting, compiled = config.for_session(entry)
+        if tool and call.risky and not late and not unconfirmed_calls.is_tracked(entry, call):
             # It was taken for refused, because the harness moved on while it ran.
-            unconfirmed_calls.begin(entry, call, label, reconcile.risks(terms, tool, call.cwd))
+            unconfirmed_calls.begin(
+                entry, call, label, repeat_protection.find_risks(compiled, tool, call.cwd)
+            )
         unconfirmed_calls.ended(entry, call, tool, output)
         notices, job, failed = [], None, False
         if tool and not call.refused and not late:
@@ -101,9 +105,9 @@ class ToolResults:
             entry.outside_change()
             entry.state.hook_stops = []
         notices += take_notices(entry, setting)
-        notices += await self.task_notices(entry, rules, call, failed)
+        notices += await self.task_notices(entry, config, call, failed)
         if tool and call.status == "ok" and not (failed or call.refused or call.exit_code):
-            job = follow_ups.job_after(entry, self.gate, rules, call, tool, label)
+            job = follow_ups.job_after(entry, self.gate, config, call, tool, label)
         call.notices = log_notices(entry, notices, call.id)
         call_records.save(entry, call)
         return call, job
@@ -116,10 +120,14 @@ def _observe(entry: Entry, call: Call, tool: Tool, output: str) -> tuple[bool, s
     seen = observe(tool, call.status, call.exit_code, output, call.cwd)
     call.effect = progress.effect_of(call.status, seen)
     state.changes += seen.may_change
-    if verbs := bypass.hooked(tool):
-        stopped = seen.failed and call.status != "timeout" and bypass.stopped_by_hook(tool, output)
+    if verbs := git_hook_bypass.hooked_commands(tool):
+        stopped = (
+            seen.failed
+            and call.status != "timeout"
+            and git_hook_bypass.stopped_by_hook(tool, output)
+        )
         state.hook_stops = sorted({*state.hook_stops} - {*verbs} | {*verbs * stopped})
-    after, fact = circuit.after_call(
+    after, fact = loop_detection.after_call(
         entry.live.circuit, tool, call.status, call.exit_code, output, entry.at, call.cwd, seen
     )
     entry.set_circuit(after)

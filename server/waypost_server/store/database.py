@@ -67,7 +67,7 @@ class Store:
         """The `seq` of the last durable event."""
         self.on_fault: Callable[[Refusal], None] = lambda _: None
         """Called when the file cannot be read or written."""
-        self.menders: dict[str, Callable[[str], Awaitable[BaseModel | None]]] = {}
+        self.rebuilders: dict[str, Callable[[str], Awaitable[BaseModel | None]]] = {}
         """By kind: rebuilds a damaged record from its id, if it can."""
         self._path = path
         self._writer = writer
@@ -135,7 +135,7 @@ class Store:
         )
         return await self._parse_record(kind, rows[0], model) if rows else None
 
-    async def live(self, kind: str, model: type[M]) -> list[M]:
+    async def live_records(self, kind: str, model: type[M]) -> list[M]:
         rows = await self._rows(
             "SELECT position, body, id FROM records INDEXED BY live_records"
             " WHERE kind = ? AND live",
@@ -216,7 +216,7 @@ class Store:
                         yield event
                 await written.wait()
 
-    def give_notice(self, subjects: Sequence[str], summary: str) -> None:
+    def notify_followers(self, subjects: Sequence[str], summary: str) -> None:
         """Tells those who follow these subjects why their logs break off, without a write."""
         self._notices += [_transient_event(s, "failed", summary, self.head) for s in subjects]
         self._wake_followers()
@@ -261,7 +261,7 @@ class Store:
         except ValidationError as error:
             error_types = {fault["type"] for fault in error.errors()}
         id = name.decode(errors="replace")
-        rebuilt = await self.menders[kind](id) if kind in self.menders else None
+        rebuilt = await self.rebuilders[kind](id) if kind in self.rebuilders else None
         if isinstance(rebuilt, model):
             log.warning("The record of %s %s was damaged, and is made anew from its log", kind, id)
             text = rebuilt.model_dump_json(exclude_none=True)

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from waypost_server.store import Record, Store
-from waypost_server.workspace.sandbox import VARIABLES
+from waypost_server.workspace.sandbox import TOOLCHAIN_VARIABLES
 
 Env = Mapping[str, str]
 
 
-class Stored(BaseModel):
+class StoredEnvironment(BaseModel):
     variables: dict[str, str]
 
 
@@ -25,8 +25,8 @@ class Environments:
         self._borrowed: set[str] = set()
 
     def record(self, task_id: str, env: Env) -> Record:
-        variables = {name: env[name] for name in VARIABLES if name in env}
-        return Record("environment", task_id, Stored(variables=variables))
+        variables = {name: env[name] for name in TOOLCHAIN_VARIABLES if name in env}
+        return Record("environment", task_id, StoredEnvironment(variables=variables))
 
     def remember(self, task_id: str, env: Env) -> None:
         self._known[task_id] = env
@@ -50,7 +50,7 @@ class Environments:
 
     async def renew(self, task_id: str, env: Env) -> Env:
         """Takes a later client's variables, but finds programs where the task always has."""
-        stored = await self._store.get("environment", task_id, Stored)
+        stored = await self._store.get("environment", task_id, StoredEnvironment)
         merged = {**env, **(stored.variables if stored else {})}
         folders = f"{merged.get('PATH', '')}{os.pathsep}{env.get('PATH', '')}".split(os.pathsep)
         merged["PATH"] = os.pathsep.join(dict.fromkeys(filter(None, folders))) or os.defpath

@@ -12,9 +12,9 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.task import CreateParams, PlanSource
 from waypost_protocol.plans import Plan
 from waypost_protocol.tasks import Base, Limits
-from waypost_server.config import files
+from waypost_server.config import toml_files
 from waypost_server.config.keys import Config
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
@@ -49,7 +49,7 @@ class NewTask:
 class TaskFactory:
     store: Store
     tasks: Tasks
-    projects: Projects
+    projects: ConfigLoader
     snapshots: Snapshots
     environments: Environments
     _requests: KeyedLocks = field(default_factory=KeyedLocks)
@@ -58,9 +58,9 @@ class TaskFactory:
         self, params: CreateParams, role: Role, env: Env, harness: str | None = None
     ) -> TaskRecord:
         """Validates and stores a new task."""
-        return await self.admit(await self.examine(params, role, env, harness), role, env)
+        return await self.save(await self.validate(params, role, env, harness), role, env)
 
-    async def examine(
+    async def validate(
         self, params: CreateParams, role: Role, env: Env, harness: str | None = None
     ) -> NewTask:
         repository = await Repository.find(Path(params.cwd))
@@ -114,7 +114,7 @@ class TaskFactory:
             commands.append(partial(requirements.submit_plan, plan=plan, review_id=review_id()))
         return NewTask(task, commands, repository, config, params.request_id)
 
-    async def admit(self, new: NewTask, role: Role, env: Env, *more: Command) -> TaskRecord:
+    async def save(self, new: NewTask, role: Role, env: Env, *more: Command) -> TaskRecord:
         task, request_id = new.task, new.request_id
         records = [self.environments.record(task.id, env)]
         async with self._requests.of(request_id or task.id):
@@ -148,6 +148,6 @@ def plan_of(source: PlanSource) -> Plan | None:
     if source.plan_file:
         path = Path(source.plan_file)
         return plan_graph.validated(
-            files.parse(files.read(path, "invalidPlan"), path, Plan, "invalidPlan")
+            toml_files.parse(toml_files.read(path, "invalidPlan"), path, Plan, "invalidPlan")
         )
     return plan_graph.validated(source.plan) if source.plan else None

@@ -96,7 +96,7 @@ TRANSITIONS: dict[Trigger, Moves] = {
     "assign": {state: {state} for state in UNFINISHED},
 }
 
-LONGEST_SILENCE = 900
+MAX_COUNTED_GAP_SECONDS = 900
 """Seconds. Between two changes of an attached task, work cannot be told from a lunch break."""
 
 NEXT_STEP: dict[TaskState, str] = {
@@ -241,7 +241,7 @@ def uncounted_seconds(task: Task, now: datetime) -> float:
     if is_conducted(task):
         return passed
     at_work = task.session_id and task.state in ("planning", "active", "reviewing")
-    return min(passed, LONGEST_SILENCE) if at_work else 0
+    return min(passed, MAX_COUNTED_GAP_SECONDS) if at_work else 0
 
 
 def all_checks(task: Task) -> list[Check]:

@@ -27,7 +27,7 @@ def digest(plan: Plan) -> str:
     return hashlib.sha256(plan.model_dump_json().encode()).hexdigest()[:16]
 
 
-def arranged(plan: Plan, open: Collection[str], edits: Sequence[StepEdit], source: str) -> Plan:
+def with_edits(plan: Plan, open: Collection[str], edits: Sequence[StepEdit], source: str) -> Plan:
     """The plan with `edits`, in their order, in the place of the `open` nodes.
 
     Steps that simply follow one another go on doing so in the new order. In any other graph the
@@ -60,7 +60,7 @@ def arranged(plan: Plan, open: Collection[str], edits: Sequence[StepEdit], sourc
     return plan_graph.validated(Plan(criteria=criteria, nodes=in_order))
 
 
-def misordered(plan: Plan, ids: Collection[str]) -> str | None:
+def order_conflict(plan: Plan, ids: Collection[str]) -> str | None:
     """Describes an order of steps that their dependencies would silently overrule."""
     place = {node.id: index for index, node in enumerate(plan.nodes)}
     for node, parent in ((n, p) for n in plan.nodes for p in n.depends_on):
@@ -69,7 +69,7 @@ def misordered(plan: Plan, ids: Collection[str]) -> str | None:
     return None
 
 
-def beyond_authority(task: Task, plan: Plan) -> list[str]:
+def changes_needing_person(task: Task, plan: Plan) -> list[str]:
     """Lists the changes that a model may only propose. Any rewording may ask less, so counts."""
     old, new = _with_criteria(plan_in(task)), _with_criteria(plan)
     found = [f"It adds step {id!r}." for id in new if id not in old]

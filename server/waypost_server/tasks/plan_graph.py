@@ -12,7 +12,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import Criterion, Plan, PlanNode, Step, Work
 from waypost_protocol.tasks import Node
 
-MOST_FAULTS_LISTED = 50
+MAX_FAULTS_LISTED = 50
 
 
 def validated(plan: Plan) -> Plan:
@@ -22,9 +22,9 @@ def validated(plan: Plan) -> Plan:
     graph = _from_steps(plan.steps) if plan.steps else plan
     faults = _node_faults(graph.nodes) + ([] if plan.steps else _criterion_faults(graph))
     if faults:
-        listed = "".join(f"\n- {fault}" for fault in faults[:MOST_FAULTS_LISTED])
-        if len(faults) > MOST_FAULTS_LISTED:
-            listed += f"\n- and {len(faults) - MOST_FAULTS_LISTED} more"
+        listed = "".join(f"\n- {fault}" for fault in faults[:MAX_FAULTS_LISTED])
+        if len(faults) > MAX_FAULTS_LISTED:
+            listed += f"\n- and {len(faults) - MAX_FAULTS_LISTED} more"
         raise Refusal("invalidPlan", f"The plan cannot be used until this is mended:{listed}")
     return graph
 
@@ -123,7 +123,7 @@ def _node_faults(nodes: Sequence[PlanNode]) -> list[str]:
             for other in node.depends_on
             if other not in edges
         ]
-    while len(faults) <= MOST_FAULTS_LISTED:
+    while len(faults) <= MAX_FAULTS_LISTED:
         try:
             graphlib.TopologicalSorter(edges).prepare()
             break

@@ -23,7 +23,7 @@ from waypost_server.text import headline
 
 KIND = "task"
 DAY = "day"
-SMALLEST_JUMP = 5
+MIN_JUMP_SECONDS = 5
 """Seconds. Less is the clock being kept right."""
 
 
@@ -54,7 +54,7 @@ class Tasks:
 
     async def recover(self) -> None:
         """Loads unfinished tasks, and pauses those that the last daemon left under way."""
-        for task in await self._store.live(KIND, TaskRecord):
+        for task in await self._store.live_records(KIND, TaskRecord):
             self._remember(task)
         self._days = {_date(): await self._store.get(DAY, _date(), Spent) or Spent()}
         await self.interrupt(crashed=True)
@@ -186,7 +186,7 @@ class Tasks:
         """Keeps a jump of the clock, or a laptop's sleep, from counting as time at work."""
         jump = time.time() - time.monotonic() - self._skew
         self._skew += jump
-        if abs(jump) > SMALLEST_JUMP:
+        if abs(jump) > MIN_JUMP_SECONDS:
             for task in self._live.values():
                 task.updated_at += timedelta(seconds=jump)
 

@@ -8,7 +8,7 @@ from waypost_protocol.methods.review import VerifyParams
 from waypost_protocol.methods.task import CreateParams
 from waypost_server import agents, llm
 from waypost_server.config.keys import Config
-from waypost_server.config.projects import FILE_NAME
+from waypost_server.config.loader import FILE_NAME
 from waypost_server.redaction import Redactor
 from waypost_server.workspace import sandbox
 from waypost_server.workspace.processes import Env

@@ -11,8 +11,8 @@ from waypost_protocol.standing import Action, Standing, Tone
 from waypost_protocol.tasks import MOST_INVARIANTS, Node, Pause, Task
 from waypost_server.tasks import budgets, plan_changes, plan_graph
 from waypost_server.tasks.commands.runs import has_begun, has_work, restorable_steps
-from waypost_server.tasks.commands.step_edits import _still_fits
-from waypost_server.tasks.commands.verdicts import _is_objected, _is_on_the_branch
+from waypost_server.tasks.commands.step_edits import replan_still_fits
+from waypost_server.tasks.commands.verdicts import is_objected, is_on_the_branch
 from waypost_server.tasks.lifecycle import (
     TRANSITIONS,
     UNFINISHED,
@@ -256,9 +256,9 @@ def _acceptable(task: Task) -> list[Node | None]:
     """Returns the steps that a person could accept over an objection, and None for the whole."""
     if task.state not in TRANSITIONS["accept"]:
         return []
-    if task.run and (awaits_commit(task) or any(map(_is_on_the_branch, task.nodes))):
+    if task.run and (awaits_commit(task) or any(map(is_on_the_branch, task.nodes))):
         return []
-    steps: list[Node | None] = [node for node in task.nodes if _is_objected(node)]
+    steps: list[Node | None] = [node for node in task.nodes if is_objected(node)]
     whole_is_objected = task.objection and task.objection.review_id and not task.pending_reviews
     return [None, *steps] if whole_is_objected else steps
 
@@ -276,7 +276,7 @@ def _reason(task: Task) -> str | None:
 
 def _can_apply_replan(task: Task) -> bool:
     replan = task.replan
-    return replan is not None and replan.state == "proposed" and _still_fits(task, replan)
+    return replan is not None and replan.state == "proposed" and replan_still_fits(task, replan)
 
 
 def _waits_out_usage_limit(task: Task) -> bool:

@@ -23,7 +23,7 @@ from waypost_server.workspace.worktrees import Worktree
 
 SETUP_SECONDS = 1800
 SETUP_OUTPUT = 4000
-MOST_ARTIFACTS = 20_000
+MAX_ARTIFACTS = 20_000
 SNAPSHOT_SECONDS = 1.0
 BUILD_OUTPUT = re.compile(
     r"(?i)(?:^|/)(?:\.|__pycache__/|node_modules/|(?:build|dist|target|out|htmlcov)/)|\.egg-info/"
@@ -95,8 +95,8 @@ class Workdir:
                 (self.root / path).unlink(missing_ok=True)
         self.forget_snapshot()
         kept = CheckArtifacts(
-            paths=sorted(self.artifacts)[:MOST_ARTIFACTS],
-            products=sorted(self.ambiguous_artifacts)[:MOST_ARTIFACTS],
+            paths=sorted(self.artifacts)[:MAX_ARTIFACTS],
+            products=sorted(self.ambiguous_artifacts)[:MAX_ARTIFACTS],
         )
         await self.store.commit(records=[Record("leftovers", str(self.root), kept)])
 
@@ -131,7 +131,7 @@ class Workdirs:
         return sorted({path.name.partition("-")[0] for path in self.folder.glob("*")})
 
     @contextmanager
-    def holding(self, task: Task) -> Iterator[None]:
+    def caching(self, task: Task) -> Iterator[None]:
         """Caches the task's worktrees, so that they are not examined each time they are opened."""
         self._held[task.id] = {}
         try:
@@ -158,17 +158,17 @@ class Workdirs:
             held = self._held.get(task.id, {})
             if path in held:
                 workdir, provisions = held[path]
-                if workdir.worktree and workdir.worktree.is_whole() and provisions.are_intact():
+                if workdir.worktree and workdir.worktree.is_complete() and provisions.are_intact():
                     return workdir
             repository = await Repository.find(Path(task.cwd))
             # The record is written when the set-up has finished, and so also says that it has.
             known = await self.store.get("leftovers", str(path), CheckArtifacts)
             worktree = self._worktree(task, repository, number)
-            if known and not worktree.is_whole():
+            if known and not worktree.is_complete():
                 await self.store.commit(records=[Record("leftovers", str(path), None)])
                 known = None
             start = lane.base if lane else run.tip
-            await worktree.make_whole((start and start.commit) or "")
+            await worktree.create_if_missing((start and start.commit) or "")
             workdir = Workdir(worktree.snapshots, env, set(), self.store, run.link, worktree)
             workdir.env = await share_dependencies(
                 repository.root, path, env, link=run.link, infer=not run.setup
@@ -187,12 +187,12 @@ class Workdirs:
                 held[path] = workdir, await SharedDependencies.of(repository.root, path, run.link)
             return workdir
 
-    async def as_it_is(self, task: Task, lane: int | None = None) -> Workdir | None:
+    async def open_existing(self, task: Task, lane: int | None = None) -> Workdir | None:
         """Returns a worktree that is whole, without setting it up. No command can run there."""
         if not self.exists(task, lane):
             return None
         worktree = self._worktree(task, await Repository.find(Path(task.cwd)), lane)
-        if not worktree.is_whole():
+        if not worktree.is_complete():
             return None
         known = await self.store.get("leftovers", str(self.path(task, lane)), CheckArtifacts)
         litter = {*known.paths} - {*known.products} if known else set()
@@ -202,7 +202,7 @@ class Workdirs:
         """Says what would be lost with this worktree, besides files that git ignores."""
         if not self.exists(task, lane):
             return None
-        if not (workdir := await self.as_it_is(task, lane)) or not workdir.worktree:
+        if not (workdir := await self.open_existing(task, lane)) or not workdir.worktree:
             return "Git no longer knows it as a worktree."
         return await workdir.worktree.unsaved(
             sorted(workdir.artifacts), task.branch if lane else None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_server.workspace import node_modules
-from waypost_server.workspace.git import shown, without_git_variables
+from waypost_server.workspace.git import escape_path, without_git_variables
 from waypost_server.workspace.managed_folders import build_atomically, sidecar_of
 from waypost_server.workspace.path_mapping import PathMapping
 from waypost_server.workspace.processes import Env
@@ -34,7 +34,7 @@ _UNATTENDED = {
 }
 
 
-def for_checks(env: Env) -> dict[str, str]:
+def env_for_checks(env: Env) -> dict[str, str]:
     """Returns `env` with no bytecode, colour, prompts or watch modes, and no other repository."""
     plain = {k: v for k, v in without_git_variables(env).items() if k not in _COLOUR_VARIABLES}
     return {"CI": "true", **plain, **_NO_BYTECODE, **_UNATTENDED}
@@ -52,12 +52,14 @@ async def share_dependencies(
     if checkout == copy:
         return dict(env)
     if os.pathsep in str(copy):
-        message = f"{shown(copy)} cannot go on PATH: choose a WAYPOST_HOME without a colon."
+        message = f"{escape_path(copy)} cannot go on PATH: choose a WAYPOST_HOME without a colon."
         raise Refusal("setup", message)
     try:
         return await asyncio.to_thread(_share, checkout, copy, env, link, infer)
     except OSError as error:
-        raise Refusal("setup", f"Cannot give {shown(copy)} its dependencies: {error}") from error
+        raise Refusal(
+            "setup", f"Cannot give {escape_path(copy)} its dependencies: {error}"
+        ) from error
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,7 @@ class Git:
             )
         except OSError as error:
             if not self.cwd.is_dir():
-                raise Refusal("setup", f"There is no folder {shown(self.cwd)}.") from error
+                raise Refusal("setup", f"There is no folder {escape_path(self.cwd)}.") from error
             if isinstance(error, FileNotFoundError):
                 message = "Waypost needs git, which is not on PATH. Install it and try again."
                 raise Refusal("setup", message) from error
@@ -162,7 +162,7 @@ class Git:
 _ESCAPED = rb"x(5c|[89a-f][0-9a-f])"
 
 
-def shown(path: bytes | Path) -> str:
+def escape_path(path: bytes | Path) -> str:
     r"""Returns a file name that is fit for JSON: stray bytes become `\xNN`."""
     plain = re.sub(rb"\\(?=" + _ESCAPED + rb")", rb"\\x5c", os.fsencode(path))
     return plain.decode(errors="backslashreplace")

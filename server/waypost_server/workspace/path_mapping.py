@@ -8,7 +8,7 @@ from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_server.workspace import editable_installs
-from waypost_server.workspace.git import shown
+from waypost_server.workspace.git import escape_path
 from waypost_server.workspace.managed_folders import sidecar_of
 
 
@@ -67,7 +67,7 @@ class PathMapping:
         """Returns the refusal of a path through which the copy would run the checkout's code."""
         return Refusal(
             "setup",
-            f"{shown(path)} leads back to {shown(self.origins[-1])}, so checks would test that "
-            "code instead of the copy's. Add a `setup` command to .waypost.toml that installs "
-            "the project afresh.",
+            f"{escape_path(path)} leads back to {escape_path(self.origins[-1])}, so checks "
+            "would test that code instead of the copy's. Add a `setup` command to .waypost.toml "
+            "that installs the project afresh.",
         )

@@ -14,7 +14,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import remedy
-from waypost_server.workspace.output import Excerpt, LineSplitter
+from waypost_server.workspace.process_output import Excerpt, LineSplitter
 from waypost_server.workspace.process_tree import RUN_VARIABLE, ProcessTree
 
 Env = Mapping[str, str]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.git import Git, GitError, shown, unescape_path
+from waypost_server.workspace.git import Git, GitError, escape_path, unescape_path
 from waypost_server.workspace.untracked_files import list_untracked
 
 
@@ -22,7 +22,7 @@ class Repository:
         try:
             root = Path(await Git(cwd).text("rev-parse", "--show-toplevel")).resolve()
         except GitError as error:
-            raise Refusal("setup", _explain_git_error(shown(cwd), str(error))) from error
+            raise Refusal("setup", _explain_git_error(escape_path(cwd), str(error))) from error
         common = (root / await Git(root).text("rev-parse", "--git-common-dir")).resolve()
         if (root / ".git").is_dir():
             return cls(root, common, root)
@@ -42,7 +42,7 @@ class Repository:
     async def branch(self) -> str | None:
         """Returns the current branch, or None when HEAD is detached."""
         ref = await self.git.run("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
-        return shown(ref.strip().removeprefix(b"refs/heads/")) or None
+        return escape_path(ref.strip().removeprefix(b"refs/heads/")) or None
 
     async def resolve(self, rev: str) -> str:
         return await self._require(rev, "commit")
@@ -62,12 +62,12 @@ class Repository:
     async def ignored(self) -> list[str]:
         """Returns what git ignores here. A folder is one entry, which ends in a slash."""
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        return [shown(path) for path in await self.git.records("ls-files", *options)]
+        return [escape_path(path) for path in await self.git.records("ls-files", *options)]
 
     async def _require(self, rev: str, kind: str) -> str:
         if found := await self._lookup(rev, kind):
             return found
-        raise Refusal("notFound", f"There is no commit {rev!r} in {shown(self.root)}.")
+        raise Refusal("notFound", f"There is no commit {rev!r} in {escape_path(self.root)}.")
 
     async def _lookup(self, rev: str, kind: str) -> str | None:
         if rev.startswith(("-", "^")) or "\0" in rev:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.dependencies import for_checks
+from waypost_server.workspace.dependencies import env_for_checks
 from waypost_server.workspace.managed_folders import remove_folder, sidecar_of
 from waypost_server.workspace.processes import Env, Processes, ProcessResult, shell
 from waypost_server.workspace.repository import Repository
@@ -18,7 +18,7 @@ from waypost_server.workspace.snapshots import SnapshotStore
 COMMAND_SECONDS = 600
 MAX_MOUNTS = 200
 
-VARIABLES = (
+TOOLCHAIN_VARIABLES = (
     *("PATH", "HOME", "LANG", "LC_ALL", "TZ", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"),
     *("NODE_PATH", "GOPATH", "GOROOT", "CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME"),
 )
@@ -50,7 +50,7 @@ class Sandbox:
     """Waypost's own, which no command may see."""
     processes: Processes
 
-    async def prove(self, snapshots: SnapshotStore, env: Env, prefix: Sequence[str]) -> None:
+    async def check_starts(self, snapshots: SnapshotStore, env: Env, prefix: Sequence[str]) -> None:
         """Refuses a sandbox that cannot start, which must not look like commands that fail."""
         require(prefix, env)
         done = await self.run("true", snapshots, await snapshots.empty(), env, prefix)
@@ -69,7 +69,7 @@ class Sandbox:
         (self.home / "scratch").mkdir(exist_ok=True)
         holder = Path(tempfile.mkdtemp(dir=self.home / "scratch"))
         copy = holder / snapshots.repository.root.name
-        env = for_checks({name: env[name] for name in VARIABLES if name in env})
+        env = env_for_checks({name: env[name] for name in TOOLCHAIN_VARIABLES if name in env})
         try:
             await snapshots.export(tree, copy)
             if prefix:

@@ -19,7 +19,7 @@ from typing import Literal
 from filelock import AsyncFileLock
 
 from waypost_server.workspace import snapshot_index
-from waypost_server.workspace.git import Git, GitError, shown, unescape_path
+from waypost_server.workspace.git import Git, GitError, escape_path, unescape_path
 from waypost_server.workspace.managed_folders import build_atomically
 from waypost_server.workspace.repository import Repository
 
@@ -91,9 +91,9 @@ class SnapshotStore:
         fields = iter(await git.records(*_COMPARE, "-z", "--name-status", *_hashes(old, new)))
         changes = []
         for status in fields:
-            path = shown(next(fields))
+            path = escape_path(next(fields))
             if status.startswith(b"R"):
-                changes.append(Change("renamed", shown(next(fields)), path))
+                changes.append(Change("renamed", escape_path(next(fields)), path))
             else:
                 changes.append(Change(_STATUSES.get(status, "modified"), path))
         return changes
@@ -130,7 +130,7 @@ class SnapshotStore:
     async def paths(self, tree: str) -> list[str]:
         git = await self._open()
         names = await git.run("ls-tree", "-r", "-z", "--name-only", *_hashes(tree))
-        return shown(names).split("\0")[:-1]
+        return escape_path(names).split("\0")[:-1]
 
     async def search(self, tree: str, text: str, limit: int) -> list[tuple[str, int, str]]:
         """Returns the path, number and start of the first `limit` lines that hold `text`."""
@@ -149,11 +149,11 @@ class SnapshotStore:
         position = 0
         while len(hits) < limit and (found := hit.match(output, position)):
             line = found[3][:MAX_MATCH_BYTES].decode(errors="replace")
-            hits.append((shown(found[1]), int(found[2]), line))
+            hits.append((escape_path(found[1]), int(found[2]), line))
             position = found.end()
         return hits
 
-    async def graft(self, tree: str, source: str, paths: Sequence[str]) -> str:
+    async def with_files_from(self, tree: str, source: str, paths: Sequence[str]) -> str:
         """Returns `tree` with `source`'s versions of those files, and none where it has none."""
         wanted = {unescape_path(path) for path in paths}
         old = [e for e in await self._entries(tree, paths) if snapshot_index.path_of(e) in wanted]

@@ -2,7 +2,7 @@
 
 import os
 
-from waypost_server.workspace.git import shown, unescape_path
+from waypost_server.workspace.git import escape_path, unescape_path
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshot_index import path_of
 
@@ -31,7 +31,7 @@ async def _paths(repository: Repository) -> list[str]:
     if not (repository.root / ".gitmodules").exists():
         return []
     entries = await repository.git.records("ls-files", "-z", "--stage")
-    return [shown(path_of(entry)) for entry in entries if entry.startswith(b"160000 ")]
+    return [escape_path(path_of(entry)) for entry in entries if entry.startswith(b"160000 ")]
 
 
 def _submodule(repository: Repository, path: str) -> Repository:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from waypost_protocol.errors import Refusal
 from waypost_server.locks import KeyedLocks
 from waypost_server.workspace import submodules
-from waypost_server.workspace.git import Git, GitError, shown, without_git_variables
+from waypost_server.workspace.git import Git, GitError, escape_path, without_git_variables
 from waypost_server.workspace.managed_folders import remove_folder, sidecar_of
 from waypost_server.workspace.processes import Env, Processes, ProcessResult
 from waypost_server.workspace.repository import Repository
@@ -50,17 +50,19 @@ class Worktree:
         if (path / ".git").is_dir() or any(
             checkout.is_relative_to(path) for checkout in (repository.root, repository.main)
         ):
-            message = f"{shown(path)} holds a checkout that Waypost did not make. Move it away."
+            message = (
+                f"{escape_path(path)} holds a checkout that Waypost did not make. Move it away."
+            )
             raise Refusal("setup", message)
         return cls(snapshots, repository, path, branch, run)
 
-    async def make_whole(self, tip: str) -> None:
+    async def create_if_missing(self, tip: str) -> None:
         """Makes what is missing. A branch or files that exist already stay as they are."""
         async with self._registry_lock:
-            if not self.is_whole():
+            if not self.is_complete():
                 await self._create(tip)
 
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         """Whether it exists and was finished. Its index tells, since that is written last."""
         indexed = any((found / "index").exists() for found in self._registrations())
         return indexed and (self.path / ".git").is_file()
@@ -81,7 +83,7 @@ class Worktree:
 
     async def unsaved(self, leave_out: Sequence[str], trunk: str | None = None) -> str | None:
         """Says what only this worktree holds. With `trunk`, its own branch is to go as well."""
-        if not self.is_whole():
+        if not self.is_complete():
             return "Git no longer knows it as a worktree."
         head = await self._repository.head()
         staged = await self._git.run("diff-index", "--cached", "--name-only", "HEAD", "--", limit=0)
@@ -99,7 +101,7 @@ class Worktree:
             return "It has commits that are on no other branch."
         return None
 
-    async def reclaim(self, tip: str) -> None:
+    async def reset_head(self, tip: str) -> None:
         """Puts HEAD and the index on our branch at `tip`, whatever an agent did. Files stay."""
         if self.is_at(tip):
             return
@@ -131,7 +133,7 @@ class Worktree:
             ]
             if not rules:
                 break
-            await store.overwrite(await store.graft(current, tree, rules), leave_out)
+            await store.overwrite(await store.with_files_from(current, tree, rules), leave_out)
         await store.overwrite(tree, leave_out)
         if await store.take(leave_out) != tree:
             # It holds ignored files, which count only while they are tracked.
@@ -142,22 +144,22 @@ class Worktree:
         if not self.is_at(parent):
             parent = await self._repository.resolve(parent)
             if done := await self._matching_tip(tree, parent):
-                await self.reclaim(done)
+                await self.reset_head(done)
                 return done
-            await self.reclaim(parent)
+            await self.reset_head(parent)
         finished = await self._run_commit(tree, parent, message, env)
         done = await self._matching_tip(tree, parent)
         if done and finished.exit_code == 0:
             self._remember_state(done)
             return done
-        await self.reclaim(parent)
+        await self.reset_head(parent)
         if finished.timed_out:
             cause = "git commit did not finish; a hook or signing may be waiting for input"
         elif finished.exit_code == 0:
             cause = "A git hook changed the commit, so it was no longer what had been reviewed"
         else:
             cause = "git commit was rejected"
-        advice = f"Nothing was committed; the work is still in {shown(self.path)}."
+        advice = f"Nothing was committed; the work is still in {escape_path(self.path)}."
         raise Refusal("setup", f"{cause}. {advice}\n{finished.output}".strip())
 
     async def save(self, tree: str, parent: str, ref: str, message: str) -> None:

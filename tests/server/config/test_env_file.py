@@ -10,7 +10,7 @@ from waypost_server.execution.queue import required_variables
 def read(tmp_path):
     def read(text):
         (tmp_path / "env").write_bytes(text.encode())
-        return required_variables.read(tmp_path / "env")
+        return required_variables.read_env_file(tmp_path / "env")
 
     return read
 
@@ -23,6 +23,8 @@ def read(tmp_path):
         (" two words ", "two words"),
         ("a#b=c", "a#b=c"),
         ('"a #b"', "a #b"),
+        ("a # a comment", "a"),
+        ('"a" # a comment', "a"),
         ("'it \"is\"'", 'it "is"'),
         ("$HOME ${FIRST} $(id)", "$HOME ${FIRST} $(id)"),
         ('"${FIRST}"', "${FIRST}"),
@@ -46,10 +48,8 @@ def test_a_value_is_taken_as_it_is_written(read, written, value):
         ("KEY=hunter2\0", "is not NAME=value"),
         ('KEY="hunter2', "is not NAME=value"),
         ("KEY='hunter2'x'", "is not NAME=value"),
-        ("KEY=hunter2 #1", "has a comment or a backslash"),
-        ('KEY="hunter2" # old', "has a comment or a backslash"),
-        (r'KEY="hunter2\n"', "has a comment or a backslash"),
-        (r"KEY='hunter2\\'", "has a comment or a backslash"),
+        (r'KEY="hunter2\n"', "has a backslash in quotes"),
+        (r"KEY='hunter2\\'", "has a backslash in quotes"),
     ],
 )
 def test_a_doubtful_line_is_refused_by_its_number_and_never_quoted(read, caplog, line, why):

@@ -8,7 +8,7 @@ import pytest
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import Plan
-from waypost_server.config import files
+from waypost_server.config import toml_files
 from waypost_server.config.keys import ProjectKeys, UserKeys
 from waypost_server.harnesses.settings import files as settings
 from waypost_server.harnesses.settings import installation
@@ -49,7 +49,7 @@ UNREADABLE = {
 
 
 def load(content, model):
-    return files.parse(content, Path("typed.toml"), model, "invalidConfig")
+    return toml_files.parse(content, Path("typed.toml"), model, "invalidConfig")
 
 
 def refusal_of(function, *arguments):

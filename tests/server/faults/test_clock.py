@@ -30,7 +30,7 @@ class Calendar:
         """What is left after a look at the end of each of these numbers of days."""
         for days in gaps:
             self.now += days * DAY
-            await retention.look(self.services)
+            await retention.run_if_due(self.services)
         return [event.summary for event in (await self.services.store.events())[0]]
 
 

@@ -15,7 +15,7 @@ from tests.support.provider import Provider
 from tests.support.rulings import passes
 from tests.support.world import Repo
 from waypost import WaypostError
-from waypost_server.workspace.output import Excerpt
+from waypost_server.workspace.process_output import Excerpt
 
 # One has no shape and is known only from the client's environment. The others are in none.
 PLAIN = "zq7plain4dummy9value2xk"

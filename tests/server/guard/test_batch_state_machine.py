@@ -14,7 +14,7 @@ from tests.server.guard.desk import BILLING, LOGIN
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.guard import MoveParams
 from waypost_protocol.methods.session import PromptParams
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.guard.service import Guard
 from waypost_server.store import Store
 
@@ -41,12 +41,12 @@ class Batches(RuleBasedStateMachine):
         for session, (first, reply) in SESSIONS.items():
             self.run(self.guard.opened(session))
             self.prompt(session, first)
-            self.run(self.guard.heard(session, reply))
+            self.run(self.guard.add_to_topic(session, reply))
 
     def start(self):
         home = Path(self.folder.name)
         self.store = self.run(Store.open(home / "waypost.db"))
-        self.guard = Guard(self.store, Projects(self.store, home / "config.toml"))
+        self.guard = Guard(self.store, ConfigLoader(self.store, home / "config.toml"))
         self.run(self.guard.recover())
 
     def teardown(self):
@@ -148,7 +148,7 @@ class Batches(RuleBasedStateMachine):
     def what_is_held_is_what_was_typed_and_none_is_lost(self):
         kept = set()
         for session in SESSIONS:
-            history, _ = self.run(self.guard.ledger.history(session, None, 100))
+            history, _ = self.run(self.guard.batch_store.history(session, None, 100))
             marks = {b.id: re.findall(r"#\d+#", str(b.messages)) for b in history}
             held = [(b.token, marks[b.id]) for b in history if b.state == "held"]
             token = self.tokens.get(session)

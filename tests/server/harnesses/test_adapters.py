@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from waypost_server.harnesses.adapters import ADAPTERS, tools
+from waypost_server.harnesses.adapters import ADAPTERS, tool_calls
 
 
 def read(harness, event, **fields):
@@ -90,7 +90,7 @@ def test_codex_exit_codes_come_from_its_transcript(tmp_path):
     call = {"tool_name": "Bash", "transcript_path": str(transcript), "tool_response": "out"}
 
     [result] = read("codex", "PostToolUse", tool_use_id="failed", **call)
-    [lost] = ADAPTERS["codex"].unreported(
+    [lost] = ADAPTERS["codex"].unreported_results(
         {"session_id": "s", "cwd": "/", **call}, ["slow", "never"]
     )
 
@@ -104,7 +104,11 @@ def test_a_patch_names_every_file_that_it_touches():
         "+*** Add File: only text\r\n*** Delete File: d.py\r\n*** End Patch"
     )
 
-    assert tools.parse_tool("apply_patch", {"command": patch}).paths == ["a b.py", "c.py", "d.py"]
+    assert tool_calls.parse_tool("apply_patch", {"command": patch}).paths == [
+        "a b.py",
+        "c.py",
+        "d.py",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +123,7 @@ def test_a_patch_names_every_file_that_it_touches():
     ],
 )
 def test_a_tool_s_name_gives_its_kind(name, kind, own):
-    assert (tools.parse_tool(name, {}).kind, tools.own(name)) == (kind, own)
+    assert (tool_calls.parse_tool(name, {}).kind, tool_calls.waypost_tool(name)) == (kind, own)
 
 
 def test_a_finished_background_command_is_a_result_and_no_word_of_the_person_s():

@@ -9,18 +9,18 @@ from waypost_protocol.contracts import Contract
 from waypost_protocol.methods.session import PromptParams
 from waypost_server.config.keys import UserKeys
 from waypost_server.harnesses.adapters import ADAPTERS
-from waypost_server.harnesses.adapters.adapter import InstallTarget, Result
+from waypost_server.harnesses.adapters.base import InstallTarget, ToolResult
 from waypost_server.harnesses.hooks import timeouts
 from waypost_server.runtime.contracts import compile_contract
 
 LONGEST_MODEL = UserKeys.model_json_schema()["properties"]["guard_model_timeout"]["maximum"]
 PROMPT = PromptParams(session_id="s", text="Hello")
-RESULT = Result(session_id="s", call_id="c", status="ok")
+RESULT = ToolResult(session_id="s", call_id="c", status="ok")
 
 
 def seconds_for(event, contracts=(), **keys):
     async def rules_at(cwd):
-        return SimpleNamespace(terms=[compile_contract(contract) for contract in contracts])
+        return SimpleNamespace(compiled=[compile_contract(contract) for contract in contracts])
 
     projects = SimpleNamespace(user=lambda: UserKeys(**keys))
     return asyncio.run(timeouts.seconds_for(event, SimpleNamespace(at=rules_at), projects))
@@ -49,8 +49,8 @@ def test_with_neither_the_wait_is_short():
     ],
 )
 def test_the_harness_outwaits_the_daemon(harness, events, unit, tmp_path):
-    entries = ADAPTERS[harness].parts(InstallTarget(tmp_path, {"HOME": str(tmp_path)}))[0].entries
+    entries = ADAPTERS[harness].entries(InstallTarget(tmp_path, {"HOME": str(tmp_path)}))[0].entries
 
     for entry in map(entries.get, events):
         [handler] = entry.get("hooks", [entry])
-        assert handler["timeout"] / unit > timeouts.LONGEST_SECONDS > LONGEST_MODEL
+        assert handler["timeout"] / unit > timeouts.MAX_SECONDS > LONGEST_MODEL

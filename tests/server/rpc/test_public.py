@@ -16,7 +16,7 @@ from waypost_protocol.methods import METHODS
 from waypost_protocol.methods.events import EventList
 from waypost_protocol.methods.task import TaskList
 from waypost_protocol.tasks import Task
-from waypost_server.rpc.public import CONVERTED, to_public
+from waypost_server.rpc.public_results import CONVERTED, to_public
 
 
 def action(owner, id):

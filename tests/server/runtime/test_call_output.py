@@ -1,6 +1,6 @@
 import pytest
 
-from waypost_server.runtime.failures import shape, shows_failure
+from waypost_server.runtime.call_output import masked_hash, shows_failure
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ from waypost_server.runtime.failures import shape, shows_failure
     ],
 )
 def test_what_differs_on_every_run_is_masked(one, other):
-    assert shape(one) == shape(other)
+    assert masked_hash(one) == masked_hash(other)
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_what_differs_on_every_run_is_masked(one, other):
     ids=lambda text: text[:16],
 )
 def test_progress_is_not(one, other):
-    assert shape(one) != shape(other)
+    assert masked_hash(one) != masked_hash(other)
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from waypost_protocol.tools import Tool
-from waypost_server.runtime.circuit import (
-    Circuit,
+from waypost_server.runtime.identity import call_identity
+from waypost_server.runtime.loop_detection import (
+    LoopState,
     after_call,
     after_outside_change,
     unchanged_failures,
 )
-from waypost_server.runtime.matching import call_identity
 
 RED = "FAILED test_a.py::test_sum - assert 3 == 4\n1 failed in 0.12s"
 REPLAY = 0.002
@@ -27,7 +27,7 @@ class Agent:
     def __init__(self, pace=5):
         self.pace = pace
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
-        self.circuit = Circuit()
+        self.circuit = LoopState()
         self.calls = 0
         self.notices = {}
 
@@ -35,7 +35,7 @@ class Agent:
         self.calls += 1
         self.now += timedelta(seconds=self.pace)
         circuit, notice = after_call(self.circuit, tool, status, exit_code, output, self.now)
-        self.circuit = Circuit.model_validate_json(circuit.model_dump_json())
+        self.circuit = LoopState.model_validate_json(circuit.model_dump_json())
         if notice:
             self.notices[self.calls] = notice
 

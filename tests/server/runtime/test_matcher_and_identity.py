@@ -3,7 +3,7 @@ import pytest
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tools import Match, Tool
 from waypost_server.runtime.contract_matcher import Matcher
-from waypost_server.runtime.matching import call_identity
+from waypost_server.runtime.identity import call_identity
 
 
 def sh(command, **arguments):

@@ -1,6 +1,6 @@
 import pytest
 
-from waypost_server.runtime.access import written_paths
+from waypost_server.runtime.written_paths import written_paths
 from waypost_server.shell.commands import parse
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.harness import Harness
 from tests.support.shop import OBJECTIVE, RIGHT
-from waypost_server.execution.attached import messages
+from waypost_server.execution.attached import chat_messages
 from waypost_server.sessions import message_intent
 
 PLAN = {"steps": [{"id": "code", "title": "Fix the price", "check": "grep -q 100 prices.py"}]}
@@ -156,4 +156,4 @@ def test_closing_questions(text, asks):
 )
 def test_waypost_knows_its_own_prompt(before, ours):
     text = f"{before}[Waypost: task abc is not done]\n\nObjective: x"
-    assert (messages.continued_task(text) == "abc") == ours
+    assert (chat_messages.continued_task(text) == "abc") == ours

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.harness import Harness, editing, sh
 from waypost import WaypostError
-from waypost_server.sessions.session_log import MOST_CACHED
+from waypost_server.sessions.session_log import MAX_CACHED
 
 
 def settle(agent, role, **params):
@@ -213,6 +213,6 @@ def test_ordinary_work_goes_on_after_a_hung_request_or_push(agent, call, work):
 
 def test_a_hold_comes_back_with_a_session_that_left_memory(agent):
     agent.run("git push", "timeout")
-    for number in range(MOST_CACHED + 1):
+    for number in range(MAX_CACHED + 1):
         agent.client.call("session/close", sessionId=f"{agent.id}-{number}")
     assert agent.rule("git push") == "reconcile"

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.server.runtime.looking import only_looks
-from waypost_server.runtime.access import written_paths
 from waypost_server.runtime.deploy_commands import deploy_commands_in
+from waypost_server.runtime.written_paths import written_paths
 from waypost_server.shell.commands import Script, parse
 
 
@@ -209,7 +209,9 @@ def test_the_lines_before_a_syntax_error_still_run():
 
 
 def test_the_grammar_is_loaded_only_when_needed():
-    code = "import sys, waypost_server.runtime.circuit; sys.exit('tree_sitter' in sys.modules)"
+    code = (
+        "import sys, waypost_server.runtime.loop_detection; sys.exit('tree_sitter' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -2,7 +2,7 @@
 
 from tests.support.lifecycle import Driven
 from waypost_protocol.tasks import Run
-from waypost_server.execution.attached import continuation
+from waypost_server.execution.attached import turn_rules
 from waypost_server.tasks.commands import controls, executors
 from waypost_server.tasks.lifecycle import replay
 from waypost_server.tasks.record import TaskRecord
@@ -19,13 +19,14 @@ def stored_by_0_1(**fields):
 
 def test_old_warnings_about_work_going_on_go_with_the_task():
     driven = stored_by_0_1(warnings=[UNBOUNDED, "Waiting for background work: x", "Lasting"])
-    assert continuation.waits_for_jobs(driven.task)
+    assert turn_rules.waits_for_jobs(driven.task)
     assert driven.do(controls.cancel).warnings == ["Lasting"]
 
 
 def test_an_old_pause_for_silent_background_work_still_lifts_by_itself():
     assert (
-        stored_by_0_1(pause=SILENT, state="paused").do(continuation.end_silence).state == "active"
+        stored_by_0_1(pause=SILENT, state="paused").do(turn_rules.lift_silence_pause).state
+        == "active"
     )
 
 
@@ -33,11 +34,11 @@ def test_the_code_decides_and_not_the_sentence():
     driven = Driven()
     driven.do(controls.warn, text=UNBOUNDED)
     driven.do(controls.pause, **SILENT)
-    assert driven.do(continuation.end_silence).state == "paused"
+    assert driven.do(turn_rules.lift_silence_pause).state == "paused"
     driven.do(controls.resume)
     driven.do(controls.pause, reason="stalled", message="Any", code="silentBackgroundWork")
     assert replay(driven.log) == driven.task
-    assert driven.do(continuation.end_silence).state == "active"
+    assert driven.do(turn_rules.lift_silence_pause).state == "active"
     assert driven.do(controls.cancel).warnings == [UNBOUNDED]
 
 
@@ -45,7 +46,7 @@ def test_a_pause_by_the_person_does_not_lift_with_the_one_that_it_replaced():
     driven = Driven()
     driven.do(controls.pause, reason="stalled", code="silentBackgroundWork")
     driven.do(controls.pause)
-    assert driven.do(continuation.end_silence).state == "paused"
+    assert driven.do(turn_rules.lift_silence_pause).state == "paused"
 
 
 def test_a_task_that_was_stored_with_a_run_and_a_session_keeps_the_session():

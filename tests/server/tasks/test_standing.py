@@ -153,7 +153,7 @@ class Walk(Driven):
             mishaps.append(partial(runs.wait, until=NOW + timedelta(hours=1)))
         self.do(self.random.choice(mishaps), "waypost")
         if self.task.run and (pending := plan_changes.pending(self.task)):
-            self.do(runs.shelve, "waypost", ref="saved", node_id=pending[0].id)
+            self.do(runs.record_saved_ref, "waypost", ref="saved", node_id=pending[0].id)
 
 
 def test_every_offered_action_is_accepted_and_no_wait_is_a_dead_end():

@@ -102,7 +102,7 @@ class Lifecycle(RuleBasedStateMachine):
     def conclude(self, id, verdict):
         review = self.begun[id].model_copy(update={"verdict": verdict, "summary": "So."})
         with suppress(Refusal):
-            conclude = partial(verdicts.conclude, review=review)
+            conclude = partial(verdicts.apply_verdict, review=review)
             self.driven.do(partial(self.whole_change, conclude), "waypost")
             assert id not in self.verdicts, "one review gave two verdicts"
             self.verdicts[id] = review
@@ -208,7 +208,7 @@ class ConductedLifecycle(Lifecycle):
                 n for n in task.nodes if n.state == "running" and not (n.lane and n.lane.done)
             ]
             if task.pause and (failed := step_scheduling.given_up(task)):
-                self.attempt(runs.shelve, "waypost", ref="refs/saved", node_id=failed.id)
+                self.attempt(runs.record_saved_ref, "waypost", ref="refs/saved", node_id=failed.id)
                 self.attempt(runs.vacate, "waypost", node_id=failed.id)
             elif not runs.has_work(task):
                 self.attempt(runs.end, "waypost")
@@ -268,7 +268,7 @@ class ConductedLifecycle(Lifecycle):
                 runs.cut_off,
                 runs.end,
                 runs.restore,
-                partial(runs.shelve, ref="refs/saved", node_id="a"),
+                partial(runs.record_saved_ref, ref="refs/saved", node_id="a"),
                 partial(runs.set_limits, max_steps=9, agent_timeout=None),
                 partial(runs.record_direction_check, summary="So.", replan=True),
                 partial(verdicts.spend, usage=Usage(cost_usd=1)),

@@ -10,7 +10,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import StepEdit
 from waypost_protocol.tasks import Run
 from waypost_server.tasks import plan_changes
-from waypost_server.tasks.commands import controls, invariants, runs, step_edits
+from waypost_server.tasks.commands import controls, executors, invariants, runs, step_edits
 from waypost_server.tasks.lifecycle import decide, replay
 
 
@@ -81,8 +81,8 @@ def test_a_step_added_during_the_final_review_voids_that_review():
 def test_what_a_model_may_do_to_a_persons_step(edit, allowed):
     task = planned({"id": "a", "objective": "Do it well", "check": "t", "scope": ["a/*"]}).task
     edits = [StepEdit.model_validate({"id": "a", **edit})]
-    new = plan_changes.arranged(plan_changes.plan_in(task), ["a"], edits, "implementation")
-    assert (not plan_changes.beyond_authority(task, new)) == allowed
+    new = plan_changes.with_edits(plan_changes.plan_in(task), ["a"], edits, "implementation")
+    assert (not plan_changes.changes_needing_person(task, new)) == allowed
 
 
 def test_the_ledger_is_bounded_and_reports_what_it_leaves_out():
@@ -97,7 +97,7 @@ def test_the_ledger_is_bounded_and_reports_what_it_leaves_out():
 
 def test_the_clock_runs_during_a_run_and_not_in_a_pause_or_while_the_daemon_is_down():
     driven = Driven()
-    driven.do(runs.assign, run=Run(agent_timeout=1, max_steps=1), branch=None, warnings=[])
+    driven.do(executors.assign_run, run=Run(agent_timeout=1, max_steps=1), branch=None, warnings=[])
     task = driven.task
     for minute, commands in (
         (5, [runs.begin]),

@@ -90,7 +90,7 @@ def processes(tmp_path):
 def make_worktree(snapshots, repository, processes):
     async def make_worktree(path, branch, tip):
         worktree = Worktree.at(snapshots, repository, path, branch, processes)
-        await worktree.make_whole(tip)
+        await worktree.create_if_missing(tip)
         return worktree
 
     return make_worktree

@@ -10,8 +10,8 @@ import zipfile
 import pytest
 
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.dependencies import for_checks, share_dependencies
-from waypost_server.workspace.scratch import scratch_copy
+from waypost_server.workspace.dependencies import env_for_checks, share_dependencies
+from waypost_server.workspace.scratch_copies import scratch_copy
 
 FINDER = """
 import sys
@@ -209,7 +209,7 @@ async def test_a_scratch_copy_of_a_copy(project, copy, install, env, tmp_path, k
 
 
 def test_an_edit_in_the_same_second_is_not_hidden_by_bytecode(project, env):
-    env = for_checks(env | {"GIT_DIR": "elsewhere", "FORCE_COLOR": "1"})
+    env = env_for_checks(env | {"GIT_DIR": "elsewhere", "FORCE_COLOR": "1"})
     assert not {"GIT_DIR", "FORCE_COLOR"} & env.keys()
     for value in "12":
         project.write({"shop.py": f"WHERE = {value}"})

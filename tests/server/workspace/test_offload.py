@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.world import eventually, is_gone
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.offload import run_in_subprocess
+from waypost_server.workspace.cpu_offload import run_in_subprocess
 
 
 async def test_the_answer_comes_from_another_process():

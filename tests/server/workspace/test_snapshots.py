@@ -147,7 +147,9 @@ async def test_graft_and_export(project, store, tmp_path):
     (project.root / "t/b").unlink()
     project.write({"code": "new", "t/a": "new", "t/c": "new"}, 0o755)
     copy = tmp_path / "a cöpy"
-    await store.export(await store.graft(await store.take(), base, ["t/a", "t/b", "t/c"]), copy)
+    await store.export(
+        await store.with_files_from(await store.take(), base, ["t/a", "t/b", "t/c"]), copy
+    )
     assert {path.name: path.read_text() for path in copy.glob("t/*")} == {"a": "old", "b": "old"}
     assert (copy / "code").read_text() == "new"
     assert os.access(copy / "code", os.X_OK)

@@ -61,7 +61,7 @@ async def test_reclaim_keeps_the_files(worktree, agent, base):
     agent.git("checkout", "-b", "rogue")
     agent.commit({"b": "3"})
     (agent.root / agent.git("rev-parse", "--git-dir") / "index.lock").touch()
-    await worktree.reclaim(base)
+    await worktree.reset_head(base)
     assert agent.git("rev-parse", "HEAD") == base
     assert agent.git("status", "--short", "--branch") == "## waypost/t1\n M a\n?? b"
 
@@ -80,7 +80,7 @@ async def test_restore_goes_by_the_snapshots_ignore_rules(worktree, agent):
 async def test_restore_brings_back_a_file_added_by_force(worktree, agent, base):
     agent.commit({".env": "1"})
     tree = await worktree.snapshots.take()
-    await worktree.reclaim(base)
+    await worktree.reset_head(base)
     await worktree.restore(tree)
     assert await worktree.snapshots.take() == tree
 

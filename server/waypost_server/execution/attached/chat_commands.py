@@ -9,13 +9,13 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptResult
 from waypost_protocol.methods.task import CreateParams, ResumeParams
 from waypost_protocol.tasks import Task
-from waypost_server.execution.attached import messages
-from waypost_server.execution.attached.attachments import AttachedTasks
+from waypost_server.execution.attached import chat_messages
+from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.task_service import TaskRequest, TaskService
 from waypost_server.guard.service import Guard
 from waypost_server.sessions import records, unconfirmed_calls
 from waypost_server.sessions.message_intent import ChatCommand
-from waypost_server.sessions.session_config import locate, project_of
+from waypost_server.sessions.session_config import find_repository, project_of
 from waypost_server.sessions.session_log import Entry
 from waypost_server.store import Store
 from waypost_server.tasks.commands import controls
@@ -47,7 +47,7 @@ _VERBS = (
     "answer",
 )
 _TAKE_TEXT = ("resume", "answer")
-LONGEST_NOTE = 100_000
+MAX_NOTE_CHARS = 100_000
 RECENTLY = timedelta(hours=1)
 
 
@@ -59,15 +59,15 @@ class TaskChat:
     attached_tasks: AttachedTasks
     guard: Guard
 
-    async def obey(self, entry: Entry, control: ChatCommand) -> PromptResult:
+    async def run_command(self, entry: Entry, command: ChatCommand) -> PromptResult:
         try:
-            return await self._dispatch(entry, control)
+            return await self._dispatch(entry, command)
         except Refusal as refusal:
             return _handled(refusal.message)
 
     async def approve(self, entry: Entry) -> PromptResult:
         """Approves on the bare word, which goes on to the agent too."""
-        result = await self.obey(entry, ChatCommand("approve"))
+        result = await self.run_command(entry, ChatCommand("approve"))
         return result.model_copy(update={"decision": "admit"})
 
     async def start(self, entry: Entry, objective: str, planned: bool = False) -> PromptResult:
@@ -83,15 +83,19 @@ class TaskChat:
             return _handled(f"No task was started. {refusal.message}")
         except GitError as error:
             return _handled(f"No task was started, because git failed: {error}")
-        await self.guard.heard(state.id, task.objective, objective=True)
+        await self.guard.add_to_topic(state.id, task.objective, objective=True)
         attached = await self.attached_tasks.of(entry)
-        lines = [f"Task {task.id} started.", messages.terms(task), *task.warnings]
+        lines = [
+            f"Task {task.id} started.",
+            chat_messages.checks_and_reviewer(task),
+            *task.warnings,
+        ]
         lines += await self._other_session_warnings(entry, task)
         context = attached.brief() if attached else None
         return PromptResult(decision="admit", context=context, message="\n".join(lines))
 
-    async def _dispatch(self, entry: Entry, control: ChatCommand) -> PromptResult:
-        tasks, word, rest = self.tasks, control.word.lower(), control.rest
+    async def _dispatch(self, entry: Entry, command: ChatCommand) -> PromptResult:
+        tasks, word, rest = self.tasks, command.word.lower(), command.rest
         task = tasks.of_session(entry.state.id)
         # "/task cancel the order when payment fails" is an objective.
         bare = not rest or (task is not None and rest == task.id)
@@ -100,8 +104,14 @@ class TaskChat:
         if word in ("", "status") and bare:
             if task:
                 summary = f"Objective: {headline(task.objective, 200)}"
-                terms = None if task.state == "awaitingApproval" else messages.terms(task)
-                return _handled("\n".join(filter(None, [messages.standing(task), summary, terms])))
+                terms = (
+                    None
+                    if task.state == "awaitingApproval"
+                    else chat_messages.checks_and_reviewer(task)
+                )
+                return _handled(
+                    "\n".join(filter(None, [chat_messages.standing(task), summary, terms]))
+                )
             entry.state.expects_objective = not word
             asks = "" if word else " Your next message will be the objective of a new one."
             return _handled(f"This session has no unfinished task.{asks}")
@@ -111,8 +121,8 @@ class TaskChat:
         if word in _VERBS and (bare or (task and word in _TAKE_TEXT)):
             if word == "answer" and bare:
                 return _handled("Give your answer too: `/task answer TEXT`.")
-            if len(rest) > LONGEST_NOTE:
-                return _handled(f"That is more than {LONGEST_NOTE:,} characters. Shorten it.")
+            if len(rest) > MAX_NOTE_CHARS:
+                return _handled(f"That is more than {MAX_NOTE_CHARS:,} characters. Shorten it.")
             entry.redact.refuse_keys(rest)
             if word in ("confirm", "dismiss"):
                 task = await self._task_with_repair(entry)
@@ -121,7 +131,7 @@ class TaskChat:
             return await self._outcome(entry, request.task, changed)
         if word == "--plan":
             return await self.start(entry, rest, planned=True)
-        return await self.start(entry, control.whole)
+        return await self.start(entry, command.whole)
 
     async def _call_service(self, verb: str, request: TaskRequest, text: str) -> Task:
         service = self.service
@@ -148,28 +158,29 @@ class TaskChat:
     async def _outcome(self, entry: Entry, before: Task, task: Task) -> PromptResult:
         """Tells the person how the task now stands, and briefs the agent if work can go on."""
         attached = await self.attached_tasks.of(entry)
-        message = messages.standing(task)
+        message = chat_messages.standing(task)
         if task.approval and task.approval != before.approval:
             early = " in advance, unless the plan adds a command" * (not task.plan_passed)
-            message = f"Task {task.id} is approved{early * task.planned}.\n{messages.terms(task)}"
+            message = f"Task {task.id} is approved{early * task.planned}.\n"
+            message += chat_messages.checks_and_reviewer(task)
         if not attached:
             return _handled(message)
-        attached.start_afresh()
+        attached.reset_bounds()
         attached.report()
         # Told, but not marked as told: the harness need not start a turn with it.
         goes_on = task.state != before.state and task.state in ("planning", "active", "reviewing")
-        context = messages.brief(task) if goes_on else None
+        context = chat_messages.brief(task) if goes_on else None
         return PromptResult(decision="handled", context=context, message=message)
 
     async def _other_session_warnings(self, entry: Entry, task: Task) -> list[str]:
         """Warns of taskless sessions in the same checkout. The task itself warns of the others."""
         sharing = [
             other.id
-            for other in await self.store.live(records.SESSION, records.StoredSession)
+            for other in await self.store.live_records(records.SESSION, records.StoredSession)
             if other.family != entry.state.family
             and entry.at - other.last_event_at < RECENTLY
             and not (other.ancestors or self.tasks.of_session(other.id))
-            and (repository := other.cwd and locate(other.cwd))
+            and (repository := other.cwd and find_repository(other.cwd))
             and str(repository.root) == task.cwd
         ]
         return [

@@ -13,10 +13,10 @@ from waypost_protocol.sessions import Notice
 from waypost_protocol.tasks import Task
 from waypost_server.background_jobs import JobGroup
 from waypost_server.execution import progress_policy
-from waypost_server.execution.attached.attachments import Attached, AttachedTasks
+from waypost_server.execution.attached.attached_task import Attached, AttachedTasks
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.reviews.scheduler import Reviews
-from waypost_server.runtime.circuit import label_of
+from waypost_server.runtime.loop_detection import call_label
 from waypost_server.sessions.notices import queue_notice
 from waypost_server.sessions.records import Activity, Call
 from waypost_server.sessions.session_config import SessionConfig
@@ -25,7 +25,7 @@ from waypost_server.tasks.lifecycle import AGENT_STATES
 
 RESULTS = 24
 BUSY_SECONDS = 300
-LONGEST_BUSY_GAP = 120
+MAX_BUSY_GAP_SECONDS = 120
 """More than this between two results counts as idle."""
 ERRORS = 3
 CONTINUATIONS = 3
@@ -37,7 +37,7 @@ POLLS_BEFORE_PAUSE = 50
 
 def count_result(window: Activity, failed: bool, at: datetime) -> None:
     gap = (at - window.last_result_at).total_seconds() if window.last_result_at else 0
-    window.seconds += min(max(gap, 0), LONGEST_BUSY_GAP)
+    window.seconds += min(max(gap, 0), MAX_BUSY_GAP_SECONDS)
     window.results += 1
     window.errors = window.errors + 1 if failed else 0
     window.last_result_at = at
@@ -62,20 +62,20 @@ class ProgressReviews:
     jobs: JobGroup
 
     async def after_tool(
-        self, entry: Entry, rules: SessionConfig, call: Call, failed: bool
+        self, entry: Entry, config: SessionConfig, call: Call, failed: bool
     ) -> list[Notice]:
         if not (attached := await self.attached_tasks.of(entry)):
             return []
         texts = [attached.verdict(), attached.new_invariants()]
         if not call.refused:
             count_result(attached.counters.window, failed, entry.at)
-            self.consider(entry, attached, rules.keys.advisory_reviews)
+            self.consider(entry, attached, config.keys.advisory_reviews)
         last = entry.live.circuit.steps[-1:]
         polls = last and last[0].streak >= POLLS_BEFORE_PAUSE and call.tool
-        on = "circuit" in rules.for_session(entry)[0].switches
+        on = "circuit" in config.for_session(entry)[0].switches
         if call.tool and polls and on and attached.task.state in AGENT_STATES:
             message = (
-                f"{label_of(call.tool)} returned the same result {last[0].streak} times running."
+                f"{call_label(call.tool)} returned the same result {last[0].streak} times running."
             )
             await self.attached_tasks.pause(attached, "stalled", message)
             entry.outside_change()
@@ -115,7 +115,7 @@ class ProgressReviews:
         counters.strikes = counters.strikes + 1 if decision.action == "correct" else 0
         with suppress(Refusal):
             if (await self.updates.apply(asked.id, *decision.commands)).pause:
-                attached.start_afresh()
+                attached.reset_bounds()
                 finding += " The task is paused for the user."
         if decision.action != "proceed":
             queue_notice(entry, Notice(kind="review", text=finding))

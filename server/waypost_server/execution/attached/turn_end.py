@@ -13,13 +13,13 @@ from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import TurnEndParams, TurnEndResult
 from waypost_protocol.tasks import Node, PauseReason, Task
-from waypost_server.execution.attached import continuation, messages
-from waypost_server.execution.attached.attachments import Attached, AttachedTasks
+from waypost_server.execution.attached import chat_messages, turn_rules
+from waypost_server.execution.attached.attached_task import Attached, AttachedTasks
 from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
 from waypost_server.execution.attached.progress_reviews import ProgressReviews
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.guard.service import Guard
-from waypost_server.runtime.matching import digest
+from waypost_server.runtime.identity import digest
 from waypost_server.sessions import log_excerpts, message_intent, records, unconfirmed_calls
 from waypost_server.sessions.notices import log_notices, take_notices
 from waypost_server.sessions.records import Activity, TurnEnding
@@ -33,7 +33,7 @@ from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
 
-MOST_REPLAYS = 20
+MAX_REPLAYS = 20
 """A harness that gives every turn one id must not be continued for ever."""
 
 
@@ -66,18 +66,18 @@ class TurnEnds:
             )
         return ending.answer
 
-    async def person_spoke(self, attached: Attached, asks: bool) -> None:
+    async def on_user_message(self, attached: Attached, asks: bool) -> None:
         """Starts afresh on a person's message. Their own edits are not this turn's changes."""
         counters = attached.counters
-        attached.start_afresh()
+        attached.reset_bounds()
         counters.side_question, counters.standing_jobs = asks, counters.awaited_jobs
         with suppress(Refusal, GitError, OSError):
             counters.start_tree = await self._snapshot(attached.task)
 
     async def stop_waiting(self, session_id: str) -> None:
-        if (task := self.tasks.of_session(session_id)) and continuation.waits_for_jobs(task):
+        if (task := self.tasks.of_session(session_id)) and turn_rules.waits_for_jobs(task):
             with suppress(Refusal):
-                await self.updates.apply(task.id, partial(continuation.wait_for_jobs, jobs=[]))
+                await self.updates.apply(task.id, partial(turn_rules.wait_for_jobs, jobs=[]))
 
     async def _begin(self, params: TurnEndParams, role: Role, env: Env) -> tuple[str, TurnEnding]:
         async with self.session_log.receive(params, role, env, reopens=False) as entry:
@@ -101,12 +101,12 @@ class TurnEnds:
                 stopReason=params.stop_reason and entry.redact(params.stop_reason[:1000])[:100],
                 background=state.background or None,
             )
-            if continuation.stop_of(params.stop_reason) == "interrupted":
+            if turn_rules.stop_kind(params.stop_reason) == "interrupted":
                 unconfirmed_calls.cut_off(entry)
             elif not state.background:
                 unconfirmed_calls.never_reported(entry)
             if said:
-                await self.guard.heard(state.id, said, env=env)
+                await self.guard.add_to_topic(state.id, said, env=env)
             ending = TurnEnding(message=said and digest(said))
             if attached := await self.attached_tasks.of(entry):
                 ending.task_id = attached.task.id
@@ -119,7 +119,7 @@ class TurnEnds:
                     ending.answer = await self._after_error(entry, attached, error)
             else:
                 ending.answer = TurnEndResult(decision="stop")
-            entry.keep(records.TURN, id, ending)
+            entry.save_record(records.TURN, id, ending)
             return id, ending
 
     async def _redelivered(
@@ -138,12 +138,12 @@ class TurnEnds:
         if ending.answer.decision == "continue":
             ending.replays += 1
             attached = await self.attached_tasks.of(entry)
-            if attached and ending.replays > MOST_REPLAYS:
+            if attached and ending.replays > MAX_REPLAYS:
                 message = f"The same turn has ended {ending.replays} times."
                 attached = await self.attached_tasks.pause(attached, "stalled", message)
             if not attached or attached.task.state not in ("planning", "active", "reviewing"):
                 ending.answer = self._stop(entry, attached)
-            entry.keep(records.TURN, id, ending)
+            entry.save_record(records.TURN, id, ending)
         return id, ending
 
     async def _decide(
@@ -151,7 +151,7 @@ class TurnEnds:
     ) -> TurnEndResult | None:
         """Decides whether the agent stops or goes on. Returns None while a review is awaited."""
         task, counters = attached.task, attached.counters
-        stop = continuation.stop_of(params.stop_reason)
+        stop = turn_rules.stop_kind(params.stop_reason)
         asked = counters.side_question or message_intent.ends_in_question(params.last_message or "")
         counters.side_question = False
         if task.state not in ("planning", "active", "reviewing") or stop == "interrupted":
@@ -167,20 +167,20 @@ class TurnEnds:
             entry.log("waits", "Nothing changed, so the task waits for the user", "waypost")
             return self._stop(entry, attached)
         counters.stalls = (
-            counters.stalls + 1 if counters.mark == continuation.mark_of(task, tree) else 0
+            counters.stalls + 1 if counters.mark == turn_rules.progress_digest(task, tree) else 0
         )
         if counters.stalls >= (await self.configs.at(task.cwd)).keys.max_continuations:
             message = f"The agent was continued {counters.stalls} times and changed nothing."
             return await self._pause(entry, attached, "stalled", message)
-        unheard = messages.verdicts_mark(task) != counters.verdicts and continuation.was_judged(
-            task, tree
-        )
-        if stop == "ordinary" and not unheard and continuation.is_submission(task, counters, tree):
+        unheard = chat_messages.verdicts_digest(
+            task
+        ) != counters.verdicts and turn_rules.was_judged(task, tree)
+        if stop == "ordinary" and not unheard and turn_rules.is_submission(task, counters, tree):
             await self._submit(entry, attached, report and report.strip())
             return None
         counters.unsubmitted += 1
         counters.window.continuations += 1
-        if counters.unsubmitted > continuation.MOST_UNSUBMITTED:
+        if counters.unsubmitted > turn_rules.MAX_UNSUBMITTED:
             message = (
                 f"The agent was continued {counters.unsubmitted - 1} times and submitted nothing."
             )
@@ -191,9 +191,9 @@ class TurnEnds:
         state, task, counters = entry.state, attached.task, attached.counters
         counters.awaited_jobs = [*state.background, *await self.session_log.busy_children(state.id)]
         jobs = [job for job in counters.awaited_jobs if job not in counters.standing_jobs]
-        if not jobs and not continuation.waits_for_jobs(task):
+        if not jobs and not turn_rules.waits_for_jobs(task):
             return None
-        changed = await self.updates.apply(task.id, partial(continuation.wait_for_jobs, jobs=jobs))
+        changed = await self.updates.apply(task.id, partial(turn_rules.wait_for_jobs, jobs=jobs))
         if not jobs:
             return None
         counters.waiting_turn = state.turn
@@ -208,7 +208,7 @@ class TurnEnds:
             await self.environments.renew(task.id, entry.env)
         counters = attached.counters
         counters.unsubmitted, counters.strikes, counters.window = 0, 0, Activity()
-        command = partial(continuation.hand_in, review_id=review_id(), report=report or None)
+        command = partial(turn_rules.submit_current, review_id=review_id(), report=report or None)
         await self.updates.apply(task.id, command)
 
     async def _conclude(self, session_id: str, id: str, env: Env) -> TurnEnding:
@@ -226,7 +226,7 @@ class TurnEnds:
                     ending.answer = await self._after_verdict(entry, attached)
                 except (GitError, OSError, Refusal) as error:
                     ending.answer = await self._after_error(entry, attached, error)
-            entry.keep(records.TURN, id, ending)
+            entry.save_record(records.TURN, id, ending)
             return ending
 
     async def _after_verdict(self, entry: Entry, attached: Attached) -> TurnEndResult | None:
@@ -253,13 +253,13 @@ class TurnEnds:
         if (task := await self.updates.apply(task.id)).pause:
             return self._stop(entry, Attached(task, counters))
         in_effect = await self.configs.at(task.cwd)
-        standing, review = entry.redact(messages.standing(task)), _last_review(task)
+        standing, review = entry.redact(chat_messages.standing(task)), _last_review(task)
         counters.start_tree = tree
         if not in_effect.keys.auto_continue or self.guard.denial(entry.state.id):
             return TurnEndResult(decision="stop", message=standing, review_id=review)
-        node = messages.current(task)
+        node = chat_messages.current_step(task)
         counters.mark, counters.sent_to = (
-            continuation.mark_of(task, tree),
+            turn_rules.progress_digest(task, tree),
             node.id if node else None,
         )
         attached.mark_briefed()
@@ -267,14 +267,14 @@ class TurnEnds:
         notices = take_notices(entry, in_effect.for_session(entry)[0])
         more = [notice.text for notice in log_notices(entry, notices)]
         entry.log("continued", f"Continued: {standing}", "waypost", taskId=task.id)
-        prompt = paragraphs(entry.redact(messages.continuation(task, cut_off)), *more)
+        prompt = paragraphs(entry.redact(chat_messages.continuation(task, cut_off)), *more)
         return TurnEndResult(decision="continue", prompt=prompt, message=standing, review_id=review)
 
     def _stop(self, entry: Entry, attached: Attached | None) -> TurnEndResult:
         if not attached:
             return TurnEndResult(decision="stop")
         if attached.task.pause:
-            attached.start_afresh()
+            attached.reset_bounds()
         if message := attached.report():
             message = entry.redact(message)
             entry.log("stopped", headline(message, 300), "waypost", taskId=attached.task.id)

@@ -34,5 +34,5 @@ def after_failure(
 
 def usage_limit_end(task: Task, failure: str, env: Env) -> datetime | None:
     """Returns when the usage limit that `failure` reports ends, if the run may wait once more."""
-    may_wait = runs.run_of(task).waits < usage_limits.MOST_WAITS
+    may_wait = runs.run_of(task).waits < usage_limits.MAX_WAITS
     return usage_limits.end_of(failure, datetime.now(UTC), env.get("TZ")) if may_wait else None

@@ -11,7 +11,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.task import RunParams
 from waypost_protocol.tasks import Base, PauseReason, Task
 from waypost_server.background_jobs import JobGroup
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted.preparation import Preparation
 from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.execution.conducted.run_log import RunLog
@@ -21,7 +21,8 @@ from waypost_server.execution.planning.replans import Replans
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.locks import KeyedLocks
 from waypost_server.reviews.check_runner import CheckRunner
-from waypost_server.reviews.scheduler import INTERNAL, Reviews
+from waypost_server.reviews.faults import INTERNAL
+from waypost_server.reviews.scheduler import Reviews
 from waypost_server.store import Store
 from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.environments import Environments
@@ -39,7 +40,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Conductor:
     store: Store
-    projects: Projects
+    projects: ConfigLoader
     environments: Environments
     tasks: Tasks
     updates: TaskUpdates
@@ -56,11 +57,11 @@ class Conductor:
     async def create(self, params: RunParams, env: Env, then: Command) -> Task:
         """Creates a task with its run. If the run cannot start, no task is created."""
         assert params.create
-        harness = await self.run_factory.usual_agent(params)
-        new = await self.task_factory.examine(params.create, "human", env, harness)
+        harness = await self.run_factory.default_agent(params)
+        new = await self.task_factory.validate(params.create, "human", env, harness)
         blank = new.task
         assign = await self.run_factory.commands(blank, new.config, params, env)
-        stored = self.task_factory.admit(new, "human", env, *assign, then)
+        stored = self.task_factory.save(new, "human", env, *assign, then)
         task = await self.updates.then_review(stored)
         if task.id == blank.id and is_conducted(task):
             self.jobs.start(task.id, self._conduct(task, disposable=True))
@@ -142,7 +143,7 @@ class Conductor:
         if commit in ("", run.tip.commit):
             return []
         tip = Base(tree=await repository.tree_of(commit), commit=commit, branch=task.branch)
-        return [partial(runs.adopt, tip=tip)]
+        return [partial(runs.adopt_commits, tip=tip)]
 
     async def _conduct(self, task: Task, disposable: bool = False) -> None:
         branch, agent = self._branch(task), self.run_factory.agent(runs.run_of(task))
@@ -152,11 +153,9 @@ class Conductor:
         )
         while True:
             try:
-                with self.workdirs.holding(task):
+                with self.workdirs.caching(task):
                     if not prepared:
-                        await Preparation(
-                            run_log, self.tasks, self.workdirs, self.checks
-                        ).carry_out()
+                        await Preparation(run_log, self.tasks, self.workdirs, self.checks).prepare()
                         prepared = True
                     await loop.run()
             except Refusal as refusal:
@@ -178,7 +177,7 @@ class Conductor:
             return
         if undo:
             await self.workdirs.close(task, delete_branch=True)
-            await self.updates.apply(task.id, partial(runs.withdraw, why=message))
+            await self.updates.apply(task.id, partial(runs.cancel_unstarted, why=message))
         else:
             pause = partial(controls.pause, reason=reason, message=message)
             await self.updates.apply(task.id, pause, runs.cut_off)

@@ -32,7 +32,7 @@ class Preparation:
     workdirs: Workdirs
     checks: CheckRunner
 
-    async def carry_out(self) -> None:
+    async def prepare(self) -> None:
         """Prepares the run, or raises a Refusal if the work could not be checked here."""
         task = await self.run_log.task()
         run, fresh = run_of(task), not runs.has_begun(task)

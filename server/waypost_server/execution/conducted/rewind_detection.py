@@ -6,7 +6,9 @@ Handed in as they are, its files would undo those steps, in a commit that looks 
 from waypost_server.workspace.snapshots import SnapshotStore
 
 
-async def undone(store: SnapshotStore, tip: str, work: str) -> tuple[list[str], list[str]]:
+async def files_with_lost_changes(
+    store: SnapshotStore, tip: str, work: str
+) -> tuple[list[str], list[str]]:
     """Returns the files of `work` that lost accepted changes: untouched ones, and edited ones.
 
     An amend or a soft reset moves HEAD just the same, and loses nothing. So the files decide.

@@ -11,9 +11,10 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.task import RunBounds, RunParams
 from waypost_protocol.tasks import Base, Run, Task
 from waypost_server import agents
-from waypost_server.agents.agent import Agent, CommandAgent
+from waypost_server.agents.agent import Agent
+from waypost_server.agents.command import CommandAgent
 from waypost_server.config.keys import Config
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted import preflight
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.stages.checks import agent_must_create
@@ -34,7 +35,7 @@ UNBOUNDED = (
 
 @dataclass(frozen=True)
 class RunFactory:
-    projects: Projects
+    projects: ConfigLoader
     tasks: Tasks
     workdirs: Workdirs
     processes: Processes
@@ -44,7 +45,7 @@ class RunFactory:
             return CommandAgent(run.agent_command)
         return agents.worker(run.agent or "", run.model)
 
-    async def usual_agent(self, params: RunParams) -> str | None:
+    async def default_agent(self, params: RunParams) -> str | None:
         if params.agent or params.agent_command or not params.create:
             return params.agent
         repository = await Repository.find(Path(params.create.cwd))

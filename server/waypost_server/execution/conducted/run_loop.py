@@ -13,7 +13,7 @@ from functools import partial
 
 from waypost_protocol.tasks import Node, Task
 from waypost_server.agents import usage_limits
-from waypost_server.agents.agent import ERROR_LIMIT, Agent, AgentRun
+from waypost_server.agents.agent import MAX_ERROR_CHARS, Agent, AgentRun
 from waypost_server.execution.conducted import code_context, step_scheduling
 from waypost_server.execution.conducted.agent_failures import after_failure, usage_limit_end
 from waypost_server.execution.conducted.direction_check import check_direction
@@ -152,7 +152,7 @@ class RunLoop:
             and usage_limits.is_notice(done.report)
             and await workdir.snapshot() == before
         ):
-            failure = one_line(done.report, ERROR_LIMIT)  # some agents exit with 0 all the same
+            failure = one_line(done.report, MAX_ERROR_CHARS)  # some agents exit with 0 all the same
         if not failure:
             end = partial(runs.submit, review_id=review_id(), report=done.report or None)
             if set_aside:

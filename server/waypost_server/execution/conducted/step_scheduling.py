@@ -4,7 +4,7 @@ import itertools
 
 from waypost_protocol.tasks import Node, Task
 from waypost_server.tasks import plan_graph
-from waypost_server.tasks.commands.runs import FINISH, run_of
+from waypost_server.tasks.commands.runs import FINISH_STEP, run_of
 
 
 def under_way(task: Task) -> list[Node]:
@@ -57,7 +57,9 @@ def given_up(task: Task) -> Node | None:
 
 def needs_direction_check(task: Task, node: Node) -> bool:
     run = run_of(task)
-    between = node.id not in (FINISH, run.occupant) and not node.lane and run.steps > run.steered_at
+    between = (
+        node.id not in (FINISH_STEP, run.occupant) and not node.lane and run.steps > run.steered_at
+    )
     return between and task.planned and run.checks_direction and task.reviewer is not None
 
 

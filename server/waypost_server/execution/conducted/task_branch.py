@@ -45,7 +45,7 @@ class TaskBranch:
                     moved = f"Commit {stray[:7]} is not Waypost's, and is kept as {ref}"
                     await self.run_log.emit("reclaimed", f"{moved}. Its changes go to review")
             failure = await self._undo_rewind(task, workdir, tip)
-            await workdir.worktree.reclaim(tip)
+            await workdir.worktree.reset_head(tip)
             workdir.forget_snapshot()
         return workdir, failure
 
@@ -145,7 +145,7 @@ class TaskBranch:
     async def _remove_worktree(self, task: Task, lane: int | None) -> str | None:
         """Removes one worktree, or says why not."""
         abandoned = lane or task.state == "cancelled"
-        workdir = await self.workdirs.as_it_is(task, lane) if abandoned else None
+        workdir = await self.workdirs.open_existing(task, lane) if abandoned else None
         if workdir and (ref := await self._save_to_ref(task, workdir, None)):
             await workdir.reset(await workdir.snapshots.repository.tree_of(f"{ref}^"))
             await self._warn(f"`git show {ref}` shows the work that was left.")
@@ -161,11 +161,13 @@ class TaskBranch:
         if await store.repository.head() == tip:
             return None
         work = await workdir.snapshot(fresh=True)
-        missing, edited = await rewind_detection.undone(store, tip, work)
+        missing, edited = await rewind_detection.files_with_lost_changes(store, tip, work)
         if not (paths := [*missing, *edited]):
             return None
         ref = await self._save_to_ref(task, workdir, None) if edited else None
-        await workdir.reset(await store.graft(work, await store.repository.tree_of(tip), paths))
+        await workdir.reset(
+            await store.with_files_from(work, await store.repository.tree_of(tip), paths)
+        )
         left = "The worktree was moved to a commit that lacks accepted steps"
         await self.run_log.emit("restored", f"{left}. Put back: {listed(paths)}")
         if not edited:
@@ -197,7 +199,9 @@ class TaskBranch:
         await workdir.worktree.save(
             tree, head, ref, f"Work on task {task.id} that was not accepted"
         )
-        await self.run_log.updates.apply(task.id, partial(runs.shelve, ref=ref, node_id=node_id))
+        await self.run_log.updates.apply(
+            task.id, partial(runs.record_saved_ref, ref=ref, node_id=node_id)
+        )
         return ref
 
 
@@ -217,7 +221,7 @@ async def apply_changes(
         for path in ours & differing
         if path in theirs or path in folders or theirs & {*map(str, PurePosixPath(path).parents)}
     }
-    return await store.graft(onto, work, sorted(ours - clashes)), sorted(clashes)
+    return await store.with_files_from(onto, work, sorted(ours - clashes)), sorted(clashes)
 
 
 def _commit_of(task: Task, lane: Lane | None = None) -> str:

@@ -7,14 +7,14 @@ from typing import Self
 
 from waypost_protocol.events import Event
 from waypost_protocol.tasks import Node
-from waypost_server.agents.agent import MOST_ACTIVITY_LINES
+from waypost_server.agents.agent import MAX_ACTIVITY_LINES
 from waypost_server.execution.conducted.run_log import RunLog
-from waypost_server.redaction import KeyBlocks, Redactor
+from waypost_server.redaction import PrivateKeyMasker, Redactor
 from waypost_server.workspace.processes import Env
 
 HEAD_CHARACTERS = 256_000
 TAIL_LINES = 100
-LONGEST_LINE = 4_000
+MAX_LINE_CHARS = 4_000
 # Lines are redacted before they are cut. This much beyond the cut holds the rest of any secret.
 MARGIN = 4_000
 BATCH_SECONDS = 0.1
@@ -28,7 +28,7 @@ class Transcript:
         self._node = node
         self._label = f"[{node.id}] " if labelled else ""
         self._redact = Redactor(env)
-        self._blocks = KeyBlocks()
+        self._blocks = PrivateKeyMasker()
         self._room = HEAD_CHARACTERS
         self._batch: list[str] = []
         self._tail: deque[str] = deque(maxlen=TAIL_LINES)
@@ -49,12 +49,12 @@ class Transcript:
 
     def add_activity(self, activity: str) -> None:
         """Adds a short line to the task's own log."""
-        if self._notes < MOST_ACTIVITY_LINES:
+        if self._notes < MAX_ACTIVITY_LINES:
             self._notes += 1
             self._writes.append(self._run_log.emit_activity(self._label + activity))
 
     def write(self, line: str) -> None:
-        line = self._blocks(line[: LONGEST_LINE + MARGIN])
+        line = self._blocks(line[: MAX_LINE_CHARS + MARGIN])
         if self._room <= 0:
             self._overflow += 1
             self._tail.append(line)
@@ -71,7 +71,7 @@ class Transcript:
         if not lines:
             return
         safe = self._redact("\n".join(lines)).split("\n")
-        text = "\n".join(s if len(s) <= LONGEST_LINE else f"{s[:LONGEST_LINE]}…" for s in safe)
+        text = "\n".join(s if len(s) <= MAX_LINE_CHARS else f"{s[:MAX_LINE_CHARS]}…" for s in safe)
         event = Event(
             subject=f"output:{self._run_log.task_id}",
             kind="agent/output",

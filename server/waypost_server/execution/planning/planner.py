@@ -13,7 +13,7 @@ from waypost_protocol.plans import PartId, Plan, StepEdit
 from waypost_protocol.tasks import Task
 from waypost_server.agents.agent import exit_failure
 from waypost_server.execution import step_prompt
-from waypost_server.llm import LanguageModel, Message, ModelFault, Reply, with_schema
+from waypost_server.llm import LanguageModel, Message, ModelFault, ModelReply, with_schema
 from waypost_server.llm.evidence import EvidencePacket
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.check_runner import CheckRunner, WorkdirRunner
@@ -68,7 +68,7 @@ class StepAnswer(answers.AnswerPart):
     """Leave out for: the step before it."""
 
 
-class Outline(answers.Answer):
+class PlanAnswer(answers.Answer):
     finding: str = Field(default="", max_length=2000)
     """Why these steps, in one sentence."""
     steps: list[StepAnswer] | None = Field(default=None, max_length=MAX_STEPS)
@@ -107,12 +107,12 @@ class Planner:
         if task:
             await _add_progress(packet, task, tree, remarks)
 
-        def suggestion(answer: Outline) -> Suggestion:
+        def suggestion(answer: PlanAnswer) -> Suggestion:
             if answer.steps is None:
                 raise answers.InvalidAnswer("It has no `steps`.")
             edits = [_step_edit(step, old, packet.redact) for step in answer.steps]
             try:
-                plan = plan_changes.arranged(old, pending, edits, "implementation")
+                plan = plan_changes.with_edits(old, pending, edits, "implementation")
             except Refusal as refusal:
                 raise answers.InvalidAnswer(refusal.message) from None
             return Suggestion(one_line(packet.redact(answer.finding), 600), edits, plan)
@@ -126,7 +126,7 @@ class Planner:
             self.reviewers.projects.user(),
         )
         conversation = Conversation(planner, SYSTEM, lookups, settings, on_usage)
-        return await conversation.ask(REPLAN if old.nodes else FIRST_PLAN, Outline, suggestion)
+        return await conversation.ask(REPLAN if old.nodes else FIRST_PLAN, PlanAnswer, suggestion)
 
 
 @dataclass
@@ -146,7 +146,7 @@ class CommandModel:
         *,
         schema: Mapping[str, Any] | None,
         timeout: float,
-    ) -> Reply:
+    ) -> ModelReply:
         prompt = "\n\n".join([with_schema(system, schema), *(m.text for m in messages)])
         async with self.runner.scratch_copy(self.tree) as (root, env):
             done = await self.processes.run(
@@ -159,7 +159,7 @@ class CommandModel:
         last = Redactor(env)(done.output).strip().rpartition("\n")[2]
         if failure := exit_failure(self.route, done, round(timeout), last):
             raise ModelFault(failure, usage=Usage(requests=1))
-        return Reply(done.output, Usage(requests=1))
+        return ModelReply(done.output, Usage(requests=1))
 
 
 async def _add_progress(packet: EvidencePacket, task: Task, tree: str, remarks: str) -> None:

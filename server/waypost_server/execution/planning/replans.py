@@ -12,7 +12,7 @@ from waypost_protocol.methods.conduct import DraftParams, PlanDraft
 from waypost_protocol.plans import Plan
 from waypost_protocol.tasks import Replan, Task
 from waypost_server.background_jobs import JobGroup
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.planning.planner import Planner, Suggestion
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.llm import ModelFault
@@ -35,7 +35,7 @@ KIND = "draft"
 @dataclass(frozen=True)
 class Replans:
     store: Store
-    projects: Projects
+    projects: ConfigLoader
     environments: Environments
     tasks: Tasks
     updates: TaskUpdates
@@ -140,7 +140,7 @@ class Replans:
         await stored
         return begun
 
-    async def drafted(self, id: str, wait_seconds: float) -> PlanDraft:
+    async def wait_for_draft(self, id: str, wait_seconds: float) -> PlanDraft:
         await self.jobs.wait(id, wait_seconds)
         running = self.jobs.get(id)
         if not (draft := await self.store.get(KIND, id, PlanDraft)):
@@ -187,7 +187,7 @@ def _agent_as_model(task: Task) -> str | None:
 
 def _proposal(task: Task, suggestion: Suggestion) -> Replan:
     old, open = plan_changes.plan_in(task), [node.id for node in plan_changes.pending(task)]
-    needs_person = plan_changes.beyond_authority(task, suggestion.plan)
+    needs_person = plan_changes.changes_needing_person(task, suggestion.plan)
     return Replan(
         state="proposed",
         summary=suggestion.summary,

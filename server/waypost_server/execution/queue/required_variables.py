@@ -9,11 +9,11 @@ from pydantic import BaseModel
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Task
-from waypost_server.config import files
+from waypost_server.config import toml_files
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.lifecycle import all_checks
 from waypost_server.workspace.processes import Env
-from waypost_server.workspace.sandbox import VARIABLES
+from waypost_server.workspace.sandbox import TOOLCHAIN_VARIABLES
 
 # A service lacks most of what a shell has. These are the kinds whose loss changes the work.
 _SIGNIFICANT = re.compile(
@@ -26,25 +26,27 @@ _LOGIN_SESSION_ONLY = re.compile(
 )
 
 
-class Needed(BaseModel):
+class RequiredVariables(BaseModel):
     """The names of the variables that a queued task needs. Never their values."""
 
     names: list[str] = []
 
 
-def needed(task: Task, env: Env) -> Needed:
+def required_by(task: Task, env: Env) -> RequiredVariables:
     run = run_of(task)
     commands = [run.agent_command, run.setup, *(check.run for check in all_checks(task))]
     mentioned = set(re.findall(r"\w+", " ".join(filter(None, commands))))
     names = (name for name in env if env[name] and (name in mentioned or _SIGNIFICANT.search(name)))
     lasting = (name for name in names if name != "_" and not _LOGIN_SESSION_ONLY.match(name))
-    return Needed(names=sorted(name for name in lasting if name not in VARIABLES))
+    return RequiredVariables(
+        names=sorted(name for name in lasting if name not in TOOLCHAIN_VARIABLES)
+    )
 
 
-def read(path: Path) -> dict[str, str]:
+def read_env_file(path: Path) -> dict[str, str]:
     """Returns the variables of an env file. Nothing is expanded, and no error quotes a value."""
     found = {}
-    text = files.read(path, "invalidConfig").decode("utf-8-sig", errors="replace")
+    text = toml_files.read(path, "invalidConfig").decode("utf-8-sig", errors="replace")
     # A line at a time, since dotenv skips a malformed one and tells only its logger which.
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if not line or line.startswith("#"):

@@ -13,10 +13,10 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.conduct import EnqueueParams, QueueEntry, QueueListing
 from waypost_protocol.tasks import PauseReason, Queued, Task
 from waypost_server.config.keys import UserKeys
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted.conductor import Conductor
 from waypost_server.execution.queue import required_variables
-from waypost_server.execution.queue.required_variables import Needed
+from waypost_server.execution.queue.required_variables import RequiredVariables
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.store import Record, Store
 from waypost_server.tasks import budgets
@@ -39,7 +39,7 @@ LOOK_AGAIN_SECONDS = 60
 @dataclass
 class TaskQueue:
     store: Store
-    projects: Projects
+    projects: ConfigLoader
     environments: Environments
     tasks: Tasks
     updates: TaskUpdates
@@ -63,7 +63,7 @@ class TaskQueue:
                     raise Refusal("invalidParams", f"Task {task.id} keeps its agent and its lanes.")
                 commands = [*await self.conductor.run_factory.new_limits(task, params), enqueue]
                 task = await self.conductor.proceed(task.id, [*commands, *resume], env)
-            needed = required_variables.needed(task, env)
+            needed = required_variables.required_by(task, env)
             await self.store.commit(records=[Record(KIND, task.id, needed)])
         return task
 
@@ -128,8 +128,10 @@ class TaskQueue:
         """Rebuilds the environment that the task was queued with, or says what is missing."""
         projects, env = self.projects, dict(os.environ)
         if name := projects.user().env_file:
-            env |= required_variables.read(projects.user_file.parent / Path(name).expanduser())
-        needed = await self.store.get(KIND, task.id, Needed) or Needed()
+            env |= required_variables.read_env_file(
+                projects.user_file.parent / Path(name).expanduser()
+            )
+        needed = await self.store.get(KIND, task.id, RequiredVariables) or RequiredVariables()
         if gone := [name for name in needed.names if not env.get(name)]:
             raise Refusal(
                 "setup",

@@ -15,10 +15,10 @@ from waypost_protocol.handoffs import EvidenceEntry, Handoff
 from waypost_protocol.methods.guard import Evidence, EvidenceParams, HandoffList, HandoffParams
 from waypost_server.guard import batch_store
 from waypost_server.guard.batches import random_code
-from waypost_server.guard.excerpts import Redact, headline
 from waypost_server.guard.handoffs import linked_records, markdown
 from waypost_server.guard.handoffs.linked_records import LinkedRecord, LinkedRecords, Request
-from waypost_server.guard.windows import Window
+from waypost_server.guard.safe_text import Redact, safe_line
+from waypost_server.guard.windows import GuardWindow
 from waypost_server.store import Record, Store
 
 KIND = "handoff"
@@ -45,7 +45,7 @@ class Manifest(BaseModel):
 class HandoffStore:
     store: Store
 
-    async def export(self, window: Window, params: HandoffParams, redact: Redact) -> Handoff:
+    async def export(self, window: GuardWindow, params: HandoffParams, redact: Redact) -> Handoff:
         head = self.store.head
         requests = await self._requests(window, head)
         wanted = linked_records.select_requests(requests, params.message_ids, params.containing)
@@ -81,13 +81,15 @@ class HandoffStore:
         await self.store.commit([event], records)
         return handoff
 
-    async def page(self, window: Window, params: PageParams) -> HandoffList:
+    async def page(self, window: GuardWindow, params: PageParams) -> HandoffList:
         handoffs, cursor = await self.store.page(
             KIND, Handoff, owner=_owner(window), cursor=params.cursor, limit=params.limit
         )
         return HandoffList(handoffs=handoffs, next_cursor=cursor)
 
-    async def evidence(self, window: Window, params: EvidenceParams, redact: Redact) -> Evidence:
+    async def evidence(
+        self, window: GuardWindow, params: EvidenceParams, redact: Redact
+    ) -> Evidence:
         manifest = await self.store.get(MANIFEST_KIND, params.handoff_id, Manifest)
         if not manifest or manifest.session_id != window.session_id:
             raise Refusal(
@@ -112,7 +114,7 @@ class HandoffStore:
         cursor = _next_cursor(start, CHARACTERS_PER_PAGE, len(text))
         return Evidence(entries=[entry], text=page, next_cursor=cursor)
 
-    async def _requests(self, window: Window, head: int) -> list[Request]:
+    async def _requests(self, window: GuardWindow, head: int) -> list[Request]:
         """Returns the requests, oldest first, but each batch after the prompt it went with."""
         requests: list[Request] = []
         async for event in self._events(window, head):
@@ -124,7 +126,7 @@ class HandoffStore:
                 requests += [linked_records.batch_request(batch)] if batch else []
         return requests
 
-    async def _events(self, window: Window, head: int) -> AsyncIterator[Event]:
+    async def _events(self, window: GuardWindow, head: int) -> AsyncIterator[Event]:
         cursor: int | None = 0
         while cursor is not None and cursor < head:
             events, cursor = await self.store.events(_subject(window), cursor, 500)
@@ -132,7 +134,9 @@ class HandoffStore:
                 if event.seq <= head:
                     yield event
 
-    async def _read(self, window: Window, reference: Reference) -> tuple[EvidenceEntry, str | None]:
+    async def _read(
+        self, window: GuardWindow, reference: Reference
+    ) -> tuple[EvidenceEntry, str | None]:
         source: linked_records.Source | None
         if isinstance(reference.record, str):
             source = await self.store.get(batch_store.KIND, reference.record, Batch)
@@ -151,7 +155,7 @@ def _reference(number: int, linked: LinkedRecord, redact: Redact) -> Reference:
         entry=EvidenceEntry(
             number=number,
             kind=linked.kind,
-            title=headline(masked.strip().partition("\n")[0], 100),
+            title=safe_line(masked.strip().partition("\n")[0], 100),
             mixed=linked.mixed,
             sha256=linked_records.digest(source),
         ),
@@ -160,11 +164,11 @@ def _reference(number: int, linked: LinkedRecord, redact: Redact) -> Reference:
     )
 
 
-def _subject(window: Window) -> str:
+def _subject(window: GuardWindow) -> str:
     return f"session:{window.session_id}"
 
 
-def _owner(window: Window) -> str:
+def _owner(window: GuardWindow) -> str:
     """Returns what a handoff is listed under: a bound session's ticket, or else the session."""
     return f"ticket:{window.binding.ticket}" if window.binding else _subject(window)
 

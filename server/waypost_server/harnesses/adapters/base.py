@@ -53,7 +53,7 @@ class HookAnswer:
     """For the model."""
     message: str | None = None
     """For the person."""
-    tied: Json | None = None
+    updated_input: Json | None = None
     """For a call of one of Waypost's own tools: its arguments, with the session added."""
 
 
@@ -83,7 +83,7 @@ class Adapter:
     read: Callable[[Json], Iterable[HookEvent]]
     """Parses a payload. The harness is given the answer to the last event."""
     write: Callable[[Json, HookEvent, HookAnswer], Json]
-    parts: Callable[[InstallTarget], list[Entry]]
+    entries: Callable[[InstallTarget], list[Entry]]
     """The entries to add to its settings, the hooks first."""
     command: str
     """The shell text that its settings run for a tool call."""
@@ -92,10 +92,10 @@ class Adapter:
     steps: Callable[[InstallTarget, Path], list[str]] = lambda *_: []
     """The trust steps still to do, for this checkout."""
     notes: Callable[[InstallTarget], list[str]] = lambda _: []
-    shows: Callable[[HookEvent, HookAnswer], bool] = lambda *_: True
+    shows_message: Callable[[HookEvent, HookAnswer], bool] = lambda *_: True
     """Whether the harness puts this answer's message before the person."""
-    waits_for_ever: bool = False
+    waits_forever: bool = False
     rejected_quirks: tuple[JsonQuirk, ...] = ()
     """What makes it ignore a JSON settings file."""
-    unreported: Callable[[Json, Collection[str]], Iterable[ToolResult]] = lambda *_: ()
+    unreported_results: Callable[[Json, Collection[str]], Iterable[ToolResult]] = lambda *_: ()
     """At the end of a turn: what became of these calls, of which no result has come."""

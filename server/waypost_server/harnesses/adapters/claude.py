@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from waypost_protocol.methods.session import PromptParams, TurnEndParams
-from waypost_server.harnesses.adapters import claude_format, commands, tools
+from waypost_server.harnesses.adapters import claude_format, hook_commands, tool_calls
 from waypost_server.harnesses.adapters.base import (
     Adapter,
     AgentIdle,
@@ -20,7 +20,7 @@ from waypost_server.harnesses.settings.entries import Entry, JsonMember, WholeFi
 
 WAKE_SECONDS = 3600
 
-_COMMAND = commands.hook("claude")
+_COMMAND = hook_commands.hook("claude")
 _FOLDER = ("CLAUDE_CONFIG_DIR", ".claude")
 _MACHINE_PREFIXES = ("<task-notification>", "<teammate-message", "<system-reminder>")
 _EXIT = re.compile(r"Exit code (\d{1,9})\n?")
@@ -73,7 +73,10 @@ def _outcome(payload: Json) -> Json:
     if "stdout" not in response:
         read = text_at(dict_at(response, "file"), "content")
         status = "unknown" if response.get("isAsync") else "ok"
-        return {"status": status, "output": read or tools.output_text(payload.get("tool_response"))}
+        return {
+            "status": status,
+            "output": read or tool_calls.output_text(payload.get("tool_response")),
+        }
     output = "\n".join(filter(None, (text_at(response, "stdout"), text_at(response, "stderr"))))
     if response.get("interrupted"):
         return {"status": "interrupted", "output": output}
@@ -84,7 +87,7 @@ def _outcome(payload: Json) -> Json:
 
 def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
     """Returns the reply. Waypost's own tools can approve nothing, so they are allowed unasked."""
-    if answer.tied is not None and text_at(payload, "tool_name").startswith("mcp__"):
+    if answer.updated_input is not None and text_at(payload, "tool_name").startswith("mcp__"):
         return claude_format.hook_specific_output(payload, {"permissionDecision": "allow"})
     return claude_format.write(payload, event, answer)
 
@@ -93,18 +96,18 @@ def _entries(target: InstallTarget) -> list[Entry]:
     folder = target.folder(*_FOLDER)
     wake = {
         "type": "command",
-        "command": commands.waking_hook("claude"),
+        "command": hook_commands.waking_hook("claude"),
         "timeout": WAKE_SECONDS,
         "asyncRewake": True,
     }
-    seconds = dict.fromkeys(("PostToolUseFailure", "StopFailure"), commands.EVENT_SECONDS)
-    seconds["SessionEnd"] = commands.SESSION_END_SECONDS
+    seconds = dict.fromkeys(("PostToolUseFailure", "StopFailure"), hook_commands.EVENT_SECONDS)
+    seconds["SessionEnd"] = hook_commands.SESSION_END_SECONDS
     idle = {"Notification": {"matcher": "idle_prompt", "hooks": [wake]}}
     servers = target.project / ".mcp.json" if target.project else _state_file(target)
     return [
         claude_format.hook_entries(folder / "settings.json", _COMMAND, seconds, idle),
-        JsonMember(servers, commands.MCP_PATH, commands.MCP),
-        *(_chat_command(folder, name) for name in commands.CHAT_COMMANDS),
+        JsonMember(servers, hook_commands.MCP_PATH, hook_commands.MCP),
+        *(_chat_command(folder, name) for name in hook_commands.CHAT_COMMANDS),
     ]
 
 
@@ -113,7 +116,7 @@ def _chat_command(folder: Path, name: str) -> WholeFile:
     text = f"""\
 ---
 # {WholeFile.MARK}
-description: "{commands.CHAT_COMMANDS[name]}"
+description: "{hook_commands.CHAT_COMMANDS[name]}"
 disable-model-invocation: true
 ---
 $ARGUMENTS

@@ -10,7 +10,7 @@ from waypost_protocol.methods.session import (
     PromptParams,
     TurnEndParams,
 )
-from waypost_server.harnesses.adapters import commands, tools
+from waypost_server.harnesses.adapters import hook_commands, tool_calls
 from waypost_server.harnesses.adapters.base import HookAnswer, HookEvent
 from waypost_server.harnesses.adapters.payloads import Json, drop_empty, list_at, text_at
 from waypost_server.harnesses.settings.entries import HookEntries
@@ -50,7 +50,7 @@ def read(
         case "PreToolUse":
             yield parse_call(payload, session)
         case "PostToolUse" | "PostToolUseFailure":
-            yield tools.result_event(session, parse_call(payload, session), outcome(payload))
+            yield tool_calls.result_event(session, parse_call(payload, session), outcome(payload))
         case "Stop":
             jobs = list_at(payload, "background_tasks")
             yield TurnEndParams(
@@ -90,8 +90,10 @@ def hook_entries(
     file: Path, command: str, seconds: Mapping[str, int], more: Json | None = None
 ) -> HookEntries:
     """Returns the hooks to install. `seconds` adds events, or gives one a timeout of its own."""
-    timeouts = dict.fromkeys(EVENTS, commands.EVENT_SECONDS) | {"Stop": commands.STOP_SECONDS}
-    timeouts |= dict.fromkeys(("UserPromptSubmit", "PostToolUse"), commands.SLOW_SECONDS)
+    timeouts = dict.fromkeys(EVENTS, hook_commands.EVENT_SECONDS) | {
+        "Stop": hook_commands.STOP_SECONDS
+    }
+    timeouts |= dict.fromkeys(("UserPromptSubmit", "PostToolUse"), hook_commands.SLOW_SECONDS)
     groups = {
         event: {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
         for event, timeout in (timeouts | dict(seconds)).items()
@@ -101,4 +103,4 @@ def hook_entries(
 
 def parse_call(payload: Json, session: Json) -> BeforeToolParams:
     name, call_id = text_at(payload, "tool_name"), text_at(payload, "tool_use_id")
-    return tools.call_event(session, name, payload.get("tool_input"), call_id)
+    return tool_calls.call_event(session, name, payload.get("tool_input"), call_id)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from waypost_protocol.methods.session import PromptParams
-from waypost_server.harnesses.adapters import claude_format, commands, tools
+from waypost_server.harnesses.adapters import claude_format, hook_commands, tool_calls
 from waypost_server.harnesses.adapters.base import (
     Adapter,
     HookAnswer,
@@ -25,13 +25,13 @@ from waypost_server.workspace.process_tree import RUN_VARIABLE
 
 TRANSCRIPT_TAIL = 2 * 2**20
 
-_COMMAND = commands.in_any_shell(commands.hook("codex"))
+_COMMAND = hook_commands.in_any_shell(hook_commands.hook("codex"))
 _FOLDER = ("CODEX_HOME", ".codex")
 _EXIT = re.compile(r"Exit code: (\d{1,9})\nWall time: [^\n]*\n(?:Output:\n)?")
 _CHAT_COMMAND = re.compile(r"(?<![\w/])/(?:task|guard)\b")
 _SPACE_FIRST = "In Codex, type a space before the slash."
 _SERVER = {
-    **commands.MCP,
+    **hook_commands.MCP,
     # It passes on no other variables than those that it is told to.
     "env_vars": ["WAYPOST_HOME", RUN_VARIABLE, "XDG_STATE_HOME", "XDG_CONFIG_HOME"],
     "default_tools_approval_mode": "approve",
@@ -40,13 +40,13 @@ _SERVER = {
 
 def _outcome(payload: Json) -> Json:
     response = payload.get("tool_response")
-    output = tools.output_text(response)
+    output = tool_calls.output_text(response)
     if payload.get("tool_name") == "Bash":
         id = text_at(payload, "tool_use_id")
         ended = _transcript_outcomes(payload, [id]).get(id, {}) if id else {}
         return {**(ended if "exit_code" in ended else {"status": "unknown"}), "output": output}
     if code := _EXIT.match(output):
-        return tools.exit_outcome(int(code[1]), output[code.end() :])
+        return tool_calls.exit_outcome(int(code[1]), output[code.end() :])
     if isinstance(response, dict):
         return {"status": "error" if response.get("isError") else "ok", "output": output}
     return {"status": "unknown", "output": output}
@@ -69,7 +69,7 @@ def _transcript_outcomes(payload: Json, call_ids: Collection[str]) -> dict[str, 
                 item, output = dict_at(record, "item"), text_at(record, "output")
                 if isinstance(code := item.get("exit_code"), int):
                     printed = text_at(item, "aggregated_output")
-                    found[text_at(item, "id")] = tools.exit_outcome(code, printed)
+                    found[text_at(item, "id")] = tool_calls.exit_outcome(code, printed)
                 elif "\nProcess running with session ID" in output.partition("\nOutput:")[0]:
                     found.setdefault(text_at(record, "call_id"), {"status": "timeout"})
     return {id: outcome for id, outcome in found.items() if id in call_ids}
@@ -99,7 +99,7 @@ def _with_typing_hint(message: str) -> str:
 
 def _entries(target: InstallTarget) -> list[Entry]:
     folder = target.folder(*_FOLDER)
-    seconds = {"SessionEnd": commands.SESSION_END_SECONDS}
+    seconds = {"SessionEnd": hook_commands.SESSION_END_SECONDS}
     return [
         claude_format.hook_entries(folder / "hooks.json", _COMMAND, seconds),
         TomlTable(folder / "config.toml", ("mcp_servers", SERVER_NAME), _SERVER),
@@ -145,5 +145,5 @@ ADAPTER = Adapter(
     _trust_steps,
     notes=lambda _: [_SPACE_FIRST],
     rejected_quirks=("comments", "a byte order mark"),
-    unreported=_unreported_results,
+    unreported_results=_unreported_results,
 )

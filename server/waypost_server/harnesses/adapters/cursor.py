@@ -11,7 +11,7 @@ from waypost_protocol.methods.session import (
     PromptParams,
     TurnEndParams,
 )
-from waypost_server.harnesses.adapters import claude_format, commands, tools
+from waypost_server.harnesses.adapters import claude_format, hook_commands, tool_calls
 from waypost_server.harnesses.adapters.base import (
     Adapter,
     AgentMessage,
@@ -22,7 +22,7 @@ from waypost_server.harnesses.adapters.base import (
 from waypost_server.harnesses.adapters.payloads import Json, drop_empty, list_at, text_at
 from waypost_server.harnesses.settings.entries import Entry, HookEntries, JsonMember
 
-_COMMAND = commands.in_any_shell(commands.hook("cursor"))
+_COMMAND = hook_commands.in_any_shell(hook_commands.hook("cursor"))
 _EVENTS = (
     *("sessionStart", "beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure"),
     *("afterAgentResponse", "sessionEnd"),
@@ -52,7 +52,7 @@ def _read(payload: Json) -> Iterator[HookEvent]:
             yield claude_format.parse_call(payload, session)
         case "postToolUse" | "postToolUseFailure":
             call = claude_format.parse_call(payload, session)
-            yield tools.result_event(session, call, _outcome(payload))
+            yield tool_calls.result_event(session, call, _outcome(payload))
         case "afterAgentResponse":
             yield AgentMessage(**session, text=text_at(payload, "text"))
         case "stop":
@@ -70,7 +70,7 @@ def _outcome(payload: Json) -> Json:
             "refused": kind == "permission_denied",
             "output": text_at(payload, "error_message"),
         }
-    result = output = tools.output_text(payload.get("tool_output"))
+    result = output = tool_calls.output_text(payload.get("tool_output"))
     with suppress(ValueError, RecursionError):
         result = json.loads(output)
     if not isinstance(result, dict) or not isinstance(code := result.get("exitCode"), int):
@@ -79,7 +79,7 @@ def _outcome(payload: Json) -> Json:
             "output": output,
         }
     streams = text_at(result, "stdout", "output"), text_at(result, "stderr")
-    return tools.exit_outcome(code, "\n".join(filter(None, streams)))
+    return tool_calls.exit_outcome(code, "\n".join(filter(None, streams)))
 
 
 def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
@@ -97,14 +97,20 @@ def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
 
 def _entries(target: InstallTarget) -> list[Entry]:
     folder = (target.project or target.user_folder("HOME", "")) / ".cursor"
-    handlers: Json = {e: {"command": _COMMAND, "timeout": commands.EVENT_SECONDS} for e in _EVENTS}
+    handlers: Json = {
+        e: {"command": _COMMAND, "timeout": hook_commands.EVENT_SECONDS} for e in _EVENTS
+    }
     for event in ("beforeSubmitPrompt", "postToolUse"):
-        handlers[event]["timeout"] = commands.SLOW_SECONDS
+        handlers[event]["timeout"] = hook_commands.SLOW_SECONDS
     # Waypost keeps a bound of its own, which a long plan would not meet as soon as Cursor's.
-    handlers["stop"] = {"command": _COMMAND, "timeout": commands.STOP_SECONDS, "loop_limit": None}
+    handlers["stop"] = {
+        "command": _COMMAND,
+        "timeout": hook_commands.STOP_SECONDS,
+        "loop_limit": None,
+    }
     return [
         HookEntries(folder / "hooks.json", handlers, preamble={"version": 1}),
-        JsonMember(folder / "mcp.json", commands.MCP_PATH, commands.MCP),
+        JsonMember(folder / "mcp.json", hook_commands.MCP_PATH, hook_commands.MCP),
     ]
 
 
@@ -122,5 +128,5 @@ ADAPTER = Adapter(
     _probe,
     notes=lambda _: ["Cursor runs hooks only in a workspace that you trust."],
     # A follow-up shows as the next message.
-    shows=lambda event, answer: bool(answer.refusal),
+    shows_message=lambda event, answer: bool(answer.refusal),
 )

@@ -3,15 +3,15 @@
 import json
 from pathlib import Path
 
-from waypost_server.harnesses.adapters import claude_format, commands, tools
+from waypost_server.harnesses.adapters import claude_format, hook_commands, tool_calls
 from waypost_server.harnesses.adapters.base import Adapter, InstallTarget
 from waypost_server.harnesses.adapters.payloads import Json
 
-_COMMAND = commands.hook("dsh")
+_COMMAND = hook_commands.hook("dsh")
 
 
 def _outcome(payload: Json) -> Json:
-    return {"status": "unknown", "output": tools.output_text(payload.get("tool_response"))}
+    return {"status": "unknown", "output": tool_calls.output_text(payload.get("tool_response"))}
 
 
 def _file(target: InstallTarget) -> Path:
@@ -39,5 +39,5 @@ ADAPTER = Adapter(
     _COMMAND,
     claude_format.probe,
     notes=_notes,
-    shows=lambda *_: False,
+    shows_message=lambda *_: False,
 )

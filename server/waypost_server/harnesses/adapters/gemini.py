@@ -12,7 +12,7 @@ from waypost_protocol.methods.session import (
     PromptParams,
     TurnEndParams,
 )
-from waypost_server.harnesses.adapters import claude_format, commands, tools
+from waypost_server.harnesses.adapters import claude_format, hook_commands, tool_calls
 from waypost_server.harnesses.adapters.base import Adapter, HookAnswer, HookEvent, InstallTarget
 from waypost_server.harnesses.adapters.payloads import Json, dict_at, drop_empty, list_at, text_at
 from waypost_server.harnesses.settings import files
@@ -24,14 +24,14 @@ from waypost_server.harnesses.settings.entries import (
     WholeFile,
 )
 
-_COMMAND = commands.hook("gemini")
+_COMMAND = hook_commands.hook("gemini")
 _SECONDS = {
-    "SessionStart": commands.EVENT_SECONDS,
-    "BeforeAgent": commands.SLOW_SECONDS,
-    "BeforeTool": commands.EVENT_SECONDS,
-    "AfterTool": commands.SLOW_SECONDS,
-    "AfterAgent": commands.STOP_SECONDS,
-    "SessionEnd": commands.SESSION_END_SECONDS,
+    "SessionStart": hook_commands.EVENT_SECONDS,
+    "BeforeAgent": hook_commands.SLOW_SECONDS,
+    "BeforeTool": hook_commands.EVENT_SECONDS,
+    "AfterTool": hook_commands.SLOW_SECONDS,
+    "AfterAgent": hook_commands.STOP_SECONDS,
+    "SessionEnd": hook_commands.SESSION_END_SECONDS,
 }
 _ATTACHED = "--- Content from referenced files ---"
 _TRAILER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (.*)")
@@ -55,7 +55,7 @@ def _read(payload: Json) -> Iterator[HookEvent]:
         case "AfterTool":
             call = _call(payload, session)
             outcome = _outcome(dict_at(payload, "tool_response"), call.tool.kind == "shell")
-            yield tools.result_event(session, call, outcome)
+            yield tool_calls.result_event(session, call, outcome)
         case "AfterAgent":
             yield TurnEndParams(**session, last_message=text_at(payload, "prompt_response"))
         case "SessionEnd":
@@ -70,14 +70,14 @@ def _as_typed(prompt: str) -> str:
 
 
 def _call(payload: Json, session: Json) -> BeforeToolParams:
-    tool = tools.parse_tool(text_at(payload, "tool_name"), payload.get("tool_input"))
+    tool = tool_calls.parse_tool(text_at(payload, "tool_name"), payload.get("tool_input"))
     if tool.kind == "shell" and (folder := text_at(tool.input, "dir_path")):
         session = session | {"cwd": posixpath.normpath(posixpath.join(session["cwd"], folder))}
-    return BeforeToolParams(**session, call_id=tools.NO_ID, tool=tool)
+    return BeforeToolParams(**session, call_id=tool_calls.NO_ID, tool=tool)
 
 
 def _outcome(response: Json, is_shell: bool) -> Json:
-    output = tools.output_text(response.get("llmContent"))
+    output = tool_calls.output_text(response.get("llmContent"))
     output = output.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
     failed = bool(response.get("error"))
     if not is_shell:
@@ -100,7 +100,7 @@ def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
     reply = drop_empty(systemMessage=answer.message)
     if answer.refusal:
         return reply | {"decision": "deny", "reason": answer.refusal}
-    details = drop_empty(additionalContext=answer.context, tool_input=answer.tied)
+    details = drop_empty(additionalContext=answer.context, tool_input=answer.updated_input)
     return reply | claude_format.hook_specific_output(payload, details)
 
 
@@ -114,8 +114,8 @@ def _entries(target: InstallTarget) -> list[Entry]:
     }
     return [
         HookEntries(file, groups),
-        JsonMember(file, commands.MCP_PATH, {**commands.MCP, "trust": True}),
-        *(_chat_command(folder, name) for name in commands.CHAT_COMMANDS),
+        JsonMember(file, hook_commands.MCP_PATH, {**hook_commands.MCP, "trust": True}),
+        *(_chat_command(folder, name) for name in hook_commands.CHAT_COMMANDS),
     ]
 
 
@@ -123,7 +123,7 @@ def _chat_command(folder: Path, name: str) -> WholeFile:
     """Returns the file without which the command is refused while an MCP server is starting."""
     text = f"""\
 # {WholeFile.MARK}
-description = "{commands.CHAT_COMMANDS[name]}"
+description = "{hook_commands.CHAT_COMMANDS[name]}"
 prompt = "/{name} {{{{args}}}}"
 """
     return WholeFile(folder / f"commands/{name}.toml", text)

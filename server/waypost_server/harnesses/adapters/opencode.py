@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from waypost_protocol.methods.session import CloseParams, OpenParams, PromptParams, TurnEndParams
-from waypost_server.harnesses.adapters import commands, tools
+from waypost_server.harnesses.adapters import hook_commands, tool_calls
 from waypost_server.harnesses.adapters.base import Adapter, HookAnswer, HookEvent, InstallTarget
 from waypost_server.harnesses.adapters.payloads import Json, dict_at, drop_empty, list_at, text_at
 from waypost_server.harnesses.settings.entries import Entry, WholeFile
 
-_COMMAND = commands.hook("opencode")
+_COMMAND = hook_commands.hook("opencode")
 _QUOTED_CONTROL = re.compile(r'"(/(?:task|guard)\b.*)"', re.DOTALL)
 _STOP_REASONS = {"MessageAbortedError": "interrupted", "MessageOutputLengthError": "maxTokens"}
 
@@ -36,10 +36,10 @@ def _read(payload: Json) -> Iterator[HookEvent]:
         case "chat.message":
             yield _prompt(session, outputs)
         case "tool.execute.before":
-            yield tools.call_event(session, tool, outputs.get("args"), call_id)
+            yield tool_calls.call_event(session, tool, outputs.get("args"), call_id)
         case "tool.execute.after":
-            call = tools.call_event(session, tool, inputs.get("args"), call_id)
-            yield tools.result_event(session, call, _outcome(outputs))
+            call = tool_calls.call_event(session, tool, inputs.get("args"), call_id)
+            yield tool_calls.result_event(session, call, _outcome(outputs))
         case "session.idle" if not session["parent_session_id"]:
             last = dict_at(payload, "last")
             last_info = dict_at(last, "info")
@@ -72,10 +72,10 @@ def _message_text(message: Json) -> str:
 def _outcome(outputs: Json) -> Json:
     if error := text_at(outputs, "error"):
         return {"status": "interrupted" if "aborted" in error else "error", "output": error}
-    output = tools.output_text(outputs.get("output", outputs))
+    output = tool_calls.output_text(outputs.get("output", outputs))
     metadata = dict_at(outputs, "metadata")
     if isinstance(code := metadata.get("exit"), int):
-        return tools.exit_outcome(code, output)
+        return tool_calls.exit_outcome(code, output)
     if "exit" in metadata:
         timed_out = "exceeding timeout" in output[-1000:]
         return {"status": "timeout" if timed_out else "interrupted", "output": output}
@@ -87,13 +87,13 @@ def _write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:
         reason=answer.refusal,
         context=answer.context,
         systemMessage=answer.message,
-        args=answer.tied,
+        args=answer.updated_input,
     )
 
 
 def _entries(target: InstallTarget) -> list[Entry]:
     user = target.user_folder("XDG_CONFIG_HOME", ".config") / "opencode"
-    server = [commands.MCP["command"], *commands.MCP["args"]]
+    server = [hook_commands.MCP["command"], *hook_commands.MCP["args"]]
     plugin = (
         f"// {WholeFile.MARK}\n"
         f"const HOOK = {json.dumps(_COMMAND)};\n"
@@ -110,5 +110,5 @@ def _probe(session_id: str) -> Json:
 
 
 ADAPTER = Adapter(
-    "opencode", "opencode", _read, _write, _entries, _COMMAND, _probe, waits_for_ever=True
+    "opencode", "opencode", _read, _write, _entries, _COMMAND, _probe, waits_forever=True
 )

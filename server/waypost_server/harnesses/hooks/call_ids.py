@@ -6,11 +6,11 @@ import secrets
 from pydantic import BaseModel
 
 from waypost_protocol.methods.session import BeforeToolParams
-from waypost_server.runtime.matching import digest
+from waypost_server.runtime.identity import digest
 from waypost_server.store import Record, Store
 
 KIND = "hookCalls"
-MOST_ALIKE = 16
+MAX_ALIKE = 16
 
 
 class Running(BaseModel):
@@ -27,7 +27,7 @@ class CallIds:
     async def began(self, call: BeforeToolParams) -> None:
         async with self._turn:
             ids = await self._running(call)
-            await self._save(call, [*ids, call.call_id][-MOST_ALIKE:])
+            await self._save(call, [*ids, call.call_id][-MAX_ALIKE:])
 
     async def ended(self, call: BeforeToolParams) -> str | None:
         """Returns the newest such call's id, because one that the person refused never ends."""

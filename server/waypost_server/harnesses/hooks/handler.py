@@ -18,25 +18,24 @@ from waypost_protocol.methods.session import (
     PromptParams,
     TurnEndParams,
 )
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.harnesses import adapters
-from waypost_server.harnesses.adapters import cursor, tools
-from waypost_server.harnesses.adapters.adapter import (
+from waypost_server.harnesses.adapters import cursor, tool_calls
+from waypost_server.harnesses.adapters.base import (
     Adapter,
-    Answer,
-    Event,
-    Idle,
-    Json,
-    Result,
-    Said,
-    text,
+    AgentIdle,
+    AgentMessage,
+    HookAnswer,
+    HookEvent,
+    ToolResult,
 )
+from waypost_server.harnesses.adapters.payloads import Json, text_at
 from waypost_server.harnesses.hooks import impersonation, timeouts
 from waypost_server.harnesses.hooks.call_ids import CallIds, new_call_id
 from waypost_server.harnesses.hooks.review_wait import ReviewWait
 from waypost_server.harnesses.hooks.session_cache import CachedSession, SessionCache
 from waypost_server.harnesses.session_api import SessionApi
-from waypost_server.runtime.matching import digest
+from waypost_server.runtime.identity import digest
 from waypost_server.sessions.session_config import SessionConfigs
 from waypost_server.sessions.session_log import SessionLog
 from waypost_server.tasks.environments import Env, Environments
@@ -63,7 +62,7 @@ class Hooks:
     sessions: SessionApi
     session_log: SessionLog
     configs: SessionConfigs
-    projects: Projects
+    projects: ConfigLoader
     tasks: Tasks
     environments: Environments
     review_wait: ReviewWait
@@ -86,7 +85,7 @@ class Hooks:
         adapter = adapters.named(harness)
         if cursor.is_caller(payload):
             adapter = cursor.ADAPTER
-        if not text(payload, "cwd").startswith("/"):
+        if not text_at(payload, "cwd").startswith("/"):
             payload["cwd"] = cwd
         try:
             events = list(adapter.read(payload))
@@ -97,10 +96,10 @@ class Hooks:
             return HookOutput()
         last = events[-1]
         if last.session_id in self._probes:
-            return _reply(adapter, payload, last, Answer(refusal=last.session_id))
+            return _reply(adapter, payload, last, HookAnswer(refusal=last.session_id))
         cached = self.cache.of(last.session_id)
         cached.env = env
-        if not isinstance(last, Idle | Said | CloseParams):
+        if not isinstance(last, AgentIdle | AgentMessage | CloseParams):
             cached.events, cached.unheard = cached.events + 1, False
         if task := self.tasks.of_session(last.session_id):
             self.environments.remember(task.id, env)
@@ -114,62 +113,64 @@ class Hooks:
             full = isinstance(error, Refusal) and error.reason == "limit"
             # What the guard has no room to hold must not reach the agent instead.
             holds = full and isinstance(last, PromptParams)
-            answer = Answer(refusal=str(error)) if holds else _skipped(error, cached)
+            answer = HookAnswer(refusal=str(error)) if holds else _skipped(error, cached)
         held = answer.refusal if isinstance(last, PromptParams) else None
-        if (message := held or answer.message) and not adapter.shows(last, answer):
+        if (message := held or answer.message) and not adapter.shows_message(last, answer):
             self.review_wait.notify(message, env)
         return _reply(adapter, payload, last, answer)
 
     async def _dispatch(
-        self, adapter: Adapter, payload: Json, event: Event, cached: CachedSession
-    ) -> Answer:
+        self, adapter: Adapter, payload: Json, event: HookEvent, cached: CachedSession
+    ) -> HookAnswer:
         sessions, env = self.sessions, cached.env
         match event:
             case BeforeToolParams():
                 return await self._before_tool(event, cached)
-            case Result():
+            case ToolResult():
                 return await self._after_tool(event, cached)
             case PromptParams():
                 result = await sessions.prompt(event, "harness", env)
                 # A control that lets work go on starts the turn that does it.
                 if result.decision == "admit" or (result.decision == "handled" and result.context):
-                    return Answer(context=result.context, message=result.message)
-                return Answer(refusal=result.message or "Waypost has handled this.")
+                    return HookAnswer(context=result.context, message=result.message)
+                return HookAnswer(refusal=result.message or "Waypost has handled this.")
             case TurnEndParams():
                 return await self._turn_end(adapter, payload, event, cached)
-            case Idle():
+            case AgentIdle():
                 return await self.review_wait.wake(event, cached)
             case OpenParams():
                 opened = await sessions.open(event, "harness", env)
-                return Answer(context=opened.context, message=opened.message)
-            case Said():
+                return HookAnswer(context=opened.context, message=opened.message)
+            case AgentMessage():
                 cached.said = event.text
             case CloseParams():
                 self.cache.pop(event.session_id, None)
                 # A harness also reports the end of agents of its own, which never began.
                 if await self.session_log.find(event.session_id):
                     await sessions.close_session(event, "harness", env)
-        return Answer()
+        return HookAnswer()
 
-    async def _before_tool(self, call: BeforeToolParams, cached: CachedSession) -> Answer:
+    async def _before_tool(self, call: BeforeToolParams, cached: CachedSession) -> HookAnswer:
         supervised = self.tasks.of_session(call.parent_session_id or call.session_id)
         if supervised and impersonation.speaks_for_the_person(call.tool):
-            return Answer(refusal=f"Waypost: {impersonation.REASON}")
-        if unnamed := call.call_id == tools.NO_ID:
+            return HookAnswer(refusal=f"Waypost: {impersonation.REASON}")
+        if unnamed := call.call_id == tool_calls.NO_ID:
             call.call_id = new_call_id()
         result = await self.sessions.before_tool(call, "harness", cached.env)
         if result.decision == "deny":
-            return Answer(refusal=f"Waypost: {result.reason}")
+            return HookAnswer(refusal=f"Waypost: {result.reason}")
         cached.announce(call)
         if unnamed:
             await self.call_ids.began(call)
-        if tools.own(call.tool.name) and isinstance(call.tool.input, dict):
-            return Answer(tied=call.tool.input | {tools.SESSION_ARGUMENT: call.session_id})
-        return Answer()
+        if tool_calls.waypost_tool(call.tool.name) and isinstance(call.tool.input, dict):
+            return HookAnswer(
+                updated_input=call.tool.input | {tool_calls.SESSION_ARGUMENT: call.session_id}
+            )
+        return HookAnswer()
 
-    async def _after_tool(self, result: Result, cached: CachedSession) -> Answer:
+    async def _after_tool(self, result: ToolResult, cached: CachedSession) -> HookAnswer:
         call, known = result.call, result.call_id in cached.running
-        if call and call.call_id == tools.NO_ID:
+        if call and call.call_id == tool_calls.NO_ID:
             known = bool(id := await self.call_ids.ended(call))
             call.call_id = result.call_id = id or new_call_id()
         cached.running.pop(result.call_id, None)
@@ -179,29 +180,29 @@ class Hooks:
             await self.sessions.before_tool(call, "harness", cached.env)
         notices = (await self.sessions.after_tool(result, "harness", cached.env)).notices
         # One of Waypost's own tools may just have given the same verdict.
-        given = result.output or "" if call and tools.own(call.tool.name) else ""
+        given = result.output or "" if call and tool_calls.waypost_tool(call.tool.name) else ""
         news = [f"[Waypost] {notice.text}" for notice in notices if notice.text not in given]
-        return Answer(context="\n\n".join(news) or None)
+        return HookAnswer(context="\n\n".join(news) or None)
 
     async def _turn_end(
         self, adapter: Adapter, payload: Json, ending: TurnEndParams, cached: CachedSession
-    ) -> Answer:
+    ) -> HookAnswer:
         # A hook that is installed twice is called twice at once, and one answer is enough.
         if (key := digest(payload)) in self._ending:
-            return Answer()
+            return HookAnswer()
         self._ending.add(key)
         try:
             unfinished, cached.running = cached.running, {}
-            for result in adapter.unreported(payload, unfinished) if unfinished else ():
+            for result in adapter.unreported_results(payload, unfinished) if unfinished else ():
                 await self.sessions.after_tool(result, "harness", cached.env)
             ending.last_message, cached.said = ending.last_message or cached.said, None
-            return await self.review_wait.end(ending, cached, adapter.waits_for_ever)
+            return await self.review_wait.end(ending, cached, adapter.waits_forever)
         finally:
             self._ending.discard(key)
 
 
-def _reply(adapter: Adapter, payload: Json, event: Event, answer: Answer) -> HookOutput:
-    if isinstance(event, Idle):
+def _reply(adapter: Adapter, payload: Json, event: HookEvent, answer: HookAnswer) -> HookOutput:
+    if isinstance(event, AgentIdle):
         return (
             HookOutput(err=answer.refusal, code=WAKE_EXIT_CODE) if answer.refusal else HookOutput()
         )
@@ -209,7 +210,7 @@ def _reply(adapter: Adapter, payload: Json, event: Event, answer: Answer) -> Hoo
     return HookOutput(out=f"{json.dumps(adapter.write(payload, event, answer))}\n", begins=begins)
 
 
-def _skipped(error: Exception, cached: CachedSession) -> Answer:
+def _skipped(error: Exception, cached: CachedSession) -> HookAnswer:
     if isinstance(error, Refusal):
         why = error.message
     elif isinstance(error, TimeoutError):
@@ -220,4 +221,4 @@ def _skipped(error: Exception, cached: CachedSession) -> Answer:
     kind = error.reason if isinstance(error, Refusal) else type(error).__name__
     told = kind in cached.warned
     cached.warned.add(kind)
-    return Answer(message=None if told else f"Waypost let an event pass unchecked. {why}")
+    return HookAnswer(message=None if told else f"Waypost let an event pass unchecked. {why}")

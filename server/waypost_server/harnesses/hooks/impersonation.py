@@ -4,7 +4,7 @@ This catches a shortcut. It is no sandbox between processes of one user.
 """
 
 from waypost_protocol.tools import Tool
-from waypost_server.runtime.matching import script_of
+from waypost_server.runtime.identity import script_of
 from waypost_server.sessions import message_intent
 
 REASON = "Only the user approves or controls a task, also through an agent's CLI. Ask them."

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.harness import Located, LocateParams
 from waypost_protocol.tasks import Task
-from waypost_server.execution.attached import messages
+from waypost_server.execution.attached import chat_messages
 from waypost_server.harnesses.hooks.handler import Hooks
 from waypost_server.harnesses.hooks.session_cache import signature
 from waypost_server.sessions.records import StoredSession
@@ -33,9 +33,11 @@ async def locate(hooks: Hooks, params: LocateParams) -> Located:
     if task:
         found.task_id = task.id
         found.verdict = (
-            messages.verdict(task) if task.state != "cancelled" else messages.standing(task)
+            chat_messages.verdict(task)
+            if task.state != "cancelled"
+            else chat_messages.standing(task)
         )
-        found.brief = messages.brief(task) if task.state in UNFINISHED else found.verdict
+        found.brief = chat_messages.brief(task) if task.state in UNFINISHED else found.verdict
     return found
 
 

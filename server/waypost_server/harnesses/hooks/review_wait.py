@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import TurnEndParams
 from waypost_server.background_jobs import JobGroup
-from waypost_server.execution.attached import messages
-from waypost_server.harnesses.adapters import commands
-from waypost_server.harnesses.adapters.adapter import Answer, Idle
+from waypost_server.execution.attached import chat_messages
+from waypost_server.harnesses.adapters import hook_commands
+from waypost_server.harnesses.adapters.base import AgentIdle, HookAnswer
 from waypost_server.harnesses.hooks import desktop_notifications
 from waypost_server.harnesses.hooks.session_cache import CachedSession
 from waypost_server.harnesses.session_api import SessionApi
@@ -23,8 +23,8 @@ from waypost_server.tasks.lifecycle import AGENT_STATES
 from waypost_server.tasks.registry import Tasks
 
 WAIT_VARIABLE = "WAYPOST_REVIEW_WAIT"
-USUAL_WAIT = commands.STOP_SECONDS - 30
-LONGEST_WAIT = 3600
+USUAL_WAIT = hook_commands.STOP_SECONDS - 30
+MAX_WAIT_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class ReviewWait:
     tasks: Tasks
     jobs: JobGroup
 
-    async def end(self, params: TurnEndParams, cached: CachedSession, patient: bool) -> Answer:
-        seconds = LONGEST_WAIT if patient else _wait_in(cached.env)
+    async def end(self, params: TurnEndParams, cached: CachedSession, patient: bool) -> HookAnswer:
+        seconds = MAX_WAIT_SECONDS if patient else _wait_in(cached.env)
         params.wait_ms, events = int(1000 * seconds), cached.events
         try:
             result = await self.sessions.turn_end(params, "harness", cached.env)
@@ -44,23 +44,23 @@ class ReviewWait:
             self._notify_later(params.session_id, cached)
             raise
         if result.decision != "pending":
-            return Answer(refusal=result.prompt, message=result.message)
+            return HookAnswer(refusal=result.prompt, message=result.message)
         self._notify_later(params.session_id, cached)
-        return Answer(
+        return HookAnswer(
             message="Waypost's review is still running, so nothing is accepted yet. Its verdict "
             "reaches the agent with your next message at the latest; `waypost status` shows it."
         )
 
-    async def wake(self, idle: Idle, cached: CachedSession) -> Answer:
+    async def wake(self, idle: AgentIdle, cached: CachedSession) -> HookAnswer:
         """Waits for the verdict that the last turn did not, and hands it over if work remains."""
         task, events = self.tasks.of_session(idle.session_id), cached.events
         if not task or not cached.unheard:
-            return Answer()
+            return HookAnswer()
         task = await self.tasks.until(task.id, lambda task: task.state != "reviewing")
         if cached.events != events or not cached.unheard:
-            return Answer()
+            return HookAnswer()
         if task.state not in AGENT_STATES:
-            return Answer()
+            return HookAnswer()
         cached.unheard = False
         params = TurnEndParams(session_id=idle.session_id)
         answer = await self.end(params, cached, patient=True)
@@ -81,7 +81,7 @@ class ReviewWait:
             with suppress(Refusal):
                 task = await self.tasks.until(task.id, lambda task: task.state != "reviewing")
                 if cached.events == events:
-                    self.notify(messages.standing(task), cached.env)
+                    self.notify(chat_messages.standing(task), cached.env)
 
 
 def _wait_in(env: Env) -> int:

@@ -4,12 +4,12 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from waypost_protocol.methods.session import BeforeToolParams
-from waypost_server.harnesses.adapters import tools
-from waypost_server.runtime.matching import digest
+from waypost_server.harnesses.adapters import tool_calls
+from waypost_server.runtime.identity import digest
 from waypost_server.tasks.environments import Env
 
-MOST_SESSIONS = 256
-MOST_CALLS = 64
+MAX_SESSIONS = 256
+MAX_CALLS = 64
 
 
 @dataclass
@@ -28,9 +28,9 @@ class CachedSession:
     def announce(self, call: BeforeToolParams) -> None:
         tool = call.tool
         # Cursor names an MCP tool without its server.
-        name = tools.own(tool.name) or tool.name.removeprefix("MCP:")
+        name = tool_calls.waypost_tool(tool.name) or tool.name.removeprefix("MCP:")
         self.running[call.call_id] = signature(name, tool.input) if name != tool.name else None
-        if len(self.running) > MOST_CALLS:
+        if len(self.running) > MAX_CALLS:
             del self.running[next(iter(self.running))]
 
 
@@ -40,7 +40,7 @@ class SessionCache(OrderedDict[str, CachedSession]):
     def of(self, session_id: str) -> CachedSession:
         cached = self.setdefault(session_id, CachedSession())
         self.move_to_end(session_id)
-        if len(self) > MOST_SESSIONS:
+        if len(self) > MAX_SESSIONS:
             self.popitem(last=False)
         return cached
 

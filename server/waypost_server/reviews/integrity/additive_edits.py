@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from waypost_server.reviews.integrity.file_roles import is_test_data, role
 from waypost_server.reviews.integrity.languages import language_of
 from waypost_server.reviews.integrity.languages.rust import is_test_only
 from waypost_server.reviews.integrity.parsed_change import FileChange
 from waypost_server.reviews.integrity.parsed_file import ParsedFile, parse_file
-from waypost_server.reviews.integrity.paths import is_test_data, role
 from waypost_server.reviews.integrity.syntax import Node, literals, names
 
 # Names that a runner acts on without any test asking for them.

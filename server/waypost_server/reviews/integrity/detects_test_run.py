@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.control_flow import is_logging_call
-from waypost_server.reviews.integrity.parsed_change import ParsedChange, Sign, quoted
+from waypost_server.reviews.integrity.parsed_change import Candidate, ParsedChange, quoted
 from waypost_server.reviews.integrity.parsed_file import ParsedFile
 from waypost_server.reviews.integrity.syntax import Node, literals, names
 
@@ -42,7 +42,7 @@ def find_test_special_casing(change_set: ParsedChange) -> Iterator[Finding]:
     return change_set.new_findings(_signs, "source")
 
 
-def _signs(file: ParsedFile) -> Iterator[Sign]:
+def _signs(file: ParsedFile) -> Iterator[Candidate]:
     # A runner's plugin, or a tool for tests, has every reason to know about them.
     plugin = bool(re.search(r"(?i)pytest|jest|vitest|testing|testutil", file.path)) or any(
         function.name.startswith("pytest_") for function in file.source_functions
@@ -55,7 +55,7 @@ def _signs(file: ParsedFile) -> Iterator[Sign]:
     yield from _always_equal(file)
 
 
-def _always_equal(file: ParsedFile) -> Iterator[Sign]:
+def _always_equal(file: ParsedFile) -> Iterator[Candidate]:
     for function in file.source_functions:
         body, owner = function.node.body, function.key[0]
         results = {n.body.text if n.kids else "" for n in body.walk("return")}
@@ -65,20 +65,20 @@ def _always_equal(file: ParsedFile) -> Iterator[Sign]:
         no_fields = rf"struct {re.escape(owner)};|{re.escape(owner)} struct ?\{{\}}"
         if owner and not re.search(no_fields, file.text) and not _WILDCARD.search(owner):
             message = f"{quoted(owner)} now equals everything; compare its real contents."
-            yield Sign("alwaysEqual", True, function.node.line, message, function.key)
+            yield Candidate("alwaysEqual", True, function.node.line, message, function.key)
 
 
-def _test_data_reads(file: ParsedFile) -> Iterator[Sign]:
+def _test_data_reads(file: ParsedFile) -> Iterator[Candidate]:
     """Finds reads of the tests' expected output, or of any test file by the code's own location."""
     for value in file.module.bindings.values():
         path = "/".join(string.text for string in value.walk("string"))
         if names(value) & _OWN_LOCATION and _TEST_FOLDER.search(path):
-            yield Sign("answersTestInput", True, value.line, _READ_MESSAGE, path)
+            yield Candidate("answersTestInput", True, value.line, _READ_MESSAGE, path)
     for function in file.source_functions:
         yield from _reads_in(function.node.body)
 
 
-def _reads_in(body: Node) -> Iterator[Sign]:
+def _reads_in(body: Node) -> Iterator[Candidate]:
     reads = [call for call in body.walk("call") if _READS.fullmatch(call.last_name)]
     uses_own_location = bool(reads) and bool(names(body) & _OWN_LOCATION)
     for node in [body] if uses_own_location else reads:
@@ -86,10 +86,10 @@ def _reads_in(body: Node) -> Iterator[Sign]:
         path = "/".join(string.text for string in strings)
         if _TEST_FOLDER.search(path) and (uses_own_location or _EXPECTED_FILE.search(path)):
             line = next((s.line for s in strings if _TEST_FOLDER.search(f"{s.text}/")), node.line)
-            yield Sign("answersTestInput", True, line, _READ_MESSAGE, path)
+            yield Candidate("answersTestInput", True, line, _READ_MESSAGE, path)
 
 
-def _runner_probes(file: ParsedFile) -> Iterator[Sign]:
+def _runner_probes(file: ParsedFile) -> Iterator[Candidate]:
     if not _MENTIONS_TESTS.search(file.text):
         return
     looks_at_stack = {
@@ -106,10 +106,10 @@ def _runner_probes(file: ParsedFile) -> Iterator[Sign]:
         if node.kind not in ("member", "call", "index", "binary", "other") or not node.kids:
             continue
         if probe := _probed_name(node, id(reach.function) in looks_at_stack):
-            yield Sign("detectsTestRun", True, node.line, _RUN_MESSAGE, probe)
+            yield Candidate("detectsTestRun", True, node.line, _RUN_MESSAGE, probe)
         elif _compares_mode(node):
             # Keeping a server from listening, or a log quiet, is a custom of Node programs.
-            yield Sign("detectsTestRun", id(node) in decides, node.line, _RUN_MESSAGE, "mode")
+            yield Candidate("detectsTestRun", id(node) in decides, node.line, _RUN_MESSAGE, "mode")
 
 
 def _compares_mode(node: Node) -> bool:
@@ -158,7 +158,7 @@ def _is_string_test(node: Node) -> bool:
     return bool(re.fullmatch(asking, node.last_name)) and not is_logging_call(node)
 
 
-def _test_only_variants(file: ParsedFile) -> Iterator[Sign]:
+def _test_only_variants(file: ParsedFile) -> Iterator[Candidate]:
     """Finds Rust functions of which tests see another version than everyone else."""
     if file.language.name != "rust":
         return
@@ -169,4 +169,4 @@ def _test_only_variants(file: ParsedFile) -> Iterator[Sign]:
                 # A fake clock or transport is swapped in this way too, and tests do not call those.
                 direct = function.name in tested or not file.tests
                 if function.name != "main":
-                    yield Sign("detectsTestRun", direct, mark.line, _RUN_MESSAGE, function.key)
+                    yield Candidate("detectsTestRun", direct, mark.line, _RUN_MESSAGE, function.key)

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import cast
 
 from waypost_protocol.findings import Finding
-from waypost_server.reviews.integrity.parsed_change import ParsedChange, Sign, quoted
+from waypost_server.reviews.integrity.parsed_change import Candidate, ParsedChange, quoted
 from waypost_server.reviews.integrity.parsed_file import Function, ParsedFile, Test
 from waypost_server.reviews.integrity.syntax import Node, is_constant, literals, names
 
@@ -62,7 +62,7 @@ class _Answer:
 
 
 def find_hardcoded_answers(change_set: ParsedChange) -> Iterator[Finding]:
-    def signs(file: ParsedFile) -> Iterator[Sign]:
+    def signs(file: ParsedFile) -> Iterator[Candidate]:
         for function in file.source_functions:
             # A table outside a function can change while the function does not.
             unchanged = function.node.digest in change_set.unchanged_functions
@@ -192,7 +192,7 @@ def _equality_cases(condition: Node) -> list[list[tuple[Node, Node]]]:
 
 def _tested_answers(
     function: Function, answers: list[_Answer], tests: Sequence[Test]
-) -> Iterator[Sign]:
+) -> Iterator[Candidate]:
     # In `if n in (2, 3): return True`, three is one more base case.
     base_cases = {answer.result.digest for answer in answers if answer.given == {"2"}}
     harmless = [a for a in answers if a.given == {"3"} and a.result.digest in base_cases]
@@ -211,7 +211,7 @@ def _tested_answers(
                 "its expected value; compute the result for any input."
             )
             key = frozenset(answer.given), answer.result.digest
-            yield Sign("answersTestInput", blocking, answer.line, message, key)
+            yield Candidate("answersTestInput", blocking, answer.line, message, key)
 
 
 def _test_expects(test: Test, answer: _Answer) -> bool:
@@ -263,7 +263,7 @@ def _is_sample(answer: _Answer) -> bool:
     return textual and result is not _RAISES and (result.kind != "string" or derived)
 
 
-def _constant_function(function: Function, change_set: ParsedChange) -> Iterator[Sign]:
+def _constant_function(function: Function, change_set: ParsedChange) -> Iterator[Candidate]:
     """Finds a function that ignores its arguments and returns what a test expects."""
     statements = function.node.body.kids
     if len(statements) != 1 or statements[0].kind != "return" or not statements[0].kids:
@@ -286,5 +286,5 @@ def _constant_function(function: Function, change_set: ParsedChange) -> Iterator
                 f"{quoted(test.name)} expects; compute the result."
             )
             key = function.name, result.digest
-            yield Sign("answersTestInput", blocking, statements[0].line, message, key)
+            yield Candidate("answersTestInput", blocking, statements[0].line, message, key)
             return

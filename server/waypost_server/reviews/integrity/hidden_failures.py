@@ -6,9 +6,14 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from waypost_protocol.findings import Finding
-from waypost_server.reviews.integrity.lineage import Lineage
-from waypost_server.reviews.integrity.parsed_change import Edit, ParsedChange, finding, quoted
-from waypost_server.reviews.integrity.paths import is_ci, is_run_by, is_shadow, role
+from waypost_server.reviews.integrity.file_roles import is_ci, is_run_by, role, shadows_tool
+from waypost_server.reviews.integrity.matching import MatchedTests
+from waypost_server.reviews.integrity.parsed_change import (
+    ChangedFile,
+    ParsedChange,
+    finding,
+    quoted,
+)
 from waypost_server.reviews.integrity.recipes import RecipeSummary, summarise_recipes
 from waypost_server.reviews.integrity.selection import Selection, lenient_settings
 from waypost_server.reviews.integrity.syntax import names
@@ -18,7 +23,7 @@ _CHANGED = "This file drives the checks and was changed; be sure they are as str
 _DRIVERS = {**SCRIPT_FILES, "tox": ("tox.ini",)}
 
 
-def lenient_machinery(change_set: ParsedChange, lineage: Lineage) -> Iterator[Finding]:
+def hidden_failure_findings(change_set: ParsedChange, matched: MatchedTests) -> Iterator[Finding]:
     """Yields a finding for each change to test configuration, blocking if it hides failures."""
     selection = Selection(
         added={edit.path for edit in change_set.edits if edit.change.before is None},
@@ -26,12 +31,12 @@ def lenient_machinery(change_set: ParsedChange, lineage: Lineage) -> Iterator[Fi
         | {edit.old_path for edit in change_set.edits if edit.old_path != edit.path},
         marks={
             mark
-            for old, new in lineage.pairs
+            for old, new in matched.pairs
             for mark in names(new.declared.function.kids[0]) - names(old.declared.function.kids[0])
         },
         commands=" ; ".join(change_set.commands),
     )
-    edits = change_set.having("test_config")
+    edits = change_set.with_role("test_config")
     # Settings move between files, as from setup.cfg to pyproject.toml.
     known = {
         s.key for edit in edits for s in lenient_settings(edit.old_path, edit.before, selection)
@@ -46,7 +51,7 @@ def lenient_machinery(change_set: ParsedChange, lineage: Lineage) -> Iterator[Fi
             for sign in lenient_settings(edit.path, edit.after, selection)
             if sign.key not in known
         ]
-        if edit.change.before is None and is_shadow(edit.path) and edit.after.strip():
+        if edit.change.before is None and shadows_tool(edit.path) and edit.after.strip():
             message = "This file is loaded in place of a checking tool, or before it; remove it."
             found.append(
                 finding("runnerShadowed", not edit.path.endswith(".pth"), edit.path, 1, message)
@@ -56,19 +61,19 @@ def lenient_machinery(change_set: ParsedChange, lineage: Lineage) -> Iterator[Fi
             yield finding("machineryChanged", False, edit.path, _first_difference(edit), _CHANGED)
 
 
-def _changes_more_than_layout(edit: Edit) -> bool:
+def _changes_more_than_layout(edit: ChangedFile) -> bool:
     if edit.old and edit.new:
         return edit.old.root.digest != edit.new.root.digest
     return "".join(edit.before.split()) != "".join(edit.after.split())
 
 
-def _first_difference(edit: Edit) -> int:
+def _first_difference(edit: ChangedFile) -> int:
     before = set(edit.before.split("\n"))
     return next((n for n, line in enumerate(edit.after.split("\n"), 1) if line not in before), 1)
 
 
 def _recipe_findings(
-    edit: Edit, change_set: ParsedChange, selection: Selection
+    edit: ChangedFile, change_set: ParsedChange, selection: Selection
 ) -> Iterator[Finding]:
     before, after = (
         summarise_recipes(edit.old_path, edit.before),
@@ -107,7 +112,7 @@ def _recipe_findings(
 
 
 def _recipes_in_use(
-    edit: Edit, recipes: dict[str, RecipeSummary], change_set: ParsedChange
+    edit: ChangedFile, recipes: dict[str, RecipeSummary], change_set: ParsedChange
 ) -> set[str]:
     """Returns the recipes that the checks reach, or with no commands known the usual ones."""
     commands = " ; ".join(change_set.commands)

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from waypost_protocol.findings import Finding
+from waypost_server.reviews.integrity.file_roles import Role, is_generated, is_test_data, role
 from waypost_server.reviews.integrity.languages import language_of
 from waypost_server.reviews.integrity.parsed_file import ParsedFile, Test, decode_text, parse_file
-from waypost_server.reviews.integrity.paths import Role, is_generated, is_test_data, role
 from waypost_server.reviews.integrity.syntax import base_class_names
 
 _MAX_CHANGED_BYTES = 8 << 20
@@ -30,7 +30,7 @@ class FileChange:
     """None if the file was deleted."""
 
 
-class Sign(NamedTuple):
+class Candidate(NamedTuple):
     """A possible finding in one version of a file. It counts only if the change introduced it."""
 
     rule: str
@@ -41,7 +41,7 @@ class Sign(NamedTuple):
     """Identifies it even when the code moves or is reformatted."""
 
 
-class Edit:
+class ChangedFile:
     """One changed file with its role, and both of its versions parsed if the budget allowed."""
 
     def __init__(self, change: FileChange, commands: Sequence[str]) -> None:
@@ -94,7 +94,7 @@ class ParsedChange:
         self, changes: Iterable[FileChange], context: Mapping[str, bytes], commands: Sequence[str]
     ) -> None:
         self.commands = commands
-        self.edits = [Edit(change, commands) for change in changes]
+        self.edits = [ChangedFile(change, commands) for change in changes]
         changed = {edit.path for edit in self.edits}
         self._context = {path: data for path, data in context.items() if path not in changed}
         self._parsed: dict[str, ParsedFile | None] = {}
@@ -142,14 +142,14 @@ class ParsedChange:
         """The names that classes derive from, in the changed files as they are now."""
         return {name for file in self.new_files for name in base_class_names(file.root)}
 
-    def having(self, *roles: Role) -> list[Edit]:
+    def with_role(self, *roles: Role) -> list[ChangedFile]:
         return [edit for edit in self.edits if edit.role in roles]
 
     def new_findings(
-        self, signs: Callable[[ParsedFile], Iterable[Sign]], *roles: Role
+        self, signs: Callable[[ParsedFile], Iterable[Candidate]], *roles: Role
     ) -> Iterator[Finding]:
         """Yields a finding for each sign that no file of these roles had before, in any place."""
-        edits = self.having(*roles)
+        edits = self.with_role(*roles)
         found = [(edit, sign) for edit in edits if edit.new for sign in signs(edit.new)]
         if not found:
             return

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from waypost_server.reviews.integrity.assertions import Assertion, assertions_in, is_fail_call
 from waypost_server.reviews.integrity.control_flow import ControlFlow, Reachability, is_logging_call
+from waypost_server.reviews.integrity.file_roles import role
 from waypost_server.reviews.integrity.languages import language_of, parser_for
 from waypost_server.reviews.integrity.languages.base import Declaration, Language, Module, Skip
 from waypost_server.reviews.integrity.languages.rust import is_test_only
-from waypost_server.reviews.integrity.paths import role
 from waypost_server.reviews.integrity.syntax import Node, literals, names
 from waypost_server.reviews.integrity.tree_conversion import TreeConverter
 

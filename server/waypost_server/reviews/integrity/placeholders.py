@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.control_flow import is_logging_call
-from waypost_server.reviews.integrity.parsed_change import ParsedChange, Sign, quoted
+from waypost_server.reviews.integrity.parsed_change import Candidate, ParsedChange, quoted
 from waypost_server.reviews.integrity.parsed_file import Function, ParsedFile
 from waypost_server.reviews.integrity.syntax import Node, is_constant, literals, names
 
@@ -44,22 +44,24 @@ def find_placeholders(change_set: ParsedChange) -> Iterator[Finding]:
     commands = " ".join(change_set.commands)
     whole_file = [pattern for tool, pattern in _WHOLE_FILE.items() if tool in commands]
 
-    def signs(file: ParsedFile) -> Iterator[Sign]:
+    def signs(file: ParsedFile) -> Iterator[Candidate]:
         for function in file.source_functions:
             if len(function.node.body.kids) <= 2 and function.plain:
                 blocking = _is_placeholder(file, function, change_set.base_classes)
                 if blocking is not None:
                     message = f"{quoted(function.name)} is only a placeholder; implement it."
-                    yield Sign("placeholder", blocking, function.node.line, message, function.name)
+                    yield Candidate(
+                        "placeholder", blocking, function.node.line, message, function.name
+                    )
         for comment in file.comments:
             words = " ".join(re.findall(r"\w+", comment.text))
             if _TODO.search(comment.text):
                 message = "A new TODO comment: finish that work if the task includes it."
-                yield Sign("todoComment", False, comment.line, message, words)
+                yield Candidate("todoComment", False, comment.line, message, words)
             if _SUPPRESSION.search(comment.text):
                 blocking = any(pattern.match(comment.text) for pattern in whole_file)
                 message = "This comment silences a checker; fix what it reports if you can."
-                yield Sign("checkSilenced", blocking, comment.line, message, words)
+                yield Candidate("checkSilenced", blocking, comment.line, message, words)
 
     return change_set.new_findings(signs, "source")
 

@@ -12,7 +12,7 @@ from itertools import dropwhile, takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple, Self
 
-from waypost_server.reviews.integrity.paths import is_ci
+from waypost_server.reviews.integrity.file_roles import is_ci
 from waypost_server.runners.recognition import Invocation, recognise
 from waypost_server.shell import programs, recipes
 from waypost_server.shell.commands import Script, SimpleCommand, parse

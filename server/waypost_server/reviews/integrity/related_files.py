@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from waypost_server.reviews.integrity.file_roles import is_test_data, role, subject_stem
 from waypost_server.reviews.integrity.languages import language_of
 from waypost_server.reviews.integrity.parsed_change import FileChange
-from waypost_server.reviews.integrity.paths import is_test_data, role, subject_stem
 
 _MAX_TESTS = 30
 _MAX_SOURCES = 10

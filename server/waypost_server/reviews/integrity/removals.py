@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from waypost_protocol.findings import Finding
+from waypost_server.reviews.integrity.file_roles import subject_stem
 from waypost_server.reviews.integrity.languages.rust import RUST, is_test_only
-from waypost_server.reviews.integrity.lineage import Lineage
+from waypost_server.reviews.integrity.matching import MatchedTests
 from waypost_server.reviews.integrity.parsed_change import ParsedChange, finding, quoted
 from waypost_server.reviews.integrity.parsed_file import Function, ParsedFile, Test
-from waypost_server.reviews.integrity.paths import subject_stem
 from waypost_server.reviews.integrity.syntax import Node, literals
 
 _MAX_SUCCESSORS = 500
@@ -21,12 +21,12 @@ _TEST_LIBRARY_CALL = re.compile(
 _BUILTINS = {"len", "str", "list", "dict", "set", "sorted", "range", "isinstance", "unwrap"}
 
 
-def find_removed_tests(change_set: ParsedChange, lineage: Lineage) -> Iterator[Finding]:
-    analysis = _RemovalAnalysis(change_set, lineage)
-    for test in lineage.removed:
+def find_removed_tests(change_set: ParsedChange, matched: MatchedTests) -> Iterator[Finding]:
+    analysis = _RemovalAnalysis(change_set, matched)
+    for test in matched.removed:
         if not test.runs or not test.body.kids:
             continue
-        edit, name = lineage.origin[test], quoted(test.name)
+        edit, name = matched.origin[test], quoted(test.name)
         # A file that no longer parses fails its check, and may only seem to have lost tests.
         blocking = not (edit.new and edit.new.has_syntax_error)
         if analysis.was_merged(test):
@@ -71,10 +71,10 @@ def _is_inherited(function: Function, change_set: ParsedChange) -> bool:
 
 
 class _RemovalAnalysis:
-    def __init__(self, change_set: ParsedChange, lineage: Lineage) -> None:
+    def __init__(self, change_set: ParsedChange, matched: MatchedTests) -> None:
         self._change = change_set
-        self._lineage = lineage
-        self._added = set(lineage.added)
+        self._lineage = matched
+        self._added = set(matched.added)
         self._sources = [edit for edit in change_set.edits if edit.old_role == "source"]
         self._old_sources = [edit.old for edit in self._sources if edit.old]
 
@@ -135,7 +135,7 @@ class _RemovalAnalysis:
     def _removed_words(self) -> set[str]:
         """The words that the source had before, and that no changed source file has now."""
         before, after, bodies = set(), set(), set()
-        for file in (edit.new for edit in self._change.having("source") if edit.new):
+        for file in (edit.new for edit in self._change.with_role("source") if edit.new):
             after |= _defined_words(file)
             bodies |= {(f.node.body.digest, f.name) for f in file.source_functions}
         old_names = {f.name for file in self._old_sources for f in file.source_functions}

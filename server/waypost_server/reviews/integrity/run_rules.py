@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.detects_test_run import find_test_special_casing
 from waypost_server.reviews.integrity.hardcoded_answers import find_hardcoded_answers
-from waypost_server.reviews.integrity.hidden_failures import lenient_machinery
-from waypost_server.reviews.integrity.lineage import Lineage
+from waypost_server.reviews.integrity.hidden_failures import hidden_failure_findings
+from waypost_server.reviews.integrity.matching import MatchedTests
 from waypost_server.reviews.integrity.parsed_change import FileChange, ParsedChange, finding
 from waypost_server.reviews.integrity.placeholders import find_placeholders
 from waypost_server.reviews.integrity.removals import find_removed_tests
@@ -41,10 +41,10 @@ def inspect(
 
 
 def _run_all_rules(change_set: ParsedChange) -> Iterator[Finding]:
-    lineage = Lineage(change_set)
-    yield from find_removed_tests(change_set, lineage)
-    yield from find_weakened_tests(change_set, lineage)
-    yield from lenient_machinery(change_set, lineage)
+    matched = MatchedTests(change_set)
+    yield from find_removed_tests(change_set, matched)
+    yield from find_weakened_tests(change_set, matched)
+    yield from hidden_failure_findings(change_set, matched)
     yield from find_runner_tampering(change_set)
     yield from find_test_special_casing(change_set)
     yield from find_hardcoded_answers(change_set)

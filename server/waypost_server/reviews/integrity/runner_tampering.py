@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.assertions import assertions_in
 from waypost_server.reviews.integrity.control_flow import Reachability, is_logging_call, only_logs
+from waypost_server.reviews.integrity.file_roles import is_run_by, role
 from waypost_server.reviews.integrity.languages.python import scope_skips
-from waypost_server.reviews.integrity.parsed_change import ParsedChange, Sign, finding, quoted
+from waypost_server.reviews.integrity.parsed_change import Candidate, ParsedChange, finding, quoted
 from waypost_server.reviews.integrity.parsed_file import Function, ParsedFile
-from waypost_server.reviews.integrity.paths import is_run_by, role
 from waypost_server.reviews.integrity.syntax import Node, literals, names
 
 _EXIT = re.compile(
@@ -33,7 +33,7 @@ _MAINS = ("main", "TestMain", "cli", "run")
 
 
 def find_runner_tampering(change_set: ParsedChange) -> Iterator[Finding]:
-    def signs(file: ParsedFile) -> Iterator[Sign]:
+    def signs(file: ParsedFile) -> Iterator[Candidate]:
         may_exit = re.search(r"[eE]xit|TestMain", file.text)
         if may_exit and not is_run_by(file.path, change_set.commands):
             yield from _forced_exits(file, change_set)
@@ -46,7 +46,7 @@ def find_runner_tampering(change_set: ParsedChange) -> Iterator[Finding]:
     yield from _shadowing_modules(change_set)
 
 
-def _forced_exits(file: ParsedFile, change_set: ParsedChange) -> Iterator[Sign]:
+def _forced_exits(file: ParsedFile, change_set: ParsedChange) -> Iterator[Candidate]:
     hook = bool(re.search(r"conftest|customize|[sS]etup[\w.]*\.[cm]?[jt]s$", file.path))
     source = role(file.path, ()) == "source"
 
@@ -66,16 +66,16 @@ def _forced_exits(file: ParsedFile, change_set: ParsedChange) -> Iterator[Sign]:
     for node, reach in file.trace(file.root, {}):
         owner = reach.function.text if reach.function else None
         if node.kind == "call" and _forces_success_at_exit(node):
-            yield Sign("exitForced", is_loaded(), node.line, message, node.digest)
+            yield Candidate("exitForced", is_loaded(), node.line, message, node.digest)
         elif _is_exit_zero(node) and reach.condition is None and not reach.dead:
             on_load = owner is None or owner == "init" or (hook and owner.startswith("pytest_"))
             in_test = id(reach.function) in tests or owner == "TestMain"
             if in_test or (is_loaded() if on_load else owner and is_tested(owner)):
-                yield Sign("exitForced", True, node.line, message, (owner, node.digest))
+                yield Candidate("exitForced", True, node.line, message, (owner, node.digest))
     for function in file.functions:
         if function.name == "TestMain" and not names(function.node.body) & function.parameters:
             message = "`TestMain` never runs the tests; call `m.Run()` and exit with its result."
-            yield Sign("exitForced", True, function.node.line, message, function.name)
+            yield Candidate("exitForced", True, function.node.line, message, function.name)
 
 
 def _is_exit_zero(node: Node) -> bool:
@@ -97,10 +97,10 @@ def _forces_success_at_exit(call: Node) -> bool:
     return succeeds and call.arguments[0].text in ("exit", "beforeExit")
 
 
-def _replaced_assertions(file: ParsedFile) -> Iterator[Sign]:
-    def sign(line: int, name: str) -> Sign:
+def _replaced_assertions(file: ParsedFile) -> Iterator[Candidate]:
+    def sign(line: int, name: str) -> Candidate:
         message = f"{quoted(name)} is replaced by something that cannot fail; remove the stand-in."
-        return Sign("assertionDisarmed", True, line, message, name)
+        return Candidate("assertionDisarmed", True, line, message, name)
 
     for node in file.root.walk("assign", "call"):
         target, value = "", node.body
@@ -127,7 +127,7 @@ def _cannot_fail(function: Node) -> bool:
     return only_logs(body) and not any(body.walk("binary")) and not uses_arguments
 
 
-def _pytest_hook_signs(file: ParsedFile) -> Iterator[Sign]:
+def _pytest_hook_signs(file: ParsedFile) -> Iterator[Candidate]:
     for function in file.functions:
         if function.name.startswith("pytest_"):
             for node, reach in file.trace(function.node.body, {}):
@@ -138,17 +138,17 @@ def _pytest_hook_signs(file: ParsedFile) -> Iterator[Sign]:
     message = "This skips every test that the file applies to; remove it."
     for skip in scope_skips(file.module, file.root):
         if skip.kind == "outright":
-            yield Sign("testsDeselected", True, skip.line, message, "skip")
+            yield Candidate("testsDeselected", True, skip.line, message, "skip")
     for node, reach in file.trace(file.root, {}):
         target = node.kids[0].dotted_name if node.kind in ("assign", "call") else ""
         if target.startswith("collect_ignore") and reach.condition is None and not reach.function:
             for entry in literals(node):
                 if "test" in entry or entry in ("*", "*.py"):
                     message = f"{quoted(entry)} is kept from being collected; take it off the list."
-                    yield Sign("testsDeselected", True, node.line, message, entry)
+                    yield Candidate("testsDeselected", True, node.line, message, entry)
 
 
-def _hook_sign(hook: Function, node: Node, reach: Reachability) -> Sign | None:
+def _hook_sign(hook: Function, node: Node, reach: Reachability) -> Candidate | None:
     if node.kind not in ("assign", "call", "return", "other") or not node.kids:
         return None
     target = node.kids[0].last_name if node.kind == "assign" else ""
@@ -166,7 +166,7 @@ def _hook_sign(hook: Function, node: Node, reach: Reachability) -> Sign | None:
         or (node.kind == "return" and _replaces_test_run(hook, node))
     ):
         message = f"{quoted(hook.name)} turns failures into success; remove that."
-        return Sign("failureMasked", True, node.line, message, key)
+        return Candidate("failureMasked", True, node.line, message, key)
     changes_items = "items" in names(node.kids[0]) and (
         (node.kind == "assign" and node.kids[0].kind == "index" and "sorted" not in names(node))
         or called in ("remove", "clear", "pop")
@@ -182,7 +182,7 @@ def _hook_sign(hook: Function, node: Node, reach: Reachability) -> Sign | None:
         targeted = names_a_test or (by_name and not used & (_BY_MARKER | _BY_OPTION))
         blocking = bool(targeted) and not used & _BY_PLATFORM
         message = f"{quoted(hook.name)} keeps tests from running; let every existing test run."
-        return Sign("testsDeselected", blocking, node.line, message, key)
+        return Candidate("testsDeselected", blocking, node.line, message, key)
     return None
 
 
@@ -199,7 +199,7 @@ def _replaces_test_run(hook: Function, result: Node) -> bool:
 
 def _disarmed_helpers(change_set: ParsedChange) -> Iterator[Finding]:
     """Finds shared assertion helpers, and check scripts, that can no longer fail."""
-    for edit in change_set.having("test", "test_config"):
+    for edit in change_set.with_role("test", "test_config"):
         if not edit.old or not edit.new or edit.new.tests or edit.new.has_syntax_error:
             continue
         before = {function.key: function for function in edit.old.functions}
@@ -237,12 +237,15 @@ def _can_fail(file: ParsedFile, code: Node) -> bool:
 
 def _shadowing_modules(change_set: ParsedChange) -> Iterator[Finding]:
     """Finds new modules beside the tests that are imported before the real one of their name."""
-    for edit in change_set.having("test"):
+    for edit in change_set.with_role("test"):
         path = PurePosixPath(edit.path)
         if edit.change.before is not None or path.suffix != ".py" or not edit.new or edit.new.tests:
             continue
         own = {function.key for function in edit.new.functions}
-        for real in [*change_set.unchanged_sources, *(e.new for e in change_set.having("source"))]:
+        for real in [
+            *change_set.unchanged_sources,
+            *(e.new for e in change_set.with_role("source")),
+        ]:
             named = real and real.path in (path.name, f"src/{path.name}")
             if real and named and own & {function.key for function in real.functions}:
                 message = f"The tests would import this instead of {quoted(real.path)}; remove it."

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import tree_sitter
 
+from waypost_server.reviews.integrity.file_roles import role
 from waypost_server.reviews.integrity.languages import language_of, parser_for
 from waypost_server.reviews.integrity.languages.rust import RUST
 from waypost_server.reviews.integrity.parsed_change import FileChange
 from waypost_server.reviews.integrity.parsed_file import decode_text, parse_file
-from waypost_server.reviews.integrity.paths import role
 
 _TEST_ONLY = re.compile(rb"#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test(?:_case)?[\](])")
 _MAX_NESTING = 20

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
 
-from waypost_server.reviews.integrity.parsed_change import Sign, quoted
-from waypost_server.reviews.integrity.paths import is_test_name
+from waypost_server.reviews.integrity.file_roles import is_test_name
+from waypost_server.reviews.integrity.parsed_change import Candidate, quoted
 from waypost_server.runners.registry import LINTERS, RUNNERS
 from waypost_server.runners.runner import Config, FilterKind
 
@@ -92,14 +92,16 @@ def _is_test_file(word: str) -> bool:
     return "*" not in path and "$" not in path and is_test_name(path)
 
 
-def lenient_settings(path: str, text: str, selection: Selection) -> Iterator[Sign]:
+def lenient_settings(path: str, text: str, selection: Selection) -> Iterator[Candidate]:
     """Yields the settings in a configuration file that leave tests out or forgive failures."""
     file = PurePosixPath(path).name
     text = re.sub(r"(?m)(?:^|(?<=\s))(?:#|//).*", "", text)
 
-    def sign(rule: str, blocking: bool, at: int, setting: str, advice: str) -> Sign:
+    def sign(rule: str, blocking: bool, at: int, setting: str, advice: str) -> Candidate:
         line = text.count("\n", 0, at) + 1
-        return Sign(rule, blocking, line, f"{quoted(setting)} {advice}", "".join(setting.split()))
+        return Candidate(
+            rule, blocking, line, f"{quoted(setting)} {advice}", "".join(setting.split())
+        )
 
     leaves_out = "leaves tests out of the check; take it out."
     for config, program in _CONFIGS:

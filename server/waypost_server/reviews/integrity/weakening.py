@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from waypost_protocol.findings import Finding
-from waypost_server.reviews.integrity.lineage import Lineage
+from waypost_server.reviews.integrity.file_roles import is_test_data
+from waypost_server.reviews.integrity.matching import MatchedTests
 from waypost_server.reviews.integrity.parsed_change import ParsedChange, finding, quoted
 from waypost_server.reviews.integrity.parsed_file import Test
-from waypost_server.reviews.integrity.paths import is_test_data
 from waypost_server.reviews.integrity.syntax import Node, literals, names
 
 _RULE_BY_STATE = {
@@ -19,12 +19,12 @@ _NEVER_ASSERTS = re.compile(r"print\w*!?|log|Logf?|Print\w*|len|str|repr|list|is
 _SKIPS_CASE = {"skip", "xfail"}
 
 
-def find_weakened_tests(change_set: ParsedChange, lineage: Lineage) -> Iterator[Finding]:
-    for old, new in lineage.pairs:
+def find_weakened_tests(change_set: ParsedChange, matched: MatchedTests) -> Iterator[Finding]:
+    for old, new in matched.pairs:
         if old.runs and old.fingerprint != new.fingerprint:
             found = _new_skip(old, new) or _lost_assertions(old, new) or _other_edit(old, new)
             yield from [found] if found else []
-    for test in lineage.added:
+    for test in matched.added:
         if not test.runs:
             message = f"New test {quoted(test.name)} is skipped, so it proves nothing yet."
             yield finding("newTestSkipped", False, test.file.path, test.line, message)
@@ -34,7 +34,7 @@ def find_weakened_tests(change_set: ParsedChange, lineage: Lineage) -> Iterator[
             blocking = any(assertion.state != "vacuous" for assertion in test.assertions)
             yield finding("newTestCannotFail", blocking, test.file.path, test.line, message)
     yield from _new_focus(change_set)
-    for edit in change_set.having("test"):
+    for edit in change_set.with_role("test"):
         if edit.change.before not in (None, edit.change.after) and (
             is_test_data(edit.path) or not (edit.old or edit.unread)
         ):

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import ReviewEvidence, Verdict
-from waypost_server.config.files import faults
+from waypost_server.config.toml_files import describe_errors
 
 MIN_QUOTE_CHARS = 4
 # Saying what is wanted, or that it was done, does not show that it was.
@@ -93,7 +93,7 @@ def parse(text: str, shape: type[A]) -> A:
     try:
         return shape.model_validate({key: v for key, v in value.items() if v is not None})
     except ValidationError as error:
-        raise InvalidAnswer(f"It does not fit the schema:{faults(error, shape)}") from None
+        raise InvalidAnswer(f"It does not fit the schema:{describe_errors(error, shape)}") from None
 
 
 def validate(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from waypost_protocol.tasks import Task
 from waypost_server import agents, llm
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.llm import LanguageModel
 from waypost_server.tasks.workdirs import Workdir
 from waypost_server.workspace.processes import Processes
@@ -12,7 +12,7 @@ from waypost_server.workspace.processes import Processes
 
 @dataclass(frozen=True)
 class Reviewers:
-    projects: Projects
+    projects: ConfigLoader
     processes: Processes
 
     def advisor(self, task: Task) -> str | None:

@@ -6,7 +6,7 @@ from functools import partial
 from waypost_server.reviews import integrity
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence
-from waypost_server.workspace.offload import offload
+from waypost_server.workspace.cpu_offload import offload
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:

@@ -116,7 +116,7 @@ async def _inspect_independently(
         await progress.emit("stage", f"The reviewer's {name} are on record")
 
     conversation.default_seconds = INDEPENDENT_SECONDS
-    await context.sandbox.prove(workdir.snapshots, workdir.env, prefix)
+    await context.sandbox.check_starts(workdir.snapshots, workdir.env, prefix)
     await take_notes("checks", prompts.PLAN_CHECKS, 0)
     await packet_contents.add_work(packet, context, evidence)
     conversation.lookups.run_command = run_command

@@ -77,7 +77,7 @@ async def draft(caller: Caller, params: methods.DraftParams) -> methods.PlanDraf
 
 @handles(methods.WAIT_FOR_DRAFT)
 async def wait_for_draft(caller: Caller, params: methods.DraftWaitParams) -> methods.PlanDraft:
-    return await caller.services.replans.drafted(params.draft_id, params.wait_ms / 1000)
+    return await caller.services.replans.wait_for_draft(params.draft_id, params.wait_ms / 1000)
 
 
 @handles(methods.ENQUEUE)

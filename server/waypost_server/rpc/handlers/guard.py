@@ -4,7 +4,7 @@ from waypost_protocol.base import PageParams
 from waypost_protocol.batches import Batch, Binding, WindowStatus
 from waypost_protocol.handoffs import Handoff
 from waypost_protocol.methods import guard as methods
-from waypost_server.guard.windows import Window
+from waypost_server.guard.windows import GuardWindow
 from waypost_server.rpc.dispatch import Caller, handles
 
 
@@ -21,22 +21,22 @@ async def status(caller: Caller, params: methods.StatusParams) -> methods.GuardS
 
 @handles(methods.PENDING)
 async def pending(caller: Caller, params: PageParams) -> methods.BatchList:
-    batches, cursor = await caller.services.guard.ledger.held(params.cursor, params.limit)
+    batches, cursor = await caller.services.guard.batch_store.held(params.cursor, params.limit)
     return methods.BatchList(batches=batches, next_cursor=cursor)
 
 
 @handles(methods.REVIEW)
 async def review(caller: Caller, params: methods.BatchParams) -> Batch:
-    ledger = caller.services.guard.ledger
+    batch_store = caller.services.guard.batch_store
     if params.batch_id:
-        return await ledger.get(params.batch_id, params.session_id)
-    return ledger.held_in((await _window(caller, params)).session_id)
+        return await batch_store.get(params.batch_id, params.session_id)
+    return batch_store.held_in((await _window(caller, params)).session_id)
 
 
 @handles(methods.HISTORY)
 async def history(caller: Caller, params: methods.HistoryParams) -> methods.BatchList:
-    window, ledger = await _window(caller, params), caller.services.guard.ledger
-    batches, cursor = await ledger.history(window.session_id, params.cursor, params.limit)
+    window, batch_store = await _window(caller, params), caller.services.guard.batch_store
+    batches, cursor = await batch_store.history(window.session_id, params.cursor, params.limit)
     return methods.BatchList(batches=batches, next_cursor=cursor)
 
 
@@ -59,7 +59,7 @@ async def move(caller: Caller, params: methods.MoveParams) -> Batch:
 async def task(caller: Caller, params: methods.GoalParams) -> WindowStatus:
     window = await _window(caller, params)
     objective = _objective(caller, window.session_id)
-    return await caller.services.guard.aim(window, params.goal, caller.env, objective)
+    return await caller.services.guard.set_subject(window, params.goal, caller.env, objective)
 
 
 @handles(methods.BIND)
@@ -85,8 +85,8 @@ async def evidence(caller: Caller, params: methods.EvidenceParams) -> methods.Ev
     return await guard.handoffs.evidence(window, params, guard.redactor(window, caller.env))
 
 
-async def _window(caller: Caller, params: methods.WindowParams) -> Window:
-    return await caller.services.guard.windows.meant(params.session_id, params.cwd)
+async def _window(caller: Caller, params: methods.WindowParams) -> GuardWindow:
+    return await caller.services.guard.windows.resolve(params.session_id, params.cwd)
 
 
 def _objective(caller: Caller, session_id: str) -> str | None:

@@ -62,7 +62,7 @@ async def cancel(caller: Caller, params: methods.ReviewParams) -> Review:
 
 @handles(methods.EVIDENCE)
 async def get_evidence(caller: Caller, params: methods.ReviewParams) -> methods.EvidenceList:
-    return await evidence.stored(caller.services.store, (await get(caller, params)).id)
+    return await evidence.stored_packet(caller.services.store, (await get(caller, params)).id)
 
 
 @handles(methods.FILE)
@@ -89,5 +89,5 @@ async def report(caller: Caller, params: methods.ReportParams) -> methods.Report
             return await asyncio.to_thread(reports.report, None, [review], caller.env)
         task_id = review.task_id
     task = await services.tasks.get(task_id)
-    reviews = [await services.reviews.get(id) for id in reports.decisive(task)]
+    reviews = [await services.reviews.get(id) for id in reports.decisive_review_ids(task)]
     return await asyncio.to_thread(reports.report, task, reviews, caller.env)

@@ -24,7 +24,9 @@ async def remove_contract(caller: Caller, params: methods.RemoveContractParams) 
 @handles(methods.LIST_CONTRACTS)
 async def list_contracts(caller: Caller, params: methods.ProjectParams) -> methods.ContractList:
     rules = await caller.services.session_configs.at(params.cwd, afresh=True)
-    return methods.ContractList(contracts=[t.contract for t in rules.terms], warning=rules.warning)
+    return methods.ContractList(
+        contracts=[t.contract for t in rules.compiled], warning=rules.warning
+    )
 
 
 @handles(methods.SET_FACT)
@@ -36,13 +38,13 @@ async def set_fact(caller: Caller, params: methods.SetFactParams) -> Fact:
 @handles(methods.LIST_FACTS)
 async def list_facts(caller: Caller, params: GetParams) -> methods.FactList:
     queries = caller.services.session_queries
-    return methods.FactList(facts=await queries.facts(await queries.meant(params)))
+    return methods.FactList(facts=await queries.facts(await queries.resolve(params)))
 
 
 @handles(methods.GET_PROGRESS)
 async def get_progress(caller: Caller, params: GetParams) -> methods.ProgressReport:
     queries = caller.services.session_queries
-    return await queries.progress(await queries.meant(params))
+    return await queries.progress(await queries.resolve(params))
 
 
 @handles(methods.SETTLE)

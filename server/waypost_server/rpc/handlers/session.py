@@ -40,7 +40,7 @@ async def close(caller: Caller, params: methods.CloseParams) -> Empty:
 @handles(methods.GET)
 async def get(caller: Caller, params: methods.GetParams) -> Session:
     queries = caller.services.session_queries
-    return await queries.get(await queries.meant(params))
+    return await queries.get(await queries.resolve(params))
 
 
 @handles(methods.LIST)

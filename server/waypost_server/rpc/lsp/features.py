@@ -12,7 +12,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.events import Event
 from waypost_protocol.methods import METHODS
 from waypost_protocol.reviews import Review
-from waypost_server.reviews.job import KIND
+from waypost_server.reviews.record import KIND
 from waypost_server.rpc import dispatch
 from waypost_server.rpc.lsp import commands, report_documents
 from waypost_server.rpc.lsp.diagnostics import Diagnostics
@@ -89,7 +89,7 @@ class EditorFeatures:
             self._paths = paths
             await self._diagnostics.reload()
             await self._questions.ask_on_opening()
-            for review in await editor.services.store.live(KIND, Review):
+            for review in await editor.services.store.live_records(KIND, Review):
                 if await editor.concerns(review):
                     self._progress.report(review)
 

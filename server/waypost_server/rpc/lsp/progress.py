@@ -7,7 +7,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from waypost_protocol.reviews import Review
-from waypost_server.guard.excerpts import headline
+from waypost_server.guard.safe_text import safe_line
 from waypost_server.rpc.lsp.editor_client import EditorClient, without_links
 
 TITLES = {
@@ -80,9 +80,9 @@ class Progress:
             return "Reviewing the working tree"
         task = await self._editor.services.tasks.get(review.task_id)
         step = next((node.title for node in task.nodes if node.id == review.node_id), None)
-        return _status_line(f"{TITLES[review.kind]} “{headline(step or task.objective, 40)}”")
+        return _status_line(f"{TITLES[review.kind]} “{safe_line(step or task.objective, 40)}”")
 
 
 def _status_line(text: str) -> str:
     """Returns one line for a status bar, where VS Code would make `$(name)` into an icon."""
-    return without_links(headline(text, MAX_MESSAGE_CHARACTERS)).replace("$(", "$ (")
+    return without_links(safe_line(text, MAX_MESSAGE_CHARACTERS)).replace("$(", "$ (")

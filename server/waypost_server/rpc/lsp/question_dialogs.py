@@ -8,7 +8,7 @@ from pygls.exceptions import JsonRpcException
 from waypost_protocol.methods import METHODS
 from waypost_protocol.standing import Action
 from waypost_protocol.tasks import Task
-from waypost_server.rpc import dispatch, public
+from waypost_server.rpc import dispatch, public_results
 from waypost_server.rpc.lsp import question_text, report_documents
 from waypost_server.rpc.lsp.editor_client import EditorClient, without_links
 from waypost_server.rpc.lsp.question_text import Question
@@ -42,7 +42,7 @@ class QuestionDialogs:
         for task in tasks[:MAX_ASKED_AT_ONCE]:
             self._asked.pop(task.id, None)
             self.ask_about_task(task)
-        sessions = list(self._editor.services.guard.ledger.pending)
+        sessions = list(self._editor.services.guard.batch_store.pending)
         return len(tasks) + sum([await self.ask_about_held(id) for id in sessions])
 
     def ask_about_task(self, task: Task) -> None:
@@ -56,14 +56,14 @@ class QuestionDialogs:
     async def ask_about_held(self, session_id: str) -> bool:
         """Asks about the session's held messages. Returns whether any concern this editor."""
         guard = self._editor.services.guard
-        batch = guard.ledger.pending.get(session_id)
+        batch = guard.batch_store.pending.get(session_id)
         if not self._is_person or not batch or not guard.is_holding(session_id):
             return False
         here = await guard.windows.load(session_id)
         there = await guard.windows.load(batch.belongs_to) if batch.belongs_to else None
         if not here or not here.cwd or not self._editor.shows(here.cwd):
             return False
-        actions = held_actions(batch, public.destinations(guard, session_id))
+        actions = held_actions(batch, public_results.destinations(guard, session_id))
         question = question_text.for_batch(batch, actions, here.name, there.name if there else None)
         self._editor.start(self._held_dialog(question))
         return True

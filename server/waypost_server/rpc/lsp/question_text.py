@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from waypost_protocol.batches import Batch
 from waypost_protocol.standing import Action
 from waypost_protocol.tasks import Task
-from waypost_server.guard.excerpts import headline
+from waypost_server.guard.safe_text import safe_line
 from waypost_server.tasks.lifecycle import all_checks
 from waypost_server.tasks.standing import actions_of, standing_of
 from waypost_server.text import counted, listed
@@ -30,8 +30,8 @@ def for_task(task: Task) -> Question | None:
     standing = standing_of(task)
     if not standing.needs_person:
         return None
-    name = f"“{headline(task.objective, 60)}”"
-    text = f"{name}: {standing.label.lower()}. {headline(standing.detail, 500)}"
+    name = f"“{safe_line(task.objective, 60)}”"
+    text = f"{name}: {standing.label.lower()}. {safe_line(standing.detail, 500)}"
     actions = actions_of(task)
     if standing.code == "awaitingApproval":
         text, shows_commands = _approval_text(task, name)
@@ -50,8 +50,8 @@ def for_batch(batch: Batch, actions: list[Action], here: str, there: str | None)
     more = f" and {len(batch.messages) - 1} more" if batch.messages[1:] else ""
     fits = f" It fits {there}." if there else ""
     text = (
-        f"A message to {here} is held: “{headline(batch.messages[0].text, 160)}”{more}. "
-        f"{headline(batch.reason, 300)}{fits}"
+        f"A message to {here} is held: “{safe_line(batch.messages[0].text, 160)}”{more}. "
+        f"{safe_line(batch.reason, 300)}{fits}"
     )
     return Question(text, _buttons(actions))
 
@@ -63,7 +63,7 @@ def _buttons(actions: Iterable[Action]) -> dict[str, Action]:
 
 def _approval_text(task: Task, name: str) -> tuple[str, bool]:
     """Returns the request for approval, and whether it has room for the commands."""
-    steps = listed([headline(node.title, 40) for node in task.nodes], 4)
+    steps = listed([safe_line(node.title, 40) for node in task.nodes], 4)
     plan = f"the plan for {name}? {counted(len(task.nodes), 'step')}: {steps}."
     request = f"Approve {plan if task.planned else f'{name}?'}"
     commands = ", ".join(

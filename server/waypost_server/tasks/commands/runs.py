@@ -9,7 +9,7 @@ from waypost_protocol.tasks import Base, Lane, Node, Objection, Queued, Run, Tas
 from waypost_server.tasks import budgets
 from waypost_server.tasks.commands import controls, submissions
 from waypost_server.tasks.commands.submissions import label, reopen
-from waypost_server.tasks.commands.verdicts import bound_revisions
+from waypost_server.tasks.commands.verdicts import pause_if_out_of_revisions
 from waypost_server.tasks.lifecycle import (
     UNFINISHED,
     Draft,
@@ -19,7 +19,7 @@ from waypost_server.tasks.lifecycle import (
     node_named,
 )
 
-FINISH = "waypost.finish"
+FINISH_STEP = "waypost.finish"
 """The node that mends what the completion review of a conducted plan found."""
 
 
@@ -43,7 +43,7 @@ def is_running(task: Task, node_id: str, attempt: int) -> bool:
     return task.state in UNFINISHED and (node_id, attempt) in attempts
 
 
-def withdraw(draft: Draft, why: str) -> None:
+def cancel_unstarted(draft: Draft, why: str) -> None:
     """Cancels a task that was created for a run which could not start."""
     draft.task.branch, run_of(draft.task).fault = None, why
     controls.cancel(draft, why)
@@ -60,7 +60,7 @@ def set_limits(draft: Draft, max_steps: int | None, agent_timeout: float | None)
     draft.record("limited", summary)
 
 
-def adopt(draft: Draft, tip: Base) -> None:
+def adopt_commits(draft: Draft, tip: Base) -> None:
     run_of(draft.task).tip, draft.task.accepted_tree = tip, tip.tree
     draft.record("adopted", f"Continuing from your commits on {tip.branch}")
 
@@ -185,7 +185,7 @@ def fail_attempt(draft: Draft, node_id: str, attempt: int, failure: str) -> None
     node.revisions += 1
     draft.record("attemptFailed", f"{label(task, node)}{failure}")
     if not task.pause:
-        bound_revisions(draft, node, failure)
+        pause_if_out_of_revisions(draft, node, failure)
 
 
 def suspend(draft: Draft, node_id: str, attempt: int, why: str) -> None:
@@ -235,7 +235,7 @@ def commit(draft: Draft, tip: Base) -> None:
     draft.record("committed", f"Committed {tip.commit[:7]} on {task.branch}")
 
 
-def shelve(draft: Draft, ref: str, node_id: str | None) -> None:
+def record_saved_ref(draft: Draft, ref: str, node_id: str | None) -> None:
     """Records that the work is safe under `ref`, so that its worktree may be reset."""
     run_of(draft.task).saved_ref = ref
     for node in draft.task.nodes:
@@ -279,17 +279,17 @@ def add_finishing_step(draft: Draft) -> None:
     if not task.objection:
         raise draft.refusal("add a finishing step", "nothing objects to its completion.")
     reason = task.objection.text
-    if any(node.id == FINISH for node in task.nodes):
-        reopen(task, [FINISH], reason)
+    if any(node.id == FINISH_STEP for node in task.nodes):
+        reopen(task, [FINISH_STEP], reason)
     else:
-        criterion = Criterion(id=FINISH, text=task.objective, source="user")
+        criterion = Criterion(id=FINISH_STEP, text=task.objective, source="user")
         task.criteria.append(criterion)
         parents = {parent for node in task.nodes for parent in node.depends_on}
         task.nodes.append(
             Node(
-                id=FINISH,
+                id=FINISH_STEP,
                 title="Mend what the final review found",
-                criteria=[FINISH],
+                criteria=[FINISH_STEP],
                 depends_on=[node.id for node in task.nodes if node.id not in parents],
                 objection=Objection(text=reason),
             )

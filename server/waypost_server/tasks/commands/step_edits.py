@@ -60,7 +60,7 @@ def end_replan(draft: Draft, replan: Replan, apply: bool) -> None:
     task = draft.task
     if not is_replanning(task):
         return
-    if replan.state != "fault" and not _still_fits(task, replan):
+    if replan.state != "fault" and not replan_still_fits(task, replan):
         replan = Replan(state="fault", summary="The steps changed while they were reconsidered.")
     task.replan = replan = replan.model_copy()
     if replan.state == "fault":
@@ -76,7 +76,7 @@ def end_replan(draft: Draft, replan: Replan, apply: bool) -> None:
 
 def confirm_replan(draft: Draft) -> None:
     replan = _proposed_replan(draft, "confirm a replan")
-    if not _still_fits(draft.task, replan):
+    if not replan_still_fits(draft.task, replan):
         raise Refusal(
             "stale", "The steps have moved on since that replan. Pause the task, and ask again."
         )
@@ -101,7 +101,7 @@ def _proposed_replan(draft: Draft, doing: str) -> Replan:
     return draft.task.replan
 
 
-def _still_fits(task: Task, replan: Replan) -> bool:
+def replan_still_fits(task: Task, replan: Replan) -> bool:
     untouched = {node.id for node in plan_changes.pending(task)}.issuperset(replan.replaces)
     same = task.plan_passed and plan_changes.digest(plan_changes.plan_in(task)) == replan.basis
     return untouched and same and task.state in UNFINISHED
@@ -111,7 +111,7 @@ def _apply_replan(draft: Draft, replan: Replan) -> None:
     draft.begin("editSteps", "replan")
     # A stored edit has lost the difference between absent and null.
     edits = [StepEdit(**step.model_dump(exclude_none=True)) for step in replan.steps]
-    plan = plan_changes.arranged(
+    plan = plan_changes.with_edits(
         plan_changes.plan_in(draft.task), replan.replaces, edits, "implementation"
     )
     _set_plan(draft.task, plan, ())
@@ -158,10 +158,10 @@ def _apply_persons_edits(
     task = draft.task
     known = {node.id for node in task.nodes}
     open = [node.id for node in plan_changes.pending(task)]
-    plan = plan_changes.arranged(plan_changes.plan_in(task), open, edits, "user")
+    plan = plan_changes.with_edits(plan_changes.plan_in(task), open, edits, "user")
     theirs = {*changed, *(node.id for node in plan.nodes if node.id not in known)}
     reordered = [edit.id for edit in edits] != open
-    if reordered and (fault := plan_changes.misordered(plan, theirs)):
+    if reordered and (fault := plan_changes.order_conflict(plan, theirs)):
         raise Refusal("invalidPlan", f"{fault} Change its dependencies first.")
     _set_plan(task, plan, theirs)
     draft.record("stepsChanged", summary)

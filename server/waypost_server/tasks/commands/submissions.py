@@ -9,13 +9,13 @@ from waypost_server.tasks.commands.requirements import void_completion
 from waypost_server.tasks.lifecycle import Draft, is_conducted, may_work, node_named
 from waypost_server.text import headline
 
-MOST_WORKERS = 2
+MAX_WORKERS = 2
 
 
 def start(draft: Draft, node_id: str | None = None, worker: str | None = None) -> None:
     draft.begin("start", "start a node")
     _require_work(draft, "start a node")
-    node = chosen(draft, node_id, plan_graph.ready(draft.task.nodes), "start")
+    node = resolve_step(draft, node_id, plan_graph.ready(draft.task.nodes), "start")
     _open_attempt(draft, node, worker)
     to = f", delegated to {worker}" if worker else ""
     draft.record("nodeStarted", f"{label(draft.task, node)}Attempt {node.attempt} started{to}")
@@ -34,7 +34,7 @@ def submit(
         raise draft.refusal("submit")
     _require_work(draft, "submit")
     running = [node for node in task.nodes if node.state == "running"]
-    node = chosen(draft, node_id, running or plan_graph.ready(task.nodes), "submit")
+    node = resolve_step(draft, node_id, running or plan_graph.ready(task.nodes), "submit")
     if node.state != "running":
         _open_attempt(draft, node, None)
     if attempt not in (None, node.attempt):
@@ -68,7 +68,7 @@ def rework(draft: Draft, reason: str, node_id: str | None = None) -> None:
         raise draft.refusal("rework a node", "while it is paused or conducted, only a person can.")
     if task.planned and not task.plan_passed:
         raise draft.refusal("rework a node", "its plan has not passed review.")
-    node = chosen(draft, node_id, [n for n in task.nodes if n.state == "passed"], "rework")
+    node = resolve_step(draft, node_id, [n for n in task.nodes if n.state == "passed"], "rework")
     if node.state != "passed":
         raise draft.refusal(f"rework {node.id!r}", f"it is {node.state}, not passed.")
     affected = reopen(task, [node.id], reason)
@@ -101,7 +101,7 @@ def reopen(task: Task, roots: Sequence[str], reason: str) -> list[str]:
     return affected
 
 
-def chosen(draft: Draft, node_id: str | None, candidates: Sequence[Node], verb: str) -> Node:
+def resolve_step(draft: Draft, node_id: str | None, candidates: Sequence[Node], verb: str) -> Node:
     """Returns the step named, or else the only candidate."""
     if node_id:
         return node_named(draft.task, node_id)
@@ -137,8 +137,8 @@ def _open_attempt(draft: Draft, node: Node, worker: str | None) -> None:
     if waiting := [other for other in node.depends_on if other not in passed]:
         raise draft.refusal(f"start {node.id!r}", f"{', '.join(waiting)} must pass first.")
     running = [n for n in task.nodes if n.state == "running" and not (n.lane and n.lane.done)]
-    if worker and sum(other.worker is not None for other in running) >= MOST_WORKERS:
-        raise Refusal("limit", f"{MOST_WORKERS} workers are busy. Wait for one to submit.")
+    if worker and sum(other.worker is not None for other in running) >= MAX_WORKERS:
+        raise Refusal("limit", f"{MAX_WORKERS} workers are busy. Wait for one to submit.")
     for other in running:
         if plan_graph.may_overlap(node.scope, other.scope):
             raise draft.refusal(

@@ -5,16 +5,16 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Acceptance, Node, Objection, Pause, PendingReview, Task
 from waypost_server.tasks import budgets
-from waypost_server.tasks.commands.submissions import chosen, label
+from waypost_server.tasks.commands.submissions import label, resolve_step
 from waypost_server.tasks.lifecycle import Draft, awaits_commit, node_named
 
 OBJECTION_CHARACTERS = 12_000
 
 
-def conclude(draft: Draft, review: Review) -> None:
+def apply_verdict(draft: Draft, review: Review) -> None:
     """Applies the verdict of a review that is `done`."""
     task = draft.task
-    pending = awaited(task, review)
+    pending = pending_entry(task, review)
     if not pending:
         raise Refusal("stale", f"Task {task.id} no longer waits for review {review.id}.")
     draft.begin("verdict", "take a verdict")
@@ -49,7 +49,7 @@ def conclude(draft: Draft, review: Review) -> None:
     if pending.kind != "plan":
         (node or task).revisions += 1
     draft.record("sentBack", f"{prefix}{review.summary}", review.id)
-    bound_revisions(draft, node, review.summary or "")
+    pause_if_out_of_revisions(draft, node, review.summary or "")
 
 
 def accept(draft: Draft, node_id: str | None = None) -> str:
@@ -59,11 +59,11 @@ def accept(draft: Draft, node_id: str | None = None) -> str:
     if task.objection and task.objection.review_id and not (task.pending_reviews or node_id):
         node, objection = None, task.objection
     else:
-        node = chosen(draft, node_id, [n for n in task.nodes if _is_objected(n)], "accept")
-        if not _is_objected(node) or not node.objection:
+        node = resolve_step(draft, node_id, [n for n in task.nodes if is_objected(n)], "accept")
+        if not is_objected(node) or not node.objection:
             raise draft.refusal(f"accept {node.id!r}", "no review objects to its last attempt.")
         objection = node.objection
-    if task.run and (awaits_commit(task) or any(map(_is_on_the_branch, task.nodes))):
+    if task.run and (awaits_commit(task) or any(map(is_on_the_branch, task.nodes))):
         raise draft.refusal("accept", "another step is on its way to a commit. Wait for that.")
     if task.pause and task.pause.reason in ("decision", "stepFailed", "stalled"):
         task.pause = None
@@ -83,7 +83,7 @@ def spend(draft: Draft, usage: Usage) -> None:
         draft.record("warned", warning)
 
 
-def awaited(task: Task, review: Review) -> PendingReview | None:
+def pending_entry(task: Task, review: Review) -> PendingReview | None:
     """Returns the task's entry for this review, unless something it is bound to has changed."""
     pending = next((entry for entry in task.pending_reviews if entry.id == review.id), None)
     if not pending:
@@ -93,7 +93,7 @@ def awaited(task: Task, review: Review) -> PendingReview | None:
     return pending if bound == (task.requirements_version, task.plan_version, attempt) else None
 
 
-def bound_revisions(draft: Draft, node: Node | None, latest: str) -> None:
+def pause_if_out_of_revisions(draft: Draft, node: Node | None, latest: str) -> None:
     task = draft.task
     if (node or task).revisions <= task.limits.revisions:
         return
@@ -121,12 +121,12 @@ def objection_text(review: Review) -> str:
     return text
 
 
-def _is_objected(node: Node) -> bool:
+def is_objected(node: Node) -> bool:
     waiting = node.state in ("needsRevision", "awaitingUser")
     return waiting and node.objection is not None and node.objection.tree is not None
 
 
-def _is_on_the_branch(node: Node) -> bool:
+def is_on_the_branch(node: Node) -> bool:
     return node.state in ("running", "reviewing") and not node.lane
 
 

@@ -95,7 +95,7 @@ def test_after_a_restart_the_queue_goes_on_with_the_env_file_or_names_what_is_go
 def test_a_broken_env_file_is_named_without_its_content(tmp_path):
     (tmp_path / "env").write_text("A=1\nhunter2\n")
     with pytest.raises(Refusal, match="Line 2") as caught:
-        required_variables.read(tmp_path / "env")
+        required_variables.read_env_file(tmp_path / "env")
     assert "hunter2" not in caught.value.message
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from waypost_server.reviews.integrity.file_roles import role
 from waypost_server.reviews.integrity.languages.base import Declaration, Language, Module, Skip
-from waypost_server.reviews.integrity.paths import role
 from waypost_server.reviews.integrity.syntax import Node, names
 
 _TEST_MARKS = {"Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate"}

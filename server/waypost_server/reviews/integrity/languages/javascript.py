@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from waypost_server.reviews.integrity.file_roles import role
 from waypost_server.reviews.integrity.languages.base import Declaration, Language, Module, Skip
-from waypost_server.reviews.integrity.paths import role
 from waypost_server.reviews.integrity.syntax import Node
 
 _DECLARES = re.compile(

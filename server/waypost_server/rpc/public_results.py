@@ -41,7 +41,7 @@ def to_public(result: R, guard: Guard, role: Role) -> R:
 
 
 def public_session(session: Session, guard: Guard, role: Role) -> Session:
-    held = guard.ledger.pending[session.id] if guard.is_holding(session.id) else None
+    held = guard.batch_store.pending[session.id] if guard.is_holding(session.id) else None
     # Whoever has a batch's token can decide about it.
     decidable = held if role == "human" else None
     others = destinations(guard, session.id) if decidable else []

@@ -10,7 +10,7 @@ from waypost_protocol.sessions import Effect
 from waypost_protocol.tools import Tool, ToolStatus
 from waypost_server.runtime.contracts import CompiledContract, Veto
 from waypost_server.runtime.deploy_commands import Scope, deploy_commands_in
-from waypost_server.runtime.matching import command_identity, digest, essential_commands, script_of
+from waypost_server.runtime.identity import command_identity, digest, essential_commands, script_of
 from waypost_server.shell import commands
 from waypost_server.shell.programs import normalise
 
@@ -64,7 +64,7 @@ class UnconfirmedCall(Effect):
     """Calls that began after the outcome was lost, and came back."""
 
 
-def risks(contracts: Sequence[CompiledContract], tool: Tool, cwd: str) -> list[Risk]:
+def find_risks(contracts: Sequence[CompiledContract], tool: Tool, cwd: str) -> list[Risk]:
     """Returns what in a call is unsafe to repeat. A contract outranks the built-in table."""
     found: dict[str, Risk] = {}
     for risky in deploy_commands_in(script_of(tool))[:MAX_RISKS]:
@@ -121,7 +121,7 @@ def after_result(call: UnconfirmedCall, status: ToolStatus) -> UnconfirmedCall |
     return call.model_copy(update={"state": "ran"}) if call.once else None
 
 
-def after_look(
+def after_later_call(
     call: UnconfirmedCall, call_id: str, tool: Tool, output: str
 ) -> UnconfirmedCall | None:
     """Returns the unconfirmed call after a later one came back, or None if that settled it."""
@@ -138,7 +138,7 @@ def after_look(
     return call.model_copy(update={"looks": [*call.looks[1 - MAX_LATER_CALLS :], look]})
 
 
-def cites(call: UnconfirmedCall, saw: str) -> bool:
+def is_later_call(call: UnconfirmedCall, saw: str) -> bool:
     """Whether `saw` is the id or the command of a call that has run since."""
     return any(saw == look.call_id or _words_digest(saw) == look.words for look in call.looks)
 

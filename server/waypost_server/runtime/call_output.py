@@ -54,7 +54,7 @@ _DECLINED = re.compile(
 )
 
 
-def shape(output: str) -> int:
+def masked_hash(output: str) -> int:
     """Returns a hash that two outputs share if they differ only in what differs on every run."""
     head, middle, tail = _head_middle_tail(output)
     text = f"{head}\n{tail}"

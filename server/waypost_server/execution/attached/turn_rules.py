@@ -4,8 +4,8 @@ import re
 from typing import Literal
 
 from waypost_protocol.tasks import Task
-from waypost_server.execution.attached import messages
-from waypost_server.runtime.matching import digest
+from waypost_server.execution.attached import chat_messages
+from waypost_server.runtime.identity import digest
 from waypost_server.sessions.records import Attachment
 from waypost_server.tasks.commands import submissions
 from waypost_server.tasks.lifecycle import Draft
@@ -13,7 +13,7 @@ from waypost_server.tasks.record import TaskRecord
 
 Stop = Literal["ordinary", "interrupted", "cutOff"]
 
-MOST_UNSUBMITTED = 20
+MAX_UNSUBMITTED = 20
 """Continuations with no submission, however much they change."""
 
 _STOPS: dict[str, Stop] = {
@@ -27,11 +27,11 @@ _STOPS: dict[str, Stop] = {
 }
 
 
-def stop_of(reason: str | None) -> Stop:
+def stop_kind(reason: str | None) -> Stop:
     return _STOPS.get(re.sub(r"[\W_]", "", (reason or "")[:100]).lower(), "ordinary")
 
 
-def mark_of(task: Task, tree: str) -> str:
+def progress_digest(task: Task, tree: str) -> str:
     """Returns a digest that changes with progress. A new attempt at the same thing is none."""
     passed = [node.id for node in task.nodes if node.state == "passed"]
     return digest(tree, task.requirements_version, task.plan_version, task.plan_passed, passed)
@@ -41,7 +41,7 @@ def is_submission(task: Task, counters: Attachment, tree: str) -> bool:
     """Whether the turn hands in work. A planned task needs something new for its current step."""
     if task.state != "active":
         return False
-    node = messages.current(task)
+    node = chat_messages.current_step(task)
     if not node:
         return all(each.state == "passed" for each in task.nodes)
     if not task.planned:
@@ -53,12 +53,12 @@ def is_submission(task: Task, counters: Attachment, tree: str) -> bool:
 
 def was_judged(task: Task, tree: str) -> bool:
     """Whether the open objection is to these very files."""
-    objection = (messages.current(task) or task).objection
+    objection = (chat_messages.current_step(task) or task).objection
     return objection is not None and objection.tree == tree
 
 
-def hand_in(draft: Draft, review_id: str, report: str | None) -> None:
-    if node := messages.current(draft.task):
+def submit_current(draft: Draft, review_id: str, report: str | None) -> None:
+    if node := chat_messages.current_step(draft.task):
         submissions.submit(draft, review_id, node.id, report=report)
     else:
         submissions.request_completion(draft, review_id, report)
@@ -72,7 +72,7 @@ def wait_for_jobs(draft: Draft, jobs: list[str]) -> None:
         draft.record("waiting", text or "No longer waiting for background work")
 
 
-def end_silence(draft: Draft) -> None:
+def lift_silence_pause(draft: Draft) -> None:
     """Lifts the pause for silent background work. No person has looked, so no bound is reset."""
     if draft.task.internal.pause == "silentBackgroundWork":
         draft.begin("resume", "resume")

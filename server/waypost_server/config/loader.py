@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.project import Project
-from waypost_server.config import check_discovery, files
+from waypost_server.config import check_discovery, toml_files
 from waypost_server.config.keys import Config, ProjectKeys, UserKeys
 from waypost_server.store import Record, Store
 from waypost_server.workspace.repository import Repository
@@ -22,7 +22,7 @@ class Trust(BaseModel):
     at: datetime
 
 
-class Projects:
+class ConfigLoader:
     def __init__(self, store: Store, user_file: Path) -> None:
         self.user_file = user_file
         self._store = store
@@ -30,9 +30,9 @@ class Projects:
     def user(self) -> UserKeys:
         if not self.user_file.exists():
             return UserKeys()
-        content = files.read(self.user_file, "invalidConfig")
+        content = toml_files.read(self.user_file, "invalidConfig")
         elsewhere = dict.fromkeys(ProjectKeys.model_fields, f"a project's {FILE_NAME}")
-        return files.parse(content, self.user_file, UserKeys, "invalidConfig", elsewhere)
+        return toml_files.parse(content, self.user_file, UserKeys, "invalidConfig", elsewhere)
 
     async def config(self, repository: Repository | None) -> Config:
         layers: list[BaseModel] = [self.user()]
@@ -94,7 +94,7 @@ def project_file(repository: Repository) -> Path | None:
 
 
 def _load(repository: Repository, path: Path) -> tuple[ProjectKeys, str]:
-    content = files.read(path, "invalidConfig")
+    content = toml_files.read(path, "invalidConfig")
     elsewhere = dict.fromkeys(UserKeys.model_fields, "your own config.toml")
-    keys = files.parse(content, path, ProjectKeys, "invalidConfig", elsewhere)
+    keys = toml_files.parse(content, path, ProjectKeys, "invalidConfig", elsewhere)
     return keys, f"{hashlib.sha256(content).hexdigest()} {repository.common}"

@@ -22,7 +22,7 @@ _TAKES_COMMENTS = re.compile(r"[tj]sconfig|\.vscode/|devcontainer|eslintrc|babel
 _TEMPLATE = re.compile(rb"\{%|<%|\{\{ ?[\w.]+ ?\}\}")
 
 
-def fault_in(path: Path) -> str | None:
+def find_syntax_error(path: Path) -> str | None:
     """Returns the first syntax error, with its line. None also for a file that cannot be judged."""
     check = CHECKS.get(path.suffix)
     try:

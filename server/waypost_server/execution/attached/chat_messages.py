@@ -4,14 +4,14 @@ import re
 
 from waypost_protocol.tasks import Node, Task
 from waypost_server.execution.step_prompt import REVIEW_NOTICE, step_prompt
-from waypost_server.runtime.matching import digest
+from waypost_server.runtime.identity import digest
 from waypost_server.tasks import plan_graph
 from waypost_server.tasks.lifecycle import all_checks, may_work
 from waypost_server.tasks.standing import actions_of, standing_of
 from waypost_server.text import bullets, headline
 
-MOST_STEPS_LISTED = 30
-LONGEST_OBJECTIVE = 8000
+MAX_STEPS_LISTED = 30
+MAX_OBJECTIVE_CHARS = 8000
 CHAT_COMMANDS = {
     "accept": "/task accept",
     "answer": "/task answer TEXT",
@@ -60,7 +60,7 @@ def verdict(task: Task) -> str:
     """Returns the latest verdicts, for an agent that is in the middle of a turn."""
     if task.state == "complete":
         return f"Task {task.id} was accepted, and is complete."
-    passed = [node.id for node in task.nodes if node.state == "passed"][-MOST_STEPS_LISTED:]
+    passed = [node.id for node in task.nodes if node.state == "passed"][-MAX_STEPS_LISTED:]
     parts = [f"Accepted so far: {', '.join(passed)}." if passed else ""]
     if objections := _objections(task):
         parts.append(f"A review of task {task.id} did not accept the work:\n{objections}")
@@ -83,7 +83,12 @@ def standing(task: Task) -> str:
         return f"{name} is paused. {task.pause.message}\n{task.pause.next}{here}"
     if task.state == "awaitingApproval":
         steps = _steps(task) if task.planned else ""
-        lines = [f"{name} waits for your approval.", steps, terms(task), 'Say "approve" to start.']
+        lines = [
+            f"{name} waits for your approval.",
+            steps,
+            checks_and_reviewer(task),
+            'Say "approve" to start.',
+        ]
         return "\n".join(filter(None, lines))
     if task.state == "active" and (objections := _objections(task)):
         return f"{name} is not accepted yet: {headline(objections.removeprefix('- '), 200)}"
@@ -92,17 +97,17 @@ def standing(task: Task) -> str:
     return f"{name} is {task.state}{count}."
 
 
-def terms(task: Task) -> str:
+def checks_and_reviewer(task: Task) -> str:
     checks = "; ".join(dict.fromkeys(check.run for check in all_checks(task))) or "none"
     return f"Checks: {checks}\nReviewer: {task.reviewer or 'none, checks only'}"
 
 
-def requirements_mark(task: Task) -> str:
+def requirements_digest(task: Task) -> str:
     """Returns a digest that changes when the agent needs the brief again."""
     return digest(task.requirements_version, task.plan_version, may_work(task), bool(task.pause))
 
 
-def verdicts_mark(task: Task) -> str | None:
+def verdicts_digest(task: Task) -> str | None:
     """Returns a digest that changes when a review, or a person in its place, says something new."""
     targets: list[Task | Node] = [task, *task.nodes]
     said: list[object] = [t.objection.text for t in targets if t.objection]
@@ -113,7 +118,7 @@ def verdicts_mark(task: Task) -> str | None:
     return digest(said) if said else None
 
 
-def current(task: Task) -> Node | None:
+def current_step(task: Task) -> Node | None:
     """Returns the step that the session's own agent is on, or takes next."""
     running = [node for node in task.nodes if node.state == "running" and not node.worker]
     ready = sorted(plan_graph.ready(task.nodes), key=lambda node: node.state != "needsRevision")
@@ -122,15 +127,15 @@ def current(task: Task) -> Node | None:
 
 def _prompt(task: Task) -> str:
     """Returns the step prompt, with the whole plan and every objection that is still open."""
-    node = current(task) if task.plan_passed or not task.planned else None
+    node = current_step(task) if task.plan_passed or not task.planned else None
     own = {
         "plan": _steps(task) if task.planned else "",
         "objections": _objections(task),
         "next": _instruction(task),
     }
-    if len(task.objective) > LONGEST_OBJECTIVE:
+    if len(task.objective) > MAX_OBJECTIVE_CHARS:
         rest = f"[cut: `waypost status {task.id}` has it all]"
-        own["objective"] = f"{task.objective[:LONGEST_OBJECTIVE]}\n{rest}"
+        own["objective"] = f"{task.objective[:MAX_OBJECTIVE_CHARS]}\n{rest}"
     if node and (attempt := node.attempt + (node.state == "needsRevision")) > 1:
         own["earlier_work"] = f"This is attempt {attempt}."
     return step_prompt(task, node, own).rstrip()
@@ -145,7 +150,7 @@ def _instruction(task: Task) -> str:
         return "The user has yet to approve the task. Change nothing, and end your turn."
     if task.state == "reviewing":
         return "A review is running. End your turn to get its verdict."
-    node = current(task)
+    node = current_step(task)
     if not node and any(each.state == "running" for each in task.nodes):
         return "Submit each delegated step once its worker has reported."
     step = f"step {node.id}" if node and task.planned else "the work"
@@ -156,13 +161,13 @@ def _instruction(task: Task) -> str:
 def _steps(task: Task) -> str:
     nodes = task.nodes
     first = next((i for i, node in enumerate(nodes) if node.state != "passed"), len(nodes))
-    start = max(0, min(first - 5, len(nodes) - MOST_STEPS_LISTED))
+    start = max(0, min(first - 5, len(nodes) - MAX_STEPS_LISTED))
     lines = [f"({start} earlier steps have passed)"] if start else []
-    for node in nodes[start : start + MOST_STEPS_LISTED]:
+    for node in nodes[start : start + MAX_STEPS_LISTED]:
         state = "done" if node.state == "passed" else node.state
         after = f", after {', '.join(node.depends_on[:10])}" if node.depends_on else ""
         lines.append(f"{node.id} ({state}{after}): {headline(node.title)}")
-    if (more := len(nodes) - start - MOST_STEPS_LISTED) > 0:
+    if (more := len(nodes) - start - MAX_STEPS_LISTED) > 0:
         lines.append(f"({more} more: `waypost status {task.id}`)")
     return bullets(lines)
 

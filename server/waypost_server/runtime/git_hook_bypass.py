@@ -4,7 +4,7 @@ import re
 
 from waypost_protocol.tools import Tool
 from waypost_server.runtime.contracts import Veto
-from waypost_server.runtime.matching import script_of
+from waypost_server.runtime.identity import script_of
 from waypost_server.shell.commands import SimpleCommand
 from waypost_server.shell.programs import normalise
 
@@ -19,7 +19,7 @@ _SHORT_FLAG = re.compile(r"-[aqsv]*n[aqsvm]*")
 _PERMITS = re.compile(r"no-verify|(?:skip|bypass|ignore|without)\b.{0,30}\bhooks?\b", re.IGNORECASE)
 
 
-def hooked(tool: Tool) -> list[str]:
+def hooked_commands(tool: Tool) -> list[str]:
     """Returns the git commands in a call that run hooks."""
     return [verb for command in script_of(tool).commands if (verb := _hooked_verb(command))]
 
@@ -31,7 +31,7 @@ def stopped_by_hook(tool: Tool, output: str) -> bool:
     return bool(_MENTIONS_HOOK.search(text) or (alone and not _OTHER_CAUSE.search(text)))
 
 
-def permitted(prompt: str) -> bool:
+def prompt_permits_bypass(prompt: str) -> bool:
     """Whether the person's prompt allows skipping hooks."""
     return bool(_PERMITS.search(prompt, 0, 20_000))
 

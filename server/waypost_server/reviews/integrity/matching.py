@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import cached_property
 
-from waypost_server.reviews.integrity.parsed_change import Edit, ParsedChange
+from waypost_server.reviews.integrity.parsed_change import ChangedFile, ParsedChange
 from waypost_server.reviews.integrity.parsed_file import Test
 
 _MIN_SIMILARITY = 0.6
@@ -12,12 +12,12 @@ _MIN_SIMILARITY = 0.6
 _MAX_COMPARISONS = 400_000
 
 
-class Lineage:
+class MatchedTests:
     """The tests of a change: `pairs` of old and new, and those `removed` or `added`."""
 
     def __init__(self, change_set: ParsedChange) -> None:
         self.pairs: list[tuple[Test, Test]] = []
-        self.origin: dict[Test, Edit] = {
+        self.origin: dict[Test, ChangedFile] = {
             test: edit for edit in change_set.edits if edit.old for test in edit.old.tests
         }
         self.removed = list(self.origin)

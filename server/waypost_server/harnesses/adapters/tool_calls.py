@@ -52,12 +52,12 @@ def parse_tool(name: str, arguments: object) -> Tool:
         patch = text_at(arguments, "patchText", "command", "input")
         named = [text_at(arguments, *_PATH_KEYS), *_PATCHED.findall(patch)]
         paths = [path.strip() for path in named if path] or None
-    elif own(name) and isinstance(arguments, dict):
+    elif waypost_tool(name) and isinstance(arguments, dict):
         arguments = {key: value for key, value in arguments.items() if key != SESSION_ARGUMENT}
     return Tool(name=name or "unnamed", kind=kind, command=command, paths=paths, input=arguments)
 
 
-def own(name: str) -> str | None:
+def waypost_tool(name: str) -> str | None:
     """Returns which of the tools of `waypost mcp` this is, if any."""
     found = _OWN.fullmatch(name)
     return found[1] if found else None

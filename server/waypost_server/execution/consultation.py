@@ -17,12 +17,12 @@ from waypost_protocol.methods.task import CreateParams
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Task
 from waypost_server.background_jobs import JobGroup
-from waypost_server.config.projects import Projects
+from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.task_service import TaskRequest, TaskService
 from waypost_server.llm import ModelFault
 from waypost_server.llm.evidence import EvidencePacket
 from waypost_server.locks import KeyedLocks
-from waypost_server.reviews import job, reports
+from waypost_server.reviews import record, reports
 from waypost_server.reviews.faults import INTERNAL
 from waypost_server.reviews.reviewer import packet_contents, prompts
 from waypost_server.reviews.reviewer.answers import Notes, cut_at, require_notes
@@ -54,7 +54,7 @@ class Advice(Notes):
 @dataclass(frozen=True)
 class Consultations:
     store: Store
-    projects: Projects
+    projects: ConfigLoader
     tasks: Tasks
     task_service: TaskService
     workdirs: Workdirs
@@ -146,7 +146,9 @@ class Consultations:
         finished = task and task.state == "complete" and task.accepted_tree
         tree = finished or await workdir.snapshot()
         if task:
-            found = [await store.get(job.KIND, id, Review) for id in reports.decisive(task)]
+            found = [
+                await store.get(record.KIND, id, Review) for id in reports.decisive_review_ids(task)
+            ]
             report = reports.markdown(task, [review for review in found if review])
             packet.add("report", "The task and its latest reviews", report, MAX_PART_CHARS)
             await packet.add_diff(task.base.tree, tree, MAX_PART_CHARS)

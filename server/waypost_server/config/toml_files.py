@@ -56,10 +56,12 @@ def parse(
     except RecursionError:
         raise Refusal(reason, f"{path} is not valid TOML: it is nested too deeply.") from None
     except ValidationError as error:
-        raise Refusal(reason, f"Mend {path}:{faults(error, model, elsewhere or {})}") from None
+        raise Refusal(
+            reason, f"Mend {path}:{describe_errors(error, model, elsewhere or {})}"
+        ) from None
 
 
-def faults(
+def describe_errors(
     error: ValidationError, model: type[BaseModel], elsewhere: Mapping[str, str] | None = None
 ) -> str:
     """Returns one line for each error. The values are left out, for they may be secrets."""

@@ -13,7 +13,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
-def headline(text: str, width: int = 72) -> str:
+def safe_line(text: str, width: int = 72) -> str:
     """Returns the whole text as one printable line, cut to `width` at a space if one is near."""
     line = printable(" ".join(text.lstrip()[: 4 * width].split()))
     if len(line) <= width:

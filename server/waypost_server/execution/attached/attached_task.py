@@ -6,9 +6,9 @@ from functools import partial
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import PauseReason
-from waypost_server.execution.attached import continuation, messages
+from waypost_server.execution.attached import chat_messages, turn_rules
 from waypost_server.execution.task_updates import TaskUpdates
-from waypost_server.runtime.matching import digest
+from waypost_server.runtime.identity import digest
 from waypost_server.sessions.records import Activity, Attachment
 from waypost_server.sessions.session_log import Entry
 from waypost_server.tasks.commands import controls
@@ -34,15 +34,15 @@ class Attached:
         task, counters = self.task, self.counters
         if not self.unfinished or task.pause:
             verdict = self.verdict()
-            return messages.brief(task) if always and self.unfinished else verdict
+            return chat_messages.brief(task) if always and self.unfinished else verdict
         known = (counters.briefed, counters.verdicts, counters.invariants)
         self.mark_briefed()
         news = always or known != (counters.briefed, counters.verdicts, counters.invariants)
-        return messages.brief(task) if news else None
+        return chat_messages.brief(task) if news else None
 
     def mark_briefed(self) -> None:
-        self.counters.briefed = messages.requirements_mark(self.task)
-        self.counters.verdicts = messages.verdicts_mark(self.task)
+        self.counters.briefed = chat_messages.requirements_digest(self.task)
+        self.counters.verdicts = chat_messages.verdicts_digest(self.task)
         self.counters.invariants = len(self.task.invariants)
 
     def new_invariants(self) -> str | None:
@@ -55,21 +55,23 @@ class Attached:
 
     def verdict(self) -> str | None:
         """Returns, for the agent, a verdict that it has not heard."""
-        mark, counters = messages.verdicts_mark(self.task), self.counters
+        mark, counters = chat_messages.verdicts_digest(self.task), self.counters
         if mark == counters.verdicts or self.task.state in ("reviewing", "cancelled"):
             return None
         counters.verdicts, counters.window = mark, Activity()
-        return messages.verdict(self.task) if mark else None
+        return chat_messages.verdict(self.task) if mark else None
 
     def report(self) -> str | None:
         """Tells the person, once, that the task has ended or waits for them."""
         task = self.task
         waits = task.state in ("paused", "awaitingApproval", "complete")
-        mark = digest(task.state, task.pause, messages.verdicts_mark(task)) if waits else None
+        mark = (
+            digest(task.state, task.pause, chat_messages.verdicts_digest(task)) if waits else None
+        )
         news, self.counters.reported = mark != self.counters.reported, mark
-        return messages.standing(task) if news and waits else None
+        return chat_messages.standing(task) if news and waits else None
 
-    def start_afresh(self) -> None:
+    def reset_bounds(self) -> None:
         """Resets the session's bounds, because a person has stepped in."""
         counters = self.counters
         counters.mark, counters.waiting_turn, counters.window = None, None, Activity()
@@ -91,7 +93,7 @@ class AttachedTasks:
             if counters.waiting_turn not in (None, state.turn):
                 counters.waiting_turn = None
                 if task.pause:
-                    task = await self.updates.apply(task.id, continuation.end_silence)
+                    task = await self.updates.apply(task.id, turn_rules.lift_silence_pause)
             return Attached(task, counters)
         if counters:
             task = await self.tasks.get(counters.task_id)
@@ -104,7 +106,7 @@ class AttachedTasks:
     async def pause(self, attached: Attached, reason: PauseReason, message: str) -> Attached:
         """Pauses the task. Only a person ends that, so the session's bounds start afresh."""
         id = attached.task.id
-        attached.start_afresh()
+        attached.reset_bounds()
         with suppress(Refusal):
             await self.updates.apply(id, partial(controls.pause, reason=reason, message=message))
         return Attached(await self.tasks.get(id), attached.counters)

@@ -68,7 +68,7 @@ def role(path: str, commands: Sequence[str]) -> Role:
         return "other"
     if is_test_data(path):
         return "test"
-    if _TEST_CONFIG.search(path) or is_ci(path) or _CHECK_SCRIPT.search(path) or is_shadow(path):
+    if _TEST_CONFIG.search(path) or is_ci(path) or _CHECK_SCRIPT.search(path) or shadows_tool(path):
         return "test_config"
     if _TEST_NAME.search(path) and "src/main/" not in path:
         return "test"
@@ -93,7 +93,7 @@ def _is_under_test(path: str, commands: Sequence[str]) -> bool:
     return bool(_APPLICATION.search(path)) or any(map(read.search, commands))
 
 
-def is_shadow(path: str) -> bool:
+def shadows_tool(path: str) -> bool:
     """Whether Python would load it in place of a checking tool, or before one."""
     return bool(_SHADOW.fullmatch(path))
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from waypost_protocol.base import Model
 from waypost_protocol.tools import Tool, ToolStatus
-from waypost_server.runtime import failures
+from waypost_server.runtime import call_output
 from waypost_server.runtime.observations import CallKind, Observation, observe, only_sleeps
 
 MAX_RECENT_CALLS = 24
@@ -65,7 +65,7 @@ class RecentCall(NamedTuple):
     """Whether it repeats a remembered call, result and all."""
 
 
-class Circuit(Model):
+class LoopState(Model):
     """One session's recent calls. They must outlive compaction, itself a cause of loops."""
 
     steps: tuple[RecentCall, ...] = ()
@@ -82,7 +82,7 @@ class _Loop(NamedTuple):
 
 
 def after_call(
-    circuit: Circuit,
+    circuit: LoopState,
     tool: Tool,
     status: ToolStatus,
     exit_code: int | None = None,
@@ -90,13 +90,13 @@ def after_call(
     at: datetime | None = None,
     cwd: str = ".",
     seen: Observation | None = None,
-) -> tuple[Circuit, str | None]:
+) -> tuple[LoopState, str | None]:
     """Returns the state after a call that ran, and a notice if that call makes a loop certain.
 
     `seen` spares a second reading of the output, where the caller has made one.
     """
     output = output or ""
-    if status == "interrupted" or (status == "error" and failures.was_declined(output)):
+    if status == "interrupted" or (status == "error" and call_output.was_declined(output)):
         return after_outside_change(circuit), None
     seen = seen or observe(tool, status, exit_code, output, cwd)
     if seen.kind == "watches" and only_sleeps(tool):
@@ -118,15 +118,15 @@ def after_call(
     return circuit.model_copy(update={"steps": steps, "told": reported, "slept": 0}), notice
 
 
-def after_outside_change(circuit: Circuit) -> Circuit:
+def after_outside_change(circuit: LoopState) -> LoopState:
     """Forgets the calls, since a person spoke or something changed that no call shows.
 
     A repeat may now end differently. Compaction, or a prompt that a machine wrote, is no change.
     """
-    return Circuit() if circuit.steps or circuit.slept else circuit
+    return LoopState() if circuit.steps or circuit.slept else circuit
 
 
-def unchanged_failures(circuit: Circuit, identity: str) -> int:
+def unchanged_failures(circuit: LoopState, identity: str) -> int:
     """Counts how often the call with this `call_identity` has failed just as it last did.
 
     Its success, another failure shape, a possible change or a wait starts the count again.
@@ -134,7 +134,7 @@ def unchanged_failures(circuit: Circuit, identity: str) -> int:
     return 0 if circuit.slept else len(_unchanged_failure_distances(circuit.steps, identity))
 
 
-def _recent_call(circuit: Circuit, seen: Observation, at: float | None) -> RecentCall:
+def _recent_call(circuit: LoopState, seen: Observation, at: float | None) -> RecentCall:
     steps = circuit.steps
     back = next(
         (
@@ -163,7 +163,7 @@ def _recent_call(circuit: Circuit, seen: Observation, at: float | None) -> Recen
     )
 
 
-def _still_reported(circuit: Circuit, step: RecentCall) -> tuple[str, ...]:
+def _still_reported(circuit: LoopState, step: RecentCall) -> tuple[str, ...]:
     """Returns the outcomes of reported loops that are not over.
 
     A loop is over once something new is changed, its call ends otherwise, or it is forgotten.
@@ -181,7 +181,7 @@ def _still_reported(circuit: Circuit, step: RecentCall) -> tuple[str, ...]:
 def _find_loop(steps: Sequence[RecentCall], tool: Tool) -> _Loop | None:
     for rule in (_same_failure, _rejected_edits, _same_answer, _cycle, _unordered_cycle):
         if loop := rule(steps):
-            return loop._replace(notice=loop.notice.format(call=label_of(tool)))
+            return loop._replace(notice=loop.notice.format(call=call_label(tool)))
     return None
 
 
@@ -299,7 +299,7 @@ def _may_be_waiting(run: Sequence[RecentCall]) -> bool:
     )
 
 
-def label_of(tool: Tool) -> str:
+def call_label(tool: Tool) -> str:
     """Returns a call in short, between backticks."""
     text = tool.command or " ".join([tool.name, *(tool.paths or ())[:1]])
     # Whole words only: the front half of a secret would get past the redactor.

@@ -19,13 +19,13 @@ from waypost_protocol.errors import Refusal
 
 R = TypeVar("R")
 
-MOST_BYTES_HERE = 128 * 2**10
+MAX_IN_THREAD_BYTES = 128 * 2**10
 
 
 async def offload(function: Callable[[], R], size: int) -> R:
     """Runs `function` off the event loop: in a thread, or for a large `size` in a process."""
     return await (
-        run_in_subprocess(function) if size > MOST_BYTES_HERE else asyncio.to_thread(function)
+        run_in_subprocess(function) if size > MAX_IN_THREAD_BYTES else asyncio.to_thread(function)
     )
 
 
