@@ -12,6 +12,7 @@ from logging.handlers import RotatingFileHandler
 import filelock
 
 from waypost_protocol import __version__
+from waypost_protocol.base import Model
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import HELD, Home, remedy
 from waypost_server.redaction import Redactor
@@ -80,6 +81,10 @@ def _start_logging(home: Home) -> _RedactingFormatter:
 
 
 async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -> None:
+    # What is imported lives to the end, so collecting meanwhile would only slow the start.
+    gc.disable()
+    # Only the generated reference needs the protocol's docstrings, which are slow to read.
+    Model.model_config["use_attribute_docstrings"] = False
     # Imported under the lock, so that the losers of a race to start cost next to nothing.
     from waypost_server.maintenance import retention
     from waypost_server.rpc import transports
@@ -87,6 +92,7 @@ async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -
 
     # A full collection would otherwise walk every imported module, and hold up all sessions.
     gc.freeze()
+    gc.enable()
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     services = await Services.start(home)
     formatter.environments = services.environments_in_use

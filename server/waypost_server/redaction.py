@@ -90,8 +90,7 @@ class Redactor:
             text = text.replace(value, MASK + "\n" * value.count("\n"))
         text = _PRIVATE_KEY.sub(_mask_private_key, text)
         text = _KEY_SHAPE.sub(_mask_key, text)
-        # The two patterns that need such a word are the slowest, and most text has none.
-        named = any(map(text.casefold().__contains__, _SECRET_WORDS))
+        named = _names_a_secret(text)
         text = _AUTHORIZATION.sub(_mask_credential, text) if named else text
         text = _URL_PASSWORD.sub(_mask_credential, text)
         return _ASSIGNMENT.sub(_mask_assignment, text) if named else text
@@ -111,8 +110,11 @@ class Redactor:
                 text = text.replace(value, MASK + "\n" * value.count("\n"))
         text = _PRIVATE_KEY.sub(_mask_private_key, text)
         text = _KEY_SHAPE.sub(lambda m: m[0] if _is_words(m[0]) else MASK, text)
-        for pattern in (_AUTHORIZATION, _URL_PASSWORD):
+        named = _names_a_secret(text)
+        for pattern in (_AUTHORIZATION, _URL_PASSWORD) if named else (_URL_PASSWORD,):
             text = pattern.sub(lambda m: _mask_credential(m) if _is_token(m[2]) else m[0], text)
+        if not named:
+            return text
         return _ASSIGNMENT.sub(
             lambda m: _mask_assignment(m) if _is_token(m["quoted"] or m["bare"]) else m[0], text
         )
@@ -155,6 +157,11 @@ def _maskable_parts(value: str) -> list[str]:
     """Returns a secret and its long lines, since it may be printed a line at a time."""
     lines = re.findall(rf"[\w+/=]{{{2 * _MIN_KEY_CHARS},}}", value) if "\n" in value else []
     return [value, *lines] if len(value) >= _MIN_SECRET_CHARS else []
+
+
+def _names_a_secret(text: str) -> bool:
+    """Whether the text has a word that the two slowest patterns need. Most text has none."""
+    return any(map(text.casefold().__contains__, _SECRET_WORDS))
 
 
 def _is_key(name: str, value: str) -> bool:

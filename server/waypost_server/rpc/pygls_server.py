@@ -161,13 +161,13 @@ class Protocol(LanguageServerProtocol):
         self._write(self._converter.unstructure(data))
 
     def _write(self, message: object) -> None:
-        body = pydantic_core.to_json(message, exclude_none=True, fallback=self._unstructure)
         if self.stream.is_closing():
             return
         if self.stream.transport.get_write_buffer_size() > MAX_UNSENT_BYTES:
             log.warning("Dropped a client that does not read")
             self.stream.transport.abort()
             return
+        body = pydantic_core.to_json(message, exclude_none=True, fallback=self._unstructure)
         self.stream.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 
     def _unstructure(self, value: object) -> object:

@@ -1,5 +1,6 @@
 """The `waypost` command. It shows what the daemon says, and decides nothing."""
 
+import gc
 import sys
 
 
@@ -14,6 +15,10 @@ def main() -> None:
         from waypost import mcp_server
 
         sys.exit(mcp_server.serve())
+    # What is imported lives to the end, so collecting it, now or at exit, would only cost time.
+    gc.disable()
     from waypost.cli.app import run
 
+    gc.freeze()
+    gc.enable()
     run()
