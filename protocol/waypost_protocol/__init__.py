@@ -1,3 +1,3 @@
 """What the daemon and its clients agree on. Importing this package alone loads no pydantic."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
