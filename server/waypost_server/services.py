@@ -33,8 +33,8 @@ from waypost_server.guard.service import Guard
 from waypost_server.harnesses.hooks import Hooks
 from waypost_server.harnesses.hooks.call_ids import CallIds
 from waypost_server.harnesses.hooks.review_wait import ReviewWait
+from waypost_server.harnesses.incoming_messages import IncomingMessages
 from waypost_server.harnesses.session_api import SessionApi
-from waypost_server.harnesses.user_prompts import UserPrompts
 from waypost_server.reviews import record
 from waypost_server.reviews.check_runner import CheckRunner
 from waypost_server.reviews.reviewer.reviewers import Reviewers
@@ -122,7 +122,7 @@ class Services:
         shared = sessions, configs, guard, tasks
         turn_ends = TurnEnds(*shared, updates, attached, envs, self.snapshots, progress, watchdog)
         chat = TaskChat(store, tasks, self.task_service, attached, guard)
-        prompts = UserPrompts(*shared, attached, chat, turn_ends)
+        prompts = IncomingMessages(*shared, attached, chat, turn_ends)
         results = ToolResults(store, sessions, configs, gate, progress.after_tool, self.processes)
         self.sessions = SessionApi(*shared, attached, watchdog, prompts, gate, results, turn_ends)
         notifying = self.jobs.group("notification", keeps_daemon_alive=False)

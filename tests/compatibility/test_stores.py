@@ -31,7 +31,7 @@ from waypost_server.guard import batch_store, windows
 from waypost_server.guard.handoffs import handoff_store
 from waypost_server.harnesses.hooks import call_ids
 from waypost_server.harnesses.settings import installation
-from waypost_server.llm import evidence
+from waypost_server.llm import evidence_packet
 from waypost_server.maintenance.retention import RetentionHistory
 from waypost_server.reviews import record
 from waypost_server.reviews.check_results import CheckRun
@@ -61,7 +61,7 @@ READERS = SPELT_OUT | {
     session_config.ADDED: session_config.AddedContracts,
     registry.DAY: Spent,
     replans.KIND: PlanDraft,
-    evidence.KIND: EvidenceList,
+    evidence_packet.KIND: EvidenceList,
     consultation.KIND: Exchange,
     batch_store.ANSWER_KIND: PromptResult,
     handoff_store.KIND: Handoff,

@@ -12,7 +12,7 @@ from waypost_protocol.tools import Match, Tool
 
 with atheris.instrument_imports(include=["waypost_server"]):
     from waypost_server import runners
-    from waypost_server.reviews.integrity.recipes import summarise_recipes
+    from waypost_server.reviews.integrity.check_scripts import summarise_recipes
     from waypost_server.runtime import (
         contract_matcher,
         git_hook_bypass,

@@ -20,7 +20,7 @@ from waypost_server.background_jobs import JobGroup
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.task_service import TaskRequest, TaskService
 from waypost_server.llm import ModelFault
-from waypost_server.llm.evidence import EvidencePacket
+from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.locks import KeyedLocks
 from waypost_server.reviews import record, reports
 from waypost_server.reviews.faults import INTERNAL

@@ -12,7 +12,7 @@ from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
 from waypost_server.execution.attached.turn_end import TurnEnds
 from waypost_server.guard.service import Guard
-from waypost_server.harnesses.user_prompts import UserPrompts
+from waypost_server.harnesses.incoming_messages import IncomingMessages
 from waypost_server.sessions import unconfirmed_calls
 from waypost_server.sessions.gate import Gate
 from waypost_server.sessions.notices import config_warning
@@ -32,7 +32,7 @@ class SessionApi:
     tasks: Tasks
     attached_tasks: AttachedTasks
     watchdog: BackgroundWatchdog
-    prompts: UserPrompts
+    prompts: IncomingMessages
     gate: Gate
     tool_results: ToolResults
     turn_ends: TurnEnds

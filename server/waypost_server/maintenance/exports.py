@@ -12,7 +12,7 @@ from waypost_protocol.methods.daemon import Exported, ExportParams
 from waypost_protocol.methods.review import Output
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Task
-from waypost_server.llm import evidence
+from waypost_server.llm import evidence_packet
 from waypost_server.redaction import Redactor
 from waypost_server.reviews import record, reports
 from waypost_server.services import Services
@@ -49,7 +49,7 @@ async def export(services: Services, params: ExportParams, env: Env) -> Exported
 
 
 async def _review_with_evidence(store: Store, review: Review) -> dict[str, Any]:
-    plain = _to_json(review) | _to_json(await evidence.stored_packet(store, review.id))
+    plain = _to_json(review) | _to_json(await evidence_packet.stored_packet(store, review.id))
     for result in plain["checks"]:
         if output := await store.get("output", result.get("outputId", ""), Output):
             result["output"] = output.text
@@ -66,7 +66,7 @@ async def _diff(services: Services, task: Task, reviews: list[Review]) -> str | 
         diff = await snapshots.diff(task.base.tree, tree, MAX_DIFF_BYTES)
     except (Refusal, GitError):
         return None
-    return "".join(evidence.split_diff_by_file(diff).values())
+    return "".join(evidence_packet.split_diff_by_file(diff).values())
 
 
 def _to_json(model: Model) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from waypost_protocol.methods import runtime as methods
 from waypost_protocol.methods.session import GetParams, ListParams, SessionList
 from waypost_protocol.sessions import Effect, Session, SessionState
 from waypost_server.config.keys import ModeKeys
-from waypost_server.runtime import facts, progress
+from waypost_server.runtime import call_outcomes, facts
 from waypost_server.runtime.loop_detection import call_label
 from waypost_server.runtime.repeat_protection import UnconfirmedCall
 from waypost_server.sessions import log_excerpts, records, unconfirmed_calls
@@ -133,10 +133,10 @@ class SessionQueries:
             calls += page
         calls = calls[:MAX_CALLS_SUMMED][::-1]
         return methods.ProgressReport(
-            turn=progress.summarise_progress(
+            turn=call_outcomes.summarise_progress(
                 [_reported(call) for call in calls if call.turn == turn]
             ),
-            session=progress.summarise_progress([_reported(call) for call in calls]),
+            session=call_outcomes.summarise_progress([_reported(call) for call in calls]),
         )
 
     async def settle(self, params: methods.SettleParams, role: Role, env: Env) -> Effect:
@@ -199,10 +199,10 @@ class SessionQueries:
         ]
 
 
-def _reported(call: Call) -> progress.ReportedCall:
+def _reported(call: Call) -> call_outcomes.ReportedCall:
     denied = call.answer is not None and call.answer.decision == "deny"
     runs_shell = call.tool is not None and call.tool.kind == "shell"
-    return progress.ReportedCall(
+    return call_outcomes.ReportedCall(
         call.id,
         call_label(call.tool) if call.tool else "unknown",
         call.identity or call.id,

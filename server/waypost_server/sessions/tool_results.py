@@ -11,7 +11,7 @@ from waypost_protocol.methods.session import (
 from waypost_protocol.sessions import Notice
 from waypost_protocol.tools import Tool
 from waypost_server.locks import KeyedLocks
-from waypost_server.runtime import git_hook_bypass, loop_detection, progress, repeat_protection
+from waypost_server.runtime import call_outcomes, git_hook_bypass, loop_detection, repeat_protection
 from waypost_server.runtime.loop_detection import call_label
 from waypost_server.runtime.observations import observe
 from waypost_server.sessions import (
@@ -118,7 +118,7 @@ def _observe(entry: Entry, call: Call, tool: Tool, output: str) -> tuple[bool, s
     assert call.status
     state = entry.state
     seen = observe(tool, call.status, call.exit_code, output, call.cwd)
-    call.effect = progress.effect_of(call.status, seen)
+    call.effect = call_outcomes.effect_of(call.status, seen)
     state.changes += seen.may_change
     if verbs := git_hook_bypass.hooked_commands(tool):
         stopped = (

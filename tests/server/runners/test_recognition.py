@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from waypost_server.reviews.integrity.recipes import summarise_recipes
+from waypost_server.reviews.integrity.check_scripts import summarise_recipes
 from waypost_server.runners import may_pass_with_failures, report_files, runs_tests
 from waypost_server.runtime.command_kinds import kind_of
 from waypost_server.shell.commands import parse

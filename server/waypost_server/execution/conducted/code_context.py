@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from waypost_protocol.tasks import Node, Task
-from waypost_server.llm.evidence import EvidencePacket
+from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.tasks import plan_graph
 from waypost_server.tasks.workdirs import Workdir
 from waypost_server.text import headline, listed

@@ -1,8 +1,6 @@
-"""Builds a run from a request: its agent, its branch's name, its limits and its warnings."""
+"""Builds a run from a request: its agent, its worktree, its limits and its warnings."""
 
-import re
 import shutil
-import unicodedata
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,6 +14,7 @@ from waypost_server.agents.command import CommandAgent
 from waypost_server.config.keys import Config
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted import preflight
+from waypost_server.execution.conducted.task_branch import branch_name
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.stages.checks import agent_must_create
 from waypost_server.tasks import budgets
@@ -64,7 +63,7 @@ class RunFactory:
         if not params.in_place:
             if not (head := await repository.head()):
                 raise Refusal("setup", "This repository has no commits yet. Make one first.")
-            branch = f"waypost/{task.id}-{_slug(task.objective)}".rstrip("-")
+            branch = branch_name(task)
             run.tip = Base(tree=await repository.tree_of(head), commit=head, branch=branch)
             run.worktree = str(self.workdirs.worktree_path(task.id, repository))
             run.setup, run.parallel = config.setup, params.parallel or config.parallel
@@ -142,8 +141,3 @@ def _warn_of_limits(draft: Draft, agent: Agent) -> None:
     if task.warnings != before:
         new = [text for text in task.warnings if text not in before]
         draft.record("cautioned", " ".join(new) or "A limit now binds the run")
-
-
-def _slug(text: str) -> str:
-    letters = unicodedata.normalize("NFKD", text[:200]).encode("ascii", "ignore").decode()
-    return "-".join(re.findall(r"[a-z0-9]+", letters.lower())[:5])[:40]

@@ -4,6 +4,8 @@ Steps that run side by side each have a lane. The task's own worktree takes thei
 time, on top of the last commit, and only that combination is reviewed and committed.
 """
 
+import re
+import unicodedata
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
@@ -20,6 +22,12 @@ from waypost_server.tasks.workdirs import Workdir, Workdirs
 from waypost_server.text import listed
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.snapshots import SnapshotStore
+
+
+def branch_name(task: Task) -> str:
+    letters = unicodedata.normalize("NFKD", task.objective[:200]).encode("ascii", "ignore").decode()
+    slug = "-".join(re.findall(r"[a-z0-9]+", letters.lower())[:5])[:40]
+    return f"waypost/{task.id}-{slug}".rstrip("-")
 
 
 @dataclass(frozen=True)

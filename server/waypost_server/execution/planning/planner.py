@@ -14,7 +14,7 @@ from waypost_protocol.tasks import Task
 from waypost_server.agents.agent import exit_failure
 from waypost_server.execution import step_prompt
 from waypost_server.llm import LanguageModel, Message, ModelFault, ModelReply, with_schema
-from waypost_server.llm.evidence import EvidencePacket
+from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.check_runner import CheckRunner, WorkdirRunner
 from waypost_server.reviews.reviewer import answers, packet_contents

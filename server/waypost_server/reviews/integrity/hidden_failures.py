@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from waypost_protocol.findings import Finding
+from waypost_server.reviews.integrity.check_scripts import RecipeSummary, summarise_recipes
 from waypost_server.reviews.integrity.file_roles import is_ci, is_run_by, role, shadows_tool
 from waypost_server.reviews.integrity.matching import MatchedTests
 from waypost_server.reviews.integrity.parsed_change import (
@@ -14,7 +15,6 @@ from waypost_server.reviews.integrity.parsed_change import (
     finding,
     quoted,
 )
-from waypost_server.reviews.integrity.recipes import RecipeSummary, summarise_recipes
 from waypost_server.reviews.integrity.selection import Selection, lenient_settings
 from waypost_server.reviews.integrity.syntax import names
 from waypost_server.shell.script_runners import SCRIPT_FILES

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from waypost_protocol.tasks import Task
-from waypost_server.llm.evidence import EvidencePacket
+from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.reviews.reviewer.answers import Request
 from waypost_server.reviews.reviewer.packet_contents import may_be_shown
 from waypost_server.store import Store

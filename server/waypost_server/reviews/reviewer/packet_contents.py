@@ -8,7 +8,7 @@ from waypost_protocol.events import Event
 from waypost_protocol.findings import Finding
 from waypost_protocol.plans import Criterion
 from waypost_protocol.tasks import Task
-from waypost_server.llm.evidence import (
+from waypost_server.llm.evidence_packet import (
     MAX_FILE_LIST_CHARS,
     MAX_LOG_ENTRIES,
     EvidencePacket,

@@ -5,7 +5,7 @@ from typing import Literal
 
 from waypost_protocol.reviews import Citation, CriterionVerdict, Stage
 from waypost_server.llm import ModelFault
-from waypost_server.llm.evidence import EvidencePacket
+from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, ReviewerRuling
 from waypost_server.reviews.faults import ReviewFault

@@ -7,7 +7,7 @@ from pathlib import Path
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import review as methods
 from waypost_protocol.reviews import Review
-from waypost_server.llm import evidence
+from waypost_server.llm import evidence_packet
 from waypost_server.reviews import file_versions, reports
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
@@ -62,7 +62,9 @@ async def cancel(caller: Caller, params: methods.ReviewParams) -> Review:
 
 @handles(methods.EVIDENCE)
 async def get_evidence(caller: Caller, params: methods.ReviewParams) -> methods.EvidenceList:
-    return await evidence.stored_packet(caller.services.store, (await get(caller, params)).id)
+    return await evidence_packet.stored_packet(
+        caller.services.store, (await get(caller, params)).id
+    )
 
 
 @handles(methods.FILE)

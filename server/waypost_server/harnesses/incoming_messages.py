@@ -47,7 +47,7 @@ def _log(entry: Entry, params: PromptParams, result: PromptResult, speaker: str)
 
 
 @dataclass(frozen=True)
-class UserPrompts:
+class IncomingMessages:
     session_log: SessionLog
     configs: SessionConfigs
     guard: Guard

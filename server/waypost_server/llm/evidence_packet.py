@@ -13,6 +13,7 @@ from typing import Literal
 from waypost_protocol.events import Event
 from waypost_protocol.methods.review import EvidenceList
 from waypost_protocol.reviews import ReviewEvidence
+from waypost_server.llm.credential_files import holds_credentials
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
 from waypost_server.text import counted, listed
@@ -34,12 +35,6 @@ MAX_DIFF_FILES = 80
 MAX_DIFF_BYTES_READ = 16 * 2**20
 
 WITHHELD = "[withheld: files of this name hold credentials]"
-# Their secrets have no shape that the redactor could know them by.
-_CREDENTIALS = re.compile(
-    r"(?:^|/)(?:\.env(?!.*\.(?:example|sample|template|dist)$)(?:\.[\w.-]+)?|\.envrc|[._]netrc"
-    r"|\.pgpass|\.my\.cnf|\.pypirc|\.npmrc|\.git-credentials|\.htpasswd|kubeconfig|id_[a-z0-9]+"
-    r"|(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|env))?|[^/]+\.(?:pem|key|tfstate|tfvars))$"
-)
 
 TextKind = Literal[
     "objective", "criteria", "plan", "check", "findings", "files", "command", "log", "report"
@@ -183,7 +178,7 @@ def share_out(sizes: Sequence[int], total: int) -> list[int]:
 
 
 def _unless_withheld(path: str, text: str) -> str:
-    return WITHHELD if _CREDENTIALS.search(path) else text
+    return WITHHELD if holds_credentials(path) else text
 
 
 def split_diff_by_file(diff: str) -> dict[str, str]:
@@ -192,6 +187,6 @@ def split_diff_by_file(diff: str) -> dict[str, str]:
     for part in filter(None, re.split(r"(?m)^(?=diff --git )", diff)):
         old, *_, new = re.split(r' "?b/', part.partition("\n")[0] + " b/", maxsplit=1)
         old, new = old.rstrip('"'), new.removesuffix(" b/").rstrip('"')
-        secret = _CREDENTIALS.search(old) or _CREDENTIALS.search(new)
+        secret = holds_credentials(old) or holds_credentials(new)
         files[new] = files.get(new, "") + (f"{new}: {WITHHELD}" if secret else part)
     return files

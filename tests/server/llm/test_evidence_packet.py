@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import waypost_server
-from waypost_server.llm.evidence import WITHHELD, EvidencePacket
+from waypost_server.llm.evidence_packet import WITHHELD, EvidencePacket
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
 
@@ -45,4 +45,4 @@ async def test_a_credentials_file_is_not_shown_by_being_renamed(shop, snapshots)
 def test_only_the_packet_and_a_persons_export_read_a_raw_diff():
     root = Path(waypost_server.__file__).parent
     readers = {f.name for f in root.rglob("*.py") if "snapshots.diff(" in f.read_text()}
-    assert readers <= {"evidence.py", "exports.py"}
+    assert readers <= {"evidence_packet.py", "exports.py"}
