@@ -15,7 +15,7 @@ from waypost_server.text import counted
 
 
 @dataclass(frozen=True)
-class Decision:
+class ProgressDecision:
     action: Literal["skip", "proceed", "correct", "escalate", "stall"]
     """To correct the course, the conductor replans and an attached agent is told the finding."""
     finding: str
@@ -23,27 +23,29 @@ class Decision:
     """They add the review's invariants, and pause the task if it escalates or stalls."""
 
 
-def decide(review: Review, asked: Task, now: Task, corrections: int, allowed: int) -> Decision:
+def decide(
+    review: Review, asked: Task, now: Task, corrections: int, allowed: int
+) -> ProgressDecision:
     """Decides on a review of the task as `asked`. It stalls after `allowed` corrections."""
     finding = review.summary or "No reason was given."
     if review.state != "done":
-        return Decision("skip", finding)
+        return ProgressDecision("skip", finding)
     if _position(asked) != _position(now):
-        return Decision("skip", "The task has moved on since.")
+        return ProgressDecision("skip", "The task has moved on since.")
     commands: list[Command] = [partial(invariants.add, texts=review.invariants)]
     if review.verdict == "pass":
-        return Decision("proceed", finding, commands)
+        return ProgressDecision("proceed", finding, commands)
     if review.verdict == "needsUser":
         advice = f'`waypost resume {now.id} --note "..."` goes on, with your answer.'
         pause = partial(controls.pause, reason="escalated", message=finding, next=advice)
-        return Decision("escalate", finding, [*commands, pause])
+        return ProgressDecision("escalate", finding, [*commands, pause])
     if corrections < allowed:
-        return Decision("correct", finding, commands)
+        return ProgressDecision("correct", finding, commands)
     message = f"After {counted(corrections, 'correction')}, progress is in doubt again. {finding}"
     replan = f"`waypost replan {now.id}` reconsiders; " if now.planned else ""
     advice = f"{replan}`waypost resume {now.id}` goes on."
     pause = partial(controls.pause, reason="stalled", message=message, next=advice)
-    return Decision("stall", finding, [*commands, pause])
+    return ProgressDecision("stall", finding, [*commands, pause])
 
 
 def _position(task: Task) -> tuple[object, ...]:

@@ -136,6 +136,6 @@ class BatchStore:
 
 
 def _answer_id(params: PromptParams) -> str:
-    """With the text, since an id that is used again must not swallow a new message."""
+    """Returns a key that covers the text, so that a reused id swallows no new message."""
     message = to_json([params.session_id, params.message_id, params.text])
     return hashlib.sha256(message).hexdigest()

@@ -6,7 +6,7 @@ from waypost_protocol.checks import Check
 from waypost_server.reviews.change_set import ChangeSet
 from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.check_runner import WorkdirRunner
-from waypost_server.reviews.record import Progress
+from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.tasks.workdirs import Workdir
@@ -27,7 +27,7 @@ class Context:
     tree: str
     change_set: ChangeSet
     runner: WorkdirRunner
-    progress: Progress
+    progress: ReviewProgress
     reviewers: Reviewers
     sandbox: Sandbox
 

@@ -17,7 +17,7 @@ from waypost_server.reviews.change_set import ChangeSet
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.context import Context, FilesMoved
 from waypost_server.reviews.evidence import Evidence, note
-from waypost_server.reviews.record import Progress
+from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import (
@@ -74,7 +74,7 @@ class Pipeline:
     sandbox: Sandbox
 
     def __post_init__(self) -> None:
-        self.progress = Progress(self.review, self.runner.workdir.store, self.runner.budget)
+        self.progress = ReviewProgress(self.review, self.runner.workdir.store, self.runner.budget)
 
     async def run(self) -> None:
         """Fills in the review, verdict included, or raises ReviewFault."""

@@ -18,7 +18,7 @@ KIND = "review"
 
 
 @dataclass
-class Progress:
+class ReviewProgress:
     """What a running review shows of itself. All of it outlasts a fault or a cancellation."""
 
     _review: Review

@@ -17,7 +17,7 @@ VERDICT_WORDS = {"pass": "accepted", "revise": "not accepted", "needsUser": "wai
 
 
 def decisive_review_ids(task: Task) -> list[str]:
-    """The ids of the reviews that the task's present state rests on, the whole's first."""
+    """Returns the ids of the reviews behind the task's state, the whole's first."""
     parts: list[Task | Node] = [task, *reversed(task.nodes)]
     marks = [m for t in parts for m in (t.acceptance, t.objection) if m]
     return list(dict.fromkeys(m.review_id for m in marks if m.review_id))[:MAX_REVIEWS]

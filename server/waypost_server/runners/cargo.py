@@ -3,7 +3,7 @@
 import re
 
 from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import Config, Runner
+from waypost_server.runners.runner import ConfigFiles, Runner
 
 _RESULT = re.compile(r"test result: (?:ok|FAILED)\. (.*)")
 _TEST = re.compile(r"test (.+?)(?: - should panic)? \.\.\. (ok|ignored.*)")
@@ -48,7 +48,7 @@ RUNNER = Runner(
     read_output=read_output,
     runs_nothing=r"--no-run",
     filters={"name": r"--skip"},
-    config=Config(
+    config=ConfigFiles(
         r"Cargo\.toml|config(?:\.toml)?",
         lenient=(
             r"\[lib\][^\[]{0,300}?\b(?:test|harness)\s*=\s*false",

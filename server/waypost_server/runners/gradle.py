@@ -3,7 +3,7 @@
 import re
 
 from waypost_server.runners.output import Outcome, ParsedOutput, parse_counts
-from waypost_server.runners.runner import Config, Runner
+from waypost_server.runners.runner import ConfigFiles, Runner
 
 _TEST = re.compile(r"([\w.$][^>]*+> .+) (PASSED|FAILED|SKIPPED)")
 _OUTCOMES: dict[str, Outcome] = {"PASSED": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
@@ -40,7 +40,7 @@ RUNNER = Runner(
     read_output=read_output,
     runs_nothing=r"(?:-x|--exclude-task) test",
     filters={"name": r"--tests"},
-    config=Config(
+    config=ConfigFiles(
         r"build\.gradle.*",
         lenient=(
             r"\bignoreFailures\s*=?\s*true",

@@ -11,7 +11,7 @@ from waypost_server.runners.javascript import (
     without_duration,
 )
 from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import Config, Narrowing, Runner
+from waypost_server.runners.runner import ConfigFiles, Narrowing, Runner
 
 _FILE = re.compile(r" ?(?:PASS|FAIL) +(?:\S+ +)??(\S+\.[cm]?[jt]sx?)(?: \(.*\))?")
 _TOTAL = re.compile(r"Tests: ++(.*\d total)")
@@ -64,7 +64,7 @@ RUNNER = Runner(
     ),
     runs_nothing=r"--listTests",
     filters={"name": r"--testNamePattern", "title": r"-t", "path": r"--testPathIgnorePatterns"},
-    config=Config(
+    config=ConfigFiles(
         r"jest\..*|package\.json",
         lenient=(r"""\btestFailureExitCode["']?\s*:\s*0""", NAME_SETTING),
         excluded=EXCLUDED,

@@ -3,7 +3,7 @@
 import re
 
 from waypost_server.runners.output import ParsedOutput
-from waypost_server.runners.runner import Config, Runner
+from waypost_server.runners.runner import ConfigFiles, Runner
 
 _LEVEL = re.compile(r"\[(?:INFO|WARNING|ERROR)\] ?")
 # A class's own line goes on with the time elapsed; the module's total does not.
@@ -39,7 +39,7 @@ RUNNER = Runner(
     read_output=read_output,
     runs_nothing=r"-DskipTests|-Dmaven\.test\.skip",
     filters={"name": r"-Dtest", "flag": r"-Dmaven\.test\.failure\.ignore"},
-    config=Config(
+    config=ConfigFiles(
         r"pom\.xml|\w+\.config",
         lenient=(
             r"<(?:skipTests|testFailureIgnore|maven\.test\.(?:skip|failure\.ignore))>\s*true",

@@ -4,7 +4,7 @@ import re
 
 from waypost_server.runners.javascript import EXCLUDED, TitleStack, split_indent, without_duration
 from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import Config, Runner
+from waypost_server.runners.runner import ConfigFiles, Runner
 
 _PASSING = re.compile(r"  (\d{1,9}) passing \(\d+\w+\)")
 _OTHER = re.compile(r"  \d{1,9} (?:pending|failing)")
@@ -44,5 +44,7 @@ RUNNER = Runner(
     "mocha _mocha",
     read_output=read_output,
     filters={"name": r"--f?grep", "title": r"-g", "path": r"--ignore|--exclude"},
-    config=Config(r"\.mocharc.*", lenient=(r"""\bf?grep["']?\s*:\s*\S+""",), excluded=EXCLUDED),
+    config=ConfigFiles(
+        r"\.mocharc.*", lenient=(r"""\bf?grep["']?\s*:\s*\S+""",), excluded=EXCLUDED
+    ),
 )

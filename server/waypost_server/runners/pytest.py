@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from waypost_server.runners.output import Outcome, ParsedOutput, parse_counts
-from waypost_server.runners.runner import Config, Narrowing, Runner
+from waypost_server.runners.runner import ConfigFiles, Narrowing, Runner
 
 _SUMMARY = re.compile(
     r"(?:=+ )?(no tests ran|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?"
@@ -99,7 +99,7 @@ RUNNER = Runner(
         "flag": r"--lf|--last-failed",
     },
     shows_passing_failures=r"--lf\b|--last-failed|rerun|\s-s\b|--capture",
-    config=Config(
+    config=ConfigFiles(
         r"\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml",
         options=r"(?ms)^[ \t]*(?:addopts|PYTEST_ADDOPTS)\s*=(.*?)(?=^[\w\[]|\Z)",
         included=r"(?m)^(?:testpaths|python_files)\s*=(.{0,300})",

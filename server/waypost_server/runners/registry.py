@@ -14,7 +14,7 @@ from waypost_server.runners import (
     vitest,
 )
 from waypost_server.runners.javascript import EXCLUDED
-from waypost_server.runners.runner import Config, Runner
+from waypost_server.runners.runner import ConfigFiles, Runner
 
 _NOT_TESTS = r"(?:lint|mypy|typ\w+|docs|style|format)$"
 
@@ -34,11 +34,13 @@ RUNNERS = (
     Runner(
         "tox",
         runs_nothing=rf"-e ?{_NOT_TESTS}",
-        config=Config(r"tox\.ini", (r"\bignore_outcome\s*=\s*[Tt]rue",)),
+        config=ConfigFiles(r"tox\.ini", (r"\bignore_outcome\s*=\s*[Tt]rue",)),
     ),
     Runner("nox", runs_nothing=rf"(?:-s|--session) {_NOT_TESTS}"),
-    Runner("ava tap tape", config=Config(r"ava\..*", excluded=EXCLUDED)),
-    Runner("playwright", subcommand=r"test", config=Config(r"playwright\..*", excluded=EXCLUDED)),
+    Runner("ava tap tape", config=ConfigFiles(r"ava\..*", excluded=EXCLUDED)),
+    Runner(
+        "playwright", subcommand=r"test", config=ConfigFiles(r"playwright\..*", excluded=EXCLUDED)
+    ),
     Runner("bun deno dotnet setup.py manage.py django-admin", subcommand=r"test"),
     Runner("rspec phpunit ctest"),
     Runner("gotestsum", report_options=("--junitfile",)),
@@ -47,7 +49,7 @@ RUNNERS = (
 LINTERS = (
     Runner(
         "mypy",
-        config=Config(
+        config=ConfigFiles(
             r".*\.(?:toml|ini|cfg)",
             (r"\[(?:tool\.)?mypy\][^\[]{0,600}?ignore_errors\s*=\s*[Tt]rue",),
         ),
@@ -55,9 +57,11 @@ LINTERS = (
     Runner(
         "ruff",
         subcommand=r"check",
-        config=Config(r".*\.toml", (r"""\bignore\s*=\s*\[\s*["']ALL["']""",)),
+        config=ConfigFiles(r".*\.toml", (r"""\bignore\s*=\s*\[\s*["']ALL["']""",)),
     ),
-    Runner("tsc", config=Config(r"tsconfig.*", (r'"(?:strict"\s*:\s*false|noCheck"\s*:\s*true)',))),
+    Runner(
+        "tsc", config=ConfigFiles(r"tsconfig.*", (r'"(?:strict"\s*:\s*false|noCheck"\s*:\s*true)',))
+    ),
     Runner("flake8 pylint", filters={"flag": r"--exit-zero"}),
     Runner("pyright eslint shellcheck"),
     Runner("golangci-lint", subcommand=r"run"),

@@ -31,7 +31,7 @@ class Narrowing:
 
 
 @dataclass(frozen=True)
-class Config:
+class ConfigFiles:
     """A tool's configuration files, and the settings there that make it check less."""
 
     files: str
@@ -61,7 +61,7 @@ class Runner:
     """Options that leave tests out, or forgive their failures."""
     shows_passing_failures: str = ""
     """Options with which a run that passes may print a failure."""
-    config: Config | None = None
+    config: ConfigFiles | None = None
     report_options: Words = ()
     """The options, as written, that name its JUnit report."""
     report_folder: str = ""

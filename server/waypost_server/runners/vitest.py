@@ -4,7 +4,7 @@ import re
 
 from waypost_server.runners.javascript import EXCLUDED, NAME_SETTING, TEST_FILES, without_duration
 from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import Config, Narrowing, Runner
+from waypost_server.runners.runner import ConfigFiles, Narrowing, Runner
 
 _TOTAL = re.compile(r" ++Tests  (no tests|\d.* \((\d{1,9})\))")
 _FAILURE = re.compile(r" FAIL  (.+?)( \[ \S+ \])?")
@@ -47,5 +47,5 @@ RUNNER = Runner(
         files=TEST_FILES, flags=r"run|--(?:run|silent|no-color|globals)", valued=r"--reporter"
     ),
     filters={"name": r"--testNamePattern", "title": r"-t", "path": r"--exclude"},
-    config=Config(r"vite(?:st)?\..*", lenient=(NAME_SETTING,), excluded=EXCLUDED),
+    config=ConfigFiles(r"vite(?:st)?\..*", lenient=(NAME_SETTING,), excluded=EXCLUDED),
 )

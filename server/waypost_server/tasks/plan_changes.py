@@ -28,7 +28,7 @@ def digest(plan: Plan) -> str:
 
 
 def with_edits(plan: Plan, open: Collection[str], edits: Sequence[StepEdit], source: str) -> Plan:
-    """The plan with `edits`, in their order, in the place of the `open` nodes.
+    """Returns the plan with `edits`, in their order, in the place of the `open` steps.
 
     Steps that simply follow one another go on doing so in the new order. In any other graph the
     dependencies stay, and what depended on a dropped step inherits that step's own.

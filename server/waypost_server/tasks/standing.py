@@ -280,7 +280,7 @@ def _can_apply_replan(task: Task) -> bool:
 
 
 def _waits_out_usage_limit(task: Task) -> bool:
-    """A review that met the limit pauses the task, but that pause lifts by itself."""
+    """Whether it waits for a usage limit to end. A review's pause for that lifts by itself."""
     return bool(task.run and task.run.waiting_until) and _reason(task) in (None, "reviewFault")
 
 

@@ -17,7 +17,7 @@ from waypost_server.guard import batch_store
 from waypost_server.guard.batches import random_code
 from waypost_server.guard.display_text import Redact, safe_line
 from waypost_server.guard.handoffs import linked_records, markdown
-from waypost_server.guard.handoffs.linked_records import LinkedRecord, LinkedRecords, Request
+from waypost_server.guard.handoffs.linked_records import LinkedRecord, LinkedRecords, UserRequest
 from waypost_server.guard.windows import GuardWindow
 from waypost_server.store import Record, Store
 
@@ -114,9 +114,9 @@ class HandoffStore:
         cursor = _next_cursor(start, CHARACTERS_PER_PAGE, len(text))
         return Evidence(entries=[entry], text=page, next_cursor=cursor)
 
-    async def _requests(self, window: GuardWindow, head: int) -> list[Request]:
+    async def _requests(self, window: GuardWindow, head: int) -> list[UserRequest]:
         """Returns the requests, oldest first, but each batch after the prompt it went with."""
-        requests: list[Request] = []
+        requests: list[UserRequest] = []
         async for event in self._events(window, head):
             if request := linked_records.prompt_request(event):
                 same_prompt = requests and requests[-1].work_id == request.work_id

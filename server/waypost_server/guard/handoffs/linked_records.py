@@ -21,7 +21,7 @@ _NAME = re.compile(r"[\w-]+")
 
 
 @dataclass(frozen=True)
-class Request:
+class UserRequest:
     """A message that was admitted as it was typed, or a whole batch that was delivered later."""
 
     source: Source
@@ -39,21 +39,21 @@ class LinkedRecord:
     """How it ended, if it is a call."""
 
 
-def prompt_request(event: Event) -> Request | None:
+def prompt_request(event: Event) -> UserRequest | None:
     data = event.data
     typed = event.kind == "session/prompt" and data.get("source", "human") == "human"
     if not typed or data.get("decision") != "admit" or _GUARD_COMMAND.match(data.get("text", "")):
         return None
-    return Request(event, [data["messageId"]], data["messageId"])
+    return UserRequest(event, [data["messageId"]], data["messageId"])
 
 
-def batch_request(batch: Batch) -> Request:
-    return Request(batch, [m.id for m in batch.messages], batch.delivered_with or "")
+def batch_request(batch: Batch) -> UserRequest:
+    return UserRequest(batch, [m.id for m in batch.messages], batch.delivered_with or "")
 
 
 def select_requests(
-    requests: Sequence[Request], ids: Sequence[str], words: str | None
-) -> list[Request]:
+    requests: Sequence[UserRequest], ids: Sequence[str], words: str | None
+) -> list[UserRequest]:
     """Returns the requests with these message ids, or else the last one with these words."""
     if ids:
         if missing := set(ids).difference(*(request.message_ids for request in requests)):
@@ -75,8 +75,8 @@ def select_requests(
 class LinkedRecords:
     """Collects the records linked to `requests`, from a session's events given in order."""
 
-    requests: Sequence[Request]
-    others: Iterable[Request]
+    requests: Sequence[UserRequest]
+    others: Iterable[UserRequest]
     records: list[LinkedRecord] = field(default_factory=list)
     jobs: dict[str, LinkedRecord | None] = field(default_factory=dict)
     """The background jobs by id, each with the record of its end."""

@@ -18,7 +18,7 @@ _INDENT = re.compile(r'^([ \t]+)"', re.MULTILINE)
 _decode = json.JSONDecoder().raw_decode
 
 
-class _Child(NamedTuple):
+class _Member(NamedTuple):
     key: str | int
     start: int
     value: int
@@ -100,7 +100,7 @@ def _closes_line_comment(text: str, at: int) -> bool:
     return any(token.end() == at and token[0].startswith("//") for token in tokens)
 
 
-def _find_container(bare: str, place: Place) -> tuple[int, int, list[_Child]]:
+def _find_container(bare: str, place: Place) -> tuple[int, int, list[_Member]]:
     """Returns where a container's brackets are, and its children."""
     opening = _skip_separators(bare, 0)
     for key in place:
@@ -109,18 +109,18 @@ def _find_container(bare: str, place: Place) -> tuple[int, int, list[_Child]]:
     return opening, _skip_separators(bare, children[-1].end if children else opening + 1), children
 
 
-def _children(bare: str, opening: int) -> list[_Child]:
-    children: list[_Child] = []
+def _children(bare: str, opening: int) -> list[_Member]:
+    children: list[_Member] = []
     start = _skip_separators(bare, opening + 1)
     while bare[start] not in "]}":
         key, after = _decode(bare, start) if bare[opening] == "{" else (len(children), start)
         value = _skip_separators(bare, after)
-        children.append(_Child(key, start, value, _decode(bare, value)[1]))
+        children.append(_Member(key, start, value, _decode(bare, value)[1]))
         start = _skip_separators(bare, children[-1].end)
     return children
 
 
-def _find_child(children: list[_Child], key: str | int) -> _Child:
+def _find_child(children: list[_Member], key: str | int) -> _Member:
     """Returns the child with this key. Of a key that is given twice, the last counts."""
     return next(child for child in reversed(children) if child.key == key)
 

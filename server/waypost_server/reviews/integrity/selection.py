@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from waypost_server.reviews.integrity.file_roles import is_test_name
 from waypost_server.reviews.integrity.parsed_change import Candidate, quoted
 from waypost_server.runners.registry import LINTERS, RUNNERS
-from waypost_server.runners.runner import Config, FilterKind
+from waypost_server.runners.runner import ConfigFiles, FilterKind
 
 _TOOLS = (*RUNNERS, *LINTERS)
 
@@ -36,7 +36,7 @@ _RUNNER_NAMES = {program for runner in RUNNERS for program in runner.programs.sp
 # output is read are often run through something else, so theirs always does.
 _CONFIGS = [
     *((tool.config, "" if tool.read_output else tool.programs) for tool in _TOOLS if tool.config),
-    (Config(r"\.npmrc", lenient=(r"script-shell\s*=\s*\S*(?:true|echo)\b",)), ""),
+    (ConfigFiles(r"\.npmrc", lenient=(r"script-shell\s*=\s*\S*(?:true|echo)\b",)), ""),
 ]
 
 
@@ -116,7 +116,7 @@ def lenient_settings(path: str, text: str, selection: Selection) -> Iterator[Can
 
 
 def _deselections(
-    config: Config, file: str, text: str, selection: Selection
+    config: ConfigFiles, file: str, text: str, selection: Selection
 ) -> Iterator[tuple[int, str]]:
     """Yields the offset and the text of each setting that leaves existing tests out."""
     for found in _settings(config.options, text):
