@@ -34,8 +34,8 @@ from waypost_server.harnesses.settings import installation
 from waypost_server.llm import evidence_packet
 from waypost_server.maintenance.retention import RetentionHistory
 from waypost_server.reviews import record
+from waypost_server.reviews.check_cache import LastPass
 from waypost_server.reviews.check_results import CheckRun
-from waypost_server.reviews.check_runner import LastPass
 from waypost_server.reviews.waivers import Waiver
 from waypost_server.runtime.loop_detection import LoopState
 from waypost_server.runtime.repeat_protection import UnconfirmedCall

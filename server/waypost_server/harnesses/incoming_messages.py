@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams, PromptResult
-from waypost_server.execution.attached import chat_messages
+from waypost_server.execution.attached import chat_messages, question_detection
 from waypost_server.execution.attached.attached_task import AttachedTasks
-from waypost_server.execution.attached.chat_commands import TaskChat
+from waypost_server.execution.attached.chat_commands import TaskChat, approves, command_in
 from waypost_server.execution.attached.turn_end import TurnEnds
 from waypost_server.guard.batches import require_bound_sender
 from waypost_server.guard.chat_commands import is_command
 from waypost_server.guard.service import Guard
 from waypost_server.runtime import git_hook_bypass
 from waypost_server.runtime.identity import digest
-from waypost_server.sessions import log_excerpts, message_intent, records, unconfirmed_calls
+from waypost_server.sessions import log_excerpts, records, unconfirmed_calls
 from waypost_server.sessions.notices import config_warning, log_notices, take_notices
 from waypost_server.sessions.records import PromptReceipt
 from waypost_server.sessions.session_config import SessionConfigs
@@ -88,13 +88,13 @@ class IncomingMessages:
         expected, state.expects_objective = state.expects_objective, False
         task = self.tasks.of_session(state.id)
         decides = await self._is_bound_sender(params)
-        if decides and (command := message_intent.command_in(text)):
+        if decides and (command := command_in(text)):
             return await self.chat.run_command(entry, command)
         if decides and not self.guard.is_holding(state.id):
             if expected and not task and text.strip() and not text.lstrip().startswith("/"):
                 return await self.chat.start(entry, text)
             waits = task and task.state == "awaitingApproval" and entry.at >= task.updated_at
-            if waits and message_intent.approves(text):
+            if waits and approves(text):
                 return await self.chat.approve(entry)
         return await self.guard.screen(params, role, entry.env, task.objective if task else None)
 
@@ -151,9 +151,7 @@ class IncomingMessages:
                 context.append(entry.redact(brief))
             message.append(attached.report())
             if human and attached.unfinished:
-                asks = not message_intent.command_in(params.text) and message_intent.is_inquiry(
-                    params.text
-                )
+                asks = not command_in(params.text) and question_detection.is_inquiry(params.text)
                 await self.turns.on_user_message(attached, asks and not result.context)
         return result.model_copy(
             update={

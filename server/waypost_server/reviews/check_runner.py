@@ -1,20 +1,16 @@
 """Runs checks, in a workdir or in scratch copies, within a time budget, and caches the results."""
 
 import asyncio
-import hashlib
-import json
-import re
 import time
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from waypost_protocol.checks import Check, CheckResult
 from waypost_protocol.methods.review import Output
 from waypost_server.locks import KeyedLocks
+from waypost_server.reviews.check_cache import LastPass, cache_key
 from waypost_server.reviews.check_results import CheckRun, read_result, report_stamps
 from waypost_server.reviews.faults import OutOfTime
 from waypost_server.reviews.integrity import role
@@ -31,26 +27,7 @@ from waypost_server.workspace.snapshots import Change
 CHECKING = "WAYPOST_CHECKING"
 """Tells a `waypost verify` inside a check that it would wait for itself."""
 
-REUSE_SECONDS = 3600
 CODE_SUFFIXES = (".py", ".js", ".ts", ".go", ".rs", ".java")
-
-# These differ between two shells, or two commands in one, that are otherwise the same.
-VOLATILE_VARIABLES = re.compile(
-    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|(TERM|TMUX|SSH|VSCODE|ITERM|KITTY|WAYPOST|GIT)_.*"
-)
-
-
-class LastPass(BaseModel):
-    """When a check last passed on a tree."""
-
-    at: float
-    uptime: float = 0
-    """By the clock that cannot be set."""
-
-    @property
-    def is_recent(self) -> bool:
-        ages = time.time() - self.at, time.monotonic() - self.uptime
-        return all(0 <= age < REUSE_SECONDS for age in ages)
 
 
 @dataclass(frozen=True)
@@ -81,7 +58,7 @@ class WorkdirRunner:
 
     async def run_in_copy(self, check: Check, tree: str) -> CheckRun:
         """Runs the check on any tree, once. A copy can differ, so this never stands for a pass."""
-        store, key = self._shared.store, f"copy {self._key(check, tree)}"
+        store, key = self._shared.store, f"copy {cache_key(self.workdir, check, tree)}"
         if known := await store.get("result", key, CheckRun):
             return known
         async with self.scratch_copy(tree) as (root, env):
@@ -97,18 +74,22 @@ class WorkdirRunner:
 
     async def cached_result(self, check: Check, tree: str) -> CheckRun | None:
         """Returns the last result in the workdir for this command, environment and tree."""
-        known = await self._shared.store.get("result", self._key(check, tree), CheckRun)
+        known = await self._shared.store.get(
+            "result", cache_key(self.workdir, check, tree), CheckRun
+        )
         return known and known.model_copy(update={"check": check})
 
     async def reusable_pass(self, check: Check, tree: str) -> CheckRun | None:
         """Returns a recent pass. Ignored files and submodules can change while a tree does not."""
-        passed = await self._shared.store.get("passed", self._key(check, tree), LastPass)
+        passed = await self._shared.store.get(
+            "passed", cache_key(self.workdir, check, tree), LastPass
+        )
         if passed and passed.is_recent and not (self.workdir.root / ".gitmodules").exists():
             return await self.cached_result(check, tree)
         return None
 
     async def cache_result(self, result: CheckRun, tree: str) -> None:
-        key = self._key(result.check, tree)
+        key = cache_key(self.workdir, result.check, tree)
         now = LastPass(at=time.time(), uptime=time.monotonic())
         passed = now if result.status == "passed" else None
         records = [Record("result", key, result), Record("passed", key, passed)]
@@ -147,11 +128,6 @@ class WorkdirRunner:
         record = Record("output", result.output_id, Output(text=output))
         await self._shared.store.commit(records=[record])
         return result
-
-    def _key(self, check: Check, tree: str) -> str:
-        env = sorted(v for v in self.workdir.env.items() if not VOLATILE_VARIABLES.fullmatch(v[0]))
-        identity = [str(self.workdir.root), check.run, check.cwd, tree, env]
-        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
 def _is_check_artifact(change: Change) -> bool:

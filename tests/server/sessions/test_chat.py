@@ -4,8 +4,7 @@ import pytest
 
 from tests.support.harness import Harness
 from tests.support.shop import OBJECTIVE, RIGHT
-from waypost_server.execution.attached import chat_messages
-from waypost_server.sessions import message_intent
+from waypost_server.execution.attached import chat_messages, question_detection
 
 PLAN = {"steps": [{"id": "code", "title": "Fix the price", "check": "grep -q 100 prices.py"}]}
 
@@ -126,7 +125,7 @@ def test_pause_resume_answer_and_accept(worker):
     ],
 )
 def test_side_questions(text, asks):
-    assert message_intent.is_inquiry(text) == asks
+    assert question_detection.is_inquiry(text) == asks
 
 
 @pytest.mark.parametrize(
@@ -141,7 +140,7 @@ def test_side_questions(text, asks):
     ],
 )
 def test_closing_questions(text, asks):
-    assert message_intent.ends_in_question(text) == asks
+    assert question_detection.ends_in_question(text) == asks
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
-"""Carries out `/task ...` commands. Only a person's own whole message gets here."""
+"""Recognises and carries out `/task ...` and approvals, in a person's own whole message."""
 
+import re
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -14,7 +16,6 @@ from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.task_service import TaskRequest, TaskService
 from waypost_server.guard.service import Guard
 from waypost_server.sessions import records, unconfirmed_calls
-from waypost_server.sessions.message_intent import ChatCommand
 from waypost_server.sessions.session_config import find_repository, project_of
 from waypost_server.sessions.session_log import Entry
 from waypost_server.store import Store
@@ -49,6 +50,30 @@ _VERBS = (
 _TAKE_TEXT = ("resume", "answer")
 MAX_NOTE_CHARS = 100_000
 RECENTLY = timedelta(hours=1)
+
+_APPROVAL = re.compile(
+    r"(?:(?:yes|ok|okay)[, ]+)?(?:(?:i )?approve(?: (?:it|this|the plan|this plan))?"
+    r"|(?:plan )?approved|lgtm|批准)[.!。！]*",
+    re.IGNORECASE,
+)
+_COMMAND = re.compile(r"/task(?:\s+((\S+)\s*(.*)))?", re.DOTALL)
+
+
+class ChatCommand(NamedTuple):
+    word: str
+    """The first after `/task`; empty if there is none."""
+    rest: str = ""
+    whole: str = ""
+
+
+def command_in(text: str) -> ChatCommand | None:
+    found = _COMMAND.fullmatch(text.strip())
+    return ChatCommand(found[2] or "", found[3] or "", found[1] or "") if found else None
+
+
+def approves(text: str) -> bool:
+    """Whether the whole message is an approval. One that quotes or discusses the word is not."""
+    return len(text) < 100 and bool(_APPROVAL.fullmatch(text.strip()))
 
 
 @dataclass(frozen=True)

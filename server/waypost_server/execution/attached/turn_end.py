@@ -13,14 +13,14 @@ from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import TurnEndParams, TurnEndResult
 from waypost_protocol.tasks import Node, PauseReason, Task
-from waypost_server.execution.attached import chat_messages, turn_rules
+from waypost_server.execution.attached import chat_messages, question_detection, turn_rules
 from waypost_server.execution.attached.attached_task import Attached, AttachedTasks
 from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
 from waypost_server.execution.attached.progress_reviews import ProgressReviews
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.guard.service import Guard
 from waypost_server.runtime.identity import digest
-from waypost_server.sessions import log_excerpts, message_intent, records, unconfirmed_calls
+from waypost_server.sessions import log_excerpts, records, unconfirmed_calls
 from waypost_server.sessions.notices import log_notices, take_notices
 from waypost_server.sessions.records import Activity, TurnEnding
 from waypost_server.sessions.session_config import SessionConfigs
@@ -152,7 +152,9 @@ class TurnEnds:
         """Decides whether the agent stops or goes on. Returns None while a review is awaited."""
         task, counters = attached.task, attached.counters
         stop = turn_rules.stop_kind(params.stop_reason)
-        asked = counters.side_question or message_intent.ends_in_question(params.last_message or "")
+        asked = counters.side_question or question_detection.ends_in_question(
+            params.last_message or ""
+        )
         counters.side_question = False
         if task.state not in ("planning", "active", "reviewing") or stop == "interrupted":
             return self._stop(entry, attached)

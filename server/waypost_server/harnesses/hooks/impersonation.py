@@ -4,8 +4,8 @@ This catches a shortcut. It is no sandbox between processes of one user.
 """
 
 from waypost_protocol.tools import Tool
+from waypost_server.execution.attached.chat_commands import approves, command_in
 from waypost_server.runtime.identity import script_of
-from waypost_server.sessions import message_intent
 
 REASON = "Only the user approves or controls a task, also through an agent's CLI. Ask them."
 
@@ -22,4 +22,4 @@ def speaks_for_the_person(tool: Tool) -> bool:
         word for each in commands if each.program in _PROMPT_SOURCES for word in each.words[1:]
     )
     prompts = (word.removeprefix("--prompt=") for word in words)
-    return any(message_intent.command_in(text) or message_intent.approves(text) for text in prompts)
+    return any(command_in(text) or approves(text) for text in prompts)

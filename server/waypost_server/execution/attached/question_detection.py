@@ -1,16 +1,9 @@
-"""Tells whether a message is a question, an approval or a `/task` command."""
+"""Tells whether a person's or an agent's message asks a question."""
 
 import re
-from typing import NamedTuple
 
 _MAX_CHARS_READ = 2000
 
-_APPROVAL = re.compile(
-    r"(?:(?:yes|ok|okay)[, ]+)?(?:(?:i )?approve(?: (?:it|this|the plan|this plan))?"
-    r"|(?:plan )?approved|lgtm|批准)[.!。！]*",
-    re.IGNORECASE,
-)
-_COMMAND = re.compile(r"/task(?:\s+((\S+)\s*(.*)))?", re.DOTALL)
 _ASKS = re.compile(r"[?？؟](?:[*_)\"'”]*)(?:\s|$)")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _OPTION = re.compile(r"\s*(?:[-*•]|\(?\w[.)]|\*\*(?:Option )?\w[.):])\s*\S")
@@ -29,23 +22,6 @@ _REQUEST = re.compile(
     rf"{_OPENING}(?:(?:can|could|would|will) (?:you|we)|how about|why not|why don't you)\b",
     re.IGNORECASE,
 )
-
-
-class ChatCommand(NamedTuple):
-    word: str
-    """The first after `/task`; empty if there is none."""
-    rest: str = ""
-    whole: str = ""
-
-
-def command_in(text: str) -> ChatCommand | None:
-    found = _COMMAND.fullmatch(text.strip())
-    return ChatCommand(found[2] or "", found[3] or "", found[1] or "") if found else None
-
-
-def approves(text: str) -> bool:
-    """Whether the whole message is an approval. One that quotes or discusses the word is not."""
-    return len(text) < 100 and bool(_APPROVAL.fullmatch(text.strip()))
 
 
 def is_inquiry(text: str) -> bool:
