@@ -34,6 +34,8 @@ class JobGroup:
         job = self._latest[key] = asyncio.create_task(work)
         self._running[job] = key
         job.add_done_callback(self._finished)
+        if self.is_closed:
+            job.cancel()
         return job
 
     def shield(self, work: Coroutine[Any, Any, R]) -> asyncio.Future[R]:

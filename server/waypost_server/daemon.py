@@ -98,7 +98,9 @@ async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -
     formatter.environments = services.environments_in_use
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, services.stopping.set)
-    maintenance = asyncio.create_task(retention.run_daily(services))
+    services.jobs.group("retention", keeps_daemon_alive=False).start(
+        "the store", retention.run_daily(services)
+    )
     log.info("Waypost %s started as process %d", __version__, os.getpid())
     try:
         if standalone:
@@ -111,7 +113,5 @@ async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -
                     os.dup2(file.fileno(), 2)
                 await services.until_stopped_or_idle()
     finally:
-        maintenance.cancel()
-        await asyncio.wait([maintenance])
         await services.close()
         log.info("Stopped")

@@ -23,8 +23,8 @@ from waypost_server.execution.attached.turn_end import TurnEnds
 from waypost_server.execution.conducted.conductor import Conductor
 from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.execution.consultation import Consultations
+from waypost_server.execution.planning.plan_jobs import PlanJobs
 from waypost_server.execution.planning.planner import Planner
-from waypost_server.execution.planning.replans import Replans
 from waypost_server.execution.queue.service_unit import SERVICE_VARIABLE
 from waypost_server.execution.queue.task_queue import TaskQueue
 from waypost_server.execution.task_service import TaskService
@@ -97,14 +97,24 @@ class Services:
         factory = TaskFactory(store, tasks, projects, self.snapshots, envs)
         updates = TaskUpdates(tasks, reviews)
         state = store, projects, envs, tasks, updates
-        self.replans = Replans(*state, workdirs, Planner(reviewers, checks), planning)
+        self.plan_jobs = PlanJobs(*state, workdirs, Planner(reviewers, checks), planning)
         run_factory = RunFactory(projects, tasks, workdirs, self.processes)
         self.conductor = Conductor(
-            *state, factory, run_factory, workdirs, checks, reviews, self.replans, running
+            *state,
+            factory,
+            run_factory,
+            workdirs,
+            self.processes,
+            checks,
+            reviews,
+            self.plan_jobs,
+            running,
         )
-        self.queue = TaskQueue(*state, self.conductor)
+        self.queue = TaskQueue(*state, run_factory, self.conductor)
         self._queue_jobs = self.jobs.group("queue", keeps_daemon_alive=False)
-        self.task_service = TaskService(projects, factory, updates, reviews, self.conductor)
+        self.task_service = TaskService(
+            projects, factory, updates, reviews, run_factory, self.conductor
+        )
         self.consultations = Consultations(
             store, projects, tasks, self.task_service, workdirs, reviewers, asking
         )

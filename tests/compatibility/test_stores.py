@@ -24,7 +24,7 @@ from waypost_protocol.reviews import Review
 from waypost_server.config.keys import SharedKeys
 from waypost_server.config.loader import Trust
 from waypost_server.execution import consultation
-from waypost_server.execution.planning import replans
+from waypost_server.execution.planning import plan_jobs
 from waypost_server.execution.queue import task_queue
 from waypost_server.execution.queue.required_variables import RequiredVariables
 from waypost_server.guard import batch_store, windows
@@ -60,7 +60,7 @@ READERS = SPELT_OUT | {
     batch_store.KIND: Batch,
     session_config.ADDED: session_config.AddedContracts,
     registry.DAY: Spent,
-    replans.KIND: PlanDraft,
+    plan_jobs.KIND: PlanDraft,
     evidence_packet.KIND: EvidenceList,
     consultation.KIND: Exchange,
     batch_store.ANSWER_KIND: PromptResult,

@@ -1,6 +1,6 @@
 """Decides what follows a progress review, for conducted and attached work alike.
 
-Advice fails open: a review that broke, or that the task has outrun, is skipped.
+Advice fails open: a review that broke is skipped. One that the task has outrun is stale.
 """
 
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from waypost_server.text import counted
 
 @dataclass(frozen=True)
 class ProgressDecision:
-    action: Literal["skip", "proceed", "correct", "escalate", "stall"]
+    action: Literal["stale", "skip", "proceed", "correct", "escalate", "stall"]
     """To correct the course, the conductor replans and an attached agent is told the finding."""
     finding: str
     commands: list[Command] = field(default_factory=list)
@@ -31,7 +31,7 @@ def decide(
     if review.state != "done":
         return ProgressDecision("skip", finding)
     if _position(asked) != _position(now):
-        return ProgressDecision("skip", "The task has moved on since.")
+        return ProgressDecision("stale", "The task has moved on since.")
     commands: list[Command] = [partial(invariants.add, texts=review.invariants)]
     if review.verdict == "pass":
         return ProgressDecision("proceed", finding, commands)

@@ -11,9 +11,11 @@ from waypost_protocol.methods.task import CreateParams, ResumeParams
 from waypost_protocol.tasks import Base, Task
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted.conductor import Conductor
+from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.reviews.scheduler import Reviews
 from waypost_server.tasks.commands import controls, requirements, runs, step_edits, verdicts
+from waypost_server.tasks.commands.executors import keep_one_executor
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.factory import TaskFactory
 from waypost_server.tasks.lifecycle import Command, Draft
@@ -27,7 +29,8 @@ class TaskRequest:
 
     task: Task
     by: Role
-    env: Env
+    env: Env | None = None
+    """Becomes that of the task's commands, if the request lets work go on."""
     revision: int | None = None
     """Has the request refused if the task has changed since."""
 
@@ -38,6 +41,7 @@ class TaskService:
     factory: TaskFactory
     updates: TaskUpdates
     reviews: Reviews
+    run_factory: RunFactory
     conductor: Conductor
 
     async def create(
@@ -73,13 +77,14 @@ class TaskService:
 
         return await asyncio.shield(accept_and_waive())
 
-    async def rebase(self, request: TaskRequest) -> Task:
+    async def rebase(self, request: TaskRequest, resume: bool = False) -> Task:
         """Counts changes from the checkout's HEAD. Uncommitted work there is the agent's."""
         repository = await Repository.find(Path(request.task.cwd))
         head = await repository.resolve("HEAD")
         tree, branch = await repository.tree_of(head), await repository.branch()
         base = Base(tree=tree, commit=head, branch=branch)
-        return await self.change(request, partial(requirements.rebase, base=base))
+        then = [controls.resume] if resume and request.task.pause else []
+        return await self.change(request, partial(requirements.rebase, base=base), *then)
 
     async def pause(self, request: TaskRequest, interrupt: bool = False) -> Task:
         """Pauses the task. An attempt under way may finish, unless `interrupt` is set."""
@@ -92,10 +97,10 @@ class TaskService:
 
     async def resume(self, request: TaskRequest, params: ResumeParams) -> Task:
         task = request.task
-        commands = await self.conductor.run_factory.new_limits(task, params)
+        commands = await self.run_factory.new_limits(task, params)
         if params.reviewer:
             config = await self.projects.config(None)
-            reviewer = usable_reviewer(params.reviewer, config, request.env)
+            reviewer = usable_reviewer(params.reviewer, config, request.env or {})
             commands.append(partial(controls.change_reviewer, reviewer=reviewer))
         # A run that ended with work left, as after an edit, goes on with no pause to lift.
         if not task.run or not runs.has_work(task) or params.note:
@@ -107,7 +112,7 @@ class TaskService:
         return await self._proceed(request, commands)
 
     async def confirm_repair(self, request: TaskRequest) -> Task:
-        return await self._proceed(request, [controls.confirm_repair])
+        return await self._proceed(request, [controls.confirm_repair, keep_one_executor])
 
     async def confirm_replan(self, request: TaskRequest) -> Task:
         """Applies the proposed replan, and lifts the pause if that waited for this decision."""

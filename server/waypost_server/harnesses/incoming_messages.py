@@ -16,9 +16,9 @@ from waypost_server.guard.chat_commands import is_command
 from waypost_server.guard.service import Guard
 from waypost_server.runtime import git_hook_bypass
 from waypost_server.runtime.identity import digest
-from waypost_server.sessions import log_excerpts, records, unconfirmed_calls
+from waypost_server.sessions import log_excerpts, unconfirmed_calls
 from waypost_server.sessions.notices import config_warning, log_notices, take_notices
-from waypost_server.sessions.records import PromptReceipt
+from waypost_server.sessions.records import PROMPT, PromptReceipt
 from waypost_server.sessions.session_config import SessionConfigs
 from waypost_server.sessions.session_log import Entry, SessionLog
 from waypost_server.tasks.environments import Env
@@ -60,12 +60,10 @@ class IncomingMessages:
         async with self.session_log.receive(params, role, env) as entry:
             state, text, id = entry.state, params.text, params.message_id
             state.cwd = params.cwd or state.cwd
-            if id:
-                key = records.key(state.id, id)
-                if receipt := await self.session_log.store.get(records.PROMPT, key, PromptReceipt):
-                    if receipt.text == digest(text):
-                        return receipt.answer
-                    id = None
+            if id and (receipt := await self.session_log.record(entry, PROMPT, id, PromptReceipt)):
+                if receipt.text == digest(text):
+                    return receipt.answer
+                id = None
             ours = await self._is_continuation(text, state.id)
             human = params.source == "human" and role != "agent" and not ours
             message_id = id or f"m-{secrets.token_hex(6)}"
@@ -78,9 +76,7 @@ class IncomingMessages:
             if result.decision == "admit":
                 result = await self._admit(entry, params, result, human)
             if id:
-                entry.save_record(
-                    records.PROMPT, id, PromptReceipt(text=digest(text), answer=result)
-                )
+                entry.save_record(PROMPT, id, PromptReceipt(text=digest(text), answer=result))
             return result
 
     async def _from_person(self, entry: Entry, params: PromptParams, role: Role) -> PromptResult:
@@ -119,7 +115,7 @@ class IncomingMessages:
         """Admits a harness's text, but drops a continuation whose task has since stopped."""
         task = self.tasks.of_session(entry.state.id)
         if ours and (not task or task.pause or task.state == "awaitingApproval"):
-            why = chat_messages.standing(task) if task else "Its task is over."
+            why = chat_messages.status_message(task) if task else "Its task is over."
             return PromptResult(decision="handled", message=f"Waypost's prompt was dropped. {why}")
         return PromptResult(decision="admit")
 

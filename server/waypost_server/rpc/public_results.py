@@ -24,7 +24,8 @@ def to_public(result: R, guard: Guard, role: Role) -> R:
     def convert(value: Any) -> Any:
         match value:
             case Task():
-                return public_task(value)
+                window = guard.windows.loaded.get(value.session_id) if value.session_id else None
+                return public_task(value, session_is_open=bool(window and not window.closed))
             case Session():
                 return public_session(value, guard, role)
             case Event():

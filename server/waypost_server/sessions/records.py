@@ -45,7 +45,7 @@ class Attachment(Model):
     sent_to: str | None = None
     """The node that the agent was last sent to."""
     steps_before: int = 0
-    """Nodes that had passed when a person last had to intervene."""
+    """Release 0.1.0 counted steps here. The task now does."""
     awaited_jobs: list[str] = []
     standing_jobs: list[str] = []
     """Jobs that outlasted a person's next message, such as a server. They are not waited for."""

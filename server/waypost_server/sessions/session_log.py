@@ -34,6 +34,7 @@ from waypost_server.store import Record, Store
 from waypost_server.tasks.environments import Env
 
 R = TypeVar("R")
+M = TypeVar("M", bound=BaseModel)
 
 MAX_CACHED, MAX_CLOSED = 512, 32
 MAX_ANCESTORS = 16
@@ -124,7 +125,7 @@ class Entry:
 
 class SessionLog:
     def __init__(self, store: Store, guard: Guard, jobs: JobGroup) -> None:
-        self.store = store
+        self._store = store
         self.changed = asyncio.Event()
         """Set, and replaced, whenever a session closes."""
         self._guard = guard
@@ -137,12 +138,12 @@ class SessionLog:
     async def recover(self) -> None:
         """Closes sessions that have long been silent: a harness that crashed closes none."""
         changes = await self._unconfirmed.recover()
-        for state in await self.store.live_records(records.SESSION, StoredSession):
+        for state in await self._store.live_records(records.SESSION, StoredSession):
             if state.last_event_at < datetime.now(UTC) - ABANDONED:
                 state.outcome, state.working = "cancelled", False
                 changes.append(_state_record(state))
         if changes:
-            await self.store.commit(records=changes)
+            await self._store.commit(records=changes)
 
     def run_to_completion(self, event: Coroutine[Any, Any, R]) -> asyncio.Future[R]:
         """Runs an event's handler to its end, even if whoever sent it leaves."""
@@ -151,10 +152,10 @@ class SessionLog:
     async def find(self, session_id: str) -> LoadedSession | None:
         if live := self._live.get(session_id):
             return live
-        if not (state := await self.store.get(records.SESSION, session_id, StoredSession)):
+        if not (state := await self._store.get(records.SESSION, session_id, StoredSession)):
             return None
-        circuit = await self.store.get(records.CIRCUIT, session_id, LoopState)
-        sheet = await self.store.get(records.FACTS, session_id, FactSheet)
+        circuit = await self._store.get(records.CIRCUIT, session_id, LoopState)
+        sheet = await self._store.get(records.FACTS, session_id, FactSheet)
         live = LoadedSession(state, circuit or LoopState(), sheet.facts if sheet else {})
         self._evict(state)
         return self._live.setdefault(session_id, live)
@@ -167,13 +168,22 @@ class SessionLog:
             )
         return await self._entry(live, datetime.now(UTC), "waypost", {})
 
+    async def record(self, entry: Entry, kind: str, id: str, model: type[M]) -> M | None:
+        """Returns what `Entry.save_record` stored."""
+        return await self._store.get(kind, records.key(entry.state.id, id), model)
+
+    async def flush(self, entry: Entry) -> None:
+        """Writes the entry's events so far, ahead of its end."""
+        await self._store.commit(entry.events)
+        entry.events.clear()
+
     async def sessions(self, only_open: bool = False) -> list[StoredSession]:
         """Returns the latest sessions, newest first."""
-        page = self.store.page(records.SESSION, StoredSession, live=only_open, limit=MAX_LISTED)
+        page = self._store.page(records.SESSION, StoredSession, live=only_open, limit=MAX_LISTED)
         return (await page)[0]
 
     async def children(self, session_id: str, only_open: bool = True) -> list[StoredSession]:
-        found, _ = await self.store.page(
+        found, _ = await self._store.page(
             records.SESSION, StoredSession, owner=session_id, live=only_open, limit=MAX_LISTED
         )
         return found[::-1]
@@ -247,7 +257,7 @@ class SessionLog:
                 if arrive:
                     await arrive(entry)
                 yield entry
-                await self.store.commit(entry.events, [_state_record(state), *entry.records])
+                await self._store.commit(entry.events, [_state_record(state), *entry.records])
             except BaseException:
                 self._live.pop(id, None)
                 for tracked, before in reversed(entry.replaced if entry else []):

@@ -36,7 +36,12 @@ def enforce(draft: Draft, spent_before: Spent, today: Spent) -> None:
     if task.session_id and counts_usage and task.set_warning("noSessionUsage", NO_SESSION_USAGE):
         draft.record("warned", NO_SESSION_USAGE)
     pause = limit_reached(task, add_difference(today, spent_before, task.spent), draft.now)
-    if pause and _needs_an_agent_next(task):
+    passed = sum(node.state == "passed" for node in task.nodes)
+    most, before = task.internal.session_steps, task.internal.steps_at_pause
+    if not pause and task.session_id and before + most <= passed < len(task.nodes):
+        task.internal.steps_at_pause = passed
+        controls.pause(draft, "budget", f"{most} steps were accepted.")
+    elif pause and _needs_an_agent_next(task):
         controls.pause(draft, pause.reason, pause.message, pause.next)
 
 
@@ -129,7 +134,9 @@ def add_difference(total: Spent, before: Spent, after: Spent) -> Spent:
 def _needs_an_agent_next(task: Task) -> bool:
     """Whether work is left, and the conductor has none to finish first."""
     left = [node for node in task.nodes if node.state != "passed"]
-    if task.state == "active" and not left and not task.objection:
+    # A run adds a step only for a review's objection. A person's note goes to the final review.
+    objected = task.objection and (task.objection.tree or not task.run)
+    if task.state == "active" and not left and not objected:
         return False
     if not task.run:
         return True

@@ -22,7 +22,7 @@ from waypost_server.tasks import budgets, plan_graph
 from waypost_server.tasks.commands import requirements
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Command
-from waypost_server.tasks.record import TaskRecord
+from waypost_server.tasks.record import Internal, TaskRecord
 from waypost_server.tasks.registry import Tasks, review_id
 from waypost_server.tasks.review_options import review_options
 from waypost_server.workspace.git import GitError
@@ -97,6 +97,7 @@ class TaskFactory:
             reviewer_chosen=bool(params.reviewer or config.reviewer),
             independent=options.independent,
             tolerate_failing=options.tolerate_failing,
+            internal=Internal(session_steps=config.max_steps),
             limits=Limits(
                 revisions=config.max_revisions,
                 replans=config.max_replans,

@@ -29,6 +29,9 @@ class Internal(Model):
     """The text in `Task.warnings` that stands for each code."""
     pause: PauseCode | None = None
     """Tells apart pauses that have the same public reason."""
+    session_steps: int = 20
+    """How many steps an attached task may pass between two pauses for that. A run has its own."""
+    steps_at_pause: int = 0
 
 
 class TaskRecord(Task):

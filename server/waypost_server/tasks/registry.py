@@ -10,7 +10,7 @@ from functools import partial
 from waypost_protocol.base import Actor
 from waypost_protocol.budgets import Spent
 from waypost_protocol.errors import Refusal
-from waypost_protocol.tasks import Task, TaskState
+from waypost_protocol.tasks import TaskState
 from waypost_server.locks import KeyedLocks
 from waypost_server.store import Record, Store
 from waypost_server.tasks import budgets
@@ -58,6 +58,8 @@ class Tasks:
             self._remember(task)
         self._days = {_date(): await self._store.get(DAY, _date(), Spent) or Spent()}
         await self.interrupt(crashed=True)
+        for task in [task for task in self.unfinished() if task.run and task.session_id]:
+            await self.change(task.id, keep_one_executor)
 
     def under_way(self) -> list[TaskRecord]:
         """Returns the tasks that cannot go on if this daemon ends."""
@@ -165,8 +167,8 @@ class Tasks:
                     f"Task {task_id} is at revision {before.revision}, not {revision}. "
                     "Read it again.",
                 )
-            commands = [*commands, *closing_commands(before, self.today())]
-            task, events = decide(before, commands, by, datetime.now(UTC))
+            enforce = partial(budgets.enforce, spent_before=before.spent, today=self.today())
+            task, events = decide(before, [*commands, enforce], by, datetime.now(UTC))
             if not events and not records:
                 return before
             # Two tasks must not both find a session free.
@@ -207,11 +209,6 @@ class Tasks:
             self._live[task.id] = task
         if task.session_id and task.state in UNFINISHED:
             self._by_session[task.session_id] = task.id
-
-
-def closing_commands(before: Task, today: Spent) -> list[Command]:
-    """Returns the commands that end every change, whoever made it."""
-    return [keep_one_executor, partial(budgets.enforce, spent_before=before.spent, today=today)]
 
 
 def _date() -> str:

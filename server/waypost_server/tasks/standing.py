@@ -61,14 +61,14 @@ ACTIONS = {
     "dismissReplan": ("task/dismissReplan", "Dismiss", "task dismiss {id}"),
     "confirmRepair": ("task/confirmRepair", "Confirm repair", "task confirm {id}"),
     "dismissRepair": ("task/dismissRepair", "Dismiss", "task dismiss {id}"),
-    "run": ("task/run", "Have an agent do it", "run --task {id}"),
-    "enqueue": ("queue/add", "Queue it", "queue add --task {id}"),
+    "run": ("task/run", "Have an agent do it", "run --task {id} --agent AGENT"),
+    "enqueue": ("queue/add", "Queue it", "queue add --task {id} --agent AGENT"),
     "attach": ("task/attach", "Hand it to a session", "task attach SESSION --task {id}"),
     "submitPlan": ("task/submitPlan", "Give it a plan", "task plan FILE --task {id}"),
     "submitStep": ("task/submitNode", "Have your own work reviewed", "task submit {id}"),
     "complete": ("task/requestCompletion", "Have the whole reviewed", "task complete {id}"),
     "addStep": ("task/addStep", "Add a step", "step add TITLE --task {id}"),
-    "editStep": ("task/editStep", "Edit step", "step edit STEP --task {id}"),
+    "editStep": ("task/editStep", "Edit step", "step edit STEP --title TITLE --task {id}"),
     "removeStep": ("task/removeStep", "Remove step", "step remove STEP --task {id}"),
     "rework": ("task/reworkNode", "Rework", "task rework REASON --step STEP --task {id}"),
     "replan": ("task/replan", "Replan", "replan {id}"),
@@ -143,6 +143,9 @@ def _decisions(task: Task) -> Iterator[Action]:
             yield _action(task, "confirmReplan", primary=True)
         # A resume drops the proposal too, and an escalated task needs one either way.
         yield _action(task, "dismissReplan", primary=fits and reason != "escalated")
+    # After a failed step, another try is likelier than accepting what failed.
+    if task.pause and reason == "stepFailed":
+        yield from _ways_out_of_pause(task, task.pause)
     targets = _acceptable(task)
     for node in targets:
         accept = _action(task, "accept", primary=reason in ("decision", "stepFailed"))
@@ -151,7 +154,7 @@ def _decisions(task: Task) -> Iterator[Action]:
         if node and len(targets) > 1:
             accept.title = f"Accept “{headline(node.title, 40)}” as it is"
         yield accept
-    if task.pause:
+    if task.pause and reason != "stepFailed":
         yield from _ways_out_of_pause(task, task.pause)
 
 
@@ -170,6 +173,7 @@ def _ways_out_of_pause(task: Task, pause: Pause) -> Iterator[Action]:
             resume.title = "Send back"
             yield _action(task, "answer", primary=True, input="text")
         elif not (task.run and task.run.worktree):
+            resume.title, resume.primary = "Resume, after switching back", False
             yield _action(task, "rebase", primary=True)
     yield resume
     if pause.reason == "stepFailed" and restorable_steps(task):
@@ -190,8 +194,6 @@ def _ways_to_start(task: Task) -> Iterator[Action]:
             run.params["inPlace"], run.command = True, f"{run.command} --in-place"
         else:
             yield _action(task, "enqueue")
-    if not task.run:
-        yield _action(task, "attach", input="sessionId")
     if task.state == "planning":
         yield _action(task, "submitPlan", primary=True, input="planFile")
     elif not task.run:
@@ -220,6 +222,8 @@ def _plan_edits(task: Task) -> Iterator[Action]:
 def _controls(task: Task) -> Iterator[Action]:
     if len(task.invariants) < MOST_INVARIANTS:
         yield _action(task, "addInvariant", input="text")
+    if not (is_conducted(task) or task.branch or task.session_id or task.queued):
+        yield _action(task, "attach", input="sessionId")
     at_work = task.state in ("planning", "active", "reviewing") and not _is_idle(task)
     if task.queued:
         yield _action(task, "dequeue")

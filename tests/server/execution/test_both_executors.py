@@ -106,7 +106,8 @@ def test_each_step_is_told_in_the_same_words(executor):
 
 def test_when_revisions_run_out_a_note_reaches_the_next_attempt(executor):
     executor.create(shop_files.attempts(*[WRONG] * 4, RIGHT), checks=[FIXED])
-    assert executor.work()["pause"]["reason"] == "stepFailed"
+    task = executor.work()
+    assert (task["pause"]["reason"], task["actions"][0]["title"]) == ("stepFailed", "Retry")
     executor.call("resume", note="Divide by 100")
     assert executor.work()["state"] == "complete"
     assert "The user says: Divide by 100" in executor.prompt("main", 5)
@@ -173,7 +174,7 @@ def test_a_session_takes_over_from_a_paused_run_in_the_checkout(stage):
     stage.call("pause")
     with pytest.raises(WaypostError, match="it is conducted"):
         stage.call("attach", sessionId=session.id)
-    stage.call("pause", interrupt=True)
+    assert "attach" in [action["id"] for action in stage.call("pause", interrupt=True)["actions"]]
     stage.call("attach", sessionId=session.id)
     task = stage.resume()
     assert (task["state"], task["sessionId"], task["warnings"]) == ("active", session.id, [])
@@ -181,6 +182,36 @@ def test_a_session_takes_over_from_a_paused_run_in_the_checkout(stage):
     session.write("a.txt", "a")
     assert "is complete" in session.stop()["message"]
     assert len(stage.said("task/runStarted")) == 1
+
+
+def test_a_session_that_takes_over_is_not_advised_a_flag_of_the_run(stage):
+    assert (
+        "--max-steps" in stage.run(plan=steps("a", "b"), inPlace=True, maxSteps=1)["pause"]["next"]
+    )
+    pause = stage.call("attach", sessionId=Harness(stage.world, stage.repo.path).id)["pause"]
+    assert pause["next"] == f"`waypost resume {stage.id}` continues it."
+    assert stage.resume()["state"] == "active"
+
+
+def test_a_chat_command_leaves_the_environment_of_the_checks(world, shop):
+    session = Harness(world, shop.path)
+    session.person = world.connect(env={"ONLY_HERE": "1"})
+    session.start(checks=['test -n "$ONLY_HERE"'])
+    session.say("/task pause")
+    session.say("/task resume")
+    session.write("a.txt", "a")
+    assert "is complete" in session.stop()["message"]
+
+
+def test_a_task_whose_session_has_ended_is_not_said_to_be_at_work(world, shop):
+    session = Harness(world, shop.path)
+    assert session.start()["standing"]["code"] == "active"
+    session.send("close")
+    task = session.task
+    assert (task["standing"]["code"], task["sessionId"]) == ("notStarted", session.id)
+    assert "attach" in [action["id"] for action in task["actions"]]
+    session.send("open")
+    assert session.task["standing"]["code"] == "active"
 
 
 def test_a_run_takes_over_from_a_session(stage):

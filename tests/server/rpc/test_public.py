@@ -65,6 +65,7 @@ def test_a_task_has_its_standing_in_every_result_and_in_no_event(client, shop):
     assert task["standing"]["code"] == "notStarted"
     assert client.call("task/list", cwd=shop)["tasks"] == [task]
     assert client.call("review/report", taskId=task["id"])["task"] == task
+    client.call("session/open", sessionId=task["id"], cwd=shop)
     attached = take(client, action(task, "attach"), sessionId=task["id"])
     paused = take(client, action(attached, "pause"))
     assert take(client, action(paused, "resume"))["standing"]["label"] == "Working"

@@ -3,9 +3,12 @@
 from tests.support.lifecycle import Driven
 from waypost_protocol.tasks import Run
 from waypost_server.execution.attached import turn_rules
-from waypost_server.tasks.commands import controls, executors
+from waypost_server.store import Record, Store
+from waypost_server.tasks.commands import controls
+from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import replay
 from waypost_server.tasks.record import TaskRecord
+from waypost_server.tasks.registry import KIND, Tasks
 
 UNBOUNDED = "No spend, token or time limit binds this run, and no sandbox confines its agent."
 SILENT = {"reason": "stalled", "message": "Background work has not reported for 30", "next": ""}
@@ -49,7 +52,12 @@ def test_a_pause_by_the_person_does_not_lift_with_the_one_that_it_replaced():
     assert driven.do(turn_rules.lift_silence_pause).state == "paused"
 
 
-def test_a_task_that_was_stored_with_a_run_and_a_session_keeps_the_session():
-    driven = stored_by_0_1(sessionId="s", run=Run(agent_timeout=1, max_steps=1))
-    task = driven.do(executors.keep_one_executor)
-    assert (task.session_id, task.run) == ("s", None)
+async def test_a_task_that_was_stored_with_a_run_and_a_session_keeps_the_session(tmp_path):
+    task = stored_by_0_1(sessionId="s", run=Run(agent_timeout=1, max_steps=1)).task
+    store = await Store.open(tmp_path / "waypost.db")
+    try:
+        await store.commit(records=[Record(KIND, task.id, task, live=True)])
+        await (tasks := Tasks(store, Environments(store))).recover()
+        assert tasks.of_session("s").run is None
+    finally:
+        await store.close()

@@ -208,7 +208,8 @@ def test_a_moved_history_is_offered_a_new_base_even_after_an_objection():
     driven.verdict("revise")
     driven.submit()
     task = driven.do(controls.pause, "waypost", reason="decision")
-    assert primary(task) == ["Count changes from the present commit", "Resume"]
+    assert primary(task) == ["Count changes from the present commit"]
+    assert "Resume, after switching back" in [action.title for action in actions_of(task)]
 
 
 def test_each_step_that_can_be_accepted_is_named():

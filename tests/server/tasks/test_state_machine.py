@@ -24,7 +24,6 @@ from waypost_server.tasks.commands import (
     verdicts,
 )
 from waypost_server.tasks.lifecycle import awaits_commit, is_conducted, node_named, replay
-from waypost_server.tasks.registry import closing_commands
 
 NODES = st.sampled_from([None, "a", "b", "c"])
 ACTORS = st.sampled_from(["human", "agent"])
@@ -57,7 +56,8 @@ class Lifecycle(RuleBasedStateMachine):
 
     def whole_change(self, command, draft):
         """Ends the command as the daemon ends every change."""
-        for each in (command, *closing_commands(self.driven.task, Spent())):
+        enforce = partial(budgets.enforce, spent_before=self.driven.task.spent, today=Spent())
+        for each in (command, enforce):
             draft.targets = {draft.task.state}
             each(draft)
             assert draft.task.state in draft.targets

@@ -69,7 +69,7 @@ class Attached:
             digest(task.state, task.pause, chat_messages.verdicts_digest(task)) if waits else None
         )
         news, self.counters.reported = mark != self.counters.reported, mark
-        return chat_messages.standing(task) if news and waits else None
+        return chat_messages.status_message(task) if news and waits else None
 
     def reset_bounds(self) -> None:
         """Resets the session's bounds, because a person has stepped in."""

@@ -135,7 +135,7 @@ class TaskChat:
                     else chat_messages.checks_and_reviewer(task)
                 )
                 return _handled(
-                    "\n".join(filter(None, [chat_messages.standing(task), summary, terms]))
+                    "\n".join(filter(None, [chat_messages.status_message(task), summary, terms]))
                 )
             entry.state.expects_objective = not word
             asks = "" if word else " Your next message will be the objective of a new one."
@@ -151,7 +151,7 @@ class TaskChat:
             entry.redact.refuse_keys(rest)
             if word in ("confirm", "dismiss"):
                 task = await self._task_with_repair(entry)
-            request = TaskRequest(task or _no_task(), "human", entry.env)
+            request = TaskRequest(task or _no_task(), "human")
             changed = await self._call_service(word, request, "" if bare else rest)
             return await self._outcome(entry, request.task, changed)
         if word == "--plan":
@@ -176,14 +176,13 @@ class TaskChat:
             case "answer":
                 return await service.answer(request, text)
             case "rebase":
-                if not (task := await service.rebase(request)).pause:
-                    return task
+                return await service.rebase(request, resume=True)
         return await service.resume(request, ResumeParams(note=text or None))
 
     async def _outcome(self, entry: Entry, before: Task, task: Task) -> PromptResult:
         """Tells the person how the task now stands, and briefs the agent if work can go on."""
         attached = await self.attached_tasks.of(entry)
-        message = chat_messages.standing(task)
+        message = chat_messages.status_message(task)
         if task.approval and task.approval != before.approval:
             early = " in advance, unless the plan adds a command" * (not task.plan_passed)
             message = f"Task {task.id} is approved{early * task.planned}.\n"

@@ -67,7 +67,7 @@ def verdict(task: Task) -> str:
     return "\n".join(filter(None, [*parts, _instruction(task)]))
 
 
-def standing(task: Task) -> str:
+def status_message(task: Task) -> str:
     """Tells the person in the chat how the task stands, and what they can do."""
     name = f"Task {task.id}"
     if task.state == "complete":

@@ -107,7 +107,7 @@ class ProgressReviews:
             review, asked, attached.task, counters.strikes, CORRECTIONS
         )
         finding = decision.finding
-        if decision.action == "skip":
+        if decision.action in ("skip", "stale"):
             entry.log("advice", f"The review was passed over: {finding}", reviewId=review.id)
             return
         entry.log("advice", finding, reviewId=review.id, verdict=review.verdict)

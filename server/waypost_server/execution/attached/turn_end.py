@@ -111,8 +111,7 @@ class TurnEnds:
             if attached := await self.attached_tasks.of(entry):
                 ending.task_id = attached.task.id
                 # The review reads the log, so the turn has to be in it first.
-                await self.session_log.store.commit(entry.events)
-                entry.events.clear()
+                await self.session_log.flush(entry)
                 try:
                     ending.answer = await self._decide(entry, attached, params, report)
                 except (GitError, OSError, Refusal) as error:
@@ -232,19 +231,15 @@ class TurnEnds:
             return ending
 
     async def _after_verdict(self, entry: Entry, attached: Attached) -> TurnEndResult | None:
-        task, counters = attached.task, attached.counters
+        task = attached.task
         if task.state == "reviewing":
             return None
         if task.state not in AGENT_STATES or entry.state.outcome:
             return self._stop(entry, attached)
-        passed = sum(node.state == "passed" for node in task.nodes)
-        if task.state == "active" and passed == len(task.nodes) and not task.objection:
+        all_passed = all(node.state == "passed" for node in task.nodes)
+        if task.state == "active" and all_passed and not task.objection:
             await self._submit(entry, attached, None)
             return None
-        most = (await self.configs.at(task.cwd)).keys.max_steps
-        if passed < len(task.nodes) and passed - counters.steps_before >= most:
-            counters.steps_before = passed
-            return await self._pause(entry, attached, "budget", f"{most} steps were accepted.")
         return await self._continue(entry, attached, await self._snapshot(task))
 
     async def _continue(
@@ -255,7 +250,7 @@ class TurnEnds:
         if (task := await self.updates.apply(task.id)).pause:
             return self._stop(entry, Attached(task, counters))
         in_effect = await self.configs.at(task.cwd)
-        standing, review = entry.redact(chat_messages.standing(task)), _last_review(task)
+        standing, review = entry.redact(chat_messages.status_message(task)), _last_review(task)
         counters.start_tree = tree
         if not in_effect.keys.auto_continue or self.guard.denial(entry.state.id):
             return TurnEndResult(decision="stop", message=standing, review_id=review)
@@ -303,9 +298,7 @@ class TurnEnds:
         return await self._pause(entry, attached, "setup", f"The work cannot be reviewed. {error}")
 
     async def _ending(self, entry: Entry, id: str) -> TurnEnding | None:
-        return await self.session_log.store.get(
-            records.TURN, records.key(entry.state.id, id), TurnEnding
-        )
+        return await self.session_log.record(entry, records.TURN, id, TurnEnding)
 
     async def _snapshot(self, task: Task) -> str:
         return await self.snapshots.of(await Repository.find(Path(task.cwd))).take()

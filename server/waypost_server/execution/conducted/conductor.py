@@ -17,7 +17,7 @@ from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.execution.conducted.run_loop import RunLoop
 from waypost_server.execution.conducted.task_branch import TaskBranch
-from waypost_server.execution.planning.replans import Replans
+from waypost_server.execution.planning.plan_jobs import PlanJobs
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.locks import KeyedLocks
 from waypost_server.reviews.check_runner import CheckRunner
@@ -31,7 +31,7 @@ from waypost_server.tasks.lifecycle import UNFINISHED, Command, Draft, is_conduc
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace.git import GitError
-from waypost_server.workspace.processes import Env
+from waypost_server.workspace.processes import Env, Processes
 from waypost_server.workspace.repository import Repository
 
 log = logging.getLogger(__name__)
@@ -47,9 +47,10 @@ class Conductor:
     task_factory: TaskFactory
     run_factory: RunFactory
     workdirs: Workdirs
+    processes: Processes
     checks: CheckRunner
     reviews: Reviews
-    replans: Replans
+    plan_jobs: PlanJobs
     jobs: JobGroup
     run_locks: KeyedLocks = field(default_factory=KeyedLocks)
     """One is held while a task's run begins or ends, so that no resume falls between the two."""
@@ -82,12 +83,12 @@ class Conductor:
         self,
         task_id: str,
         commands: Sequence[Command],
-        env: Env,
+        env: Env | None,
         revision: int | None = None,
     ) -> Task:
         """Applies a person's commands, and restarts the task's run if they let it go on."""
         async with self.run_locks.of(task_id):
-            if not is_conducted(await self.tasks.get(task_id)):
+            if env is not None and not is_conducted(await self.tasks.get(task_id)):
                 await self.environments.renew(task_id, env)
             task = await self.updates.apply(task_id, *commands, by="human", revision=revision)
             return task if task.queued else await self._begin(task)
@@ -148,14 +149,15 @@ class Conductor:
     async def _conduct(self, task: Task, disposable: bool = False) -> None:
         branch, agent = self._branch(task), self.run_factory.agent(runs.run_of(task))
         run_log, prepared = branch.run_log, False
-        loop = RunLoop(
-            agent, run_log, branch, self.tasks, self.workdirs, self.reviews, self.replans
-        )
+        parts = self.tasks, self.environments, self.processes, self.reviews, self.plan_jobs
+        loop = RunLoop(agent, run_log, branch, *parts)
         while True:
             try:
                 with self.workdirs.caching(task):
                     if not prepared:
-                        await Preparation(run_log, self.tasks, self.workdirs, self.checks).prepare()
+                        await Preparation(
+                            run_log, self.tasks, self.processes, self.workdirs, self.checks
+                        ).prepare()
                         prepared = True
                     await loop.run()
             except Refusal as refusal:

@@ -20,6 +20,7 @@ from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdir, Workdirs
 from waypost_server.text import listed
 from waypost_server.workspace import submodules
+from waypost_server.workspace.processes import Processes
 from waypost_server.workspace.repository import Repository
 
 SUBMODULE_ADVICE = f'Put `setup = "{submodules.SETUP}"` in .waypost.toml, and `waypost trust` it.'
@@ -29,6 +30,7 @@ SUBMODULE_ADVICE = f'Put `setup = "{submodules.SETUP}"` in .waypost.toml, and `w
 class Preparation:
     run_log: RunLog
     tasks: Tasks
+    processes: Processes
     workdirs: Workdirs
     checks: CheckRunner
 
@@ -41,7 +43,7 @@ class Preparation:
         if run.setup and not self.workdirs.exists(task):
             await self.run_log.emit("setup", f"Setting up: `{run.setup}`")
         workdir = await self.workdirs.open(task)
-        await preflight.require_agent(run, workdir.root, workdir.env, self.workdirs.processes)
+        await preflight.require_agent(run, workdir.root, workdir.env, self.processes)
         missing = await _missing_submodules(task, workdir) if fresh else []
         if fresh and (is_approved(task) or not task.checks_from_agent):
             await self._run_baseline(task, workdir, missing)
@@ -72,7 +74,7 @@ class Preparation:
                 await self.workdirs.close(task, delete_branch=True)
                 tip = Base(tree=await repository.tree_of(commit), commit=commit, branch=task.branch)
                 move = partial(runs.start_from, tip=tip, whose=name or "HEAD")
-                return await self.run_log.updates.apply(task.id, move)
+                return await self.run_log.apply(move)
         raise Refusal(
             "setup",
             f"It builds on {' and '.join(map(str, tips.values()))}, and no commit holds them all. "

@@ -24,10 +24,13 @@ class RunLog:
     async def task(self) -> Task:
         return await self.updates.tasks.get(self.task_id)
 
+    async def apply(self, *commands: Command) -> Task:
+        return await self.updates.apply(self.task_id, *commands)
+
     async def change(self, *commands: Command) -> Task | None:
         """Applies commands. Returns None if a person has changed the task so that they fail."""
         try:
-            return await self.updates.apply(self.task_id, *commands)
+            return await self.apply(*commands)
         except Refusal as refusal:
             if refusal.reason not in ("stale", "invalidState", "notFound"):
                 raise

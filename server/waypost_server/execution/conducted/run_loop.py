@@ -1,8 +1,8 @@
 """Takes a conducted task through its steps: start, prompt, run the agent, submit, commit.
 
-Each pass of the loop reads the task and does the one thing that is due. Nothing is kept between
-passes that is not in the task, so a run resumes from any point. An attempt is on record before its
-agent starts, and so is never started twice.
+Each pass of the loop reads the task and does the one thing that is due. All progress is in the
+task, so a run resumes from any point. An attempt is on record before its agent starts, and so is
+never started twice.
 """
 
 import asyncio
@@ -20,17 +20,19 @@ from waypost_server.execution.conducted.direction_check import check_direction
 from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.execution.conducted.task_branch import TaskBranch
 from waypost_server.execution.conducted.transcript import Transcript
-from waypost_server.execution.planning.replans import Replans
+from waypost_server.execution.planning.plan_jobs import PlanJobs
 from waypost_server.execution.step_prompt import REVIEW_NOTICE, finished_steps, step_prompt
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.scheduler import Reviews
 from waypost_server.tasks import budgets
 from waypost_server.tasks.commands import runs, submissions, verdicts
 from waypost_server.tasks.commands.runs import run_of
+from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import awaits_commit, is_replanning, node_named
 from waypost_server.tasks.registry import Tasks, review_id
-from waypost_server.tasks.workdirs import Workdir, Workdirs
+from waypost_server.tasks.workdirs import Workdir
 from waypost_server.text import one_line
+from waypost_server.workspace.processes import Processes
 
 MAX_FRUITLESS_PASSES = 5
 # A laptop's sleep stops timers, and not the provider's clock.
@@ -43,9 +45,10 @@ class RunLoop:
     run_log: RunLog
     branch: TaskBranch
     tasks: Tasks
-    workdirs: Workdirs
+    environments: Environments
+    processes: Processes
     reviews: Reviews
-    replans: Replans
+    plan_jobs: PlanJobs
     _attempts: dict[tuple[str, int], asyncio.Task[None]] = field(default_factory=dict)
     _limit_end: tuple[datetime, float] | None = None
     """The end of a usage limit, and the same by the clock that cannot be set."""
@@ -108,11 +111,11 @@ class RunLoop:
             return idle and await self.run_log.change() is not None
         if task.state == "planning":
             await self.run_log.emit("planning", "The agent is planning")
-            await self.replans.first_plan(task)
+            await self.plan_jobs.first_plan(task)
         elif start and step_scheduling.needs_direction_check(task, start[0]):
             if task.state == "reviewing":
                 return False
-            await check_direction(task, self.run_log, self.reviews, self.replans)
+            await check_direction(task, self.run_log, self.reviews, self.plan_jobs)
         elif start:
             await self._start_attempt(task, *start)
         elif not idle or step_scheduling.under_way(task):
@@ -142,7 +145,7 @@ class RunLoop:
         spend = partial(verdicts.spend, usage=done.usage)
         try:
             # The agent may have done anything to its worktree, up to deleting it.
-            workdir, set_aside = await self.branch.reclaim(task, node.lane)
+            workdir, rewound = await self.branch.reclaim(task, node.lane)
         except BaseException:
             await self.run_log.change(spend)
             raise
@@ -155,8 +158,8 @@ class RunLoop:
             failure = one_line(done.report, MAX_ERROR_CHARS)  # some agents exit with 0 all the same
         if not failure:
             end = partial(runs.submit, review_id=review_id(), report=done.report or None)
-            if set_aside:
-                end = partial(runs.fail_attempt, failure=set_aside)
+            if rewound:
+                end = partial(runs.fail_attempt, failure=rewound)
             # A submission starts its review. The verdict changes the task, which wakes the loop.
             await self.run_log.change(spend, partial(end, node_id=node.id, attempt=node.attempt))
         elif (now := await self.run_log.change(spend)) and runs.is_running(
@@ -183,7 +186,7 @@ class RunLoop:
                 cwd=workdir.root,
                 env={**workdir.env, **ids},
                 timeout=timeout,
-                processes=self.workdirs.processes,
+                processes=self.processes,
                 on_activity=transcript.add_activity,
                 on_output=transcript.write,
                 max_cost=budgets.cost_left(task, today),
@@ -216,9 +219,7 @@ class RunLoop:
             await self.branch.set_aside(task, failed.id)
             return True
         if pause and pause.reason == "reviewFault" and not run.waiting_until:
-            until = usage_limit_end(
-                task, pause.message, await self.workdirs.environments.of(task.id)
-            )
+            until = usage_limit_end(task, pause.message, await self.environments.of(task.id))
             if until and not self._is_beyond_budget(task, until):
                 await self.run_log.change(partial(runs.wait, until=until))
                 return True

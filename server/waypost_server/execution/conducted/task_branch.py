@@ -129,7 +129,7 @@ class TaskBranch:
                 await self._save_to_ref(task, workdir, None)
             await workdir.reset(tree)
         tip = Base(tree=tree, commit=commit, branch=task.branch)
-        await self.run_log.updates.apply(task.id, partial(runs.commit, tip=tip))
+        await self.run_log.apply(partial(runs.commit, tip=tip))
 
     async def set_aside(self, task: Task, node_id: str) -> None:
         lane = next((node.lane for node in task.nodes if node.id == node_id), None)
@@ -207,9 +207,7 @@ class TaskBranch:
         await workdir.worktree.save(
             tree, head, ref, f"Work on task {task.id} that was not accepted"
         )
-        await self.run_log.updates.apply(
-            task.id, partial(runs.record_saved_ref, ref=ref, node_id=node_id)
-        )
+        await self.run_log.apply(partial(runs.record_saved_ref, ref=ref, node_id=node_id))
         return ref
 
 

@@ -15,6 +15,7 @@ from waypost_protocol.tasks import PauseReason, Queued, Task
 from waypost_server.config.keys import UserKeys
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted.conductor import Conductor
+from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.execution.queue import required_variables
 from waypost_server.execution.queue.required_variables import RequiredVariables
 from waypost_server.execution.task_updates import TaskUpdates
@@ -43,6 +44,7 @@ class TaskQueue:
     environments: Environments
     tasks: Tasks
     updates: TaskUpdates
+    run_factory: RunFactory
     conductor: Conductor
     busy: bool = False
     """Whether some entry will start with no person's doing."""
@@ -61,7 +63,7 @@ class TaskQueue:
             else:
                 if any((params.agent, params.agent_command, params.model, params.parallel)):
                     raise Refusal("invalidParams", f"Task {task.id} keeps its agent and its lanes.")
-                commands = [*await self.conductor.run_factory.new_limits(task, params), enqueue]
+                commands = [*await self.run_factory.new_limits(task, params), enqueue]
                 task = await self.conductor.proceed(task.id, [*commands, *resume], env)
             needed = required_variables.required_by(task, env)
             await self.store.commit(records=[Record(KIND, task.id, needed)])

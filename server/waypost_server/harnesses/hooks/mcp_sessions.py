@@ -35,7 +35,7 @@ async def locate(hooks: Hooks, params: LocateParams) -> Located:
         found.verdict = (
             chat_messages.verdict(task)
             if task.state != "cancelled"
-            else chat_messages.standing(task)
+            else chat_messages.status_message(task)
         )
         found.brief = chat_messages.brief(task) if task.state in UNFINISHED else found.verdict
     return found

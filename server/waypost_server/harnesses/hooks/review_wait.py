@@ -81,7 +81,7 @@ class ReviewWait:
             with suppress(Refusal):
                 task = await self.tasks.until(task.id, lambda task: task.state != "reviewing")
                 if cached.events == events:
-                    self.notify(chat_messages.standing(task), cached.env)
+                    self.notify(chat_messages.status_message(task), cached.env)
 
 
 def _wait_in(env: Env) -> int:

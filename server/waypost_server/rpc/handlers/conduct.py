@@ -46,9 +46,9 @@ async def add_invariant(caller: Caller, params: methods.InvariantParams) -> Task
 
 @handles(methods.REPLAN)
 async def replan(caller: Caller, params: methods.ReplanParams) -> Task:
-    task, replans = await resolve_task(caller, params), caller.services.replans
+    task, plan_jobs = await resolve_task(caller, params), caller.services.plan_jobs
     return await asyncio.shield(
-        replans.request(task, params.note, params.preview, caller.env, params.revision)
+        plan_jobs.request(task, params.note, params.preview, caller.env, params.revision)
     )
 
 
@@ -72,12 +72,12 @@ async def clean(caller: Caller, params: methods.CleanParams) -> methods.Cleaning
 
 @handles(methods.DRAFT)
 async def draft(caller: Caller, params: methods.DraftParams) -> methods.PlanDraft:
-    return await caller.services.replans.draft(params, caller.env)
+    return await caller.services.plan_jobs.draft(params, caller.env)
 
 
 @handles(methods.WAIT_FOR_DRAFT)
 async def wait_for_draft(caller: Caller, params: methods.DraftWaitParams) -> methods.PlanDraft:
-    return await caller.services.replans.wait_for_draft(params.draft_id, params.wait_ms / 1000)
+    return await caller.services.plan_jobs.wait_for_draft(params.draft_id, params.wait_ms / 1000)
 
 
 @handles(methods.ENQUEUE)

@@ -1,7 +1,7 @@
 """Commands that give a task its one executor: the conductor, or an attached session."""
 
 from waypost_protocol.tasks import Run
-from waypost_server.tasks.lifecycle import UNFINISHED, Draft, is_conducted
+from waypost_server.tasks.lifecycle import Draft, is_conducted
 
 
 def assign_run(draft: Draft, run: Run, branch: str | None, warnings: list[str]) -> None:
@@ -26,9 +26,14 @@ def attach_session(draft: Draft, session_id: str) -> None:
     """Gives the task to a session, which takes over from a stopped run in the checkout."""
     draft.begin("assign", "attach a session")
     task = draft.task
-    if is_conducted(task) or task.branch:
-        raise draft.refusal("attach a session", "it is conducted.")
+    if task.branch:
+        raise draft.refusal("attach a session", "it is conducted, on a branch of its own.")
+    if is_conducted(task):
+        advice = f"`waypost pause {task.id} --now` stops its agent."
+        raise draft.refusal("attach a session", f"it is conducted. {advice}")
     instead = ", which takes over from the run" if task.run else ""
+    if task.run and task.pause and task.pause.reason != "decision":
+        task.pause.next = f"`waypost resume {task.id}` continues it."  # a run's flags are gone
     task.session_id, task.run, task.queued = session_id, None, None
     task.set_warning("unbounded", None)
     draft.record("attached", f"Attached to session {session_id}{instead}")
@@ -37,5 +42,5 @@ def attach_session(draft: Draft, session_id: str) -> None:
 def keep_one_executor(draft: Draft) -> None:
     """Mends a task that release 0.1.0 stored with both. Its session was given it last."""
     task = draft.task
-    if task.session_id and task.run and not task.run.active and task.state in UNFINISHED:
+    if task.session_id and task.run:
         attach_session(draft, task.session_id)

@@ -128,7 +128,11 @@ def void_verdicts(task: Task) -> None:
             node.attempt += 1
             node.objection = node.objection and node.objection.model_copy(update={"tree": None})
     if task.pause and task.pause.reason == "decision":
-        task.pause = Pause(reason="user", message="Changed.", next=f"`waypost resume {task.id}`")
+        message, advice = (
+            "The task was changed while it waited for you.",
+            f"`waypost resume {task.id}` continues it.",
+        )
+        task.pause = Pause(reason="user", message=message, next=advice)
 
 
 def void_completion(task: Task) -> None:

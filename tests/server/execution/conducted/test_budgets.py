@@ -1,9 +1,12 @@
 """Budgets on a real daemon. The reviewer is scripted: each reply is 120 tokens and $0.0002."""
 
+import json
+import shlex
+
 import pytest
 import tomlkit
 
-from tests.server.execution.conducted.stage import WORK, reviewer, steps
+from tests.server.execution.conducted.stage import WORK, advice, reviewer, steps
 from tests.support.provider import Provider
 from tests.support.shop import attempts
 from tests.support.world import is_gone
@@ -85,3 +88,41 @@ def test_the_days_limit_spans_tasks_and_restarts_and_holds_the_queue(own_stage):
         assert "Today's limit of 100 tokens" in stage.run()["pause"]["message"]
         stage.world.configure(tomlkit.dumps(keys | {"max_daily_tokens": 1000}))
         assert stage.resume()["state"] == "complete"
+
+
+def test_a_plan_that_used_up_the_budget_is_kept(stage, tmp_path):
+    """A script stands in for Claude Code."""
+    plan = json.dumps({"steps": [{"id": "a", "title": "Do a"}]})
+    reply = {
+        "type": "result",
+        "subtype": "success",
+        "is_error": False,
+        "result": plan,
+        "total_cost_usd": 2,
+    }
+    (tmp_path / "claude").write_text(
+        f"#!/bin/sh\ncat > /dev/null; echo {shlex.quote(json.dumps(reply))}\n"
+    )
+    (tmp_path / "claude").chmod(0o755)
+    stage.reconnect(env={"PATH": f"{tmp_path}:{stage.world.env['PATH']}"})
+    create = {"cwd": stage.repo, "objective": "Migrate", "planned": True, "reviewer": "none"}
+    stage.id = stage.client.call("task/run", create=create, agent="claude", maxCost=1)["id"]
+    task = stage.wait()
+    assert (task["state"], task["spent"]["costUsd"]) == ("awaitingApproval", 2)
+
+
+def test_a_limit_does_not_stop_the_final_review_when_no_step_is_left(stage):
+    assert stage.run(plan=steps("a", "b"), maxSteps=1)["pause"]["reason"] == "budget"
+    stage.call("removeStep", nodeId="b")
+    assert stage.resume(note="b is not needed")["state"] == "complete"
+
+
+def test_a_direction_check_that_the_task_outran_is_made_again(stage, model):
+    def edits_meanwhile(request):
+        with stage.world.connect() as person:
+            person.call("task/editStep", taskId=stage.id, nodeId="b", step={"title": "Better"})
+        return advice("pass")
+
+    model.script = reviewer([edits_meanwhile, advice("needsUser", invariants=["Ids are text"])])
+    task = stage.run(plan=steps("a", "b"), create={"reviewer": "scripted"})
+    assert (task["pause"]["reason"], task["invariants"]) == ("escalated", ["Ids are text"])

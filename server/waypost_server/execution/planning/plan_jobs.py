@@ -1,6 +1,8 @@
 """Runs the planner: for a task's first plan, for its pending steps, or for a draft."""
 
 import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -33,7 +35,7 @@ KIND = "draft"
 
 
 @dataclass(frozen=True)
-class Replans:
+class PlanJobs:
     store: Store
     projects: ConfigLoader
     environments: Environments
@@ -45,22 +47,24 @@ class Replans:
 
     async def first_plan(self, task: Task) -> None:
         """Has the task's agent propose a plan, which is reviewed and approved as any agent's is."""
-        remarks = task.objection.text if task.objection else ""
-        try:
-            suggestion = await self._suggest(task, _agent_as_model(task), remarks)
-        except (ModelFault, Refusal) as fault:
-            advice = f"`waypost resume {task.id}` asks again; `waypost task plan FILE` gives yours."
-            message = f"There is no plan. {fault.message}"
-            pause = partial(controls.pause, reason="stepFailed", message=message, next=advice)
-            await self.updates.apply(task.id, pause)
-            return
 
-        def submit(draft: Draft) -> None:
+        def submit(draft: Draft, plan: Plan) -> None:
             now = draft.task
             if now.state == "planning" and now.requirements_version == task.requirements_version:
-                requirements.submit_plan(draft, suggestion.plan, review_id())
+                requirements.submit_plan(draft, plan, review_id())
 
-        await self.updates.apply(task.id, submit, by="agent")
+        remarks = task.objection.text if task.objection else ""
+        async with self._charging(task) as used:
+            try:
+                suggestion = await self._suggest(task, _agent_as_model(task), remarks, used)
+            except (ModelFault, Refusal) as fault:
+                advice = f"`waypost resume {task.id}` asks again; "
+                advice += "`waypost task plan FILE` gives yours."
+                message = f"There is no plan. {fault.message}"
+                pause = partial(controls.pause, reason="stepFailed", message=message, next=advice)
+                await self.updates.apply(task.id, pause)
+            else:
+                await self.updates.apply(task.id, partial(submit, plan=suggestion.plan), by="agent")
 
     async def request(
         self, task: Task, note: str | None, preview: bool, env: Env, revision: int | None
@@ -93,7 +97,9 @@ class Replans:
                 )
 
         try:
-            suggestion = await self._suggest(task, task.reviewer or _agent_as_model(task), remarks)
+            async with self._charging(task) as used:
+                model = task.reviewer or _agent_as_model(task)
+                suggestion = await self._suggest(task, model, remarks, used)
             replan = _proposal(task, suggestion)
         except (ModelFault, Refusal) as fault:
             replan.summary = fault.message
@@ -103,22 +109,28 @@ class Replans:
         finally:
             await self.updates.apply(task.id, conclude)
 
-    async def _suggest(self, task: Task, model: str | None, remarks: str) -> Suggestion:
-        """Asks `model`, or else the task's agent command, and charges the task for it."""
+    @asynccontextmanager
+    async def _charging(self, task: Task) -> AsyncIterator[list[Usage]]:
+        """Charges the usage at the end, so that a budget pause cannot lose what was paid for."""
         used: list[Usage] = []
         try:
-            return await self.planner.suggest(
-                await self.workdirs.open(task),
-                task.objective,
-                task,
-                model=model,
-                command=task.run.agent_command if task.run else None,
-                on_usage=used.append,
-                remarks=remarks,
-            )
+            yield used
         finally:
-            spending = (partial(verdicts.spend, usage=usage) for usage in used)
-            await self.updates.apply(task.id, *spending)
+            await self.updates.apply(task.id, *(partial(verdicts.spend, usage=u) for u in used))
+
+    async def _suggest(
+        self, task: Task, model: str | None, remarks: str, used: list[Usage]
+    ) -> Suggestion:
+        """Asks `model`, or else the task's agent command."""
+        return await self.planner.suggest(
+            await self.workdirs.open(task),
+            task.objective,
+            task,
+            model=model,
+            command=task.run.agent_command if task.run else None,
+            on_usage=used.append,
+            remarks=remarks,
+        )
 
     async def draft(self, params: DraftParams, env: Env) -> PlanDraft:
         if params.agent and params.agent_command:
