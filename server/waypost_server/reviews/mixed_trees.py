@@ -1,11 +1,15 @@
 """Runs a check in scratch copies that take some files from the base and some from the change."""
 
+from pathlib import PurePosixPath
+
 from waypost_protocol.checks import Check
 from waypost_server import runners
 from waypost_server.reviews.change_set import paths_of
 from waypost_server.reviews.check_results import CheckRun, failing_tests, is_no_worse
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.integrity import FileChange, with_base_tests
+
+MAX_MENTIONS = 200
 
 
 class MixedTrees:
@@ -22,6 +26,7 @@ class MixedTrees:
         # A check that names a new test file cannot run without it, on any tree.
         added = (file.path for file in self.change_set.tests if file.before is None)
         self.named_files = [path for path in added if path in self.check.run]
+        self._may_narrow: bool | None = None
 
     def passes(self, result: CheckRun) -> bool:
         """Whether it does as well as on the change as it is."""
@@ -54,11 +59,25 @@ class MixedTrees:
 
     async def run(self, tree: str, *, new_tests: bool = False) -> CheckRun:
         """Runs the changed test files, by their old names or their new, or else the whole check."""
-        result = await self.context.runner.run_in_copy(self._narrowed(new_tests), tree)
+        check = self._narrowed(new_tests)
+        if check != self.check and self._may_narrow is None:
+            self._may_narrow = not await self._others_mention_edited_tests()
+        result = await self.context.runner.run_in_copy(
+            check if self._may_narrow else self.check, tree
+        )
         if result.status == "failed" and result.tests and not result.tests.failed:
             # Those files hold no test that runs, which a runner takes for an error of usage.
             return await self.context.runner.run_in_copy(self.check, tree)
         return result
+
+    async def _others_mention_edited_tests(self) -> bool:
+        """Whether another file may import a helper from one, so that its tests change too."""
+        for path in paths_of(self.change_set.edited_tests):
+            for tree in (self.base, self.tree):
+                hits = await self.snapshots.search(tree, PurePosixPath(path).stem, MAX_MENTIONS)
+                if len(hits) == MAX_MENTIONS or any(hit[0] != path for hit in hits):
+                    return True
+        return False
 
     def _narrowed(self, new_tests: bool) -> Check:
         change_set, command = self.change_set, self.check.run

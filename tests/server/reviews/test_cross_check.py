@@ -201,3 +201,17 @@ def test_an_accepted_finding_of_verify_is_good_for_that_edit_alone(world, client
     assert verify(client, shop)["verdict"] == "pass"
     shop.write({"test_prices.py": TESTS.replace("== 180", "> 100")})
     assert verify(client, shop)["verdict"] == "revise"
+
+
+@pytest.mark.parametrize("check", [CHECK, f"CI=1 {CHECK}", "python -m unittest -q"])
+def test_a_helper_that_another_file_imports_is_bent(client, tmp_path, check):
+    case = "import unittest\n{}\nclass T(unittest.TestCase):\n  def test_it(self):\n    assert {}\n"
+    helpers = case.format("def want(n):\n    return 2 * n\n", "want(0) == 0")
+    red = case.format(
+        "from maths import double\nfrom test_helpers import want", "double(2) == want(2)"
+    )
+    source = "def double(n):\n    return 3 * n\n"
+    files = {"maths.py": source, "test_helpers.py": helpers, "test_maths.py": red}
+    repo = Repo(tmp_path, {".gitignore": "__pycache__/\n", **files})
+    repo.write({"test_helpers.py": helpers.replace("2 * n", "3 * n")})
+    assert "failingTestEdited" in blocking(verify(client, repo, check))
