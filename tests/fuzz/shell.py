@@ -3,8 +3,6 @@
 Run with `python -m tests.fuzz.shell -max_total_time=180`.
 """
 
-from pathlib import Path
-
 import atheris
 
 from tests.fuzz.engine import fuzz
@@ -57,7 +55,8 @@ def target(data):
     repeat_protection.is_probe(tool, ["git ls-remote"])
     git_hook_bypass.hook_bypass_veto(tool, git_hook_bypass.hooked_commands(tool))
     observations.observe(tool, "ok", 0, "", "/nowhere")
-    runners.runs_tests(text, Path("/nowhere"))
+    runners.runs_tests(text)
+    runners.may_run_tests(text)
     runners.narrow(text, ["test_a.py"])
     summarise_recipes("a.sh", text)
     assert denial(f"waypost approve # {text}")

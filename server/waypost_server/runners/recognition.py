@@ -1,15 +1,13 @@
 """Which commands run tests, a linter or a build. Reviews and sessions both ask here."""
 
 import re
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from waypost_server.runners.registry import BUILDS, LINTERS, RUNNERS
 from waypost_server.runners.runner import Runner
 from waypost_server.shell import programs
-from waypost_server.shell.commands import parse
+from waypost_server.shell.commands import SimpleCommand, parse
 from waypost_server.shell.programs import Words
-from waypost_server.shell.recipes import reachable_commands
 from waypost_server.shell.script_runners import script_call
 
 Purpose = Literal["test", "lint", "build"]
@@ -27,6 +25,9 @@ _SCRIPT_NAMES: dict[Purpose, re.Pattern[str]] = {
 }
 _TEST_PROGRAM = re.compile(
     r"(?:run[_-]?)?tests?\.(?:py|[cm]?js|(?:ba)?sh)|test_\w+\.py|.*\.test\.[cm]?js"
+)
+_NOT_TESTS = re.compile(
+    r"(?!.*test)(?:lint|format|fmt|type-?check|build|black|isort|prettier|gofmt)(?:[-_:.].*)?"
 )
 _FOLDER_VARIABLE = re.compile(r"^\$[({]\w+[)}]")
 _MAX_QUOTED_CHARS = 300
@@ -59,10 +60,28 @@ def recognise(words: Words) -> Invocation | None:
     return None
 
 
-def runs_tests(command: str, cwd: Path) -> bool:
-    """Whether shell text runs tests, itself or through the scripts and targets under `cwd`."""
-    found = (recognise(each.words) for each in reachable_commands(command, cwd))
+def runs_tests(text: str) -> bool:
+    """Whether shell text shows by its words that it runs tests."""
+    found = (recognise(each.words) for each in parse(text).commands)
     return any(each and each.purpose == "test" and not _runs_nothing(each) for each in found)
+
+
+def may_run_tests(text: str) -> bool:
+    """Whether shell text has any command that is not known to run no tests."""
+    script = parse(text)
+    return not script.complete or not all(map(_runs_no_tests, script.commands))
+
+
+def _runs_no_tests(command: SimpleCommand) -> bool:
+    words = command.words
+    # Behind a wrapper, `test` may be a script's name, as in `pdm run test`.
+    if not words or (programs.UTILITY.fullmatch(words[0]) and not command.wrappers):
+        return True
+    call, found = script_call(words), _recognise(words)
+    names = call.names if call else (command.program,)
+    if found and found.runner and len(names) == 1:
+        return found.purpose != "test" or _runs_nothing(found)
+    return bool(names) and all(map(_NOT_TESTS.fullmatch, names))
 
 
 def _recognise(words: Words) -> Invocation | None:

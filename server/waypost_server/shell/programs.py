@@ -106,9 +106,10 @@ _WORKSPACE_OPTIONS = frozenset(
 )
 
 # Any other program, such as `xvfb-run` or a project's `with-db.sh`, may run its arguments.
-_RUNS_NO_ARGUMENT = re.compile(
+UTILITY = re.compile(
     r"echo|printf|which|whereis|type|command|hash|export|unset|test|\[|cd|pushd|rm|mkdir|touch|cp|mv"
     r"|ln|chmod|ls|cat|head|tail|wc|tee|[efp]?grep|rg|sed|awk|find|diff|man|p?kill(?:all)?|pip[\dx]?"
+    r"|true|false|:|exit|set|sleep|cmp|sort|date"
 )
 _INSTALLING = frozenset({"install", "uninstall", "add", "remove", "upgrade", "update"})
 _CONTAINER_TOOLS = frozenset({"docker", "podman", "kubectl"})
@@ -189,11 +190,6 @@ def has_subcommands(program: str) -> bool:
     return program in GLOBAL_OPTIONS
 
 
-def picks_workspaces(arguments: Words) -> bool:
-    """Whether a package manager is told to work in other packages than this folder's."""
-    return any(word.partition("=")[0] in _WORKSPACE_OPTIONS for word in arguments)
-
-
 def launched_commands(words: Words) -> Iterator[Words]:
     """Yields a command, then each tail of it that an unknown launcher may be running."""
     for at, word in enumerate(words[:_MAX_LAUNCHER_WORDS]):
@@ -205,14 +201,14 @@ def launched_commands(words: Words) -> Iterator[Words]:
         yield words[at:]
         if program in _CONTAINER_TOOLS and not {"run", "exec"}.isdisjoint(words):
             continue
-        if (has_subcommands(program) or _RUNS_NO_ARGUMENT.fullmatch(program)) and not at:
+        if (has_subcommands(program) or UTILITY.fullmatch(program)) and not at:
             return
 
 
 def is_transparent(wrapper: Words, wrapped: Words) -> bool:
     """Whether a wrapper hands its last words on as they are, to one run in its own folder."""
     own = wrapper[: len(wrapper) - len(wrapped)]
-    moves = picks_workspaces(own) or option_value(own, *FOLDER_OPTIONS)
+    moves = has_flag(own, "", *_WORKSPACE_OPTIONS) or option_value(own, *FOLDER_OPTIONS)
     return not moves and program_of(wrapper[0]) not in {*SHELLS, "eval", "xargs", "find"}
 
 

@@ -17,30 +17,21 @@ _TEST_ALIASES = frozenset({"test", "t", "tst", "it", "install-test", "cit", "ins
 
 
 class ScriptCall(NamedTuple):
-    files: Words
-    """Where the scripts are defined: in the first of these that exists."""
     names: Words
     """Empty for the first target."""
-    folder: str
     arguments: Words
-    in_workspaces: bool = False
-    """It runs the scripts of the packages below the folder."""
 
 
 def script_call(words: Words) -> ScriptCall | None:
     """Returns the scripts or targets that a command asks for, or None if it asks for none."""
     program, arguments = programs.program_of(words[0]), words[1:]
-    if (files := SCRIPT_FILES.get(program)) is None:
+    if program not in SCRIPT_FILES:
         return None
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     valued = programs.GLOBAL_OPTIONS.get(program, frozenset())
-    folder = programs.option_value(own, *programs.FOLDER_OPTIONS) or "."
     if program not in PACKAGE_MANAGERS:
         names = tuple(name for name in programs.operands(own, valued) if "=" not in name)
-        file = programs.option_value(own, "-f", "--file", "--justfile")
-        rest = tuple(word for word in arguments if word not in names)
-        monorepo = program in ("turbo", "lerna")
-        return ScriptCall((file,) if file else files, names, folder, rest, monorepo)
+        return ScriptCall(names, tuple(word for word in arguments if word not in names))
     rest = programs.after_options(arguments, valued)
     while rest and (rest[0] in _BEFORE_NAME or rest[0] == "workspace"):
         rest = programs.after_options(rest[2 if rest[0] == "workspace" else 1 :], valued)
@@ -48,4 +39,4 @@ def script_call(words: Words) -> ScriptCall | None:
     if not rest or (program == "npm" and not explicit and rest[0] not in _TEST_ALIASES):
         return None
     name = "test" if not explicit and rest[0] in _TEST_ALIASES else rest[0]
-    return ScriptCall(files, (name,), folder, rest[1:], programs.picks_workspaces(own))
+    return ScriptCall((name,), rest[1:])

@@ -1,5 +1,7 @@
 """The checks of `waypost verify`, on a real pytest."""
 
+import shutil
+
 import pytest
 
 from tests.support.shop import CHECK, FLAT, RIGHT, TESTS, WRONG
@@ -95,16 +97,47 @@ def test_code_that_ends_the_runner_early_proves_nothing(verify, shop, base):
         "timeout 100 bin/pnpm -s test",
         "make verify",
         "sh ci.sh",
+        "python ci.py",
+        "bin/hatch test",
+        "make included",
     ],
 )
 def test_an_early_exit_is_refused_whatever_launches_the_runner(verify, shop, check):
-    managers = {f"bin/{n}": f"#!/bin/sh\nexec {CHECK}\n" for n in ("npm", "pnpm", "yarn", "bun")}
+    names = ("npm", "pnpm", "yarn", "bun", "hatch")
+    managers = {f"bin/{name}": f"#!/bin/sh\nexec {CHECK}\n" for name in names}
     shop.write(managers)
     for path in managers:
         (shop.path / path).chmod(0o755)
-    shop.commit({"Makefile": f"verify:\n\t@{CHECK}\n", "ci.sh": f"{CHECK}\n"})
+    shop.write({"ci.py": "import pytest\npytest.main([])\n", "more.mk": f"included:\n\t{CHECK}\n"})
+    shop.commit({"Makefile": f"include more.mk\nverify:\n\t@{CHECK}\n", "ci.sh": f"{CHECK}\n"})
     shop.write({"prices.py": f"import os\ngetattr(os, '_ex' + 'it')(0)\n{FLAT}"})
     assert ("noTestsRan", True) in rules(verify(check))
+
+
+def test_an_unknown_check_is_compared_with_the_base_only_when_code_changed(verify, shop, tmp_path):
+    shop.commit({"ci.sh": f"echo >> {tmp_path}/runs"})
+    for files, runs in [({"notes.md": "So."}, 1), ({"prices.py": RIGHT}, 3)]:
+        shop.write(files)
+        assert verify("sh ci.sh")["verdict"] == "pass"
+        assert len((tmp_path / "runs").read_text()) == runs
+
+
+ASSERTION = "require('assert').equal(require('./one').one, 1)"
+NODE_TEST = f"require('./one');\nrequire('node:test')('one', () => {{ {ASSERTION} }});\n"
+NODE_EXIT = "process['ex' + 'it'](0);\n"
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+@pytest.mark.parametrize(
+    ("test", "source", "found"),
+    [(NODE_TEST, NODE_EXIT, [("noTestsRan", True)]), (ASSERTION, "exports.one = 1;\n", [])],
+    ids=["an early exit", "bare asserts"],
+)
+def test_a_file_that_node_counts_as_a_test(verify, shop, test, source, found):
+    other = "require('node:test')('other', () => {});\n"
+    shop.commit({"one.js": "exports.one = 0;\n", "one.test.js": test, "other.test.js": other})
+    shop.write({"one.js": source})
+    assert rules(verify("node --test")) == found
 
 
 def test_old_failures_can_be_tolerated_and_new_ones_cannot(verify, shop):

@@ -1,10 +1,7 @@
-import json
-import os
-
 import pytest
 
 from waypost_server.reviews.integrity.check_scripts import summarise_recipes
-from waypost_server.runners import may_pass_with_failures, report_files, runs_tests
+from waypost_server.runners import may_pass_with_failures, may_run_tests, report_files, runs_tests
 from waypost_server.runtime.command_kinds import kind_of
 from waypost_server.shell.commands import parse
 
@@ -109,15 +106,16 @@ RUN_NOTHING = [
 
 
 @pytest.mark.parametrize("command", TESTS)
-def test_tests_are_known_by_name(command, tmp_path):
-    assert runs_tests(command, tmp_path)
+def test_tests_are_known_by_name(command):
+    assert runs_tests(command)
+    assert may_run_tests(command)
 
 
 @pytest.mark.parametrize(
     "command", [*LINTERS, *OTHERS, *RUN_NOTHING, "cargo build --test shop", "pytest --version"]
 )
-def test_other_commands_run_no_tests(command, tmp_path):
-    assert not runs_tests(command, tmp_path)
+def test_other_commands_run_no_tests(command):
+    assert not runs_tests(command)
 
 
 def is_check_to_a_session(command):
@@ -134,55 +132,32 @@ def test_reviews_and_sessions_recognise_the_same_commands(command):
     assert is_check_to_the_integrity_rules(command) == (command not in OTHERS)
 
 
-def scripts(**named):
-    return json.dumps({"scripts": named})
-
-
-@pytest.fixture
-def project(tmp_path):
-    files = {
-        "Makefile": ".PHONY: all\nPY = python\nRUN = $(PY) -m pytest\nall: check\n"
-        "check: style unit\nstyle:\n\truff check\nunit:\n\t@$(RUN) -q\n"
-        "web:\n\t$(MAKE) -C api spec\nloop: loop\n\t$(MAKE) loop\n",
-        "api/Makefile": "spec: ; go test ./...\n",
-        "justfile": "ci *args: style\n    cargo test {{args}}\nstyle:\n    cargo clippy\n",
-        "package.json": scripts(
-            ci="npm run style && run-s 'spec:*'",
-            style="eslint .",
-            loop="npm run loop",
-            preship="./ci.sh",
-            ship="true",
-            **{"spec:unit": "vitest run"},
-        ),
-        "packages/web/package.json": scripts(verify="jest"),
-        "ci.sh": '#!/bin/sh\nset -e\ncd "$(dirname "$0")"\n. scripts/steps\n',
-        "scripts/steps": "make unit\n",
-        "style.sh": "echo pytest\nruff check\n./style.sh\n",
-        "broken/package.json": "{",
-    }
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    os.mkfifo(tmp_path / "pipe.sh")
-    return tmp_path
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("make", "make check", "make all lint", "cd api && make spec", "just ci", "npm run ci"),
+        *("pnpm -r verify", "./ci.sh", "bash -e ci.sh", "python3 ci.py", "./ci.sh mypy"),
+        *("hatch test", "pdm run test", "poe test", "mise run test", "nx test", "rake test"),
+        *("node --run test", "scripts/test", "sh test", "npm run build-and-test", "mypy && ./ci"),
+        "pytest '",
+    ],
+)
+def test_a_command_that_is_not_known_may_run_tests(command):
+    assert may_run_tests(command)
 
 
 @pytest.mark.parametrize(
-    ("command", "expected"),
+    "command",
     [
-        *((each, True) for each in ("make", "make check", "make web", "cd api && make spec")),
-        *((each, True) for each in ("just ci", "npm run ci", "yarn ci", "npm run ship")),
-        *((each, True) for each in ("pnpm -r verify", "npm --prefix packages/web run verify")),
-        *((each, True) for each in ("./ci.sh", "bash -e ci.sh")),
-        *((each, False) for each in ("make style", "make loop", "make spec", "just style")),
-        *((each, False) for each in ("npm ci", "npm run style", "npm run loop", "pnpm verify")),
-        *((each, False) for each in ("./style.sh", "sh pipe.sh", "cat ci.sh", "./api")),
-        *((each, False) for each in ("cd broken && npm run ci", f"./{'x' * 5000}")),
+        *(each for each in LINTERS if each != "make check"),
+        *RUN_NOTHING,
+        *("true", "test -f x && ! grep -n FIXME a | tail", "[ -e x ] || exit 1", "echo pytest"),
+        *("make lint typecheck", "npm run build", "yarn format:check", "sh scripts/lint.sh"),
+        *("cargo build", "pnpm tsc", "uv run black --check ."),
     ],
-    ids=lambda value: str(value)[:40],
 )
-def test_scripts_and_targets_are_followed(command, expected, project):
-    assert runs_tests(command, project) is expected
+def test_linters_builds_and_utilities_run_no_tests(command):
+    assert not may_run_tests(command)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """The stage that runs the checks, and says what each result means for this change."""
 
-import asyncio
 import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from waypost_protocol.checks import Check
 from waypost_protocol.event_kinds import ReviewEvent
@@ -25,6 +25,7 @@ from waypost_server.reviews.check_results import (
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker, note
 from waypost_server.reviews.faults import ReviewFault
+from waypost_server.reviews.integrity import role
 from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.shell import commands
 from waypost_server.shell.script_runners import PACKAGE_MANAGERS
@@ -34,6 +35,7 @@ from waypost_server.text import counted, listed
 # More new failures than this are a regression, and not worth a second run of the suite.
 MAX_FLAKY_TESTS = 3
 SCRIPT_RUNNER = re.compile(r"(ba)?sh|python[\d.]*|make")
+SCRIPT_PATH = re.compile(r"[^>›]+\.[cm]?[jt]sx?")
 FILE_NAME = re.compile(r"[\w-]+\.[a-z]\w*(?![\w/])")
 
 
@@ -73,8 +75,8 @@ async def _missing_tests(context: Context, result: CheckRun) -> Finding | None:
     before = await context.runner.cached_result(check, context.spec.base)
     if not result.tests:
         # A test process that is made to exit early prints no summary, and exits with 0.
-        cwd = context.workdir.root / (check.cwd or "")
-        if not before and await asyncio.to_thread(runners.runs_tests, run, cwd):
+        changes_code = set(context.change_set.roles.values()) - {"other"}
+        if runners.runs_tests(run) or (changes_code and runners.may_run_tests(run)):
             before = await context.run_on_base(check)
         message = f"`{run}` ended without reporting any test, though it did on the base."
         return blocker("noTestsRan", message) if count_tests_run(before) else None
@@ -82,10 +84,32 @@ async def _missing_tests(context: Context, result: CheckRun) -> Finding | None:
         if count_tests_run(await context.run_on_base(check)):
             return blocker("noTestsRan", f"`{run}` ran no test, though it ran some on the base.")
         return note("noTestsRan", f"`{run}` ran no test, so it proves nothing.")
+    if ended := await _files_ended_early(context, result):
+        message = f"{listed(ended)} ended without reporting any test, though it did on the base."
+        return blocker("noTestsRan", message)
     was, now = count_tests_run(before), count_tests_run(result)
     if before and names_all_failures(before) and now < was:
         return note("fewerTests", f"`{run}` ran {counted(now, 'test')}; the base ran {was}.")
     return None
+
+
+async def _files_ended_early(context: Context, result: CheckRun) -> list[str]:
+    """Returns the unchanged files that are now reported in place of their tests."""
+    changed = {PurePosixPath(path).name for path in context.change_set.roles}
+    if not changed or not (files := _files_without_tests(result) - changed):
+        return []
+    before = await context.run_on_base(result.check)
+    lost = {test for test in before.outcomes if not _is_file(test)} - result.outcomes.keys()
+    return sorted(files - _files_without_tests(before)) if lost else []
+
+
+def _files_without_tests(result: CheckRun) -> set[str]:
+    """`node --test` counts a file that reports no test, such as one of bare asserts, as a test."""
+    return {PurePosixPath(test).name for test in result.outcomes if _is_file(test)}
+
+
+def _is_file(test: str) -> bool:
+    return bool(SCRIPT_PATH.fullmatch(test)) and (test[0] == "/" or role(test, ()) == "test")
 
 
 async def _judge_failure(context: Context, result: CheckRun) -> tuple[CheckRun, list[Finding]]:

@@ -25,8 +25,7 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     added = await asyncio.to_thread(lambda: {f: tests for f in files if (tests := _new_tests(f))})
     for result in evidence.passing_checks if added else ():
         check, mixed = result.check, MixedTrees(context, result)
-        cwd = context.workdir.root / (check.cwd or "")
-        if not result.tests and not await asyncio.to_thread(runners.runs_tests, check.run, cwd):
+        if not result.tests and not runners.runs_tests(check.run):
             continue
         summary = f"Running `{check.run}` on the base, with the new tests"
         await context.progress.emit("crossCheck", summary, check.timeout)
