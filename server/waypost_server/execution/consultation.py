@@ -20,8 +20,8 @@ from waypost_server.background_jobs import JobGroup
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.task_service import TaskRequest, TaskService
 from waypost_server.llm import ModelFault
-from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.locks import KeyedLocks
+from waypost_server.redaction import Redactor
 from waypost_server.reviews import record, reports
 from waypost_server.reviews.faults import INTERNAL
 from waypost_server.reviews.reviewer import packet_contents, prompts
@@ -123,10 +123,9 @@ class Consultations:
             return task
 
     async def _answer(self, exchange: Exchange, task: Task | None, workdir: Workdir) -> None:
-        packet = EvidencePacket(workdir.env, workdir.snapshots)
         try:
-            advice = await self._consult(exchange, task, workdir, packet)
-            exchange.state, exchange.answer = "done", packet.redact(advice.notes.strip())
+            advice = await self._consult(exchange, task, workdir)
+            exchange.state, exchange.answer = "done", Redactor(workdir.env)(advice.notes.strip())
             if objective := advice.objective.strip():
                 checklist = [item for item in advice.checklist if item.strip()]
                 exchange.proposal = Proposal(objective=objective, checklist=checklist)
@@ -139,12 +138,12 @@ class Consultations:
             await self.tasks.change(task.id, partial(verdicts.spend, usage=exchange.usage))
         await self._save(exchange, "answered")
 
-    async def _consult(
-        self, exchange: Exchange, task: Task | None, workdir: Workdir, packet: EvidencePacket
-    ) -> Advice:
+    async def _consult(self, exchange: Exchange, task: Task | None, workdir: Workdir) -> Advice:
         store = self.store
         finished = task and task.state == "complete" and task.accepted_tree
         tree = finished or await workdir.snapshot()
+        lookups = await Lookups.open(workdir, tree, task)
+        packet = lookups.packet
         if task:
             found = [
                 await store.get(record.KIND, id, Review) for id in reports.decisive_review_ids(task)
@@ -164,10 +163,7 @@ class Consultations:
         def on_usage(usage: Usage) -> None:
             exchange.usage = exchange.usage + usage if exchange.usage else usage
 
-        model, lookups = (
-            self.reviewers.open(exchange.reviewer, workdir),
-            Lookups(packet, store, tree, task),
-        )
+        model = self.reviewers.open(exchange.reviewer, workdir)
         conversation = Conversation(model, prompts.CONSULT, lookups, self.projects.user(), on_usage)
         question = f"The user asks: {packet.cut(exchange.question, MAX_QUESTION_CHARS)}"
         return await conversation.ask(question, Advice, require_notes)

@@ -4,11 +4,13 @@ import re
 
 # Their secrets have no shape that the redactor could know them by.
 _CREDENTIALS = re.compile(
-    r"(?:^|/)(?:\.env(?!.*\.(?:example|sample|template|dist)$)(?:\.[\w.-]+)?|\.envrc|[._]netrc"
-    r"|\.pgpass|\.my\.cnf|\.pypirc|\.npmrc|\.git-credentials|\.htpasswd|kubeconfig|id_[a-z0-9]+"
-    r"|(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|env))?|[^/]+\.(?:pem|key|tfstate|tfvars))$"
+    r"(?:^|/)(?:\.env(?:[^a-z/][^/]*)?|\.envrc|[._]netrc|\.pgpass|\.my\.cnf|\.pypirc|\.npmrc"
+    r"|\.git-credentials|\.htpasswd|kubeconfig|id_[a-z0-9]+|[^/]+\.(?:env|pem|key|tfstate|tfvars)"
+    r"|(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini))?)(?:~|\.(?:bak|old|orig))?$",
+    re.IGNORECASE,
 )
+_TEMPLATE = re.compile(r"(?i)\.env[^/]*[._-](?:example|sample|template|dist)$")
 
 
 def holds_credentials(path: str) -> bool:
-    return _CREDENTIALS.search(path) is not None
+    return bool(_CREDENTIALS.search(path)) and not _TEMPLATE.search(path)

@@ -49,8 +49,24 @@ class EvidencePacket:
         self.redact = Redactor(env)
         self._snapshots = snapshots
         self._sent = 0
+        self._renamed_credentials: set[str] = set()
         # Unknown to whoever wrote the text, so no text can pose as another item.
         self._fence = f"evidence-{secrets.token_hex(4)}"
+
+    async def withhold_renamed(self, old: str, new: str) -> None:
+        """From now on, withholds the files that had a credentials file's name in `old`."""
+        changes = await self._snapshots.changes(old, new) if old != new else []
+        self._renamed_credentials |= {
+            c.path for c in changes if holds_credentials(c.old_path or "")
+        }
+
+    def withholds(self, path: str) -> bool:
+        return holds_credentials(path) or path in self._renamed_credentials
+
+    async def without_withheld(self, tree: str) -> str:
+        """Returns the tree as a model may have it on disk."""
+        withheld = list(filter(self.withholds, await self._snapshots.paths(tree)))
+        return await self._snapshots.with_files_from(tree, await self._snapshots.empty(), withheld)
 
     def add(self, kind: TextKind, title: str, text: str, limit: int) -> None:
         """Adds text that is not the content of the repository's files."""
@@ -74,7 +90,9 @@ class EvidencePacket:
 
     async def add_search(self, tree: str, text: str, limit: int) -> None:
         hits = await self._snapshots.search(tree, text, MAX_SEARCH_HITS + 1)
-        lines = [f"{path}:{n}: {_unless_withheld(path, line)}" for path, n, line in hits]
+        lines = [
+            f"{path}:{n}: {WITHHELD if self.withholds(path) else line}" for path, n, line in hits
+        ]
         if len(hits) > MAX_SEARCH_HITS:
             lines[-1] = "[more lines were left out]"
         found = "\n".join(lines) or "No line of the snapshot holds that text."
@@ -101,10 +119,11 @@ class EvidencePacket:
         self, old: str, new: str, limit: int, order: Order
     ) -> tuple[dict[str, str], str]:
         """Returns each file's diff, with large ones cut alike, and words for those left out."""
+        await self.withhold_renamed(old, new)
         patch = await self._snapshots.diff(old, new, MAX_DIFF_BYTES_READ) if old != new else ""
 
         def fit() -> tuple[dict[str, str], str]:
-            parts = split_diff_by_file(patch)
+            parts = split_diff_by_file(patch, self.withholds)
             paths = order(list(parts))
             count = min(MAX_DIFF_FILES, limit // (MIN_PART_CHARS + PART_OVERHEAD_CHARS))
             shown, rest = paths[:count], paths[count:]
@@ -131,7 +150,7 @@ class EvidencePacket:
 
     def quote(self, path: str, text: str, limit: int) -> str:
         """Returns text from that file, as far as it may be shown."""
-        return self.cut(_unless_withheld(path, text), limit)
+        return WITHHELD if self.withholds(path) else self.cut(text, limit)
 
     def cut(self, text: str, limit: int) -> str:
         """Returns the text redacted, and cut to `limit` with a word on what was left out."""
@@ -177,16 +196,22 @@ def share_out(sizes: Sequence[int], total: int) -> list[int]:
     return allowed
 
 
-def _unless_withheld(path: str, text: str) -> str:
-    return WITHHELD if holds_credentials(path) else text
-
-
-def split_diff_by_file(diff: str) -> dict[str, str]:
+def split_diff_by_file(
+    diff: str, withholds: Callable[[str], bool] = holds_credentials
+) -> dict[str, str]:
     """Returns each file's part of a diff. That of a credentials file only names it."""
     files: dict[str, str] = {}
     for part in filter(None, re.split(r"(?m)^(?=diff --git )", diff)):
-        old, *_, new = re.split(r' "?b/', part.partition("\n")[0] + " b/", maxsplit=1)
-        old, new = old.rstrip('"'), new.removesuffix(" b/").rstrip('"')
-        secret = holds_credentials(old) or holds_credentials(new)
+        # A path may hold " b/", so the header is read only where it names one path twice.
+        twice = part.partition("\n")[0].removeprefix("diff --git ")
+        old = new = _unquote(twice[len(twice) // 2 + 1 :]).removeprefix("b/")
+        if renamed := re.search(r"(?m)^rename from (.*)\nrename to (.*)", part):
+            old, new = map(_unquote, renamed.groups())
+        secret = withholds(old) or withholds(new)
         files[new] = files.get(new, "") + (f"{new}: {WITHHELD}" if secret else part)
     return files
+
+
+def _unquote(path: str) -> str:
+    """Returns a path without the quotes and escapes that git gives an unusual one."""
+    return path.strip('"').encode("latin-1", "backslashreplace").decode("unicode_escape", "replace")

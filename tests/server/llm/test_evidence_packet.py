@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import waypost_server
+from waypost_server.llm.credential_files import holds_credentials
 from waypost_server.llm.evidence_packet import WITHHELD, EvidencePacket
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
@@ -34,12 +35,27 @@ async def test_credentials_are_withheld_and_keys_masked_in_every_form(shop, snap
     assert f"a b/.netrc: {WITHHELD}" in shown
 
 
-async def test_a_credentials_file_is_not_shown_by_being_renamed(shop, snapshots):
+@pytest.mark.parametrize("old", [".env", ".env.old", "x b/.env", 'é"/.env'])
+@pytest.mark.parametrize("new", ["notes.txt", 'y b/"é.txt'])
+async def test_a_credentials_file_is_not_shown_by_being_renamed(shop, snapshots, old, new):
+    shop.write({old: "KEY=hunter3\n" * 9})
     base = await snapshots.take()
-    shop.write({".env": None, "notes.txt": "DSN=hunter2\n" * 9 + "more\n"})
-    packet = EvidencePacket(os.environ, snapshots)
-    await packet.add_diff(base, await snapshots.take(), 5000)
-    assert [item.text for item in packet.items] == [f"notes.txt: {WITHHELD}"]
+    shop.write({old: None, new: "KEY=hunter3\n" * 9 + "more\n"})
+    packet, tree = EvidencePacket(os.environ, snapshots), await snapshots.take()
+    await packet.add_diff(base, tree, 5000)
+    assert [item.text for item in packet.items] == [f"{new}: {WITHHELD}"]
+    await packet.add_file(tree, new, 1, 5000)
+    await packet.add_search(tree, "KEY", 5000)
+    shop.write({new: "KEY=hunter3\n"})
+    await packet.add_diff(tree, await snapshots.take(), 5000)
+    assert "hunter3" not in packet.take_unsent()
+    assert await packet.read_files(tree, [new], 5000, 5000) == {new: WITHHELD}
+
+
+def test_credentials_files_are_told_from_source_by_name():
+    secret = ["prod.env", ".env-local", "a/.env~", ".ENV", ".env.a b", "secrets.env", "a.key.bak"]
+    plain = ["env.py", ".env.example", ".env-sample", ".environment/x.py", "Key.java", "a.env.ts"]
+    assert list(filter(holds_credentials, secret + plain)) == secret
 
 
 def test_only_the_packet_and_a_persons_export_read_a_raw_diff():

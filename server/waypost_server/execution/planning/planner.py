@@ -13,7 +13,7 @@ from waypost_protocol.plans import PartId, Plan, StepEdit
 from waypost_protocol.tasks import Task
 from waypost_server.agents.agent import exit_failure
 from waypost_server.execution import step_prompt
-from waypost_server.llm import LanguageModel, Message, ModelFault, ModelReply, with_schema
+from waypost_server.llm import Message, ModelFault, ModelReply, with_schema
 from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.check_runner import CheckRunner, WorkdirRunner
@@ -99,7 +99,8 @@ class Planner:
         remarks: str = "",
     ) -> Suggestion:
         """Asks `model`, named as a reviewer is, or else `command`. Raises ModelFault or Refusal."""
-        packet, tree = EvidencePacket(workdir.env, workdir.snapshots), await workdir.snapshot()
+        lookups = await Lookups.open(workdir, await workdir.snapshot(), task)
+        packet, tree = lookups.packet, lookups.tree
         old = plan_changes.plan_in(task) if task else Plan()
         pending = [node.id for node in plan_changes.pending(task)] if task else []
         packet_contents.add_objective(packet, objective)
@@ -117,15 +118,14 @@ class Planner:
                 raise answers.InvalidAnswer(refusal.message) from None
             return Suggestion(one_line(packet.redact(answer.finding), 600), edits, plan)
 
-        runner, processes = self.checks.for_workdir(workdir), self.checks.processes
-        planner: LanguageModel = CommandModel(command or "", tree, runner, processes)
         if model:
             planner = self.reviewers.open(model, workdir)
-        lookups, settings = (
-            Lookups(packet, workdir.store, tree, task),
-            self.reviewers.projects.user(),
+        else:
+            runner, shown = self.checks.for_workdir(workdir), await packet.without_withheld(tree)
+            planner = CommandModel(command or "", shown, runner, self.checks.processes)
+        conversation = Conversation(
+            planner, SYSTEM, lookups, self.reviewers.projects.user(), on_usage
         )
-        conversation = Conversation(planner, SYSTEM, lookups, settings, on_usage)
         return await conversation.ask(REPLAN if old.nodes else FIRST_PLAN, PlanAnswer, suggestion)
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Self
 
 from waypost_protocol.tasks import Task
 from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.reviews.reviewer.answers import Request
 from waypost_server.reviews.reviewer.packet_contents import may_be_shown
 from waypost_server.store import Store
+from waypost_server.tasks.workdirs import Workdir
 
 MAX_LOOKUP_CHARS = 8_000
 
@@ -22,6 +24,13 @@ class Lookups:
     cutoff: int | None = None
     run_command: Callable[[str], Awaitable[str]] | None = None
     """Runs a command in the sandbox."""
+
+    @classmethod
+    async def open(cls, workdir: Workdir, tree: str, task: Task | None) -> Self:
+        """Starts with an empty packet, which knows the credentials files that the task renamed."""
+        packet = EvidencePacket(workdir.env, workdir.snapshots)
+        await packet.withhold_renamed(task.base.tree if task else tree, tree)
+        return cls(packet, workdir.store, tree, task)
 
     async def serve(self, request: Request) -> None:
         packet, target, limit = self.packet, request.target, MAX_LOOKUP_CHARS

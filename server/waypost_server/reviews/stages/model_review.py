@@ -5,7 +5,6 @@ from typing import Literal
 
 from waypost_protocol.reviews import Citation, CriterionVerdict, Stage
 from waypost_server.llm import ModelFault
-from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, ReviewerRuling
 from waypost_server.reviews.faults import ReviewFault
@@ -29,16 +28,18 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     if not spec.options.reviewer:
         raise ReviewFault("There is no reviewer to ask.", "setup")
     model = context.reviewers.open(spec.options.reviewer, workdir)
-    packet = EvidencePacket(workdir.env, workdir.snapshots)
+    lookups = await Lookups.open(workdir, context.tree, spec.task)
+    lookups.cutoff = context.log_cutoff
+    await lookups.packet.withhold_renamed(spec.base, context.tree)
 
     async def announce(seconds: float) -> None:
-        records = [packet.record(context.review_id)]
+        records = [lookups.packet.record(context.review_id)]
         await progress.emit("asking", f"Asking {model.route}", seconds, records)
 
     conversation = Conversation(
         model,
         prompts.system(spec.is_advisory, MAX_LOOKUPS_PER_ROUND),
-        Lookups(packet, workdir.store, context.tree, cutoff=context.log_cutoff),
+        lookups,
         context.reviewers.projects.user(),
         progress.add_usage,
         announce,
@@ -64,7 +65,6 @@ async def _ask(context: Context, evidence: Evidence, conversation: Conversation)
         await packet.add_file_list(context.tree)
     else:
         await packet_contents.add_work(packet, context, evidence)
-    conversation.lookups.task = spec.task
     await packet_contents.add_agent_account(packet, context)
 
     def read(ruling: Ruling) -> ReviewerRuling:
@@ -115,10 +115,11 @@ async def _inspect_independently(
         progress.show(evidence + Evidence(reviewer_notes=notes))
         await progress.emit("stage", f"The reviewer's {name} are on record")
 
-    conversation.default_seconds = INDEPENDENT_SECONDS
+    conversation.default_seconds, conversation.lookups.task = INDEPENDENT_SECONDS, None
     await context.sandbox.check_starts(workdir.snapshots, workdir.env, prefix)
     await take_notes("checks", prompts.PLAN_CHECKS, 0)
     await packet_contents.add_work(packet, context, evidence)
     conversation.lookups.run_command = run_command
     await take_notes("findings", prompts.INSPECT, INDEPENDENT_ROUNDS)
+    conversation.lookups.task = context.spec.task
     return Evidence(reviewer_notes=notes)
