@@ -1,5 +1,7 @@
 """New tests are tried on the base, under any check that runs tests."""
 
+import shutil
+
 import pytest
 
 from tests.support.shop import CHECK
@@ -22,6 +24,7 @@ def module(name, claim):
 OLD = module("old", "maths.double(2) == 4")
 BASE = {".gitignore": "__pycache__/\n", "maths.py": DOUBLE, "test_old.py": OLD}
 NEW_IDLE = {"test_new.py": module("new", IDLE)}
+SKIPPED = module("off", IDLE).replace("class", "@unittest.skipIf(maths, 'elsewhere')\nclass")
 RED = {"test_a_red.py": module("red", "False")}
 
 CASES = {
@@ -31,6 +34,13 @@ CASES = {
     "behind make": ("make -s all", {"Makefile": f"all:\n\t{UNITTEST}\n"}, NEW_IDLE, True),
     "with no output": (f"{UNITTEST} 2>/dev/null", {}, NEW_IDLE, True),
     "beside a tolerated failure": (f"true && {UNITTEST}", RED, NEW_IDLE, True),
+    "on one line": (
+        CHECK,
+        {},
+        {"test_new.py": f"import maths\ndef test_x(): assert {IDLE}\n"},
+        True,
+    ),
+    "beside a skipped test": (CHECK, {}, NEW_IDLE | {"test_z.py": SKIPPED}, True),
     "it needs the change": (UNITTEST, {}, {"test_new.py": module("new", TELLING)}, False),
     "the check names another file": (f"{UNITTEST} test_old", {}, NEW_IDLE, False),
     "the check deselects the file": (f"{CHECK} -k old", {}, NEW_IDLE, False),
@@ -40,11 +50,11 @@ CASES = {
         {"test_old.py": OLD + case("new", IDLE)},
         False,
     ),
-    "the check runs only some": (
+    "the check runs only the idle one": (
         f"{UNITTEST} test_old",
         {},
         {"test_old.py": OLD + case("new", IDLE), "test_new.py": module("more", TELLING)},
-        False,
+        True,
     ),
     "a red base stops before it": (
         f"true && {CHECK} -x",
@@ -70,3 +80,14 @@ def test_only_tests_that_ran_and_passed_there_are_noted(
     repo = Repo(tmp_path, BASE | base)
     repo.write({"maths.py": DOUBLE + TRIPLE, **tests})
     assert is_noted(client, repo, check) == noted
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+@pytest.mark.parametrize(("title", "runs"), [("is new", 2), ("one", 3)])
+def test_a_failure_is_forced_only_if_no_new_name_passed(client, tmp_path, title, runs):
+    repo = Repo(tmp_path / "repo", {"one.js": "exports.one = 1;\n"})
+    claim = "require('assert').equal(require('./one').one, 1)"
+    test = f"const test = require('node:test');\ntest('{title}', () => {claim});\n"
+    repo.write({"one.js": "exports.one = 1;\nexports.two = 2;\n", "one.test.js": test})
+    assert is_noted(client, repo, f"echo >> {tmp_path}/runs; node --test")
+    assert len((tmp_path / "runs").read_text()) == runs

@@ -1,9 +1,10 @@
 """The stage that tries new tests on the base, and notes it when they pass there too."""
 
 import asyncio
+from pathlib import PurePosixPath
 
 from waypost_server import runners
-from waypost_server.reviews.check_results import failing_tests, names_all_failures
+from waypost_server.reviews.check_results import CheckRun, failing_tests, names_all_failures
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, note
 from waypost_server.reviews.forced_failures import with_forced_failures
@@ -30,7 +31,8 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
         summary = f"Running `{check.run}` on the base, with the new tests"
         await context.progress.emit("crossCheck", summary, check.timeout)
         tree = await mixed.old_code_with_new_tests()
-        if mixed.passes(await mixed.run(tree, new_tests=True)) and await _runs(mixed, tree, added):
+        on_base = await mixed.run(tree, new_tests=True)
+        if mixed.passes(on_base) and await _check_runs_them(mixed, tree, on_base, added):
             path = next(iter(added)).path
             return Evidence(waivable=[note("newTestsPassOnBase", MESSAGE, path=path)])
     return Evidence()
@@ -43,12 +45,22 @@ def _new_tests(file: FileChange) -> list[Location]:
     return [test for test in tests if test.name not in old] or tests
 
 
-async def _runs(mixed: MixedTrees, tree: str, added: dict[FileChange, list[Location]]) -> bool:
-    """Whether the check runs these tests. Few runners name passes, so they are made to fail."""
+async def _check_runs_them(
+    mixed: MixedTrees, tree: str, on_base: CheckRun, added: dict[FileChange, list[Location]]
+) -> bool:
+    """Whether the check runs any of these tests. Unless it named one, they are made to fail."""
+    names = {test.name for tests in added.values() for test in tests}
+    passed = names & {
+        bare_name(t) for t, outcome in on_base.outcomes.items() if outcome == "passed"
+    }
+    # A name that the base has too may be an old test's.
+    if passed and not await mixed.snapshots.search(mixed.base, min(passed), limit=1):
+        return True
     broken = {f.path: with_forced_failures(f.path, f.after or b"", added[f]) for f in added}
     result = await mixed.run(await mixed.snapshots.amend(tree, broken), new_tests=True)
-    failed = {bare_name(test) for test in failing_tests(result) - mixed.tolerated}
-    noticed = [any(test.name in failed for test in tests) for tests in added.values()]
-    if names_all_failures(result):
-        return all(noticed)
-    return any(noticed) if failed else result.status == "failed" and not mixed.tolerated
+    if not (failed := failing_tests(result) - mixed.tolerated):
+        return result.status == "failed" and not mixed.tolerated and not names_all_failures(result)
+    # A file that was broken as a whole fails under its own name, or its module's.
+    files = [PurePosixPath(path) for path in broken]
+    names |= {name for file in files for name in (file.name, file.stem)}
+    return any({bare_name(test), PurePosixPath(test).name} & names for test in failed)
