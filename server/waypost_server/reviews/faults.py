@@ -16,4 +16,4 @@ class ReviewFault(Exception):
 
 
 class OutOfTime(ReviewFault):
-    """The time budget ended a run, which so says nothing. An optional stage catches this."""
+    """The time budget ended a run, which so says nothing. The pipeline goes on without it."""

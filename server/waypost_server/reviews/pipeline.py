@@ -17,6 +17,7 @@ from waypost_server.reviews.change_set import ChangeSet
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.context import Context, FilesMoved
 from waypost_server.reviews.evidence import Evidence, note
+from waypost_server.reviews.faults import OutOfTime
 from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
@@ -47,7 +48,7 @@ class ReviewStage:
     applies: Callable[[Context], bool] = lambda context: True
     """Asked in a thread, since it may parse the change."""
     max_seconds: float = math.inf
-    """For all its runs together."""
+    """For all its runs together. A stage that needs longer adds nothing, so it must be optional."""
 
 
 STAGES = (
@@ -57,7 +58,7 @@ STAGES = (
     ReviewStage(ignored_files.run),
     ReviewStage(evaded_tests.run),
     ReviewStage(cross_check.run, applies=cross_check.applies),
-    ReviewStage(new_tests.run, applies=new_tests.applies),
+    ReviewStage(new_tests.run, applies=new_tests.applies, max_seconds=120),
     ReviewStage(model_review.run, applies=model_review.applies, holds_lock=False),
 )
 
@@ -148,8 +149,12 @@ class Pipeline:
             return evidence
         if not await asyncio.to_thread(stage.applies, context):
             return evidence
-        with context.runner.budget.limit(stage.max_seconds):
-            added = await stage.run(context, evidence)
+        try:
+            with context.runner.budget.limit(stage.max_seconds):
+                added = await stage.run(context, evidence)
+        except OutOfTime as cut:
+            await self.progress.emit("check", f"{cut.message} Going on without that run.")
+            added = Evidence()
         evidence += with_ids(added, self.review, context)
         evidence = await self.waivers.apply(evidence, self.review)
         self.progress.show(evidence)

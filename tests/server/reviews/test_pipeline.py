@@ -114,6 +114,17 @@ async def test_an_optional_stage_keeps_to_its_time_and_caches_no_cut_run(review_
     assert seen == [True, math.inf]
 
 
+async def test_a_stage_that_runs_out_of_time_adds_only_a_progress_line(review_with, services):
+    async def slow(context, evidence):
+        await context.runner.run_in_copy(Check(run="sleep 100"), context.tree)
+        return Evidence([note("unreached", "So.")])
+
+    review = await review_with(ReviewStage(slow, max_seconds=0.2))
+    assert (review.verdict, review.findings) == ("pass", [])
+    events = await services.store.whole_log(f"review:{review.id}")
+    assert any("no time left for `sleep 100`" in event.summary for event in events)
+
+
 async def test_a_running_review_shows_what_it_has_and_keeps_it_if_cancelled(review_with, services):
     waiting = asyncio.Event()
 
