@@ -74,6 +74,7 @@ class Store:
         self._reader = reader
         self._pending: list[_PendingCommit] = []
         self._flushing: asyncio.Task[None] | None = None
+        self._closed = False
         self._written = asyncio.Event()
         self._paging = asyncio.Semaphore(MAX_CONCURRENT_PAGES)
         self._notices: list[Event] = []
@@ -98,8 +99,9 @@ class Store:
         return store
 
     async def close(self) -> None:
-        if self._flushing:
+        while self._flushing:
             await self._flushing
+        self._closed = True
         await self._reader.close()
         await self._writer.close()
 
@@ -117,6 +119,9 @@ class Store:
             },
             asyncio.get_running_loop().create_future(),
         )
+        if self._closed:
+            write.done.set_exception(Refusal("unavailable", "The daemon is stopping. Try again."))
+            return write.done
         try:
             # Found only in the transaction, this would fail the writes that share it.
             "".join([*(e.subject for e in events), *(f"{r.id}{r.owner}" for r in records)]).encode()

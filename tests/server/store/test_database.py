@@ -123,3 +123,10 @@ async def test_a_follower_hears_of_a_write_only_after_its_writer(store):
     assert not waiting.done()
     await store.commit([event("next")])
     assert (await waiting).summary == "early"
+
+
+async def test_a_commit_after_closing_is_refused(tmp_path):
+    store = await Store.open(tmp_path / "db")
+    await store.close()
+    with pytest.raises(Refusal, match="stopping"):
+        await store.commit([event("late")])
