@@ -66,16 +66,22 @@ def call_identity(tool: Tool, cwd: str = ".") -> str:
     )
 
 
-def command_identity(tool: Tool, command: SimpleCommand, cwd: str = ".") -> str:
+def command_identity(
+    tool: Tool, command: SimpleCommand, cwd: str = ".", wrapper: Words = ()
+) -> str:
     """Returns a digest of one of a call's simple commands, whatever stands around it.
 
     What feeds it counts: its input, and the variables set before it. How it was launched and
-    where its output went do not, since neither undoes a first run.
+    where its output went do not, since neither undoes a first run. Given one of its wrappers,
+    that is taken for the command.
     """
     script = script_of(tool)
     commands = script.commands
     index = next((i for i, other in enumerate(commands) if other is command), None)
     before = commands[: commands.index(command) if index is None else index]
+    if wrapper:
+        outer = tuple(each for each in command.assignments if each not in wrapper)
+        command = command._replace(words=wrapper, assignments=outer)
     feeders: list[object] = []
     piped = command.piped
     for feeder in reversed(before):

@@ -40,6 +40,11 @@ class Risk(NamedTuple):
     reach: Scope
 
 
+class _WrappedRisk(Risk):
+    aliases: list[str]
+    """What a release that did not know one of its wrappers stored as its identity."""
+
+
 class LaterCall(Model):
     """A call that the agent may cite as having shown the outcome."""
 
@@ -53,7 +58,7 @@ class UnconfirmedCall(Effect):
 
     identity: str
     family: str
-    """The session at the top, whose children all are all bound by it."""
+    """The session at the top, whose children are all bound by it."""
     folder: str | None = None
     """Once its outcome is lost, it binds the other sessions there too."""
     brief: bool = False
@@ -77,11 +82,17 @@ def find_risks(contracts: Sequence[CompiledContract], tool: Tool, cwd: str) -> l
             continue
         for identity in matcher.identities(tool, cwd)[:MAX_RISKS]:
             found[identity] = Risk(identity, contract, probes, "folder")
+    wrapped = [each for each in script_of(tool).commands if each.wrappers] if found else []
+    for command in wrapped[:MAX_RISKS]:
+        if risk := found.get(command_identity(tool, command, cwd)):
+            found[risk.identity] = risk = _WrappedRisk(*risk)
+            risk.aliases = [command_identity(tool, command, cwd, each) for each in command.wrappers]
     return list(found.values())
 
 
 def repeat_veto(unconfirmed: Iterable[UnconfirmedCall], found: Sequence[Risk]) -> Veto | None:
     identities = {risk.identity for risk in found}
+    identities.update(*(risk.aliases for risk in found if isinstance(risk, _WrappedRisk)))
     earlier = next((call for call in unconfirmed if call.identity in identities), None)
     if not earlier:
         return None

@@ -4,6 +4,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.tools import Match, Tool
 from waypost_server.runtime.contract_matcher import Matcher
 from waypost_server.runtime.identity import call_identity
+from waypost_server.runtime.repeat_protection import UnconfirmedCall, find_risks, repeat_veto
 
 
 def sh(command, **arguments):
@@ -133,3 +134,17 @@ def test_a_description_is_content_only_to_a_tool_that_we_do_not_know():
 def test_a_matched_command_is_known_again_inside_another_call(wanted, first, second, same):
     [one], [other] = (matcher(command=wanted).identities(sh(text)) for text in (first, second))
     assert (one == other) == same
+
+
+@pytest.mark.parametrize(
+    ("text", "stored"),
+    [
+        ("cross-env A=1 npm publish", "c407a9e4fed99eba"),
+        ("corepack pnpm publish", "f25992d24790ade0"),
+        ("pnpm --filter a exec wrangler deploy", "ecb78f11bf47f3c5"),
+    ],
+)
+def test_a_call_that_was_stored_with_its_wrapper_binds_its_repeat(text, stored):
+    call = UnconfirmedCall.model_construct(id="e", call=text, state="ran", identity=stored)
+    assert repeat_veto([call], find_risks([], sh(text), "/p"))
+    assert not repeat_veto([call], find_risks([], sh(f"{text} other"), "/p"))
