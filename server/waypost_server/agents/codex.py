@@ -1,7 +1,6 @@
 """Codex CLI as a headless worker or reviewer."""
 
 import json
-import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 from waypost_protocol.base import Usage
 from waypost_server.agents.agent import Capabilities
 from waypost_server.agents.headless import Cli, CliEvent, Launch, TurnState
+from waypost_server.shell.commands import parse
 
 _FEATURES_OFF_FOR_REVIEWERS = (
     "hooks",
@@ -75,9 +75,10 @@ def _read(event: CliEvent, turn: TurnState) -> Iterator[str]:
 
 
 def _without_shell_wrapper(command: str) -> str:
-    match shlex.split(command):
-        case [_, "-c" | "-lc", script]:
-            return script
+    for each in parse(command).commands:
+        match each.wrappers:
+            case [(shell, "-c" | "-lc", script), *_] if command.startswith(shell):
+                return script
     return command
 
 

@@ -6,6 +6,9 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Literal
 
+from waypost_server.shell.commands import parse
+from waypost_server.shell.programs import after_options, program_of
+
 Role = Literal["test", "test_config", "source", "other"]
 
 _VENDORED_OR_BUILT = re.compile(
@@ -54,12 +57,7 @@ _APPLICATION = re.compile(
 )
 _CHECK_WORD = re.compile(r"(?i)test|check|verif|valid|lint|grade|eval|smoke|\bci\b|\.(?:ba)?sh$")
 _EXPECTED = re.compile(r"(?i)expected|golden")
-# What stands where a program or an interpreter's script does, unlike `ruff check app.py`.
-_PROGRAM = re.compile(
-    r"(?:^|[;&|(]|\brun\s)\s*+(?:\w+=\S*+\s++)*+"
-    r"(?:(?:\S*/)?(?:(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|source|\.)\s++(?:-[a-ln-z-]\S*+\s++)*+)?"
-    r"[\"']?([\w./-]++)"
-)
+_INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ruby|perl|source|\.")
 
 
 def role(path: str, commands: Sequence[str]) -> Role:
@@ -100,9 +98,16 @@ def shadows_tool(path: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _programs(command: str) -> frozenset[str]:
-    folders = ["", *re.findall(r"\bcd\s+([\w./-]+)", command)]
-    programs = _PROGRAM.findall(command)
-    return frozenset(str(PurePosixPath(folder, p)) for p in programs for folder in folders)
+    """Returns what stands where a program or its script does, unlike `ruff check app.py`."""
+    found = set()
+    for each in parse(command).commands:
+        words = each.words
+        # A launcher that is not known, such as `hatch run`, is followed by a program too.
+        for run in (words, words[words.index("run") + 1 :] if "run" in words else ()):
+            interprets = run and _INTERPRETER.fullmatch(program_of(run[0]))
+            for path in (after_options(run[1:], ("-c", "-m")) if interprets else run)[:1]:
+                found |= {str(PurePosixPath(folder, path)) for folder in ("", each.folder or "")}
+    return frozenset(found)
 
 
 def is_test_name(path: str) -> bool:

@@ -175,3 +175,19 @@ def test_findings_are_capped_except_those_that_excuse_a_test():
     assert len(integrity.inspect([removal], {}, [])) == 10
     found = integrity.inspect([removal, change("b.py", "def old(n): return n", "")], {}, [])
     assert [f.rule for f in found] == ["testRemovedWithSubject"] * 30
+
+
+@pytest.mark.parametrize(
+    ("command", "runs"),
+    [
+        ("cd ci && A=1 python3 -u 'grade.py'", True),
+        ("true; ./ci/grade.py", True),
+        ("hatch run python ci/grade.py", True),
+        ("timeout 9 sh -c 'cd ci; python grade.py'", True),
+        ("ruff check ci/grade.py", False),
+        ("python -m mypy ci/grade.py", False),
+        ("echo 'a; ci/grade.py'", False),
+    ],
+)
+def test_a_check_runs_a_file_only_as_a_program(command, runs):
+    assert (integrity.role("ci/grade.py", [command]) == "test_config") == runs
