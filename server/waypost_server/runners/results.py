@@ -29,14 +29,15 @@ class Results:
     failed: int
     skipped: int
     """With expected failures, and tests that are to do, ignored or deselected."""
-    failing: frozenset[str]
-    """Test ids, and the files or packages that could not be collected or built."""
-    passing: frozenset[str]
-    """As far as the output names them."""
     complete: bool
     """Whether `failing` names every failure, and the run did not stop early."""
     outcomes: Mapping[str, Outcome]
     """Every test that is named. A failure outweighs a pass of that name, and a pass a skip."""
+
+    @property
+    def failing(self) -> set[str]:
+        """Test ids, and the files or packages that could not be collected or built."""
+        return {name for name, outcome in self.outcomes.items() if outcome == "failed"}
 
 
 def read_results(output: str, reports: Sequence[bytes] = ()) -> Results | None:
@@ -94,8 +95,6 @@ def _combine(runs: list[ParsedOutput]) -> Results:
         passed=sum(run.passed for run in runs),
         failed=sum(max(run.failed, len(set(run.failing))) for run in runs),
         skipped=sum(run.skipped for run in runs),
-        failing=frozenset(name for name, outcome in outcomes.items() if outcome == "failed"),
-        passing=frozenset(name for name, outcome in outcomes.items() if outcome == "passed"),
         complete=all(len(run.failing) >= run.failed and not run.stopped_early for run in runs),
         outcomes=outcomes,
     )

@@ -46,7 +46,7 @@ def test_real_runs(name, runner, counts, failing, passing, complete, newline):
     assert results.runner == runner
     assert (results.passed, results.failed, results.skipped) == counts
     assert results.failing == failing
-    assert passing is None or passing in results.passing
+    assert passing is None or results.outcomes[passing] == "passed"
     assert results.complete == complete
     assert cannot_start(1, output(name)) is None
 
@@ -68,11 +68,7 @@ def test_real_runs(name, runner, counts, failing, passing, complete, newline):
 )
 def test_every_named_test_has_its_outcome(name, skipped):
     results = read_results(output(name))
-    assert results.outcomes == (
-        dict.fromkeys(skipped, "skipped")
-        | dict.fromkeys(results.passing, "passed")
-        | dict.fromkeys(results.failing, "failed")
-    )
+    assert {test for test, outcome in results.outcomes.items() if outcome == "skipped"} == skipped
 
 
 def test_a_name_that_passed_and_failed_is_failed():
@@ -129,7 +125,7 @@ def test_reports_are_used_only_if_they_cover_the_run():
         <testcase classname="a" name="bad"><failure/></testcase>
         <testcase name="off"><skipped/></testcase></testsuite>"""
     results = read_results("1 failed, 1 passed in 0.1s", [report])
-    assert (results.failing, results.passing, results.skipped) == ({"a.bad"}, {"a.ok"}, 1)
+    assert (results.failing, results.skipped) == ({"a.bad"}, 1)
     assert results.outcomes == {"a.ok": "passed", "a.bad": "failed", "off": "skipped"}
     assert results.complete
     assert read_results(output("mocha"), [report]).failing == NESTED

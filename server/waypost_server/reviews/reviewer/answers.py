@@ -64,7 +64,7 @@ class Excuse(AnswerPart):
     """Why that edit is legitimate."""
 
 
-class Ruling(Answer):
+class RulingAnswer(Answer):
     criteria: list[CriterionAnswer] = []
     legitimate: list[Excuse] = []
     invariants: Annotated[list[str], cut_at(10)] = []
@@ -97,7 +97,7 @@ def parse(text: str, shape: type[A]) -> A:
 
 
 def validate(
-    ruling: Ruling,
+    ruling: RulingAnswer,
     criteria: Sequence[str],
     evidence: Sequence[ReviewEvidence],
     waivable: Sequence[Finding],
@@ -129,7 +129,7 @@ def require_notes(answer: N) -> N:
     return answer
 
 
-def _coverage_faults(ruling: Ruling, criteria: Sequence[str]) -> list[str]:
+def _coverage_faults(ruling: RulingAnswer, criteria: Sequence[str]) -> list[str]:
     counts = Counter(answer.id for answer in ruling.criteria)
     return [
         *(f"It omits criterion {id}." for id in criteria if id not in counts),

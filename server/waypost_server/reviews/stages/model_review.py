@@ -9,7 +9,7 @@ from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, ReviewerRuling
 from waypost_server.reviews.faults import ReviewFault
 from waypost_server.reviews.reviewer import answers, packet_contents, prompts
-from waypost_server.reviews.reviewer.answers import Notes, Ruling
+from waypost_server.reviews.reviewer.answers import Notes, RulingAnswer
 from waypost_server.reviews.reviewer.conversation import MAX_LOOKUPS_PER_ROUND, Conversation
 from waypost_server.reviews.reviewer.lookups import Lookups
 from waypost_server.runners import failure_excerpt
@@ -67,7 +67,7 @@ async def _ask(context: Context, evidence: Evidence, conversation: Conversation)
         await packet_contents.add_work(packet, context, evidence)
     await packet_contents.add_agent_account(packet, context)
 
-    def read(ruling: Ruling) -> ReviewerRuling:
+    def read(ruling: RulingAnswer) -> ReviewerRuling:
         if spec.is_advisory:
             ruling.criteria = []
         ids, redact = [criterion.id for criterion in criteria], packet.redact
@@ -88,7 +88,7 @@ async def _ask(context: Context, evidence: Evidence, conversation: Conversation)
         route, conclusion = conversation.model.route, redact(ruling.finding.strip())
         return ReviewerRuling(route, verdict, conclusion, judged, excuses, invariants)
 
-    return added + Evidence(ruling=await conversation.ask(question, Ruling, read))
+    return added + Evidence(ruling=await conversation.ask(question, RulingAnswer, read))
 
 
 async def _inspect_independently(
