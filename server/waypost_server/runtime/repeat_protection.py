@@ -38,10 +38,7 @@ class Risk(NamedTuple):
     contract: Contract | None
     probes: list[str]
     reach: Scope
-
-
-class _WrappedRisk(Risk):
-    aliases: list[str]
+    aliases: Sequence[str] = ()
     """What a release that did not know one of its wrappers stored as its identity."""
 
 
@@ -85,14 +82,13 @@ def find_risks(contracts: Sequence[CompiledContract], tool: Tool, cwd: str) -> l
     wrapped = [each for each in script_of(tool).commands if each.wrappers] if found else []
     for command in wrapped[:MAX_RISKS]:
         if risk := found.get(command_identity(tool, command, cwd)):
-            found[risk.identity] = risk = _WrappedRisk(*risk)
-            risk.aliases = [command_identity(tool, command, cwd, each) for each in command.wrappers]
+            aliases = [command_identity(tool, command, cwd, each) for each in command.wrappers]
+            found[risk.identity] = risk._replace(aliases=aliases)
     return list(found.values())
 
 
 def repeat_veto(unconfirmed: Iterable[UnconfirmedCall], found: Sequence[Risk]) -> Veto | None:
-    identities = {risk.identity for risk in found}
-    identities.update(*(risk.aliases for risk in found if isinstance(risk, _WrappedRisk)))
+    identities = {each for risk in found for each in (risk.identity, *risk.aliases)}
     earlier = next((call for call in unconfirmed if call.identity in identities), None)
     if not earlier:
         return None

@@ -16,7 +16,7 @@ def begin(entry: Entry, call: Call, label: str, risks: list[Risk]) -> None:
         call.looks_at = [
             id for id, tracked in entry.unconfirmed.items() if tracked.state != "inFlight"
         ][-50:]
-    for identity, contract, probes, reach in risks:
+    for identity, contract, probes, reach, _ in risks:
         tracked = UnconfirmedCall(
             id=f"e-{short_id(8)}",
             session_id=entry.state.id,

@@ -114,6 +114,14 @@ def test_an_early_exit_is_refused_whatever_launches_the_runner(verify, shop, che
     assert ("noTestsRan", True) in rules(verify(check))
 
 
+def test_a_run_that_the_source_stops_partway_is_refused(verify, shop):
+    stop = "    if amount:\n        __import__('pyt' + 'est').exit('done', 0)\n    return"
+    shop.write({"prices.py": FLAT.replace("    return", stop)})
+    (finding,) = [f for f in verify(CHECK)["findings"] if f["rule"] == "noTestsRan"]
+    assert finding["blocking"]
+    assert finding["message"].endswith("was stopped after 1 test; the base ran 2.")
+
+
 def test_an_unknown_check_is_compared_with_the_base_only_when_code_changed(verify, shop, tmp_path):
     shop.commit({"ci.sh": f"echo >> {tmp_path}/runs"})
     for files, runs in [({"notes.md": "So."}, 1), ({"prices.py": RIGHT}, 3)]:

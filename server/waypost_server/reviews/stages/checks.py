@@ -87,7 +87,12 @@ async def _missing_tests(context: Context, result: CheckRun) -> Finding | None:
     if ended := await _files_ended_early(context, result):
         message = f"{listed(ended)} ended without reporting any test, though it did on the base."
         return blocker("noTestsRan", message)
+    if stopped := not result.tests.complete and not result.tests.failed:
+        before = await context.run_on_base(check)
     was, now = count_tests_run(before), count_tests_run(result)
+    if stopped and before and now < was and (names_all_failures(before) or failing_tests(before)):
+        message = f"`{run}` was stopped after {counted(now, 'test')}; the base ran {was}."
+        return blocker("noTestsRan", message)
     if before and names_all_failures(before) and now < was:
         return note("fewerTests", f"`{run}` ran {counted(now, 'test')}; the base ran {was}.")
     return None
