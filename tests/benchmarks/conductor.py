@@ -82,7 +82,7 @@ def packet(world, folder):
             name: len(body.strip()) for name, body in zip(parts[::2], parts[1::2], strict=True)
         }
         print(
-            f"packet of {step}: {len(text):,} characters; ledger {sizes['Steps already done']:,} "
+            f"prompt of {step}: {len(text):,} characters; done {sizes['Steps already done']:,} "
             f"of 1,400, diff {sizes['The change so far']:,} of 12,000, files "
             f"{sizes['Files to read first']:,} of 18,000; invariant kept: {'snake_case' in text}"
         )

@@ -36,7 +36,7 @@ def work(harness, agent_env, worktree, tmp_path, activity):
             cwd=worktree,
             env=agent_env,
             timeout=timeout,
-            processes=Processes(tmp_path / "ledger"),
+            processes=Processes(tmp_path / "processes"),
             on_activity=activity.append,
         )
 

@@ -26,7 +26,7 @@ def project(tmp_path):
 @pytest.fixture
 def ask(harness, agent_env, project, tmp_path):
     def ask(*messages, schema=None):
-        processes = Processes(tmp_path / "ledger")
+        processes = Processes(tmp_path / "processes")
         model = agents.reviewer(harness, None, cwd=project, env=agent_env, processes=processes)
         messages = messages or [Message("user", "Is it done?")]
         return model.ask("You are a strict reviewer.", messages, schema=schema, timeout=120)
@@ -97,7 +97,7 @@ async def test_the_users_hooks_and_mcp_servers_run_only_for_a_worker(
         cwd=repository(tmp_path / "work"),
         env=agent_env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"},
         timeout=120,
-        processes=Processes(tmp_path / "ledger"),
+        processes=Processes(tmp_path / "processes"),
         on_activity=print,
     )
     assert {path.name for path in project.iterdir()} == {"hook", "mcp"}

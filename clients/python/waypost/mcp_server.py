@@ -16,10 +16,8 @@ from mcp.server.stdio import stdio_server
 
 from waypost import Client, WaypostError, __version__, connect
 from waypost.client import Json
-from waypost.mcp_tools import ACCOUNT, NODE_METHODS, TOOLS, Tool
+from waypost.mcp_tools import ACCOUNT, NODE_METHODS, REVIEW_WAIT_MS, TOOLS, Tool
 
-# Codex gives a tool a minute.
-REVIEW_WAIT_MS = 45_000
 # Marks whatever Waypost itself started. Its workers and reviewers have no task to manage.
 RUN_VARIABLE = "WAYPOST_RUN"
 

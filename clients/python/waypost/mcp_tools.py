@@ -5,6 +5,9 @@ from typing import Literal
 
 from waypost.client import Json
 
+# How long a tool waits for a verdict. Codex gives a tool a minute.
+REVIEW_WAIT_MS = 45_000
+
 
 @dataclass(frozen=True)
 class Tool:

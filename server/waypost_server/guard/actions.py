@@ -11,7 +11,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams, PromptResult
 from waypost_server.guard import batches, chat_text
 from waypost_server.guard.batch_store import BatchStore
-from waypost_server.guard.display_text import Redact
+from waypost_server.guard.safe_text import Redact
 from waypost_server.guard.windows import GuardWindow, WindowStore
 
 T = TypeVar("T")

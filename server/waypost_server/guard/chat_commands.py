@@ -12,9 +12,9 @@ from waypost_protocol.methods.guard import EvidenceParams, HandoffParams
 from waypost_protocol.methods.session import PromptParams, PromptResult
 from waypost_server.guard import batches, chat_text
 from waypost_server.guard.actions import Decide, GuardActions
-from waypost_server.guard.display_text import Redact
 from waypost_server.guard.handoffs import markdown
 from waypost_server.guard.handoffs.handoff_store import HandoffStore
+from waypost_server.guard.safe_text import Redact
 from waypost_server.guard.windows import GuardWindow
 
 _COMMAND = re.compile(r"\s*+/guard(?:\s++(\S++)\s*+|\s*+\Z)")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from waypost_protocol.batches import Batch, WindowStatus
 from waypost_server.guard.batches import has_several_senders, without_repeats
 from waypost_server.guard.classification import Classification
-from waypost_server.guard.display_text import printable, quoted_list, safe_line
+from waypost_server.guard.safe_text import printable, quoted_list, safe_line
 from waypost_server.guard.windows import GuardWindow
 from waypost_server.redaction import MASK
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from waypost_server.guard.classification import IN_SCOPE, Classification
-from waypost_server.guard.display_text import quoted_list
+from waypost_server.guard.safe_text import quoted_list
 from waypost_server.guard.windows import GuardWindow
 from waypost_server.guard.word_classifier.scoring import WindowTopic, predict
 

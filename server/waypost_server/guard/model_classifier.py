@@ -12,7 +12,7 @@ from waypost_protocol.errors import Refusal
 from waypost_server import llm
 from waypost_server.config.keys import UserKeys
 from waypost_server.guard.classification import Classification
-from waypost_server.guard.display_text import safe_line
+from waypost_server.guard.safe_text import safe_line
 from waypost_server.guard.windows import GuardWindow
 from waypost_server.redaction import Redactor
 

@@ -16,9 +16,9 @@ from waypost_server.config.loader import ConfigLoader
 from waypost_server.guard import chat_commands, chat_text
 from waypost_server.guard.actions import Decide, GuardActions
 from waypost_server.guard.batch_store import BatchStore
-from waypost_server.guard.display_text import Redact
 from waypost_server.guard.handoffs.handoff_store import HandoffStore
 from waypost_server.guard.hold_or_admit import IncomingMessage
+from waypost_server.guard.safe_text import Redact
 from waypost_server.guard.windows import GuardWindow, WindowStore
 from waypost_server.redaction import Redactor
 from waypost_server.store import Store

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from waypost_protocol.batches import Binding, GuardMode
 from waypost_protocol.errors import Refusal
-from waypost_server.guard.display_text import Redact, redacted_prefix, safe_line
+from waypost_server.guard.safe_text import Redact, redacted_prefix, safe_line
 from waypost_server.guard.word_classifier.topic import Topic
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store

@@ -11,7 +11,7 @@ from waypost_protocol.home import ROLE_VARIABLE
 from waypost_protocol.methods.harness import Diagnosis, HookHealth
 from waypost_server.config.keys import Config
 from waypost_server.config.loader import ConfigLoader
-from waypost_server.harnesses import install
+from waypost_server.harnesses import install_command
 from waypost_server.harnesses.adapters import ADAPTERS
 from waypost_server.harnesses.adapters.base import Adapter, InstallTarget
 from waypost_server.harnesses.hooks import Hooks
@@ -41,7 +41,7 @@ class Doctor:
     env: Env
 
     async def examine(self, cwd: str) -> Diagnosis:
-        root, repository = await install.locate(cwd)
+        root, repository = await install_command.locate(cwd)
         targets = (InstallTarget(root, self.env), InstallTarget(None, self.env))
         # In the home folder, the project's settings are the user's.
         places = {a.entries(t)[0].file: (a, t) for a in ADAPTERS.values() for t in targets}
@@ -82,8 +82,8 @@ class Doctor:
             health.answered = await self._hook_answers(adapter, root)
             if not health.answered:
                 health.steps.append(f"The hook does not reach this daemon. {again}")
-        health.steps += install.pending_steps(adapter, target, root)
-        health.notes = install.install_notes(adapter, target)
+        health.steps += install_command.pending_steps(adapter, target, root)
+        health.notes = install_command.install_notes(adapter, target)
         health.last_event_at = await self._last_event(adapter, target)
         return health
 

@@ -15,7 +15,7 @@ from waypost_server.guard.batches import require_bound_sender
 from waypost_server.guard.chat_commands import is_command
 from waypost_server.guard.service import Guard
 from waypost_server.runtime import git_hook_bypass
-from waypost_server.runtime.identity import digest
+from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions import log_excerpts, unconfirmed_calls
 from waypost_server.sessions.notices import config_warning, log_notices, take_notices
 from waypost_server.sessions.records import PROMPT, PromptReceipt

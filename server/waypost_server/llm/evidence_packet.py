@@ -13,7 +13,7 @@ from typing import Literal
 from waypost_protocol.events import Event
 from waypost_protocol.methods.review import EvidenceList
 from waypost_protocol.reviews import ReviewEvidence
-from waypost_server.llm.credential_files import holds_credentials
+from waypost_server.llm.withheld_files import holds_credentials
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
 from waypost_server.text import counted, listed

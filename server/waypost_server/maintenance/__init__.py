@@ -1,1 +1,1 @@
-"""Upkeep of the store: deleting what is old, and exporting a task."""
+"""Deletes what is old from the store, and exports a task."""

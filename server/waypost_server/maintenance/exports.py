@@ -19,7 +19,7 @@ from waypost_server.services import Services
 from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import subject
-from waypost_server.tasks.public import public_event, public_task
+from waypost_server.tasks.public_view import public_event, public_task
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
 

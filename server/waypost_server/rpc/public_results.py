@@ -13,7 +13,7 @@ from waypost_protocol.sessions import Session
 from waypost_protocol.tasks import Task
 from waypost_server.guard.service import Guard
 from waypost_server.sessions import standing as session_standing
-from waypost_server.tasks.public import public_event, public_task
+from waypost_server.tasks.public_view import public_event, public_task
 
 CONVERTED = (Task, Session, Event)
 

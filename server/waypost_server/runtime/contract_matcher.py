@@ -7,7 +7,7 @@ import re2  # type: ignore[import-untyped]
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tools import Match, Tool
-from waypost_server.runtime.identity import call_identity, command_identity, script_of
+from waypost_server.runtime.call_identity import call_identity, command_identity, script_of
 from waypost_server.shell import commands as shell
 from waypost_server.shell.commands import SimpleCommand
 from waypost_server.shell.programs import Words, normalise

@@ -56,13 +56,13 @@ def guard_veto(
 
 
 def circuit_veto(
-    contracts: Sequence[CompiledContract], tool: Tool, identity: str, circuit: LoopState
+    contracts: Sequence[CompiledContract], tool: Tool, identity: str, loop_state: LoopState
 ) -> Veto | None:
     # Reading is the remedy for a failed edit, and writing for a failed read.
     if tool.kind in ("read", "edit"):
         return None
     for contract in matching_contracts(contracts, "circuit", tool):
-        if (count := unchanged_failures(circuit, identity)) >= contract.threshold:
+        if (count := unchanged_failures(loop_state, identity)) >= contract.threshold:
             times = "once" if count == 1 else f"the same way {count} times"
             reason = (
                 f"This call has failed {times} and nothing has changed since, so "

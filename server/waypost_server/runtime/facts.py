@@ -6,7 +6,7 @@ from datetime import datetime
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.facts import Fact, FactStatus, Predicate
-from waypost_server.runtime.identity import digest
+from waypost_server.runtime.call_identity import digest
 
 MAX_FACTS = 500
 MAX_VALUE_CHARS = 4000

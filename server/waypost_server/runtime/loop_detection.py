@@ -2,7 +2,7 @@
 
 A loop is the same action getting the same answer, close together, with nothing new between. All
 three parts matter: healthy agents repeat a look many times with work between, rerun a failing test
-after each edit, and wait on slow jobs. When in doubt the circuit is silent, so any call that might
+after each edit, and wait on slow jobs. When in doubt it is silent, so any call that might
 have changed something is taken to have done so.
 """
 
@@ -82,7 +82,7 @@ class _Loop(NamedTuple):
 
 
 def after_call(
-    circuit: LoopState,
+    state: LoopState,
     tool: Tool,
     status: ToolStatus,
     exit_code: int | None = None,
@@ -97,14 +97,14 @@ def after_call(
     """
     output = output or ""
     if status == "interrupted" or (status == "error" and call_output.was_declined(output)):
-        return after_outside_change(circuit), None
+        return after_outside_change(state), None
     seen = seen or observe(tool, status, exit_code, output, cwd)
     if seen.kind == "watches" and only_sleeps(tool):
-        return circuit.model_copy(update={"slept": circuit.slept + seen.slept}), None
+        return state.model_copy(update={"slept": state.slept + seen.slept}), None
 
-    step = _recent_call(circuit, seen, at.timestamp() if at else None)
-    steps = (*circuit.steps[1 - MAX_RECENT_CALLS :], step)
-    reported = _still_reported(circuit, step)
+    step = _recent_call(state, seen, at.timestamp() if at else None)
+    steps = (*state.steps[1 - MAX_RECENT_CALLS :], step)
+    reported = _still_reported(state, step)
     notice = None
     if (
         step.outcome not in reported
@@ -115,27 +115,27 @@ def after_call(
             dict.fromkeys((*reported, *(each.outcome for each in steps[-loop.length :])))
         )
         notice = loop.notice
-    return circuit.model_copy(update={"steps": steps, "told": reported, "slept": 0}), notice
+    return state.model_copy(update={"steps": steps, "told": reported, "slept": 0}), notice
 
 
-def after_outside_change(circuit: LoopState) -> LoopState:
+def after_outside_change(state: LoopState) -> LoopState:
     """Forgets the calls, since a person spoke or something changed that no call shows.
 
     A repeat may now end differently. Compaction, or a prompt that a machine wrote, is no change.
     """
-    return LoopState() if circuit.steps or circuit.slept else circuit
+    return LoopState() if state.steps or state.slept else state
 
 
-def unchanged_failures(circuit: LoopState, identity: str) -> int:
+def unchanged_failures(state: LoopState, identity: str) -> int:
     """Counts how often the call with this `call_identity` has failed just as it last did.
 
     Its success, another failure shape, a possible change or a wait starts the count again.
     """
-    return 0 if circuit.slept else len(_unchanged_failure_distances(circuit.steps, identity))
+    return 0 if state.slept else len(_unchanged_failure_distances(state.steps, identity))
 
 
-def _recent_call(circuit: LoopState, seen: Observation, at: float | None) -> RecentCall:
-    steps = circuit.steps
+def _recent_call(state: LoopState, seen: Observation, at: float | None) -> RecentCall:
+    steps = state.steps
     back = next(
         (
             distance
@@ -144,7 +144,7 @@ def _recent_call(circuit: LoopState, seen: Observation, at: float | None) -> Rec
         ),
         0,
     )
-    slept, waited = seen.slept + circuit.slept, seen.waited + circuit.slept
+    slept, waited = seen.slept + state.slept, seen.waited + state.slept
     changed, streak, timed, after_wait = seen.may_change, 1, True, False
     if back:
         last, between = steps[-back], steps[len(steps) - back + 1 :]
@@ -163,19 +163,19 @@ def _recent_call(circuit: LoopState, seen: Observation, at: float | None) -> Rec
     )
 
 
-def _still_reported(circuit: LoopState, step: RecentCall) -> tuple[str, ...]:
+def _still_reported(state: LoopState, step: RecentCall) -> tuple[str, ...]:
     """Returns the outcomes of reported loops that are not over.
 
     A loop is over once something new is changed, its call ends otherwise, or it is forgotten.
     """
-    if not circuit.told or (step.changed and not step.is_repeat):
+    if not state.told or (step.changed and not step.is_repeat):
         return ()
     live = {
         other.outcome
-        for other in circuit.steps[1 - MAX_RECENT_CALLS :]
+        for other in state.steps[1 - MAX_RECENT_CALLS :]
         if step.is_repeat or other.call != step.call
     }
-    return tuple(outcome for outcome in circuit.told if outcome in live)
+    return tuple(outcome for outcome in state.told if outcome in live)
 
 
 def _find_loop(steps: Sequence[RecentCall], tool: Tool) -> _Loop | None:

@@ -5,8 +5,13 @@ from typing import Literal, NamedTuple
 
 from waypost_protocol.tools import Tool, ToolStatus
 from waypost_server.runtime import call_output
+from waypost_server.runtime.call_identity import (
+    call_identity,
+    digest,
+    essential_commands,
+    script_of,
+)
 from waypost_server.runtime.command_kinds import CommandKind, kind_of
-from waypost_server.runtime.identity import call_identity, digest, essential_commands, script_of
 from waypost_server.shell.commands import Script, SimpleCommand
 
 CallKind = CommandKind | Literal["edits"]

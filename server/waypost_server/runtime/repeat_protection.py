@@ -8,9 +8,14 @@ from waypost_protocol.base import Model
 from waypost_protocol.contracts import Contract
 from waypost_protocol.sessions import Effect
 from waypost_protocol.tools import Tool, ToolStatus
+from waypost_server.runtime.call_identity import (
+    command_identity,
+    digest,
+    essential_commands,
+    script_of,
+)
 from waypost_server.runtime.contracts import CompiledContract, Veto
 from waypost_server.runtime.deploy_commands import Scope, deploy_commands_in
-from waypost_server.runtime.identity import command_identity, digest, essential_commands, script_of
 from waypost_server.shell import commands
 from waypost_server.shell.programs import normalise
 

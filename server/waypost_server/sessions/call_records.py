@@ -2,7 +2,7 @@
 
 from waypost_protocol.base import Model
 from waypost_protocol.tools import Tool
-from waypost_server.runtime.identity import call_identity
+from waypost_server.runtime.call_identity import call_identity
 from waypost_server.sessions import records
 from waypost_server.sessions.records import Call
 from waypost_server.sessions.session_log import Entry

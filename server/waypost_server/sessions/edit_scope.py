@@ -12,8 +12,8 @@ from pathlib import Path
 
 from waypost_protocol.tasks import Node, Task
 from waypost_protocol.tools import Tool
+from waypost_server.runtime.call_identity import folder_of, script_of
 from waypost_server.runtime.contracts import Veto
-from waypost_server.runtime.identity import folder_of, script_of
 from waypost_server.runtime.written_paths import written_paths
 from waypost_server.tasks import plan_graph
 from waypost_server.tasks.lifecycle import may_work

@@ -12,7 +12,7 @@ from waypost_protocol.facts import FactStatus
 from waypost_protocol.sessions import Notice
 from waypost_protocol.tools import Tool
 from waypost_server.runtime import call_output, contracts, facts, syntax_check
-from waypost_server.runtime.identity import call_identity, digest
+from waypost_server.runtime.call_identity import call_identity, digest
 from waypost_server.sessions import edit_scope, unconfirmed_calls
 from waypost_server.sessions.gate import Gate
 from waypost_server.sessions.log_excerpts import excerpt

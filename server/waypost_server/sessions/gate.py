@@ -13,8 +13,8 @@ from waypost_protocol.tasks import Task
 from waypost_protocol.tools import Tool
 from waypost_server.guard.service import Guard
 from waypost_server.runtime import contracts, facts, git_hook_bypass, repeat_protection
+from waypost_server.runtime.call_identity import call_identity
 from waypost_server.runtime.contracts import Veto
-from waypost_server.runtime.identity import call_identity
 from waypost_server.runtime.loop_detection import call_label
 from waypost_server.runtime.repeat_protection import Risk
 from waypost_server.sessions import (
@@ -115,7 +115,7 @@ class Gate:
                 yield git_hook_bypass.hook_bypass_veto(tool, state.hook_stops)
             if risks:
                 yield repeat_protection.repeat_veto(entry.unconfirmed.values(), risks)
-            yield contracts.circuit_veto(compiled, tool, identity, entry.live.circuit)
+            yield contracts.circuit_veto(compiled, tool, identity, entry.live.loop_state)
 
         return next(filter(None, in_order()), None), risks
 

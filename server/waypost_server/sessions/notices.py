@@ -2,7 +2,7 @@
 
 from waypost_protocol.sessions import Notice
 from waypost_server.runtime import facts
-from waypost_server.runtime.identity import digest
+from waypost_server.runtime.call_identity import digest
 from waypost_server.runtime.modes import ModeSetting
 from waypost_server.sessions.session_config import SessionConfig
 from waypost_server.sessions.session_log import Entry

@@ -13,7 +13,7 @@ from waypost_protocol.sessions import Denial, EffectStatus, Notice, Outcome
 from waypost_protocol.tools import Tool, ToolStatus
 from waypost_server.config.keys import ModeKeys
 
-SESSION, CIRCUIT, FACTS = "session", "sessionCircuit", "sessionFacts"
+SESSION, LOOP_STATE, FACTS = "session", "sessionCircuit", "sessionFacts"
 CALL, PROMPT, TURN, UNCONFIRMED_CALL = "sessionCall", "sessionPrompt", "sessionTurn", "sessionHold"
 
 
@@ -118,7 +118,7 @@ class Call(Model):
     risky: bool = False
     """Whether it is unsafe to repeat."""
     looks_at: list[str] = []
-    """The holds whose outcome was lost before it began."""
+    """The unconfirmed calls whose outcome was lost before it began."""
     status: ToolStatus | None = None
     exit_code: int | None = None
     refused: bool = False

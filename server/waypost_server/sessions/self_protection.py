@@ -11,8 +11,8 @@ from typing import NamedTuple
 from waypost_protocol.home import HOME_VARIABLE, ROLE_VARIABLE
 from waypost_protocol.tools import Tool
 from waypost_server.config.loader import FILE_NAME
+from waypost_server.runtime.call_identity import script_of
 from waypost_server.runtime.contracts import Veto
-from waypost_server.runtime.identity import script_of
 from waypost_server.sessions.edit_scope import within
 from waypost_server.shell.commands import SimpleCommand
 from waypost_server.shell.programs import Words, operands

@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -27,7 +27,7 @@ from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
 from waypost_server.runtime.loop_detection import LoopState, after_outside_change
 from waypost_server.runtime.repeat_protection import UnconfirmedCall
-from waypost_server.sessions import records
+from waypost_server.sessions import expiry, records
 from waypost_server.sessions.records import Call, FactSheet, StoredSession
 from waypost_server.sessions.unconfirmed_call_store import UnconfirmedCallStore
 from waypost_server.store import Record, Store
@@ -39,7 +39,6 @@ M = TypeVar("M", bound=BaseModel)
 MAX_CACHED, MAX_CLOSED = 512, 32
 MAX_ANCESTORS = 16
 MAX_LISTED = 1000
-ABANDONED = timedelta(days=7)
 
 
 @dataclass
@@ -47,7 +46,7 @@ class LoadedSession:
     """A session in memory."""
 
     state: StoredSession
-    circuit: LoopState = field(default_factory=LoopState)
+    loop_state: LoopState = field(default_factory=LoopState)
     facts: dict[str, Fact] = field(default_factory=dict)
     running: dict[str, tuple[Call, Tool]] = field(default_factory=dict)
     """Allowed calls with no result yet, with their tools in full."""
@@ -69,7 +68,7 @@ class Entry:
     events: list[Event] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
     replaced: list[tuple[UnconfirmedCall, UnconfirmedCall | None]] = field(default_factory=list)
-    """Each hold that it changed, and how that was: other sessions see holds before the write."""
+    """Each unconfirmed call that it changed, and how that was: others see them before the write."""
 
     @property
     def state(self) -> StoredSession:
@@ -100,13 +99,13 @@ class Entry:
     def save_record(self, kind: str, id: str, value: BaseModel) -> None:
         self.records.append(Record(kind, records.key(self.state.id, id), value, self.state.id))
 
-    def set_circuit(self, circuit: LoopState) -> None:
-        if circuit is not self.live.circuit:
-            self.live.circuit = circuit
-            self.records.append(Record(records.CIRCUIT, self.state.id, circuit))
+    def set_loop_state(self, loop_state: LoopState) -> None:
+        if loop_state is not self.live.loop_state:
+            self.live.loop_state = loop_state
+            self.records.append(Record(records.LOOP_STATE, self.state.id, loop_state))
 
     def outside_change(self) -> None:
-        self.set_circuit(after_outside_change(self.live.circuit))
+        self.set_loop_state(after_outside_change(self.live.loop_state))
 
     def set_fact(self, fact: Fact) -> None:
         self.live.facts[fact.path] = fact
@@ -136,11 +135,10 @@ class SessionLog:
         self._jobs = jobs
 
     async def recover(self) -> None:
-        """Closes sessions that have long been silent: a harness that crashed closes none."""
+        """Loads unconfirmed calls when the daemon starts, and closes expired sessions."""
         changes = await self._unconfirmed.recover()
         for state in await self._store.live_records(records.SESSION, StoredSession):
-            if state.last_event_at < datetime.now(UTC) - ABANDONED:
-                state.outcome, state.working = "cancelled", False
+            if expiry.close_if_silent(state, datetime.now(UTC)):
                 changes.append(_state_record(state))
         if changes:
             await self._store.commit(records=changes)
@@ -154,9 +152,9 @@ class SessionLog:
             return live
         if not (state := await self._store.get(records.SESSION, session_id, StoredSession)):
             return None
-        circuit = await self._store.get(records.CIRCUIT, session_id, LoopState)
+        loop_state = await self._store.get(records.LOOP_STATE, session_id, LoopState)
         sheet = await self._store.get(records.FACTS, session_id, FactSheet)
-        live = LoadedSession(state, circuit or LoopState(), sheet.facts if sheet else {})
+        live = LoadedSession(state, loop_state or LoopState(), sheet.facts if sheet else {})
         self._evict(state)
         return self._live.setdefault(session_id, live)
 
@@ -249,7 +247,7 @@ class SessionLog:
             try:
                 if params.parent_session_id and not state.ancestors and not state.turn:
                     state.ancestors = await self._ancestors(id, params.parent_session_id)
-                # Cached before it is entered, so that its family's holds stay in memory.
+                # Cached before it is entered, so that its family's unconfirmed calls stay loaded.
                 self._live[id] = live
                 entry = await self._entry(live, at, by, env)
                 if not known:

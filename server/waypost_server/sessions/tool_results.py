@@ -128,7 +128,7 @@ def _observe(entry: Entry, call: Call, tool: Tool, output: str) -> tuple[bool, s
         )
         state.hook_stops = sorted({*state.hook_stops} - {*verbs} | {*verbs * stopped})
     after, fact = loop_detection.after_call(
-        entry.live.circuit, tool, call.status, call.exit_code, output, entry.at, call.cwd, seen
+        entry.live.loop_state, tool, call.status, call.exit_code, output, entry.at, call.cwd, seen
     )
-    entry.set_circuit(after)
+    entry.set_loop_state(after)
     return seen.failed, fact

@@ -1,6 +1,6 @@
-"""Which holds bind which session.
+"""Stores unconfirmed calls, and finds those that bind a session.
 
-A family of sessions shares all of its holds. One whose outcome was lost also binds the other
+A family of sessions shares all of its own. One whose outcome was lost also binds the other
 sessions of its folder for a day, since after a crash the work often goes on in a new session.
 """
 

@@ -195,8 +195,8 @@ class Workdirs:
         if not worktree.is_complete():
             return None
         known = await self.store.get("leftovers", str(self.path(task, lane)), CheckArtifacts)
-        litter = {*known.paths} - {*known.products} if known else set()
-        return Workdir(worktree.snapshots, {}, litter, self.store, worktree=worktree)
+        artifacts = {*known.paths} - {*known.products} if known else set()
+        return Workdir(worktree.snapshots, {}, artifacts, self.store, worktree=worktree)
 
     async def unsaved(self, task: Task, lane: int | None = None) -> str | None:
         """Says what would be lost with this worktree, besides files that git ignores."""

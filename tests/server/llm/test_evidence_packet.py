@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import waypost_server
-from waypost_server.llm.credential_files import holds_credentials
 from waypost_server.llm.evidence_packet import WITHHELD, EvidencePacket
+from waypost_server.llm.withheld_files import holds_credentials
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
 

@@ -8,7 +8,7 @@ from waypost_protocol.events import Event
 from waypost_protocol.methods import METHODS
 from waypost_protocol.tasks import Task
 from waypost_server.tasks.lifecycle import replay
-from waypost_server.tasks.public import public_task
+from waypost_server.tasks.public_view import public_task
 
 
 def refusal(client, method, **params):

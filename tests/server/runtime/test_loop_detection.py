@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from waypost_protocol.tools import Tool
-from waypost_server.runtime.identity import call_identity
+from waypost_server.runtime.call_identity import call_identity
 from waypost_server.runtime.loop_detection import (
     LoopState,
     after_call,
@@ -27,15 +27,15 @@ class Agent:
     def __init__(self, pace=5):
         self.pace = pace
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
-        self.circuit = LoopState()
+        self.state = LoopState()
         self.calls = 0
         self.notices = {}
 
     def call(self, tool, status="ok", output="", exit_code=None):
         self.calls += 1
         self.now += timedelta(seconds=self.pace)
-        circuit, notice = after_call(self.circuit, tool, status, exit_code, output, self.now)
-        self.circuit = LoopState.model_validate_json(circuit.model_dump_json())
+        state, notice = after_call(self.state, tool, status, exit_code, output, self.now)
+        self.state = LoopState.model_validate_json(state.model_dump_json())
         if notice:
             self.notices[self.calls] = notice
 
@@ -56,7 +56,7 @@ class Agent:
         self.call(Tool(name="job", kind="poll", input=arguments), output=output)
 
     def failures(self, command="pytest"):
-        return unchanged_failures(self.circuit, call_identity(sh(command)))
+        return unchanged_failures(self.state, call_identity(sh(command)))
 
     @property
     def noticed_at(self):
@@ -288,7 +288,7 @@ def test_a_person_or_an_outside_change_starts_afresh(agent):
     for _ in range(3):
         agent.fail()
         agent.fail()
-        agent.circuit = after_outside_change(agent.circuit)
+        agent.state = after_outside_change(agent.state)
     assert (agent.notices, agent.failures()) == ({}, 0)
 
 
@@ -337,4 +337,4 @@ def test_any_calls_at_any_times_leave_a_small_state(calls):
     for tool, status, output, agent.pace, times in calls:
         for _ in range(times):
             agent.call(tool, status, output)
-    assert len(agent.circuit.model_dump_json()) < 4096
+    assert len(agent.state.model_dump_json()) < 4096

@@ -2,8 +2,8 @@ import pytest
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tools import Match, Tool
+from waypost_server.runtime.call_identity import call_identity
 from waypost_server.runtime.contract_matcher import Matcher
-from waypost_server.runtime.identity import call_identity
 from waypost_server.runtime.repeat_protection import UnconfirmedCall, find_risks, repeat_veto
 
 

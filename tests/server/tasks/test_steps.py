@@ -1,4 +1,4 @@
-"""Changing pending steps, the ledger of invariants and the clock, as pure decisions."""
+"""Changing pending steps, invariants and the clock, as pure decisions."""
 
 from datetime import timedelta
 
@@ -85,13 +85,13 @@ def test_what_a_model_may_do_to_a_persons_step(edit, allowed):
     assert (not plan_changes.changes_needing_person(task, new)) == allowed
 
 
-def test_the_ledger_is_bounded_and_reports_what_it_leaves_out():
+def test_invariants_are_bounded_and_those_left_out_are_reported():
     driven = planned("a")
     task = driven.do(invariants.add, "waypost", texts=[f"{n} " + "x" * 300 for n in range(52)])
     assert (len(task.invariants), max(map(len, task.invariants))) == (50, 200)
     assert sum(event.kind == "task/invariantLeftOut" for event in driven.log) == 2
     assert len(task.warnings) == 1
-    with pytest.raises(Refusal, match="full"):
+    with pytest.raises(Refusal, match="limit of 50"):
         driven.do(invariants.add, texts=["One more"])
 
 

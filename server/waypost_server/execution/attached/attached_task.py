@@ -8,7 +8,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import PauseReason
 from waypost_server.execution.attached import chat_messages, turn_rules
 from waypost_server.execution.task_updates import TaskUpdates
-from waypost_server.runtime.identity import digest
+from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions.records import Activity, Attachment
 from waypost_server.sessions.session_log import Entry
 from waypost_server.tasks.commands import controls

@@ -4,7 +4,7 @@ import re
 
 from waypost_protocol.tasks import Node, Task
 from waypost_server.execution.step_prompt import REVIEW_NOTICE, step_prompt
-from waypost_server.runtime.identity import digest
+from waypost_server.runtime.call_identity import digest
 from waypost_server.tasks import plan_graph
 from waypost_server.tasks.lifecycle import all_checks, may_work
 from waypost_server.tasks.standing import actions_of, standing_of

@@ -70,7 +70,7 @@ class ProgressReviews:
         if not call.refused:
             count_result(attached.counters.window, failed, entry.at)
             self.consider(entry, attached, config.keys.advisory_reviews)
-        last = entry.live.circuit.steps[-1:]
+        last = entry.live.loop_state.steps[-1:]
         polls = last and last[0].streak >= POLLS_BEFORE_PAUSE and call.tool
         on = "circuit" in config.for_session(entry)[0].switches
         if call.tool and polls and on and attached.task.state in AGENT_STATES:

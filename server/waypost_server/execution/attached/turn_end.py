@@ -19,7 +19,7 @@ from waypost_server.execution.attached.background_watchdog import BackgroundWatc
 from waypost_server.execution.attached.progress_reviews import ProgressReviews
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.guard.service import Guard
-from waypost_server.runtime.identity import digest
+from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions import log_excerpts, records, unconfirmed_calls
 from waypost_server.sessions.notices import log_notices, take_notices
 from waypost_server.sessions.records import Activity, TurnEnding

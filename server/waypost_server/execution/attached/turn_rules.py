@@ -5,7 +5,7 @@ from typing import Literal
 
 from waypost_protocol.tasks import Task
 from waypost_server.execution.attached import chat_messages
-from waypost_server.runtime.identity import digest
+from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions.records import Attachment
 from waypost_server.tasks.commands import submissions
 from waypost_server.tasks.lifecycle import Draft

@@ -14,7 +14,7 @@ from functools import partial
 from waypost_protocol.tasks import Node, Task
 from waypost_server.agents import usage_limits
 from waypost_server.agents.agent import MAX_ERROR_CHARS, Agent, AgentRun
-from waypost_server.execution.conducted import code_context, step_scheduling
+from waypost_server.execution.conducted import prompt_diff_and_files, step_scheduling
 from waypost_server.execution.conducted.agent_failures import after_failure, usage_limit_end
 from waypost_server.execution.conducted.direction_check import check_direction
 from waypost_server.execution.conducted.run_log import RunLog
@@ -250,7 +250,7 @@ class RunLoop:
 
 async def prompt_for(task: Task, node: Node, workdir: Workdir, tree: str) -> str:
     """Returns the step prompt, with what an agent that starts afresh needs to know."""
-    diff, files = await code_context.gather(task, node, workdir, tree)
+    diff, files = await prompt_diff_and_files.gather(task, node, workdir, tree)
     own = {"finished": finished_steps(task), "diff": diff, "files": files}
     if node.attempt > 1 and tree != node.base:
         own["earlier_work"] = "The changes of the last attempt are still here."

@@ -15,9 +15,9 @@ from waypost_protocol.handoffs import EvidenceEntry, Handoff
 from waypost_protocol.methods.guard import Evidence, EvidenceParams, HandoffList, HandoffParams
 from waypost_server.guard import batch_store
 from waypost_server.guard.batches import random_code
-from waypost_server.guard.display_text import Redact, safe_line
 from waypost_server.guard.handoffs import linked_records, markdown
 from waypost_server.guard.handoffs.linked_records import LinkedRecord, LinkedRecords, UserRequest
+from waypost_server.guard.safe_text import Redact, safe_line
 from waypost_server.guard.windows import GuardWindow
 from waypost_server.store import Record, Store
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from waypost_protocol.handoffs import Account, EvidenceEntry
 from waypost_protocol.methods.guard import Evidence
-from waypost_server.guard.display_text import Redact, printable, redacted_prefix
 from waypost_server.guard.handoffs.linked_records import LinkedRecords, record_text
+from waypost_server.guard.safe_text import Redact, printable, redacted_prefix
 from waypost_server.guard.windows import GuardWindow
 
 _MAX_ORIGIN, _MAX_REQUEST, _MAX_PART, _MAX_CALLS, _MAX_JOBS = 800, 2_400, 700, 2_600, 400

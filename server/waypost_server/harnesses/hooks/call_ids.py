@@ -6,7 +6,7 @@ import secrets
 from pydantic import BaseModel
 
 from waypost_protocol.methods.session import BeforeToolParams
-from waypost_server.runtime.identity import digest
+from waypost_server.runtime.call_identity import digest
 from waypost_server.store import Record, Store
 
 KIND = "hookCalls"

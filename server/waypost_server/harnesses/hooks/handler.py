@@ -35,7 +35,7 @@ from waypost_server.harnesses.hooks.call_ids import CallIds, new_call_id
 from waypost_server.harnesses.hooks.review_wait import ReviewWait
 from waypost_server.harnesses.hooks.session_cache import CachedSession, SessionCache
 from waypost_server.harnesses.session_api import SessionApi
-from waypost_server.runtime.identity import digest
+from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions.session_config import SessionConfigs
 from waypost_server.sessions.session_log import SessionLog
 from waypost_server.tasks.environments import Env, Environments

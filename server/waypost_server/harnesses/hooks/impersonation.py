@@ -5,7 +5,7 @@ This catches a shortcut. It is no sandbox between processes of one user.
 
 from waypost_protocol.tools import Tool
 from waypost_server.execution.attached.chat_commands import approves, command_in
-from waypost_server.runtime.identity import script_of
+from waypost_server.runtime.call_identity import script_of
 
 REASON = "Only the user approves or controls a task, also through an agent's CLI. Ask them."
 

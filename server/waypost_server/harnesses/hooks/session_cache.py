@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from waypost_protocol.methods.session import BeforeToolParams
 from waypost_server.harnesses.adapters import tool_calls
-from waypost_server.runtime.identity import digest
+from waypost_server.runtime.call_identity import digest
 from waypost_server.tasks.environments import Env
 
 MAX_SESSIONS = 256

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.check_scripts import RecipeSummary, summarise_recipes
+from waypost_server.reviews.integrity.excluded_tests import Selection, lenient_settings
 from waypost_server.reviews.integrity.file_roles import is_ci, is_run_by, role, shadows_tool
 from waypost_server.reviews.integrity.matching import MatchedTests
 from waypost_server.reviews.integrity.parsed_change import (
@@ -15,7 +16,6 @@ from waypost_server.reviews.integrity.parsed_change import (
     finding,
     quoted,
 )
-from waypost_server.reviews.integrity.selection import Selection, lenient_settings
 from waypost_server.reviews.integrity.syntax import names
 from waypost_server.shell.script_runners import SCRIPT_FILES
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from waypost_protocol.base import Empty
 from waypost_protocol.methods import events as methods
 from waypost_server.rpc.dispatch import Caller, handles
-from waypost_server.tasks.public import public_event
+from waypost_server.tasks.public_view import public_event
 
 SUBSCRIPTION = "a subscription"
 

@@ -3,7 +3,7 @@
 import asyncio
 
 from waypost_protocol.methods import harness as methods
-from waypost_server.harnesses import install
+from waypost_server.harnesses import install_command
 from waypost_server.harnesses.doctor import Doctor
 from waypost_server.harnesses.hooks import mcp_sessions
 from waypost_server.redaction import Redactor
@@ -12,12 +12,14 @@ from waypost_server.rpc.dispatch import Caller, handles
 
 @handles(methods.INSTALL)
 async def install_hooks(caller: Caller, params: methods.InstallParams) -> methods.Installed:
-    return await asyncio.shield(install.install(params, caller.env, caller.services.store))
+    return await asyncio.shield(install_command.install(params, caller.env, caller.services.store))
 
 
 @handles(methods.UNINSTALL)
 async def uninstall(caller: Caller, params: methods.InstallParams) -> methods.Installed:
-    return await asyncio.shield(install.uninstall(params, caller.env, caller.services.store))
+    return await asyncio.shield(
+        install_command.uninstall(params, caller.env, caller.services.store)
+    )
 
 
 @handles(methods.DOCTOR)

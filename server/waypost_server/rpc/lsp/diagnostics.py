@@ -15,7 +15,7 @@ from pygls.workspace.position_codec import PositionCodec
 from waypost_protocol.errors import Refusal
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import Review
-from waypost_server.guard.display_text import printable
+from waypost_server.guard.safe_text import printable
 from waypost_server.rpc.lsp import finding_positions
 from waypost_server.rpc.lsp.editor_client import EditorClient, folder_of
 from waypost_server.tasks.lifecycle import UNFINISHED

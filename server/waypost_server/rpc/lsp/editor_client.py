@@ -11,7 +11,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
 from waypost_protocol.reviews import Review
-from waypost_server.guard.display_text import printable
+from waypost_server.guard.safe_text import printable
 from waypost_server.rpc.dispatch import Caller
 from waypost_server.rpc.pygls_server import Server
 

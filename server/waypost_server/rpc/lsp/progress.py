@@ -7,7 +7,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from waypost_protocol.reviews import Review
-from waypost_server.guard.display_text import safe_line
+from waypost_server.guard.safe_text import safe_line
 from waypost_server.rpc.lsp.editor_client import EditorClient, without_links
 
 TITLES = {

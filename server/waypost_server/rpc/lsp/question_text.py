@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from waypost_protocol.batches import Batch
 from waypost_protocol.standing import Action
 from waypost_protocol.tasks import Task
-from waypost_server.guard.display_text import safe_line
+from waypost_server.guard.safe_text import safe_line
 from waypost_server.tasks.lifecycle import all_checks
 from waypost_server.tasks.standing import actions_of, standing_of
 from waypost_server.text import counted, listed

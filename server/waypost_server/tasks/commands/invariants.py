@@ -7,7 +7,7 @@ from waypost_protocol.tasks import LONGEST_INVARIANT, MOST_INVARIANTS
 from waypost_server.tasks.lifecycle import Draft
 from waypost_server.text import headline
 
-FULL = f"The ledger is full at {MOST_INVARIANTS} invariants"
+FULL = f"The task is at its limit of {MOST_INVARIANTS} invariants"
 
 
 def add(draft: Draft, texts: Sequence[str]) -> None:
