@@ -10,7 +10,7 @@ def shown(task):
 
 def test_a_standing_and_an_action_of_a_later_version_are_shown(client, shop):
     task = client.call("task/create", cwd=shop, objective=OBJECTIVE)
-    assert f"`waypost run --task {task['id']}`" in shown(task)
+    assert f"`waypost run --task {task['id']} --agent AGENT`" in shown(task)
     task["standing"] |= {"code": "later", "label": "New", "detail": "Something new."}
     task["actions"] = [{"id": "later", "title": "Do", "primary": True, "command": "waypost do"}]
     assert "Something new." in shown(task)

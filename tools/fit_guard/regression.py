@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from waypost_server.guard.word_classifier import scoring
+from waypost_server.guard.word_classifier import message_length, scoring
 from waypost_server.guard.word_classifier.features import WeightedMessage
 from waypost_server.guard.word_classifier.parameters import Parameters, Thresholds
 from waypost_server.guard.word_classifier.topic import Topic
@@ -61,7 +61,7 @@ class Scores:
         self.odds_alone, self._unrelated = np.full(len(trials), np.inf), np.zeros(len(trials))
         strangers, siblings = np.full(shape, -np.inf), np.full(shape, -np.inf)
         for row, trial in enumerate(trials):
-            if not scoring.is_comparable(trial.message, trial.own):
+            if not message_length.is_comparable(trial.message, trial.own):
                 continue
             here = scoring.own_score(trial.message, trial.own, fit)
             if here.odds >= scoring.CLEARLY_IN_SCOPE:

@@ -8,7 +8,7 @@ from functools import cache
 
 from tools.fit_guard.conversations import Conversation
 from tools.fit_guard.regression import DRAWS, MANY_WINDOWS, Trial, fit_thresholds, fit_weights
-from waypost_server.guard.word_classifier import scoring
+from waypost_server.guard.word_classifier import message_length
 from waypost_server.guard.word_classifier.features import WeightedMessage
 from waypost_server.guard.word_classifier.parameters import (
     UNLISTED,
@@ -95,7 +95,7 @@ class Corpus:
                 same_project.remove(original)
                 conversation = original.enciphered if enciphered else original
                 for turn, (tokenized, _) in enumerate(conversation.tokenized):
-                    if not turn or tokenized.length < scoring.MIN_WORDS:
+                    if not turn or tokenized.length < message_length.MIN_WORDS:
                         continue
                     for draw, other in enumerate(rng.choices(others, sizes, k=DRAWS)):
                         # A folder is often named `app` or `src`, so half the trials go without.

@@ -4,8 +4,6 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
-MAX_WAITS = 5
-"""Waits in a row. A limit that keeps coming back needs a person."""
 MAX_NOTICE_CHARS = 300
 MAX_WAIT = timedelta(days=8)
 MIN_WAIT = timedelta(seconds=1)

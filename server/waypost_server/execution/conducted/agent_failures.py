@@ -11,6 +11,9 @@ from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import Command
 
+MAX_USAGE_LIMIT_WAITS = 5
+"""In a row. A limit that keeps coming back needs a person."""
+
 
 def after_failure(
     task: Task, node: Node, failure: str, unchanged: bool, today: Spent, env: Env
@@ -34,5 +37,5 @@ def after_failure(
 
 def usage_limit_end(task: Task, failure: str, env: Env) -> datetime | None:
     """Returns when the usage limit that `failure` reports ends, if the run may wait once more."""
-    may_wait = runs.run_of(task).waits < usage_limits.MAX_WAITS
+    may_wait = runs.run_of(task).waits < MAX_USAGE_LIMIT_WAITS
     return usage_limits.end_of(failure, datetime.now(UTC), env.get("TZ")) if may_wait else None

@@ -10,15 +10,11 @@ from math import inf, log2
 
 from waypost_protocol.batches import Label
 from waypost_server.guard.word_classifier import stop_words
-from waypost_server.guard.word_classifier.domains import GENERIC_TERMS
 from waypost_server.guard.word_classifier.features import WeightedMessage
+from waypost_server.guard.word_classifier.message_length import MAX_CHARACTERS, is_comparable
 from waypost_server.guard.word_classifier.parameters import Parameters, Thresholds, load_fit
 from waypost_server.guard.word_classifier.tokenizer import ENGLISH, is_identifier, tokenize
 from waypost_server.guard.word_classifier.topic import Topic
-
-MAX_CHARACTERS = 24_000
-MIN_WORDS = 8
-MIN_DISTINCTIVE_TERMS = 2
 
 # All in log odds that a message continues a window. An allowance counts against holding it.
 CLEARLY_IN_SCOPE = 2.0
@@ -140,16 +136,6 @@ def predict(
         belongs_to=target.session_id if target else None,
         new_words=_display_words(new, message),
         target_words=_display_words(shared, message),
-    )
-
-
-def is_comparable(message: WeightedMessage, topic: Topic) -> bool:
-    """Whether both have a subject. After a mere greeting, the next message is the real first."""
-    return (
-        message.tokenized.length >= MIN_WORDS
-        and len(message.distinctive) >= MIN_DISTINCTIVE_TERMS
-        and bool(topic.identity)
-        and (len(topic.mentions) >= 15 or not topic.identity.keys() <= GENERIC_TERMS)
     )
 
 
