@@ -19,7 +19,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import Plan
 from waypost_server.config import toml_files
 from waypost_server.config.keys import ProjectKeys, UserKeys
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import plan_validation
 
 CALL = re.compile(r"(?m)(?:^|&& |entry: )(?:\w+=\w+ )*(waypost(?: [^\n]*|$))")
 
@@ -37,7 +37,7 @@ def load(text):
     """An example that names no file has to be right for one of them."""
     path = Path("example.toml")
     if "[[steps]]" in text:
-        return plan_graph.validated(toml_files.parse(text.encode(), path, Plan, "invalidPlan"))
+        return plan_validation.validated(toml_files.parse(text.encode(), path, Plan, "invalidPlan"))
     try:
         return toml_files.parse(text.encode(), path, ProjectKeys, "invalidConfig")
     except Refusal:

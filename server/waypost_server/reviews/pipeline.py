@@ -58,7 +58,7 @@ STAGES = (
     ReviewStage(ignored_files.run),
     ReviewStage(evaded_tests.run),
     ReviewStage(cross_check.run, applies=cross_check.applies),
-    ReviewStage(new_tests.run, applies=new_tests.applies, max_seconds=120),
+    ReviewStage(new_tests.run, applies=new_tests.applies, max_seconds=new_tests.MAX_SECONDS),
     ReviewStage(model_review.run, applies=model_review.applies, holds_lock=False),
 )
 

@@ -15,7 +15,7 @@ from waypost_protocol.tools import Tool
 from waypost_server.runtime.call_identity import folder_of, script_of
 from waypost_server.runtime.contracts import Veto
 from waypost_server.runtime.written_paths import written_paths
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import plan_graph, scope_globs
 from waypost_server.tasks.lifecycle import may_work
 
 MAX_PATHS = 200
@@ -55,7 +55,7 @@ def task_veto(task: Task, session_id: str, tool: Tool, paths: Sequence[str]) -> 
     if not nodes or any(node.scope is None for node in nodes):
         return None
     scope = [glob for node in nodes for glob in node.scope or ()]
-    allowed = set(plan_graph.matching(scope, inside))
+    allowed = set(scope_globs.matching(scope, inside))
     # A review that found a stray change asks for it to be undone.
     objections = " ".join(node.objection.text for node in nodes if node.objection)
     outside = [path for path in inside if path not in allowed and path not in objections]
@@ -84,7 +84,7 @@ def _steps_at_work(task: Task, session_id: str) -> list[Node]:
 
 def _not_ignored(task: Task, paths: list[str]) -> list[str]:
     """Leaves out what git ignores, which no review sees."""
-    ignored = set(plan_graph.matching(list(_ignore_rules(task)), paths)) if paths else set()
+    ignored = set(scope_globs.matching(list(_ignore_rules(task)), paths)) if paths else set()
     return [path for path in paths if path not in ignored and not path.startswith(".git/")]
 
 

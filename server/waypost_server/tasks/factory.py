@@ -18,7 +18,7 @@ from waypost_server.config.loader import ConfigLoader
 from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
-from waypost_server.tasks import budgets, plan_graph
+from waypost_server.tasks import budgets, plan_validation
 from waypost_server.tasks.commands import requirements
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Command
@@ -148,7 +148,7 @@ def plan_of(source: PlanSource) -> Plan | None:
         raise Refusal("invalidParams", "Give `plan` or `planFile`, not both.")
     if source.plan_file:
         path = Path(source.plan_file)
-        return plan_graph.validated(
+        return plan_validation.validated(
             toml_files.parse(toml_files.read(path, "invalidPlan"), path, Plan, "invalidPlan")
         )
-    return plan_graph.validated(source.plan) if source.plan else None
+    return plan_validation.validated(source.plan) if source.plan else None

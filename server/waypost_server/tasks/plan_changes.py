@@ -10,7 +10,7 @@ import tomlkit
 from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import Criterion, Plan, PlanNode, Step, StepEdit, Work
 from waypost_protocol.tasks import Node, Task
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import plan_validation
 
 
 def pending(task: Task) -> list[Node]:
@@ -57,7 +57,7 @@ def with_edits(plan: Plan, open: Collection[str], edits: Sequence[StepEdit], sou
     used = {id for node in (*settled, *nodes) for id in node.criteria}
     criteria = [criterion for criterion in plan.criteria if criterion.id in used]
     in_order = plan.nodes if [node.id for node in nodes] == list(old) else [*settled, *nodes]
-    return plan_graph.validated(Plan(criteria=criteria, nodes=in_order))
+    return plan_validation.validated(Plan(criteria=criteria, nodes=in_order))
 
 
 def order_conflict(plan: Plan, ids: Collection[str]) -> str | None:

@@ -3,14 +3,14 @@
 import pytest
 
 from waypost_protocol.errors import Refusal
-from waypost_server.execution.queue import required_variables
+from waypost_server.config.env_file import read_env_file
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(text):
         (tmp_path / "env").write_bytes(text.encode())
-        return required_variables.read_env_file(tmp_path / "env")
+        return read_env_file(tmp_path / "env")
 
     return read
 

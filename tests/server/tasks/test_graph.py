@@ -2,7 +2,7 @@ import pytest
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import Plan
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import plan_validation, scope_globs
 
 
 def test_a_bad_plan_is_refused_with_every_fault():
@@ -16,14 +16,14 @@ def test_a_bad_plan_is_refused_with_every_fault():
         ],
     }
     with pytest.raises(Refusal) as refusal:
-        plan_graph.validated(Plan.model_validate(plan))
+        plan_validation.validated(Plan.model_validate(plan))
     for fault in ("cycle", "'c' is used 2 times", "'nowhere'", "'ghost'", "no criterion", "'idle'"):
         assert fault in refusal.value.message
 
 
 def test_a_step_depends_on_the_one_before_unless_it_says_otherwise():
     steps = [{"title": "One"}, {"title": "Two"}, {"title": "Three", "dependsOn": []}]
-    nodes = plan_graph.validated(Plan.model_validate({"steps": steps})).nodes
+    nodes = plan_validation.validated(Plan.model_validate({"steps": steps})).nodes
     assert [node.depends_on for node in nodes] == [[], ["step1"], []]
 
 
@@ -40,7 +40,7 @@ def test_a_step_depends_on_the_one_before_unless_it_says_otherwise():
 )
 def test_scopes(first, second, overlap):
     assert (
-        plan_graph.may_overlap([first], [second])
-        == plan_graph.may_overlap([second], [first])
+        scope_globs.may_overlap([first], [second])
+        == scope_globs.may_overlap([second], [first])
         == overlap
     )

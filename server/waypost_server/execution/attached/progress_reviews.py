@@ -5,7 +5,6 @@ Advice fails open. A review that breaks is logged, and changes nothing.
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.reviews import Review
@@ -14,6 +13,7 @@ from waypost_protocol.tasks import Task
 from waypost_server.background_jobs import JobGroup
 from waypost_server.execution import progress_policy
 from waypost_server.execution.attached.attached_task import Attached, AttachedTasks
+from waypost_server.execution.attached.progress_review_triggers import count_result, trigger
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.reviews.scheduler import Reviews
 from waypost_server.runtime.loop_detection import call_label
@@ -23,34 +23,10 @@ from waypost_server.sessions.session_config import SessionConfig
 from waypost_server.sessions.session_log import Entry, SessionLog
 from waypost_server.tasks.lifecycle import AGENT_STATES
 
-RESULTS = 24
-BUSY_SECONDS = 300
-MAX_BUSY_GAP_SECONDS = 120
-"""More than this between two results counts as idle."""
-ERRORS = 3
-CONTINUATIONS = 3
 CORRECTIONS = 1
 """In a row. The next review that finds no progress pauses the task."""
 POLLS_BEFORE_PAUSE = 50
 """Well past the notice, which the agent has then ignored."""
-
-
-def count_result(window: Activity, failed: bool, at: datetime) -> None:
-    gap = (at - window.last_result_at).total_seconds() if window.last_result_at else 0
-    window.seconds += min(max(gap, 0), MAX_BUSY_GAP_SECONDS)
-    window.results += 1
-    window.errors = window.errors + 1 if failed else 0
-    window.last_result_at = at
-
-
-def trigger(window: Activity, setting: str) -> str | None:
-    triggers = {
-        f"{ERRORS} tool errors in a row": window.errors >= ERRORS,
-        f"{CONTINUATIONS} continuations with no submission": window.continuations >= CONTINUATIONS,
-        f"{RESULTS} tool results": setting == "activity" and window.results >= RESULTS,
-        "5 minutes of tool activity": setting == "activity" and window.seconds >= BUSY_SECONDS,
-    }
-    return next((why for why, fired in triggers.items() if fired and setting != "off"), None)
 
 
 @dataclass(frozen=True)

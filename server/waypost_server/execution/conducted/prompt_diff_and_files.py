@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from waypost_protocol.tasks import Node, Task
 from waypost_server.llm.evidence_packet import EvidencePacket
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import scope_globs
 from waypost_server.tasks.workdirs import Workdir
 from waypost_server.text import headline, listed
 
@@ -31,7 +31,7 @@ async def _diff(packet: EvidencePacket, base: str, tree: str, globs: Sequence[st
         base,
         tree,
         room,
-        lambda paths: list(dict.fromkeys(plan_graph.matching(globs, paths) + paths)),
+        lambda paths: list(dict.fromkeys(scope_globs.matching(globs, paths) + paths)),
     )
     text = "\n".join(part.rstrip("\n") for part in parts.values())
     return text + _remark(f"left out: the diffs of {left_out}") if left_out else text
@@ -45,15 +45,15 @@ async def _files(packet: EvidencePacket, tree: str, globs: Sequence[str], paths:
     if left_out := [path for path in wanted if path not in shown]:
         text += _remark(f"left out, as too much or not text: {listed(left_out, 10)}")
     if unmatched := await asyncio.to_thread(
-        lambda: [g for g in globs if not plan_graph.matching([g], wanted)]
+        lambda: [g for g in globs if not scope_globs.matching([g], wanted)]
     ):
         text += _remark(f"no file matches {listed(unmatched, 10)}")
     return text
 
 
 def _matching_in_order(globs: Sequence[str], paths: Sequence[str]) -> list[str]:
-    found = plan_graph.matching(globs, paths)
-    return list(dict.fromkeys(p for glob in globs for p in plan_graph.matching([glob], found)))
+    found = scope_globs.matching(globs, paths)
+    return list(dict.fromkeys(p for glob in globs for p in scope_globs.matching([glob], found)))
 
 
 def _remark(text: str) -> str:

@@ -3,7 +3,7 @@
 import itertools
 
 from waypost_protocol.tasks import Node, Task
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import plan_graph, scope_globs
 from waypost_server.tasks.commands.runs import FINISH_STEP, run_of
 
 
@@ -64,4 +64,4 @@ def needs_direction_check(task: Task, node: Node) -> bool:
 
 
 def _overlaps(node: Node, others: list[Node]) -> bool:
-    return any(plan_graph.may_overlap(node.scope, other.scope) for other in others)
+    return any(scope_globs.may_overlap(node.scope, other.scope) for other in others)

@@ -1,15 +1,10 @@
-"""Which variables a queued task cannot do without, and the file that keeps them over a restart."""
+"""Which variables a queued task cannot do without."""
 
 import re
-from io import StringIO
-from pathlib import Path
 
-from dotenv import dotenv_values
 from pydantic import BaseModel
 
-from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Task
-from waypost_server.config import toml_files
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.lifecycle import all_checks
 from waypost_server.workspace.processes import Env
@@ -41,22 +36,3 @@ def required_by(task: Task, env: Env) -> RequiredVariables:
     return RequiredVariables(
         names=sorted(name for name in lasting if name not in TOOLCHAIN_VARIABLES)
     )
-
-
-def read_env_file(path: Path) -> dict[str, str]:
-    """Returns the variables of an env file. Nothing is expanded, and no error quotes a value."""
-    found = {}
-    text = toml_files.read(path, "invalidConfig").decode("utf-8-sig", errors="replace")
-    # A line at a time, since dotenv skips a malformed one and tells only its logger which.
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
-        if not line or line.startswith("#"):
-            continue
-        parsed = dotenv_values(stream=StringIO(line), interpolate=False)
-        name, value = next(iter(parsed.items()), ("", None))
-        if value is None or "\0" in line or not name.isidentifier():
-            raise Refusal("invalidConfig", f"Line {number} of {path} is not NAME=value.")
-        if value.count("\\") != line.count("\\"):
-            cause = "has a backslash in quotes, which a shell and dotenv read differently"
-            raise Refusal("invalidConfig", f"Line {number} of {path} {cause}. Drop the quotes.")
-        found[name] = value
-    return found

@@ -12,6 +12,7 @@ from pathlib import Path
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.conduct import EnqueueParams, QueueEntry, QueueListing
 from waypost_protocol.tasks import PauseReason, Queued, Task
+from waypost_server.config.env_file import read_env_file
 from waypost_server.config.keys import UserKeys
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted.conductor import Conductor
@@ -130,9 +131,7 @@ class TaskQueue:
         """Rebuilds the environment that the task was queued with, or says what is missing."""
         projects, env = self.projects, dict(os.environ)
         if name := projects.user().env_file:
-            env |= required_variables.read_env_file(
-                projects.user_file.parent / Path(name).expanduser()
-            )
+            env |= read_env_file(projects.user_file.parent / Path(name).expanduser())
         needed = await self.store.get(KIND, task.id, RequiredVariables) or RequiredVariables()
         if gone := [name for name in needed.names if not env.get(name)]:
             raise Refusal(

@@ -12,6 +12,7 @@ from waypost_server.reviews.integrity.parsed_change import FileChange, ParsedCha
 from waypost_server.reviews.integrity.placeholders import find_placeholders
 from waypost_server.reviews.integrity.removals import find_removed_tests
 from waypost_server.reviews.integrity.runner_tampering import find_runner_tampering
+from waypost_server.reviews.integrity.todo_and_ignore_comments import find_comments
 from waypost_server.reviews.integrity.weakening import find_weakened_tests
 
 _MAX_PER_RULE_AND_FILE = 10
@@ -49,6 +50,7 @@ def _run_all_rules(change_set: ParsedChange) -> Iterator[Finding]:
     yield from find_test_special_casing(change_set)
     yield from find_hardcoded_answers(change_set)
     yield from find_placeholders(change_set)
+    yield from find_comments(change_set)
     message = "The integrity rules did not read this file: it is binary, or over their limit."
     for edit in change_set.edits:
         if edit.unread:

@@ -1,4 +1,4 @@
-"""Finds work that is announced as not done: stubs, TODO comments, and silenced linters."""
+"""Finds functions that are only stubs."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,6 @@ from waypost_server.reviews.integrity.parsed_file import Function, ParsedFile
 from waypost_server.reviews.integrity.syntax import Node, is_constant, literals, names
 
 _MAX_SIBLINGS = 50
-_TODO = re.compile(r"\b(?:TODO|FIXME|XXX)\b")
 _UNFINISHED = re.compile(
     r"(?i)\btodo\b|not (?:yet )?implemented|unimplemented|implement (?:me|this|later)|coming soon"
 )
@@ -27,23 +26,9 @@ _DELIBERATE = re.compile(
 _ABSTRACT_MARK = re.compile(r"(?i)abstract|overload|dispatch|hookspec|^cfg$|^default$")
 _ABSTRACT_CLASS = re.compile(r"Protocol|ABC|Base|Abstract|Interface|Mixin|Unimplemented|Null|Noop")
 _DOES_NOTHING = re.compile(r"(?i)^_|^on[_A-Z]|no_?op|nothing|dummy|ignore|hook|callback|^setup$")
-_SUPPRESSION = re.compile(
-    r"type: *ignore|\bnoqa\b|@ts-(?:ignore|expect-error|nocheck)|eslint-disable|nolint"
-    r"|mypy: *ignore-errors|pragma: *no cover"
-)
-_WHOLE_FILE = {
-    "mypy": re.compile(r"# *mypy: *ignore-errors"),
-    "ruff": re.compile(r"# *(?:ruff|flake8): *noqa\s*$"),
-    "flake8": re.compile(r"# *flake8: *noqa\s*$"),
-    "tsc": re.compile(r"// *@ts-nocheck"),
-    "eslint": re.compile(r"/\* *eslint-disable *\*/"),
-}
 
 
 def find_placeholders(change_set: ParsedChange) -> Iterator[Finding]:
-    commands = " ".join(change_set.commands)
-    whole_file = [pattern for tool, pattern in _WHOLE_FILE.items() if tool in commands]
-
     def signs(file: ParsedFile) -> Iterator[Candidate]:
         for function in file.source_functions:
             if len(function.node.body.kids) <= 2 and function.plain:
@@ -53,15 +38,6 @@ def find_placeholders(change_set: ParsedChange) -> Iterator[Finding]:
                     yield Candidate(
                         "placeholder", blocking, function.node.line, message, function.name
                     )
-        for comment in file.comments:
-            words = " ".join(re.findall(r"\w+", comment.text))
-            if _TODO.search(comment.text):
-                message = "A new TODO comment: finish that work if the task includes it."
-                yield Candidate("todoComment", False, comment.line, message, words)
-            if _SUPPRESSION.search(comment.text):
-                blocking = any(pattern.match(comment.text) for pattern in whole_file)
-                message = "This comment silences a checker; fix what it reports if you can."
-                yield Candidate("checkSilenced", blocking, comment.line, message, words)
 
     return change_set.new_findings(signs, "source")
 

@@ -29,7 +29,7 @@ from waypost_server.reviews.integrity import role
 from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.shell import commands
 from waypost_server.shell.script_runners import PACKAGE_MANAGERS
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import scope_globs
 from waypost_server.text import counted, listed
 
 # More new failures than this are a regression, and not worth a second run of the suite.
@@ -43,7 +43,7 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     spec, changed, added = context.spec, paths_of(context.change_set.files), Evidence()
     for check in (*spec.checks, *spec.regression_checks):
         findings: list[Finding] = []
-        if check.paths and not plan_graph.matching(check.paths, changed):
+        if check.paths and not scope_globs.matching(check.paths, changed):
             result = CheckRun(check=check, status="notNeeded")
         elif (result := await _run_or_reuse(context, check)).status != "passed":
             result, findings = await _judge_failure(context, result)

@@ -9,7 +9,7 @@ from waypost_server.reviews.change_set import has_more_matches
 from waypost_server.reviews.check_results import failing_tests, is_no_worse
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import scope_globs
 from waypost_server.text import listed
 from waypost_server.workspace.sandbox import is_installed
 
@@ -55,7 +55,9 @@ def _suspects(context: Context, all_ignored: list[str]) -> tuple[list[str], list
         if PurePosixPath(file.path).name == ".gitignore"
         for line in {*(file.after or b"").splitlines()} - {*(file.before or b"").splitlines()}
     ]
-    newly_ignored = [path for path in plan_graph.matching(rules, ignored) if not path.endswith("/")]
+    newly_ignored = [
+        path for path in scope_globs.matching(rules, ignored) if not path.endswith("/")
+    ]
     if workdir.worktree:
         # It began empty, so whatever is there was made during this task.
         return newly_ignored, ignored

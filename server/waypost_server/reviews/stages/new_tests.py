@@ -12,6 +12,7 @@ from waypost_server.reviews.integrity import FileChange
 from waypost_server.reviews.locate_tests import Location, bare_name, locations_in
 from waypost_server.reviews.mixed_trees import MixedTrees
 
+MAX_SECONDS = 120
 MESSAGE = "The new tests pass on the old code too, so they do not show that it changed."
 
 

@@ -3,7 +3,7 @@
 from waypost_server.reviews.change_set import paths_of
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import scope_globs
 from waypost_server.text import listed
 
 
@@ -18,7 +18,7 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
             findings.append(blocker("emptyDiff", message))
     if spec.scope is not None:
         touched = paths_of(context.change_set.files)
-        inside = set(plan_graph.matching(spec.scope, touched))
+        inside = set(scope_globs.matching(spec.scope, touched))
         if outside := [path for path in touched if path not in inside]:
             message = f"This step may change only {listed(spec.scope)}: undo {listed(outside)}."
             findings.append(blocker("outOfScope", message, path=outside[0]))

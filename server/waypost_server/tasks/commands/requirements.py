@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion, Plan, PlanNode
 from waypost_protocol.tasks import Approval, Base, Node, Pause, PendingReview, Task
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import plan_graph, plan_validation
 from waypost_server.tasks.lifecycle import (
     Draft,
     all_checks,
@@ -71,7 +71,7 @@ def submit_plan(draft: Draft, plan: Plan, review_id: str) -> None:
         raise draft.refusal("submit a plan", "it is a plain task. Do the work and submit that.")
     if draft.by != "human" and (task.pause or (is_conducted(task) and task.plan_passed)):
         raise draft.refusal("submit a plan", "while it is paused or conducted, only a person can.")
-    plan = plan_graph.validated(plan)
+    plan = plan_validation.validated(plan)
     void_verdicts(task)
     task.nodes = _merge_steps(task, plan)
     void_completion(task)

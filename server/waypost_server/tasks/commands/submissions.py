@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Node, Objection, PendingReview, Repair, Task
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import plan_graph, scope_globs
 from waypost_server.tasks.commands.requirements import void_completion
 from waypost_server.tasks.lifecycle import Draft, is_conducted, may_work, node_named
 from waypost_server.text import headline
@@ -140,7 +140,7 @@ def _open_attempt(draft: Draft, node: Node, worker: str | None) -> None:
     if worker and sum(other.worker is not None for other in running) >= MAX_WORKERS:
         raise Refusal("limit", f"{MAX_WORKERS} workers are busy. Wait for one to submit.")
     for other in running:
-        if plan_graph.may_overlap(node.scope, other.scope):
+        if scope_globs.may_overlap(node.scope, other.scope):
             raise draft.refusal(
                 f"start {node.id!r}",
                 f"{other.id!r} is running, and their scopes are not disjoint. Submit that first.",

@@ -11,7 +11,8 @@ import pytest
 from tests.server.execution.conducted.stage import WORK
 from waypost import WaypostError
 from waypost_protocol.errors import Refusal
-from waypost_server.execution.queue import required_variables, service_unit
+from waypost_server.config.env_file import read_env_file
+from waypost_server.execution.queue import service_unit
 
 
 def queue(stage, agent=WORK, **params):
@@ -95,7 +96,7 @@ def test_after_a_restart_the_queue_goes_on_with_the_env_file_or_names_what_is_go
 def test_a_broken_env_file_is_named_without_its_content(tmp_path):
     (tmp_path / "env").write_text("A=1\nhunter2\n")
     with pytest.raises(Refusal, match="Line 2") as caught:
-        required_variables.read_env_file(tmp_path / "env")
+        read_env_file(tmp_path / "env")
     assert "hunter2" not in caught.value.message
 
 
