@@ -70,7 +70,7 @@ READERS = SPELT_OUT | {
     record.KIND: Review,
     records.SESSION: records.StoredSession,
     records.CALL: records.Call,
-    records.CIRCUIT: LoopState,
+    records.LOOP_STATE: LoopState,
     records.FACTS: records.FactSheet,
     records.UNCONFIRMED_CALL: UnconfirmedCall,
     records.PROMPT: records.PromptReceipt,

@@ -18,8 +18,8 @@ from waypost_server.reviews.time_budget import TimeBudget
 from waypost_server.store import Record, Store
 from waypost_server.tasks.registry import short_id
 from waypost_server.tasks.workdirs import Workdir
+from waypost_server.workspace.command_environment import env_for_checks
 from waypost_server.workspace.cpu_offload import offload
-from waypost_server.workspace.dependencies import env_for_checks
 from waypost_server.workspace.processes import Env, Processes, shell
 from waypost_server.workspace.scratch_copies import scratch_copy
 from waypost_server.workspace.snapshots import Change

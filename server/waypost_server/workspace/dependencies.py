@@ -1,4 +1,4 @@
-"""Gives a copy the checkout's dependencies, and an environment in which it tests its own code."""
+"""Gives a copy the checkout's dependencies, in such a way that it still tests its own code."""
 
 import asyncio
 import hashlib
@@ -10,34 +10,14 @@ from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_server.workspace import node_modules
-from waypost_server.workspace.git import escape_path, without_git_variables
+from waypost_server.workspace.command_environment import env_for_copy
+from waypost_server.workspace.git import escape_path
 from waypost_server.workspace.managed_folders import build_atomically, sidecar_of
 from waypost_server.workspace.path_mapping import PathMapping
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.venv_overlays import is_overlay, is_venv, make_overlay, refuse_leaks
 
 MAX_PACKAGE_DEPTH = 5
-
-_SEARCH_PATHS = {"CLASSPATH", "MYPYPATH", "NODE_PATH", "PATH", "PERL5LIB", "PYTHONPATH", "RUBYLIB"}
-_COLOUR_VARIABLES = {"CLICOLOR_FORCE", "COLORTERM", "FORCE_COLOR", "MYPY_FORCE_COLOR", "PY_COLORS"}
-# Python trusts a .pyc while its source has the same size and the same second of change.
-_NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
-_UNATTENDED = {
-    "CARGO_TERM_COLOR": "never",
-    "GIT_EDITOR": "true",
-    "GIT_PAGER": "cat",
-    "GIT_TERMINAL_PROMPT": "0",
-    "NO_COLOR": "1",
-    "PAGER": "cat",
-    "PIP_NO_INPUT": "1",
-    "TERM": "dumb",
-}
-
-
-def env_for_checks(env: Env) -> dict[str, str]:
-    """Returns `env` with no bytecode, colour, prompts or watch modes, and no other repository."""
-    plain = {k: v for k, v in without_git_variables(env).items() if k not in _COLOUR_VARIABLES}
-    return {"CI": "true", **plain, **_NO_BYTECODE, **_UNATTENDED}
 
 
 async def share_dependencies(
@@ -101,7 +81,7 @@ def _share(
         for source in list(_installed_folders(checkout, copy, MAX_PACKAGE_DEPTH)):
             _share_path(source, copy / source.relative_to(checkout), mapping)
     active = _active_venv(env)
-    return _env_for_copy(env, mapping, active, _venv_for_copy(active, mapping, infer))
+    return env_for_copy(env, mapping, active, _venv_for_copy(active, mapping, infer))
 
 
 def _installed_folders(folder: Path, destination: Path, depth: int) -> Iterator[Path]:
@@ -170,41 +150,3 @@ def _venv_for_copy(active: Path | None, mapping: PathMapping, infer: bool) -> Pa
     overlay = mapping.sidecar / f"venv-{hashlib.sha256(os.fsencode(active)).hexdigest()[:8]}"
     make_overlay(active, overlay, mapping)
     return overlay
-
-
-def _env_for_copy(
-    env: Env, mapping: PathMapping, active: Path | None, venv: Path | None
-) -> dict[str, str]:
-    moved = {name: _map_variable(name, value, mapping) for name, value in env.items()}
-    moved = {**without_git_variables(moved), **_NO_BYTECODE, "PWD": str(mapping.copy)}
-
-    sidecars = {str(sidecar_of(place)) for place in (mapping.copy, *mapping.origins)}
-    imports = moved["PYTHONPATH"].split(os.pathsep) if moved.get("PYTHONPATH") else []
-    imports = [str(mapping.sidecar), *(entry for entry in imports if entry not in sidecars)]
-    moved["PYTHONPATH"] = os.pathsep.join(imports)
-
-    # uv would install the copy into the environment that this names.
-    if Path(moved.get("UV_PROJECT_ENVIRONMENT", "")).is_absolute():
-        moved["UV_PROJECT_ENVIRONMENT"] = str(venv or mapping.copy / ".venv")
-    moved.pop("VIRTUAL_ENV", None)
-    if venv:
-        scripts = str(venv / "bin")
-        replaced = {venv / "bin", (active or venv) / "bin"}
-        path = [
-            scripts if entry and Path(os.path.realpath(entry)) in replaced else entry
-            for entry in moved.get("PATH", os.defpath).split(os.pathsep)
-        ]
-        moved["PATH"] = os.pathsep.join(path if scripts in path else [scripts, *path])
-        moved["VIRTUAL_ENV"] = str(venv)
-    return moved
-
-
-def _map_variable(name: str, value: str, mapping: PathMapping) -> str:
-    """Returns a variable's value for the copy.
-
-    Search paths always move. Others move only if the copy has that file: it may be an ignored key.
-    """
-    if name in _SEARCH_PATHS:
-        return os.pathsep.join(map(mapping.map_source, value.split(os.pathsep)))
-    counterpart = mapping.map_source(value)
-    return counterpart if name != "HOME" and os.path.lexists(counterpart) else value

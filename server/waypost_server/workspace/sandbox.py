@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.dependencies import env_for_checks
+from waypost_server.workspace.command_environment import env_for_checks
 from waypost_server.workspace.managed_folders import remove_folder, sidecar_of
 from waypost_server.workspace.processes import Env, Processes, ProcessResult, shell
 from waypost_server.workspace.repository import Repository

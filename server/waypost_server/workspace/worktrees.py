@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from waypost_protocol.errors import Refusal
 from waypost_server.locks import KeyedLocks
-from waypost_server.workspace import submodules
-from waypost_server.workspace.git import Git, GitError, escape_path, without_git_variables
+from waypost_server.workspace import commit_settings, submodules
+from waypost_server.workspace.git import GitError, escape_path, without_git_variables
 from waypost_server.workspace.managed_folders import remove_folder, sidecar_of
 from waypost_server.workspace.processes import Env, Processes, ProcessResult
 from waypost_server.workspace.repository import Repository
@@ -166,7 +166,7 @@ class Worktree:
         """Keeps a snapshot in the user's repository as a commit under `ref`. No hook runs."""
         parent = await self._repository.resolve(parent)
         await self.snapshots.publish(tree, await self._repository.tree_of(parent))
-        git = self._git.using(**await self._fallback_identity({}))
+        git = self._git.using(**await commit_settings.fallback_identity(self._repository, {}))
         words = message.encode(errors="replace")
         commit = await git.text("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=words)
         await git.run("update-ref", "--", ref, commit)
@@ -252,7 +252,9 @@ class Worktree:
         env = {**without_git_variables(env), **self._git.variables, "GIT_TERMINAL_PROMPT": "0"}
         env.pop("GPG_TTY", None)
         asked = asyncio.gather(
-            self._fallback_identity(env), self._borrowed_hooks(), self._has_hooks(env)
+            commit_settings.fallback_identity(self._repository, env),
+            commit_settings.borrowed_hooks(self._repository, self._origin.root),
+            commit_settings.has_hooks(self._repository, env),
         )
         try:
             await self._stage(tree, parent)
@@ -271,26 +273,3 @@ class Worktree:
             stdin=message,
             keep=MAX_HOOK_OUTPUT_BYTES,
         )
-
-    async def _has_hooks(self, env: Env) -> bool:
-        ask = ("config", "--get-regexp", r"^(core\.hookspath$|hook\.)")
-        settings = (await Git(self.path, env).text(*ask, ok=(0, 1))).splitlines()
-        files = self._origin.common.glob("hooks/*")
-        # One setting is our own, which keeps hooks out of every other call.
-        return len(settings) > 1 or any(file.suffix != ".sample" for file in files)
-
-    async def _borrowed_hooks(self) -> Path | None:
-        """Returns the checkout's hooks folder if the worktree lacks it, as it does Husky's."""
-        setting = ("config", "--local", "--path", "core.hooksPath")
-        folder = await self._git.text(*setting, ok=(0, 1))
-        return None if (self.path / folder).exists() else self._origin.root / folder
-
-    async def _fallback_identity(self, env: Env) -> dict[str, str]:
-        git = Git(self.path, {**env, **self._git.variables})
-        fallback = {}
-        for role in ("AUTHOR", "COMMITTER"):
-            ask = ("-c", "user.useConfigOnly=true", "var", f"GIT_{role}_IDENT")
-            if not await git.text(*ask, ok=(0, 128)):
-                fallback[f"GIT_{role}_NAME"] = "Waypost"
-                fallback[f"GIT_{role}_EMAIL"] = "waypost@localhost"
-        return fallback

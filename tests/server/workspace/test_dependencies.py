@@ -10,7 +10,8 @@ import zipfile
 import pytest
 
 from waypost_protocol.errors import Refusal
-from waypost_server.workspace.dependencies import env_for_checks, share_dependencies
+from waypost_server.workspace.command_environment import env_for_checks
+from waypost_server.workspace.dependencies import share_dependencies
 from waypost_server.workspace.scratch_copies import scratch_copy
 
 FINDER = """

@@ -12,19 +12,14 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import TurnEndParams
 from waypost_server.background_jobs import JobGroup
 from waypost_server.execution.attached import chat_messages
-from waypost_server.harnesses.adapters import hook_commands
 from waypost_server.harnesses.adapters.base import AgentIdle, HookAnswer
-from waypost_server.harnesses.hooks import desktop_notifications
+from waypost_server.harnesses.hooks import desktop_notifications, timeouts
 from waypost_server.harnesses.hooks.session_cache import CachedSession
 from waypost_server.harnesses.session_api import SessionApi
 from waypost_server.redaction import Redactor
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import AGENT_STATES
 from waypost_server.tasks.registry import Tasks
-
-WAIT_VARIABLE = "WAYPOST_REVIEW_WAIT"
-USUAL_WAIT = hook_commands.STOP_SECONDS - 30
-MAX_WAIT_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class ReviewWait:
     jobs: JobGroup
 
     async def end(self, params: TurnEndParams, cached: CachedSession, patient: bool) -> HookAnswer:
-        seconds = MAX_WAIT_SECONDS if patient else _wait_in(cached.env)
+        seconds = timeouts.MAX_REVIEW_SECONDS if patient else timeouts.review_seconds(cached.env)
         params.wait_ms, events = int(1000 * seconds), cached.events
         try:
             result = await self.sessions.turn_end(params, "harness", cached.env)
@@ -82,8 +77,3 @@ class ReviewWait:
                 task = await self.tasks.until(task.id, lambda task: task.state != "reviewing")
                 if cached.events == events:
                     self.notify(chat_messages.status_message(task), cached.env)
-
-
-def _wait_in(env: Env) -> int:
-    given = env.get(WAIT_VARIABLE, "")
-    return min(int(given), USUAL_WAIT) if given.isdecimal() and len(given) < 10 else USUAL_WAIT
