@@ -57,7 +57,7 @@ export async function conductor(workbench: Workbench): Promise<void> {
   const page = await workbench.page(OBJECTIVE);
   await node(page, "Read the rate from settings, Running").waitFor();
   await page.getByRole("tab", { name: "Output" }).click();
-  await page.getByText("On rate").waitFor();
+  await page.locator(".output").getByText("On rate").waitFor();
   const { id: taskId } = await person("task/get", { cwd });
   const order = async () => (await person("task/get", { taskId })).nodes.map(({ id }) => id).join();
   await node(page, "Round to whole cents").click();
