@@ -155,7 +155,7 @@ def test_lookups_read_the_snapshot_alone_and_are_bounded(client, task, model):
 
 def test_the_packet_is_bounded_and_holds_no_secret(world, shop, model):
     key, mine = "sk-ant-api03-" + "Zq7x" * 12, "a-value-from-my-environment"
-    files = {f"src/file{n}.py": f"x = {n}\n" * 3000 for n in range(150)}
+    files = {f"data/file{n}.txt": f"x = {n}\n" * 3000 for n in range(150)}
     shop.write({**files, "a.py": f"KEY = '{key}'\nOTHER = '{mine}'\n"})
     model.script = passes
     with world.connect(env={"DEPLOY_TOKEN": mine}) as client:
