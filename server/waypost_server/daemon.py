@@ -81,7 +81,7 @@ def _start_logging(home: Home) -> _RedactingFormatter:
 
 
 async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -> None:
-    # What is imported lives to the end, so collecting meanwhile would only slow the start.
+    # Most of what is imported lives to the end, so one collection afterwards is quicker than many.
     gc.disable()
     # Only the generated reference needs the protocol's docstrings, which are slow to read.
     Model.model_config["use_attribute_docstrings"] = False
@@ -90,7 +90,8 @@ async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -
     from waypost_server.rpc import transports
     from waypost_server.services import Services
 
-    # A full collection would otherwise walk every imported module, and hold up all sessions.
+    gc.collect()
+    # Each full collection would otherwise walk every imported module, and hold up all sessions.
     gc.freeze()
     gc.enable()
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
