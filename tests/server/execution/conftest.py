@@ -1,8 +1,6 @@
 import pytest
-import tomlkit
 
 from tests.server.execution.conducted.stage import Stage
-from tests.support.provider import Provider
 
 
 @pytest.fixture
@@ -15,16 +13,3 @@ def stage(world, shop, tmp_path):
 @pytest.fixture
 def own_stage(own_world, shop, tmp_path):
     return Stage(own_world, shop, tmp_path)
-
-
-@pytest.fixture
-def model(world):
-    """A scripted model on loopback, which the daemon knows as the reviewer `scripted`."""
-    with Provider() as provider:
-        endpoint = provider.endpoint() | {"input_price": 1, "output_price": 5}
-        provider.configure = lambda **keys: world.configure(
-            tomlkit.dumps({**keys, "models": {"scripted": endpoint}})
-        )
-        provider.configure()
-        yield provider
-    world.configure("")
