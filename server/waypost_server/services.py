@@ -81,14 +81,19 @@ class Services:
         self.environments = envs = Environments(store)
         self.tasks = tasks = Tasks(store, envs)
         self.workdirs = workdirs = Workdirs(
-            home.path / "worktrees", store, self.snapshots, self.processes, envs
+            home.path / "worktrees",
+            home.path / "scratch",
+            store,
+            self.snapshots,
+            self.processes,
+            envs,
         )
         self.guard = guard = Guard(store, projects)
 
         # Reviews, and the conducted executor.
         self._task_work = [self.jobs.group(k) for k in ("consultation", "review", "plan", "run")]
         asking, reviewing, planning, running = self._task_work
-        checks = CheckRunner(store, self.processes, home.path / "scratch")
+        checks = CheckRunner(store, self.processes)
         reviewers = Reviewers(projects, self.processes)
         self.reviews = reviews = Reviews(
             store, tasks, workdirs, checks, reviewers, self.sandbox, reviewing

@@ -13,7 +13,6 @@ from waypost_server.locks import KeyedLocks
 from waypost_server.reviews.check_cache import LastPass, cache_key
 from waypost_server.reviews.check_results import CheckRun, read_result, report_stamps
 from waypost_server.reviews.faults import OutOfTime
-from waypost_server.reviews.integrity import role
 from waypost_server.reviews.time_budget import TimeBudget
 from waypost_server.store import Record, Store
 from waypost_server.tasks.registry import short_id
@@ -21,13 +20,9 @@ from waypost_server.tasks.workdirs import Workdir
 from waypost_server.workspace.command_environment import env_for_checks
 from waypost_server.workspace.cpu_offload import offload
 from waypost_server.workspace.processes import Env, Processes, shell
-from waypost_server.workspace.scratch_copies import scratch_copy
-from waypost_server.workspace.snapshots import Change
 
 CHECKING = "WAYPOST_CHECKING"
 """Tells a `waypost verify` inside a check that it would wait for itself."""
-
-CODE_SUFFIXES = (".py", ".js", ".ts", ".go", ".rs", ".java")
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,6 @@ class CheckRunner:
 
     store: Store
     processes: Processes
-    scratch: Path
     _locks: KeyedLocks = field(default_factory=KeyedLocks)
 
     def for_workdir(self, workdir: Workdir) -> "WorkdirRunner":
@@ -54,7 +48,7 @@ class WorkdirRunner:
     budget: TimeBudget = field(default_factory=TimeBudget)
 
     async def run_in_place(self, check: Check) -> CheckRun:
-        return await self._run(check, self.workdir.root, self.workdir.env)
+        return await self.run(check, self.workdir.root, self.workdir.env)
 
     async def run_in_copy(self, check: Check, tree: str) -> CheckRun:
         """Runs the check on any tree, once. A copy can differ, so this never stands for a pass."""
@@ -62,15 +56,12 @@ class WorkdirRunner:
         if known := await store.get("result", key, CheckRun):
             return known
         async with self.scratch_copy(tree) as (root, env):
-            result = await self._run(check, root, env)
+            result = await self.run(check, root, env)
         await store.commit(records=[Record("result", key, result)])
         return result
 
     def scratch_copy(self, tree: str) -> AbstractAsyncContextManager[tuple[Path, Env]]:
-        workdir, folder = self.workdir, self._shared.scratch
-        return scratch_copy(
-            workdir.snapshots, tree, workdir.root, workdir.env, folder, workdir.link
-        )
+        return self.workdir.scratch_copy(tree)
 
     async def cached_result(self, check: Check, tree: str) -> CheckRun | None:
         """Returns the last result in the workdir for this command, environment and tree."""
@@ -99,16 +90,8 @@ class WorkdirRunner:
         found = await self._shared.store.get("output", result.output_id or "", Output)
         return found.text if found else ""
 
-    async def changed_since(self, tree: str, *, after_check: bool = False) -> list[str]:
-        """Returns the paths that differ from `tree` by now, other than check artifacts."""
-        workdir = self.workdir
-        now = await workdir.snapshot()
-        changes = await workdir.snapshots.changes(tree, now) if now != tree else []
-        if after_check and (artifacts := [c.path for c in changes if _is_check_artifact(c)]):
-            await workdir.add_artifacts(artifacts)
-        return [change.path for change in changes if change.path not in workdir.artifacts]
-
-    async def _run(self, check: Check, root: Path, env: Env) -> CheckRun:
+    async def run(self, check: Check, root: Path, env: Env) -> CheckRun:
+        """Runs the check in the workdir or a copy of it, whose top is `root`."""
         cwd = root / (check.cwd or "")
         if not cwd.is_dir():
             return CheckRun(check=check, status="cannotStart", excerpt=f"no folder {check.cwd}")
@@ -128,9 +111,3 @@ class WorkdirRunner:
         record = Record("output", result.output_id, Output(text=output))
         await self._shared.store.commit(records=[record])
         return result
-
-
-def _is_check_artifact(change: Change) -> bool:
-    # Code that appears while a check runs may be anyone's, so it is never passed over.
-    is_code = change.path.endswith(CODE_SUFFIXES)
-    return change.status == "added" and role(change.path, ()) in ("other", "test") and not is_code

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from waypost_protocol.checks import Check
 from waypost_server.reviews.change_set import ChangeSet
+from waypost_server.reviews.check_artifacts import changed_since
 from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.record import ReviewProgress
@@ -39,6 +40,6 @@ class Context:
         await self.progress.emit("check", summary, check.timeout)
         return await self.runner.run_in_copy(check, self.spec.base)
 
-    async def require_unmoved(self, when: str, *, after_check: bool = False) -> None:
-        if moved := await self.runner.changed_since(self.tree, after_check=after_check):
+    async def require_unmoved(self, when: str, *, after: Check | None = None) -> None:
+        if moved := await changed_since(self.runner, self.tree, after):
             raise FilesMoved(f"{listed(moved)} changed {when}")

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from waypost_server.tasks.environments import Env, Environments
 from waypost_server.workspace.dependencies import SharedDependencies, share_dependencies
 from waypost_server.workspace.processes import Processes, shell
 from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.scratch_copies import scratch_copy
 from waypost_server.workspace.snapshots import Snapshots, SnapshotStore
 from waypost_server.workspace.worktrees import Worktree
 
@@ -47,6 +48,7 @@ class Workdir:
     env: Env
     artifacts: set[str]
     store: Store
+    scratch: Path
     link: Sequence[str] = ()
     worktree: Worktree | None = None
     """Present only where the files are Waypost's to reset."""
@@ -76,6 +78,9 @@ class Workdir:
         )
         return self._last[1]
 
+    def scratch_copy(self, tree: str) -> AbstractAsyncContextManager[tuple[Path, Env]]:
+        return scratch_copy(self.snapshots, tree, self.root, self.env, self.scratch, self.link)
+
     def forget_snapshot(self) -> None:
         self._last = None
 
@@ -104,6 +109,7 @@ class Workdir:
 @dataclass(frozen=True)
 class Workdirs:
     folder: Path
+    scratch: Path
     store: Store
     snapshots: Snapshots
     processes: Processes
@@ -144,7 +150,9 @@ class Workdirs:
             await self.store.get("leftovers", str(repository.root), CheckArtifacts)
             or CheckArtifacts()
         )
-        return Workdir(self.snapshots.of(repository), env, set(known.paths), self.store, link)
+        return Workdir(
+            self.snapshots.of(repository), env, set(known.paths), self.store, self.scratch, link
+        )
 
     async def open(self, task: Task, lane: Lane | None = None) -> Workdir:
         """Returns the workdir, after making a worktree that is missing or was not fully set up."""
@@ -169,7 +177,9 @@ class Workdirs:
                 known = None
             start = lane.base if lane else run.tip
             await worktree.create_if_missing((start and start.commit) or "")
-            workdir = Workdir(worktree.snapshots, env, set(), self.store, run.link, worktree)
+            workdir = Workdir(
+                worktree.snapshots, env, set(), self.store, self.scratch, run.link, worktree
+            )
             workdir.env = await share_dependencies(
                 repository.root, path, env, link=run.link, infer=not run.setup
             )
@@ -196,7 +206,9 @@ class Workdirs:
             return None
         known = await self.store.get("leftovers", str(self.path(task, lane)), CheckArtifacts)
         artifacts = {*known.paths} - {*known.products} if known else set()
-        return Workdir(worktree.snapshots, {}, artifacts, self.store, worktree=worktree)
+        return Workdir(
+            worktree.snapshots, {}, artifacts, self.store, self.scratch, worktree=worktree
+        )
 
     async def unsaved(self, task: Task, lane: int | None = None) -> str | None:
         """Says what would be lost with this worktree, besides files that git ignores."""

@@ -10,6 +10,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Base, Task
 from waypost_server.execution.conducted import preflight
 from waypost_server.execution.conducted.run_log import RunLog
+from waypost_server.reviews.check_artifacts import changed_since
 from waypost_server.reviews.check_results import cannot_start_message, describe_result
 from waypost_server.reviews.check_runner import CheckRunner
 from waypost_server.reviews.stages.checks import agent_must_create
@@ -99,7 +100,7 @@ class Preparation:
                 expected = agent_must_create(task, check, result.excerpt or "")
                 if result.status == "cannotStart" and not expected:
                     raise Refusal("setup", cannot_start_message(result))
-                if not await runner.changed_since(tree, after_check=True):
+                if not await changed_since(runner, tree, check):
                     await runner.cache_result(result, tree)
                 elif workdir.worktree:
                     await workdir.reset(tree)

@@ -62,7 +62,7 @@ async def _run_or_reuse(context: Context, check: Check) -> CheckRun:
         return known.model_copy(update={"reused": True})
     await emit("check", f"Running `{check.run}`", check.timeout)
     result = await runner.run_in_place(check)
-    await context.require_unmoved(f"while `{check.run}` ran", after_check=True)
+    await context.require_unmoved(f"while `{check.run}` ran", after=check)
     await runner.cache_result(result, context.tree)
     kind: ReviewEvent = "checkPassed" if result.status == "passed" else "checkFailed"
     await emit(kind, f"`{check.run}` {describe_result(result)} in {result.seconds:.1f} s")

@@ -17,7 +17,7 @@ from waypost_server.workspace.snapshots import Snapshots
 async def told(tmp_path):
     repo = Repo(tmp_path / "repo", {".gitignore": ".env\n"})
     store = Snapshots(tmp_path / "snapshots").of(await Repository.find(repo.path))
-    site, base = Workdir(store, {"MY_TOKEN": "open-sesame"}, set(), None), await store.take()
+    site, base = Workdir(store, {"MY_TOKEN": "open-sesame"}, set(), None, None), await store.take()
 
     async def told(driven, node):
         driven.task.base.tree = base
