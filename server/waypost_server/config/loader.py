@@ -1,6 +1,9 @@
 """Loads the configuration in effect, and writes and trusts a project's `.waypost.toml`."""
 
+import asyncio
 import hashlib
+import os
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -10,10 +13,13 @@ from pydantic import BaseModel
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.project import Project
-from waypost_server.config import check_discovery, toml_files
+from waypost_server.config import toml_files
+from waypost_server.config.check_discovery.proposal import Proposal, propose
 from waypost_server.config.keys import Config, ProjectKeys, UserKeys
 from waypost_server.store import Record, Store
+from waypost_server.workspace import caller
 from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.untracked_files import list_untracked
 
 FILE_NAME = ".waypost.toml"
 
@@ -63,21 +69,12 @@ class ConfigLoader:
 
     async def init(self, repository: Repository) -> Project:
         path = repository.root / FILE_NAME
-        found = check_discovery.propose(repository.root)
-        document = tomlkit.document()
-        document.add(
-            tomlkit.comment("Waypost runs these itself, and accepts work only if they pass.")
-        )
-        document["checks"] = tomlkit.item(found.checks).multiline(len(found.checks) > 1)
-        if found.setup:
-            document.add(tomlkit.nl())
-            document.add(
-                tomlkit.comment("Run once in each new worktree, which lacks ignored files.")
-            )
-            document["setup"] = " && ".join(found.setup)
+        tracked = await repository.git.records("ls-files", "-z")
+        files = map(os.fsdecode, [*tracked, *await list_untracked(repository.root)])
+        found = await asyncio.to_thread(propose, repository.root, files, _is_installed)
         try:
             with path.open("x", encoding="utf-8") as file:
-                file.write(tomlkit.dumps(document))
+                file.write(_as_toml(found))
         except FileExistsError:
             raise Refusal(
                 "invalidState", f"{path} exists already. Edit it, then run `waypost trust`."
@@ -98,3 +95,23 @@ def _load(repository: Repository, path: Path) -> tuple[ProjectKeys, str]:
     elsewhere = dict.fromkeys(UserKeys.model_fields, "your own config.toml")
     keys = toml_files.parse(content, path, ProjectKeys, "invalidConfig", elsewhere)
     return keys, f"{hashlib.sha256(content).hexdigest()} {repository.common}"
+
+
+def _is_installed(program: str) -> bool:
+    return shutil.which(program, path=caller.environment().get("PATH")) is not None
+
+
+def _as_toml(found: Proposal) -> str:
+    checks = tomlkit.array()
+    for check in found.checks:
+        entry = tomlkit.inline_table()
+        entry.update(check.model_dump(exclude_defaults=True))
+        checks.append(entry if len(entry) > 1 else check.run)
+    document = tomlkit.document()
+    document.add(tomlkit.comment("Waypost runs these itself, and accepts work only if they pass."))
+    document["checks"] = checks.multiline(len(checks) > 1)
+    if found.setup:
+        document.add(tomlkit.nl())
+        document.add(tomlkit.comment("Installs what git ignores, in each new worktree."))
+        document["setup"] = found.setup
+    return tomlkit.dumps(document)

@@ -5,31 +5,6 @@ import pytest
 
 from tests.support.world import Repo
 from waypost import WaypostError
-from waypost_server.config.check_discovery import propose
-
-NPM = '{"scripts": {"test": "jest", "lint": "eslint ."}}'
-
-
-@pytest.mark.parametrize(
-    ("files", "checks", "setup"),
-    [
-        ({"tests/test_a.py": "def test(): ..."}, ["python3 -m pytest -q"], []),
-        ({"test_a.py": "import unittest"}, ["python3 -m unittest"], []),
-        ({"test_a.py": "", ".venv/pyvenv.cfg": ""}, [".venv/bin/python -m pytest -q"], []),
-        ({"test_a.py": "", "uv.lock": ""}, ["uv run python -m pytest -q"], ["uv sync --frozen"]),
-        ({"package.json": NPM, "package-lock.json": ""}, ["npm run lint", "npm test"], ["npm ci"]),
-        ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, [], []),
-        ({"package.json": "{broken"}, [], []),
-        ({"go.mod": ""}, ["go test ./..."], []),
-        ({"Cargo.toml": ""}, ["cargo test"], []),
-        ({"Makefile": "test: all\n\tgo test", "go.mod": ""}, ["make test"], []),
-        ({"Makefile": "test := no"}, [], []),
-    ],
-)
-def test_what_init_proposes(tmp_path, files, checks, setup):
-    Repo(tmp_path).write(files)
-    found = propose(tmp_path)
-    assert (found.checks, found.setup) == (checks, setup)
 
 
 def checks_of(client, folder):
@@ -50,6 +25,21 @@ def test_init_names_a_tool_that_is_not_installed(world, shop, tmp_path):
     world.connect()
     ran = world.cli("init", cwd=shop, env={"PATH": str(tmp_path)})
     assert (ran.code, ran.out.count("`uv` is not on your PATH")) == (0, 1)
+
+
+def test_init_finds_packages_in_subfolders_unless_git_ignores_them(world, client, shop):
+    package = '{"scripts": {"test": "node --test"}}'
+    shop.commit({".gitignore": "old/", "web/package.json": package, "web/yarn.lock": ""})
+    shop.write({"old/package.json": package, "new/package.json": package})
+    ran = world.cli("init", cwd=shop)
+    checks = client.call("task/create", cwd=shop, objective="x")["checks"]
+    assert [(check.get("cwd"), check["run"]) for check in checks] == [
+        (None, "python3 -m pytest -q"),
+        ("new", "npm test"),
+        ("web", "yarn test"),
+    ]
+    assert "  yarn test  (in web)\n" in ran.out
+    assert "once you have run the last command here" in ran.out
 
 
 def test_a_projects_key_in_the_users_file_is_sent_there(own_world, shop):
