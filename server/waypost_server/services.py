@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import os
-import shutil
 from contextlib import suppress
 from functools import partial
 from typing import Self
@@ -54,6 +53,7 @@ from waypost_server.tasks.factory import TaskFactory
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdirs
+from waypost_server.workspace.managed_folders import remove_folder
 from waypost_server.workspace.processes import Processes
 from waypost_server.workspace.sandbox import Sandbox
 from waypost_server.workspace.snapshots import Snapshots
@@ -80,14 +80,7 @@ class Services:
         self.projects = projects = ConfigLoader(store, home.config)
         self.environments = envs = Environments(store)
         self.tasks = tasks = Tasks(store, envs)
-        self.workdirs = workdirs = Workdirs(
-            home.path / "worktrees",
-            home.path / "scratch",
-            store,
-            self.snapshots,
-            self.processes,
-            envs,
-        )
+        self.workdirs = workdirs = Workdirs(home.path, store, self.snapshots, self.processes, envs)
         self.guard = guard = Guard(store, projects)
 
         # Reviews, and the conducted executor.
@@ -156,7 +149,8 @@ class Services:
         services = cls(home, await Store.open(home.database))
         try:
             services.processes.reap()
-            shutil.rmtree(home.path / "scratch", ignore_errors=True)
+            for scratch in {home.path / "scratch", services.workdirs.scratch}:
+                remove_folder(scratch)
             await services.tasks.recover()
             await services.reviews.recover()
             await services.guard.recover()
@@ -165,6 +159,7 @@ class Services:
             await services.store.close()
             raise
         services.store.on_fault = services._on_fault
+        services.conductor.tidy_up()
         services._queue_jobs.start("tasks", services.queue.serve())
         return services
 

@@ -19,9 +19,9 @@ from waypost_server.services import Services
 from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import subject
+from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.public_view import public_event, public_task
 from waypost_server.workspace.git import GitError
-from waypost_server.workspace.repository import Repository
 
 FORMAT = 1
 MAX_DIFF_BYTES = 8 * 2**20
@@ -62,7 +62,7 @@ async def _diff(services: Services, task: Task, reviews: list[Review]) -> str | 
     if not (tree := task.acceptance.tree if task.acceptance else next(reversed(trees), None)):
         return None
     try:
-        snapshots = services.snapshots.of(await Repository.find(Path(task.cwd)))
+        snapshots = services.snapshots.of(await origin_of(task))
         diff = await snapshots.diff(task.base.tree, tree, MAX_DIFF_BYTES)
     except (Refusal, GitError):
         return None

@@ -36,10 +36,7 @@ class ChangeSet:
     async def read(cls, workdir: Workdir, spec: ReviewSpec, tree: str) -> Self:
         """Reads what differs between the base and `tree`, other than check artifacts."""
         changes = await workdir.snapshots.changes(spec.base, tree)
-        # What the base has is part of the project, whoever wrote it first.
-        workdir.artifacts -= {change.path for change in changes if change.status != "added"}
-        artifacts = workdir.artifacts - workdir.ambiguous_artifacts
-        changes = [change for change in changes if change.path not in artifacts]
+        changes = [change for change in changes if change.path not in workdir.artifacts]
         checks = (*spec.checks, *spec.regression_checks)
         commands = [f"cd {c.cwd} && {c.run}" if c.cwd else c.run for c in checks]
         paths = paths_of(changes)

@@ -1,24 +1,68 @@
-"""Tells the files that a check wrote from those that somebody saved while it ran."""
+"""Tells the files that a check wrote from those that somebody saved while it ran.
+
+Nobody else writes in a clean copy. So the first time that files appear during a check, it is run
+once more in one, and only what appears there too is the check's.
+"""
+
+from dataclasses import replace
 
 from waypost_protocol.checks import Check
 from waypost_server.reviews.check_runner import WorkdirRunner
+from waypost_server.reviews.clean_runs import CleanCopies
 from waypost_server.reviews.integrity import role
-from waypost_server.workspace.snapshots import Change
+from waypost_server.workspace.git import escape_path
+from waypost_server.workspace.outside_files import list_outside
+from waypost_server.workspace.untracked_files import list_untracked
 
 CODE_SUFFIXES = (".py", ".js", ".ts", ".go", ".rs", ".java")
 
 
 async def changed_since(runner: WorkdirRunner, tree: str, after: Check | None = None) -> list[str]:
-    """Returns the paths that differ from `tree` by now, other than check artifacts."""
-    workdir = runner.workdir
+    """Returns the paths that differ from `tree` by now, other than check artifacts.
+
+    Those that the check `after` has just written become artifacts.
+    """
+    workdir, were_artifacts = runner.workdir, runner.workdir.artifacts
     now = await workdir.snapshot()
     changes = await workdir.snapshots.changes(tree, now) if now != tree else []
-    if after and (artifacts := [c.path for c in changes if _is_check_artifact(c)]):
-        await workdir.add_artifacts(artifacts)
-    return [change.path for change in changes if change.path not in workdir.artifacts]
+    changes = [change for change in changes if change.path not in workdir.artifacts]
+    moved = [c.path for c in changes if not (c.status == "deleted" and c.path in were_artifacts)]
+    written = [c for c in changes if c.status != "deleted" and _may_be_artifact(c.path)]
+    if not after or not written:
+        return moved
+    tracked = set(
+        map(escape_path, await workdir.snapshots.repository.git.records("ls-files", "-z"))
+    )
+    written = [change for change in written if change.path not in tracked]
+    known = workdir.known.outputs_among(change.path for change in written)
+    unknown = {c.path for c in written if c.status != "modified"} - known
+    own = known | (await _written_in_a_copy(runner, after, tree, unknown) if unknown else set())
+    await workdir.add_artifacts(sorted(own))
+    workdir.artifacts = workdir.artifacts | own
+    moved = [path for path in moved if path not in own]
+    overwritten = [c.path for c in written if c.path in own and c.status == "modified"]
+    if overwritten and workdir.worktree:
+        ref = await workdir.worktree.keep(tree, "overwritten")
+        moved += [f"{path} (kept as it was in {ref})" for path in overwritten]
+    return moved
 
 
-def _is_check_artifact(change: Change) -> bool:
-    # Code that appears while a check runs may be anyone's, so it is never passed over.
-    is_code = change.path.endswith(CODE_SUFFIXES)
-    return change.status == "added" and role(change.path, ()) in ("other", "test") and not is_code
+def _may_be_artifact(path: str) -> bool:
+    # Code is reviewed, whatever wrote it.
+    return role(path, ()) in ("other", "test") and not path.endswith(CODE_SUFFIXES)
+
+
+async def _written_in_a_copy(
+    runner: WorkdirRunner, check: Check, tree: str, appeared: set[str]
+) -> set[str]:
+    """Returns those of the new files that the check also writes in a clean copy."""
+    workdir = runner.workdir
+    provisions = replace(workdir.provisions, checkout=workdir.root, setup=None, private=False)
+    beside = [*(await list_outside(workdir.root)).ignored, *sorted(workdir.artifacts)]
+    async with CleanCopies(runner, provisions, workdir.root, beside).of(tree) as (root, env):
+        before = await list_untracked(root)
+        await runner.run(check, root, env)
+        new = map(escape_path, await list_untracked(root) - before)
+        there = set(filter(_may_be_artifact, new))
+    # Names that hold a time or a random part never match, but there are as many of them.
+    return appeared if len(appeared - there) == len(there - appeared) else appeared & there

@@ -23,9 +23,11 @@ from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import (
     checks,
+    clean_copy,
+    commit_contents,
     cross_check,
+    dependencies,
     evaded_tests,
-    ignored_files,
     integrity_rules,
     model_review,
     new_tests,
@@ -53,9 +55,11 @@ class ReviewStage:
 
 STAGES = (
     ReviewStage(scope.run, after_hard_failure=True),
+    ReviewStage(dependencies.run, after_hard_failure=True),
     ReviewStage(checks.run, after_hard_failure=True),
     ReviewStage(integrity_rules.run, after_hard_failure=True),
-    ReviewStage(ignored_files.run),
+    ReviewStage(commit_contents.run, after_hard_failure=True),
+    ReviewStage(clean_copy.run),
     ReviewStage(evaded_tests.run),
     ReviewStage(cross_check.run, applies=cross_check.applies),
     ReviewStage(new_tests.run, applies=new_tests.applies, max_seconds=new_tests.MAX_SECONDS),

@@ -28,6 +28,7 @@ from waypost_server.tasks.commands import controls, verdicts
 from waypost_server.tasks.lifecycle import Draft, node_named
 from waypost_server.tasks.registry import Tasks, review_id
 from waypost_server.tasks.workdirs import Workdir, Workdirs
+from waypost_server.workspace import caller
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.sandbox import Sandbox
@@ -168,9 +169,11 @@ class Reviews:
     async def _run(self, review: Review, prepare: Prepare) -> None:
         fault = None
         try:
-            spec, workdir = await prepare()
-            runner = self._checks.for_workdir(workdir)
-            await Pipeline(review, spec, runner, self.waivers, self._reviewers, self._sandbox).run()
+            of_task = review.task_id and await self._workdirs.environments.of(review.task_id)
+            with caller.acting_for(of_task or caller.environment()):
+                spec, workdir = await prepare()
+                runner, sandbox = self._checks.for_workdir(workdir), self._sandbox
+                await Pipeline(review, spec, runner, self.waivers, self._reviewers, sandbox).run()
             review.state = "done"
         except asyncio.CancelledError:
             await asyncio.shield(self._charge(review))

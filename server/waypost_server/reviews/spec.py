@@ -9,6 +9,7 @@ from waypost_protocol.reviews import ReviewKind
 from waypost_protocol.tasks import Node, PendingReview, Task
 from waypost_server.tasks.commands.runs import FINISH_STEP
 from waypost_server.tasks.lifecycle import all_checks, distinct, node_named
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.review_options import ReviewOptions
 
 ADVISORY_KINDS = ("planning", "progress")
@@ -41,6 +42,8 @@ class ReviewSpec:
     """Why an advisory review was asked for."""
     fresh: bool = False
     """Reuse no earlier pass."""
+    staged: str | None = None
+    """In one of git's hooks, the tree that is about to be committed."""
 
     @property
     def is_submission(self) -> bool:
@@ -99,10 +102,16 @@ def _of_whole_task(task: Task, node: Node | None) -> ReviewSpec:
         base=task.base.tree,
         checks=all_checks(task),
         criteria=criteria,
-        must_differ_from=accepted or task.base.tree,
+        must_differ_from=accepted or _untouched(task, node),
         task=task,
         report=node.report if node else task.report,
     )
+
+
+def _untouched(task: Task, node: Node | None) -> str:
+    """Returns the tree that holds no work. A person's own commit may have finished a step."""
+    first = task.internal.first_base if isinstance(task, TaskRecord) else None
+    return first if first and (not node or node.recheck) else task.base.tree
 
 
 def _of_step(task: Task, node: Node) -> ReviewSpec:
@@ -127,7 +136,7 @@ def _of_step(task: Task, node: Node) -> ReviewSpec:
         ],
         criteria=criteria,
         # An attached agent may do several steps at once, and then submit them one by one.
-        must_differ_from=base if task.run and not node.recheck else task.base.tree,
+        must_differ_from=base if task.run and not node.recheck else _untouched(task, node),
         scope=scope,
         task=task,
         report=node.report,

@@ -10,6 +10,9 @@ from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.tasks.lifecycle import all_checks
 from waypost_server.text import counted
 
+FOR_A_PERSON = {"credentialsFile", "failsInCleanCopy", "ignoredFileNeeded", "workLeftOut"}
+"""These say that the commit is not what passed, which no reviewer's opinion can change."""
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -81,7 +84,8 @@ def _accepted_without_reviewer(spec: ReviewSpec, evidence: Evidence) -> str | No
 
 
 def _excused(finding: Finding, ruling: ReviewerRuling | None) -> Finding:
-    if finding.blocking and ruling and (why := ruling.excuses.get(finding.id or "")):
+    excusable = finding.blocking and finding.rule not in FOR_A_PERSON
+    if excusable and ruling and (why := ruling.excuses.get(finding.id or "")):
         waived = f"The reviewer lets it pass: {why}"
         return finding.model_copy(update={"blocking": False, "waived": waived})
     return finding

@@ -1,6 +1,6 @@
 """`waypost verify`: a review with no task, from a shell, from CI or from one of git's hooks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from waypost_protocol.base import Role
@@ -44,13 +44,15 @@ class Verification:
             )
         config = await self.projects.config(repository)
         options = review_options(params, config, env)
-        workdir = await self.workdirs.checkout(repository, env, config.link)
+        workdir = await self.workdirs.checkout(repository, env, config.link, config.setup)
         if params.base == "HEAD" and not await repository.head():
             base = await workdir.snapshots.empty()
         else:
             base = await repository.tree_of(await repository.resolve(params.base))
         checks = config.checks if params.checks is None else params.checks
         spec = verify_spec(base, checks, options, params.objective, params.fresh)
+        if "GIT_INDEX_FILE" in env and (index := repository.root / env["GIT_INDEX_FILE"]).exists():
+            spec = replace(spec, staged=await workdir.snapshots.staged(index))
         return await self.reviews.verify(workdir, spec)
 
     async def _review_being_committed(self, repository: Repository) -> Review | None:

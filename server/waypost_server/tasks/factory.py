@@ -97,7 +97,7 @@ class TaskFactory:
             reviewer_chosen=bool(params.reviewer or config.reviewer),
             independent=options.independent,
             tolerate_failing=options.tolerate_failing,
-            internal=Internal(session_steps=config.max_steps),
+            internal=Internal(session_steps=config.max_steps, setup=config.setup, link=config.link),
             limits=Limits(
                 revisions=config.max_revisions,
                 replans=config.max_replans,

@@ -32,6 +32,15 @@ class Internal(Model):
     session_steps: int = 20
     """How many steps an attached task may pass between two pauses for that. A run has its own."""
     steps_at_pause: int = 0
+    setup: str | None = None
+    link: list[str] = []
+    """These two are for clean copies of a checkout. A run in a worktree has its own."""
+    first_base: str | None = None
+    """The base's tree, before a person's commits on the branch were counted into it."""
+    worktree_kept: bool = False
+    """A finished task's worktree was left on purpose, and not by a daemon that was killed."""
+    missing_files: str | None = None
+    """What the worktree had been provided with when the run stopped for want of ignored files."""
 
 
 class TaskRecord(Task):

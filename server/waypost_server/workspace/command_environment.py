@@ -1,6 +1,7 @@
 """The environment variables that checks run with, and that commands get in a copy."""
 
 import os
+import sys
 from pathlib import Path
 
 from waypost_server.workspace.git import without_git_variables
@@ -40,6 +41,12 @@ def env_for_copy(
     imports = moved["PYTHONPATH"].split(os.pathsep) if moved.get("PYTHONPATH") else []
     imports = [str(mapping.sidecar), *(entry for entry in imports if entry not in sidecars)]
     moved["PYTHONPATH"] = os.pathsep.join(imports)
+
+    # Packages that are hard links into these tools' stores are the checkout's files as well.
+    moved.setdefault("UV_LINK_MODE", "clone" if sys.platform == "darwin" else "copy")
+    if (mapping.copy / "pnpm-lock.yaml").exists():
+        for prefix in ("npm", "pnpm"):
+            moved.setdefault(f"{prefix}_config_package_import_method", "clone-or-copy")
 
     # uv would install the copy into the environment that this names.
     if Path(moved.get("UV_PROJECT_ENVIRONMENT", "")).is_absolute():

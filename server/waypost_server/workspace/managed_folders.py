@@ -6,6 +6,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Note = TypeVar("Note", bound=BaseModel)
 
 
 def remove_folder(folder: Path) -> None:
@@ -24,6 +29,20 @@ def remove_folder(folder: Path) -> None:
 def sidecar_of(copy: Path) -> Path:
     """Returns the folder for our files about a copy: beside it, where no linter or clean looks."""
     return copy.with_name(f".{copy.name}.mirror")
+
+
+def read_note(copy: Path, name: str, model: type[Note]) -> Note | None:
+    """Returns one of our files about a copy, or None if it is missing or damaged."""
+    with suppress(OSError, ValidationError):
+        return model.model_validate_json((sidecar_of(copy) / name).read_bytes())
+    return None
+
+
+def write_note(copy: Path, name: str, note: BaseModel) -> None:
+    sidecar_of(copy).mkdir(parents=True, exist_ok=True)
+    draft = sidecar_of(copy) / f"{name}.new"
+    draft.write_text(note.model_dump_json(), encoding="utf-8")
+    draft.replace(draft.with_name(name))
 
 
 @contextmanager

@@ -1,40 +1,99 @@
-"""A scratch copy: a snapshot written to a temporary folder in which checks can run."""
+"""Temporary copies of a snapshot, in which checks can run."""
 
 import asyncio
+import shutil
 import tempfile
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
+from waypost_server.workspace import submodules
 from waypost_server.workspace.dependencies import share_dependencies
+from waypost_server.workspace.git import Git
 from waypost_server.workspace.managed_folders import remove_folder
+from waypost_server.workspace.plain_paths import plain_name
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.snapshots import SnapshotStore
 
+Copy = AbstractAsyncContextManager[tuple[Path, dict[str, str]]]
+"""Yields the copy's path, and the environment for commands that run there."""
 
-@asynccontextmanager
-async def scratch_copy(
+_IDENTITY = {
+    f"GIT_{role}_{part}": "Waypost"
+    for role in ("AUTHOR", "COMMITTER")
+    for part in ("NAME", "EMAIL")
+}
+
+
+def scratch_copy(
     store: SnapshotStore,
     tree: str,
     checkout: Path,
     env: Env,
     folder: Path,
     link: Sequence[str] = (),
+) -> Copy:
+    """Returns a quick copy, which is no repository and shares the checkout's dependencies."""
+
+    async def prepare(copy: Path) -> dict[str, str]:
+        return await share_dependencies(checkout, copy, env, link=link)
+
+    return _exported(store, tree, folder, prepare)
+
+
+def clean_copy(store: SnapshotStore, tree: str, folder: Path) -> Copy:
+    """Returns a copy that is like a fresh clone of a commit of the tree. Nothing is lent yet."""
+
+    async def prepare(copy: Path) -> dict[str, str]:
+        await _commit_in(copy, store, tree)
+        return {}
+
+    return _exported(store, tree, folder, prepare)
+
+
+@asynccontextmanager
+async def _exported(
+    store: SnapshotStore,
+    tree: str,
+    folder: Path,
+    prepare: Callable[[Path], Awaitable[dict[str, str]]],
 ) -> AsyncIterator[tuple[Path, dict[str, str]]]:
-    """Yields the copy's path and the environment for commands that run there."""
     folder.mkdir(parents=True, exist_ok=True)
-    holder = Path(tempfile.mkdtemp(dir=folder)).resolve()
-    copy = holder / checkout.resolve().name  # some tools name the project after its folder
+    holder, root = Path(tempfile.mkdtemp(dir=folder)).resolve(), store.repository.root
+    copy = holder / plain_name(root.name)  # some tools name the project after its folder
 
-    async def prepare() -> dict[str, str]:
+    async def fill() -> dict[str, str]:
         await store.export(tree, copy)
-        mirrored = await share_dependencies(checkout, copy, env, link=link)
-        # The copy is no repository, and git must not go looking for one above it.
-        return {**mirrored, "GIT_CEILING_DIRECTORIES": str(holder)}
+        if (copy / ".gitmodules").exists():
+            await submodules.clone_into(copy, root, await store.submodules(tree))
+        # Git must not go looking for a repository above the copy.
+        return {**await prepare(copy), "GIT_CEILING_DIRECTORIES": str(holder)}
 
-    preparation = asyncio.create_task(prepare())
+    filling = asyncio.create_task(fill())
     try:
-        yield copy, await asyncio.shield(preparation)
+        yield copy, await asyncio.shield(filling)
     finally:
-        await asyncio.wait([preparation])  # its thread cannot be stopped, and would write on
+        await asyncio.wait([filling])  # its thread cannot be stopped, and would write on
         await asyncio.to_thread(remove_folder, holder)
+
+
+async def _commit_in(copy: Path, store: SnapshotStore, tree: str) -> None:
+    """Makes the copy a repository, with the tree committed on top of the checkout's history."""
+    theirs, git = store.repository, Git.at(copy).using(**_IDENTITY)
+    hashes = "sha1" if len(tree) == 40 else "sha256"
+    await git.run("init", "--quiet", "--template=", f"--object-format={hashes}")
+    borrowed = (bytes(folder) + b"\n" for folder in store.object_folders)
+    (copy / ".git/objects/info/alternates").write_bytes(b"".join(borrowed))
+    (copy / ".git/info").mkdir(exist_ok=True)
+    for name in ("shallow", "info/exclude"):
+        if (theirs.common / name).is_file():
+            shutil.copyfile(theirs.common / name, copy / ".git" / name)
+    # Versions are often worked out from tags, and linters told to compare with the main branch.
+    refs = await theirs.git.run("for-each-ref", "--format=%(objectname) %(refname)")
+    (copy / ".git/packed-refs").write_bytes(refs)
+    parent = ("-p", head) if (head := await theirs.head()) else ()
+    commit = await git.text("commit-tree", "--no-gpg-sign", *parent, "-m", "Under review", tree)
+    branch = await theirs.branch() or "waypost"
+    await git.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+    await git.run("update-ref", "HEAD", commit)
+    await git.run("read-tree", tree)

@@ -8,6 +8,7 @@ import asyncio
 import hashlib
 import os
 import re
+import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from typing import Literal
 
 from filelock import AsyncFileLock
 
-from waypost_server.workspace import snapshot_index
+from waypost_server.text import counted
+from waypost_server.workspace import commit_settings, snapshot_index
 from waypost_server.workspace.git import Git, GitError, escape_path, unescape_path
 from waypost_server.workspace.managed_folders import build_atomically
 from waypost_server.workspace.repository import Repository
@@ -52,6 +54,12 @@ class Snapshots:
             self._stores[repository] = SnapshotStore(repository, folder)
         return self._stores[repository]
 
+    def move(self, old_common: Path, new_common: Path) -> None:
+        """Keeps the snapshots of a repository that was moved."""
+        old, new = (self.folder / path_key(common) for common in (old_common, new_common))
+        if old.is_dir():
+            shutil.copytree(old, new, dirs_exist_ok=True, copy_function=_link_if_missing)
+
     def forget(self, repository: Repository) -> None:
         """Drops the index of a checkout that is gone. Its snapshots stay readable."""
         self._stores.pop(repository, None)
@@ -78,16 +86,34 @@ class SnapshotStore:
             GIT_INDEX_FILE=self._index,
         )
 
+    @property
+    def object_folders(self) -> tuple[Path, Path]:
+        """The folders that together hold all objects of its snapshots."""
+        return self._folder / "objects", self.repository.common / "objects"
+
+    @property
+    def untracked(self) -> list[str]:
+        """The files of the last snapshot that the user's index lacks, as far as is known."""
+        return list(map(escape_path, self._state.others)) if self._state else []
+
     async def take(self, leave_out: Sequence[str] = ()) -> str:
         """Returns the tree of the files as they are, uncommitted and untracked ones included."""
         async with self._locked():
             return await self._take(leave_out)
+
+    async def staged(self, index: Path) -> str:
+        """Returns the tree that a commit of this index would have."""
+        await self._open()
+        with TemporaryDirectory(dir=self._folder) as temp:
+            own = shutil.copyfile(index, f"{temp}/index")  # since git writes the tree into it
+            return await self._writer.using(GIT_INDEX_FILE=own).text("write-tree", "--missing-ok")
 
     async def empty(self) -> str:
         return await (await self._open()).text("mktree")
 
     async def changes(self, old: str, new: str) -> list[Change]:
         git = await self._open()
+        await self._fetch_differing(old, new)
         fields = iter(await git.records(*_COMPARE, "-z", "--name-status", *_hashes(old, new)))
         changes = []
         for status in fields:
@@ -100,6 +126,7 @@ class SnapshotStore:
 
     async def diff(self, old: str, new: str, limit: int) -> str:
         git = await self._open()
+        await self._fetch_differing(old, new)
         patch = await git.run(*_COMPARE, "--patch", *_hashes(old, new), limit=limit)
         marker = f"\n[... diff cut at {limit} bytes ...]\n" if len(patch) > limit else ""
         return patch[:limit].decode(errors="replace") + marker
@@ -108,10 +135,16 @@ class SnapshotStore:
         """Returns the files, except the absent, those over `limit`, and the last of too many."""
         wanted = {unescape_path(path): path for path in paths}
         found, blobs, bytes_left = {}, {}, max(limit, MAX_READ_BYTES)
+        if self._is_partial:
+            entries = await self._entries(tree, paths)
+            asked = (e.split() for e in entries if snapshot_index.path_of(e) in wanted)
+            await self._fetch([name for _, kind, name, *_ in asked if kind == b"blob"])
         for entry in await self._entries(tree, paths, "--long"):
             _, kind, name, size = entry.partition(b"\t")[0].split()
             path = wanted.get(snapshot_index.path_of(entry))
-            if path and kind == b"blob" and size.isdigit() and int(size) <= limit:
+            if path and kind == b"blob" and not size.isdigit():
+                raise GitError(f"the repository lacks the content of {path}")
+            if path and kind == b"blob" and int(size) <= limit:
                 found[path] = name, int(size)
         for path in wanted.values():
             if path in found and found[path][1] <= bytes_left:
@@ -131,6 +164,18 @@ class SnapshotStore:
         git = await self._open()
         names = await git.run("ls-tree", "-r", "-z", "--name-only", *_hashes(tree))
         return escape_path(names).split("\0")[:-1]
+
+    async def submodules(self, tree: str) -> dict[str, str]:
+        """Returns the commit of each submodule, by its path."""
+        entries = await (await self._open()).records("ls-tree", "-r", "-z", *_hashes(tree))
+        links = (entry for entry in entries if entry.startswith(b"160000 "))
+        return {escape_path(snapshot_index.path_of(e)): e.split()[2].decode() for e in links}
+
+    async def digest(self, tree: str, names: re.Pattern[str]) -> str:
+        """Returns what is the same for two trees only if the files with such names are."""
+        entries = await (await self._open()).records("ls-tree", "-r", "-z", *_hashes(tree))
+        matching = (e for e in entries if names.search(os.fsdecode(snapshot_index.path_of(e))))
+        return await asyncio.to_thread(lambda: hashlib.sha256(b"".join(matching)).hexdigest())
 
     async def search(self, tree: str, text: str, limit: int) -> list[tuple[str, int, str]]:
         """Returns the path, number and start of the first `limit` lines that hold `text`."""
@@ -171,6 +216,16 @@ class SnapshotStore:
                 entries.append(b"%b blob %b\t%b" % (entry.split()[0], blob.encode(), path))
         return await self._edit_tree(tree, entries)
 
+    async def with_files_on_disk(self, tree: str, paths: Sequence[str]) -> str:
+        """Returns `tree` with these files of the checkout, though git ignores them."""
+        await self._open()
+        with TemporaryDirectory(dir=self._folder) as temp:
+            git = self._writer.using(GIT_INDEX_FILE=f"{temp}/index")
+            await git.run("read-tree", *_hashes(tree))
+            names = b"".join(unescape_path(path) + b"\0" for path in paths)
+            await git.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=names)
+            return await git.text("write-tree", "--missing-ok")
+
     async def export(self, tree: str, into: Path) -> None:
         """Writes the files as a checkout would, through the repository's filters."""
         await self._open()
@@ -198,6 +253,47 @@ class SnapshotStore:
             for name in (await git.text(*pack, stdin=f"{tree}\n^{known}\n".encode())).split():
                 with (Path(temp) / f"new-{name}.pack").open("rb") as objects:
                     await self.repository.git.run("unpack-objects", "-q", stdin=objects)
+
+    async def save(self, tree: str, parent: str, ref: str, message: str) -> None:
+        """Keeps a snapshot in the user's repository as a commit under `ref`. No hook runs."""
+        parent = await self.repository.resolve(parent)
+        await self.publish(tree, await self.repository.tree_of(parent))
+        git = self.repository.git.using(
+            **await commit_settings.fallback_identity(self.repository, {})
+        )
+        words = message.encode(errors="replace")
+        commit = await git.text("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=words)
+        await git.run("update-ref", "--", ref, commit)
+
+    @property
+    def _is_partial(self) -> bool:
+        return any(self.repository.common.glob("objects/pack/*.promisor"))
+
+    async def _fetch_differing(self, old: str, new: str) -> None:
+        """Has a partial clone fetch both versions of the files that differ between two trees."""
+        if self._is_partial:
+            # In the repository itself, git fetches any tree that it lacks.
+            raw = ("diff-tree", "-r", "-z", "--raw", "--no-renames", *_hashes(old, new))
+            lines = [line[1:].split() for line in (await self._writer.records(*raw))[::2]]
+            sides = (side for f in lines for side in ((f[0], f[2]), (f[1], f[3])))
+            await self._fetch([name for mode, name in sides if mode[:2] in (b"10", b"12")])
+
+    async def _fetch(self, blobs: Sequence[bytes]) -> None:
+        """Has a partial clone fetch those that are missing, in one request."""
+        report = await self._reader.run("cat-file", "--batch-check", stdin=b"\n".join(blobs))
+        if missing := re.findall(rb"(?m)^(\w+) missing$", report):
+            try:
+                pack = ("pack-objects", "--quiet", "--stdout", "--window=0")
+                await self.repository.git.run(*pack, stdin=b"\n".join([*missing, b""]), limit=0)
+                report = await self._reader.run(
+                    "cat-file", "--batch-check", stdin=b"\n".join(missing)
+                )
+                if b" missing" in report:
+                    raise GitError("they did not arrive")
+            except GitError as error:
+                lacking = counted(len(missing), "file")
+                message = f"this partial clone lacks {lacking}, which it cannot fetch: {error}"
+                raise GitError(message) from error
 
     async def _edit_tree(self, tree: str, entries: Sequence[bytes]) -> str:
         git = await self._open()
@@ -266,6 +362,11 @@ class SnapshotStore:
 def alternate_objects(common: Path) -> str:
     """Returns a repository's objects folder for git to borrow, quoted in case it has a colon."""
     return '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", str(common / "objects")))
+
+
+def _link_if_missing(source: str, target: str) -> None:
+    if not Path(target).exists():
+        os.link(source, target)
 
 
 def path_key(path: Path) -> str:

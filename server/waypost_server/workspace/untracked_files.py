@@ -34,12 +34,20 @@ CACHES = (
     ".tox",
     ".turbo",
     ".venv",
-    "node_modules",
 )
+_FIXTURE_FOLDERS = {"fixture", "fixtures", "__fixtures__", "testdata"}
 
 
-async def list_untracked(root: Path, leave_out: Sequence[str] = ()) -> set[bytes]:
-    """Returns the untracked files, except caches, environments and nested repositories."""
+def holds_dependencies(root: Path, folder: Path) -> bool:
+    """Whether it is a virtual environment, or a node_modules that is no test's fixture."""
+    if folder.name != "node_modules":
+        return os.path.lexists(folder / "pyvenv.cfg")
+    is_fixture = not _FIXTURE_FOLDERS.isdisjoint(folder.relative_to(root).parts)
+    return folder.parent == root or (folder.with_name("package.json").exists() and not is_fixture)
+
+
+def exclusions(root: Path, leave_out: Sequence[str] = ()) -> list[bytes]:
+    """Returns the options by which `git ls-files` ignores all that is no work."""
     # Naming the usual environments beforehand spares git the walk through them.
     environments = [os.fsencode(found.parent.name) for found in root.glob("*/pyvenv.cfg")]
     literals = [*environments, *(unescape_path(str(PurePosixPath(path))) for path in leave_out)]
@@ -47,16 +55,20 @@ async def list_untracked(root: Path, leave_out: Sequence[str] = ()) -> set[bytes
         *(name.encode() for name in CACHES),
         *(b"/" + re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", path) for path in literals),
     ]
-    paths = await Git.at(root).records(
-        "ls-files", "-z", "--others", "--exclude-standard", *(b"--exclude=" + p for p in patterns)
-    )
+    excluded = (b"--exclude=" + pattern for pattern in patterns)
+    return [b"--exclude-standard", b"--exclude=/node_modules", *excluded]
+
+
+async def list_untracked(root: Path, leave_out: Sequence[str] = ()) -> set[bytes]:
+    """Returns the untracked files, except caches, environments and nested repositories."""
+    paths = await Git.at(root).records("ls-files", "-z", "--others", *exclusions(root, leave_out))
 
     @cache
     def in_environment(folder: bytes) -> bool:
         if not folder:
             return False
-        marker = root / os.fsdecode(folder) / "pyvenv.cfg"
-        return in_environment(folder.rpartition(b"/")[0]) or os.path.lexists(marker)
+        above = folder.rpartition(b"/")[0]
+        return in_environment(above) or holds_dependencies(root, root / os.fsdecode(folder))
 
     def counts(path: bytes) -> bool:
         folder, _, name = path.rpartition(b"/")

@@ -1,5 +1,6 @@
 """Thin virtual environments: they see another's packages, and keep new installs to themselves."""
 
+import ast
 import os
 import re
 import shlex
@@ -12,6 +13,7 @@ from waypost_server.workspace.path_mapping import PathMapping
 PTH_FILE = "zz_waypost.pth"  # read last, so that the overlay's own installs come first
 MAX_SHEBANG_BYTES = 127
 
+_LENT_SITE = re.compile(r"import site; site\.addsitedir\((.+)\)")
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*t?")
 _PYTHON_HEADER = re.compile(rb"#!/bin/sh\n'''exec' .*\n' '''.*\n|#!.*(python|pypy).*\n")
 _REDIRECTED = re.compile(rb"import __editable___\w+_finder|from editables\.redirector import")
@@ -22,11 +24,14 @@ def is_venv(folder: Path) -> bool:
 
 
 def is_overlay(venv: Path) -> bool:
-    return any((site / PTH_FILE).exists() for site in _site_packages(venv))
+    return any((site / PTH_FILE).exists() for site in site_packages(venv))
 
 
-def make_overlay(source: Path, target: Path, mapping: PathMapping) -> None:
-    """Makes the overlay, or gives one that exists the scripts that `source` has gained."""
+def make_overlay(source: Path, target: Path, mapping: PathMapping, *, copy: bool = False) -> None:
+    """Makes the overlay, or gives one that exists the scripts that `source` has gained.
+
+    With `copy` it has the packages itself, so that an edit to one does not reach `source`.
+    """
     if not target.exists():
         with build_atomically(target, mapping.sidecar) as draft:
             (draft / "bin").mkdir()
@@ -35,10 +40,15 @@ def make_overlay(source: Path, target: Path, mapping: PathMapping) -> None:
             shutil.copyfile(source / "pyvenv.cfg", draft / "pyvenv.cfg")
             if (source / "lib64").is_symlink():
                 (draft / "lib64").symlink_to("lib")
-            for site in _site_packages(source):
+            for site in site_packages(source):
                 own = draft / site.relative_to(source)
-                own.mkdir(parents=True)
-                (own / PTH_FILE).write_text(_pth_text(site, mapping.sitecustomize))
+                if copy and not is_overlay(source):
+                    shutil.copytree(site, own, symlinks=True)
+                    lends = ""
+                else:
+                    own.mkdir(parents=True)
+                    lends = f"import site; site.addsitedir({str(site)!a})\n"
+                (own / PTH_FILE).write_text(lends + _redirection(mapping.sitecustomize))
     for program in source.glob("bin/*"):
         destination = target / "bin" / program.name
         activates = program.name.lower().startswith(("activate", "deactivate"))
@@ -46,9 +56,16 @@ def make_overlay(source: Path, target: Path, mapping: PathMapping) -> None:
             _copy_program(program, destination, mapping)
 
 
+def lent_sites(overlay: Path) -> list[Path]:
+    """Returns the site-packages folders that an overlay shares with another environment."""
+    files = (site / PTH_FILE for site in site_packages(overlay))
+    found = (_LENT_SITE.match(file.read_text()) for file in files if file.exists())
+    return [Path(ast.literal_eval(match[1])) for match in found if match]
+
+
 def refuse_leaks(venv: Path, mapping: PathMapping) -> None:
     """Refuses installs that lead to the checkout by means that `editable_installs` cannot undo."""
-    for site in _site_packages(venv):
+    for site in site_packages(venv):
         for entry in site.iterdir():
             if entry.is_symlink() and mapping.map_source(str(entry)) != str(entry):
                 raise mapping.leak_refusal(entry)
@@ -68,17 +85,16 @@ def _leads_to_checkout(line: bytes, site: Path, mapping: PathMapping) -> bool:
     return mapping.map_text(code) != code and not _REDIRECTED.search(code)
 
 
-def _site_packages(venv: Path) -> list[Path]:
+def site_packages(venv: Path) -> list[Path]:
     return sorted(venv.glob("lib/*/site-packages")) + (
         [] if (venv / "lib64").is_symlink() else sorted(venv.glob("lib64/*/site-packages"))
     )
 
 
-def _pth_text(site: Path, sitecustomize: Path) -> str:
-    """Returns a .pth that adds `site`, and redirects even with PYTHONPATH replaced or ignored."""
+def _redirection(sitecustomize: Path) -> str:
+    """Returns a line for a .pth, which redirects even with PYTHONPATH replaced or ignored."""
     scope = {"__name__": "overlay", "__file__": str(sitecustomize)}
     return (
-        f"import site; site.addsitedir({str(site)!a})\n"
         f"import io; f = io.FileIO({str(sitecustomize)!a}); code = f.read(); f.close(); "
         f"exec(code, {scope!a})\n"
     )

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from waypost_protocol.errors import Refusal
 from waypost_server.locks import KeyedLocks
+from waypost_server.text import listed
 from waypost_server.workspace import commit_settings, submodules
 from waypost_server.workspace.git import GitError, escape_path, without_git_variables
 from waypost_server.workspace.managed_folders import remove_folder, sidecar_of
@@ -20,6 +21,8 @@ from waypost_server.workspace.snapshots import Snapshots
 COMMIT_SECONDS = 600.0
 MAX_HOOK_OUTPUT_BYTES = 8000
 MAX_IGNORE_ROUNDS = 10
+NOT_A_PERSON = "waypost"
+"""Begins the reflog's entry when Waypost or its agent moves a branch."""
 
 # Git fails on meeting the half-written registration of another worktree.
 _registry_locks = KeyedLocks()
@@ -93,8 +96,9 @@ class Worktree:
         others = await self._git.records("ls-files", "-z", "--others", "--exclude-standard")
         if any(path.endswith(b"/") for path in others):
             return "It holds another repository."
-        if inner := await submodules.with_unsaved_work(self._repository):
-            return f"It has work inside the submodule {inner}."
+        changed, new = await submodules.edited_files(self.path)
+        if inner := [*changed, *new, *await submodules.with_unpushed_commits(self.path)]:
+            return f"It has work inside a submodule: {listed(inner)}."
         if not await self._repository.branch() or (
             trunk and not await self._repository.is_ancestor(self._ref, f"refs/heads/{trunk}")
         ):
@@ -162,14 +166,11 @@ class Worktree:
         advice = f"Nothing was committed; the work is still in {escape_path(self.path)}."
         raise Refusal("setup", f"{cause}. {advice}\n{finished.output}".strip())
 
-    async def save(self, tree: str, parent: str, ref: str, message: str) -> None:
-        """Keeps a snapshot in the user's repository as a commit under `ref`. No hook runs."""
-        parent = await self._repository.resolve(parent)
-        await self.snapshots.publish(tree, await self._repository.tree_of(parent))
-        git = self._git.using(**await commit_settings.fallback_identity(self._repository, {}))
-        words = message.encode(errors="replace")
-        commit = await git.text("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=words)
-        await git.run("update-ref", "--", ref, commit)
+    async def keep(self, tree: str, name: str) -> str:
+        """Saves a snapshot on top of HEAD, under a ref of this task. Returns the ref."""
+        ref = f"refs/waypost/{self.path.parent.name.partition('-')[0]}/{name}-{tree[:7]}"
+        await self.snapshots.save(tree, "HEAD", ref, f"Files that are not on {self.branch}")
+        return ref
 
     async def remove(self, *, delete_branch: bool) -> None:
         for folder in (self.path, sidecar_of(self.path)):
@@ -210,6 +211,12 @@ class Worktree:
             raise Refusal(
                 "setup", f"Git cannot make a worktree on {self.branch}: {error}"
             ) from None
+        # git-crypt looks for its keys in each worktree's own git folder.
+        own = Path(await git.text("rev-parse", "--absolute-git-dir"))
+        for keys in (own / "git-crypt", self._origin.common / "git-crypt"):
+            for link in (found / "git-crypt" for found in self._registrations()):
+                if keys.is_dir() and not link.exists():
+                    link.symlink_to(keys)
         await self._git.run("read-tree", "--reset", "-u", "HEAD")
         if start:
             self._remember_state(start)
@@ -251,6 +258,7 @@ class Worktree:
     async def _run_commit(self, tree: str, parent: str, message: str, env: Env) -> ProcessResult:
         env = {**without_git_variables(env), **self._git.variables, "GIT_TERMINAL_PROMPT": "0"}
         env.pop("GPG_TTY", None)
+        env["GIT_REFLOG_ACTION"] = NOT_A_PERSON
         asked = asyncio.gather(
             commit_settings.fallback_identity(self._repository, env),
             commit_settings.borrowed_hooks(self._repository, self._origin.root),

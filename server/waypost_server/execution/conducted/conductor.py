@@ -8,15 +8,19 @@ from functools import partial
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.conduct import FinishedWorktree
 from waypost_protocol.methods.task import RunParams
-from waypost_protocol.tasks import Base, PauseReason, Task
+from waypost_protocol.tasks import PauseReason, Task
 from waypost_server.background_jobs import JobGroup
 from waypost_server.config.loader import ConfigLoader
+from waypost_server.execution.conducted import adoption
+from waypost_server.execution.conducted.checkout_watch import CheckoutWatch
 from waypost_server.execution.conducted.preparation import Preparation
 from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.execution.conducted.run_loop import RunLoop
 from waypost_server.execution.conducted.task_branch import TaskBranch
+from waypost_server.execution.conducted.worktree_cleanup import finished_tasks
 from waypost_server.execution.planning.plan_jobs import PlanJobs
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.locks import KeyedLocks
@@ -28,8 +32,10 @@ from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.factory import TaskFactory
 from waypost_server.tasks.lifecycle import UNFINISHED, Command, Draft, is_conducted
+from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdirs
+from waypost_server.workspace import caller
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.processes import Env, Processes
 from waypost_server.workspace.repository import Repository
@@ -88,8 +94,10 @@ class Conductor:
     ) -> Task:
         """Applies a person's commands, and restarts the task's run if they let it go on."""
         async with self.run_locks.of(task_id):
-            if env is not None and not is_conducted(await self.tasks.get(task_id)):
-                await self.environments.renew(task_id, env)
+            if not is_conducted(task := await self.tasks.get(task_id)):
+                if env is not None:
+                    await self.environments.renew(task_id, env)
+                commands = [*await self._changes_during_pause(task), *commands]
             task = await self.updates.apply(task_id, *commands, by="human", revision=revision)
             return task if task.queued else await self._begin(task)
 
@@ -116,37 +124,61 @@ class Conductor:
                     with suppress(Refusal):
                         await self.reviews.ended(id)
                 await self._branch(task).remove_worktrees(task)
+            await self._watch(task).report(task)
             return await self.updates.apply(task_id, runs.end)
+
+    def tidy_up(self) -> None:
+        """Removes, in the background, the worktrees of tasks that ended as a daemon was killed."""
+
+        async def tidy() -> None:
+            async for task in finished_tasks(self.tasks, self.workdirs, self.run_locks):
+                if not task.internal.worktree_kept:
+                    with caller.acting_for(await self.environments.of(task.id)):
+                        await self._branch(task).remove_worktrees(task)
+                    self.environments.forget(task.id)
+
+        self.jobs.start("tidying", tidy())
+
+    async def clean(self, repository: str | None, dry_run: bool) -> list[FinishedWorktree]:
+        """Removes the worktrees of finished tasks, unless they hold unsaved work."""
+        found, workdirs = [], self.workdirs
+        async for task in finished_tasks(self.tasks, workdirs, self.run_locks):
+            for lane in (*workdirs.lanes(task), None):
+                if repository in (None, task.repository) and workdirs.exists(task, lane):
+                    if dry_run:
+                        kept = await workdirs.unsaved(task, lane)
+                    else:
+                        kept = await self._branch(task).remove_worktree(task, lane, save=False)
+                    path = str(workdirs.path(task, lane))
+                    found.append(FinishedWorktree(task_id=task.id, path=path, kept=kept))
+        return found
+
+    async def _changes_during_pause(self, task: Task) -> list[Command]:
+        """Returns commands for what a person has done meanwhile: commits, `setup` and `link`."""
+        if not task.run or not task.branch or task.state == "cancelled":
+            return []
+        commands = await adoption.commands(task, self.workdirs)
+        try:
+            config = await self.projects.config(await origin_of(task))
+        except Refusal:
+            if task.pause and task.pause.reason == "setup":
+                raise  # the file may hold the remedy
+            return commands
+        return [*commands, partial(runs.set_provisions, setup=config.setup, link=config.link)]
 
     async def _begin(self, task: Task) -> Task:
         if task.run and not task.run.active and runs.has_work(task):
             # A task that is reopened for repair lost these warnings when it was completed.
-            commands = [
-                *await self._adopt_commits(task),
-                runs.begin,
-                self.run_factory.limit_warnings(task.run),
-            ]
+            commands = [runs.begin, self.run_factory.limit_warnings(task.run)]
             task = await self.updates.apply(task.id, *commands)
             self.jobs.start(task.id, self._conduct(task))
         return task
 
-    async def _adopt_commits(self, task: Task) -> list[Command]:
-        """Keeps commits that a person added to the branch after its worktree was removed."""
-        run = task.run
-        if not (run and run.worktree and run.tip and task.earlier_completions):
-            return []
-        if Path(run.worktree).exists():
-            return []
-        repository = await Repository.find(Path(task.cwd))
-        commit = await repository.git.text(
-            "rev-parse", "--verify", "--quiet", f"refs/heads/{task.branch}", ok=(0, 1)
-        )
-        if commit in ("", run.tip.commit):
-            return []
-        tip = Base(tree=await repository.tree_of(commit), commit=commit, branch=task.branch)
-        return [partial(runs.adopt_commits, tip=tip)]
-
     async def _conduct(self, task: Task, disposable: bool = False) -> None:
+        with caller.acting_for(await self.environments.of(task.id)):
+            await self._conduct_to_the_end(task, disposable)
+
+    async def _conduct_to_the_end(self, task: Task, disposable: bool) -> None:
         branch, agent = self._branch(task), self.run_factory.agent(runs.run_of(task))
         run_log, prepared = branch.run_log, False
         parts = self.tasks, self.environments, self.processes, self.reviews, self.plan_jobs
@@ -154,12 +186,13 @@ class Conductor:
         while True:
             try:
                 with self.workdirs.caching(task):
+                    await self._watch(task).begin(task)
                     if not prepared:
-                        await Preparation(
+                        prepared = await Preparation(
                             run_log, self.tasks, self.processes, self.workdirs, self.checks
                         ).prepare()
-                        prepared = True
-                    await loop.run()
+                    if prepared:
+                        await loop.run()
             except Refusal as refusal:
                 await self._give_up(task, "setup", refusal.message, disposable and not prepared)
             except (GitError, OSError) as error:
@@ -168,6 +201,7 @@ class Conductor:
                 log.exception("The run of task %s failed", task.id)
                 message = f"{INTERNAL}: {error}. See the daemon's log."
                 await self._give_up(task, "fault", message, False)
+            await self._watch(task).report(task)
             async with self.run_locks.of(task.id):
                 if not runs.has_work(await self.tasks.get(task.id)):
                     await self.updates.apply(task.id, runs.end)
@@ -183,6 +217,9 @@ class Conductor:
         else:
             pause = partial(controls.pause, reason=reason, message=message)
             await self.updates.apply(task.id, pause, runs.cut_off)
+
+    def _watch(self, task: Task) -> CheckoutWatch:
+        return CheckoutWatch(RunLog(task.id, self.store, self.updates), self.workdirs)
 
     def _branch(self, task: Task) -> TaskBranch:
         return TaskBranch(RunLog(task.id, self.store, self.updates), self.workdirs)

@@ -4,6 +4,7 @@ Handed in as they are, its files would undo those steps, in a commit that looks 
 """
 
 from waypost_server.workspace.snapshots import SnapshotStore
+from waypost_server.workspace.tree_changes import changed_paths, lacking_changes
 
 
 async def files_with_lost_changes(
@@ -21,16 +22,4 @@ async def files_with_lost_changes(
     old, new = [await repository.tree_of(commit) for commit in (fork or head, tip)]
     accepted = await changed_paths(store, old, new) & await changed_paths(store, new, work)
     edited = sorted(accepted & await changed_paths(store, old, work))
-    versions = [await store.read(tree, edited) for tree in (old, new, work)]
-    lacking = [path for path in edited if _lacks(*(files.get(path, b"") for files in versions))]
-    return sorted(accepted.difference(edited)), lacking
-
-
-async def changed_paths(store: SnapshotStore, old: str, new: str) -> set[str]:
-    return {path for c in await store.changes(old, new) for path in (c.path, c.old_path) if path}
-
-
-def _lacks(old: bytes, accepted: bytes, work: bytes) -> bool:
-    """Whether none of the lines that were added is there."""
-    added = {line for line in accepted.splitlines() if line.strip()}.difference(old.splitlines())
-    return bool(added) and added.isdisjoint(work.splitlines())
+    return sorted(accepted.difference(edited)), await lacking_changes(store, old, new, work, edited)

@@ -21,6 +21,7 @@ from waypost_server.tasks import budgets
 from waypost_server.tasks.commands import executors, runs
 from waypost_server.tasks.factory import plan_of
 from waypost_server.tasks.lifecycle import Command, Draft
+from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace.processes import Env, Processes
@@ -94,7 +95,7 @@ class RunFactory:
         """Returns commands that change a task's limits. A daily one that it met is read anew."""
         day = None
         if budgets.daily_limit_reached(task, self.tasks.today()):
-            day = (await self.projects.config(await Repository.find(Path(task.cwd)))).day_budget()
+            day = (await self.projects.config(await origin_of(task))).day_budget()
         return [
             partial(runs.set_limits, max_steps=given.max_steps, agent_timeout=given.agent_timeout),
             partial(budgets.set_limits, given=given, day=day),

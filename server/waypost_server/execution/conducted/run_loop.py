@@ -18,6 +18,7 @@ from waypost_server.execution.conducted import prompt_diff_and_files, step_sched
 from waypost_server.execution.conducted.agent_failures import after_failure, usage_limit_end
 from waypost_server.execution.conducted.direction_check import check_direction
 from waypost_server.execution.conducted.run_log import RunLog
+from waypost_server.execution.conducted.stash_protection import StashProtection
 from waypost_server.execution.conducted.task_branch import TaskBranch
 from waypost_server.execution.conducted.transcript import Transcript
 from waypost_server.execution.planning.plan_jobs import PlanJobs
@@ -32,7 +33,8 @@ from waypost_server.tasks.lifecycle import awaits_commit, is_replanning, node_na
 from waypost_server.tasks.registry import Tasks, review_id
 from waypost_server.tasks.workdirs import Workdir
 from waypost_server.text import one_line
-from waypost_server.workspace.processes import Processes
+from waypost_server.workspace.processes import Env, Processes
+from waypost_server.workspace.worktrees import NOT_A_PERSON
 
 MAX_FRUITLESS_PASSES = 5
 # A laptop's sleep stops timers, and not the provider's clock.
@@ -84,6 +86,8 @@ class RunLoop:
         elif task.state == "complete":
             await self.branch.remove_worktrees(task)
             return False
+        elif self._may_adopt(task) and await self.branch.adopt(task):
+            pass
         elif task.state == "paused":
             return await self._while_paused(task)
         elif not runs.has_work(task):
@@ -99,6 +103,12 @@ class RunLoop:
         else:
             return not is_replanning(task) and await self._start_work(task)
         return True
+
+    def _may_adopt(self, task: Task) -> bool:
+        """Whether no agent and no review is at work in the task's own worktree."""
+        return task.state in ("active", "paused") and not any(
+            map(verdicts.is_on_the_branch, task.nodes)
+        )
 
     async def _start_work(self, task: Task) -> bool:
         """Starts the plan, the next step or the final review, if one can start now."""
@@ -141,11 +151,12 @@ class RunLoop:
         workdir = await self.branch.workdir(task, node.lane)
         before = await workdir.snapshot()
         prompt = await prompt_for(task, node, workdir, before)
-        done = await self._run_agent(task, node, workdir, prompt)
+        guarded = await StashProtection(self.run_log, workdir).before_attempt(before)
+        done = await self._run_agent(task, node, workdir, prompt, guarded)
         spend = partial(verdicts.spend, usage=done.usage)
         try:
             # The agent may have done anything to its worktree, up to deleting it.
-            workdir, rewound = await self.branch.reclaim(task, node.lane)
+            workdir, undone = await self.branch.after_attempt(task, node.lane)
         except BaseException:
             await self.run_log.change(spend)
             raise
@@ -158,8 +169,8 @@ class RunLoop:
             failure = one_line(done.report, MAX_ERROR_CHARS)  # some agents exit with 0 all the same
         if not failure:
             end = partial(runs.submit, review_id=review_id(), report=done.report or None)
-            if rewound:
-                end = partial(runs.fail_attempt, failure=rewound)
+            if undone:
+                end = partial(runs.fail_attempt, failure=undone)
             # A submission starts its review. The verdict changes the task, which wakes the loop.
             await self.run_log.change(spend, partial(end, node_id=node.id, attempt=node.attempt))
         elif (now := await self.run_log.change(spend)) and runs.is_running(
@@ -170,7 +181,9 @@ class RunLoop:
                 *after_failure(now, node, failure, unchanged, today, workdir.env)
             )
 
-    async def _run_agent(self, task: Task, node: Node, workdir: Workdir, prompt: str) -> AgentRun:
+    async def _run_agent(
+        self, task: Task, node: Node, workdir: Workdir, prompt: str, more: Env
+    ) -> AgentRun:
         today, timeout = self.tasks.today(), run_of(task).agent_timeout
         if (left := budgets.seconds_left(task, today, datetime.now(UTC))) is not None:
             timeout = min(timeout, max(left, 0))
@@ -178,13 +191,14 @@ class RunLoop:
             "WAYPOST_TASK": task.id,
             "WAYPOST_NODE": node.id,
             "WAYPOST_ATTEMPT": str(node.attempt),
+            **({"GIT_REFLOG_ACTION": NOT_A_PERSON} if workdir.worktree else {}),
         }
         labelled = run_of(task).parallel > 1
         async with Transcript(self.run_log, node, workdir.env, labelled) as transcript:
             return await self.agent.work(
                 prompt,
                 cwd=workdir.root,
-                env={**workdir.env, **ids},
+                env={**workdir.env, **more, **ids},
                 timeout=timeout,
                 processes=self.processes,
                 on_activity=transcript.add_activity,

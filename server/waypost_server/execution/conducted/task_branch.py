@@ -6,22 +6,26 @@ time, on top of the last commit, and only that combination is reviewed and commi
 
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import PurePosixPath
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Base, Lane, Node, Task
-from waypost_server.execution.conducted import rewind_detection, step_scheduling
+from waypost_server.execution.conducted import adoption, rewind_detection, step_scheduling
+from waypost_server.execution.conducted.checkout_watch import CheckoutWatch
 from waypost_server.execution.conducted.commit_message import commit_message
 from waypost_server.execution.conducted.run_log import RunLog
+from waypost_server.execution.conducted.stash_protection import StashProtection
+from waypost_server.execution.conducted.worktree_cleanup import keep_ignored_files
 from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.registry import review_id
 from waypost_server.tasks.workdirs import Workdir, Workdirs
 from waypost_server.text import listed
 from waypost_server.workspace.git import GitError
-from waypost_server.workspace.snapshots import SnapshotStore
+from waypost_server.workspace.provisions import SetupFailed
+from waypost_server.workspace.tree_changes import apply_changes
 
 
 def branch_name(task: Task) -> str:
@@ -38,8 +42,22 @@ class TaskBranch:
     async def workdir(self, task: Task, lane: Lane | None = None) -> Workdir:
         return (await self.reclaim(task, lane))[0]
 
+    async def adopt(self, task: Task, *, after_agent: bool = False) -> Task | None:
+        """Builds on any commits that a person has made. Returns the task if there were some."""
+        commands = await adoption.commands(task, self.workdirs, after_agent=after_agent)
+        if commands and self.workdirs.exists(task):
+            (await self.workdirs.open(task)).forget_snapshot()
+        return await self.run_log.apply(*commands) if commands else None
+
+    async def after_attempt(self, task: Task, lane: Lane | None) -> tuple[Workdir, str | None]:
+        """Takes the worktree back from its agent. Returns it, and why if the attempt has failed."""
+        if not lane:
+            task = await self.adopt(task, after_agent=True) or task
+        workdir, rewound = await self.reclaim(task, lane)
+        return workdir, await StashProtection(self.run_log, workdir).after_attempt() or rewound
+
     async def reclaim(self, task: Task, lane: Lane | None) -> tuple[Workdir, str | None]:
-        """Takes commits that Waypost did not make off the branch. Their changes stay, for review.
+        """Takes an agent's commits off the branch. Their changes stay, for review.
 
         Returns the workdir and, if some of those changes had to be set aside, the reason.
         """
@@ -65,6 +83,8 @@ class TaskBranch:
             # It may stand at an earlier commit, with the work of a step that was dropped in it.
             await self._save_and_reset(task, await self.workdirs.open(task, lane), tip.tree, None)
         workdir = await self.workdir(task, lane)
+        await StashProtection(self.run_log, workdir).after_attempt()  # of one that was cut off
+        await workdir.remove_products()
         if node.from_saved and node.saved_ref and workdir.worktree:
             repository = workdir.snapshots.repository
             saved, old = [await repository.tree_of(node.saved_ref + up) for up in ("", "^")]
@@ -75,6 +95,9 @@ class TaskBranch:
             if clashes:
                 message = f"Left as committed, having changed since: {listed(clashes)}"
                 await self.run_log.emit("restored", message)
+        if workdir.provisions.setup and await workdir.needs_setup(await workdir.snapshot()):
+            with suppress(SetupFailed):  # the agent may be about to mend the manifest
+                await workdir.set_up()
         return lane
 
     async def combine(self, task: Task, node: Node) -> None:
@@ -83,7 +106,7 @@ class TaskBranch:
         assert tip
         source, workdir = await self.workdir(task, lane), await self.workdir(task)
         # What the checks are known to leave is no more the agent's work for lying in a lane.
-        source.artifacts |= workdir.artifacts
+        source.known.contents |= workdir.known.contents
         work = await source.snapshot(fresh=True)
         tree, clashes = await apply_changes(workdir.snapshots, lane.base.tree, work, tip.tree)
         since = await workdir.snapshots.repository.git.text(
@@ -142,24 +165,31 @@ class TaskBranch:
         if not (run_of(task).tip and task.branch):
             return
         for lane in (*self.workdirs.lanes(task), None):
-            try:
-                kept = await self._remove_worktree(task, lane)
-            except (Refusal, GitError, OSError) as error:
-                kept = str(error)
-            if kept:
+            if kept := await self.remove_worktree(task, lane, save=True):
                 path = self.workdirs.path(task, lane)
-                await self._warn(f"{path} stays. {kept} `waypost clean` tries again.")
+                why = f"{path} stays. {kept} `waypost clean` tries again."
+                await self.run_log.change(partial(runs.keep_worktree, why=why))
 
-    async def _remove_worktree(self, task: Task, lane: int | None) -> str | None:
-        """Removes one worktree, or says why not."""
-        abandoned = lane or task.state == "cancelled"
-        workdir = await self.workdirs.open_existing(task, lane) if abandoned else None
-        if workdir and (ref := await self._save_to_ref(task, workdir, None)):
-            await workdir.reset(await workdir.snapshots.repository.tree_of(f"{ref}^"))
-            await self._warn(f"`git show {ref}` shows the work that was left.")
-        if not (kept := await self.workdirs.unsaved(task, lane)):
+    async def remove_worktree(self, task: Task, lane: int | None, *, save: bool) -> str | None:
+        """Removes one worktree, or says why not. With `save`, abandoned work goes to a ref."""
+        try:
+            workdir = await self.workdirs.open_existing(task, lane)
+            if workdir and save and (lane or task.state == "cancelled"):
+                await StashProtection(self.run_log, workdir).after_attempt()
+                if ref := await self._save_to_ref(task, workdir, None):
+                    await workdir.reset(await workdir.snapshots.repository.tree_of(f"{ref}^"))
+                    await self._warn(f"`git show {ref}` shows the work that was left.")
+            if not lane:
+                await CheckoutWatch(self.run_log, self.workdirs).report(task)
+            if kept := await self.workdirs.unsaved(task, lane):
+                return kept
+            if workdir:
+                for text in await keep_ignored_files(workdir, task, self.workdirs.home):
+                    await self._warn(text)
             await self.workdirs.close(task, lane=lane, delete_branch=lane is not None)
-        return kept
+        except (Refusal, GitError, OSError) as error:
+            return str(error)
+        return None
 
     async def _warn(self, text: str) -> None:
         await self.run_log.change(partial(controls.warn, text=text))
@@ -204,30 +234,11 @@ class TaskBranch:
             f"{n}.{node.attempt}" for n, node in enumerate(task.nodes, 1) if node.id == node_id
         )
         ref = f"refs/waypost/{task.id}/attempt-{next(found, 'left')}-{tree[:7]}"
-        await workdir.worktree.save(
+        await workdir.snapshots.save(
             tree, head, ref, f"Work on task {task.id} that was not accepted"
         )
         await self.run_log.apply(partial(runs.record_saved_ref, ref=ref, node_id=node_id))
         return ref
-
-
-async def apply_changes(
-    store: SnapshotStore, old: str, work: str, onto: str
-) -> tuple[str, list[str]]:
-    """Makes the changes from `old` to `work` on `onto`. Returns the tree, and the conflicts."""
-    if old == onto:
-        return work, []
-    ours, theirs, differing = [
-        await rewind_detection.changed_paths(store, a, b)
-        for a, b in ((old, work), (old, onto), (work, onto))
-    ]
-    folders = {str(folder) for path in theirs for folder in PurePosixPath(path).parents}
-    clashes = {
-        path
-        for path in ours & differing
-        if path in theirs or path in folders or theirs & {*map(str, PurePosixPath(path).parents)}
-    }
-    return await store.with_files_from(onto, work, sorted(ours - clashes)), sorted(clashes)
 
 
 def _commit_of(task: Task, lane: Lane | None = None) -> str:

@@ -1,42 +1,60 @@
-"""Removes the worktrees of finished tasks. Their branches and saved attempts stay."""
+"""Removes the worktrees of finished tasks. Their branches stay, and what else they held is kept."""
+
+import asyncio
+import shutil
+from collections.abc import AsyncIterator
+from pathlib import Path
 
 from waypost_protocol.errors import Refusal
-from waypost_protocol.methods.conduct import FinishedWorktree
 from waypost_protocol.tasks import Task
+from waypost_server.llm.withheld_files import holds_credentials
 from waypost_server.locks import KeyedLocks
 from waypost_server.tasks.lifecycle import UNFINISHED, is_conducted
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks
+from waypost_server.tasks.workdir import Workdir
 from waypost_server.tasks.workdirs import Workdirs
-from waypost_server.workspace.git import GitError
+from waypost_server.text import listed
+from waypost_server.workspace.outside_files import list_outside, on_disk
+
+MAX_KEPT_BYTES = 100 * 2**20
 
 
-async def clean(
-    tasks: Tasks, workdirs: Workdirs, run_locks: KeyedLocks, repository: str | None, dry_run: bool
-) -> list[FinishedWorktree]:
-    found = []
+async def finished_tasks(
+    tasks: Tasks, workdirs: Workdirs, run_locks: KeyedLocks
+) -> AsyncIterator[TaskRecord]:
+    """Yields the finished tasks that have a worktree, each while no repair can reopen it."""
     for id in workdirs.task_ids():
-        # A repair must not reopen the task between the look and the removal.
         async with run_locks.of(id):
             try:
                 task = await tasks.get(id)
             except Refusal:
                 continue
-            finished = task.state not in UNFINISHED and not is_conducted(task)
-            if finished and task.run and repository in (None, task.repository):
-                lanes = [
-                    lane for lane in (*workdirs.lanes(task), None) if workdirs.exists(task, lane)
-                ]
-                found += [await _remove(workdirs, task, lane, dry_run) for lane in lanes]
-    return found
+            if task.run and task.state not in UNFINISHED and not is_conducted(task):
+                yield task
 
 
-async def _remove(
-    workdirs: Workdirs, task: Task, lane: int | None, dry_run: bool
-) -> FinishedWorktree:
-    try:
-        kept = await workdirs.unsaved(task, lane)
-        if not kept and not dry_run:
-            await workdirs.close(task, lane=lane, delete_branch=lane is not None)
-    except (Refusal, GitError) as error:
-        kept = f"Git cannot tell whether it holds work: {error}"
-    return FinishedWorktree(task_id=task.id, path=str(workdirs.path(task, lane)), kept=kept)
+async def keep_ignored_files(workdir: Workdir, task: Task, home: Path) -> list[str]:
+    """Saves the ignored files that somebody wrote in a worktree, and returns what to say of that.
+
+    Credentials go to a private folder instead of a ref, which a mirror's push would publish.
+    """
+    assert workdir.worktree
+    assert workdir.inventory
+    root, said = workdir.root, []
+    outside = await list_outside(root)
+    paths = await asyncio.to_thread(workdir.inventory.written_by_hand, root, outside)
+    paths = [path for path in paths if on_disk(root, path).is_file()]
+    if sum(on_disk(root, path).stat().st_size for path in paths) > MAX_KEPT_BYTES:
+        raise Refusal("limit", f"It has ignored files that are too large to save: {listed(paths)}.")
+    if secret := list(filter(holds_credentials, paths)):
+        folder = home / "kept" / task.id
+        for path in secret:
+            on_disk(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(on_disk(root, path), on_disk(folder, path))
+        said.append(f"Ignored, and so not committed: {listed(secret)}. Kept in {folder}")
+    if others := [path for path in paths if path not in secret]:
+        tree = await workdir.snapshots.with_files_on_disk(await workdir.snapshot(), others)
+        ref = await workdir.worktree.keep(tree, "ignored")
+        said.append(f"Ignored, and so not committed: {listed(others)}. Kept as {ref}")
+    return said

@@ -51,7 +51,11 @@ def _run_all_rules(change_set: ParsedChange) -> Iterator[Finding]:
     yield from find_hardcoded_answers(change_set)
     yield from find_placeholders(change_set)
     yield from find_comments(change_set)
-    message = "The integrity rules did not read this file: it is binary, or over their limit."
+    message = (
+        "The integrity rules could not read this code, so it has not passed them: "
+        "it is binary, or over their limit."
+    )
     for edit in change_set.edits:
         if edit.unread:
-            yield finding("fileUnread", False, edit.path, 1, message)
+            is_gone = edit.change.after is None and edit.role == "source"
+            yield finding("fileUnread", not is_gone, edit.path, 1, message)

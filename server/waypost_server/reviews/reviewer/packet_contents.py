@@ -96,7 +96,7 @@ async def add_work(packet: EvidencePacket, context: Context, evidence: Evidence)
         lines.insert(0, "Tests changed, and no source file did.")
     text = "\n".join(lines) or "Nothing changed."
     packet.add("files", f"The {len(changes)} changed files", text, MAX_FILE_LIST_CHARS)
-    artifacts = sorted(workdir.artifacts - workdir.ambiguous_artifacts)
+    artifacts = sorted(workdir.artifacts)
     tree = await workdir.snapshots.with_files_from(context.tree, base, artifacts)
     by_role = partial(sorted, key=lambda path: ROLE_ORDER.index(role(path, ())))
     await packet.add_diff(base, tree, MAX_DIFF_CHARS, by_role)

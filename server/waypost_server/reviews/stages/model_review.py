@@ -101,7 +101,7 @@ async def _inspect_independently(
     async def run_command(command: str) -> str:
         await progress.emit("command", f"The reviewer runs `{packet.cut(command, 200)}`")
         done = await context.sandbox.run(
-            command, workdir.snapshots, context.tree, workdir.env, prefix, workdir.link
+            command, workdir.snapshots, context.tree, workdir.env, prefix, workdir.provisions.link
         )
         output = packet.redact(done.output)
         if len(output) > MAX_COMMAND_OUTPUT_CHARS:

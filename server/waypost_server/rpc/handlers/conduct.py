@@ -8,11 +8,9 @@ from waypost_protocol.base import Empty
 from waypost_protocol.methods import conduct as methods
 from waypost_protocol.methods.task import ChangeParams
 from waypost_protocol.tasks import Task
-from waypost_server.execution.conducted import worktree_cleanup
 from waypost_server.execution.queue import service_unit
 from waypost_server.rpc.dispatch import Caller, handles
-from waypost_server.rpc.handlers.project import repository_of
-from waypost_server.rpc.handlers.task import change, request, resolve_task, service
+from waypost_server.rpc.handlers.task import change, request, resolve_task, service, task_repository
 from waypost_server.tasks.commands import invariants, runs, step_edits
 
 
@@ -64,9 +62,8 @@ async def dismiss_replan(caller: Caller, params: ChangeParams) -> Task:
 
 @handles(methods.CLEAN)
 async def clean(caller: Caller, params: methods.CleanParams) -> methods.Cleaning:
-    services, repository = caller.services, await repository_of(params.cwd)
-    parts = services.tasks, services.workdirs, services.conductor.run_locks
-    found = await asyncio.shield(worktree_cleanup.clean(*parts, repository, params.dry_run))
+    repository = await task_repository(caller, params.cwd)
+    found = await asyncio.shield(caller.services.conductor.clean(repository, params.dry_run))
     return methods.Cleaning(worktrees=found)
 
 

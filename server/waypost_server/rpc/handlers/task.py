@@ -3,14 +3,15 @@
 import asyncio
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import task as methods
 from waypost_protocol.tasks import Task, TaskState
+from waypost_server.execution.conducted import relocation
 from waypost_server.execution.task_service import TaskRequest, TaskService
 from waypost_server.redaction import Redactor
 from waypost_server.rpc.dispatch import Caller, handles
-from waypost_server.rpc.handlers.project import repository_of
 from waypost_server.tasks.commands import (
     controls,
     executors,
@@ -21,14 +22,28 @@ from waypost_server.tasks.commands import (
 from waypost_server.tasks.factory import plan_of
 from waypost_server.tasks.lifecycle import Command, is_conducted, is_replanning
 from waypost_server.tasks.registry import review_id
+from waypost_server.workspace.repository import Repository
+
+
+async def task_repository(caller: Caller, cwd: str | None) -> str | None:
+    """Returns what this folder's tasks are listed under, once any have followed it here."""
+    if not cwd:
+        return None
+    repository = await Repository.find(Path(cwd))
+    await relocation.follow(repository, caller.services.tasks, caller.services.workdirs)
+    return str(repository.common)
 
 
 async def resolve_task(caller: Caller, params: methods.TaskParams, *states: TaskState) -> Task:
     """Returns the task named. With no name, one that is in one of `states` is preferred."""
     tasks = caller.services.tasks
     if params.task_id:
-        return await tasks.get(params.task_id)
-    if not (repository := await repository_of(params.cwd)):
+        task = await tasks.get(params.task_id)
+        if task.branch and not Path(task.repository).exists():
+            with suppress(Refusal):
+                await task_repository(caller, params.cwd or caller.env.get("PWD"))
+        return await tasks.get(task.id)
+    if not (repository := await task_repository(caller, params.cwd)):
         raise Refusal("invalidParams", "Give `taskId`, or `cwd` if only one task can be meant.")
     return await tasks.resolve(repository, states)
 
@@ -65,7 +80,7 @@ async def get(caller: Caller, params: methods.TaskParams) -> Task:
 @handles(methods.LIST)
 async def list_tasks(caller: Caller, params: methods.ListParams) -> methods.TaskList:
     tasks, cursor = await caller.services.tasks.page(
-        await repository_of(params.cwd), params.unfinished, params.cursor, params.limit
+        await task_repository(caller, params.cwd), params.unfinished, params.cursor, params.limit
     )
     return methods.TaskList(tasks=[*tasks], next_cursor=cursor)
 

@@ -60,9 +60,29 @@ def set_limits(draft: Draft, max_steps: int | None, agent_timeout: float | None)
     draft.record("limited", summary)
 
 
-def adopt_commits(draft: Draft, tip: Base) -> None:
-    run_of(draft.task).tip, draft.task.accepted_tree = tip, tip.tree
-    draft.record("adopted", f"Continuing from your commits on {tip.branch}")
+def set_provisions(draft: Draft, setup: str | None, link: list[str]) -> None:
+    run = run_of(draft.task)
+    if (run.setup, run.link) != (setup, link):
+        run.setup, run.link = setup, link
+        draft.record("provided", "Using `setup` and `link` as they are now")
+
+
+def stop_for_missing_files(draft: Draft, message: str, provided: str) -> None:
+    """Pauses before any work. With nothing more `provided`, a resume goes on regardless."""
+    id = draft.task.id
+    draft.task.internal.missing_files = provided
+    advice = f"Then `waypost resume {id}`. If you change nothing, that goes on without it."
+    controls.pause(draft, "setup", message, advice)
+
+
+def keep_worktree(draft: Draft, why: str) -> None:
+    draft.task.internal.worktree_kept = True
+    controls.warn(draft, why)
+
+
+def relocate(draft: Draft, cwd: str, repository: str) -> None:
+    draft.task.cwd, draft.task.repository = cwd, repository
+    draft.record("relocated", f"Its repository has moved to {cwd}")
 
 
 def start_from(draft: Draft, tip: Base, whose: str) -> None:

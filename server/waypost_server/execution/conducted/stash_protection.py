@@ -1,0 +1,133 @@
+"""Keeps the person's stash from an agent, and repairs it if the agent gets round that."""
+
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from functools import partial
+
+from pydantic import BaseModel
+
+from waypost_server.execution.conducted.run_log import RunLog
+from waypost_server.tasks.commands import controls
+from waypost_server.tasks.workdir import Workdir
+from waypost_server.text import listed
+from waypost_server.workspace import stash_guard
+from waypost_server.workspace.managed_folders import read_note, sidecar_of, write_note
+from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.tree_changes import added_lines, changed_paths
+
+NOTE = "stash.json"
+
+
+class StashBefore(BaseModel):
+    entries: dict[str, str]
+    """The subject of each commit, newest first."""
+    tree: str
+    """The worktree's files."""
+
+
+async def list_stash(repository: Repository) -> dict[str, str]:
+    common = repository.common
+    if not (common / "logs/refs/stash").exists() and not (common / "reftable").exists():
+        return {}
+    listing = await repository.git.run("stash", "list", "--format=%H %gs")
+    lines = (line.partition(" ") for line in listing.decode(errors="replace").splitlines())
+    return {commit: subject for commit, _, subject in lines}
+
+
+@dataclass(frozen=True)
+class StashProtection:
+    run_log: RunLog
+    workdir: Workdir
+
+    async def before_attempt(self, tree: str) -> dict[str, str]:
+        """Notes the stash as it is. Returns the variables that put the guard before git."""
+        workdir, path = self.workdir, self.workdir.env.get("PATH", os.defpath)
+        if not workdir.worktree or not (git := shutil.which("git", path=path)):
+            return {}
+        repository = workdir.snapshots.repository
+        write_note(workdir.root, NOTE, StashBefore(entries=await list_stash(repository), tree=tree))
+        guard = [sys.executable, "-I", stash_guard.__file__, git, str(repository.common)]
+        shim = sidecar_of(workdir.root) / "bin" / "git"
+        shim.parent.mkdir(exist_ok=True)
+        script = (
+            '#!/bin/sh\nfor word; do [ "$word" = stash ] && '
+            f'exec {shlex.join([*guard, workdir.worktree.branch])} "$@"; done\n'
+            f'exec {shlex.quote(git)} "$@"\n'
+        )
+        shim.write_bytes(os.fsencode(script))
+        shim.chmod(0o755)
+        return {"PATH": f"{shim.parent}{os.pathsep}{path}"}
+
+    async def after_attempt(self) -> str | None:
+        """Puts right what the last attempt did to the stash. Says why, if it has to be redone."""
+        workdir, failure = self.workdir, None
+        if not workdir.worktree or not (before := read_note(workdir.root, NOTE, StashBefore)):
+            return None
+        repository = workdir.snapshots.repository
+        now = await list_stash(repository)
+        for commit, subject in now.items():
+            is_agents = stash_guard.is_made_on(subject, workdir.worktree.branch)
+            if is_agents and commit not in before.entries:
+                await self._take_out(commit)
+        for index, (commit, subject) in reversed(list(enumerate(before.entries.items()))):
+            if commit not in now:
+                failure = await self._recover(commit, subject, before.tree) or failure
+            elif index == 0 and (paths := (await self._applied(commit, before.tree))[0]):
+                await self._warn(f"The agent applied your newest stash entry to {listed(paths)}.")
+        (sidecar_of(workdir.root) / NOTE).unlink()
+        return failure
+
+    async def _take_out(self, commit: str) -> None:
+        repository, ref = self.workdir.snapshots.repository, await self._keep(commit)
+        if commit in (entries := list(await list_stash(repository))):
+            await repository.git.run("stash", "drop", f"stash@{{{entries.index(commit)}}}")
+        await self._warn(f"The agent left some work in the stash. It is moved to {ref}.")
+
+    async def _recover(self, commit: str, subject: str, before: str) -> str | None:
+        workdir, store = self.workdir, self.workdir.snapshots
+        assert workdir.worktree
+        paths, also_edited = await self._applied(commit, before)
+        if not paths:  # the person may well have popped it themselves
+            await self._keep(commit)
+            return None
+        await store.repository.git.run("stash", "store", "--quiet", "-m", subject, commit)
+        work = await workdir.snapshot(fresh=True)
+        ref = await workdir.worktree.keep(work, "with-stash") if also_edited else None
+        await workdir.reset(await store.with_files_from(work, before, paths))
+        await self._warn("The agent popped your stash entry. It is back, and out of the work.")
+        return ref and (
+            f"`git stash pop` took the user's own entry. {listed(also_edited)}: now as before, so "
+            f"make your change there again, without using the stash. See {ref}."
+        )
+
+    async def _applied(self, commit: str, before: str) -> tuple[list[str], list[str]]:
+        """Returns the files that have gained this entry's changes, and those that have more."""
+        store, work = self.workdir.snapshots, await self.workdir.snapshot()
+        parents = (await store.repository.git.text("rev-parse", f"{commit}^@")).split()
+        old, new, *rest = [
+            await store.repository.tree_of(c) for c in (parents[0], commit, *parents[2:])
+        ]
+        for untracked in rest:
+            new = await store.with_files_from(new, untracked, await store.paths(untracked))
+        both = sorted(
+            await changed_paths(store, old, new) & await changed_paths(store, before, work)
+        )
+        differing = await changed_paths(store, new, work) if both else set()
+        files = [await store.read(tree, both) for tree in (old, new, before, work)]
+        mixed = []
+        for path in differing.intersection(both):
+            was, stashed, had, has = (versions.get(path, b"") for versions in files)
+            if (lines := added_lines(was, stashed)) and lines <= added_lines(had, has):
+                mixed.append(path)
+        return sorted({*both} - differing | {*mixed}), sorted(mixed)
+
+    async def _keep(self, commit: str) -> str:
+        ref = f"refs/waypost/{self.run_log.task_id}/stash-{commit[:7]}"
+        await self.workdir.snapshots.repository.git.run("update-ref", ref, commit)
+        return ref
+
+    async def _warn(self, text: str) -> None:
+        await self.run_log.change(partial(controls.warn, text=text))

@@ -1,0 +1,92 @@
+"""Runs checks in clean copies, and finds which of some files outside the snapshot they need."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from waypost_server.reviews.check_runner import WorkdirRunner
+from waypost_server.reviews.faults import OutOfTime
+from waypost_server.workspace import file_copies
+from waypost_server.workspace.processes import Env
+from waypost_server.workspace.provisions import Provisions
+from waypost_server.workspace.scratch_copies import clean_copy
+
+MAX_TRIALS = 16
+MAX_NARROWING_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class CleanCopies:
+    """Makes copies that hold a tree and these provisions, and nothing else unless asked."""
+
+    runner: WorkdirRunner
+    provisions: Provisions
+    source: Path
+    """Where added files come from."""
+    always_added: Sequence[str] = ()
+
+    @asynccontextmanager
+    async def of(self, tree: str, added: Sequence[str] = ()) -> AsyncIterator[tuple[Path, Env]]:
+        """Yields a copy's path and its environment. Raises SetupFailed."""
+        workdir, provisions = self.runner.workdir, self.provisions
+        env = workdir.env if provisions.checkout == workdir.root else workdir.caller_env
+        async with clean_copy(workdir.snapshots, tree, workdir.scratch) as (root, isolation):
+            # Before the set-up, which may need them, and after it, which may have replaced them.
+            await self._add(root, [*self.always_added, *added])
+            env = await provisions.set_up(root, env, workdir.processes)
+            if provisions.setup:
+                await self._add(root, added)
+            yield root, env | isolation
+
+    async def _add(self, root: Path, entries: Sequence[str]) -> None:
+        def add() -> None:
+            small = [entry for entry in entries if file_copies.fits(self.source, entry)]
+            file_copies.mirror(self.source, root, small)
+
+        await asyncio.to_thread(add)
+
+
+async def find_needed(
+    runner: WorkdirRunner,
+    candidates: Sequence[str],
+    output: str,
+    suffice: Callable[[Sequence[str]], Awaitable[bool]],
+) -> list[str] | None:
+    """Returns as few of the candidates as suffice, or None if all of them do not.
+
+    Those that the failure's `output` names are tried first. An empty list means a flaky check.
+    """
+    named = [path for path in candidates if is_named(path, output)]
+    if named and await suffice(named):
+        needed = named
+    elif len(candidates) > len(named) and await suffice(candidates):
+        needed = list(candidates)
+    else:
+        return None
+    size, start = max(len(needed) // 2, 1), 0
+    with suppress(OutOfTime), runner.budget.limit(MAX_NARROWING_SECONDS):
+        for _ in range(MAX_TRIALS):
+            if start >= len(needed):
+                if size == 1 or not needed:
+                    break
+                size, start = max(size // 2, 1), 0
+            if not runner.budget.left:
+                break
+            if await suffice(rest := needed[:start] + needed[start + size :]):
+                needed = rest
+            else:
+                start += size
+    return needed
+
+
+def is_named(path: str, text: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(stem(path))}(?!\w)", text))
+
+
+def stem(path: str) -> str:
+    """Returns the name by which code would import it."""
+    name = PurePosixPath(path).name
+    return name.partition(".")[0] or name

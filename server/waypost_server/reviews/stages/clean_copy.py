@@ -1,0 +1,161 @@
+"""The stage that confirms a pass in a clean copy, where it may rest on what no commit holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from waypost_protocol.findings import Finding
+from waypost_server.reviews import suspects
+from waypost_server.reviews.check_results import (
+    CheckRun,
+    count_tests_run,
+    describe_result,
+    failing_tests,
+    is_no_worse,
+)
+from waypost_server.reviews.clean_runs import CleanCopies, find_needed
+from waypost_server.reviews.context import Context
+from waypost_server.reviews.evidence import Evidence, blocker, note
+from waypost_server.reviews.suspects import Suspects
+from waypost_server.text import listed
+from waypost_server.workspace.outside_files import Outside, is_build_output, list_outside
+from waypost_server.workspace.provisions import SetupFailed
+
+
+async def run(context: Context, evidence: Evidence) -> Evidence:
+    if not evidence.passing_checks:
+        return Evidence()
+    workdir = context.workdir
+    outside = await list_outside(workdir.root)
+    found = await suspects.find(context, outside)
+    if not found.causes and not found.reinstall:
+        return Evidence()
+    tree = context.spec.staged or await workdir.snapshots.with_files_from(
+        context.tree, context.spec.base, [] if workdir.worktree else sorted(workdir.artifacts)
+    )
+    trial = _Trial(context, _copies(context, outside, found), evidence.passing_checks, tree)
+    await context.progress.emit("crossCheck", "Confirming in a clean copy", trial.timeout)
+    finding = await trial.judge(found)
+    return Evidence(waivable=[finding] if finding else [])
+
+
+def _copies(context: Context, outside: Outside, found: Suspects) -> CleanCopies:
+    workdir, provisions = context.workdir, context.workdir.provisions
+    if workdir.worktree:
+        if not provisions.setup and suspects.changed_manifests(context):
+            # The checkout's dependencies are the old ones, and nothing here installs the new.
+            provisions = replace(provisions, checkout=workdir.root, private=False)
+        return CleanCopies(context.runner, provisions, workdir.root)
+    # A checkout's other ignored files are the person's own, which the checks may need.
+    others = [path for path in outside.ignored if path not in found.causes]
+    if found.reinstall:
+        others = [path for path in others if not is_build_output(path)]
+    else:
+        provisions = replace(provisions, setup=None, private=False)
+    return CleanCopies(context.runner, provisions, workdir.root, others)
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """What went worse in a copy: a check's result, or else the set-up."""
+
+    summary: str
+    output: str
+    excerpt: str | None
+    result: CheckRun | None = None
+
+
+@dataclass(frozen=True)
+class _Trial:
+    context: Context
+    copies: CleanCopies
+    in_place: Sequence[CheckRun]
+    tree: str
+
+    @property
+    def timeout(self) -> float:
+        return sum(result.check.timeout for result in self.in_place)
+
+    async def judge(self, found: Suspects) -> Finding | None:
+        if not (failure := await self._first_failure()):
+            return None
+
+        async def suffice(added: Sequence[str]) -> bool:
+            await self.context.progress.emit("crossCheck", "Looking for the cause", self.timeout)
+            return not await self._first_failure(added)
+
+        needed = await find_needed(self.context.runner, [*found.causes], failure.output, suffice)
+        if needed is None:
+            # With no suspect, nothing has yet shown whether the check is merely flaky.
+            is_flaky = not found.causes and not await self._first_failure()
+            return None if is_flaky else await self._unexplained(found, failure)
+        if not needed or (found.doubtful >= {*needed} and not await self._is_new(failure)):
+            return None
+        first = min(needed, key=lambda path: path in found.doubtful)
+        alike = [path for path in needed if found.causes[path] == found.causes[first]]
+        what = f"`{failure.result.check.run}`" if failure.result else "The set-up"
+        message = (
+            f"A fresh clone of this work would fail. {what} passes only with {listed(alike)}, "
+            f"{found.causes[first]}."
+        )
+        path = first.rstrip("/")
+        return blocker("ignoredFileNeeded", message, path=path, evidence=failure.excerpt)
+
+    async def _unexplained(self, found: Suspects, failure: _Failure) -> Finding | None:
+        """Returns the finding on a failure that no suspect's absence explains."""
+        if not await self._is_new(failure):
+            if not found.reinstall and found.doubtful >= found.causes.keys():
+                return None
+            message = (
+                f"The pass could not be confirmed in a clean copy, where {failure.summary}, "
+                "as it does there without this change."
+            )
+            return note("cleanCopyUnavailable", message)
+        if changed := suspects.changed_manifests(self.context):
+            cause = f" The dependencies there are installed afresh from {listed(changed)}."
+        elif found.reinstall and self.context.workdir.worktree:
+            cause = " The dependencies here were changed: name what it needs in the manifest."
+        else:
+            cause = ""
+        message = f"In a clean copy of this work, {failure.summary}.{cause}"
+        return blocker("failsInCleanCopy", message, evidence=failure.excerpt)
+
+    async def _first_failure(self, added: Sequence[str] = ()) -> _Failure | None:
+        """Runs the checks in their order, since one may build what the next needs."""
+        runner = self.context.runner
+        try:
+            async with self.copies.of(self.tree, added) as (root, env):
+                for passed in self.in_place:
+                    result = await runner.run(passed.check, root, env)
+                    ran_none = count_tests_run(passed) and not count_tests_run(result)
+                    if ran_none or not is_no_worse(result, failing_tests(passed)):
+                        ending = describe_result(result)
+                        ending = "ran no test" if result.status == "passed" else ending
+                        output = await runner.output(result)
+                        summary = f"`{result.check.run}` {ending}"
+                        return _Failure(summary, output, result.excerpt, result)
+        except SetupFailed as failed:
+            return _Failure(
+                f"`{self.copies.provisions.setup}` failed", failed.output, failed.output
+            )
+        return None
+
+    async def _is_new(self, failure: _Failure) -> bool:
+        """Whether the copy fails because of this change, and not for what every copy lacks."""
+        context, result = self.context, failure.result
+        try:
+            async with self.copies.of(context.spec.base) as (root, env):
+                if not result:
+                    return True
+                for passed in self.in_place:
+                    before = await context.runner.run(passed.check, root, env)
+                    if passed.check == result.check:
+                        break
+        except SetupFailed:
+            return False
+        failed = failing_tests(before)
+        if before.status == "passed" or failing_tests(result) - failed:
+            return True
+        in_place = await context.runner.cached_result(result.check, context.spec.base)
+        if not in_place:
+            return context.workdir.worktree is not None
+        return (in_place.status, failing_tests(in_place)) == (before.status, failed)

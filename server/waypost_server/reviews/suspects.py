@@ -1,0 +1,160 @@
+"""What lies outside the snapshot, and may be the reason that the checks passed.
+
+A worktree began clean, so all that was not lent to it is suspect. A person's checkout is full of
+ignored files, and there only those are that this change has to do with.
+"""
+
+import asyncio
+import re
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from waypost_server.reviews.change_set import has_more_matches, paths_of
+from waypost_server.reviews.clean_runs import is_named, stem
+from waypost_server.reviews.context import Context
+from waypost_server.tasks import scope_globs
+from waypost_server.workspace import manifests, submodules
+from waypost_server.workspace.inventory import edited_dependencies
+from waypost_server.workspace.outside_files import (
+    Outside,
+    is_build_output,
+    is_report,
+    is_under,
+    on_disk,
+    walk,
+    written_since,
+)
+from waypost_server.workspace.sandbox import is_installed
+
+MAX_SUSPECTS = 200
+
+
+@dataclass
+class Suspects:
+    causes: dict[str, str] = field(default_factory=dict)
+    """Files and folders, each with the reason that no commit holds it."""
+    doubtful: set[str] = field(default_factory=set)
+    """Those of a checkout that the checks may always have needed."""
+    reinstall: bool = False
+    """Whether dependencies or build output may differ from what a fresh set-up gives."""
+
+    def add(self, paths: list[str], cause: str, *, doubtful: bool = False) -> None:
+        new = [path for path in paths if path not in self.causes][:MAX_SUSPECTS]
+        self.causes |= dict.fromkeys(new, cause)
+        self.doubtful.update(new if doubtful else ())
+
+
+IGNORED = "which git ignores. Move it, or correct .gitignore"
+BUILT = (
+    "which is build output that no commit holds, and may be stale. "
+    "The checks or `setup` have to build what they need from the sources"
+)
+EDITED = (
+    "as changed here. No commit holds a change to an installed dependency: "
+    "change the project's own code or its manifest instead"
+)
+LENT = "as edited here. It is a copy of an ignored file, so no commit holds that edit"
+NESTED = "which has a .git of its own, so no commit holds its files. Remove that .git"
+IN_SUBMODULE = "which is uncommitted work in a submodule"
+UNSTAGED = "as it is on disk, which is not what is staged. `git add` it"
+LEFT = "which an earlier run of a check left, and no commit holds"
+
+
+async def find(context: Context, outside: Outside) -> Suspects:
+    found, workdir, staged = Suspects(), context.workdir, context.spec.staged
+    if staged and staged != context.tree:
+        differing = paths_of(await workdir.snapshots.changes(staged, context.tree))
+        found.add([path for path in differing if path not in workdir.artifacts], UNSTAGED)
+    changed, new = await submodules.edited_files(workdir.root)
+    found.add([*changed, *new], IN_SUBMODULE)
+    found.add([path for path in outside.repositories if await _is_used(context, path)], NESTED)
+    await asyncio.to_thread(
+        _in_worktree if workdir.worktree else _in_checkout, context, outside, found
+    )
+    return found
+
+
+def changed_manifests(context: Context) -> list[str]:
+    """Returns the files by which the change asks for other dependencies."""
+    files = context.change_set.files
+    return [f.path for f in files if manifests.needs_install(f.path, f.before, f.after)]
+
+
+def _in_worktree(context: Context, outside: Outside, found: Suspects) -> None:
+    workdir, inventory = context.workdir, context.workdir.inventory
+    assert inventory
+    for entry in outside.ignored:
+        if inventory.is_lent(entry):
+            found.add([] if inventory.is_as_given(workdir.root, entry) else [entry], LENT)
+        elif not is_report(entry) or not all(
+            inventory.is_generated(path) for path, _ in walk(workdir.root, entry)
+        ):
+            found.add([entry], BUILT if is_build_output(entry) else IGNORED)
+    found.add([path for path in sorted(workdir.artifacts) if not is_report(path)], LEFT)
+    for entry in outside.dependencies:
+        if not inventory.is_as_given(workdir.root, entry):
+            found.reinstall = True
+            edited = edited_dependencies(workdir.root, entry, inventory.at)
+            found.add(edited, EDITED)
+    found.reinstall |= bool(workdir.provisions.setup and changed_manifests(context))
+
+
+def _in_checkout(context: Context, outside: Outside, found: Suspects) -> None:
+    workdir, change_set, task = context.workdir, context.change_set, context.spec.task
+    ignored = [
+        path
+        for path in outside.ignored
+        if not is_installed(workdir.root / path)
+        and not any(is_under(path, lent) for lent in workdir.link)
+    ]
+    code = [
+        path
+        for path in ignored
+        if change_set.role(path) != "other" or (path.endswith("/") and stem(path).isidentifier())
+    ]
+    rules = [
+        line.decode(errors="replace")
+        for file in change_set.files
+        if PurePosixPath(file.path).name == ".gitignore"
+        for line in {*(file.after or b"").splitlines()} - {*(file.before or b"").splitlines()}
+    ]
+    found.add([p for p in scope_globs.matching(rules, code) if not p.endswith("/")], IGNORED)
+    stale = [path for path in ignored if is_build_output(path) and _is_stale(context, path)]
+    found.add(stale, BUILT, doubtful=True)
+    used = [
+        path for path in ignored if not is_build_output(path) and _is_newly_named(context, path)
+    ]
+    found.add(used, IGNORED, doubtful=True)
+    if task:
+        began = task.created_at.timestamp()
+        for path in ignored:
+            if not is_report(path) and written_since(workdir.root, path, began):
+                found.add([path], BUILT if is_build_output(path) else IGNORED, doubtful=True)
+    built = any(map(is_build_output, found.doubtful))
+    found.reinstall = bool(workdir.provisions.setup and (built or changed_manifests(context)))
+
+
+def _is_newly_named(context: Context, path: str) -> bool:
+    word = re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(stem(path).encode()))
+    change_set = context.change_set
+    code = (file for file in change_set.files if change_set.role(file.path) != "other")
+    return any(has_more_matches(word, file) for file in code)
+
+
+def _is_stale(context: Context, folder: str) -> bool:
+    """Whether it has a file named like a source that is gone, or that was changed after it."""
+    root, edits = context.workdir.root, {}
+    for path in paths_of(context.change_set.having("source")):
+        file = on_disk(root, path)
+        edits[stem(path)] = file.lstat().st_mtime if file.exists() else float("inf")
+    return bool(edits) and any(
+        built.st_mtime < edits.get(stem(path), 0) for path, built in walk(root, folder)
+    )
+
+
+async def _is_used(context: Context, repository: str) -> bool:
+    """Whether a check or any file names a repository that lies inside this one."""
+    if any(is_named(repository, command) for command in context.change_set.commands):
+        return True
+    name = PurePosixPath(repository).name
+    return bool(await context.workdir.snapshots.search(context.tree, name, limit=1))
