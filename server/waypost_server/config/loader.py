@@ -109,6 +109,8 @@ def _as_toml(found: Proposal) -> str:
         checks.append(entry if len(entry) > 1 else check.run)
     document = tomlkit.document()
     document.add(tomlkit.comment("Waypost runs these itself, and accepts work only if they pass."))
+    for name in found.malformed:
+        document.add(tomlkit.comment(f"{name} could not be parsed, so its checks may be missing."))
     document["checks"] = checks.multiline(len(checks) > 1)
     if found.setup:
         document.add(tomlkit.nl())

@@ -200,6 +200,17 @@ PROJECTS = {
         ["npm test", "npm run typecheck"],
         "npm install --no-package-lock",
     ),
+    "a workspace whose members lint as they test": (
+        {
+            "package.json": package(
+                {"test": "turbo run test"}, workspaces=["a"], devDependencies={"eslint": "9"}
+            ),
+            "eslint.config.js": "",
+            "a/package.json": package({"test": "eslint src && mocha"}),
+        },
+        ["npm test"],
+        "npm install --no-package-lock",
+    ),
     "go": ({"go.mod": ""}, ["go test ./..."], None),
     "go modules in and out of a workspace": (
         {

@@ -42,6 +42,12 @@ def test_init_finds_packages_in_subfolders_unless_git_ignores_them(world, client
     assert "once you have run the last command here" in ran.out
 
 
+def test_init_notes_a_manifest_that_it_cannot_parse(client, shop):
+    shop.write({"web/package.json": '{"scripts": {"test": "jest",}}'})
+    assert client.call("project/init", cwd=shop)["commands"] == ["python3 -m pytest -q"]
+    assert "# web/package.json could not be parsed" in (shop.path / ".waypost.toml").read_text()
+
+
 def test_a_projects_key_in_the_users_file_is_sent_there(own_world, shop):
     own_world.connect()
     own_world.configure('checks = ["true"]')

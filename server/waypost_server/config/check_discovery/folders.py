@@ -80,10 +80,23 @@ class Folder:
         return "\n".join(texts)
 
     def json(self, name: str) -> dict[str, Any]:
-        return _parsed(json.loads, self.read(name))
+        return table(_parsed(json.loads, self.read(name)))
 
     def toml(self, name: str) -> dict[str, Any]:
-        return _parsed(tomllib.loads, self.read(name))
+        return table(_parsed(tomllib.loads, self.read(name)))
+
+    def malformed_manifests(self) -> list[str]:
+        parsers: dict[str, Callable[[str], object]] = {
+            "package.json": json.loads,
+            "pyproject.toml": tomllib.loads,
+            "Cargo.toml": tomllib.loads,
+        }
+        return [
+            folder._from_root(name)
+            for name, parse in parsers.items()
+            for folder in self.packages(re.escape(name))
+            if _parsed(parse, folder.read(name)) is None
+        ]
 
     def _from_root(self, name: str) -> str:
         return posixpath.normpath(posixpath.join(self.path, name))
@@ -121,8 +134,8 @@ def members(workspace: Folder, manifest: str, globs: list[str]) -> list[Folder]:
     ]
 
 
-def _parsed(parse: Callable[[str], object], text: str) -> dict[str, Any]:
+def _parsed(parse: Callable[[str], object], text: str) -> object:
     try:
-        return table(parse(text))
+        return parse(text)
     except (ValueError, RecursionError):
-        return {}
+        return None

@@ -86,7 +86,9 @@ def find(root: Folder) -> Iterator[Package]:
             own = _script(manager, folder, purpose, names)
             theirs = (_script(manager, member, purpose, names) for member in checked)
             found += [own] if own else filter(None, theirs)
-        found += _linters_without_script(manager, folder, checked)
+        called = {call.words[0] for each in found for call in scripts.calls(each.folder, each.run)}
+        guesses = _linters_without_script(manager, folder, checked)
+        found += [guess for guess in guesses if guess.tool not in called]
         yield Package("node", folder, found, _setup(manager, folder, inner))
 
 

@@ -19,6 +19,8 @@ _ORDER = ("build", "lint", "test")
 class Proposal(NamedTuple):
     checks: list[Check]
     setup: str | None
+    malformed: list[str]
+    """Manifests that could not be parsed, and so were taken as empty."""
 
 
 def propose(path: Path, files: Iterable[str], installed: Callable[[str], bool]) -> Proposal:
@@ -45,7 +47,7 @@ def propose(path: Path, files: Iterable[str], installed: Callable[[str], bool]) 
         for each in _without_repeats(sorted(owners, key=lambda each: _ORDER.index(each.purpose)))
     ]
     setup = [_from_root(each.folder.path, each.setup) for each in packages if each.setup]
-    return Proposal(_within_limit(checks), " && ".join(setup) or None)
+    return Proposal(_within_limit(checks), " && ".join(setup) or None, root.malformed_manifests())
 
 
 def _without_repeats(candidates: list[Candidate]) -> list[Candidate]:
