@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -12,6 +13,7 @@ from typing import Any, Literal, Self
 
 from waypost import launch
 from waypost.errors import WaypostError
+from waypost_hook import process_variables
 from waypost_protocol import __version__
 from waypost_protocol.home import Home
 
@@ -20,6 +22,9 @@ Json = dict[str, Any]
 METHOD_NOT_FOUND = -32601
 STOP_SECONDS = 30
 CONNECTION_ATTEMPTS = 5
+
+# The umask is read by setting it, so two threads that read it at once could leave it changed.
+_reading_umask = threading.Lock()
 
 
 class Client:
@@ -164,7 +169,9 @@ def stop(client: Client, *, if_idle: bool) -> bool:
 
 
 def environment_message(env: Mapping[str, str]) -> Json:
-    return {"method": "client/environment", "params": {"variables": dict(env)}}
+    with _reading_umask:
+        variables = {**env, **process_variables()}
+    return {"method": "client/environment", "params": {"variables": variables}}
 
 
 def frame(message: Json) -> bytes:

@@ -8,11 +8,13 @@ Whatever is wrong with Waypost, it lets the agent go on.
 
 import _socket
 import os
+import resource
 import sys
 import time
 
 MAX_PAYLOAD_BYTES = 16 * 2**20
 SOCKET = "./daemon.hook"
+LIMITS = ("AS", "CORE", "CPU", "DATA", "FSIZE", "MEMLOCK", "NOFILE", "NPROC", "STACK")
 START_SECONDS = 20
 # A daemon that is at work on an answer sends a dot every second.
 FIRST_BYTE_SECONDS, NEXT_BYTE_SECONDS = 5, 30
@@ -80,13 +82,25 @@ def _home() -> str:
     return f"{state if state.startswith('/') else os.path.expanduser(usual)}/waypost"
 
 
+def process_variables() -> dict[str, str]:
+    """Returns this process's umask and resource limits, as variables for the daemon."""
+    os.umask(umask := os.umask(0o077))
+    limits = []
+    for name in LIMITS:
+        pair = resource.getrlimit(getattr(resource, f"RLIMIT_{name}"))
+        soft, hard = ("unlimited" if n == resource.RLIM_INFINITY else n for n in pair)
+        limits.append(f"{name}={soft}:{hard}")
+    return {"WAYPOST_UMASK": f"{umask:03o}", "WAYPOST_LIMITS": " ".join(limits)}
+
+
 def _request(payload: bytes) -> bytes:
     try:
         here = os.getcwdb()
     except OSError:
         here = b"/"
     variables = (b"%b=%b" % each for each in os.environb.items())
-    head = b"\0".join((os.fsencode(sys.argv[1]), here, *variables))
+    own = (f"{name}={value}".encode() for name, value in process_variables().items())
+    head = b"\0".join((os.fsencode(sys.argv[1]), here, *variables, *own))
     return b"%d %d\n%b%b" % (len(head), len(payload), head, payload)
 
 

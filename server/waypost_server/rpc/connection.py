@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from lsprotocol import types
@@ -17,6 +17,7 @@ from waypost_server.rpc import dispatch, handlers  # noqa: F401 (importing them 
 from waypost_server.rpc.lsp.features import EditorFeatures, is_editor
 from waypost_server.rpc.pygls_server import INVALID_PARAMS, Route, Server
 from waypost_server.services import Services
+from waypost_server.workspace.caller import acting_for
 
 # Long enough for a change to reach the disk and its answer the client. A `wait` is cut off.
 DRAIN_SECONDS = 5.0
@@ -28,6 +29,7 @@ async def serve(
     server = Server()
     protocol = server.protocol
     has_environment = False
+    while_reading = ExitStack()
 
     async def notify(method: str, params: Model) -> None:
         protocol.publish(method, params)
@@ -45,6 +47,8 @@ async def serve(
             has_environment = True
             with suppress(ValidationError):
                 caller.env = Environment.model_validate(params).variables
+                # An editor's features start from here, and not from `dispatch.call`.
+                while_reading.enter_context(acting_for(caller.env))
 
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
@@ -66,7 +70,7 @@ async def serve(
     services.clients += 1
     services.connections += 1
     try:
-        with suppress(asyncio.IncompleteReadError, ConnectionError):
+        with while_reading, suppress(asyncio.IncompleteReadError, ConnectionError):
             await protocol.serve(reader)
         # What was asked for just before the client left is still carried out.
         with suppress(TimeoutError):

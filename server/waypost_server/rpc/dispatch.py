@@ -17,6 +17,7 @@ from waypost_server.redaction import Redactor
 from waypost_server.rpc.public_results import to_public
 from waypost_server.rpc.pygls_server import INVALID_PARAMS
 from waypost_server.services import Services
+from waypost_server.workspace.caller import acting_for
 from waypost_server.workspace.git import GitError
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,8 @@ async def call(caller: Caller, method: Method[P, R], raw: dict[str, Any]) -> R:
         params = _validated(method, raw)
         if method.name.startswith(_STORED_VERBATIM):
             params = _without_keys(params, Redactor(caller.env))
-        result: R = await HANDLERS[method.name](caller, params)
+        with acting_for(caller.env):
+            result: R = await HANDLERS[method.name](caller, params)
     except Refusal as refusal:
         code = INVALID_PARAMS if refusal.reason == "invalidParams" else REFUSED
         raise JsonRpcException(refusal.message, code, {"reason": refusal.reason}) from None

@@ -14,6 +14,7 @@ from waypost_protocol.errors import Refusal
 from waypost_server.harnesses.hooks import HookOutput
 from waypost_server.rpc import framing
 from waypost_server.services import Services
+from waypost_server.workspace import caller
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,8 @@ async def _answer(services: Services, head: bytes, body: bytes) -> HookOutput:
         await framing.yield_if_large(body)
         if not isinstance(payload, dict):
             return HookOutput(err="Waypost ignored this event: it is not a JSON object.\n")
-        return await services.hooks.answer(harness, payload, cwd, env)
+        with caller.acting_for(env):
+            return await services.hooks.answer(harness, payload, cwd, env)
     except framing.BadMessage as bad:
         return HookOutput(err=f"Waypost ignored this event. {bad.message}\n")
     except Refusal as refusal:

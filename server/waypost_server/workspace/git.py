@@ -1,4 +1,4 @@
-"""Runs git so that neither the environment nor a user's settings change its answer."""
+"""Runs git as the caller would, without the variables and settings that would change its answer."""
 
 import asyncio
 import os
@@ -12,6 +12,8 @@ from subprocess import PIPE
 from typing import IO
 
 from waypost_protocol.errors import Refusal
+from waypost_server.workspace import caller
+from waypost_server.workspace.process_tree import RUN_VARIABLE
 
 # Set by git for its hooks, these would aim a command at some other repository or index.
 REPOSITORY_VARIABLES = frozenset(
@@ -138,19 +140,22 @@ class Git:
     async def _start(
         self, args: Iterable[str | bytes | Path], stdin: int | IO[bytes]
     ) -> asyncio.subprocess.Process:
+        env = {**without_git_variables(caller.environment()), **_VARIABLES, **self.variables}
+        # The caller may be a check or an agent, whose end must not take this git with it.
+        env.pop(RUN_VARIABLE, None)
         try:
             return await asyncio.create_subprocess_exec(
                 "git",
                 *(word for setting in _SETTINGS for word in ("-c", setting)),
                 *args,
                 cwd=self.cwd,
-                env={**without_git_variables(os.environ), **_VARIABLES, **self.variables},
                 stdin=stdin,
                 stdout=PIPE,
                 stderr=PIPE,
                 start_new_session=True,
+                **caller.child_options(env),
             )
-        except OSError as error:
+        except (OSError, ValueError) as error:
             if not self.cwd.is_dir():
                 raise Refusal("setup", f"There is no folder {escape_path(self.cwd)}.") from error
             if isinstance(error, FileNotFoundError):

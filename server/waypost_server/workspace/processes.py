@@ -14,6 +14,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import remedy
+from waypost_server.workspace import caller
 from waypost_server.workspace.process_output import Excerpt, LineSplitter
 from waypost_server.workspace.process_tree import RUN_VARIABLE, ProcessTree
 
@@ -110,12 +111,12 @@ class _Child(asyncio.SubprocessProtocol):
                     lambda: self,
                     *argv,
                     cwd=cwd,
-                    env=env,
                     stdin=PIPE if stdin else DEVNULL,
                     stdout=PIPE,
                     # One pipe keeps the order in which things were written.
                     stderr=PIPE if self._on_line else STDOUT,
                     start_new_session=True,
+                    **caller.child_options(env),
                 )
             except (OSError, ValueError) as error:
                 code = 127 if isinstance(error, FileNotFoundError) else 126

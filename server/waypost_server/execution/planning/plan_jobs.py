@@ -27,6 +27,7 @@ from waypost_server.tasks.lifecycle import Draft, is_conducted
 from waypost_server.tasks.registry import Tasks, review_id, short_id
 from waypost_server.tasks.review_options import usable_reviewer
 from waypost_server.tasks.workdirs import Workdir, Workdirs
+from waypost_server.workspace import caller
 from waypost_server.workspace.repository import Repository
 
 log = logging.getLogger(__name__)
@@ -122,15 +123,16 @@ class PlanJobs:
         self, task: Task, model: str | None, remarks: str, used: list[Usage]
     ) -> Suggestion:
         """Asks `model`, or else the task's agent command."""
-        return await self.planner.suggest(
-            await self.workdirs.open(task),
-            task.objective,
-            task,
-            model=model,
-            command=task.run.agent_command if task.run else None,
-            on_usage=used.append,
-            remarks=remarks,
-        )
+        with caller.acting_for(await self.environments.of(task.id)):
+            return await self.planner.suggest(
+                await self.workdirs.open(task),
+                task.objective,
+                task,
+                model=model,
+                command=task.run.agent_command if task.run else None,
+                on_usage=used.append,
+                remarks=remarks,
+            )
 
     async def draft(self, params: DraftParams, env: Env) -> PlanDraft:
         if params.agent and params.agent_command:

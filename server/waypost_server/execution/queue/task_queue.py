@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -27,6 +26,7 @@ from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import Command, Draft, is_conducted
 from waypost_server.tasks.registry import Tasks
+from waypost_server.workspace import caller
 from waypost_server.workspace.processes import Env
 
 log = logging.getLogger(__name__)
@@ -123,13 +123,14 @@ class TaskQueue:
         try:
             if not self.environments.is_known(task.id):
                 await self.environments.renew(task.id, await self._environment_after_restart(task))
-            await self.conductor.start_queued(task.id)
+            with caller.acting_for(await self.environments.of(task.id)):
+                await self.conductor.start_queued(task.id)
         except Refusal as refusal:
             await self._pause_and_dequeue(task, "setup", refusal.message)
 
     async def _environment_after_restart(self, task: Task) -> Env:
         """Rebuilds the environment that the task was queued with, or says what is missing."""
-        projects, env = self.projects, dict(os.environ)
+        projects, env = self.projects, dict(await self.environments.after_restart(task.id))
         if name := projects.user().env_file:
             env |= read_env_file(projects.user_file.parent / Path(name).expanduser())
         needed = await self.store.get(KIND, task.id, RequiredVariables) or RequiredVariables()

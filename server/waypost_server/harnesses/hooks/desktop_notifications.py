@@ -7,6 +7,7 @@ from contextlib import suppress
 from subprocess import DEVNULL
 
 from waypost_server.tasks.environments import Env
+from waypost_server.workspace import caller
 
 MAX_CHARS = 1000
 TIMEOUT_SECONDS = 10
@@ -24,7 +25,12 @@ async def notify(message: str, env: Env) -> None:
         if program := shutil.which(name, path=env.get("PATH", "")):
             with suppress(OSError):
                 child = await asyncio.create_subprocess_exec(
-                    program, *arguments, env=env, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
+                    program,
+                    *arguments,
+                    stdin=DEVNULL,
+                    stdout=DEVNULL,
+                    stderr=DEVNULL,
+                    **caller.child_options(env),
                 )
                 try:
                     await asyncio.wait_for(child.wait(), TIMEOUT_SECONDS)

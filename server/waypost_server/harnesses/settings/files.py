@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from waypost_protocol.errors import Refusal
 from waypost_server.harnesses.settings.jsonc import Document
+from waypost_server.workspace import caller
 
 BOM = "\ufeff"
 MAX_FILE_BYTES = 32 * 2**20
@@ -79,6 +80,7 @@ def write(file: Path, text: str | None) -> None:
             return
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()
+        draft.chmod(0o666 & ~caller.umask())
         if target.exists():
             shutil.copymode(target, draft)
         draft.write_bytes(text.encode())
