@@ -109,6 +109,15 @@ PROJECTS = {
         ["uv run --frozen pyright"],
         "uv sync --frozen",
     ),
+    "a linter that CI runs in a matrix of folders": (
+        {
+            "src/a/pyproject.toml": '[dependency-groups]\ndev = ["pyright"]',
+            "src/a/uv.lock": "",
+            CI: workflow("run: uv run pyright\n        working-directory: src/${{ matrix.name }}"),
+        },
+        ["src/a: uv run --frozen pyright"],
+        "(cd ./src/a && uv sync --frozen)",
+    ),
     "django": (
         {"requirements.txt": "Django", "manage.py": "", "shop/tests.py": ""},
         [f"{VENV} python3 manage.py test"],

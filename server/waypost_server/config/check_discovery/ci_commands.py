@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from waypost_server.config.check_discovery import scripts
 from waypost_server.config.check_discovery.folders import Folder, strings, table
@@ -45,7 +46,9 @@ def is_unenforced(folder: Folder, tool: str) -> bool:
 def _command_lines(folder: Folder) -> Iterator[tuple[Folder, str]]:
     root = folder.upwards()[-1]
     for name in root.matching(_WORKFLOW):
-        yield from ((root.at(path), line) for path, line in _workflow_lines(root.read(name)))
+        for path, line in _workflow_lines(root.read(name)):
+            pattern = re.sub(r"\$\{\{ *matrix\..*?\}\}", "*", root.at(path).path)
+            yield folder if fnmatchcase(folder.path, pattern) else root.at(path), line
     for commands in re.findall(r"(?m)^commands *=(.*(?:\n[ \t].*)*)", folder.read("tox.ini")):
         for line in logical_lines(re.sub(r"\{posargs:?(.*?)\}", r"\1", commands)):
             yield folder, line.text
