@@ -4,7 +4,7 @@ Nobody else writes in a clean copy. So the first time that files appear during a
 once more in one, and only what appears there too is the check's.
 """
 
-from dataclasses import replace
+from collections import Counter
 
 from waypost_protocol.checks import Check
 from waypost_server.reviews.check_runner import WorkdirRunner
@@ -57,12 +57,18 @@ async def _written_in_a_copy(
 ) -> set[str]:
     """Returns those of the new files that the check also writes in a clean copy."""
     workdir = runner.workdir
-    provisions = replace(workdir.provisions, checkout=workdir.root, setup=None, private=False)
     beside = [*(await list_outside(workdir.root)).ignored, *sorted(workdir.artifacts)]
-    async with CleanCopies(runner, provisions, workdir.root, beside).of(tree) as (root, env):
+    copies = await CleanCopies.like_workdir(runner, beside)
+    async with copies.of(tree) as (root, env):
         before = await list_untracked(root)
         await runner.run(check, root, env)
         new = map(escape_path, await list_untracked(root) - before)
         there = set(filter(_may_be_artifact, new))
-    # Names that hold a time or a random part never match, but there are as many of them.
-    return appeared if len(appeared - there) == len(there - appeared) else appeared & there
+    # Names with a time or a random part never match, but there are as many of the same form.
+    unmatched = there - appeared - workdir.known.outputs_among(there)
+    here, theirs = (Counter(map(_form, paths)) for paths in (appeared - there, unmatched))
+    return {path for path in appeared if path in there or here[_form(path)] == theirs[_form(path)]}
+
+
+def _form(path: str) -> tuple[int, ...]:
+    return tuple(map(len, path.split("/")))

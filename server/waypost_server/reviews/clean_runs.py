@@ -5,7 +5,9 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import Self
 
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.faults import OutOfTime
@@ -27,6 +29,18 @@ class CleanCopies:
     source: Path
     """Where added files come from."""
     always_added: Sequence[str] = ()
+
+    @classmethod
+    async def like_workdir(
+        cls, runner: WorkdirRunner, beside: Sequence[str], setup: str | None = None
+    ) -> Self:
+        """Returns a maker of copies that have these files of the workdir, and its dependencies."""
+        root, link = runner.workdir.root, runner.workdir.provisions.link
+        is_small = partial(file_copies.fits, root, limit=file_copies.SMALL_BYTES)
+        small = await asyncio.to_thread(lambda: list(filter(is_small, beside)))
+        # The checks have run in the workdir itself, so a link to it risks nothing. `setup` has not.
+        large = [] if setup else sorted({*beside} - {*small})
+        return cls(runner, Provisions(root, [*link, *large], setup, bool(setup)), root, small)
 
     @asynccontextmanager
     async def of(self, tree: str, added: Sequence[str] = ()) -> AsyncIterator[tuple[Path, Env]]:

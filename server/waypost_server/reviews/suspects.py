@@ -13,18 +13,19 @@ from waypost_server.reviews.change_set import has_more_matches, paths_of
 from waypost_server.reviews.clean_runs import is_named, stem
 from waypost_server.reviews.context import Context
 from waypost_server.tasks import scope_globs
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.workspace import manifests, submodules
 from waypost_server.workspace.inventory import edited_dependencies
 from waypost_server.workspace.outside_files import (
     Outside,
     is_build_output,
+    is_installed,
     is_report,
     is_under,
     on_disk,
     walk,
     written_since,
 )
-from waypost_server.workspace.sandbox import is_installed
 
 MAX_SUSPECTS = 200
 
@@ -119,17 +120,19 @@ def _in_checkout(context: Context, outside: Outside, found: Suspects) -> None:
         for line in {*(file.after or b"").splitlines()} - {*(file.before or b"").splitlines()}
     ]
     found.add([p for p in scope_globs.matching(rules, code) if not p.endswith("/")], IGNORED)
+    if isinstance(task, TaskRecord):
+        began, earlier = task.created_at.timestamp(), task.internal.ignored
+        for path in ignored:
+            named = not is_report(path) or _is_newly_named(context, path)
+            if named and written_since(workdir.root, path, began):
+                is_new = earlier is not None and path not in earlier and not is_build_output(path)
+                found.add([path], BUILT if is_build_output(path) else IGNORED, doubtful=not is_new)
     stale = [path for path in ignored if is_build_output(path) and _is_stale(context, path)]
     found.add(stale, BUILT, doubtful=True)
     used = [
         path for path in ignored if not is_build_output(path) and _is_newly_named(context, path)
     ]
     found.add(used, IGNORED, doubtful=True)
-    if task:
-        began = task.created_at.timestamp()
-        for path in ignored:
-            if not is_report(path) and written_since(workdir.root, path, began):
-                found.add([path], BUILT if is_build_output(path) else IGNORED, doubtful=True)
     built = any(map(is_build_output, found.doubtful))
     found.reinstall = bool(workdir.provisions.setup and (built or changed_manifests(context)))
 
@@ -138,7 +141,8 @@ def _is_newly_named(context: Context, path: str) -> bool:
     word = re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(stem(path).encode()))
     change_set = context.change_set
     code = (file for file in change_set.files if change_set.role(file.path) != "other")
-    return any(has_more_matches(word, file) for file in code)
+    in_command = any(path.rstrip("/") in command for command in change_set.commands)
+    return in_command or any(has_more_matches(word, file) for file in code)
 
 
 def _is_stale(context: Context, folder: str) -> bool:

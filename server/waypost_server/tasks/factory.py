@@ -26,8 +26,11 @@ from waypost_server.tasks.record import Internal, TaskRecord
 from waypost_server.tasks.registry import Tasks, review_id
 from waypost_server.tasks.review_options import review_options
 from waypost_server.workspace.git import GitError
+from waypost_server.workspace.outside_files import list_outside
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
+
+MAX_IGNORED = 200
 
 
 class CreationReceipt(BaseModel):
@@ -79,6 +82,8 @@ class TaskFactory:
             checks = config.checks + [check for check in checks if check not in config.checks]
         now = datetime.now(UTC)
         options = review_options(params, config, env, harness)
+        base = await self._base_of(repository)
+        ignored = (await list_outside(repository.root)).ignored
         task = TaskRecord(
             id=await self.tasks.unused_id(),
             objective=params.objective,
@@ -90,14 +95,19 @@ class TaskFactory:
             updated_at=now,
             planned=params.planned or plan is not None,
             session_id=params.session_id,
-            base=await self._base_of(repository),
+            base=base,
             checks=checks,
             checks_from_agent=role == "agent" and checks != config.checks,
             reviewer=options.reviewer,
             reviewer_chosen=bool(params.reviewer or config.reviewer),
             independent=options.independent,
             tolerate_failing=options.tolerate_failing,
-            internal=Internal(session_steps=config.max_steps, setup=config.setup, link=config.link),
+            internal=Internal(
+                session_steps=config.max_steps,
+                setup=config.setup,
+                link=config.link,
+                ignored=ignored if len(ignored) <= MAX_IGNORED else None,
+            ),
             limits=Limits(
                 revisions=config.max_revisions,
                 replans=config.max_replans,

@@ -35,6 +35,8 @@ class Internal(Model):
     setup: str | None = None
     link: list[str] = []
     """These two are for clean copies of a checkout. A run in a worktree has its own."""
+    ignored: list[str] | None = None
+    """What git ignored in the checkout when the task began, unless that was too much to list."""
     first_base: str | None = None
     """The base's tree, before a person's commits on the branch were counted into it."""
     worktree_kept: bool = False

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from waypost_server.store import Record, Store
 from waypost_server.tasks.artifacts import KIND, CheckArtifacts
+from waypost_server.workspace import submodules
 from waypost_server.workspace.inventory import PORT_VARIABLE, Inventory, file_time
 from waypost_server.workspace.managed_folders import sidecar_of
 from waypost_server.workspace.manifests import MANIFEST
@@ -122,8 +123,10 @@ class Workdir:
         inventory = self.inventory
         assert inventory
         if self.provisions.setup:
-            before, began = await self.snapshot(fresh=True), time.time()
-            inventory.manifests = None
+            # A first set-up that was killed has left files, which are still nobody's work.
+            before = inventory.first_tree or await self.snapshot(fresh=True)
+            began = await asyncio.to_thread(file_time, sidecar_of(self.root))
+            inventory.manifests, inventory.first_tree = None, None if inventory.at else before
             inventory.save(self.root)
             try:
                 self.env = await self.provisions.set_up(self.root, self.caller_env, self.processes)
@@ -137,10 +140,12 @@ class Workdir:
         await self._take_inventory()
 
     async def note_generated(self, since: float) -> None:
-        """Records a worktree's ignored files that were written since then as a tool's."""
+        """Records a worktree's files that no snapshot holds, written since then, as a tool's."""
         if self.inventory:
             outside = await list_outside(self.root)
-            await asyncio.to_thread(self.inventory.note_generated, self.root, outside, since - 1)
+            edited, new = await submodules.edited_files(self.root)
+            entries = [*outside.ignored, *outside.repositories, *edited, *new]
+            await asyncio.to_thread(self.inventory.note_generated, self.root, entries, since)
             self.inventory.save(self.root)
 
     async def _tidy_after_setup(self, before: str) -> None:
@@ -148,12 +153,17 @@ class Workdir:
         assert self.inventory
         after = await self.snapshot(fresh=True)
         changes = await self.snapshots.changes(before, after) if after != before else []
-        await self.add_artifacts((c.path for c in changes if c.status == "added"), by_check=False)
-        if changed := [c.old_path or c.path for c in changes if c.status != "added"]:
-            # Once work has begun, somebody may have saved one of the other files meanwhile.
-            undone = list(filter(MANIFEST.search, changed)) if self.inventory.at else changed
+        added = [c.path for c in changes if c.status in ("added", "renamed")]
+        changed = [c.old_path or c.path for c in changes if c.status != "added"]
+        if self.inventory.at:  # once work has begun, somebody may have saved a file meanwhile
+            added = [path for path in added if path in self.known.contents]
+            changed = list(filter(MANIFEST.search, changed))
+        await self.add_artifacts(added, by_check=False)
+        if changed:
             now = await self.snapshot(fresh=True)
-            await self.reset(await self.snapshots.with_files_from(now, before, undone))
+            await self.reset(await self.snapshots.with_files_from(now, before, changed))
+        self.inventory.first_tree = None
+        self.inventory.save(self.root)
 
     async def _take_inventory(self) -> None:
         inventory = self.inventory
@@ -161,6 +171,7 @@ class Workdir:
         inventory.lent = await self.provisions.lent_paths()
         await asyncio.to_thread(inventory.take, self.root, await list_outside(self.root))
         inventory.at = await asyncio.to_thread(file_time, sidecar_of(self.root))
+        inventory.lent_at = inventory.lent_at or inventory.at
         inventory.save(self.root)
 
     async def _store_artifacts(self) -> None:

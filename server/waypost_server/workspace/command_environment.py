@@ -47,6 +47,7 @@ def env_for_copy(
     if (mapping.copy / "pnpm-lock.yaml").exists():
         for prefix in ("npm", "pnpm"):
             moved.setdefault(f"{prefix}_config_package_import_method", "clone-or-copy")
+            moved.setdefault(f"{prefix}_config_confirm_modules_purge", "false")  # nobody can answer
 
     # uv would install the copy into the environment that this names.
     if Path(moved.get("UV_PROJECT_ENVIRONMENT", "")).is_absolute():

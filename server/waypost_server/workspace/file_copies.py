@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterable
+from itertools import accumulate
 from pathlib import Path
 
 from waypost_server.workspace.managed_folders import remove_folder
@@ -11,15 +12,14 @@ from waypost_server.workspace.outside_files import on_disk, walk
 from waypost_server.workspace.path_mapping import PathMapping
 
 MAX_COPIED_BYTES = 1024 * 2**20
+SMALL_BYTES = 20 * 2**20
+"""For what is copied only in case it is needed."""
 
 
-def fits(root: Path, entry: str) -> bool:
+def fits(root: Path, entry: str, limit: int = MAX_COPIED_BYTES) -> bool:
     """Whether the file or folder is small enough to be copied."""
-    total = 0
-    for _, found in walk(root, entry):
-        if (total := total + found.st_size) > MAX_COPIED_BYTES:
-            return False
-    return True
+    sizes = (found.st_size for _, found in walk(root, entry))
+    return all(total <= limit for total in accumulate(sizes))
 
 
 def copy_missing(source: Path, target: Path, mapping: PathMapping) -> None:

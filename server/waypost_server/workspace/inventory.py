@@ -3,7 +3,7 @@
 import re
 import socket
 import time
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +14,9 @@ from waypost_server.workspace.managed_folders import read_note, write_note
 from waypost_server.workspace.outside_files import (
     Outside,
     is_build_output,
+    is_installed,
     is_under,
+    on_disk,
     signature,
     walk,
     without_numbers,
@@ -40,12 +42,16 @@ class Inventory(BaseModel):
     """The digest of the manifests that it was run for. None until it has succeeded."""
     at: float = 0
     """When it was last set up."""
+    lent_at: float = 0
+    """When it was first set up."""
     lent: list[str] = []
     """The files and folders that `link` and .worktreeinclude named."""
     given: dict[str, str] = {}
     """The signature of each lent entry and each folder of dependencies, as first provided."""
+    first_tree: str | None = None
+    """The files before the first set-up, while that has not ended."""
     generated: list[str] = []
-    """Ignored files that the set-up or the first run of the checks wrote, without numbers."""
+    """What the set-up and the baseline wrote outside the snapshot, without numbers."""
 
     @classmethod
     def of(cls, worktree: Path) -> Self | None:
@@ -65,13 +71,13 @@ class Inventory(BaseModel):
             if entry not in self.given:
                 self.given[entry] = signature(worktree, entry)
 
-    def note_generated(self, worktree: Path, outside: Outside, since: float) -> None:
-        entries = (entry for entry in outside.ignored if not is_build_output(entry))
-        files = (path for entry in entries for path in written_since(worktree, entry, since))
-        names = {
-            *self.generated,
-            *(without_numbers(path) for path in files if not self.is_lent(path)),
-        }
+    def note_generated(self, worktree: Path, entries: Iterable[str], since: float) -> None:
+        """Notes what was written in these entries since then as a tool's."""
+        names = set(self.generated)
+        for entry in entries:
+            files = [] if is_build_output(entry) else written_since(worktree, entry, since)
+            if files or (on_disk(worktree, entry) / ".git").exists():
+                names.update(map(without_numbers, [entry, *files]))
         self.generated = sorted(names)[:MAX_GENERATED]
 
     def is_generated(self, path: str) -> bool:
@@ -82,17 +88,16 @@ class Inventory(BaseModel):
 
     def written_by_hand(self, worktree: Path, outside: Outside) -> list[str]:
         """Returns the files outside the snapshot that neither lending nor a tool accounts for."""
-        written, generated = [], set(self.generated)
+        written = []
         for entry in outside.ignored:
             if self.is_lent(entry):
-                written += written_since(worktree, entry, self.at)
-            elif not is_build_output(entry):
-                written += [
-                    p for p, _ in walk(worktree, entry) if without_numbers(p) not in generated
-                ]
+                written += written_since(worktree, entry, self.lent_at)
+            elif not is_build_output(entry) and not is_installed(on_disk(worktree, entry)):
+                written += [path for path, _ in walk(worktree, entry)]
         for entry in outside.dependencies:
             written += edited_dependencies(worktree, entry, self.at)
-        return written
+        generated = set(self.generated)
+        return [path for path in written if without_numbers(path) not in generated]
 
 
 def edited_dependencies(root: Path, folder: str, since: float) -> list[str]:

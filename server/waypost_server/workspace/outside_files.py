@@ -17,6 +17,7 @@ _CACHE = re.compile("|".join(map(translate, (*CACHES, ".vite", ".vite-temp", ".v
 _BUILD_FOLDER = re.compile(
     r"(?:^|/)(?:_?build|dist|out|obj|target|\.next|\.nuxt|\.output|\.svelte-kit)/"
 )
+_PACKAGES = ("node_modules", "vendor", "bower_components", ".yarn", ".tox", ".nox")
 _REPORT = re.compile(r"(?i)coverage|htmlcov|junit|lcov|test-results|\.log$")
 
 
@@ -66,6 +67,12 @@ def _is_cache(path: Path) -> bool:
     if path.suffix == ".pyc":  # beside the sources, one can be imported
         return path.with_suffix(".py").exists()
     return bool(_CACHE.match(path.name)) or os.path.lexists(path / "CACHEDIR.TAG")
+
+
+def is_installed(path: Path) -> bool:
+    """Whether a package manager made this folder."""
+    known = path.name in _PACKAGES or path.suffix == ".egg-info"
+    return known or any((path / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def is_build_output(path: str) -> bool:

@@ -76,10 +76,7 @@ class Provisions:
         lent = await self.lend(copy, env, before_setup=True)
         if not self.setup:
             return lent
-        # With nobody to ask, pnpm replaces a node_modules only if this is set.
-        done = await processes.run(
-            shell(self.setup), cwd=copy, env={"CI": "true", **lent}, timeout=SETUP_SECONDS
-        )
+        done = await processes.run(shell(self.setup), cwd=copy, env=lent, timeout=SETUP_SECONDS)
         if done.exit_code != 0:
             ending = "ran out of time" if done.timed_out else f"exited with {done.exit_code}"
             output = await asyncio.to_thread(Redactor(lent), done.output)

@@ -11,6 +11,7 @@ from pathlib import Path
 from waypost_protocol.errors import Refusal
 from waypost_server.workspace.command_environment import env_for_checks
 from waypost_server.workspace.managed_folders import remove_folder, sidecar_of
+from waypost_server.workspace.outside_files import is_installed
 from waypost_server.workspace.processes import Env, Processes, ProcessResult, shell
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import SnapshotStore
@@ -30,7 +31,6 @@ _TOOLCHAINS = (
     *(".rustup", ".cargo/bin", ".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository"),
     *(".local/lib", ".local/share/uv/python", ".local/share/pipx", ".local/share/mise"),
 )
-_PACKAGES = ("node_modules", "vendor", "bower_components", ".yarn", ".tox", ".nox")
 _PREFIX_MARKS = ("pyvenv.cfg", "conda-meta", "lib", "libexec", "versions", "pkg")
 
 
@@ -106,12 +106,6 @@ class Sandbox:
             argv += await _dependency_mounts(main, link)
         argv += ["--bind", str(copy), str(root), *await _dependency_mounts(repository, link)]
         return [*argv, "--chdir", str(root)]
-
-
-def is_installed(path: Path) -> bool:
-    """Whether a package manager made this folder."""
-    known = path.name in _PACKAGES or path.suffix == ".egg-info"
-    return known or any((path / mark).exists() for mark in _PREFIX_MARKS[:2])
 
 
 async def _dependency_mounts(repository: Repository, link: Sequence[str]) -> list[str]:

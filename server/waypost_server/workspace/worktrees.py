@@ -21,8 +21,8 @@ from waypost_server.workspace.snapshots import Snapshots
 COMMIT_SECONDS = 600.0
 MAX_HOOK_OUTPUT_BYTES = 8000
 MAX_IGNORE_ROUNDS = 10
-NOT_A_PERSON = "waypost"
-"""Begins the reflog's entry when Waypost or its agent moves a branch."""
+OWN_ACTION = "waypost"
+"""Begins the reflog's entry when Waypost moves a branch."""
 
 # Git fails on meeting the half-written registration of another worktree.
 _registry_locks = KeyedLocks()
@@ -258,7 +258,7 @@ class Worktree:
     async def _run_commit(self, tree: str, parent: str, message: str, env: Env) -> ProcessResult:
         env = {**without_git_variables(env), **self._git.variables, "GIT_TERMINAL_PROMPT": "0"}
         env.pop("GPG_TTY", None)
-        env["GIT_REFLOG_ACTION"] = NOT_A_PERSON
+        env["GIT_REFLOG_ACTION"] = OWN_ACTION
         asked = asyncio.gather(
             commit_settings.fallback_identity(self._repository, env),
             commit_settings.borrowed_hooks(self._repository, self._origin.root),

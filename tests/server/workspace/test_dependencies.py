@@ -161,7 +161,7 @@ async def test_a_venv_made_by_setup_takes_over(project, copy, install, env):
     env |= {"VIRTUAL_ENV": str(theirs), "PATH": f"{theirs}/bin:{env['PATH']}"}
     with pytest.raises(Refusal, match=r"shop\.pth leads back.*`setup`"):
         await share_dependencies(project.root, copy.root, env)
-    await share_dependencies(project.root, copy.root, env, infer=False)
+    await share_dependencies(project.root, copy.root, env, skip={"venv"}, has_setup=True)
     venv.create(copy.root / ".venv", symlinks=True)
     mirrored = await share_dependencies(project.root, copy.root, env)
     assert mirrored["VIRTUAL_ENV"] == str(copy.root / ".venv")
@@ -183,6 +183,7 @@ async def test_workspace_packages_resolve_to_the_copy_even_from_a_dependency(pro
     project.write(
         {
             "packages/lib/index.js": "module.exports = 'checkout' + require('mark')",
+            "packages/lib/package.json": "{}",
             "packages/lib/node_modules/mark/index.js": "module.exports = '!'",
             "node_modules/runner/cli.js": "#!/usr/bin/env node\nconsole.log(require('@shop/lib'))",
         },

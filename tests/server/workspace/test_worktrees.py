@@ -119,7 +119,7 @@ async def test_a_saved_attempt_outlives_the_worktree(project, worktree, agent, b
     project.write({".git/hooks/reference-transaction": "#!/bin/sh\nexit 1"}, 0o755)
     agent.write({"b": "attempt"})
     tree = await worktree.snapshots.take()
-    await worktree.save(tree, base, "refs/waypost/t1", "Attempt")
+    await worktree.snapshots.save(tree, base, "refs/waypost/t1", "Attempt")
     for _ in range(2):
         await worktree.remove(delete_branch=True)
     assert project.git("show", "refs/waypost/t1:b") == "attempt"

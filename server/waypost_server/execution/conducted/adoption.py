@@ -1,6 +1,6 @@
 """Builds on the commits that a person has made on a task's branch.
 
-The reflog tells whose a commit is: Waypost and its agents run git with an action of their own.
+The reflog tells whose a commit is: agents run git under an address of their own.
 """
 
 import re
@@ -19,9 +19,10 @@ from waypost_server.workspace.tree_changes import (
     changed_paths,
     lacking_changes,
 )
-from waypost_server.workspace.worktrees import NOT_A_PERSON
+from waypost_server.workspace.worktrees import OWN_ACTION
 
-_ADDS_COMMITS = re.compile(r"(?:commit|merge|pull|cherry-pick|revert|am|push)\b")
+AGENT_EMAIL = "agent@waypost.invalid"
+_ADDS_COMMITS = re.compile(r"^<[^>]*> (?:commit|merge|pull|cherry-pick|revert|am|push)\b")
 
 
 async def commands(task: Task, workdirs: Workdirs, *, after_agent: bool = False) -> list[Command]:
@@ -62,16 +63,18 @@ async def _latest_by_a_person(
     ref, git = f"refs/heads/{branch}", repository.git
     if (now := await git.text("rev-parse", "--verify", "--quiet", ref, ok=(0, 1))) in ("", tip):
         return None, False
-    log = await git.text("log", "--walk-reflogs", "--format=%H %gs", ref, "--")
+    log = await git.text("log", "--walk-reflogs", "--format=%H <%ge> %gs", ref, "--")
     entries = [line.partition(" ")[::2] for line in log.splitlines()] or [(now, "")]
     moves = list(takewhile(lambda entry: entry[0] != tip, entries))
-    for at, (commit, action) in enumerate(moves):
-        if action.startswith(NOT_A_PERSON):
-            continue
-        # Not every git command names the action, so beside an agent only a plain commit counts.
-        adds = _ADDS_COMMITS.match(action) and await repository.is_ancestor(tip, commit)
-        if adds or not after_agent:
-            return commit, not any(earlier.startswith(NOT_A_PERSON) for _, earlier in moves[at:])
+    ours = [
+        how.startswith(f"<{AGENT_EMAIL}>") or how.partition("> ")[2].startswith(OWN_ACTION)
+        for _, how in moves
+    ]
+    for at, (commit, how) in enumerate(moves):
+        # An agent may have dropped its environment, so beside one only a plain commit counts.
+        adds = _ADDS_COMMITS.search(how) and await repository.is_ancestor(tip, commit)
+        if not ours[at] and (adds or not after_agent):
+            return commit, not any(ours[at:])
     return None, False
 
 

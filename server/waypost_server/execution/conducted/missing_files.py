@@ -1,21 +1,29 @@
 """Finds out whether a check is red in a new worktree only for want of an ignored file."""
 
+import asyncio
 from collections.abc import Sequence
 
 from waypost_protocol.checks import Check
 from waypost_server.reviews.check_results import CheckRun, failing_tests
 from waypost_server.reviews.check_runner import WorkdirRunner
-from waypost_server.reviews.clean_runs import CleanCopies, find_needed
+from waypost_server.reviews.clean_runs import CleanCopies, find_needed, is_named
 from waypost_server.text import listed
+from waypost_server.workspace.file_copies import SMALL_BYTES, fits
 from waypost_server.workspace.outside_files import is_build_output, list_outside, on_disk
 from waypost_server.workspace.provisions import INCLUDE_FILE, SetupFailed
 
 
-async def candidates(runner: WorkdirRunner) -> list[str]:
-    """Returns what git ignores in the checkout, and the worktree lacks."""
+async def candidates(runner: WorkdirRunner, red: CheckRun) -> list[str]:
+    """Returns the ignored files that the worktree lacks, except large ones that nothing names."""
     workdir = runner.workdir
     ignored = (await list_outside(workdir.provisions.checkout)).ignored if workdir.worktree else []
-    return [path for path in ignored if not on_disk(workdir.root, path).exists()]
+    lacking = [path for path in ignored if not on_disk(workdir.root, path).exists()]
+    words = f"{red.check.run} {await runner.output(red)}" if lacking else ""
+
+    def is_worth_trying(path: str) -> bool:
+        return is_named(path, words) or fits(workdir.provisions.checkout, path, SMALL_BYTES)
+
+    return await asyncio.to_thread(lambda: list(filter(is_worth_trying, lacking)))
 
 
 async def explain(

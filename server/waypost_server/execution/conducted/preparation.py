@@ -23,6 +23,9 @@ from waypost_server.tasks.workdirs import Workdir, Workdirs
 from waypost_server.text import listed
 from waypost_server.workspace.processes import Processes
 
+CLOCK_TICK_SECONDS = 0.01
+"""By this much a file's time can lag behind the clock."""
+
 
 @dataclass(frozen=True)
 class Preparation:
@@ -84,7 +87,7 @@ class Preparation:
         runner = self.checks.for_workdir(workdir)
         checks = [check for check in task.checks if check.stage == "node" and not check.paths]
         async with runner.lock:
-            tree, began = await workdir.snapshot(), time.time()
+            tree, began = await workdir.snapshot(), time.time() - CLOCK_TICK_SECONDS
             for at, check in enumerate(checks):
                 if await runner.reusable_pass(check, tree):
                     continue
@@ -121,7 +124,7 @@ class Preparation:
         provided = runner.workdir.provisions.digest()
         if task.internal.missing_files == provided:
             return False
-        if not (paths := await missing_files.candidates(runner)):
+        if not (paths := await missing_files.candidates(runner, red)):
             return False
         await self.run_log.emit("baseline", "Trying it with your ignored files, in a copy")
         if message := await missing_files.explain(runner, tree, earlier, red, paths):

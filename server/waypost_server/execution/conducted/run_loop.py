@@ -15,6 +15,7 @@ from waypost_protocol.tasks import Node, Task
 from waypost_server.agents import usage_limits
 from waypost_server.agents.agent import MAX_ERROR_CHARS, Agent, AgentRun
 from waypost_server.execution.conducted import prompt_diff_and_files, step_scheduling
+from waypost_server.execution.conducted.adoption import AGENT_EMAIL
 from waypost_server.execution.conducted.agent_failures import after_failure, usage_limit_end
 from waypost_server.execution.conducted.direction_check import check_direction
 from waypost_server.execution.conducted.run_log import RunLog
@@ -34,7 +35,6 @@ from waypost_server.tasks.registry import Tasks, review_id
 from waypost_server.tasks.workdirs import Workdir
 from waypost_server.text import one_line
 from waypost_server.workspace.processes import Env, Processes
-from waypost_server.workspace.worktrees import NOT_A_PERSON
 
 MAX_FRUITLESS_PASSES = 5
 # A laptop's sleep stops timers, and not the provider's clock.
@@ -191,7 +191,7 @@ class RunLoop:
             "WAYPOST_TASK": task.id,
             "WAYPOST_NODE": node.id,
             "WAYPOST_ATTEMPT": str(node.attempt),
-            **({"GIT_REFLOG_ACTION": NOT_A_PERSON} if workdir.worktree else {}),
+            **({"GIT_COMMITTER_EMAIL": AGENT_EMAIL} if workdir.worktree else {}),
         }
         labelled = run_of(task).parallel > 1
         async with Transcript(self.run_log, node, workdir.env, labelled) as transcript:

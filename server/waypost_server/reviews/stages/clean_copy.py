@@ -32,13 +32,22 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     tree = context.spec.staged or await workdir.snapshots.with_files_from(
         context.tree, context.spec.base, [] if workdir.worktree else sorted(workdir.artifacts)
     )
-    trial = _Trial(context, _copies(context, outside, found), evidence.passing_checks, tree)
+    results, runner = evidence.passing_checks, context.runner
+    conditions = f"clean {tree} {workdir.provisions.digest()} {sorted(found.causes)}"
+    reusable = [await runner.reusable_pass(result.check, conditions) for result in results]
+    if all(reusable) and not context.spec.fresh:
+        return Evidence()
+    trial = _Trial(context, await _copies(context, outside, found), results, tree)
     await context.progress.emit("crossCheck", "Confirming in a clean copy", trial.timeout)
-    finding = await trial.judge(found)
-    return Evidence(waivable=[finding] if finding else [])
+    if failure := await trial.first_failure():
+        finding = await trial.explain(failure, found)
+        return Evidence(waivable=[finding] if finding else [])
+    for result in results:
+        await runner.cache_result(result, conditions)
+    return Evidence()
 
 
-def _copies(context: Context, outside: Outside, found: Suspects) -> CleanCopies:
+async def _copies(context: Context, outside: Outside, found: Suspects) -> CleanCopies:
     workdir, provisions = context.workdir, context.workdir.provisions
     if workdir.worktree:
         if not provisions.setup and suspects.changed_manifests(context):
@@ -49,9 +58,8 @@ def _copies(context: Context, outside: Outside, found: Suspects) -> CleanCopies:
     others = [path for path in outside.ignored if path not in found.causes]
     if found.reinstall:
         others = [path for path in others if not is_build_output(path)]
-    else:
-        provisions = replace(provisions, setup=None, private=False)
-    return CleanCopies(context.runner, provisions, workdir.root, others)
+    setup = provisions.setup if found.reinstall else None
+    return await CleanCopies.like_workdir(context.runner, others, setup)
 
 
 @dataclass(frozen=True)
@@ -75,18 +83,17 @@ class _Trial:
     def timeout(self) -> float:
         return sum(result.check.timeout for result in self.in_place)
 
-    async def judge(self, found: Suspects) -> Finding | None:
-        if not (failure := await self._first_failure()):
-            return None
+    async def explain(self, failure: _Failure, found: Suspects) -> Finding | None:
+        """Returns the finding that names the cause, or None if the work is not to blame."""
 
         async def suffice(added: Sequence[str]) -> bool:
             await self.context.progress.emit("crossCheck", "Looking for the cause", self.timeout)
-            return not await self._first_failure(added)
+            return not await self.first_failure(added)
 
         needed = await find_needed(self.context.runner, [*found.causes], failure.output, suffice)
         if needed is None:
             # With no suspect, nothing has yet shown whether the check is merely flaky.
-            is_flaky = not found.causes and not await self._first_failure()
+            is_flaky = not found.causes and not await self.first_failure()
             return None if is_flaky else await self._unexplained(found, failure)
         if not needed or (found.doubtful >= {*needed} and not await self._is_new(failure)):
             return None
@@ -113,13 +120,16 @@ class _Trial:
         if changed := suspects.changed_manifests(self.context):
             cause = f" The dependencies there are installed afresh from {listed(changed)}."
         elif found.reinstall and self.context.workdir.worktree:
-            cause = " The dependencies here were changed: name what it needs in the manifest."
+            cause = (
+                " It passes here with dependencies that were installed or changed by hand. "
+                "The manifest has to name them, and `setup` in .waypost.toml to install them."
+            )
         else:
             cause = ""
         message = f"In a clean copy of this work, {failure.summary}.{cause}"
         return blocker("failsInCleanCopy", message, evidence=failure.excerpt)
 
-    async def _first_failure(self, added: Sequence[str] = ()) -> _Failure | None:
+    async def first_failure(self, added: Sequence[str] = ()) -> _Failure | None:
         """Runs the checks in their order, since one may build what the next needs."""
         runner = self.context.runner
         try:

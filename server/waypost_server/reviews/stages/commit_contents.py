@@ -1,9 +1,9 @@
 """The stage that finds work which a commit would lack, and files that it should not hold."""
 
 import asyncio
-import os
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from waypost_protocol.findings import Finding
 from waypost_server.llm.withheld_files import holds_credentials
@@ -49,12 +49,9 @@ def _credentials(context: Context) -> Iterator[Finding]:
 
 async def _large_files(context: Context) -> list[Finding]:
     """Returns a note on large untracked files, of which every snapshot keeps a copy."""
-    workdir, sizes = context.workdir, {}
-    added = [change.path for change in context.change_set.changes if change.status != "deleted"]
-    for path in (*added, *workdir.snapshots.untracked):
-        with suppress(OSError):
-            if (size := os.lstat(on_disk(workdir.root, path)).st_size) >= LARGE_BYTES:
-                sizes[path] = size
+    workdir = context.workdir
+    paths = [*(change.path for change in context.change_set.changes), *workdir.snapshots.untracked]
+    sizes = await asyncio.to_thread(lambda: dict(_large_among(workdir.root, paths)))
     if sizes:
         tracked = await workdir.snapshots.repository.git.records("ls-files", "-z")
         for path in map(escape_path, tracked):
@@ -65,6 +62,13 @@ async def _large_files(context: Context) -> list[Finding]:
     fate = "would be committed" if workdir.worktree else "is copied into every snapshot"
     message = f"Large and untracked: {files}. It {fate}, unless git ignores it."
     return [note("largeFile", message)]
+
+
+def _large_among(root: Path, paths: list[str]) -> Iterator[tuple[str, int]]:
+    for path in paths:
+        with suppress(OSError):
+            if (size := on_disk(root, path).lstat().st_size) >= LARGE_BYTES:
+                yield path, size
 
 
 def _edited_dependencies(context: Context, outside: Outside) -> Iterator[Finding]:
@@ -88,13 +92,11 @@ def _edited_dependencies(context: Context, outside: Outside) -> Iterator[Finding
 
 
 async def _left_out(context: Context, outside: Outside) -> list[Finding]:
-    root = context.workdir.root
-    problems = dict.fromkeys(
-        outside.repositories,
-        "It has a .git of its own, so no commit would hold its files. Remove that .git, "
-        "or have git ignore the folder.",
-    )
-    if changed := (await submodules.edited_files(root))[0]:
+    root, inventory = context.workdir.root, context.workdir.inventory
+    assert inventory
+    problems = {path: NESTED for path in outside.repositories if not inventory.is_generated(path)}
+    edited, _ = await submodules.edited_files(root)
+    if changed := [path for path in edited if not inventory.is_generated(path)]:
         problems[changed[0]] = (
             f"No commit of this repository can hold an edit inside a submodule: {listed(changed)}. "
             "Undo it, and make the change outside."

@@ -123,3 +123,18 @@ class Stage:
         path.write_text(f"#!/bin/sh\n{command}\n")
         path.chmod(0o755)
         return path
+
+    def configure(self, text, files=None):
+        """Commits a .waypost.toml, with any other files, and trusts it."""
+        self.repo.commit({".waypost.toml": text, **(files or {})})
+        self.client.call("project/trust", cwd=self.repo)
+
+    def add_submodule(self, path):
+        origin = str(self.folder / "origin")
+        self.repo.git("clone", "-q", ".", origin)
+        self.repo.git("-c", "protocol.file.allow=always", "submodule", "add", origin, path)
+        self.repo.git("commit", "-qm", "Add a submodule")
+
+    def refs(self, kind):
+        pattern = f"refs/waypost/{self.id}/{kind}-*"
+        return self.repo.git("for-each-ref", "--format=%(refname)", pattern).split()

@@ -1,6 +1,7 @@
 """What a fresh agent is told, from real snapshots."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +9,6 @@ from tests.support.lifecycle import Driven, plan
 from tests.support.world import Repo
 from waypost_server.execution.conducted.run_loop import prompt_for
 from waypost_server.tasks.commands import invariants, submissions
-from waypost_server.tasks.workdirs import Workdir
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
 
@@ -17,7 +17,8 @@ from waypost_server.workspace.snapshots import Snapshots
 async def told(tmp_path):
     repo = Repo(tmp_path / "repo", {".gitignore": ".env\n"})
     store = Snapshots(tmp_path / "snapshots").of(await Repository.find(repo.path))
-    site, base = Workdir(store, {"MY_TOKEN": "open-sesame"}, set(), None, None), await store.take()
+    site = SimpleNamespace(snapshots=store, env={"MY_TOKEN": "open-sesame"})
+    base = await store.take()
 
     async def told(driven, node):
         driven.task.base.tree = base

@@ -63,32 +63,22 @@ def test_cancelling_frees_the_branch_of_a_deleted_worktree(stage):
 
 @pytest.fixture
 def with_submodule(stage):
-    origin = stage.folder / "origin"
-    stage.repo.git("clone", "-q", ".", str(origin))
-    stage.repo.git("-c", "protocol.file.allow=always", "submodule", "add", str(origin), "vendored")
-    stage.repo.git("commit", "-qm", "Add a submodule")
+    stage.add_submodule("vendored")
     return stage
 
 
-def test_a_check_that_needs_a_submodule_is_refused_before_any_agent_starts(with_submodule):
-    stage, command = with_submodule, ["--check", "cat vendored/prices.py", "--agent-command", WORK]
-    for _ in range(2):
-        ran = stage.cli("run", "x", *command)
-        assert (ran.code, "git submodule update --init" in ran.err) == (2, True)
-    stage.repo.commit({".waypost.toml": f"setup = '{SETUP}'"})
-    stage.cli("trust")
-    ran = stage.cli("run", "x", *command, "--json")
-    assert (ran.code, "submodule" in str(ran.json["warnings"])) == (0, False)
-    assert not Path(ran.json["run"]["worktree"]).exists()
-
-
-def test_a_submodule_that_no_check_is_seen_to_need_is_warned_of(with_submodule):
-    task = with_submodule.run()
-    assert (task["state"], "git submodule update" in task["warnings"][-1]) == ("complete", True)
+@pytest.mark.parametrize("setup", ["", f"setup = '{SETUP}'"])
+def test_a_worktree_has_the_checkouts_submodules(with_submodule, setup):
+    stage = with_submodule
+    shutil.rmtree(stage.folder / "origin")
+    stage.configure(setup)
+    task = stage.run(create={"checks": ["cat vendored/prices.py"]})
+    assert (task["state"], task["warnings"]) == ("complete", [])
+    assert not Path(task["run"]["worktree"]).exists()
 
 
 @pytest.mark.parametrize("first", ["true", SETUP])
 def test_work_inside_a_submodule_is_not_removed_with_the_worktree(with_submodule, first):
     task = with_submodule.run(f"{first}; {WORK}; touch vendored/mine.py")
-    assert "inside the submodule vendored" in task["warnings"][-1]
+    assert "inside a submodule: vendored/mine.py" in task["warnings"][-1]
     assert Path(task["run"]["worktree"], "vendored/mine.py").exists()

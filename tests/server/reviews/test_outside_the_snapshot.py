@@ -1,0 +1,125 @@
+"""Reviews of a checkout whose checks may rest on what no commit holds."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.support.shop import CHECK, RIGHT
+from tests.support.world import Repo
+
+
+def verify(world, repo, *checks, options=()):
+    words = [word for check in checks for word in ("--check", check)]
+    return world.cli("verify", *words, *options, "--json", cwd=repo).json
+
+
+def rules(review):
+    return [finding["rule"] for finding in review["findings"]]
+
+
+def submit(client, repo, check, work):
+    task = client.call("task/create", cwd=repo, objective="Mend it", checks=[check])
+    repo.write({"done.md": "", **work})
+    pending = client.call("task/requestCompletion", taskId=task["id"])["pendingReviews"][0]
+    if client.call("task/wait", taskId=task["id"], waitMs=60_000)["state"] != "complete":
+        client.call("task/cancel", taskId=task["id"])
+    return client.call("review/get", reviewId=pending["id"])
+
+
+@pytest.mark.parametrize(("needs", "code"), [("helper", 1), ("prices", 0)])
+def test_a_commit_must_pass_without_what_is_not_staged(world, shop, needs, code):
+    hook = shop.path / ".git/hooks/pre-commit"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\nexec waypost verify --check 'python -c \"import app\"'\n")
+    hook.chmod(0o755)
+    shop.write({"app.py": f"import {needs}\n", "helper.py": "", "notes.md": ""})
+    shop.git("add", "app.py")
+    done = subprocess.run(
+        ["git", "commit", "-m", "x"], cwd=shop, env=world.env, capture_output=True, text=True
+    )
+    assert (done.returncode, "only with helper.py, as it is on disk" in done.stderr) == (
+        code,
+        bool(code),
+    )
+
+
+def test_a_checks_leftover_is_passed_over_only_while_it_holds_what_was_left(world, shop):
+    check = "[ -e data.csv ] || echo left > data.csv"
+    assert verify(world, shop, check)["changes"] == verify(world, shop, check)["changes"] == []
+    shop.write({"data.csv": "mine"})
+    assert [change["path"] for change in verify(world, shop, check)["changes"]] == ["data.csv"]
+
+
+def test_a_leftover_that_is_staged_is_work(world, shop):
+    verify(world, shop, check := "echo left > data.csv")
+    shop.git("add", "data.csv")
+    assert verify(world, shop, check)["changeCount"] == 1
+
+
+def test_leftovers_with_random_names_are_the_checks(world, shop):
+    review = verify(world, shop, "mktemp out.XXXXXX")
+    assert (review["verdict"], rules(review)) == ("pass", [])
+
+
+def test_stale_build_output_is_found(world, shop):
+    shop.commit({".gitignore": "dist\n", "src/a.js": "", "src/b.js": ""})
+    checks = "mkdir -p dist; cp src/* dist", "test -e dist/b.js"
+    assert verify(world, shop, *checks)["verdict"] == "pass"
+    shop.write({"src/b.js": None})
+    assert rules(verify(world, shop, *checks)) == ["ignoredFileNeeded"]
+
+
+def test_an_ignored_file_that_the_checks_always_needed_is_no_finding(world, client, shop):
+    shop.commit({".gitignore": ".env\n"})
+    shop.write({".env": "1"})
+    assert rules(submit(client, shop, "test -s .env", {".env": "2"})) == []
+    assert rules(verify(world, shop, "test -s .env")) == []
+
+
+def test_an_ignored_file_that_the_agent_adds_is_one(client, shop):
+    shop.commit({".gitignore": "*.local\n"})
+    review = submit(client, shop, "cat *.local", {"settings.local": "1"})
+    assert rules(review) == ["ignoredFileNeeded"]
+
+
+def test_an_edit_to_an_installed_package_blocks_and_an_install_does_not(client, shop):
+    shop.write({"node_modules/dep/index.js": "1", "node_modules/.package-lock.json": "{}"})
+    for path in shop.path.glob("node_modules/**/*.js*"):
+        os.utime(path, (1, 1))
+    edit = {"node_modules/dep/index.js": "2"}
+    assert rules(submit(client, shop, "true", edit)) == ["dependencyEdited"]
+    install = {**edit, "node_modules/.package-lock.json": "{}", "more.md": ""}
+    assert rules(submit(client, shop, "true", install)) == []
+
+
+def test_a_changed_manifest_is_installed_in_a_copy_and_never_in_the_checkout(world, shop):
+    setup = "setup = 'cp requirements.txt node_modules/installed'"
+    shop.commit({".waypost.toml": setup, "requirements.txt": "old"})
+    world.cli("trust", cwd=shop)
+    shop.write({"node_modules/installed": "old", "requirements.txt": "new"})
+    assert rules(verify(world, shop, "grep old node_modules/installed")) == ["failsInCleanCopy"]
+    assert (shop.path / "node_modules/installed").read_text() == "old"
+
+
+@pytest.mark.parametrize("reachable", [True, False])
+def test_a_blobless_clone_is_read_in_full_or_not_accepted(world, shop, tmp_path, reachable):
+    shop.git("config", "uploadpack.allowFilter", "true")
+    special = "    if amount == 10:\n        return 180\n    return price\n"
+    shop.commit({"prices.py": f"def discounted(price, amount):\n{special}"})
+    shop.git("clone", "-q", "--filter=blob:none", shop.path.as_uri(), str(tmp_path / "clone"))
+    if not reachable:
+        shop.path.rename(tmp_path / "gone")
+    review = verify(world, tmp_path / "clone", CHECK, options=["--base", "HEAD^"])
+    assert review.get("verdict") == ("revise" if reachable else None)
+    assert ("cannot fetch" in review["summary"]) != reachable
+
+
+def test_a_large_untracked_file_draws_a_note(world, tmp_path):
+    repo = Repo(tmp_path, {"tracked.bin": "0" * 6_000_000})
+    repo.write({"tracked.bin": "1" * 6_000_000, "dev.sqlite": "0" * 6_000_000, "prices.py": RIGHT})
+    (finding,) = verify(world, repo, "true")["findings"]
+    assert (finding["blocking"], "untracked: dev.sqlite (6 MB)." in finding["message"]) == (
+        False,
+        True,
+    )
