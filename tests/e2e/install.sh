@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what the end-to-end tests drive into the git-ignored .tools folder.
-# Usage: tests/e2e/install.sh [agents] [jsonrpc] [bubblewrap] [llama]    (all by default)
+# Usage: tests/e2e/install.sh [agents] [jsonrpc] [bubblewrap] [git-crypt] [llama]    (all by default)
 set -eu
 cd "$(dirname "$0")/../.."
 mkdir -p .tools
@@ -29,12 +29,13 @@ jsonrpc() {
     echo "$JSONRPC" >.tools/jsonrpc/installed
 }
 
-bubblewrap() {
-    command -v bwrap >/dev/null && return
-    need apt-get "Install bubblewrap with your system's package manager."
+# Takes a program, and the Debian package that has it.
+from_debian() {
+    command -v "$1" >/dev/null && return
+    need apt-get "Install $2 with your system's package manager."
     if [ "$(id -u)" = 0 ]; then sudo=; else sudo=sudo; fi
     $sudo apt-get update -q
-    $sudo apt-get install -qy bubblewrap
+    $sudo apt-get install -qy "$2"
 }
 
 llama() {
@@ -50,10 +51,12 @@ llama() {
     mv .tools/smollm2.partial .tools/smollm2.gguf
 }
 
-[ $# -gt 0 ] || set -- agents jsonrpc bubblewrap llama
+[ $# -gt 0 ] || set -- agents jsonrpc bubblewrap git-crypt llama
 for part; do
     case $part in
-        agents | jsonrpc | bubblewrap | llama) "$part" ;;
-        *) echo "install.sh: unknown part $part; choose agents, jsonrpc, bubblewrap or llama." >&2; exit 2 ;;
+        agents | jsonrpc | llama) "$part" ;;
+        bubblewrap) from_debian bwrap bubblewrap ;;
+        git-crypt) from_debian git-crypt git-crypt ;;
+        *) echo "install.sh: unknown part $part; choose agents, jsonrpc, bubblewrap, git-crypt or llama." >&2; exit 2 ;;
     esac
 done

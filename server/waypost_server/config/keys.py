@@ -166,9 +166,9 @@ class ProjectKeys(SharedKeys):
     checks: list[CheckOrCommand] = Field(default=[], max_length=100)
     """Commands that must pass, each a string or a table."""
     setup: Command | None = None
-    """Run once in each new worktree, to install what git ignores."""
+    """Installs what git ignores, in each new worktree and when a manifest or lock file changes."""
     link: list[InsidePath] = []
-    """Ignored folders or files of the checkout to make available in a worktree."""
+    """Ignored folders or files of the checkout that a worktree gets a copy of."""
 
     @model_validator(mode="after")
     def _one_source_for_each_folder(self) -> Self:

@@ -15,6 +15,7 @@ from waypost_server.workspace import file_copies
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.provisions import Provisions
 from waypost_server.workspace.scratch_copies import clean_copy
+from waypost_server.workspace.untracked_files import holds_dependencies
 
 MAX_TRIALS = 16
 MAX_NARROWING_SECONDS = 300
@@ -49,11 +50,15 @@ class CleanCopies:
         env = workdir.env if provisions.checkout == workdir.root else workdir.caller_env
         async with clean_copy(workdir.snapshots, tree, workdir.scratch) as (root, isolation):
             # Before the set-up, which may need them, and after it, which may have replaced them.
-            await self._add(root, [*self.always_added, *added])
+            installed = list(filter(self._is_installed, added))
+            await self._add(root, [*self.always_added, *({*added} - {*installed})])
             env = await provisions.set_up(root, env, workdir.processes)
-            if provisions.setup:
-                await self._add(root, added)
+            await self._add(root, added if provisions.setup else installed)
             yield root, env | isolation
+
+    def _is_installed(self, entry: str) -> bool:
+        folders = (self.source / folder for folder in PurePosixPath(entry).parents[:-1])
+        return any(holds_dependencies(self.source, folder) for folder in folders)
 
     async def _add(self, root: Path, entries: Sequence[str]) -> None:
         def add() -> None:
