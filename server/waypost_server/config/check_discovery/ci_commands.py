@@ -46,9 +46,9 @@ def is_unenforced(folder: Folder, tool: str) -> bool:
 def _command_lines(folder: Folder) -> Iterator[tuple[Folder, str]]:
     root = folder.upwards()[-1]
     for name in root.matching(_WORKFLOW):
-        for path, line in _workflow_lines(root.read(name)):
+        for path, text in _workflow_lines(root.read(name)):
             pattern = re.sub(r"\$\{\{ *matrix\..*?\}\}", "*", root.at(path).path)
-            yield folder if fnmatchcase(folder.path, pattern) else root.at(path), line
+            yield folder if fnmatchcase(folder.path, pattern) else root.at(path), text
     for commands in re.findall(r"(?m)^commands *=(.*(?:\n[ \t].*)*)", folder.read("tox.ini")):
         for line in logical_lines(re.sub(r"\{posargs:?(.*?)\}", r"\1", commands)):
             yield folder, line.text
