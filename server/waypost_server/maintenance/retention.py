@@ -67,10 +67,11 @@ _FINISHED_TASKS = """
 SELECT id, json_extract(body, '$.run.worktree') FROM records
 WHERE kind = 'task' AND NOT live AND written < :before
 """
-_CITED_TREES = """
-SELECT DISTINCT json_extract(body, '$.repository'), tree.atom FROM records, json_tree(body) AS tree
-WHERE kind IN ('task', 'review') AND tree.type = 'text'
-    AND tree.key IN ('tree', 'base', 'acceptedTree')
+# By their shape, so that no field which holds a snapshot can be overlooked.
+_CITED_OBJECTS = """
+SELECT DISTINCT field.atom FROM records, json_tree(body) AS field
+WHERE kind IN ('task', 'review') AND field.type = 'text'
+    AND length(field.atom) IN (40, 64) AND field.atom NOT GLOB '*[^0-9a-f]*'
 """
 _DAMAGED_RECORDS = "SELECT id FROM records WHERE kind = :kind AND NOT json_valid(body)"
 _EARLIEST = "SELECT coalesce(min(written), :at) FROM events WHERE seq > :head"
@@ -91,8 +92,9 @@ class RetentionHistory(BaseModel):
 
 
 async def collect(
-    services: Services, params: CollectParams, at_latest: float = float("inf")
+    services: Services, params: CollectParams, at_latest: float = float("inf"), clients: int = 0
 ) -> Collected:
+    """Deletes what has expired. `clients` is how many of those that are connected asked for it."""
     store = services.store
     days = services.projects.user().retention_days if params.days is None else params.days
     before = int(min(time.time() - days * DAY + 1, at_latest))
@@ -111,11 +113,20 @@ async def collect(
         if not params.dry_run:
             await store.delete_rows("records", records, before)
             await store.delete_rows("events", events, before)
-            cited = [(Path(common), tree) for common, tree in await store.select(_CITED_TREES, {})]
-            await snapshot_pruning.prune(
-                services.snapshots.folder, cited, min(before, int(time.time()) - DAY)
-            )
+            await _prune_snapshots(services, before, clients)
     return Collected(days=days, tasks=len(forgotten), events=len(events), records=len(records))
+
+
+async def _prune_snapshots(services: Services, before: int, clients: int) -> None:
+    in_use_since = time.time() - (DAY if services.jobs.busy else 0)
+    connections, alone = services.connections, services.clients <= clients
+
+    def is_undisturbed() -> bool:
+        return alone and services.connections == connections and not services.busy
+
+    cited = {name.encode() for (name,) in await services.store.select(_CITED_OBJECTS, {})}
+    keep = snapshot_pruning.Keep(cited, before, in_use_since, is_undisturbed)
+    await snapshot_pruning.prune(services.snapshots.folder, keep)
 
 
 async def run_daily(services: Services) -> None:
