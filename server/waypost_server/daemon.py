@@ -86,10 +86,15 @@ async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -
     # Only the generated reference needs the protocol's docstrings, which are slow to read.
     Model.model_config["use_attribute_docstrings"] = False
     # Imported under the lock, so that the losers of a race to start cost next to nothing.
+    from waypost_server.workspace import installation, watchdog
+
+    # Before the rest, so that it has loaded by the time that there is a client.
+    watchdog.start()
     from waypost_server.maintenance import retention
     from waypost_server.rpc import transports
     from waypost_server.services import Services
 
+    installation.load()
     gc.collect()
     # Each full collection would otherwise walk every imported module, and hold up all sessions.
     gc.freeze()

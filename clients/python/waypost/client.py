@@ -8,10 +8,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any, Literal, Self
 
-from waypost import launch
+from waypost import errors, launch
 from waypost.errors import WaypostError
 from waypost_hook import process_variables
 from waypost_protocol import __version__
@@ -21,6 +20,7 @@ Json = dict[str, Any]
 
 METHOD_NOT_FOUND = -32601
 STOP_SECONDS = 30
+PING_SECONDS = 1.0
 CONNECTION_ATTEMPTS = 5
 
 # The umask is read by setting it, so two threads that read it at once could leave it changed.
@@ -36,6 +36,7 @@ class Client:
         self._unread = bytearray()
         self._events: deque[Json] = deque()
         self._last_id = 0
+        self._silence = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -80,29 +81,53 @@ class Client:
         return self._events.popleft()
 
     def _send(self, message: Json) -> None:
-        try:
-            self._socket.settimeout(None)
-            self._socket.sendall(frame(message))
-        except OSError:
-            raise _disconnected() from None
+        unsent, stalled = memoryview(frame(message)), 0.0
+        while unsent:
+            try:
+                self._socket.settimeout(PING_SECONDS)
+                unsent, stalled = unsent[self._socket.send(unsent) :], 0.0
+            except TimeoutError:
+                if (stalled := stalled + PING_SECONDS) >= errors.FROZEN_SECONDS:
+                    # Whatever followed would be taken for the rest of this message.
+                    self.close()
+                    raise errors.frozen() from None
+            except OSError:
+                raise _disconnected() from None
 
     def _receive(self, deadline: float | None) -> Json | None:
         while (body := self._whole_message()) is None:
-            timeout = None if deadline is None else max(deadline - time.monotonic(), 1e-4)
+            left = PING_SECONDS if deadline is None else deadline - time.monotonic()
+            timeout = min(max(left, 1e-4), PING_SECONDS)
             try:
                 self._socket.settimeout(timeout)
                 chunk = self._socket.recv(2**18)
             except TimeoutError:
-                return None
+                self._count_silence(timeout)
+                if left < PING_SECONDS:
+                    return None
+                continue
             except OSError:
                 chunk = b""
             if not chunk:
                 raise _disconnected()
             self._unread += chunk
+            self._silence = 0.0
         message: Json = json.loads(body)
         if message.get("method") == "events/publish":
             self._events.append(message["params"])
         return message
+
+    def _count_silence(self, seconds: float) -> None:
+        """Pings a daemon that has been quiet, and gives up on one that does not answer that.
+
+        It adds up short waits and reads no clock, so a laptop's sleep or Ctrl-Z counts as one wait.
+        """
+        before, self._silence = self._silence, self._silence + seconds
+        if before < PING_SECONDS <= self._silence:
+            self._send({"id": "ping", "method": "daemon/status"})
+        elif self._silence >= errors.FROZEN_SECONDS:
+            self._silence = 0.0
+            raise errors.frozen()
 
     def _whole_message(self) -> bytearray | None:
         if (start := self._unread.find(b"\r\n\r\n") + 4) < 4:
@@ -133,11 +158,11 @@ def connect(
     """Connect to the daemon of `home`, by default the user's own.
 
     `env` is what checks and agents run in, by default this process's. With `start`, a daemon is
-    started if there is none, and one of an older version is replaced if it is idle.
+    started if there is none, and an idle one is replaced if it is older or stale.
     """
     place = Home(home)
     for attempts_left in reversed(range(CONNECTION_ATTEMPTS)):
-        connection = launch.dial_or_start(place) if start else launch.dial(place)
+        connection = launch.dial_or_start(place) if start else launch.dial_running(place)
         if not connection:
             raise WaypostError("notRunning", "No daemon is running.")
         client = Client(connection)
@@ -146,7 +171,7 @@ def connect(
             options = {"waypost": {"role": role}}
             hello = client.call("initialize", capabilities={}, initializationOptions=options)
             client.daemon_version = hello["serverInfo"]["version"]
-            outdated = start and attempts_left and _is_older(client.daemon_version)
+            outdated = start and attempts_left and _should_replace(client)
             if not outdated or not stop(client, if_idle=True):
                 return client
         except WaypostError as error:
@@ -158,13 +183,21 @@ def connect(
     raise _disconnected()
 
 
+def _should_replace(client: Client) -> bool:
+    outdated = _is_older(client.daemon_version) or client.call("daemon/status").get("stale")
+    return bool(outdated) and launch.can_start()
+
+
 def stop(client: Client, *, if_idle: bool) -> bool:
     """Ask the daemon to stop, and wait until it has hung up."""
     if not client.call("daemon/stop", ifIdle=if_idle)["stopping"]:
         return False
-    with suppress(WaypostError):
+    try:
         while client.next_event(STOP_SECONDS):
             pass
+    except WaypostError as error:
+        if error.reason != "disconnected":
+            raise
     return True
 
 

@@ -3,17 +3,21 @@
 Any number of clients may start one at once: the daemon's own lock lets one live.
 """
 
+import errno
 import os
 import socket
 import sys
 import time
+from pathlib import Path
 
+from waypost import errors
+from waypost.daemon_process import DaemonProcess
 from waypost.errors import WaypostError
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import HELD, HOME_VARIABLE, ROLE_VARIABLE, Home
 
 START_SECONDS = 60
-POLL_SECONDS = 0.02
+POLL_SECONDS, SUSPENDED_POLL_SECONDS = 0.02, 0.2
 
 
 def dial(home: Home) -> socket.socket | None:
@@ -21,23 +25,41 @@ def dial(home: Home) -> socket.socket | None:
         path = os.fspath(home.socket())
     except Refusal as refusal:
         raise WaypostError(refusal.reason, refusal.message) from None
-    connection = socket.socket(socket.AF_UNIX)
-    try:
-        connection.connect(path)
-    except OSError:
+    for _ in range(round(errors.FROZEN_SECONDS / POLL_SECONDS)):
+        connection = socket.socket(socket.AF_UNIX)
+        connection.setblocking(False)
+        if not (failure := connection.connect_ex(path)):
+            connection.setblocking(True)
+            return connection
         connection.close()
-        return None
-    return connection
+        # This one means that too many connections wait to be accepted.
+        if failure != errno.EAGAIN:
+            return None
+        time.sleep(POLL_SECONDS)
+    raise errors.frozen()
+
+
+def dial_running(home: Home) -> socket.socket | None:
+    """Connects, after waiting for a daemon that was suspended as it started or stopped."""
+    for _ in range(round(errors.FROZEN_SECONDS / SUSPENDED_POLL_SECONDS)):
+        if (connection := dial(home)) or not _is_suspended(home):
+            return connection
+        time.sleep(SUSPENDED_POLL_SECONDS)
+    raise errors.frozen()
 
 
 def dial_or_start(home: Home) -> socket.socket:
-    if connection := dial(home):
+    if connection := dial_running(home):
         return connection
     import subprocess
     import threading
 
+    if not can_start():
+        message = "This installation of Waypost has been removed. Start this program again."
+        raise WaypostError("setup", message)
     deadline = time.monotonic() + START_SECONDS
     message = f"The daemon did not start within {START_SECONDS} s. See {home.log}."
+    message += " `waypost daemon stop` ends it."
     while time.monotonic() < deadline:
         daemon = subprocess.Popen(
             daemon_command(),
@@ -48,9 +70,9 @@ def dial_or_start(home: Home) -> socket.socket:
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
-        while (
-            not (connection := dial(home)) and daemon.poll() is None and time.monotonic() < deadline
-        ):
+        while not (connection := dial_running(home)):
+            if daemon.poll() is not None or time.monotonic() >= deadline:
+                break
             time.sleep(POLL_SECONDS)
         if connection or daemon.returncode is None:
             # So that a client that outlives the daemon is left with no zombie.
@@ -63,6 +85,16 @@ def dial_or_start(home: Home) -> socket.socket:
             reason = "setup" if daemon.returncode == 2 else "internal"
             raise WaypostError(reason, message or f"The daemon failed to start. See {home.log}.")
     raise WaypostError("unavailable", message)
+
+
+def can_start() -> bool:
+    """Whether the installation is still there, which a client that lives long may outlast."""
+    return Path(sys.executable).exists() and Path(__file__).exists()
+
+
+def _is_suspended(home: Home) -> bool:
+    daemon = DaemonProcess.find(home)
+    return bool(daemon and daemon.is_suspended())
 
 
 def daemon_command() -> list[str]:

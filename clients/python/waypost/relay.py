@@ -1,6 +1,7 @@
 """`waypost serve`: standard input and output, joined to the daemon. It parses nothing."""
 
 import os
+import select
 import socket
 import sys
 import threading
@@ -12,6 +13,7 @@ from waypost.errors import WaypostError
 from waypost_protocol.home import Home
 
 CHUNK = 2**16
+QUIET_SECONDS = 2.0
 
 
 def serve(standalone: bool) -> int:
@@ -28,10 +30,25 @@ def serve(standalone: bool) -> int:
     with connection, suppress(OSError, KeyboardInterrupt):
         connection.sendall(frame(environment_message(launch.environment(home))))
         threading.Thread(target=_copy_stdin, args=(connection,), daemon=True).start()
-        while chunk := connection.recv(CHUNK):
-            sys.stdout.buffer.write(chunk)
-            sys.stdout.buffer.flush()
+        try:
+            while chunk := _receive(connection):
+                sys.stdout.buffer.write(chunk)
+                sys.stdout.buffer.flush()
+        except WaypostError as error:
+            print(error.message, file=sys.stderr)
+            return 2
     return 0
+
+
+def _receive(connection: socket.socket) -> bytes:
+    """Returns the daemon's next bytes. While it is quiet, another connection tests it for life."""
+    while not select.select([connection], [], [], QUIET_SECONDS)[0]:
+        try:
+            connect(env={}, start=False).close()
+        except WaypostError as error:
+            if error.reason == "frozen":
+                raise
+    return connection.recv(CHUNK)
 
 
 def _copy_stdin(connection: socket.socket) -> None:

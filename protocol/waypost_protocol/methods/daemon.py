@@ -24,6 +24,9 @@ class DaemonStatus(Model):
     clients: int
     busy: bool
     """Whether a review or a run is under way."""
+    stale: bool = False
+    """It is idle, and the caller should stop it with `ifIdle` and start another: its installation
+    has changed, or its hard resource limits are below what the caller may use."""
 
 
 class StopParams(Model):

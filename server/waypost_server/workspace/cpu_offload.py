@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from waypost_protocol.errors import Refusal
+from waypost_server.workspace import installation
 
 R = TypeVar("R")
 
@@ -23,10 +24,17 @@ MAX_IN_THREAD_BYTES = 128 * 2**10
 
 
 async def offload(function: Callable[[], R], size: int) -> R:
-    """Runs `function` off the event loop: in a thread, or for a large `size` in a process."""
-    return await (
-        run_in_subprocess(function) if size > MAX_IN_THREAD_BYTES else asyncio.to_thread(function)
-    )
+    """Runs `function` off the event loop: in a thread, or for a large `size` in a process.
+
+    Once the installation has changed, only this process has the code, so a thread has to do.
+    """
+    if size > MAX_IN_THREAD_BYTES and await asyncio.to_thread(installation.is_intact):
+        try:
+            return await run_in_subprocess(function)
+        except (OSError, RuntimeError):
+            if await asyncio.to_thread(installation.is_intact):
+                raise
+    return await asyncio.to_thread(function)
 
 
 async def run_in_subprocess(function: Callable[[], R]) -> R:

@@ -2,12 +2,9 @@
 
 A process group is not enough: agent CLIs put each tool call in a session of its own. So a tree is
 the leader's session, whoever inherited its mark in the environment, and their descendants.
-
-Run as a module, this ends the tree in one record. That is how children die with the daemon.
 """
 
 import os
-import sys
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -88,7 +85,3 @@ class ProcessTree:
         for process in found:
             found.extend(children.pop(process.pid, ()))
         return set(found)
-
-
-if __name__ == "__main__":
-    ProcessTree.from_record(Path(sys.argv[1])).end()

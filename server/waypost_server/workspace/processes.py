@@ -1,20 +1,18 @@
 """Runs child processes with deadlines and bounded output. None outlives its run or the daemon."""
 
 import asyncio
-import os
-import sys
 import time
 import uuid
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import remedy
-from waypost_server.workspace import caller
+from waypost_server.workspace import caller, watchdog
 from waypost_server.workspace.process_output import Excerpt, LineSplitter
 from waypost_server.workspace.process_tree import RUN_VARIABLE, ProcessTree
 
@@ -105,7 +103,7 @@ class _Child(asyncio.SubprocessProtocol):
         self, record: Path, argv: Sequence[str], cwd: Path, env: Env, stdin: str, timeout: float
     ) -> ProcessResult:
         started = time.monotonic()
-        async with _watchdog(record) as tree:
+        with _watched_tree(record) as tree:
             try:
                 transport, _ = await asyncio.get_running_loop().subprocess_exec(
                     lambda: self,
@@ -181,29 +179,13 @@ async def _wait_for(seconds: float, event: asyncio.Event) -> bool:
     return event.is_set()
 
 
-@asynccontextmanager
-async def _watchdog(record: Path) -> AsyncIterator[ProcessTree]:
-    """Starts a shell that waits on a pipe of ours, and ends the tree if that closes unannounced."""
+@contextmanager
+def _watched_tree(record: Path) -> Iterator[ProcessTree]:
+    """Yields a tree yet to start, which the watchdog ends if this process does not."""
     record.parent.mkdir(parents=True, exist_ok=True)
     record.touch()
-    watcher = await asyncio.create_subprocess_exec(
-        *shell('read -r _ || exec "$@"'),
-        *("waypost-watcher", sys.executable, "-m", ProcessTree.__module__, record),
-        cwd="/",
-        # Without the mark, the watchers of a daemon that is itself a child outlast its killing.
-        env={name: value for name, value in os.environ.items() if name != RUN_VARIABLE},
-        stdin=PIPE,
-        stdout=DEVNULL,
-        stderr=DEVNULL,
-        start_new_session=True,
-    )
-    all_clear = b""
     try:
+        watchdog.watch(record)
         yield ProcessTree.before_start(record)
-        record.unlink(missing_ok=True)
-        all_clear = b"\n"
     finally:
-        assert watcher.stdin
-        watcher.stdin.write(all_clear)
-        watcher.stdin.close()
-        await watcher.wait()
+        record.unlink(missing_ok=True)

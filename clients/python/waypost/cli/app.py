@@ -80,5 +80,5 @@ def run() -> None:
         if "--json" in sys.argv:
             terminal.dump({"error": {"reason": error.reason, "message": error.message}})
         terminal.print_error(error.message)
-        ours = error.reason in ("internal", "unavailable", "disconnected")
+        ours = error.reason in ("internal", "unavailable", "disconnected", "frozen")
         sys.exit(terminal.FAULT if ours else terminal.BAD_INPUT)

@@ -1,17 +1,19 @@
 """`waypost serve`, `gc`, `export` and `daemon ...`."""
 
-import fcntl
-import time
-from contextlib import suppress
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from waypost import Client, WaypostError, client, connect
+from waypost import Client, WaypostError, client, connect, errors
 from waypost.cli import command_help, options, terminal
 from waypost.cli.id_options import SameTask, either
-from waypost_protocol.home import Home
+from waypost.daemon_process import DaemonProcess
+from waypost_protocol.home import ROLE_VARIABLE, Home
+
+LOOK_AGAIN_SECONDS = 0.2
+KILL_SECONDS = 5
 
 commands = command_help.Commands()
 daemon_commands = commands.group(
@@ -109,13 +111,40 @@ def stop(as_json: options.AsJson = False) -> None:
 
 def stop_daemon() -> bool:
     """Stops the daemon, and waits until it is gone. Returns False if there was none."""
-    if not (connection := _running()):
-        return False
-    with connection:
-        if not client.stop(connection, if_idle=False):
-            raise WaypostError("forbidden", "Only a person can stop a daemon that is busy.")
-    _wait_for_lock(Home())
+    # Found first, so that a daemon which takes its place meanwhile is never the one that is killed.
+    daemon = DaemonProcess.find(Home())
+    try:
+        return _ask_to_stop(daemon)
+    except WaypostError as error:
+        if error.reason != "frozen" or not daemon:
+            raise
+    # Nothing tells whether a frozen daemon is busy.
+    if os.environ.get(ROLE_VARIABLE) == "agent":
+        raise WaypostError("forbidden", "Only a person can stop a daemon that is frozen.")
+    daemon.kill()
+    if not daemon.wait(KILL_SECONDS):
+        raise WaypostError(
+            "unavailable",
+            f"The daemon is frozen, and cannot be ended from here. It is process {daemon.pid} "
+            f"where it was started, and has {daemon.home.lock} open. End it with `kill -9`.",
+        )
+    terminal.say("The daemon was frozen, and has been killed.", to_stderr=True)
     return True
+
+
+def _ask_to_stop(daemon: DaemonProcess | None) -> bool:
+    """Raises `frozen` if the daemon does not answer, or does not leave."""
+    asked = False
+    # One that is starting has no socket yet, and one that has hung up has yet to close its store.
+    for _ in range(round(client.STOP_SECONDS / LOOK_AGAIN_SECONDS)):
+        if not asked and (connection := _running()):
+            with connection:
+                if not client.stop(connection, if_idle=False):
+                    raise WaypostError("forbidden", "Only a person can stop a daemon that is busy.")
+            asked = True
+        if not daemon or daemon.wait(LOOK_AGAIN_SECONDS):
+            return asked or bool(daemon)
+    raise errors.frozen()
 
 
 def _running() -> Client | None:
@@ -125,14 +154,3 @@ def _running() -> Client | None:
         if error.reason != "notRunning":
             raise
         return None
-
-
-def _wait_for_lock(home: Home) -> None:
-    """Waits until the daemon, which hangs up first, has also closed its database."""
-    with suppress(FileNotFoundError), home.lock.open("rb") as lock:
-        deadline = time.monotonic() + client.STOP_SECONDS
-        while time.monotonic() < deadline and not home.socket().exists():
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return
-            time.sleep(0.01)

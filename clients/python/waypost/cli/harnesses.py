@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from waypost import connect, launcher_scripts
+from waypost import WaypostError, connect, launcher_scripts
 from waypost.cli import command_help, options, terminal
 from waypost.cli.terminal import Line, field
 from waypost.client import Json
@@ -53,9 +53,16 @@ def uninstall(harness: Harness, user: ForUser = False, as_json: options.AsJson =
 @commands.command()
 def doctor(as_json: options.AsJson = False) -> None:
     """Try each installed hook, and say what is left to do."""
-    with connect() as client:
-        found = client.call("harness/doctor", cwd=options.here())
-    terminal.show(found, _diagnosis(found), as_json)
+    try:
+        with connect() as client:
+            found = client.call("harness/doctor", cwd=options.here())
+        lines = [*_diagnosis(found)]
+    except WaypostError as error:
+        if error.reason != "frozen":
+            raise
+        found = {"healthy": False, "hooks": [], "checks": [], "steps": [error.message], "notes": []}
+        lines = [Line("✗ ", "red").add("Daemon", "bold"), *_advice(found)]
+    terminal.show(found, lines, as_json)
     raise typer.Exit(terminal.DONE if found["healthy"] else terminal.NOT_ACCEPTED)
 
 
