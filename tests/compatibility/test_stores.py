@@ -41,12 +41,11 @@ from waypost_server.runtime.loop_detection import LoopState
 from waypost_server.runtime.repeat_protection import UnconfirmedCall
 from waypost_server.sessions import records, session_config
 from waypost_server.store import Store
-from waypost_server.tasks import environments, factory, registry, workdirs
+from waypost_server.tasks import artifacts, environments, factory, registry
 from waypost_server.tasks.record import TaskRecord
 
 SPELT_OUT = {
     "environment": environments.StoredEnvironment,
-    "leftovers": workdirs.CheckArtifacts,
     "output": Output,
     "passed": LastPass,
     "request": factory.CreationReceipt,
@@ -57,6 +56,7 @@ SPELT_OUT = {
 }
 # Under the server's own names for the kinds, so that one which is renamed is missed.
 READERS = SPELT_OUT | {
+    artifacts.KIND: artifacts.CheckArtifacts,
     batch_store.KIND: Batch,
     session_config.ADDED: session_config.AddedContracts,
     registry.DAY: Spent,

@@ -11,6 +11,7 @@ from tests.server.execution.conducted.stage import WORK, Stage
 from tests.server.guard.desk import LOGIN, STRAY
 from tests.support.harness import Harness, editing
 from tests.support.hooks import Window, pipe
+from tests.support.shop import attempts
 from tests.support.wire import Wire, framed, request
 from tests.support.world import World, eventually
 from waypost import WaypostError
@@ -118,9 +119,10 @@ def test_floods_of_output_and_a_huge_file_are_cut(world, shop, tmp_path):
     stage = Stage(world, shop, tmp_path)
     flood = f"head -c {SPARE + 100 * MIB} /dev/zero"
     agent = f"{WORK}; {flood}; yes 'x = 1' | head -c {20 * MIB} > huge.py"
-    task = stage.run(agent, create={"checks": [flood]})
-    assert task["state"] == "complete", task.get("pause")
-    review = stage.client.call("review/get", reviewId=task["acceptance"]["reviewId"])
+    stage.start(attempts(agent, "true"), create={"checks": [flood]})
+    task = stage.wait()
+    stage.clear()
+    review = stage.client.call("review/get", reviewId=task["nodes"][0]["objection"]["reviewId"])
     output = stage.client.call("review/output", outputId=review["checks"][0]["outputId"])["text"]
     assert (len(output) < MIB + 100, "bytes left out" in output) == (True, True)
     assert "fileUnread" in [finding["rule"] for finding in review["findings"]]

@@ -145,9 +145,9 @@ def test_context_is_bounded_and_nearest_first():
 
 
 @pytest.mark.parametrize("after", [b"\0\xff" * 10, b"x = 1\n" * 200_000], ids=["binary", "huge"])
-def test_a_file_that_cannot_be_read_is_said_to_be(after):
+def test_a_file_that_cannot_be_read_has_not_passed(after):
     found = integrity.inspect([FileChange("test_a.py", None, PY.encode(), after)], {}, [])
-    assert [(f.rule, f.blocking) for f in found] == [("fileUnread", False)]
+    assert [(f.rule, f.blocking) for f in found] == [("fileUnread", True)]
 
 
 @pytest.mark.parametrize("path", ["a.py", "a.test.ts", "a_test.go", "src/a.rs", "ATest.java"])
