@@ -44,7 +44,7 @@ def test_with_no_interpreter_it_finishes_its_work_and_takes_its_children_along(
     own_world, installation, shop, tmp_path
 ):
     first, pid = own_world.pid(), tmp_path / "pid"
-    shutil.rmtree(installation / "bin")
+    shutil.rmtree(installation)
     client = own_world.connect()
     client.call("review/verify", cwd=shop, checks=[f"echo $$ > {pid}; sleep 100"])
     child = int(eventually(lambda: pid.exists() and pid.read_text()))

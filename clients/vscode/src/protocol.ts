@@ -246,6 +246,8 @@ export interface DaemonStatus {
   clients: number;
   /** Whether a review or a run is under way. */
   busy: boolean;
+  /** It is idle, and the caller should stop it with `ifIdle` and start another: its installation has changed, or its hard resource limits are below what the caller may use. */
+  stale: boolean;
 }
 
 /** A tool call that the gate denied, and why. */

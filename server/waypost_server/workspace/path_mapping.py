@@ -11,6 +11,9 @@ from waypost_server.workspace import editable_installs
 from waypost_server.workspace.git import escape_path
 from waypost_server.workspace.managed_folders import sidecar_of
 
+# Read now, since the installation may be removed while the daemon runs.
+_SITECUSTOMIZE = Path(editable_installs.__file__).read_bytes()
+
 
 @dataclass(frozen=True)
 class PathMapping:
@@ -37,7 +40,7 @@ class PathMapping:
         places = b"\0".join(map(os.fsencode, (self.copy, *self.origins)))
         for file, content in (
             (self.sidecar / "places", places),
-            (self.sitecustomize, Path(editable_installs.__file__).read_bytes()),
+            (self.sitecustomize, _SITECUSTOMIZE),
         ):
             draft = self.sidecar / uuid.uuid4().hex  # an interpreter may be starting right now
             draft.write_bytes(content)

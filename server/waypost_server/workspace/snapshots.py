@@ -321,7 +321,12 @@ class SnapshotStore:
         """Copies the objects of `tree` that are only borrowed."""
         revisions = [tree, f"^{self._last_copied}"] if self._last_copied else [tree]
         needed = await self._reader.run(
-            "rev-list", "--objects", "--no-object-names", "--missing=allow-any", *revisions
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            "--missing=allow-any",
+            "--ignore-missing",
+            *revisions,
         )
         report = await self._own_objects.run("cat-file", "--batch-check", "--buffer", stdin=needed)
         if borrowed := re.findall(rb"(?m)^(\w+) missing$", report):
