@@ -1,17 +1,32 @@
 """The result of one run of a check: how it is read from the process, and what it shows."""
 
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from waypost_protocol.checks import Check, CheckResult, TestCounts
 from waypost_server import runners
 from waypost_server.redaction import Redactor
-from waypost_server.text import counted
-from waypost_server.workspace.processes import Env, ProcessResult
+from waypost_server.reviews.command_results import (
+    CommandResult,
+    Reading,
+    command_result,
+    read_command,
+)
+from waypost_server.runners.registry import RUNNERS
+from waypost_server.runners.results import add_up
+from waypost_server.runners.tracing import Trace
+from waypost_server.text import counted, listed
+from waypost_server.workspace.processes import ProcessResult
 
 MAX_FAILING_NAMED = 2000
 MAX_OUTCOMES = 10_000
 MAX_NAME_CHARS = 500
 MAX_REPORT_BYTES = 16 * 2**20
+TRUNCATED = re.compile(r"\n\[\.\.\. \d+ bytes left out \.\.\.\]\n")
+ONE_SUMMARY = {r.report.name for r in RUNNERS if r.report and r.report.summaries == "one"}
 
 
 class CheckRun(CheckResult):
@@ -19,6 +34,24 @@ class CheckRun(CheckResult):
 
     outcomes: dict[str, runners.Outcome] = {}
     """Of the tests that the output or a report names; of too many, the failed ones first."""
+    kept_going: bool = False
+    """Whether it was run past its failures, as another run must be to compare with it."""
+    names_every_test: bool = False
+    """Whether no option, pipe or limit has dropped any of `outcomes`."""
+    truncated: bool = False
+    """Whether the middle of the output was left out."""
+    cut_short: list[str] = []
+    """The runners that never reached their summaries, though the check exited with 0."""
+    unseen: list[str] = []
+    """The runners whose summaries a filter may have dropped."""
+    summaries: dict[str, int] = {}
+    """How many runs of each runner reached their end."""
+    runs_known: bool = True
+    """Whether the command and its scripts say how many runs there should be, and there were."""
+    empty_packages: list[str] = []
+    """Those that passed without reporting a test."""
+    commands: list[CommandResult] = []
+    """Only of a check that failed."""
 
 
 def report_stamps(check: Check, cwd: Path) -> dict[Path, int]:
@@ -28,37 +61,94 @@ def report_stamps(check: Check, cwd: Path) -> dict[Path, int]:
 
 
 def read_result(
-    check: Check, done: ProcessResult, cwd: Path, env: Env, stamps_before: dict[Path, int]
+    check: Check, done: ProcessResult, trace: Trace, root: Path, stamps_before: dict[Path, int]
 ) -> tuple[CheckRun, str]:
     """Returns the result and the output, both redacted."""
-    redact = Redactor(env)
-    output = redact(done.output)
+    redact = cache(Redactor(trace.env))  # a lone command's output is the check's
+    output, ended = trace.read(done.exit_code, done.output)
+    output, truncated = redact(output), bool(TRUNCATED.search(output))
+    # The end of the output is kept, and with it the summary of a runner that is alone.
+    crowded = truncated and sum(len(each.command.calls) for each in ended) > 1
+    commands = [read_command(replace(e, output=redact(e.output)), truncated=crowded) for e in ended]
     # A time that differs counts, not a later one: the clock may have been set back.
-    written = [p for p, stamp in report_stamps(check, cwd).items() if stamps_before.get(p) != stamp]
+    stamps = report_stamps(check, root / (check.cwd or ""))
+    reports = [path.read_bytes() for path, at in stamps.items() if stamps_before.get(path) != at]
+    passed_over = (each.exit_code for each in ended if each.command.goes_on and each.exit_code)
+    exit_code = next(passed_over, 0) if done.exit_code == 0 else done.exit_code
     result = CheckRun(
-        check=check, status="passed", exit_code=done.exit_code, seconds=round(done.seconds, 3)
+        check=check,
+        status="passed",
+        exit_code=exit_code,
+        seconds=round(done.seconds, 3),
+        truncated=truncated,
     )
-    if found := runners.read_results(output, [path.read_bytes() for path in written]):
-        result.tests = TestCounts(
-            runner=found.runner,
-            passed=found.passed,
-            failed=found.failed,
-            skipped=found.skipped,
-            failing=[redact(name) for name in sorted(found.failing)[:MAX_FAILING_NAMED]],
-            complete=found.complete and len(found.failing) <= MAX_FAILING_NAMED,
-        )
-        kept = sorted(found.outcomes.items(), key=lambda test: test[1] != "failed")[:MAX_OUTCOMES]
-        result.outcomes = {redact(name)[:MAX_NAME_CHARS]: outcome for name, outcome in kept}
-    if done.exit_code != 0:
-        obstacle = runners.cannot_start(done.exit_code, output)
+    if found := add_up([parsed for each in commands for parsed in each.runners], reports):
+        _record_tests(result, found, redact)
+    _record_runs(result, commands, has_reports=bool(reports))
+    hidden = (each.ended.exit_code for each in commands if each.fails_unseen)
+    exit_code = next(hidden, 0) if exit_code == 0 else exit_code
+    if exit_code != 0:
+        obstacle = runners.cannot_start(exit_code, output)
         result.status = "timedOut" if done.timed_out else "cannotStart" if obstacle else "failed"
         result.excerpt = obstacle or runners.failure_excerpt(output)
-    elif found and found.failed and not runners.may_pass_with_failures(check.run):
+    elif result.cut_short or (
+        found and found.failed and not runners.may_pass_with_failures(check.run)
+    ):
         result.status, result.excerpt = "failed", runners.failure_excerpt(output)
+    if result.status == "failed":
+        # Nothing says which of several commands wrote a report.
+        testers = [each for each in commands if each.runs_tests] or commands
+        result.commands = [
+            command_result(each, reports if testers == [each] else (), root, redact)
+            for each in commands
+        ]
     return result, output
 
 
+def _record_tests(result: CheckRun, found: runners.Results, redact: Callable[[str], str]) -> None:
+    result.tests = TestCounts(
+        runner=found.runner,
+        passed=found.passed,
+        failed=found.failed,
+        skipped=found.skipped,
+        failing=[redact(name) for name in sorted(found.failing)[:MAX_FAILING_NAMED]],
+        complete=found.complete and len(found.failing) <= MAX_FAILING_NAMED,
+    )
+    kept = sorted(found.outcomes.items(), key=lambda test: test[1] != "failed")[:MAX_OUTCOMES]
+    result.outcomes = {redact(name)[:MAX_NAME_CHARS]: outcome for name, outcome in kept}
+
+
+def _record_runs(result: CheckRun, commands: list[Reading], *, has_reports: bool) -> None:
+    """Records which runners reached their summaries."""
+    calls = [call for each in commands for call in each.ended.command.calls]
+    readings = [parsed for each in commands for parsed in each.runners]
+    missing = [shortfall for each in commands for shortfall in each.missing]
+    if result.exit_code == 0:
+        result.cut_short = sorted({runner for each in commands for runner in each.cut_short})
+    if result.cut_short and result.tests:
+        result.tests.complete = False
+    if not has_reports:
+        result.unseen = sorted({each.runner for each in missing if each.state == "unseen"})
+    for parsed in readings:
+        runs = len(parsed.summaries) if parsed.runner in ONE_SUMMARY else bool(parsed.summaries)
+        result.summaries[parsed.runner] = result.summaries.get(parsed.runner, 0) + runs
+        result.empty_packages += parsed.empty
+    result.runs_known = not missing and not any(
+        call.kind in ("script", "unknown") or (call.kind == "test" and not call.certain)
+        for call in calls
+    )
+    filtered = any(
+        call.lines_shown is not None or call.selects_tests or call.kind == "script"
+        for call in calls
+    )
+    result.names_every_test = not (
+        filtered or result.truncated or len(result.outcomes) >= MAX_OUTCOMES
+    )
+
+
 def proves_something(result: CheckResult) -> bool:
+    if isinstance(result, CheckRun) and result.unseen:
+        return False
     if result.tolerated:
         return result.tests is not None and result.tests.passed > 0
     return result.status == "passed" and (not result.tests or result.tests.passed > 0)
@@ -97,6 +187,10 @@ def describe_result(result: CheckResult) -> str:
     if tests and tests.failed:
         hidden = ", though it exited with 0" if result.exit_code == 0 else ""
         return f"failed ({tests.failed} of {counted(count_tests_run(result), 'test')}{hidden})"
+    if isinstance(result, CheckRun) and result.cut_short:
+        return f"ended before {listed(result.cut_short)} had finished, so it proves nothing"
+    if result.exit_code == 0:
+        return "failed, though it exited with 0"
     return f"failed (exit code {result.exit_code})"
 
 

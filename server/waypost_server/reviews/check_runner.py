@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from waypost_protocol.checks import Check, CheckResult
 from waypost_protocol.methods.review import Output
@@ -14,6 +15,7 @@ from waypost_server.reviews.check_cache import LastPass, cache_key
 from waypost_server.reviews.check_results import CheckRun, read_result, report_stamps
 from waypost_server.reviews.faults import OutOfTime
 from waypost_server.reviews.time_budget import TimeBudget
+from waypost_server.runners import tracing
 from waypost_server.store import Record, Store
 from waypost_server.tasks.registry import short_id
 from waypost_server.tasks.workdirs import Workdir
@@ -47,17 +49,18 @@ class WorkdirRunner:
     """One repository's checks run one at a time, since they may share ports and databases."""
     budget: TimeBudget = field(default_factory=TimeBudget)
 
-    async def run_in_place(self, check: Check) -> CheckRun:
-        return await self.run(check, self.workdir.root, self.workdir.env)
+    async def run_in_place(self, check: Check, *, keep_going: bool = False) -> CheckRun:
+        return await self.run(check, self.workdir.root, self.workdir.env, keep_going=keep_going)
 
-    async def run_in_copy(self, check: Check, tree: str) -> CheckRun:
+    async def run_in_copy(self, check: Check, tree: str, *, keep_going: bool = False) -> CheckRun:
         """Runs the check on any tree, once. A copy can differ, so this never stands for a pass."""
         store, key = self._shared.store, f"copy {cache_key(self.workdir, check, tree)}"
-        if known := await store.get("result", key, CheckRun):
+        if not keep_going and (known := await store.get("result", key, CheckRun)):
             return known
         async with self.scratch_copy(tree) as (root, env):
-            result = await self.run(check, root, env)
-        await store.commit(records=[Record("result", key, result)])
+            result = await self.run(check, root, env, keep_going=keep_going)
+        if not keep_going:
+            await store.commit(records=[Record("result", key, result)])
         return result
 
     def scratch_copy(self, tree: str) -> AbstractAsyncContextManager[tuple[Path, Env]]:
@@ -90,23 +93,32 @@ class WorkdirRunner:
         found = await self._shared.store.get("output", result.output_id or "", Output)
         return found.text if found else ""
 
-    async def run(self, check: Check, root: Path, env: Env) -> CheckRun:
-        """Runs the check in the workdir or a copy of it, whose top is `root`."""
+    async def run(
+        self, check: Check, root: Path, env: Env, *, keep_going: bool = False
+    ) -> CheckRun:
+        """Runs the check in the workdir or a copy of it, whose top is `root`.
+
+        With `keep_going`, a test or a linter that fails does not stop the tools after it.
+        """
         cwd = root / (check.cwd or "")
         if not cwd.is_dir():
             return CheckRun(check=check, status="cannotStart", excerpt=f"no folder {check.cwd}")
         stamps = await asyncio.to_thread(report_stamps, check, cwd)
         timeout = self.budget.timeout(check.timeout)
-        done = await self._shared.processes.run(
-            shell(check.run),
-            cwd=cwd,
-            env=env_for_checks(env) | {CHECKING: str(root)},
-            timeout=timeout,
-        )
-        if done.timed_out and timeout < check.timeout:
-            raise OutOfTime(f"The review had no time left for `{check.run}`.")
-        read = partial(read_result, check, done, cwd, dict(env), stamps)
-        result, output = await offload(read, len(done.output))
+        env = env_for_checks(env) | {CHECKING: str(root)}
+        self.workdir.scratch.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=self.workdir.scratch, ignore_cleanup_errors=True) as notes:
+            trace = await asyncio.to_thread(
+                tracing.prepare, check.run, cwd, env, Path(notes), keep_going=keep_going
+            )
+            done = await self._shared.processes.run(
+                shell(trace.script), cwd=cwd, env=trace.env, timeout=timeout
+            )
+            if done.timed_out and timeout < check.timeout:
+                raise OutOfTime(f"The review had no time left for `{check.run}`.")
+            read = partial(read_result, check, done, trace, root, stamps)
+            result, output = await offload(read, len(done.output))
+        result.kept_going = keep_going
         result.output_id = f"o-{short_id(12)}"
         record = Record("output", result.output_id, Output(text=output))
         await self._shared.store.commit(records=[record])

@@ -7,11 +7,13 @@ from waypost_server.reviews.change_set import ChangeSet
 from waypost_server.reviews.check_artifacts import changed_since
 from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.check_runner import WorkdirRunner
+from waypost_server.reviews.clean_runs import CleanCopies
 from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.tasks.workdirs import Workdir
 from waypost_server.text import listed
+from waypost_server.workspace.outside_files import is_build_output, list_outside
 from waypost_server.workspace.sandbox import Sandbox
 
 
@@ -39,6 +41,17 @@ class Context:
         summary = f"Running `{check.run}` on the base, to compare"
         await self.progress.emit("check", summary, check.timeout)
         return await self.runner.run_in_copy(check, self.spec.base)
+
+    async def run_on_base_now(self, check: Check, *, keep_going: bool = False) -> CheckRun:
+        """Returns the check's result on the base today. What failed earlier may pass by now."""
+        summary = f"Running `{check.run}` on the base, to compare"
+        await self.progress.emit("check", summary, check.timeout)
+        # Without the ignored files that a test needs, it would fail there and seem an old failure.
+        outside = await list_outside(self.workdir.root)
+        beside = [path for path in outside.ignored if not is_build_output(path)]
+        copies = await CleanCopies.like_workdir(self.runner, beside)
+        async with copies.of(self.spec.base) as (root, env):
+            return await self.runner.run(check, root, env, keep_going=keep_going)
 
     async def require_unmoved(self, when: str, *, after: Check | None = None) -> None:
         if moved := await changed_since(self.runner, self.tree, after):

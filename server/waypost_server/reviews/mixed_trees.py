@@ -1,5 +1,6 @@
 """Runs a check in scratch copies that take some files from the base and some from the change."""
 
+from functools import partial
 from pathlib import PurePosixPath
 
 from waypost_protocol.checks import Check
@@ -26,6 +27,8 @@ class MixedTrees:
         # A check that names a new test file cannot run without it, on any tree.
         added = (file.path for file in self.change_set.tests if file.before is None)
         self.named_files = [path for path in added if path in self.check.run]
+        self._run_in_copy = partial(context.runner.run_in_copy, keep_going=result.kept_going)
+        self._kept_going = result.kept_going
         self._may_narrow: bool | None = None
 
     def passes(self, result: CheckRun) -> bool:
@@ -52,22 +55,20 @@ class MixedTrees:
         return await self.snapshots.amend(tree, inline)
 
     async def run_on_base(self) -> CheckRun:
-        if not self.named_files:
+        if not self.named_files and not self._kept_going:
             return await self.context.run_on_base(self.check)
         tree = await self.snapshots.with_files_from(self.base, self.tree, self.named_files)
-        return await self.context.runner.run_in_copy(self.check, tree)
+        return await self._run_in_copy(self.check, tree)
 
     async def run(self, tree: str, *, new_tests: bool = False) -> CheckRun:
         """Runs the changed test files, by their old names or their new, or else the whole check."""
         check = self._narrowed(new_tests)
         if check != self.check and self._may_narrow is None:
             self._may_narrow = not await self._others_mention_edited_tests()
-        result = await self.context.runner.run_in_copy(
-            check if self._may_narrow else self.check, tree
-        )
+        result = await self._run_in_copy(check if self._may_narrow else self.check, tree)
         if result.status == "failed" and result.tests and not result.tests.failed:
             # Those files hold no test that runs, which a runner takes for an error of usage.
-            return await self.context.runner.run_in_copy(self.check, tree)
+            return await self._run_in_copy(self.check, tree)
         return result
 
     async def _others_mention_edited_tests(self) -> bool:

@@ -1,13 +1,54 @@
 """`go test`: its command, its options, and how to read its output."""
 
+import json
 import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 
 from waypost_server.runners.output import Outcome, ParsedOutput
-from waypost_server.runners.runner import Runner
+from waypost_server.runners.runner import Report, Runner
 
-_TEST = re.compile(r" *+--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)")
-_OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
+# What a test printed last may stand before these, if it lacked a newline.
+_TEST = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 _PACKAGE = re.compile(r"(ok  |FAIL|\?   )\t(\S+)\s(.*)")
+_OUTCOMES: dict[str, Outcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+
+
+@dataclass
+class _Package:
+    tests: list[tuple[str, str]] = field(default_factory=list)
+    """Each with its action."""
+    running: set[str] = field(default_factory=set)
+    concluded: bool = False
+    """Whether its test program got as far as PASS or FAIL."""
+
+
+def read_events(report: str) -> ParsedOutput:
+    """Reads what `go_shim` kept of the events of `go test -json`."""
+    parsed = ParsedOutput("go test", is_prose=False)
+    packages: defaultdict[str, _Package] = defaultdict(_Package)
+    # The last line is empty, or else the shim was killed while writing it.
+    for event in map(json.loads, report.split("\n")[:-1]):
+        action, name, test = event["Action"], event["Package"], event.get("Test")
+        package = packages[name]
+        if action == "output":
+            package.concluded = True
+        elif test and action == "run":
+            package.running.add(test)
+        elif test and action in _OUTCOMES:
+            package.running.discard(test)
+            package.tests.append((action, test))
+        elif action in _OUTCOMES:
+            _count_package(parsed, name, action == "fail", packages.pop(name).tests)
+            parsed.stopped_early |= not package.concluded and bool(package.tests or package.running)
+            parsed.unfinished |= (
+                not package.concluded and bool(package.running) and action == "pass"
+            )
+            if action == "pass" and not package.concluded and not package.tests:
+                parsed.empty.append(name)
+    parsed.unfinished |= bool(packages)
+    parsed.stopped_early |= parsed.unfinished
+    return parsed
 
 
 def read_output(lines: list[str]) -> ParsedOutput:
@@ -15,30 +56,42 @@ def read_output(lines: list[str]) -> ParsedOutput:
     parsed = ParsedOutput("go test")
     tests: list[tuple[str, str]] = []
     for line in lines:
-        if test := _TEST.fullmatch(line):
-            tests.append((test[1], test[2]))
+        if test := _TEST.search(line):
+            tests.append((test[1].lower(), test[2]))
         elif line.startswith("panic: "):
             parsed.stopped_early = True
         elif package := _PACKAGE.fullmatch(line):
-            _count_package(parsed, package[1].strip(), package[2], package[3], tests)
+            unnamed = package[1] == "ok  " and not tests and "[no tests to run]" not in package[3]
+            _count_package(parsed, package[2], package[1] == "FAIL", tests, int(unnamed))
             tests = []
     return parsed
 
 
 def _count_package(
-    parsed: ParsedOutput, verdict: str, package: str, remark: str, tests: list[tuple[str, str]]
+    parsed: ParsedOutput, package: str, failed: bool, tests: list[tuple[str, str]], unnamed: int = 0
 ) -> None:
-    parsed.count()
-    parents = {(outcome, name.rpartition("/")[0]) for outcome, name in tests}
-    for outcome, name in tests:
-        if (outcome, name) in parents:
-            continue
-        parsed.count(outcome == "PASS", outcome == "FAIL", outcome == "SKIP")
-        parsed.name(f"{package}.{name}", _OUTCOMES[outcome])
-    if verdict == "FAIL" and all(outcome != "FAIL" for outcome, _ in tests):
+    parents = {(action, name.rpartition("/")[0]) for action, name in tests}
+    counts = Counter({"pass": unnamed})
+    for action, name in tests:
+        if (action, name) not in parents:
+            counts[action] += 1
+            parsed.name(f"{package}.{name}", _OUTCOMES[action])
+    parsed.summarise(counts["pass"], counts["fail"], counts["skip"])
+    if failed and not counts["fail"]:
         parsed.count_load_failure(package)
-    elif verdict == "ok" and not tests and "[no tests to run]" not in remark:
-        parsed.count(passed=1)
 
 
-RUNNER = Runner("go", subcommand=r"test", read_output=read_output, filters={"name": r"-run|-skip"})
+RUNNER = Runner(
+    "go",
+    subcommand=r"test",
+    report=Report(
+        "go test",
+        read_output,
+        first_line=r"=== RUN|.*--- FAIL|(?:ok  |FAIL|\?   )\t",
+        last_line=r"(?:ok  |FAIL|\?   )\t",
+        summaries="some",
+        quiet=r" --?(?:c|n|h|json|list)\b",
+        stops_at_failure=r"-failfast",
+    ),
+    filters={"name": r"-run|-skip"},
+)

@@ -3,7 +3,7 @@
 import re
 
 from waypost_server.runners.output import Outcome, ParsedOutput, parse_counts
-from waypost_server.runners.runner import ConfigFiles, Runner
+from waypost_server.runners.runner import ConfigFiles, Report, Runner
 
 _TEST = re.compile(r"([\w.$][^>]*+> .+) (PASSED|FAILED|SKIPPED)")
 _OUTCOMES: dict[str, Outcome] = {"PASSED": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
@@ -19,7 +19,7 @@ def read_output(lines: list[str]) -> ParsedOutput:
         if _TOTAL.fullmatch(line):
             counts = parse_counts(line)
             passed = counts["tests"] + counts["test"] - counts["failed"] - counts["skipped"]
-            parsed.count(max(passed, 0), counts["failed"], counts["skipped"])
+            parsed.summarise(max(passed, 0), counts["failed"], counts["skipped"])
         elif task := _TASK.fullmatch(line):
             if task[1] == "test":
                 parsed.count()
@@ -37,7 +37,14 @@ def read_output(lines: list[str]) -> ParsedOutput:
 RUNNER = Runner(
     "gradle gradlew",
     subcommand=r"(?:[\w:-]*:)?(?:test|check|build|(?:test|integration|functional)\w*Test)",
-    read_output=read_output,
+    report=Report(
+        "gradle",
+        read_output,
+        first_line=r"> Task \S*:test\b",
+        last_line=_TOTAL.pattern,
+        summaries="optional",
+        stops_at_failure=r"--fail-fast|failFast",
+    ),
     runs_nothing=r"(?:-x|--exclude-task) test",
     filters={"name": r"--tests"},
     config=ConfigFiles(

@@ -8,6 +8,7 @@ EXCLUDED = (
     r"""["']?\s*[:=]\s*(\[[^\]]{0,2000}\]|.{0,300})"""
 )
 NAME_SETTING = r"""\btestNamePattern["']?\s*:\s*\S+"""
+BAIL = r"""--bail\b|\bbail["']?\s*:\s*(?:true|[1-9])"""
 DURATION = re.compile(r" \(?[\d.]+ ?m?s\)?$")
 _MAX_DEPTH = 20
 

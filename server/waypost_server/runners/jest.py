@@ -3,6 +3,7 @@
 import re
 
 from waypost_server.runners.javascript import (
+    BAIL,
     EXCLUDED,
     NAME_SETTING,
     TEST_FILES,
@@ -11,7 +12,7 @@ from waypost_server.runners.javascript import (
     without_duration,
 )
 from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import ConfigFiles, Narrowing, Runner
+from waypost_server.runners.runner import ConfigFiles, Narrowing, Report, Runner
 
 _FILE = re.compile(r" ?(?:PASS|FAIL) +(?:\S+ +)??(\S+\.[cm]?[jt]sx?)(?: \(.*\))?")
 _TOTAL = re.compile(r"Tests: ++(.*\d total)")
@@ -30,10 +31,10 @@ def read_output(lines: list[str]) -> ParsedOutput:
         indent, text = split_indent(line)
         if total := _TOTAL.fullmatch(line):
             counts = parse_counts(total[1])
-            parsed.count(counts["passed"], counts["failed"], counts["skipped"] + counts["todo"])
+            parsed.summarise(counts["passed"], counts["failed"], counts["skipped"] + counts["todo"])
             file, repeating = "", False
         elif line.startswith("No tests found"):
-            parsed.count()
+            parsed.summarise()
         elif _SUITES.match(line):
             parsed.stopped_early |= "skipped" not in line
         elif line == "Summary of all failing tests":
@@ -58,7 +59,14 @@ def read_output(lines: list[str]) -> ParsedOutput:
 
 RUNNER = Runner(
     "jest",
-    read_output=read_output,
+    report=Report(
+        "jest",
+        read_output,
+        first_line=r" ?(?:PASS|FAIL) ",
+        last_line=r"Ran all test suites",
+        quiet=r"reporters|--(?:json|showConfig|clearCache)\b",
+        stops_at_failure=BAIL,
+    ),
     narrowing=Narrowing(
         files=TEST_FILES, flags=r"-i|--(?:ci|silent|verbose|runInBand)", valued=r"--maxWorkers"
     ),

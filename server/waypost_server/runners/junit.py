@@ -7,7 +7,7 @@ from waypost_server.runners.output import ParsedOutput
 
 
 def read_junit(reports: Sequence[bytes]) -> ParsedOutput:
-    parsed = ParsedOutput("junit")
+    parsed = ParsedOutput("junit", is_prose=False)
     for report in reports:
         try:
             root = ElementTree.fromstring(report)

@@ -3,7 +3,7 @@
 import re
 
 from waypost_server.runners.output import ParsedOutput
-from waypost_server.runners.runner import ConfigFiles, Runner
+from waypost_server.runners.runner import ConfigFiles, Report, Runner
 
 _LEVEL = re.compile(r"\[(?:INFO|WARNING|ERROR)\] ?")
 # A class's own line goes on with the time elapsed; the module's total does not.
@@ -21,9 +21,9 @@ def read_output(lines: list[str]) -> ParsedOutput:
         text = line[level.end() :] if (level := _LEVEL.match(line)) else line
         if total := _TOTAL.fullmatch(text):
             ran, failures, errors, skipped = map(int, total.groups())
-            parsed.count(max(ran - failures - errors - skipped, 0), failures + errors, skipped)
+            parsed.summarise(max(ran - failures - errors - skipped, 0), failures + errors, skipped)
         elif text in ("No tests to run.", "Tests are skipped."):
-            parsed.count()
+            parsed.summarise()
         elif (failure := _FAILURE.fullmatch(text)) and not text.startswith("Tests run:"):
             parsed.failing.append(failure[1])
         elif unbuilt := _UNBUILT.match(text):
@@ -36,7 +36,14 @@ def read_output(lines: list[str]) -> ParsedOutput:
 RUNNER = Runner(
     "mvn mvnw",
     subcommand=r"(?:surefire:|integration-)?test|verify|package|install",
-    read_output=read_output,
+    report=Report(
+        "surefire",
+        read_output,
+        first_line=r"\[INFO\]  T E S T S|\[ERROR\] Tests run",
+        last_line=r"\[\w+\] Tests run: [^-]*Skipped: \d+$",
+        summaries="optional",
+        stops_at_failure=r"skipAfterFailureCount",
+    ),
     runs_nothing=r"-DskipTests|-Dmaven\.test\.skip",
     filters={"name": r"-Dtest", "flag": r"-Dmaven\.test\.failure\.ignore"},
     config=ConfigFiles(

@@ -2,13 +2,20 @@
 
 import re
 
-from waypost_server.runners.javascript import EXCLUDED, TitleStack, split_indent, without_duration
-from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import ConfigFiles, Runner
+from waypost_server.runners.javascript import (
+    BAIL,
+    EXCLUDED,
+    TitleStack,
+    split_indent,
+    without_duration,
+)
+from waypost_server.runners.output import ParsedOutput, Summary, parse_counts
+from waypost_server.runners.runner import ConfigFiles, Report, Runner
 
 _PASSING = re.compile(r"  (\d{1,9}) passing \(\d+\w+\)")
 _OTHER = re.compile(r"  \d{1,9} (?:pending|failing)")
 _FAILURE = re.compile(r"  \d+\) (.+)")
+_TEST_FRAME = re.compile(r"at Context\.\S+ \((?:file://)?(.+):\d+:\d+\)")
 
 
 def read_output(lines: list[str]) -> ParsedOutput:
@@ -19,15 +26,21 @@ def read_output(lines: list[str]) -> ParsedOutput:
     for line in lines:
         indent, text = split_indent(line)
         if total := _PASSING.fullmatch(line):
-            parsed.count(passed=int(total[1]))
+            parsed.summarise(passed=int(total[1]))
         elif parsed.recognised and _OTHER.fullmatch(line):
             counts = parse_counts(line)
             parsed.count(failed=counts["failing"], skipped=counts["pending"])
+            passed, failed, skipped, _ = parsed.summaries.pop()
+            parsed.summaries.append(
+                Summary(passed, failed + counts["failing"], skipped + counts["pending"])
+            )
             unnamed += counts["failing"]
         elif unnamed and (failure := _FAILURE.fullmatch(line)):
             titles = [failure[1]]
         elif titles:
             titles.append(text)
+        elif parsed.failing and (frame := _TEST_FRAME.match(text)):
+            parsed.places.setdefault(len(parsed.failing) - 1, frame[1])
         elif text.startswith(("✔ ", "✓ ")) or (text.startswith("- ") and not parsed.recognised):
             name = " > ".join(suites.path(indent, without_duration(text[2:])))
             parsed.name(name, "skipped" if text[0] == "-" else "passed")
@@ -42,7 +55,14 @@ def read_output(lines: list[str]) -> ParsedOutput:
 
 RUNNER = Runner(
     "mocha _mocha",
-    read_output=read_output,
+    report=Report(
+        "mocha",
+        read_output,
+        first_line=r" +(?:[✔✓] |\d+\) |\d+ passing)",
+        last_line=r"\S",
+        quiet=r"(?:reporter| -R)(?![= ](?:spec|dot|list|min)\b)",
+        stops_at_failure=rf"{BAIL}| -b\b",
+    ),
     filters={"name": r"--f?grep", "title": r"-g", "path": r"--ignore|--exclude"},
     config=ConfigFiles(
         r"\.mocharc.*", lenient=(r"""\bf?grep["']?\s*:\s*\S+""",), excluded=EXCLUDED

@@ -3,7 +3,7 @@
 import re
 
 from waypost_server.runners.output import Outcome, ParsedOutput, parse_counts
-from waypost_server.runners.runner import Runner
+from waypost_server.runners.runner import Report, Runner
 
 _SUMMARY = re.compile(r" *+Summary \[[ \d.]+s\] \d+(/\d+)? tests? run: (.*)")
 _STATUS = re.compile(
@@ -19,7 +19,9 @@ def read_output(lines: list[str]) -> ParsedOutput:
     for line in lines:
         if summary := _SUMMARY.fullmatch(line):
             counts = parse_counts(summary[2])
-            parsed.count(counts["passed"], counts["failed"] + counts["timed"], counts["skipped"])
+            parsed.summarise(
+                counts["passed"], counts["failed"] + counts["timed"], counts["skipped"]
+            )
             parsed.stopped_early |= bool(summary[1])
         elif status := _STATUS.fullmatch(line):
             last_tries[" ".join(status[2].split())] = _OUTCOMES.get(status[1], "failed")
@@ -29,5 +31,14 @@ def read_output(lines: list[str]) -> ParsedOutput:
 
 
 RUNNER = Runner(
-    "cargo cargo-nextest", subcommand=r"nextest", read_output=read_output, runs_nothing=r"--no-run"
+    "cargo cargo-nextest",
+    subcommand=r"nextest",
+    report=Report(
+        "cargo nextest",
+        read_output,
+        first_line=r" +(?:Compiling|Finished|Starting) ",
+        last_line=r"error: test run failed",
+        quiet=r"\A(?!.* r(?:un)?\b)|--message-format",
+    ),
+    runs_nothing=r"--no-run",
 )

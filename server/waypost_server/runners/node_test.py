@@ -1,6 +1,7 @@
 """Node's own runner, `node --test`: its command, its options, and how to read its output."""
 
 import re
+from collections import Counter
 
 from waypost_server.runners.javascript import (
     DURATION,
@@ -10,11 +11,14 @@ from waypost_server.runners.javascript import (
     without_duration,
 )
 from waypost_server.runners.output import ParsedOutput
-from waypost_server.runners.runner import Narrowing, Runner
+from waypost_server.runners.runner import Narrowing, Report, Runner
 
 _TOTAL = re.compile(r"[#ℹ] (pass|fail|cancelled|skipped|todo) (\d{1,9})")
 _RESULT = re.compile(r"(?:(ok|not ok) \d+(?: -)?|([✔✖﹣⚠])) (.+)")
 _SKIPPED = re.compile(r" # (?:SKIP|TODO)| \([\d.]+ms\) # ")
+_TAP_PLACE = re.compile(r"location: '(?:file://)?(.+):\d+:\d+'")
+_SPEC_PLACE = re.compile(r"test at (?:file://)?(.+):\d+:\d+")
+_MAX_SOUGHT = 50
 
 
 def read_output(lines: list[str]) -> ParsedOutput:
@@ -22,15 +26,23 @@ def read_output(lines: list[str]) -> ParsedOutput:
     suites = TitleStack()
     repeating = False
     last_failure = -1
+    totals: Counter[str] = Counter()
+    place = ""
     for line in lines:
         indent, text = split_indent(line)
         if total := _TOTAL.fullmatch(line):
-            kind, number = total[1], int(total[2])
-            parsed.count(
-                number * (kind == "pass"),
-                number * (kind in ("fail", "cancelled")),
-                number * (kind in ("skipped", "todo")),
-            )
+            totals[total[1]] = int(total[2])
+            if total[1] == "todo":  # the last of them
+                failed = totals["fail"] + totals["cancelled"]
+                parsed.summarise(totals["pass"], failed, totals["skipped"] + totals["todo"])
+                totals.clear()
+        elif (location := _TAP_PLACE.fullmatch(text)) and parsed.failing:
+            parsed.places.setdefault(len(parsed.failing) - 1, location[1])
+        elif location := _SPEC_PLACE.fullmatch(line):
+            place = location[1]
+        elif repeating and place and line.startswith("✖ "):
+            _place_failure(parsed, without_duration(line[2:]), place)
+            place = ""
         elif line == "✖ failing tests:":
             repeating = True
         elif line.startswith(("> ", "TAP version")):
@@ -56,10 +68,24 @@ def read_output(lines: list[str]) -> ParsedOutput:
     return parsed
 
 
+def _place_failure(parsed: ParsedOutput, title: str, file: str) -> None:
+    """Gives the file to the first failure of that title that has none. The list repeats them."""
+    for at in range(len(parsed.places), min(len(parsed.failing), len(parsed.places) + _MAX_SOUGHT)):
+        if at not in parsed.places and f" > {parsed.failing[at]}".endswith(f" > {title}"):
+            parsed.places[at] = file
+            return
+
+
 RUNNER = Runner(
     "node tsx",
     subcommand=r"--test",
-    read_output=read_output,
+    report=Report(
+        "node:test",
+        read_output,
+        first_line=r"TAP version|[▶✔✖﹣] ",
+        last_line=r"# duration_ms|g?make|> ",
+        quiet=r"--test-reporter(?![= ](?:spec|tap)\b)",
+    ),
     narrowing=Narrowing(
         files=TEST_FILES, flags=r"--no-warnings", valued=r"--test-(?:reporter|concurrency)"
     ),

@@ -3,8 +3,14 @@
 import re
 from collections import Counter
 
-from waypost_server.runners.output import Outcome, ParsedOutput, parse_counts
-from waypost_server.runners.runner import ConfigFiles, Narrowing, Runner
+from waypost_server.runners.output import (
+    Outcome,
+    ParsedOutput,
+    Summary,
+    parse_counts,
+    subtest_label,
+)
+from waypost_server.runners.runner import ConfigFiles, Narrowing, Report, Runner
 
 _SUMMARY = re.compile(
     r"(?:=+ )?(no tests ran|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?"
@@ -14,25 +20,28 @@ _PROGRESS = re.compile(r"(?:\S+\.py )?([.FEsxXu,-]++) ++\[ *\d+%\]")
 _STATUS = r"PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS"
 _VERBOSE = re.compile(rf"(\S[^:]*+::.+?) ({_STATUS})(?: \(.*\))?(?: ++\[[ \d%/]+\])?")
 _WORKER = re.compile(rf"\[gw\d+\] (?:\[[ \d%/]+\] )?({_STATUS}) (.+)")
-_LISTED = re.compile(rf"({_STATUS}|SUBFAIL(?:ED)?)(?: ?\[.*?\])?(?: ?\(.*?\))? (\S.*)")
+_LISTED = re.compile(rf"({_STATUS}|SUBFAIL(?:ED)?)((?: ?\[.*?\])?(?: ?\(.*?\))?) (\S.*)")
 _NODE_ID = re.compile(r"[^\[]*?(?:\[.*?\])?(?= - |$)")
 _STOPPED = re.compile(r"!{3,} |INTERNALERROR>")
+_INTERRUPTED = re.compile(r"!+ (?:_pytest\.outcomes\.Exit|KeyboardInterrupt)")
 
 
 def read_output(lines: list[str]) -> ParsedOutput:
     parsed = ParsedOutput("pytest")
     marks: Counter[str] = Counter()
     verbose: list[tuple[str, str]] = []
-    summaries: list[str] = []
+    summaries: list[tuple[str, bool]] = []
     # A test may print a summary of its own. One that follows captured output stands only if the
     # report does not go on after it.
-    doubtful = captured = listing = unfinished = False
-    for line in lines:
+    doubtful = captured = listing = unfinished = interrupted = False
+    ended = 0
+    for previous, line in zip(("", *lines), lines, strict=False):
+        ended += line.endswith("[100%]")
         if summary := _SUMMARY.fullmatch(line):
             if doubtful:
                 summaries.pop()
-            summaries.append(summary[1])
-            doubtful, listing, unfinished = captured, False, False
+            summaries.append((summary[1], interrupted))
+            doubtful, listing, unfinished, interrupted = captured, False, False, False
         elif line.startswith("-") and "- Captured " in line:
             captured = True
         elif line.startswith("=") and " short test summary info " in line:
@@ -45,10 +54,18 @@ def read_output(lines: list[str]) -> ParsedOutput:
             parsed.recognised = unfinished = True
         elif _STOPPED.match(line):
             parsed.stopped_early = True
+            if _INTERRUPTED.match(line) and summaries and _SUMMARY.fullmatch(previous):
+                summaries[-1] = (summaries[-1][0], True)  # with exit code 0, it is said last
+            elif _INTERRUPTED.match(line):
+                interrupted = True
         elif listing and (listed := _LISTED.match(line)):
-            node = _NODE_ID.match(listed[2])
-            name = node[0] if node else listed[2]
-            if listed[1] != "SKIPPED" or "::" in name:  # skips are listed by line, unless unfolded
+            node = _NODE_ID.match(listed[3])
+            name = node[0] if node else listed[3]
+            if _outcome(listed[1]) == "failed":
+                parsed.name_failure(name, subtest_label(listed[2]))
+            elif (
+                listed[1] != "SKIPPED" or "::" in name
+            ):  # skips are listed by line, unless unfolded
                 parsed.name(name, _outcome(listed[1]))
         elif progress := _PROGRESS.fullmatch(line):
             parsed.recognised = True
@@ -62,16 +79,20 @@ def read_output(lines: list[str]) -> ParsedOutput:
     for name, status in verbose:
         if name not in listed_already:
             parsed.name(name, _outcome(status))
-    for counts in map(parse_counts, summaries):
-        parsed.count(
+    for text, interrupted in summaries:
+        counts = parse_counts(text)
+        parsed.summarise(
             counts["passed"] + counts["xpassed"],
             counts["failed"] + counts["error"] + counts["errors"],
             counts["skipped"] + counts["xfailed"] + counts["deselected"],
         )
+        parsed.summaries[-1] = parsed.summaries[-1]._replace(interrupted=interrupted)
     if not summaries:  # -qq prints none, and neither does a run that was killed
         parsed.passed = max(marks["."] + marks["X"], len(set(parsed.passing)))
         parsed.failed = marks["F"] + marks["E"]
         parsed.skipped = marks["s"] + marks["x"]
+        parsed.summaries = [Summary(parsed.passed, parsed.failed, parsed.skipped)] * ended
+        parsed.unfinished = parsed.recognised and not ended
     parsed.stopped_early |= unfinished
     return parsed
 
@@ -84,7 +105,15 @@ def _outcome(status: str) -> Outcome:
 
 RUNNER = Runner(
     "pytest py.test",
-    read_output=read_output,
+    report=Report(
+        "pytest",
+        read_output,
+        first_line=r"=+ (?:test session starts|FAILURES|ERRORS|short test summary)|.*\[ *\d+%\]$",
+        last_line=_SUMMARY.pattern,
+        ends_with_summary=True,
+        quiet=r"no:terminal|--(?:fixtures|markers|cache-show|tap|teamcity)\b| -[hV]\b"
+        r"|\A(?=[\s\S]*(?:-\w*qq|-q[\s\S]*-q))[\s\S]*(?:-\w*s\b|--capture|console_output_style)",
+    ),
     narrowing=Narrowing(
         files=r"(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py",
         flags=r"-[qvxsl]+|-r\w+|-n\w+|--(?:quiet|verbose|exitfirst|no-header|strict-markers"
@@ -98,7 +127,7 @@ RUNNER = Runner(
         "path": r"--ignore(?:-glob)?",
         "flag": r"--lf|--last-failed",
     },
-    shows_passing_failures=r"--lf\b|--last-failed|rerun|\s-s\b|--capture",
+    shows_passing_failures=r"--lf\b|--last-failed",
     config=ConfigFiles(
         r"\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml",
         options=r"(?ms)^[ \t]*(?:addopts|PYTEST_ADDOPTS)\s*=(.*?)(?=^[\w\[]|\Z)",

@@ -60,6 +60,12 @@ def recognise(words: Words) -> Invocation | None:
     return None
 
 
+def runner_of(words: Words) -> Runner | None:
+    """Returns the tool that the words start themselves, and not through a launcher or a script."""
+    found = _recognise(words)
+    return found.runner if found else None
+
+
 def runs_tests(text: str) -> bool:
     """Whether shell text shows by its words that it runs tests."""
     found = (recognise(each.words) for each in parse(text).commands)
@@ -69,10 +75,11 @@ def runs_tests(text: str) -> bool:
 def may_run_tests(text: str) -> bool:
     """Whether shell text has any command that is not known to run no tests."""
     script = parse(text)
-    return not script.complete or not all(map(_runs_no_tests, script.commands))
+    return not script.complete or not all(map(runs_no_tests, script.commands))
 
 
-def _runs_no_tests(command: SimpleCommand) -> bool:
+def runs_no_tests(command: SimpleCommand) -> bool:
+    """Whether the command is known to run no tests."""
     words = command.words
     # Behind a wrapper, `test` may be a script's name, as in `pdm run test`.
     if not words or (programs.UTILITY.fullmatch(words[0]) and not command.wrappers):

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from waypost_server.runners.go_test import read_events
 from waypost_server.runners.junit import read_junit
-from waypost_server.runners.output import Outcome, ParsedOutput, visible_lines
+from waypost_server.runners.output import Failure, Outcome, ParsedOutput, visible_lines
 from waypost_server.runners.registry import RUNNERS
 from waypost_server.shell.commands import parse
 from waypost_server.shell.programs import option_value
@@ -16,8 +17,9 @@ MAX_LINE_CHARS = 500
 
 _REPORT_OPTIONS = [option for runner in RUNNERS for option in runner.report_options]
 _REPORT_FOLDERS = [runner.report_folder for runner in RUNNERS if runner.report_folder]
+_RETRIES = r"(?i:(?:^|\s)(?:-[\w.-]*)?(?:retr(?:y|ies)|rerun)|retr(?:y|ies)(?:\.sh)?\s)"
 _EXPECTS_FAILURES = "|".join(
-    filter(None, (r"^!|\$\?|retr(?:y|ies)", *(runner.shows_passing_failures for runner in RUNNERS)))
+    filter(None, (r"^!", _RETRIES, *(runner.shows_passing_failures for runner in RUNNERS)))
 )
 
 
@@ -33,6 +35,8 @@ class Results:
     """Whether `failing` names every failure, and the run did not stop early."""
     outcomes: Mapping[str, Outcome]
     """Every test that is named. A failure outweighs a pass of that name, and a pass a skip."""
+    failures: Sequence[Failure]
+    """One for each failure, even of tests that share a name."""
 
     @property
     def failing(self) -> set[str]:
@@ -42,12 +46,24 @@ class Results:
 
 def read_results(output: str, reports: Sequence[bytes] = ()) -> Results | None:
     """Reads a check's output, and the JUnit reports that it wrote. None for no known runner."""
+    return add_up(read_runners(output), reports)
+
+
+def read_runners(output: str, go_events: Sequence[str] = ()) -> list[ParsedOutput]:
+    """Returns what each runner says in the output. Go's events replace its prose."""
     lines = [line[:MAX_LINE_CHARS] for line in visible_lines(output) if line]
-    readings = (runner.read_output(lines) for runner in RUNNERS if runner.read_output)
+    readings = [runner.report.read(lines) for runner in RUNNERS if runner.report]
+    if (events := read_events("".join(go_events))).recognised or events.unfinished:
+        readings = [events if parsed.runner == events.runner else parsed for parsed in readings]
+    return [parsed for parsed in readings if parsed.recognised or parsed.unfinished]
+
+
+def add_up(readings: Sequence[ParsedOutput], reports: Sequence[bytes] = ()) -> Results | None:
+    """Returns the runners' results together, from the JUnit reports if those hold them all."""
     printed = [parsed for parsed in readings if parsed.recognised]
     written = read_junit(reports)
     if written.recognised and _covers(written, printed):
-        written.runner = "+".join(parsed.runner for parsed in printed) or written.runner
+        written.runner = _names(printed) or written.runner
         written.stopped_early |= any(parsed.stopped_early for parsed in printed)
         return _combine([written])
     return _combine(printed) if printed else None
@@ -76,7 +92,13 @@ def may_pass_with_failures(command: str) -> bool:
 
     A pipe or `|| true` does not: it only hides the runner's exit code.
     """
-    return bool(re.search(_EXPECTS_FAILURES, command))
+    return reads_exit_codes(command) or bool(re.search(_EXPECTS_FAILURES, command))
+
+
+def reads_exit_codes(command: str) -> bool:
+    """Whether the command does more with `$?` than print it."""
+    commands = (each for each in parse(command).commands if each.program not in ("echo", "printf"))
+    return any("$?" in word for each in commands for word in (*each.assignments, *each.words))
 
 
 def _covers(written: ParsedOutput, printed: list[ParsedOutput]) -> bool:
@@ -91,10 +113,15 @@ def _combine(runs: list[ParsedOutput]) -> Results:
     outcomes |= {name: "passed" for run in runs for name in run.passing}
     outcomes |= {name: "failed" for run in runs for name in run.failing}
     return Results(
-        runner="+".join(run.runner for run in runs),
+        runner=_names(runs),
         passed=sum(run.passed for run in runs),
         failed=sum(max(run.failed, len(set(run.failing))) for run in runs),
         skipped=sum(run.skipped for run in runs),
         complete=all(len(run.failing) >= run.failed and not run.stopped_early for run in runs),
         outcomes=outcomes,
+        failures=[failure for run in runs for failure in run.failures],
     )
+
+
+def _names(runs: list[ParsedOutput]) -> str:
+    return "+".join(dict.fromkeys(run.runner for run in runs))

@@ -46,6 +46,25 @@ class ConfigFiles:
 
 
 @dataclass(frozen=True)
+class Report:
+    """What a tool prints about a run. Its options are sought in its configuration files too."""
+
+    name: str
+    read: Callable[[list[str]], ParsedOutput]
+    first_line: str
+    last_line: str
+    """The lines from a first to a last are the tool's own, and no other tool's complaints."""
+    summaries: Literal["one", "some", "optional"] = "one"
+    """How many summaries a run that reaches its end prints."""
+    ends_with_summary: bool = False
+    """Whether the summary is the last line, and so survives any `tail`."""
+    quiet: str = ""
+    """Options with which it prints no summary, or one that is not read."""
+    stops_at_failure: str = ""
+    """Options with which it leaves out the tests after a failure, and does not say so."""
+
+
+@dataclass(frozen=True)
 class Runner:
     """A test tool, or a linter or build tool."""
 
@@ -53,7 +72,7 @@ class Runner:
     """Its programs' names, with spaces between."""
     subcommand: str = ""
     """The argument that it needs, where the program does other things too."""
-    read_output: Callable[[list[str]], ParsedOutput] | None = None
+    report: Report | None = None
     narrowing: Narrowing | None = None
     runs_nothing: str = ""
     """Options with which it runs no test."""
@@ -66,3 +85,7 @@ class Runner:
     """The options, as written, that name its JUnit report."""
     report_folder: str = ""
     """Where it writes JUnit reports without being asked."""
+
+    @property
+    def read_output(self) -> Callable[[list[str]], ParsedOutput] | None:
+        return self.report.read if self.report else None

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from waypost_server.runners.output import ParsedOutput
-from waypost_server.runners.runner import Narrowing, Runner
+from waypost_server.runners.output import ParsedOutput, subtest_label
+from waypost_server.runners.runner import Narrowing, Report, Runner
 from waypost_server.shell.programs import Words, option_value
 
 _RAN = re.compile(r"Ran (\d{1,9}) tests? in [\d.]+s")
@@ -32,10 +32,10 @@ def read_output(lines: list[str]) -> ParsedOutput:
             failed = counts["failures"] + counts["errors"] + counts["unexpected successes"]
             failed -= len(named) - len(set(named))
             skipped = counts["skipped"] + counts["expected failures"]
-            parsed.count(max(ran - failed - skipped, 0), max(failed, 0), skipped)
+            parsed.summarise(max(ran - failed - skipped, 0), max(failed, 0), skipped)
             ran, first_failure = None, len(parsed.failing)
         elif case := _FAILURE.match(line):
-            parsed.failing.append(_case_id(case))
+            parsed.name_failure(_case_id(case), subtest_label(line[case.end() :]))
         elif case := _VERBOSE.fullmatch(line):
             parsed.name(_case_id(case), "passed" if line.endswith("... ok") else "skipped")
     return parsed
@@ -66,7 +66,14 @@ def _select(options: Words, roots: Words, files: Sequence[str]) -> Words | None:
 
 RUNNER = Runner(
     "unittest",
-    read_output=read_output,
+    report=Report(
+        "unittest",
+        read_output,
+        first_line=r"[=-]{70}$|[.EFsxu]+$|\w+ \([\w.]+\)",
+        last_line=_VERDICT.pattern + "$",
+        quiet=r" -h\b",
+        stops_at_failure=r" -[vqbc]*f[vqbc]*\b|--failfast",
+    ),
     narrowing=Narrowing(
         files=r"(?:.*/)?test\w*\.py",
         flags=r"-[vqbfc]+|--(?:verbose|quiet|buffer|failfast|catch|locals)",

@@ -2,9 +2,15 @@
 
 import re
 
-from waypost_server.runners.javascript import EXCLUDED, NAME_SETTING, TEST_FILES, without_duration
+from waypost_server.runners.javascript import (
+    BAIL,
+    EXCLUDED,
+    NAME_SETTING,
+    TEST_FILES,
+    without_duration,
+)
 from waypost_server.runners.output import ParsedOutput, parse_counts
-from waypost_server.runners.runner import ConfigFiles, Narrowing, Runner
+from waypost_server.runners.runner import ConfigFiles, Narrowing, Report, Runner
 
 _TOTAL = re.compile(r" ++Tests  (no tests|\d.* \((\d{1,9})\))")
 _FAILURE = re.compile(r" FAIL  (.+?)( \[ \S+ \])?")
@@ -18,14 +24,14 @@ def read_output(lines: list[str]) -> ParsedOutput:
     for line in lines:
         if total := _TOTAL.fullmatch(line):
             counts = parse_counts(total[1])
-            parsed.count(
+            parsed.summarise(
                 counts["passed"],
                 counts["failed"],
                 counts["skipped"] + counts["todo"] + counts["expected"],
             )
             parsed.stopped_early |= counts.total() < int(total[2] or 0)
         elif line.startswith("No test files found"):
-            parsed.count()
+            parsed.summarise()
         elif _ERRORS.fullmatch(line):
             broken.add("unhandled errors")
         elif failure := _FAILURE.fullmatch(line):
@@ -42,7 +48,14 @@ def read_output(lines: list[str]) -> ParsedOutput:
 
 RUNNER = Runner(
     "vitest",
-    read_output=read_output,
+    report=Report(
+        "vitest",
+        read_output,
+        first_line=r" RUN  v",
+        last_line=r" +Duration  ",
+        quiet=r"reporter(?![= ](?:default|verbose|dot|basic)\b)| (?:list|bench)\b",
+        stops_at_failure=BAIL,
+    ),
     narrowing=Narrowing(
         files=TEST_FILES, flags=r"run|--(?:run|silent|no-color|globals)", valued=r"--reporter"
     ),

@@ -119,7 +119,7 @@ def test_a_run_that_the_source_stops_partway_is_refused(verify, shop):
     shop.write({"prices.py": FLAT.replace("    return", stop)})
     (finding,) = [f for f in verify(CHECK)["findings"] if f["rule"] == "noTestsRan"]
     assert finding["blocking"]
-    assert finding["message"].endswith("was stopped after 1 test; the base ran 2.")
+    assert finding["message"].endswith("ended before pytest had finished, so it proves nothing.")
 
 
 def test_an_unknown_check_is_compared_with_the_base_only_when_code_changed(verify, shop, tmp_path):

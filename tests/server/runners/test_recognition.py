@@ -181,5 +181,7 @@ def test_reports_are_found_once_they_exist(command, report, tmp_path):
 
 def test_only_some_commands_mean_to_pass_with_a_failure_in_view():
     meant = ["! pytest", "pytest; [ $? = 1 ]", "pytest || pytest --lf", "npm test -- --retries 2"]
-    assert all(map(may_pass_with_failures, [*meant, "pytest -s", "pytest --reruns 2"]))
+    assert all(map(may_pass_with_failures, [*meant, "retry -t 3 pytest", "pytest --reruns 2"]))
+    hiding = ["pytest -s | tail", "pytest test_retry.py | tail", "pytest; echo $?"]
+    assert not any(map(may_pass_with_failures, hiding))
     assert not any(map(may_pass_with_failures, ["pytest", "pytest | tail", "jest || true"]))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import PurePosixPath
+from functools import partial
 
 from waypost_protocol.checks import Check
 from waypost_protocol.event_kinds import ReviewEvent
@@ -10,32 +10,32 @@ from waypost_protocol.findings import Finding
 from waypost_protocol.plans import Criterion
 from waypost_protocol.reviews import CriterionVerdict
 from waypost_protocol.tasks import Task
-from waypost_server import runners
+from waypost_server.reviews import missing_tests
 from waypost_server.reviews.change_set import paths_of
 from waypost_server.reviews.check_results import (
     CheckRun,
     cannot_start_message,
-    count_tests_run,
     describe_result,
     failing_tests,
-    is_no_worse,
     names_all_failures,
     proves_something,
 )
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker, note
 from waypost_server.reviews.faults import ReviewFault
-from waypost_server.reviews.integrity import role
 from waypost_server.reviews.locate_tests import bare_name
+from waypost_server.reviews.old_failures import compare
+from waypost_server.runners.complaints import has_no_other_errors
 from waypost_server.shell import commands
 from waypost_server.shell.script_runners import PACKAGE_MANAGERS
 from waypost_server.tasks import scope_globs
-from waypost_server.text import counted, listed
+from waypost_server.text import listed
+from waypost_server.workspace.cpu_offload import offload
 
 # More new failures than this are a regression, and not worth a second run of the suite.
 MAX_FLAKY_TESTS = 3
+MAX_NAMED = 20
 SCRIPT_RUNNER = re.compile(r"(ba)?sh|python[\d.]*|make")
-SCRIPT_PATH = re.compile(r"[^>›]+\.[cm]?[jt]sx?")
 FILE_NAME = re.compile(r"[\w-]+\.[a-z]\w*(?![\w/])")
 
 
@@ -49,7 +49,8 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
             result, findings = await _judge_failure(context, result)
         added += Evidence(findings, checks=[result])
         context.progress.show(evidence + added)
-        if result.status == "passed" and (finding := await _missing_tests(context, result)):
+        stands = result.status == "passed" or result.tolerated
+        if stands and (finding := await missing_tests.find(context, result)):
             added += Evidence([finding])
             context.progress.show(evidence + added)
     return added + Evidence(criteria=[_by_checks(c, added.checks) for c in spec.criteria])
@@ -60,109 +61,123 @@ async def _run_or_reuse(context: Context, check: Check) -> CheckRun:
     if not context.spec.fresh and (known := await runner.reusable_pass(check, context.tree)):
         await emit("checkPassed", f"`{check.run}` has passed on this very tree")
         return known.model_copy(update={"reused": True})
-    await emit("check", f"Running `{check.run}`", check.timeout)
-    result = await runner.run_in_place(check)
+    return await _run(context, check)
+
+
+async def _run(context: Context, check: Check, *, keep_going: bool = False) -> CheckRun:
+    runner, emit = context.runner, context.progress.emit
+    await emit(
+        "check", f"Running `{check.run}`" + ", past its failures" * keep_going, check.timeout
+    )
+    result = await runner.run_in_place(check, keep_going=keep_going)
     await context.require_unmoved(f"while `{check.run}` ran", after=check)
-    await runner.cache_result(result, context.tree)
+    if not keep_going:
+        await runner.cache_result(result, context.tree)
     kind: ReviewEvent = "checkPassed" if result.status == "passed" else "checkFailed"
     await emit(kind, f"`{check.run}` {describe_result(result)} in {result.seconds:.1f} s")
     return result
 
 
-async def _missing_tests(context: Context, result: CheckRun) -> Finding | None:
-    """Returns a finding if a check that passed ran no test, or fewer than on the base."""
-    check, run = result.check, result.check.run
-    before = await context.runner.cached_result(check, context.spec.base)
-    if not result.tests:
-        # A test process that is made to exit early prints no summary, and exits with 0.
-        changes_code = set(context.change_set.roles.values()) - {"other"}
-        if runners.runs_tests(run) or (changes_code and runners.may_run_tests(run)):
-            before = await context.run_on_base(check)
-        message = f"`{run}` ended without reporting any test, though it did on the base."
-        return blocker("noTestsRan", message) if count_tests_run(before) else None
-    if not proves_something(result):
-        if count_tests_run(await context.run_on_base(check)):
-            return blocker("noTestsRan", f"`{run}` ran no test, though it ran some on the base.")
-        return note("noTestsRan", f"`{run}` ran no test, so it proves nothing.")
-    if ended := await _files_ended_early(context, result):
-        message = f"{listed(ended)} ended without reporting any test, though it did on the base."
-        return blocker("noTestsRan", message)
-    if stopped := not result.tests.complete and not result.tests.failed:
-        before = await context.run_on_base(check)
-    was, now = count_tests_run(before), count_tests_run(result)
-    if stopped and before and now < was and (names_all_failures(before) or failing_tests(before)):
-        message = f"`{run}` was stopped after {counted(now, 'test')}; the base ran {was}."
-        return blocker("noTestsRan", message)
-    if before and names_all_failures(before) and now < was:
-        return note("fewerTests", f"`{run}` ran {counted(now, 'test')}; the base ran {was}.")
-    return None
-
-
-async def _files_ended_early(context: Context, result: CheckRun) -> list[str]:
-    """Returns the unchanged files that are now reported in place of their tests."""
-    changed = {PurePosixPath(path).name for path in context.change_set.roles}
-    if not changed or not (files := _files_without_tests(result) - changed):
-        return []
-    before = await context.run_on_base(result.check)
-    lost = {test for test in before.outcomes if not _is_file(test)} - result.outcomes.keys()
-    return sorted(files - _files_without_tests(before)) if lost else []
-
-
-def _files_without_tests(result: CheckRun) -> set[str]:
-    """`node --test` counts a file that reports no test, such as one of bare asserts, as a test."""
-    return {PurePosixPath(test).name for test in result.outcomes if _is_file(test)}
-
-
-def _is_file(test: str) -> bool:
-    return bool(SCRIPT_PATH.fullmatch(test)) and (test[0] == "/" or role(test, ()) == "test")
-
-
 async def _judge_failure(context: Context, result: CheckRun) -> tuple[CheckRun, list[Finding]]:
     """Compares a failure with the base. Returns the result that counts, and the findings."""
     spec, check, failing = context.spec, result.check, failing_tests(result)
-    may_stay_red, tolerant = check in spec.regression_checks, spec.options.tolerate_failing
-    compare = may_stay_red or tolerant or failing or result.status == "cannotStart"
-    before = await context.run_on_base(check) if compare and context.tree != spec.base else result
-    if result.status == before.status == "cannotStart":
-        if not agent_must_create(spec.task, check, result.excerpt or ""):
+    if result.status == "cannotStart":
+        before = await context.run_on_base(check) if context.tree != spec.base else result
+        expected = agent_must_create(spec.task, check, result.excerpt or "")
+        if before.status == "cannotStart" and not expected:
             raise ReviewFault(cannot_start_message(result), "setup")
-        compare = False
+    if check in spec.regression_checks or spec.options.tolerate_failing:
+        return await _judge_against_base(context, result)
+    if not failing or context.tree == spec.base:
+        return result, [_failure(result)]
+    before = await context.run_on_base(check)
     old = failing & failing_tests(before)
-    new, notes = sorted(failing - old), []
-    tolerated = old if may_stay_red or tolerant else set()
-    if new and old == tolerated and await _may_be_flaky(context, new, before):
-        again = await _run_or_reuse(context, check)
-        if is_no_worse(again, tolerated):
-            notes = [note("flakyTest", f"{listed(new)} failed once and passed when run again.")]
-            result, new = again, []
-            if again.status == "passed":
-                return again, notes
-    if tolerant and not new and await _fails_alike(context, result, before):
-        finding = note("failedBefore", f"`{check.run}` fails only where the base did: tolerated.")
-        return result.model_copy(update={"tolerated": True}), [*notes, finding]
-    if may_stay_red and before.status != "passed" and not (new and names_all_failures(before)):
-        finding = note("failedBefore", f"`{check.run}` fails, as it did before this step.")
-        return result, [*notes, finding]
-    message = f"`{check.run}` {describe_result(result)}."
-    if new and old and before is not result:
+    new = sorted(failing - old)
+    flaky = not old and await _may_be_flaky(context, new, before)
+    if flaky and (again := await _run_or_reuse(context, check)).status == "passed":
+        return again, [_flaky(new)]
+    return result, [_failure(result, new if old else [], sorted(old))]
+
+
+async def _judge_against_base(context: Context, result: CheckRun) -> tuple[CheckRun, list[Finding]]:
+    """Judges a check that may fail where the base does."""
+    spec, check = context.spec, result.check
+    tolerant, notes = spec.options.tolerate_failing, []
+    if keep_going := tolerant and _could_go_further(result):
+        result = await _run(context, check, keep_going=True)
+    before, passed_in_place = result, set()
+    if context.tree != spec.base:
+        before = await context.run_on_base_now(check, keep_going=keep_going)
+        if in_place := await _better_in_place(context, result, before):
+            passed_in_place = failing_tests(result) - failing_tests(in_place)
+            before = in_place if in_place.status == "passed" else before
+    found = compare(result, before, passed_in_place)
+    new = sorted({failure.test for failure in found.new_tests})
+    if new and not found.new_others and await _may_be_flaky(context, new, before):
+        again = await _run(context, check, keep_going=keep_going)
+        if again.status == "passed":
+            return again, [_flaky(new)]
+        if (second := compare(again, before, passed_in_place)).is_all_old:
+            result, found, notes = again, second, [_flaky(new)]
+    if result.status == "passed":
+        return result, notes
+    if tolerant and found.is_all_old:
+        names = listed(found.old, MAX_NAMED)
+        message = f"`{check.run}` fails only where the base does. Tolerated: {names}."
+        return result.model_copy(update={"tolerated": True}), [
+            *notes,
+            note("failedBefore", message),
+        ]
+    if check in spec.regression_checks and before.status != "passed" and not found.new:
+        return result, [
+            *notes,
+            note("failedBefore", f"`{check.run}` fails, as it did before this step."),
+        ]
+    if before.status != "failed":
+        return result, [_failure(result)]
+    old = found.old if before is not result else []
+    return result, [_failure(result, found.new, old, [] if found.new else found.doubts)]
+
+
+def _could_go_further(result: CheckRun) -> bool:
+    """Whether a failure kept other commands, make targets or Cargo targets from running."""
+    cargo_gave_up = "cargo test" in result.summaries and not names_all_failures(result)
+    return cargo_gave_up or any(c.state == "notRun" or c.stopped_others for c in result.commands)
+
+
+async def _better_in_place(context: Context, result: CheckRun, copy: CheckRun) -> CheckRun | None:
+    """Returns the base's last result in the workdir, if it casts doubt on the copy's.
+
+    A copy lacks history and build output, so a test can fail there that the base passes. It then
+    fails in other words than it does for the change.
+    """
+    runner = context.runner
+    known = await runner.cached_result(result.check, context.spec.base)
+    if not known or not (known.status == "passed" or names_all_failures(known)):
+        return None
+    now, then = [await runner.output(each) for each in (result, copy)]
+    alike = await offload(partial(has_no_other_errors, now, then), len(now) + len(then))
+    return None if alike else known
+
+
+def _failure(
+    result: CheckRun, new: Sequence[str] = (), old: Sequence[str] = (), doubts: Sequence[str] = ()
+) -> Finding:
+    message = f"`{result.check.run}` {describe_result(result)}."
+    if new:
         message += f" New failures: {listed(new)}."
-    if old and compare and before is not result:
-        message += f" These failed on the base too: {listed(sorted(old))}."
+    if old:
+        message += f" These failed on the base too: {listed(old)}."
+    if doubts:
+        message += f" It cannot be tolerated: {doubts[0]}."
     rule = "checkTimedOut" if result.status == "timedOut" else "checkFailed"
-    return result, [*notes, blocker(rule, message, evidence=result.excerpt)]
+    if result.cut_short and not failing_tests(result):
+        rule = missing_tests.RULE
+    return blocker(rule, message, evidence=result.excerpt)
 
 
-async def _fails_alike(context: Context, result: CheckRun, before: CheckRun) -> bool:
-    if not result.status == before.status == "failed":
-        return False
-    if failing_tests(result):
-        return names_all_failures(result)
-    # A linter names no tests. Its complaints are compared instead, wherever they have moved.
-    now, then = [
-        {re.sub(r"\d+|/\S+", "", line) for line in (await context.runner.output(r)).splitlines()}
-        for r in (result, before)
-    ]
-    return now <= then and any(now)
+def _flaky(tests: Sequence[str]) -> Finding:
+    return note("flakyTest", f"{listed(tests)} failed once and passed when run again.")
 
 
 async def _may_be_flaky(context: Context, new: list[str], before: CheckRun) -> bool:

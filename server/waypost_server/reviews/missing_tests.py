@@ -1,0 +1,112 @@
+"""Finds out whether a check that nothing else speaks against ran the tests that it should have."""
+
+import re
+from pathlib import PurePosixPath
+
+from waypost_protocol.findings import Finding
+from waypost_server import runners
+from waypost_server.reviews.check_results import (
+    CheckRun,
+    count_tests_run,
+    failing_tests,
+    names_all_failures,
+)
+from waypost_server.reviews.context import Context
+from waypost_server.reviews.evidence import blocker, note
+from waypost_server.reviews.integrity import role
+from waypost_server.reviews.node_exits import files_cut_short
+from waypost_server.text import counted, listed
+
+RULE = "noTestsRan"
+SCRIPT_PATH = re.compile(r"[^>›]+\.[cm]?[jt]sx?")
+
+
+async def find(context: Context, result: CheckRun) -> Finding | None:
+    """Returns a finding if the check ran no test, or fewer than on the base."""
+    check, run = result.check, result.check.run
+    before = await context.runner.cached_result(check, context.spec.base)
+    changes_code = set(context.change_set.roles.values()) - {"other"}
+    if not result.tests:
+        # A test process that is made to exit early prints no summary, and exits with 0.
+        if runners.runs_tests(run) or (changes_code and runners.may_run_tests(run)):
+            before = await context.run_on_base(check)
+        if count_tests_run(before):
+            return blocker(
+                RULE, f"`{run}` ended without reporting any test, though it did on the base."
+            )
+        return _unseen(result)
+    if not result.tests.passed and not result.tolerated:
+        if count_tests_run(await context.run_on_base(check)):
+            return blocker(RULE, f"`{run}` ran no test, though it ran some on the base.")
+        return note(RULE, f"`{run}` ran no test, so it proves nothing.")
+    for ended_early in (files_cut_short, _files_ended_early, _packages_ended_early):
+        if ended := await ended_early(context, result):
+            return blocker(RULE, f"In `{run}`, {listed(ended)} exited before its tests had run.")
+    if changes_code and (finding := await _lost_runs(context, result)):
+        return finding
+    if stopped := not result.tests.complete and not result.tests.failed:
+        before = await context.run_on_base(check)
+    was, now = count_tests_run(before), count_tests_run(result)
+    if stopped and before and now < was and (names_all_failures(before) or failing_tests(before)):
+        return blocker(
+            RULE, f"`{run}` was stopped after {counted(now, 'test')}; the base ran {was}."
+        )
+    if before and names_all_failures(before) and now < was:
+        return note("fewerTests", f"`{run}` ran {counted(now, 'test')}; the base ran {was}.")
+    return _unseen(result)
+
+
+def _unseen(result: CheckRun) -> Finding | None:
+    message = f"`{result.check.run}` shows no summary from {listed(result.unseen)}"
+    return note(RULE, f"{message}, so it proves nothing.") if result.unseen else None
+
+
+async def _lost_runs(context: Context, result: CheckRun) -> Finding | None:
+    """Returns a finding if a runner gave fewer summaries than on the base, with no cause shown."""
+    change_set = context.change_set
+    may_be_meant = change_set.edits_tests or any(
+        PurePosixPath(file.path).name in result.check.run or file.after is None
+        for file in change_set.files
+    )
+    if result.runs_known or may_be_meant:
+        return None
+    before = await context.run_on_base(result.check)
+    lost = [
+        runner
+        for runner, runs in before.summaries.items()
+        if result.summaries.get(runner, 0) < runs
+        and count_tests_run(result) < count_tests_run(before)
+    ]
+    message = f"In `{result.check.run}`, {listed(lost)} gave a summary fewer than on the base."
+    return blocker(RULE, message) if lost else None
+
+
+async def _packages_ended_early(context: Context, result: CheckRun) -> list[str]:
+    """Returns the Go packages that had tests on the base, and now exit before the first."""
+    if not result.empty_packages:
+        return []
+    before = await context.run_on_base(result.check)
+    return [
+        package
+        for package in result.empty_packages
+        if any(test.startswith(f"{package}.") for test in before.outcomes)
+    ]
+
+
+async def _files_ended_early(context: Context, result: CheckRun) -> list[str]:
+    """Returns the unchanged files that are now reported in place of their tests."""
+    changed = {PurePosixPath(path).name for path in context.change_set.roles}
+    if not changed or not (files := _files_without_tests(result) - changed):
+        return []
+    before = await context.run_on_base(result.check)
+    lost = {test for test in before.outcomes if not _is_file(test)} - result.outcomes.keys()
+    return sorted(files - _files_without_tests(before)) if lost else []
+
+
+def _files_without_tests(result: CheckRun) -> set[str]:
+    """`node --test` counts a file that reports no test, such as one of bare asserts, as a test."""
+    return {PurePosixPath(test).name for test in result.outcomes if _is_file(test)}
+
+
+def _is_file(test: str) -> bool:
+    return bool(SCRIPT_PATH.fullmatch(test)) and (test[0] == "/" or role(test, ()) == "test")
