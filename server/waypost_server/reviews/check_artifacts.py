@@ -11,7 +11,6 @@ from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.clean_runs import CleanCopies
 from waypost_server.reviews.integrity import role
 from waypost_server.workspace.git import escape_path
-from waypost_server.workspace.outside_files import list_outside
 from waypost_server.workspace.untracked_files import list_untracked
 
 CODE_SUFFIXES = (".py", ".js", ".ts", ".go", ".rs", ".java")
@@ -23,6 +22,8 @@ async def changed_since(runner: WorkdirRunner, tree: str, after: Check | None = 
     Those that the check `after` has just written become artifacts.
     """
     workdir, were_artifacts = runner.workdir, runner.workdir.artifacts
+    if after:
+        workdir.note_tool_run(workdir.snapshot_at)
     now = await workdir.snapshot()
     changes = await workdir.snapshots.changes(tree, now) if now != tree else []
     changes = [change for change in changes if change.path not in workdir.artifacts]
@@ -57,7 +58,7 @@ async def _written_in_a_copy(
 ) -> set[str]:
     """Returns those of the new files that the check also writes in a clean copy."""
     workdir = runner.workdir
-    beside = [*(await list_outside(workdir.root)).ignored, *sorted(workdir.artifacts)]
+    beside = [*(await workdir.outside()).ignored, *sorted(workdir.artifacts)]
     copies = await CleanCopies.like_workdir(runner, beside)
     async with copies.of(tree) as (root, env):
         before = await list_untracked(root)

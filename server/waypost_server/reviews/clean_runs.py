@@ -9,9 +9,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Self
 
+from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.faults import OutOfTime
 from waypost_server.workspace import file_copies
+from waypost_server.workspace.outside_files import stem
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.provisions import Provisions
 from waypost_server.workspace.scratch_copies import clean_copy
@@ -33,15 +35,21 @@ class CleanCopies:
 
     @classmethod
     async def like_workdir(
-        cls, runner: WorkdirRunner, beside: Sequence[str], setup: str | None = None
+        cls,
+        runner: WorkdirRunner,
+        beside: Sequence[str],
+        setup: str | None = None,
+        afresh: bool = False,
     ) -> Self:
         """Returns a maker of copies that have these files of the workdir, and its dependencies."""
         root, link = runner.workdir.root, runner.workdir.provisions.link
-        is_small = partial(file_copies.fits, root, limit=file_copies.SMALL_BYTES)
+        is_small = partial(file_copies.fits, root, limit=file_copies.MAX_SPECULATIVE_BYTES)
         small = await asyncio.to_thread(lambda: list(filter(is_small, beside)))
         # The checks have run in the workdir itself, so a link to it risks nothing. `setup` has not.
         large = [] if setup else sorted({*beside} - {*small})
-        return cls(runner, Provisions(root, [*link, *large], setup, bool(setup)), root, small)
+        return cls(
+            runner, Provisions(root, [*link, *large], setup, bool(setup), afresh), root, small
+        )
 
     @asynccontextmanager
     async def of(self, tree: str, added: Sequence[str] = ()) -> AsyncIterator[tuple[Path, Env]]:
@@ -105,7 +113,11 @@ def is_named(path: str, text: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(stem(path))}(?!\w)", text))
 
 
-def stem(path: str) -> str:
-    """Returns the name by which code would import it."""
-    name = PurePosixPath(path).name
-    return name.partition(".")[0] or name
+def is_better(result: CheckRun, other: CheckRun) -> bool:
+    """Whether more of the check passes in one result than in the other."""
+    if "passed" in (result.status, other.status):
+        return other.status != "passed"
+    if other.status == "cannotStart":
+        return result.status == "failed"
+    now, before = (r.tests.passed if r.tests else 0 for r in (result, other))
+    return now > before or (bool(result.tests) and not other.tests)

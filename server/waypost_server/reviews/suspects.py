@@ -6,23 +6,27 @@ ignored files, and there only those are that this change has to do with.
 
 import asyncio
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from waypost_server.reviews.change_set import has_more_matches, paths_of
-from waypost_server.reviews.clean_runs import is_named, stem
+from waypost_server.reviews.clean_runs import is_named
 from waypost_server.reviews.context import Context
 from waypost_server.tasks import scope_globs
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.workspace import manifests, submodules
-from waypost_server.workspace.inventory import edited_dependencies
+from waypost_server.workspace.dependency_edits import edited_dependencies
+from waypost_server.workspace.git import Git
 from waypost_server.workspace.outside_files import (
     Outside,
     is_build_output,
     is_installed,
     is_report,
     is_under,
+    list_outside,
     on_disk,
+    stem,
     walk,
     written_since,
 )
@@ -55,9 +59,11 @@ EDITED = (
     "change the project's own code or its manifest instead"
 )
 LENT = "as edited here. It is a copy of an ignored file, so no commit holds that edit"
-NESTED = "which has a .git of its own, so no commit holds its files. Remove that .git"
+NESTED = "which has a .git of its own, so no commit holds its files"
 IN_SUBMODULE = "which is uncommitted work in a submodule"
 UNSTAGED = "as it is on disk, which is not what is staged. `git add` it"
+EMPTY = "an empty folder, which git cannot hold. Have the code make it, or put a file in it"
+LINE_ENDS = "with its CRLF line ends, which git converts. Mark it `-text` in .gitattributes"
 LEFT = "which an earlier run of a check left, and no commit holds"
 
 
@@ -68,7 +74,13 @@ async def find(context: Context, outside: Outside) -> Suspects:
         found.add([path for path in differing if path not in workdir.artifacts], UNSTAGED)
     changed, new = await submodules.edited_files(workdir.root)
     found.add([*changed, *new], IN_SUBMODULE)
-    found.add([path for path in outside.repositories if await _is_used(context, path)], NESTED)
+    for path in outside.repositories:
+        if await _is_used(context, path):
+            found.add([path], NESTED, doubtful=await _is_the_persons_clone(context, path))
+    for inner in await submodules.commits(workdir.root) if workdir.worktree else ():
+        ignored = (await list_outside(on_disk(workdir.root, inner))).ignored
+        found.add([f"{inner}/{path}" for path in ignored], IN_SUBMODULE)
+    await asyncio.to_thread(_unlike_the_snapshot, context, outside, found)
     await asyncio.to_thread(
         _in_worktree if workdir.worktree else _in_checkout, context, outside, found
     )
@@ -81,19 +93,43 @@ def changed_manifests(context: Context) -> list[str]:
     return [f.path for f in files if manifests.needs_install(f.path, f.before, f.after)]
 
 
+def _unlike_the_snapshot(context: Context, outside: Outside, found: Suspects) -> None:
+    """Adds empty folders, and files that a clone gets with other line ends."""
+    root, inventory, files = (
+        context.workdir.root,
+        context.workdir.inventory,
+        context.change_set.files,
+    )
+    if inventory:
+        found.add([path for path in outside.empty if not inventory.is_generated(path)], EMPTY)
+    else:
+        used = [path for path in outside.empty if _is_newly_named(context, path)]
+        found.add(used, EMPTY, doubtful=True)
+    for file in files:
+        with suppress(OSError):
+            if file.after is None:
+                folder = PurePosixPath(file.path).parent
+                found.add(
+                    [] if any(on_disk(root, str(folder)).iterdir()) else [f"{folder}/"], EMPTY
+                )
+            elif b"\n" in file.after and b"\r\n" not in file.after and b"\0" not in file.after:
+                with on_disk(root, file.path).open("rb") as content:
+                    found.add([file.path] if b"\r\n" in content.read(1 << 16) else [], LINE_ENDS)
+
+
 def _in_worktree(context: Context, outside: Outside, found: Suspects) -> None:
     workdir, inventory = context.workdir, context.workdir.inventory
     assert inventory
     for entry in outside.ignored:
         if inventory.is_lent(entry):
-            found.add([] if inventory.is_as_given(workdir.root, entry) else [entry], LENT)
-        elif not is_report(entry) or not all(
-            inventory.is_generated(path) for path, _ in walk(workdir.root, entry)
+            found.add(inventory.edited_copies(workdir.root, entry), LENT)
+        elif not (is_report(entry) and inventory.is_generated(entry)) or inventory.written_by_hand(
+            workdir.root, Outside([entry])
         ):
             found.add([entry], BUILT if is_build_output(entry) else IGNORED)
     found.add([path for path in sorted(workdir.artifacts) if not is_report(path)], LEFT)
     for entry in outside.dependencies:
-        if not inventory.is_as_given(workdir.root, entry):
+        if inventory.has_changed_dependencies(workdir.root, entry):
             found.reinstall = True
             edited = edited_dependencies(workdir.root, entry, inventory.at)
             found.add(edited, EDITED)
@@ -134,7 +170,14 @@ def _in_checkout(context: Context, outside: Outside, found: Suspects) -> None:
     ]
     found.add(used, IGNORED, doubtful=True)
     built = any(map(is_build_output, found.doubtful))
-    found.reinstall = bool(workdir.provisions.setup and (built or changed_manifests(context)))
+    installed = task and any(
+        written_since(workdir.root, folder, task.created_at.timestamp())
+        for folder in outside.dependencies
+        if workdir.provisions.setup
+    )
+    found.reinstall = bool(
+        workdir.provisions.setup and (built or installed or changed_manifests(context))
+    )
 
 
 def _is_newly_named(context: Context, path: str) -> bool:
@@ -154,6 +197,16 @@ def _is_stale(context: Context, folder: str) -> bool:
     return bool(edits) and any(
         built.st_mtime < edits.get(stem(path), 0) for path, built in walk(root, folder)
     )
+
+
+async def _is_the_persons_clone(context: Context, repository: str) -> bool:
+    """Whether a repository inside a checkout was there before the task, or came from a remote."""
+    task = context.spec.task
+    if context.workdir.worktree:
+        return False
+    if isinstance(task, TaskRecord) and task.internal.ignored is not None:
+        return repository in task.internal.ignored
+    return bool(await Git.at(on_disk(context.workdir.root, repository)).run("remote", ok=(0, 128)))
 
 
 async def _is_used(context: Context, repository: str) -> bool:

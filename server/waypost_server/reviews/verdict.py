@@ -10,7 +10,13 @@ from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.tasks.lifecycle import all_checks
 from waypost_server.text import counted
 
-FOR_A_PERSON = {"credentialsFile", "failsInCleanCopy", "ignoredFileNeeded", "workLeftOut"}
+FOR_A_PERSON = {
+    "absolutePath",
+    "credentialsFile",
+    "failsInCleanCopy",
+    "ignoredFileNeeded",
+    "workLeftOut",
+}
 """These say that the commit is not what passed, which no reviewer's opinion can change."""
 
 

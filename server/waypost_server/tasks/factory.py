@@ -83,7 +83,8 @@ class TaskFactory:
         now = datetime.now(UTC)
         options = review_options(params, config, env, harness)
         base = await self._base_of(repository)
-        ignored = (await list_outside(repository.root)).ignored
+        outside = await list_outside(repository.root)
+        ignored = [*outside.ignored, *outside.repositories]
         task = TaskRecord(
             id=await self.tasks.unused_id(),
             objective=params.objective,

@@ -36,7 +36,7 @@ class Internal(Model):
     link: list[str] = []
     """These two are for clean copies of a checkout. A run in a worktree has its own."""
     ignored: list[str] | None = None
-    """What git ignored in the checkout when the task began, unless that was too much to list."""
+    """The checkout's ignored files and nested repositories at the start, unless too many."""
     first_base: str | None = None
     """The base's tree, before a person's commits on the branch were counted into it."""
     worktree_kept: bool = False

@@ -10,6 +10,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Lane, Task
 from waypost_server.locks import KeyedLocks
 from waypost_server.store import Record, Store
+from waypost_server.tasks import worktree_setup
 from waypost_server.tasks.artifacts import KIND, CheckArtifacts
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.origins import origin_of
@@ -113,7 +114,7 @@ class Workdirs:
             await submodules.clone_into(path, repository.root, await submodules.commits(path))
             provisions = Provisions(repository.root, run.link, run.setup)
             workdir = await self._workdir(worktree.snapshots, env, provisions, worktree)
-            await workdir.provide()
+            await worktree_setup.provide(workdir)
             if task.id in self._held:
                 shared = await SharedDependencies.of(repository.root, path, workdir.link)
                 held[path] = workdir, shared

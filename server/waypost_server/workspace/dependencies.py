@@ -100,6 +100,8 @@ class _Lender:
         mapping = self.mapping
         if not source.exists() or not target.parent.resolve().is_relative_to(mapping.copy):
             return
+        if target.is_symlink() and target.readlink() == source and self._is_copied(source):
+            target.unlink()  # it was too large to copy, or release 0.1.0 linked it
         if target.is_symlink():
             is_installed = is_venv(target) or target.name == "node_modules"
             if is_installed and mapping.of(target) != target.resolve():
@@ -121,7 +123,7 @@ class _Lender:
         elif source.is_dir():
             # A real folder of links, because an ignore rule such as `data/` does not match a link.
             target.mkdir(parents=True, exist_ok=True)
-            for child in source.iterdir():
+            for child in source.iterdir() if os.access(source, os.R_OK) else ():
                 if not os.path.lexists(target / child.name):
                     (target / child.name).symlink_to(child)
         elif not target.exists():
@@ -159,7 +161,7 @@ class _Lender:
 def _installed_folders(checkout: Path, copy: Path, inner: Path = Path()) -> Iterator[Path]:
     """Yields what package managers left in those folders of the checkout that the copy has too."""
     for child in [Path(entry) for entry in os.scandir(checkout / inner) if entry.is_dir()]:
-        if child.suffix == ".egg-info" or holds_dependencies(checkout, child):
+        if holds_dependencies(checkout, child):
             yield child
         elif len(inner.parts) < MAX_PACKAGE_DEPTH and child.name != ".git":
             counterpart = copy / inner / child.name

@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from waypost_server.workspace.outside_files import on_disk, walk
 from waypost_server.workspace.path_mapping import PathMapping
 
 MAX_COPIED_BYTES = 1024 * 2**20
-SMALL_BYTES = 20 * 2**20
+MAX_SPECULATIVE_BYTES = 20 * 2**20
 """For what is copied only in case it is needed."""
 
 
@@ -24,15 +25,20 @@ def fits(root: Path, entry: str, limit: int = MAX_COPIED_BYTES) -> bool:
 
 def copy_missing(source: Path, target: Path, mapping: PathMapping) -> None:
     """Copies what `target` lacks of a file or folder. Links into the checkout move to the copy."""
-    if not target.parent.resolve().is_relative_to(mapping.copy) or target.is_symlink():
+    if not target.parent.resolve().is_relative_to(mapping.copy):
         return
+    if target.is_symlink():
+        if target.readlink() != source:
+            return
+        target.unlink()
     mode = source.stat().st_mode if source.exists() else 0
     inside = source.is_symlink() and mapping.of(source).is_relative_to(mapping.copy)
     if stat.S_ISDIR(mode) and not source.is_symlink() and not target.is_file():
         target.mkdir(parents=True, exist_ok=True)
         for child in source.iterdir():
             if child.name != ".git":
-                copy_missing(child, target / child.name, mapping)
+                with suppress(PermissionError, FileNotFoundError):  # another user's, or gone
+                    copy_missing(child, target / child.name, mapping)
     elif not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         # A link to a file that the copy lacks, such as `.env` to `.env.local`, is copied through.
@@ -57,7 +63,8 @@ def mirror(checkout: Path, copy: Path, entries: Iterable[str]) -> None:
                     on_disk(copy, path).unlink(missing_ok=True)
         elif os.path.lexists(target):
             target.unlink()
-        copy_missing(on_disk(checkout, entry), target, mapping)
+        with suppress(PermissionError, FileNotFoundError):
+            copy_missing(on_disk(checkout, entry), target, mapping)
 
 
 def unshare(root: Path, entry: str) -> None:

@@ -1,8 +1,7 @@
-"""What a worktree was given, so that what somebody wrote there beside the work can be told."""
+"""What a worktree was given, and what tools wrote there: the rest was written by somebody."""
 
-import re
+import os
 import socket
-import time
 from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Self
@@ -10,6 +9,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from waypost_server.workspace import file_copies
+from waypost_server.workspace.dependency_edits import edited_dependencies
 from waypost_server.workspace.managed_folders import read_note, write_note
 from waypost_server.workspace.outside_files import (
     Outside,
@@ -25,33 +25,40 @@ from waypost_server.workspace.outside_files import (
 
 PORT_VARIABLE = "WAYPOST_PORT"
 NOTE = "inventory.json"
-MAX_GENERATED = 20_000
-MAX_EDITS_BY_HAND = 5
+MAX_NAMES = 20_000
+MAX_TOOL_RUNS = 500
+MAX_HAND_MADE_BUILD_FILES = 20
 
-_INSTALL_RECORD = re.compile(
-    r"\.dist-info/|/\.(?:package-lock\.json|modules\.yaml|yarn-integrity|yarn-state\.yml)$"
-)
-_TOOL_STATE = re.compile(r"/\.(?!pnpm/|venv/)|/bin/[^/]+$|\.pth$|/pyvenv\.cfg$")
+
+class Setup(BaseModel):
+    """How a worktree's `setup` last ran."""
+
+    command: str | None = None
+    inputs: str | None = None
+    """The digest of the files that it was run for. None until it has succeeded."""
+    builds: bool = False
+    """It builds what the checks do not, so that any file is among its inputs."""
+    rewrites: list[str] = []
+    """The tracked files that it changed though nobody had asked for anything new."""
+    first_tree: str | None = None
+    """The files before its first run, while that has not ended."""
 
 
 class Inventory(BaseModel):
     port: int
-    setup: str | None = None
-    """The command that was last run, if any."""
-    manifests: str | None = None
-    """The digest of the manifests that it was run for. None until it has succeeded."""
     at: float = 0
-    """When it was last set up."""
-    lent_at: float = 0
-    """When it was first set up."""
+    """When the worktree was last provided for."""
+    setup: Setup = Setup()
     lent: list[str] = []
     """The files and folders that `link` and .worktreeinclude named."""
-    given: dict[str, str] = {}
-    """The signature of each lent entry and each folder of dependencies, as first provided."""
-    first_tree: str | None = None
-    """The files before the first set-up, while that has not ended."""
-    generated: list[str] = []
+    copies: dict[str, str] = {}
+    """The size and time of each of their files, as it was copied."""
+    dependencies: dict[str, str] = {}
+    """The signature of each folder of them, as first provided."""
+    generated: set[str] = set()
     """What the set-up and the baseline wrote outside the snapshot, without numbers."""
+    tool_runs: list[tuple[float, float]] = []
+    """When the set-up or a check began and ended."""
 
     @classmethod
     def of(cls, worktree: Path) -> Self | None:
@@ -63,53 +70,71 @@ class Inventory(BaseModel):
     def is_lent(self, path: str) -> bool:
         return any(is_under(path, lent) or is_under(lent, path) for lent in self.lent)
 
-    def take(self, worktree: Path, outside: Outside) -> None:
-        """Notes what is new among the things that the worktree was given."""
-        for entry in outside.dependencies:
-            file_copies.unshare(worktree, entry)
-        for entry in (*outside.dependencies, *filter(self.is_lent, outside.ignored)):
-            if entry not in self.given:
-                self.given[entry] = signature(worktree, entry)
-
-    def note_generated(self, worktree: Path, entries: Iterable[str], since: float) -> None:
-        """Notes what was written in these entries since then as a tool's."""
-        names = set(self.generated)
-        for entry in entries:
-            files = [] if is_build_output(entry) else written_since(worktree, entry, since)
-            if files or (on_disk(worktree, entry) / ".git").exists():
-                names.update(map(without_numbers, [entry, *files]))
-        self.generated = sorted(names)[:MAX_GENERATED]
-
     def is_generated(self, path: str) -> bool:
         return without_numbers(path) in self.generated
 
-    def is_as_given(self, worktree: Path, entry: str) -> bool:
-        return entry in self.given and self.given[entry] == signature(worktree, entry)
+    def note_dependencies(self, worktree: Path, outside: Outside) -> None:
+        for entry in outside.dependencies:
+            file_copies.unshare(worktree, entry)
+            if entry not in self.dependencies:
+                self.dependencies[entry] = signature(worktree, entry)
+
+    def refresh_lent(self, worktree: Path, checkout: Path) -> None:
+        """Notes new copies, and copies again what has changed in the checkout and not here."""
+        for entry in self.lent:
+            for path, found in list(walk(worktree, entry)):
+                source, copied = on_disk(checkout, path), self.copies.get(path)
+                if copied == _stamp(found) and not on_disk(worktree, path).is_symlink():
+                    if source.is_file() and _stamp(source.stat()) != copied:
+                        file_copies.mirror(checkout, worktree, [path])
+                        self.copies[path] = _stamp(on_disk(worktree, path).lstat())
+                elif not copied and source.exists():
+                    self.copies[path] = _stamp(found)
+
+    def note_tool_run(self, began: float, ended: float) -> None:
+        self.tool_runs = [*self.tool_runs[-MAX_TOOL_RUNS:], (began, ended)]
+
+    def note_generated(self, worktree: Path, entries: Iterable[str], since: float) -> list[str]:
+        """Notes what was written in these entries since then as a tool's. Returns those entries."""
+        written = []
+        for entry in entries:
+            files = written_since(worktree, entry, since)
+            if files or on_disk(worktree, entry).lstat().st_mtime > since:
+                written.append(entry)
+                names = [] if is_build_output(entry) else files[:MAX_NAMES]
+                self.generated.update(map(without_numbers, [entry, *names]))
+        return written
+
+    def has_changed_dependencies(self, worktree: Path, entry: str) -> bool:
+        return self.dependencies.get(entry) != signature(worktree, entry)
+
+    def edited_copies(self, worktree: Path, entry: str) -> list[str]:
+        """Returns the files of a lent entry that are not as they were copied, or are gone."""
+        now = {path: _stamp(found) for path, found in walk(worktree, entry)}
+        paths = now.keys() | {path for path in self.copies if is_under(path, entry)}
+        return sorted(path for path in paths if now.get(path) != self.copies.get(path))
 
     def written_by_hand(self, worktree: Path, outside: Outside) -> list[str]:
         """Returns the files outside the snapshot that neither lending nor a tool accounts for."""
         written = []
         for entry in outside.ignored:
-            if self.is_lent(entry):
-                written += written_since(worktree, entry, self.lent_at)
-            elif not is_build_output(entry) and not is_installed(on_disk(worktree, entry)):
-                written += [path for path, _ in walk(worktree, entry)]
+            if not is_installed(on_disk(worktree, entry)):
+                written += self._written_by_hand_in(worktree, entry)
         for entry in outside.dependencies:
             written += edited_dependencies(worktree, entry, self.at)
-        generated = set(self.generated)
-        return [path for path in written if without_numbers(path) not in generated]
+        return written
 
-
-def edited_dependencies(root: Path, folder: str, since: float) -> list[str]:
-    """Returns the files of installed packages that were edited by hand since that time.
-
-    They are few, and younger than the records that an installer writes when it has finished.
-    """
-    files = {path: found.st_mtime for path, found in walk(root, folder)}
-    records = (at for path, at in files.items() if _INSTALL_RECORD.search(path))
-    installed = max([since, *records])
-    edited = [p for p, at in files.items() if at > installed and not _TOOL_STATE.search(p)]
-    return sorted(edited) if len(edited) <= MAX_EDITS_BY_HAND else []
+    def _written_by_hand_in(self, worktree: Path, entry: str) -> list[str]:
+        built, written = is_build_output(entry), []
+        for path, found in walk(worktree, entry):
+            by_tool = (built or self.is_generated(path)) and any(
+                began <= found.st_mtime <= ended for began, ended in self.tool_runs
+            )
+            if not by_tool and self.copies.get(path) != _stamp(found):
+                written.append(path)
+        # The agent's own build leaves these too.
+        is_a_build = self.is_generated(entry) or len(written) > MAX_HAND_MADE_BUILD_FILES
+        return [] if built and is_a_build else written
 
 
 def free_port(taken: Container[int]) -> int:
@@ -121,8 +146,5 @@ def free_port(taken: Container[int]) -> int:
                 return port
 
 
-def file_time(folder: Path) -> float:
-    """Returns the time by the file system's clock, which can lag behind the system's."""
-    time.sleep(0.005)  # it moves in ticks, and what was written in this one must count as earlier
-    folder.touch()
-    return folder.stat().st_mtime
+def _stamp(found: os.stat_result) -> str:
+    return f"{found.st_size}:{found.st_mtime_ns}"

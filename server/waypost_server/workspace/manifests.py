@@ -1,10 +1,14 @@
 """The files that say what a project depends on, and the commands that install it."""
 
+import configparser
 import json
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
+
+from waypost_server.workspace.untracked_files import is_fixture
 
 MANIFEST = re.compile(
     r"(?:^|/)(?:package\.json|(?:package-lock|npm-shrinkwrap)\.json|pnpm-(?:lock|workspace)\.yaml"
@@ -15,7 +19,7 @@ MANIFEST = re.compile(
 )
 # Their tools fetch what is missing whenever they build.
 _SELF_INSTALLING = re.compile(r"go\.\w+|Cargo\.\w+|pom\.xml|\.gitmodules")
-_DEPENDENCY_KEY = re.compile(r"(?i).*dependenc.*|overrides|resolutions|sources")
+_DEPENDENCY_KEY = re.compile(r"(?i).*dependenc.*|.*_requires?|overrides|resolutions|sources")
 
 _OPTIONS = r"(?:\s+-\S+(?:\s+[^\s;&|-]\S*)??)*"
 _INSTALLS = {
@@ -26,6 +30,7 @@ _INSTALLS = {
         rf"\b(?:uv|poetry|pdm|pipenv){_OPTIONS}\s+(?:sync|install|venv)\b|-m\s*venv\b|\bvirtualenv\b"
     ),
 }
+PIP_INSTALL = re.compile(r"\bpip3?\s+install\b")
 
 
 def installed_by(setup: str | None) -> set[str]:
@@ -36,21 +41,37 @@ def installed_by(setup: str | None) -> set[str]:
 def needs_install(path: str, before: bytes | None, after: bytes | None) -> bool:
     """Whether this change to a file asks for other dependencies than are installed."""
     name = PurePosixPath(path).name
-    if not MANIFEST.search(path) or _SELF_INSTALLING.fullmatch(name):
+    if not MANIFEST.search(path) or _SELF_INSTALLING.fullmatch(name) or is_fixture(path):
         return False
-    if name not in ("package.json", "pyproject.toml"):
+    if name == "setup.py":
+        return any(b"setup(" in (side or b"") for side in (before, after))
+    if not (parse := _PARSERS.get(name)):
         return True
-    parse = json.loads if name == "package.json" else tomllib.loads
     try:
-        old, new = (parse(side.decode("utf-8-sig")) if side else {} for side in (before, after))
+        old, new = (side and parse(side.decode("utf-8-sig")) for side in (before, after))
         return _dependencies(old) != _dependencies(new)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, configparser.Error):
         return True
+
+
+def _parse_ini(text: str) -> dict[str, dict[str, str]]:
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read_string(text)
+    return {name: dict(section) for name, section in parser.items()}
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "package.json": json.loads,
+    "pyproject.toml": tomllib.loads,
+    "setup.cfg": _parse_ini,
+}
 
 
 def _dependencies(table: Any) -> list[Any]:
     found: list[Any] = []
     for key, value in sorted(table.items()) if isinstance(table, dict) else ():
+        if key in ("mypy", "ruff", "pytest"):  # their `overrides` and `sources` are settings
+            continue
         found += (
             [(key, value)] if value and _DEPENDENCY_KEY.fullmatch(key) else _dependencies(value)
         )

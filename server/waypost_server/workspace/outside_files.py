@@ -13,10 +13,12 @@ from pathlib import Path, PurePosixPath
 from waypost_server.workspace.git import Git, escape_path, unescape_path
 from waypost_server.workspace.untracked_files import CACHES, exclusions, holds_dependencies
 
-_CACHE = re.compile("|".join(map(translate, (*CACHES, ".vite", ".vite-temp", ".vitest"))))
+_CACHE = re.compile("|".join(map(translate, CACHES)))
 _BUILD_FOLDER = re.compile(
     r"(?:^|/)(?:_?build|dist|out|obj|target|\.next|\.nuxt|\.output|\.svelte-kit)/"
 )
+TOOL_CACHES = {".cache", ".vite", ".vite-temp", ".vitest", ".tmp"}
+"""What tools keep inside folders of dependencies or build output."""
 _PACKAGES = ("node_modules", "vendor", "bower_components", ".yarn", ".tox", ".nox")
 _REPORT = re.compile(r"(?i)coverage|htmlcov|junit|lcov|test-results|\.log$")
 
@@ -33,18 +35,39 @@ class Outside:
     """Virtual environments and node_modules."""
     repositories: list[str] = field(default_factory=list)
     """Folders that have a `.git` of their own, and are neither submodules nor ignored."""
+    empty: list[str] = field(default_factory=list)
+    """Folders with nothing in them, which git cannot hold."""
 
 
 async def list_outside(root: Path) -> Outside:
     if not (root / ".git").exists():
         return Outside()
-    git, others = Git.at(root), [b"ls-files", b"-z", b"--others", *exclusions(root)]
-    ignored, untracked = await asyncio.gather(
-        git.records(*others, "--ignored", "--directory"), git.records(*others)
-    )
-    outside = await asyncio.to_thread(_sorted_by_kind, root, sorted(map(escape_path, ignored)))
-    outside.repositories = [escape_path(path) for path in untracked if path.endswith(b"/")]
+    git, others = Git.at(root), [b"ls-files", b"-z", b"--others", b"--directory", *exclusions(root)]
+    listings = await asyncio.gather(git.records(*others, "--ignored"), git.records(*others))
+    ignored, untracked = (sorted(map(escape_path, listing)) for listing in listings)
+    outside = await asyncio.to_thread(_sorted_by_kind, root, ignored)
+    await asyncio.to_thread(_add_untracked_folders, root, untracked, {*ignored}, outside)
     return outside
+
+
+def _add_untracked_folders(
+    root: Path, untracked: list[str], ignored: set[str], outside: Outside
+) -> None:
+    folders = [path for path in untracked if path.endswith("/")]
+    for entry in folders:
+        folder = on_disk(root, entry)
+        if entry in ignored or _is_cache(folder):
+            continue
+        if holds_dependencies(root, folder):
+            outside.dependencies.append(entry)
+        elif os.path.lexists(folder / ".git"):
+            outside.repositories.append(entry)
+        else:
+            with suppress(OSError):
+                children = list(os.scandir(folder))
+                outside.empty += [] if children else [entry]
+                inner = (child for child in children if child.is_dir(follow_symlinks=False))
+                folders += [f"{entry}{escape_path(Path(child.name))}/" for child in inner]
 
 
 def _sorted_by_kind(root: Path, paths: list[str]) -> Outside:
@@ -72,7 +95,7 @@ def _is_cache(path: Path) -> bool:
 def is_installed(path: Path) -> bool:
     """Whether a package manager made this folder."""
     known = path.name in _PACKAGES or path.suffix == ".egg-info"
-    return known or any((path / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+    return known or any(os.path.lexists(path / mark) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def is_build_output(path: str) -> bool:
@@ -91,6 +114,12 @@ def without_numbers(path: str) -> str:
 
 def on_disk(root: Path, path: str) -> Path:
     return root / os.fsdecode(unescape_path(path))
+
+
+def stem(path: str) -> str:
+    """Returns the name by which code would import it."""
+    name = PurePosixPath(path).name
+    return name.partition(".")[0] or name
 
 
 def is_under(path: str, folder: str) -> bool:
@@ -113,7 +142,7 @@ def walk(root: Path, entry: str) -> Iterator[tuple[str, os.stat_result]]:
                 path = f"{prefix}/{name if name.isascii() else escape_path(os.fsencode(name))}"
                 if not child.is_dir(follow_symlinks=False):
                     yield path, child.stat(follow_symlinks=False)
-                elif name not in (".git", ".cache", ".tmp") and not _CACHE.match(name):
+                elif name != ".git" and name not in TOOL_CACHES and not _CACHE.match(name):
                     folders.append((child.path, path))
 
 

@@ -13,6 +13,7 @@ from waypost_server.workspace.dependencies import share_dependencies
 from waypost_server.workspace.git import Git, escape_path
 from waypost_server.workspace.outside_files import is_under, list_outside
 from waypost_server.workspace.processes import Env, Processes, shell
+from waypost_server.workspace.venv_overlays import is_venv
 
 INCLUDE_FILE = ".worktreeinclude"
 SETUP_SECONDS = 1800
@@ -33,6 +34,8 @@ class Provisions:
     setup: str | None = None
     private: bool = True
     """Whether all is copied. Otherwise dependencies are shared, and a write may reach them."""
+    afresh: bool = False
+    """Lend no packages of the kind that `setup` installs, since the manifests may drop some."""
 
     async def lent_paths(self) -> list[str]:
         """Returns the files and folders that `link` and .worktreeinclude name."""
@@ -66,13 +69,19 @@ class Provisions:
             copy,
             env,
             link=await self.lent_paths(),
-            skip=manifests.installed_by(self.setup) if before_setup else (),
+            skip=self._replaced() if before_setup or self.afresh else (),
             private=self.private,
             has_setup=bool(self.setup),
         )
 
     async def set_up(self, copy: Path, env: Env, processes: Processes) -> dict[str, str]:
         """Lends, runs any `setup`, and returns the environment. Raises SetupFailed."""
+        if "venv" in self._replaced() - manifests.installed_by(self.setup):
+            name = next(
+                (name for name in ("venv", "env") if is_venv(self.checkout / name)), ".venv"
+            )
+            empty = ["python3", "-m", "venv", name]
+            await processes.run(empty, cwd=copy, env=env, timeout=SETUP_SECONDS)
         lent = await self.lend(copy, env, before_setup=True)
         if not self.setup:
             return lent
@@ -83,3 +92,8 @@ class Provisions:
             summary = f"The set-up command `{self.setup}` {ending}."
             raise SetupFailed(summary, output[-SETUP_OUTPUT_CHARS:].strip())
         return await self.lend(copy, env)
+
+    def _replaced(self) -> set[str]:
+        """Returns the kinds of dependency folder that the set-up is to fill from nothing."""
+        by_pip = self.afresh and manifests.PIP_INSTALL.search(self.setup or "")
+        return manifests.installed_by(self.setup) | ({"venv"} if by_pip else set())

@@ -1,7 +1,8 @@
 """Stands in for `git` when an agent uses the stash, which all worktrees of a repository share.
 
 `git stash; ...; git stash pop` with nothing to save would pop the person's own entry. This file
-is run as a script, with the real git, the shared git folder and the task's branch as arguments.
+is run as a script, with the real git, the shared git folder, the task's branch, and the entries
+that were there before the attempt.
 """
 
 import os
@@ -13,7 +14,7 @@ OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 NOT_YOURS = "The stash is shared with the user's checkout, and their entries are not yours to take."
 
 
-def main(git: str, common: str, branch: str, *words: str) -> str | None:
+def main(git: str, common: str, branch: str, earlier: str, *words: str) -> str | None:
     """Runs git, on the agent's newest entry if none is named. Returns why it will not."""
     at = 0
     while at < len(words) and words[at].startswith("-"):
@@ -26,11 +27,14 @@ def main(git: str, common: str, branch: str, *words: str) -> str | None:
     verb = words[at + 1] if words[at : at + 1] == ("stash",) and words[at + 1 :] else None
     shared = ("rev-parse", "--path-format=absolute", "--git-common-dir")
     if verb in ("pop", "apply", "drop", "branch", "clear") and Path(ask(*shared)) == Path(common):
-        entries = [
-            line.split(" ", 1) for line in ask("stash", "list", "--format=%gd %gs").splitlines()
+        listing = ask("stash", "list", "--format=%gd %H %gs")
+        entries = [line.split(" ", 2) for line in listing.splitlines()]
+        branches = (branch, ask("branch", "--show-current") or "(no branch)")
+        own = [
+            name
+            for name, commit, subject in entries
+            if commit not in earlier and is_made_on(subject, *branches)
         ]
-        branches = (branch, ask("branch", "--show-current"))
-        own = [name for name, subject in entries if is_made_on(subject, *branches)]
         named = [word for word in words[at + 2 :] if not word.startswith("-")][verb == "branch" :]
         if verb == "clear":
             if len(own) < len(entries):

@@ -13,7 +13,6 @@ from waypost_server.workspace.git import Git, unescape_path
 CACHES = (
     "__pycache__",
     "*.pyc",
-    "*.egg-info",
     "*.tsbuildinfo",
     ".coverage",
     ".coverage.*",
@@ -39,11 +38,16 @@ _FIXTURE_FOLDERS = {"fixture", "fixtures", "__fixtures__", "testdata"}
 
 
 def holds_dependencies(root: Path, folder: Path) -> bool:
-    """Whether it is a virtual environment, or a node_modules that is no test's fixture."""
-    if folder.name != "node_modules":
-        return os.path.lexists(folder / "pyvenv.cfg")
-    is_fixture = not _FIXTURE_FOLDERS.isdisjoint(folder.relative_to(root).parts)
-    return folder.parent == root or (folder.with_name("package.json").exists() and not is_fixture)
+    """Whether it is a virtual environment, a node_modules or an egg-info, and no test's fixture."""
+    if is_fixture(str(folder.relative_to(root))):
+        return False
+    if folder.name == "node_modules":
+        return folder.parent == root or os.path.lexists(folder.with_name("package.json"))
+    return folder.suffix == ".egg-info" or os.path.lexists(folder / "pyvenv.cfg")
+
+
+def is_fixture(path: str) -> bool:
+    return not _FIXTURE_FOLDERS.isdisjoint(path.split("/"))
 
 
 def exclusions(root: Path, leave_out: Sequence[str] = ()) -> list[bytes]:

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.shop import CHECK, RIGHT
 from tests.support.world import Repo
+from waypost_server.workspace.manifests import needs_install
 
 
 def verify(world, repo, *checks, options=()):
@@ -123,3 +124,34 @@ def test_a_large_untracked_file_draws_a_note(world, tmp_path):
         False,
         True,
     )
+
+
+def test_an_ignored_file_that_mends_a_red_base_is_found(world, shop):
+    shop.commit({".gitignore": "*.json\n", "app.py": "raise SystemExit(1)\n"})
+    shop.write({"app.py": "open('rates.json')\n", "rates.json": "{}"})
+    assert rules(verify(world, shop, "python app.py")) == ["ignoredFileNeeded"]
+
+
+def test_a_clone_that_the_checkout_always_had_is_no_finding(client, shop):
+    Repo(shop.path / "sdk", {"api": ""})
+    assert rules(submit(client, shop, "cat sdk/api", {})) == []
+
+
+def test_a_nested_repository_that_came_from_nowhere_is_one(world, shop):
+    Repo(shop.path / "web", {"app": ""})
+    assert rules(verify(world, shop, "cat web/app")) == ["ignoredFileNeeded"]
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "noted"),
+    [
+        ("setup.cfg", "[flake8]\nignore = E1\n", "[flake8]\nignore = E2\n", False),
+        ("setup.cfg", "[options]\n", "[options]\ninstall_requires = a\n", True),
+        ("pyproject.toml", "", "[[tool.mypy.overrides]]\nmodule = 'a'\n", False),
+        ("pyproject.toml", "", "\ufeff[project]\r\ndependencies = ['a']\r\n", True),
+        ("app/setup.py", "x = 1\n", "x = 2\n", False),
+        ("tests/fixtures/package.json", "{}", '{"dependencies": {"a": "1"}}', False),
+    ],
+)
+def test_only_a_change_of_dependencies_asks_for_an_install(path, before, after, noted):
+    assert needs_install(path, before.encode(), after.encode()) == noted

@@ -14,13 +14,16 @@ from pydantic import BaseModel
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Task
+from waypost_server.execution.conducted.kept_credentials import keep_credentials
 from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.execution.conducted.stash_protection import list_stash
+from waypost_server.llm.withheld_files import holds_credentials
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.text import listed
 from waypost_server.workspace.git import GitError, escape_path
+from waypost_server.workspace.large_files import LARGE_BYTES
 from waypost_server.workspace.managed_folders import read_note, sidecar_of, write_note
 from waypost_server.workspace.outside_files import list_outside, signature
 from waypost_server.workspace.repository import Repository
@@ -98,11 +101,16 @@ class CheckoutWatch:
         if not before.head or not files:
             return ""
         committed = await store.repository.tree_of(before.head)
-        if files.isdisjoint(await changed_paths(store, committed, before.tree)):
-            return ""
-        ref = f"refs/waypost/{self.run_log.task_id}/checkout-{before.tree[:7]}"
-        await store.save(before.tree, before.head, ref, "The checkout as a run found it")
-        return f" Your files as they were: {ref}"
+        lost = sorted(files & await changed_paths(store, committed, before.tree))
+        contents, places = await store.read(before.tree, lost, LARGE_BYTES), []
+        id = self.run_log.task_id
+        if secret := {path: data for path, data in contents.items() if holds_credentials(path)}:
+            places.append(str(keep_credentials(self.workdirs.home, id, secret)))
+        if others := [path for path in contents if path not in secret]:
+            tree = await store.with_files_from(committed, before.tree, others)
+            places.append(ref := f"refs/waypost/{id}/checkout-{tree[:7]}")
+            await store.save(tree, before.head, ref, "Uncommitted files, as a run found them")
+        return f" Your files as they were: {' and '.join(places)}" if places else ""
 
     async def _state(self, repository: Repository) -> CheckoutState:
         git, root = repository.git, repository.root

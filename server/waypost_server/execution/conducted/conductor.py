@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.conduct import FinishedWorktree
@@ -38,7 +37,6 @@ from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace import caller
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.processes import Env, Processes
-from waypost_server.workspace.repository import Repository
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +73,7 @@ class Conductor:
         return task
 
     async def run(self, task: Task, params: RunParams, env: Env, *then: Command) -> Task:
-        config = await self.projects.config(await Repository.find(Path(task.cwd)))
+        config = await self.projects.config(await origin_of(task))
         assign = await self.run_factory.commands(task, config, params, env)
         async with self.run_locks.of(task.id):
             records = [self.environments.record(task.id, env)]

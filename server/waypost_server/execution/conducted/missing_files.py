@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from waypost_protocol.checks import Check
 from waypost_server.reviews.check_results import CheckRun, failing_tests
 from waypost_server.reviews.check_runner import WorkdirRunner
-from waypost_server.reviews.clean_runs import CleanCopies, find_needed, is_named
+from waypost_server.reviews.clean_runs import CleanCopies, find_needed, is_better, is_named
 from waypost_server.text import listed
-from waypost_server.workspace.file_copies import SMALL_BYTES, fits
+from waypost_server.workspace.file_copies import MAX_SPECULATIVE_BYTES, fits
 from waypost_server.workspace.outside_files import is_build_output, list_outside, on_disk
 from waypost_server.workspace.provisions import INCLUDE_FILE, SetupFailed
 
@@ -21,7 +21,9 @@ async def candidates(runner: WorkdirRunner, red: CheckRun) -> list[str]:
     words = f"{red.check.run} {await runner.output(red)}" if lacking else ""
 
     def is_worth_trying(path: str) -> bool:
-        return is_named(path, words) or fits(workdir.provisions.checkout, path, SMALL_BYTES)
+        return is_named(path, words) or fits(
+            workdir.provisions.checkout, path, MAX_SPECULATIVE_BYTES
+        )
 
     return await asyncio.to_thread(lambda: list(filter(is_worth_trying, lacking)))
 
@@ -45,9 +47,9 @@ async def explain(
     best = await run_with(paths)
 
     async def suffice(added: Sequence[str]) -> bool:
-        return list(added) == paths or not _is_better(best, await run_with(added))
+        return list(added) == paths or not is_better(best, await run_with(added))
 
-    if not _is_better(best, red):
+    if not is_better(best, red):
         return None
     if not (needed := await find_needed(runner, paths, await runner.output(red), suffice)):
         return None
@@ -61,12 +63,3 @@ async def explain(
         f"{what} fails in a new worktree only for want of {listed(needed)}, which git ignores. "
         f"{remedy}"
     )
-
-
-def _is_better(result: CheckRun, other: CheckRun) -> bool:
-    if "passed" in (result.status, other.status):
-        return other.status != "passed"
-    if other.status == "cannotStart":
-        return result.status == "failed"
-    now, before = (r.tests.passed if r.tests else 0 for r in (result, other))
-    return now > before or (bool(result.tests) and not other.tests)

@@ -13,6 +13,7 @@ from waypost_server.reviews.check_artifacts import changed_since
 from waypost_server.reviews.check_results import CheckRun, cannot_start_message, describe_result
 from waypost_server.reviews.check_runner import CheckRunner, WorkdirRunner
 from waypost_server.reviews.stages.checks import agent_must_create
+from waypost_server.tasks import worktree_setup
 from waypost_server.tasks.commands import runs
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.lifecycle import is_approved
@@ -22,9 +23,6 @@ from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdir, Workdirs
 from waypost_server.text import listed
 from waypost_server.workspace.processes import Processes
-
-CLOCK_TICK_SECONDS = 0.01
-"""By this much a file's time can lag behind the clock."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +85,7 @@ class Preparation:
         runner = self.checks.for_workdir(workdir)
         checks = [check for check in task.checks if check.stage == "node" and not check.paths]
         async with runner.lock:
-            tree, began = await workdir.snapshot(), time.time() - CLOCK_TICK_SECONDS
+            tree, began = await workdir.snapshot(), time.time()
             for at, check in enumerate(checks):
                 if await runner.reusable_pass(check, tree):
                     continue
@@ -99,7 +97,7 @@ class Preparation:
                 expected = agent_must_create(task, check, result.excerpt or "")
                 if result.status == "cannotStart" and not expected:
                     raise Refusal("setup", cannot_start_message(result))
-            await workdir.note_generated(began)
+            await worktree_setup.note_baseline(workdir, began, tree)
         return True
 
     async def _run_check(self, runner: WorkdirRunner, check: Check, tree: str) -> CheckRun:

@@ -24,6 +24,7 @@ from waypost_server.tasks.lifecycle import Command, Draft
 from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdirs
+from waypost_server.workspace.large_files import describe_large_files
 from waypost_server.workspace.processes import Env, Processes
 from waypost_server.workspace.repository import Repository
 
@@ -70,6 +71,8 @@ class RunFactory:
             run.setup, run.parallel = config.setup, params.parallel or config.parallel
             if await repository.is_dirty():
                 warnings.append("Your uncommitted changes stay out of it: it starts from HEAD.")
+            if large := await describe_large_files(self.workdirs.snapshots.of(repository)):
+                warnings.append(f"{large} It is copied into every snapshot, unless git ignores it.")
         elif (params.parallel or 1) > 1:
             raise Refusal(
                 "invalidParams", "Steps run side by side only in worktrees, not in place."

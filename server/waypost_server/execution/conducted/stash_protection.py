@@ -6,6 +6,7 @@ import shutil
 import sys
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -42,57 +43,80 @@ class StashProtection:
     run_log: RunLog
     workdir: Workdir
 
+    @property
+    def _place(self) -> Path:
+        """What our files lie beside: the worktree, or a stand-in for the person's checkout."""
+        workdir = self.workdir
+        return workdir.root if workdir.worktree else workdir.scratch / self.run_log.task_id
+
     async def before_attempt(self, tree: str) -> dict[str, str]:
         """Notes the stash as it is. Returns the variables that put the guard before git."""
         workdir, path = self.workdir, self.workdir.env.get("PATH", os.defpath)
-        if not workdir.worktree or not (git := shutil.which("git", path=path)):
+        if not (git := shutil.which("git", path=path)):
             return {}
         repository = workdir.snapshots.repository
-        write_note(workdir.root, NOTE, StashBefore(entries=await list_stash(repository), tree=tree))
-        guard = [sys.executable, "-I", stash_guard.__file__, git, str(repository.common)]
-        shim = sidecar_of(workdir.root) / "bin" / "git"
+        entries = await list_stash(repository)
+        write_note(self._place, NOTE, StashBefore(entries=entries, tree=tree))
+        branch = workdir.worktree.branch if workdir.worktree else ""
+        guard = [sys.executable, "-I", stash_guard.__file__, git, str(repository.common), branch]
+        shim = sidecar_of(self._place) / "bin" / "git"
         shim.parent.mkdir(exist_ok=True)
         script = (
             '#!/bin/sh\nfor word; do [ "$word" = stash ] && '
-            f'exec {shlex.join([*guard, workdir.worktree.branch])} "$@"; done\n'
+            f'exec {shlex.join([*guard, ",".join(entries)])} "$@"; done\n'
             f'exec {shlex.quote(git)} "$@"\n'
         )
         shim.write_bytes(os.fsencode(script))
         shim.chmod(0o755)
         return {"PATH": f"{shim.parent}{os.pathsep}{path}"}
 
-    async def after_attempt(self) -> str | None:
-        """Puts right what the last attempt did to the stash. Says why, if it has to be redone."""
+    async def after_attempt(self, *, cut_off: bool = False) -> str | None:
+        """Puts right what the last attempt did to the stash. Says why, if it has to be redone.
+
+        In a checkout, or if the attempt was `cut_off`, the person may have done it. Then it is
+        only reported.
+        """
         workdir, failure = self.workdir, None
-        if not workdir.worktree or not (before := read_note(workdir.root, NOTE, StashBefore)):
+        if not (before := read_note(self._place, NOTE, StashBefore)):
             return None
-        repository = workdir.snapshots.repository
-        now = await list_stash(repository)
-        for commit, subject in now.items():
-            is_agents = stash_guard.is_made_on(subject, workdir.worktree.branch)
+        now, worktree = await list_stash(workdir.snapshots.repository), workdir.worktree
+        for commit, subject in now.items() if worktree else ():
+            is_agents = worktree and stash_guard.is_made_on(subject, worktree.branch)
             if is_agents and commit not in before.entries:
                 await self._take_out(commit)
         for index, (commit, subject) in reversed(list(enumerate(before.entries.items()))):
-            if commit not in now:
-                failure = await self._recover(commit, subject, before.tree) or failure
-            elif index == 0 and (paths := (await self._applied(commit, before.tree))[0]):
-                await self._warn(f"The agent applied your newest stash entry to {listed(paths)}.")
-        (sidecar_of(workdir.root) / NOTE).unlink()
+            if commit in now and index:
+                continue
+            paths, also_edited = await self._applied(commit, before.tree)
+            if commit not in now and paths and worktree and not cut_off:
+                failure = (
+                    await self._put_back(commit, subject, before.tree, paths, also_edited)
+                    or failure
+                )
+                continue
+            kept = (
+                ""
+                if commit in now
+                else f" It was popped, and is kept as {await self._keep(commit)}"
+            )
+            if paths:
+                await self._warn(
+                    f"The work holds your stash entry's changes to {listed(paths)}.{kept}"
+                )
+        (sidecar_of(self._place) / NOTE).unlink()
         return failure
 
     async def _take_out(self, commit: str) -> None:
         repository, ref = self.workdir.snapshots.repository, await self._keep(commit)
         if commit in (entries := list(await list_stash(repository))):
             await repository.git.run("stash", "drop", f"stash@{{{entries.index(commit)}}}")
-        await self._warn(f"The agent left some work in the stash. It is moved to {ref}.")
+        await self._warn(f"Some of the task's work was left in the stash. It is moved to {ref}.")
 
-    async def _recover(self, commit: str, subject: str, before: str) -> str | None:
+    async def _put_back(
+        self, commit: str, subject: str, before: str, paths: list[str], also_edited: list[str]
+    ) -> str | None:
         workdir, store = self.workdir, self.workdir.snapshots
         assert workdir.worktree
-        paths, also_edited = await self._applied(commit, before)
-        if not paths:  # the person may well have popped it themselves
-            await self._keep(commit)
-            return None
         await store.repository.git.run("stash", "store", "--quiet", "-m", subject, commit)
         work = await workdir.snapshot(fresh=True)
         ref = await workdir.worktree.keep(work, "with-stash") if also_edited else None

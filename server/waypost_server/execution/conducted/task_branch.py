@@ -4,6 +4,7 @@ Steps that run side by side each have a lane. The task's own worktree takes thei
 time, on top of the last commit, and only that combination is reviewed and committed.
 """
 
+import asyncio
 import re
 import unicodedata
 from contextlib import suppress
@@ -18,12 +19,15 @@ from waypost_server.execution.conducted.commit_message import commit_message
 from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.execution.conducted.stash_protection import StashProtection
 from waypost_server.execution.conducted.worktree_cleanup import keep_ignored_files
+from waypost_server.tasks import worktree_setup
 from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.registry import review_id
 from waypost_server.tasks.workdirs import Workdir, Workdirs
 from waypost_server.text import listed
+from waypost_server.workspace import file_copies, left_out_work
 from waypost_server.workspace.git import GitError
+from waypost_server.workspace.outside_files import Outside, on_disk
 from waypost_server.workspace.provisions import SetupFailed
 from waypost_server.workspace.tree_changes import apply_changes
 
@@ -54,7 +58,15 @@ class TaskBranch:
         if not lane:
             task = await self.adopt(task, after_agent=True) or task
         workdir, rewound = await self.reclaim(task, lane)
-        return workdir, await StashProtection(self.run_log, workdir).after_attempt() or rewound
+        failure = await StashProtection(self.run_log, workdir).after_attempt() or rewound
+        if lane and workdir.inventory and not failure:
+            # Only its snapshot goes on to a review.
+            workdir.forget_snapshot()
+            left = await left_out_work.find(
+                workdir.root, workdir.inventory, await workdir.outside()
+            )
+            failure = " ".join(f"{path}: {text}" for path, text in left.items()) or None
+        return workdir, failure
 
     async def reclaim(self, task: Task, lane: Lane | None) -> tuple[Workdir, str | None]:
         """Takes an agent's commits off the branch. Their changes stay, for review.
@@ -83,7 +95,7 @@ class TaskBranch:
             # It may stand at an earlier commit, with the work of a step that was dropped in it.
             await self._save_and_reset(task, await self.workdirs.open(task, lane), tip.tree, None)
         workdir = await self.workdir(task, lane)
-        await StashProtection(self.run_log, workdir).after_attempt()  # of one that was cut off
+        await StashProtection(self.run_log, workdir).after_attempt(cut_off=True)
         await workdir.remove_products()
         if node.from_saved and node.saved_ref and workdir.worktree:
             repository = workdir.snapshots.repository
@@ -95,9 +107,11 @@ class TaskBranch:
             if clashes:
                 message = f"Left as committed, having changed since: {listed(clashes)}"
                 await self.run_log.emit("restored", message)
-        if workdir.provisions.setup and await workdir.needs_setup(await workdir.snapshot()):
+        if workdir.provisions.setup and await worktree_setup.is_due(
+            workdir, await workdir.snapshot()
+        ):
             with suppress(SetupFailed):  # the agent may be about to mend the manifest
-                await workdir.set_up()
+                await worktree_setup.set_up(workdir)
         return lane
 
     async def combine(self, task: Task, node: Node) -> None:
@@ -115,6 +129,7 @@ class TaskBranch:
         beside = [other.id for other in task.nodes if other.commit in since.split()]
         ref = await self._save_to_ref(task, source, node.id) if clashes else None
         await self._save_and_reset(task, workdir, tree, None)
+        await _bring_ignored_files(source, workdir)
         moved = partial(
             runs.combine, node_id=node.id, attempt=node.attempt, onto=tip, beside=beside
         )
@@ -175,7 +190,7 @@ class TaskBranch:
         try:
             workdir = await self.workdirs.open_existing(task, lane)
             if workdir and save and (lane or task.state == "cancelled"):
-                await StashProtection(self.run_log, workdir).after_attempt()
+                await StashProtection(self.run_log, workdir).after_attempt(cut_off=True)
                 if ref := await self._save_to_ref(task, workdir, None):
                     await workdir.reset(await workdir.snapshots.repository.tree_of(f"{ref}^"))
                     await self._warn(f"`git show {ref}` shows the work that was left.")
@@ -239,6 +254,16 @@ class TaskBranch:
         )
         await self.run_log.apply(partial(runs.record_saved_ref, ref=ref, node_id=node_id))
         return ref
+
+
+async def _bring_ignored_files(lane: Workdir, workdir: Workdir) -> None:
+    """Copies over those that the lane's agent wrote, so that a review can tell if it needs them."""
+    assert lane.inventory
+    ignored = Outside(ignored=(await lane.outside()).ignored)
+    written = await asyncio.to_thread(lane.inventory.written_by_hand, lane.root, ignored)
+    new = [path for path in written if not on_disk(workdir.root, path).exists()]
+    await asyncio.to_thread(file_copies.mirror, lane.root, workdir.root, new)
+    workdir.forget_snapshot()
 
 
 def _commit_of(task: Task, lane: Lane | None = None) -> str:

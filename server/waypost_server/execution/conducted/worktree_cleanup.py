@@ -1,12 +1,12 @@
 """Removes the worktrees of finished tasks. Their branches stay, and what else they held is kept."""
 
 import asyncio
-import shutil
 from collections.abc import AsyncIterator
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Task
+from waypost_server.execution.conducted.kept_credentials import keep_credentials
 from waypost_server.llm.withheld_files import holds_credentials
 from waypost_server.locks import KeyedLocks
 from waypost_server.tasks.lifecycle import UNFINISHED, is_conducted
@@ -35,10 +35,7 @@ async def finished_tasks(
 
 
 async def keep_ignored_files(workdir: Workdir, task: Task, home: Path) -> list[str]:
-    """Saves the ignored files that somebody wrote in a worktree, and returns what to say of that.
-
-    Credentials go to a private folder instead of a ref, which a mirror's push would publish.
-    """
+    """Saves the ignored files that somebody wrote in a worktree. Returns what to say of that."""
     assert workdir.worktree
     assert workdir.inventory
     root, said = workdir.root, []
@@ -48,10 +45,7 @@ async def keep_ignored_files(workdir: Workdir, task: Task, home: Path) -> list[s
     if sum(on_disk(root, path).stat().st_size for path in paths) > MAX_KEPT_BYTES:
         raise Refusal("limit", f"It has ignored files that are too large to save: {listed(paths)}.")
     if secret := list(filter(holds_credentials, paths)):
-        folder = home / "kept" / task.id
-        for path in secret:
-            on_disk(folder, path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(on_disk(root, path), on_disk(folder, path))
+        folder = keep_credentials(home, task.id, {p: on_disk(root, p).read_bytes() for p in secret})
         said.append(f"Ignored, and so not committed: {listed(secret)}. Kept in {folder}")
     if others := [path for path in paths if path not in secret]:
         tree = await workdir.snapshots.with_files_on_disk(await workdir.snapshot(), others)

@@ -1,6 +1,7 @@
 """The stage that confirms a pass in a clean copy, where it may rest on what no commit holds."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from waypost_protocol.findings import Finding
@@ -12,12 +13,12 @@ from waypost_server.reviews.check_results import (
     failing_tests,
     is_no_worse,
 )
-from waypost_server.reviews.clean_runs import CleanCopies, find_needed
+from waypost_server.reviews.clean_runs import CleanCopies, find_needed, is_better
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker, note
 from waypost_server.reviews.suspects import Suspects
 from waypost_server.text import listed
-from waypost_server.workspace.outside_files import Outside, is_build_output, list_outside
+from waypost_server.workspace.outside_files import Outside, is_build_output
 from waypost_server.workspace.provisions import SetupFailed
 
 
@@ -25,7 +26,7 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     if not evidence.passing_checks:
         return Evidence()
     workdir = context.workdir
-    outside = await list_outside(workdir.root)
+    outside = await workdir.outside()
     found = await suspects.find(context, outside)
     if not found.causes and not found.reinstall:
         return Evidence()
@@ -49,17 +50,20 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
 
 async def _copies(context: Context, outside: Outside, found: Suspects) -> CleanCopies:
     workdir, provisions = context.workdir, context.workdir.provisions
+    changed = bool(suspects.changed_manifests(context))
     if workdir.worktree:
-        if not provisions.setup and suspects.changed_manifests(context):
+        if provisions.setup:
+            provisions = replace(provisions, afresh=changed)
+        elif changed:
             # The checkout's dependencies are the old ones, and nothing here installs the new.
             provisions = replace(provisions, checkout=workdir.root, private=False)
         return CleanCopies(context.runner, provisions, workdir.root)
     # A checkout's other ignored files are the person's own, which the checks may need.
-    others = [path for path in outside.ignored if path not in found.causes]
+    others = [path for path in (*outside.ignored, *outside.empty) if path not in found.causes]
     if found.reinstall:
         others = [path for path in others if not is_build_output(path)]
     setup = provisions.setup if found.reinstall else None
-    return await CleanCopies.like_workdir(context.runner, others, setup)
+    return await CleanCopies.like_workdir(context.runner, others, setup, bool(setup) and changed)
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,9 @@ class _Trial:
             # With no suspect, nothing has yet shown whether the check is merely flaky.
             is_flaky = not found.causes and not await self.first_failure()
             return None if is_flaky else await self._unexplained(found, failure)
-        if not needed or (found.doubtful >= {*needed} and not await self._is_new(failure)):
+        if not needed or (
+            found.doubtful >= {*needed} and await self._always_needed(failure, needed)
+        ):
             return None
         first = min(needed, key=lambda path: path in found.doubtful)
         alike = [path for path in needed if found.causes[path] == found.causes[first]]
@@ -109,7 +115,7 @@ class _Trial:
 
     async def _unexplained(self, found: Suspects, failure: _Failure) -> Finding | None:
         """Returns the finding on a failure that no suspect's absence explains."""
-        if not await self._is_new(failure):
+        if not await self._is_new(failure, await self._on_base(failure)):
             if not found.reinstall and found.doubtful >= found.causes.keys():
                 return None
             message = (
@@ -149,19 +155,21 @@ class _Trial:
             )
         return None
 
-    async def _is_new(self, failure: _Failure) -> bool:
+    async def _always_needed(self, failure: _Failure, needed: list[str]) -> bool:
+        """Whether the base needs these files of a checkout as well."""
+        without = await self._on_base(failure)
+        if await self._is_new(failure, without):
+            return False
+        if not without or all(map(is_build_output, needed)):  # the base was built otherwise
+            return True
+        with_them = await self._on_base(failure, needed)
+        return with_them is not None and is_better(with_them, without)
+
+    async def _is_new(self, failure: _Failure, before: CheckRun | None) -> bool:
         """Whether the copy fails because of this change, and not for what every copy lacks."""
         context, result = self.context, failure.result
-        try:
-            async with self.copies.of(context.spec.base) as (root, env):
-                if not result:
-                    return True
-                for passed in self.in_place:
-                    before = await context.runner.run(passed.check, root, env)
-                    if passed.check == result.check:
-                        break
-        except SetupFailed:
-            return False
+        if not before or not result:
+            return before is not None
         failed = failing_tests(before)
         if before.status == "passed" or failing_tests(result) - failed:
             return True
@@ -169,3 +177,14 @@ class _Trial:
         if not in_place:
             return context.workdir.worktree is not None
         return (in_place.status, failing_tests(in_place)) == (before.status, failed)
+
+    async def _on_base(self, failure: _Failure, added: Sequence[str] = ()) -> CheckRun | None:
+        """Returns the failed check's result in a copy of the base. None if its set-up fails."""
+        context, last = self.context, (failure.result or self.in_place[0]).check
+        with suppress(SetupFailed):
+            async with self.copies.of(context.spec.base, added) as (root, env):
+                for passed in self.in_place:
+                    result = await context.runner.run(passed.check, root, env)
+                    if passed.check == last:
+                        return result
+        return None

@@ -2,35 +2,49 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from waypost_protocol.findings import Finding
 from waypost_server.llm.withheld_files import holds_credentials
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker, note
+from waypost_server.reviews.suspects import changed_manifests
 from waypost_server.text import listed
-from waypost_server.workspace import manifests, submodules
+from waypost_server.workspace import left_out_work
+from waypost_server.workspace.dependency_edits import edited_dependencies
 from waypost_server.workspace.git import escape_path
-from waypost_server.workspace.inventory import edited_dependencies
-from waypost_server.workspace.outside_files import Outside, list_outside, on_disk
+from waypost_server.workspace.large_files import describe_large_files
+from waypost_server.workspace.outside_files import Outside, on_disk
 from waypost_server.workspace.venv_overlays import lent_sites
-
-LARGE_BYTES = 5 * 2**20
-NESTED = (
-    "It has a .git of its own, so no commit would hold its files. "
-    "Remove that .git, or have git ignore the folder."
-)
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:
-    findings = [*_credentials(context), *await _large_files(context)]
+    workdir = context.workdir
+    findings = [*_credentials(context), *_fixed_paths(context)]
+    changed = [change.path for change in context.change_set.changes]
+    if large := await describe_large_files(workdir.snapshots, changed):
+        fate = "would be committed" if workdir.worktree else "is copied into every snapshot"
+        findings.append(note("largeFile", f"{large} It {fate}, unless git ignores it."))
     if context.spec.task:
-        outside = await list_outside(context.workdir.root)
+        outside = await workdir.outside()
         findings += await asyncio.to_thread(list, _edited_dependencies(context, outside))
-        if context.workdir.worktree:
-            findings += await _left_out(context, outside)
+        if workdir.inventory:
+            left = await left_out_work.find(workdir.root, workdir.inventory, outside)
+            findings += [blocker("workLeftOut", text, path=path) for path, text in left.items()]
     return Evidence(waivable=findings)
+
+
+def _fixed_paths(context: Context) -> Iterator[Finding]:
+    """Yields findings on files that work only where they lie now, even in a copy."""
+    root = context.workdir.root
+    for file in context.change_set.files:
+        if bytes(root) not in (file.after or b"") or bytes(root) in (file.before or b""):
+            continue
+        if on_disk(root, file.path).is_symlink():
+            message = "This link has the folder's absolute path, and would break in a clone."
+            yield blocker("absolutePath", f"{message} Make it relative.", path=file.path)
+        elif context.workdir.worktree and context.change_set.role(file.path) != "other":
+            message = "This names the worktree by its absolute path, which no clone will have."
+            yield blocker("absolutePath", message, path=file.path)
 
 
 def _credentials(context: Context) -> Iterator[Finding]:
@@ -47,35 +61,11 @@ def _credentials(context: Context) -> Iterator[Finding]:
             yield note("credentialsFile", message, path=path)
 
 
-async def _large_files(context: Context) -> list[Finding]:
-    """Returns a note on large untracked files, of which every snapshot keeps a copy."""
-    workdir = context.workdir
-    paths = [*(change.path for change in context.change_set.changes), *workdir.snapshots.untracked]
-    sizes = await asyncio.to_thread(lambda: dict(_large_among(workdir.root, paths)))
-    if sizes:
-        tracked = await workdir.snapshots.repository.git.records("ls-files", "-z")
-        for path in map(escape_path, tracked):
-            sizes.pop(path, None)
-    if not sizes:
-        return []
-    files = listed([f"{path} ({size / 2**20:.0f} MB)" for path, size in sorted(sizes.items())])
-    fate = "would be committed" if workdir.worktree else "is copied into every snapshot"
-    message = f"Large and untracked: {files}. It {fate}, unless git ignores it."
-    return [note("largeFile", message)]
-
-
-def _large_among(root: Path, paths: list[str]) -> Iterator[tuple[str, int]]:
-    for path in paths:
-        with suppress(OSError):
-            if (size := on_disk(root, path).lstat().st_size) >= LARGE_BYTES:
-                yield path, size
-
-
 def _edited_dependencies(context: Context, outside: Outside) -> Iterator[Finding]:
     """Yields findings on edits to packages of which no clean copy could get the original."""
     workdir, task = context.workdir, context.spec.task
     assert task
-    if any(manifests.MANIFEST.search(change.path) for change in context.change_set.changes):
+    if changed_manifests(context):
         return
     if workdir.worktree:
         venv = workdir.env.get("VIRTUAL_ENV")
@@ -89,18 +79,3 @@ def _edited_dependencies(context: Context, outside: Outside) -> Iterator[Finding
                 "installed dependency: undo it, and change the project's own code instead."
             )
             yield blocker("dependencyEdited", message)
-
-
-async def _left_out(context: Context, outside: Outside) -> list[Finding]:
-    root, inventory = context.workdir.root, context.workdir.inventory
-    assert inventory
-    problems = {path: NESTED for path in outside.repositories if not inventory.is_generated(path)}
-    edited, _ = await submodules.edited_files(root)
-    if changed := [path for path in edited if not inventory.is_generated(path)]:
-        problems[changed[0]] = (
-            f"No commit of this repository can hold an edit inside a submodule: {listed(changed)}. "
-            "Undo it, and make the change outside."
-        )
-    for path in await submodules.with_unpushed_commits(root):
-        problems[path] = "This submodule is at a commit that no clone could fetch. Move it back."
-    return [blocker("workLeftOut", text, path=path.rstrip("/")) for path, text in problems.items()]

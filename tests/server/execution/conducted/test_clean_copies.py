@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.server.execution.conducted.stage import WORK, by_step, steps
+from tests.server.execution.conducted.stage import WORK, apart, by_step, steps
 from tests.support.shop import attempts
 
 BUILD = "mkdir -p dist && cp src/* dist/"
@@ -63,7 +63,7 @@ def test_an_edit_in_a_lent_environment_stays_in_the_worktree_and_does_not_count(
 
 
 def test_an_edit_in_an_environment_outside_the_checkout_blocks(stage):
-    venv.create(outside := stage.folder / "env", symlinks=True)
+    venv.create(outside := stage.folder / ".virtualenvs/shop", symlinks=True)
     module = next(outside.glob("lib/*/site-packages")) / "dep.py"
     module.write_text("N = 1\n")
     stage.reconnect({"VIRTUAL_ENV": str(outside)})
@@ -192,3 +192,69 @@ def test_a_new_credentials_file_is_noted_and_a_lent_one_blocks(stage):
     stage.repo.commit({".gitignore": ".env\n", ".worktreeinclude": ".env\n"})
     stage.repo.write({".env": "KEY=1"})
     assert "must stay ignored" in blockers(stage, stage.run("rm .gitignore"))["credentialsFile"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "check", "cause"),
+    [
+        ("mkdir -p a/uploads; touch a/b", "test -d a/uploads", "an empty folder"),
+        ("rm docs/only.md", "test -d docs", "an empty folder"),
+        (r"printf 'a\r\n' > a.csv", "[ $(wc -c < a.csv) = 3 ]", "CRLF line ends"),
+        (f"{WORK}; touch lib/a.out", "test -e lib/a.out", "in a submodule"),
+    ],
+)
+def test_what_git_cannot_hold_as_it_lies_is_named(stage, agent, check, cause):
+    stage.repo.commit({".gitattributes": "* text=auto", ".gitignore": "*.out", "docs/only.md": ""})
+    stage.add_submodule("lib")
+    task = stage.run(f"{agent}; true", create={"checks": [check]})
+    assert cause in blockers(stage, task)["ignoredFileNeeded"]
+
+
+@pytest.mark.parametrize(
+    "agent", ['ln -sf "$PWD/prices.py" link', "echo \"P = '$PWD'\" > paths.py"]
+)
+def test_the_worktrees_own_path_in_the_work_blocks(stage, agent):
+    assert list(blockers(stage, stage.run(agent))) == ["absolutePath"]
+
+
+def test_fixtures_that_look_like_installed_packages_are_committed(stage):
+    paths = ["fixtures/a.egg-info/PKG-INFO", "fixtures/env/pyvenv.cfg"]
+    task = stage.run("; ".join(f"mkdir -p $(dirname {path}); touch {path}" for path in paths))
+    assert stage.changed(task["branch"]) == paths
+
+
+def test_a_dependency_that_the_manifest_drops_is_not_lent_to_the_clean_copy(stage):
+    (stage.folder / "pip").write_text('for name in $(cat "$3"); do touch .venv/$name; done')
+    setup = f"setup = 'sh {stage.folder}/pip install -r requirements.txt'"
+    stage.configure(setup, {".gitignore": ".venv", "requirements.txt": "dep\n"})
+    venv.create(stage.repo.path / ".venv", symlinks=True)
+    task = stage.run("echo other > requirements.txt", create={"checks": ["test -e .venv/dep"]})
+    assert "installed afresh" in blockers(stage, task)["failsInCleanCopy"]
+
+
+def test_what_setup_builds_is_built_again_before_the_checks(stage):
+    stage.configure(f"setup = '{BUILD}'", {".gitignore": "dist/\n", "src/a": "old"})
+    task = stage.run("echo new > src/a", create={"checks": ["grep new dist/a"]})
+    assert (task["state"], task["nodes"][0]["attempt"]) == ("complete", 1)
+
+
+def test_a_lock_file_that_setup_updates_for_the_work_is_committed(stage):
+    files = {"requirements.in": "a\n", "requirements.txt": "a\n"}
+    stage.configure("setup = 'cp requirements.in requirements.txt'", files)
+    assert stage.changed(stage.run("echo b > requirements.in")["branch"]) == sorted(files)
+
+
+def test_a_lane_is_held_to_the_same(stage):
+    stage.repo.commit({".gitignore": "*.local\n"})
+    nested = attempts(f"{WORK}; git init -q web; touch web/app", "rm -rf web")
+    ignored = f"{stage.gate('a.2.prompt')}; {WORK}; touch b.local"
+    plan = apart("a", "b", b={"check": "test -e b.local"})
+    task = stage.run(by_step(a=nested, b=ignored), plan, parallel=2)
+    assert "web: It has a .git of its own" in stage.prompt("a", 2)
+    assert (task["state"], "only with b.local" in stage.prompt("b", 2)) == ("paused", True)
+
+
+def test_hand_written_files_are_kept_though_their_path_is_a_tools(stage):
+    stage.configure("setup = 'echo 1 > made.ini'", {".gitignore": "build/\nmade.ini\n"})
+    stage.run("touch work; echo 2 >> made.ini; mkdir -p tools/build; touch tools/build/release.py")
+    assert stage.changed(*stage.refs("ignored")) == ["made.ini", "tools/build/release.py"]

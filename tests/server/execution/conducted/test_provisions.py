@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.server.execution.conducted.stage import WORK, Stage, apart
+from tests.server.execution.conducted.stage import WORK, Stage, apart, by_step, steps
 from tests.support.shop import CHECK, RIGHT, writes
 from tests.support.world import World
 
@@ -110,3 +110,21 @@ def test_worktrees_and_copies_lie_on_a_plain_path(tmp_path, shop):
     worktree = Path(task["run"]["worktree"])
     assert (task["state"], worktree.name) == ("complete", "café-shop")
     assert worktree.is_relative_to(Path(world.env["HOME"], ".waypost"))
+
+
+def test_a_lent_file_that_the_person_corrects_is_copied_again_on_resume(needy):
+    needy.repo.write({".worktreeinclude": ".env\n"})
+    needy.run("cat .env > $WAYPOST_NODE.txt", steps("a", "b"), maxSteps=1)
+    needy.repo.write({".env": "REGION=south-west"})
+    task = needy.resume(maxSteps=5)
+    assert needy.repo.git("show", f"{task['branch']}:b.txt") == "REGION=south-west"
+    assert not [text for text in task["warnings"] if ".env" in text]
+
+
+def test_a_link_that_an_earlier_release_made_becomes_a_copy(needy):
+    needy.configure("link = ['.env']")
+    task = needy.run(by_step(b=f"{WORK}; echo PORT=1 >> .env"), steps("a", "b"), maxSteps=1)
+    (lent := Path(task["run"]["worktree"], ".env")).unlink()
+    lent.symlink_to(needy.repo.path / ".env")
+    assert needy.resume(maxSteps=5)["state"] == "complete"
+    assert (needy.repo.path / ".env").read_text() == "REGION=north"

@@ -198,3 +198,24 @@ def test_the_worktree_of_a_task_that_ended_as_the_daemon_died_is_removed(own_sta
     os.kill(daemon, signal.SIGKILL)
     stage.open("out")
     eventually(lambda: stage.cli("status").code == 0 and not worktree.exists())
+
+
+@pytest.mark.parametrize(("git", "is_taken"), [("git", False), (REAL_GIT, True)])
+def test_in_place_the_stash_is_guarded_or_its_loss_reported(stashed, git, is_taken):
+    task = stashed.run(f"{git} stash; {git} stash pop; {WORK}", inPlace=True)
+    assert (stashed.repo.git("stash", "list") == "") == is_taken
+    assert [ref in task["warnings"][0] for ref in stashed.refs("stash")] == [True] * is_taken
+
+
+def test_a_stash_that_the_person_pops_during_a_pause_stays_in_the_work(stashed):
+    stashed.start(attempts(f"{stashed.sign('in')}; {stashed.gate('never')}", "true"))
+    stashed.signed("in")
+    worktree_of(stashed.call("pause", interrupt=True)).git("stash", "pop")
+    assert stashed.changed(stashed.resume()["branch"]) == ["draft.md", "prices.py"]
+
+
+def test_the_checkouts_credentials_and_untouched_files_go_into_no_ref(stage):
+    stage.repo.write({".env": "KEY=1", "draft.md": "theirs", "other.md": ""})
+    task = stage.run(f"{WORK}; cd '{stage.repo.path}'; rm .env draft.md")
+    assert stage.changed(*stage.refs("checkout")) == ["draft.md"]
+    assert (stage.world.home / "kept" / task["id"] / ".env").read_text() == "KEY=1"
