@@ -42,6 +42,8 @@ class Suspects:
     """Those of a checkout that the checks may always have needed."""
     reinstall: bool = False
     """Whether dependencies or build output may differ from what a fresh set-up gives."""
+    afresh: bool = False
+    """Whether even the checkout's dependencies are no longer what `setup` would install."""
 
     def add(self, paths: list[str], cause: str, *, doubtful: bool = False) -> None:
         new = [path for path in paths if path not in self.causes][:MAX_SUSPECTS]
@@ -133,7 +135,8 @@ def _in_worktree(context: Context, outside: Outside, found: Suspects) -> None:
             found.reinstall = True
             edited = edited_dependencies(workdir.root, entry, inventory.at)
             found.add(edited, EDITED)
-    found.reinstall |= bool(workdir.provisions.setup and changed_manifests(context))
+    found.afresh = bool(workdir.provisions.setup and changed_manifests(context))
+    found.reinstall |= found.afresh
 
 
 def _in_checkout(context: Context, outside: Outside, found: Suspects) -> None:
@@ -175,9 +178,8 @@ def _in_checkout(context: Context, outside: Outside, found: Suspects) -> None:
         for folder in outside.dependencies
         if workdir.provisions.setup
     )
-    found.reinstall = bool(
-        workdir.provisions.setup and (built or installed or changed_manifests(context))
-    )
+    found.afresh = bool(workdir.provisions.setup and (installed or changed_manifests(context)))
+    found.reinstall = found.afresh or bool(workdir.provisions.setup and built)
 
 
 def _is_newly_named(context: Context, path: str) -> bool:

@@ -160,6 +160,8 @@ class _Lender:
 
 def _installed_folders(checkout: Path, copy: Path, inner: Path = Path()) -> Iterator[Path]:
     """Yields what package managers left in those folders of the checkout that the copy has too."""
+    if not os.access(checkout / inner, os.R_OK | os.X_OK):  # such as a container's data
+        return
     for child in [Path(entry) for entry in os.scandir(checkout / inner) if entry.is_dir()]:
         if holds_dependencies(checkout, child):
             yield child

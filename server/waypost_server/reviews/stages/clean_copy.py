@@ -50,11 +50,10 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
 
 async def _copies(context: Context, outside: Outside, found: Suspects) -> CleanCopies:
     workdir, provisions = context.workdir, context.workdir.provisions
-    changed = bool(suspects.changed_manifests(context))
     if workdir.worktree:
         if provisions.setup:
-            provisions = replace(provisions, afresh=changed)
-        elif changed:
+            provisions = replace(provisions, afresh=found.afresh)
+        elif suspects.changed_manifests(context):
             # The checkout's dependencies are the old ones, and nothing here installs the new.
             provisions = replace(provisions, checkout=workdir.root, private=False)
         return CleanCopies(context.runner, provisions, workdir.root)
@@ -63,7 +62,7 @@ async def _copies(context: Context, outside: Outside, found: Suspects) -> CleanC
     if found.reinstall:
         others = [path for path in others if not is_build_output(path)]
     setup = provisions.setup if found.reinstall else None
-    return await CleanCopies.like_workdir(context.runner, others, setup, bool(setup) and changed)
+    return await CleanCopies.like_workdir(context.runner, others, setup, found.afresh)
 
 
 @dataclass(frozen=True)
