@@ -64,6 +64,15 @@ class Repository:
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
         return [escape_path(path) for path in await self.git.records("ls-files", *options)]
 
+    async def stash(self) -> dict[str, str]:
+        """Returns the subject of each entry by its commit, newest first."""
+        if not any((self.common / name).exists() for name in ("logs/refs/stash", "reftable")):
+            return {}
+        listing = await self.git.run("stash", "list", "--format=%H %gs")
+        return dict(
+            line.partition(" ")[::2] for line in listing.decode(errors="replace").splitlines()
+        )
+
     async def _require(self, rev: str, kind: str) -> str:
         if found := await self._lookup(rev, kind):
             return found

@@ -16,7 +16,6 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Task
 from waypost_server.execution.conducted.kept_credentials import keep_credentials
 from waypost_server.execution.conducted.run_log import RunLog
-from waypost_server.execution.conducted.stash_protection import list_stash
 from waypost_server.llm.withheld_files import holds_credentials
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.origins import origin_of
@@ -52,6 +51,12 @@ class CheckoutState(BaseModel):
     stash: list[str]
     signatures: dict[str, str]
     """Of all that no snapshot holds: each ignored entry, the index, and git's settings."""
+
+
+def watched_stash(worktree: Path) -> list[str]:
+    """Returns the stash entries whose loss the run's closing line would name."""
+    state = read_note(worktree, NOTE, CheckoutState)
+    return state.stash if state else []
 
 
 @dataclass(frozen=True)
@@ -132,7 +137,7 @@ class CheckoutWatch:
             tree=tree,
             head=head,
             refs={ref: at for ref, at in refs.items() if not ref.startswith(_UNWATCHED)},
-            stash=list(await list_stash(repository)),
+            stash=list(await repository.stash()),
             signatures=signatures,
         )
 

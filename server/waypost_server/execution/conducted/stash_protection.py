@@ -10,13 +10,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from waypost_server.execution.conducted.checkout_watch import watched_stash
 from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import listed
 from waypost_server.workspace import stash_guard
 from waypost_server.workspace.managed_folders import read_note, sidecar_of, write_note
-from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.tree_changes import added_lines, changed_paths
 
 NOTE = "stash.json"
@@ -27,15 +27,6 @@ class StashBefore(BaseModel):
     """The subject of each commit, newest first."""
     tree: str
     """The worktree's files."""
-
-
-async def list_stash(repository: Repository) -> dict[str, str]:
-    common = repository.common
-    if not (common / "logs/refs/stash").exists() and not (common / "reftable").exists():
-        return {}
-    listing = await repository.git.run("stash", "list", "--format=%H %gs")
-    lines = (line.partition(" ") for line in listing.decode(errors="replace").splitlines())
-    return {commit: subject for commit, _, subject in lines}
 
 
 @dataclass(frozen=True)
@@ -55,7 +46,7 @@ class StashProtection:
         if not (git := shutil.which("git", path=path)):
             return {}
         repository = workdir.snapshots.repository
-        entries = await list_stash(repository)
+        entries = await repository.stash()
         write_note(self._place, NOTE, StashBefore(entries=entries, tree=tree))
         branch = workdir.worktree.branch if workdir.worktree else ""
         guard = [sys.executable, "-I", stash_guard.__file__, git, str(repository.common), branch]
@@ -79,7 +70,7 @@ class StashProtection:
         workdir, failure = self.workdir, None
         if not (before := read_note(self._place, NOTE, StashBefore)):
             return None
-        now, worktree = await list_stash(workdir.snapshots.repository), workdir.worktree
+        now, worktree = await workdir.snapshots.repository.stash(), workdir.worktree
         for commit, subject in now.items() if worktree else ():
             is_agents = worktree and stash_guard.is_made_on(subject, worktree.branch)
             if is_agents and commit not in before.entries:
@@ -89,26 +80,27 @@ class StashProtection:
                 continue
             paths, also_edited = await self._applied(commit, before.tree)
             if commit not in now and paths and worktree and not cut_off:
-                failure = (
-                    await self._put_back(commit, subject, before.tree, paths, also_edited)
-                    or failure
-                )
-                continue
-            kept = (
-                ""
-                if commit in now
-                else f" It was popped, and is kept as {await self._keep(commit)}"
-            )
-            if paths:
-                await self._warn(
-                    f"The work holds your stash entry's changes to {listed(paths)}.{kept}"
-                )
+                redo = await self._put_back(commit, subject, before.tree, paths, also_edited)
+                failure = redo or failure
+            else:
+                await self._report(commit, paths, is_gone=commit not in now)
         (sidecar_of(self._place) / NOTE).unlink()
         return failure
 
+    async def _report(self, commit: str, applied_to: list[str], *, is_gone: bool) -> None:
+        kept = (
+            f" It has left the stash, and is kept as {await self._keep(commit)}" if is_gone else ""
+        )
+        if applied_to:
+            await self._warn(
+                f"The work holds your stash entry's changes to {listed(applied_to)}.{kept}"
+            )
+        elif is_gone and commit not in watched_stash(self._place):
+            await self._warn(f"You had a stash entry {commit[:7]}.{kept}")
+
     async def _take_out(self, commit: str) -> None:
         repository, ref = self.workdir.snapshots.repository, await self._keep(commit)
-        if commit in (entries := list(await list_stash(repository))):
+        if commit in (entries := list(await repository.stash())):
             await repository.git.run("stash", "drop", f"stash@{{{entries.index(commit)}}}")
         await self._warn(f"Some of the task's work was left in the stash. It is moved to {ref}.")
 

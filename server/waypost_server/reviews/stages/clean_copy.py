@@ -124,7 +124,7 @@ class _Trial:
             return note("cleanCopyUnavailable", message)
         if changed := suspects.changed_manifests(self.context):
             cause = f" The dependencies there are installed afresh from {listed(changed)}."
-        elif found.reinstall and self.context.workdir.worktree:
+        elif found.afresh or (found.reinstall and self.context.workdir.worktree):
             cause = (
                 " It passes here with dependencies that were installed or changed by hand. "
                 "The manifest has to name them, and `setup` in .waypost.toml to install them."

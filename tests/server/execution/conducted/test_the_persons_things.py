@@ -219,3 +219,12 @@ def test_the_checkouts_credentials_and_untouched_files_go_into_no_ref(stage):
     task = stage.run(f"{WORK}; cd '{stage.repo.path}'; rm .env draft.md")
     assert stage.changed(*stage.refs("checkout")) == ["draft.md"]
     assert (stage.world.home / "kept" / task["id"] / ".env").read_text() == "KEY=1"
+
+
+def test_an_entry_that_came_and_went_during_the_run_is_named(stage):
+    once = stage.folder / "once"
+    save = (
+        f"[ -e {once} ] || {{ touch {once}; cd '{stage.repo.path}'; date > prices.py; git stash; }}"
+    )
+    task = stage.run(f"{REAL_GIT} stash drop; {WORK}", create={"checks": [save]})
+    assert [ref in task["warnings"][0] for ref in stage.refs("stash")] == [True]
