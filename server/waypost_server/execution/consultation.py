@@ -35,7 +35,8 @@ from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import Draft
 from waypost_server.tasks.registry import Tasks, short_id
 from waypost_server.tasks.review_options import usable_reviewer
-from waypost_server.tasks.workdirs import Workdir, Workdirs
+from waypost_server.tasks.workdir import Workdir
+from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace.repository import Repository
 
 log = logging.getLogger(__name__)

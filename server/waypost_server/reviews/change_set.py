@@ -10,7 +10,8 @@ from typing import Self
 from waypost_server.reviews import integrity
 from waypost_server.reviews.integrity import FileChange, Role
 from waypost_server.reviews.spec import ReviewSpec
-from waypost_server.tasks.workdirs import Workdir
+from waypost_server.tasks.workdir import Workdir
+from waypost_server.workspace.manifests import needs_install
 from waypost_server.workspace.snapshots import Change
 
 MAX_FILES_READ = 3000
@@ -71,6 +72,11 @@ class ChangeSet:
     @cached_property
     def test_config(self) -> list[FileChange]:
         return self.having("test_config")
+
+    @cached_property
+    def manifests(self) -> list[str]:
+        """The files by which it asks for other dependencies."""
+        return [f.path for f in self.files if needs_install(f.path, f.before, f.after)]
 
     @cached_property
     def inline_tests(self) -> dict[str, bytes]:

@@ -8,7 +8,7 @@ import time
 from pydantic import BaseModel
 
 from waypost_protocol.checks import Check
-from waypost_server.tasks.workdirs import Workdir
+from waypost_server.tasks.workdir import Workdir
 
 REUSE_SECONDS = 3600
 # These differ between two shells, or two commands in one, that are otherwise the same.

@@ -5,11 +5,13 @@ import time
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from waypost_protocol.checks import Check, CheckResult
 from waypost_protocol.methods.review import Output
+from waypost_server import runners
 from waypost_server.locks import KeyedLocks
 from waypost_server.reviews.check_cache import LastPass, cache_key
 from waypost_server.reviews.check_results import CheckRun, read_result, report_stamps
@@ -18,7 +20,7 @@ from waypost_server.reviews.time_budget import TimeBudget
 from waypost_server.runners import tracing
 from waypost_server.store import Record, Store
 from waypost_server.tasks.registry import short_id
-from waypost_server.tasks.workdirs import Workdir
+from waypost_server.tasks.workdir import Workdir
 from waypost_server.workspace.command_environment import env_for_checks
 from waypost_server.workspace.cpu_offload import offload
 from waypost_server.workspace.processes import Env, Processes, shell
@@ -48,6 +50,8 @@ class WorkdirRunner:
     lock: asyncio.Lock
     """One repository's checks run one at a time, since they may share ports and databases."""
     budget: TimeBudget = field(default_factory=TimeBudget)
+    checks: list[Check] = field(default_factory=list)
+    """All of a review's, in their order."""
 
     async def run_in_place(self, check: Check, *, keep_going: bool = False) -> CheckRun:
         return await self.run(check, self.workdir.root, self.workdir.env, keep_going=keep_going)
@@ -58,10 +62,18 @@ class WorkdirRunner:
         if not keep_going and (known := await store.get("result", key, CheckRun)):
             return known
         async with self.scratch_copy(tree) as (root, env):
+            await self.build_for(check, root, env)
             result = await self.run(check, root, env, keep_going=keep_going)
         if not keep_going:
             await store.commit(records=[Record("result", key, result)])
         return result
+
+    async def build_for(self, check: Check, root: Path, env: Env) -> None:
+        """Runs in a copy the earlier checks that build, if the workdir shows signs of a build."""
+        builds = [c for c in takewhile(check.__ne__, self.checks) if runners.only_builds(c.run)]
+        ignored = (await self.workdir.outside()).ignored if builds else []
+        for build in builds if any(path.endswith("/") for path in ignored) else ():
+            await self.run(build, root, env)
 
     def scratch_copy(self, tree: str) -> AbstractAsyncContextManager[tuple[Path, Env]]:
         return self.workdir.scratch_copy(tree)

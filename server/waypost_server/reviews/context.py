@@ -11,9 +11,10 @@ from waypost_server.reviews.clean_runs import CleanCopies
 from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
-from waypost_server.tasks.workdirs import Workdir
+from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import listed
-from waypost_server.workspace.outside_files import is_build_output, list_outside
+from waypost_server.workspace.outside_files import is_build_output, on_disk, stem
+from waypost_server.workspace.provisions import SetupFailed
 from waypost_server.workspace.sandbox import Sandbox
 
 
@@ -46,12 +47,32 @@ class Context:
         """Returns the check's result on the base today. What failed earlier may pass by now."""
         summary = f"Running `{check.run}` on the base, to compare"
         await self.progress.emit("check", summary, check.timeout)
-        # Without the ignored files that a test needs, it would fail there and seem an old failure.
-        outside = await list_outside(self.workdir.root)
-        beside = [path for path in outside.ignored if not is_build_output(path)]
-        copies = await CleanCopies.like_workdir(self.runner, beside)
-        async with copies.of(self.spec.base) as (root, env):
-            return await self.runner.run(check, root, env, keep_going=keep_going)
+        ignored = (await self.workdir.outside()).ignored
+        built = list(filter(is_build_output, ignored))
+        try:
+            async with (await self._copies_of_base(ignored, built)).of(self.spec.base) as (
+                root,
+                env,
+            ):
+                await self.runner.build_for(check, root, env)
+                result = await self.runner.run(check, root, env, keep_going=keep_going)
+                unbuilt = [path for path in built if not on_disk(root, path).exists()]
+        except SetupFailed:
+            return CheckRun(check=check, status="cannotStart")
+        output = await self.runner.output(result) if result.status == "failed" else ""
+        if any(f"{stem(path)}/" in output for path in unbuilt):
+            return CheckRun(check=check, status="cannotStart")
+        return result
+
+    async def _copies_of_base(self, ignored: list[str], built: list[str]) -> CleanCopies:
+        """Returns a maker of copies where a test fails only if it would in the workdir."""
+        workdir, setup = self.workdir, self.workdir.provisions.setup
+        changed = bool(self.change_set.manifests)
+        if workdir.inventory and (changed or workdir.inventory.setup.builds):
+            return CleanCopies(self.runner, workdir.provisions, workdir.root)
+        beside = [path for path in ignored if path not in built]
+        setup = setup if changed else None  # the installed dependencies may be the change's
+        return await CleanCopies.like_workdir(self.runner, beside, setup, afresh=bool(setup))
 
     async def require_unmoved(self, when: str, *, after: Check | None = None) -> None:
         if moved := await changed_since(self.runner, self.tree, after):

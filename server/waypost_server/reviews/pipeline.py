@@ -80,6 +80,7 @@ class Pipeline:
 
     def __post_init__(self) -> None:
         self.progress = ReviewProgress(self.review, self.runner.workdir.store, self.runner.budget)
+        self.runner.checks.extend((*self.spec.checks, *self.spec.regression_checks))
 
     async def run(self) -> None:
         """Fills in the review, verdict included, or raises ReviewFault."""

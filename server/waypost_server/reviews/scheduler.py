@@ -27,7 +27,8 @@ from waypost_server.store import Store
 from waypost_server.tasks.commands import controls, verdicts
 from waypost_server.tasks.lifecycle import Draft, node_named
 from waypost_server.tasks.registry import Tasks, review_id
-from waypost_server.tasks.workdirs import Workdir, Workdirs
+from waypost_server.tasks.workdir import Workdir
+from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace import caller
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository

@@ -15,7 +15,7 @@ from waypost_server.reviews.clean_runs import is_named
 from waypost_server.reviews.context import Context
 from waypost_server.tasks import scope_globs
 from waypost_server.tasks.record import TaskRecord
-from waypost_server.workspace import manifests, submodules
+from waypost_server.workspace import submodules
 from waypost_server.workspace.dependency_edits import edited_dependencies
 from waypost_server.workspace.git import Git
 from waypost_server.workspace.outside_files import (
@@ -89,12 +89,6 @@ async def find(context: Context, outside: Outside) -> Suspects:
     return found
 
 
-def changed_manifests(context: Context) -> list[str]:
-    """Returns the files by which the change asks for other dependencies."""
-    files = context.change_set.files
-    return [f.path for f in files if manifests.needs_install(f.path, f.before, f.after)]
-
-
 def _unlike_the_snapshot(context: Context, outside: Outside, found: Suspects) -> None:
     """Adds empty folders, and files that a clone gets with other line ends."""
     root, inventory, files = (
@@ -135,7 +129,7 @@ def _in_worktree(context: Context, outside: Outside, found: Suspects) -> None:
             found.reinstall = True
             edited = edited_dependencies(workdir.root, entry, inventory.at)
             found.add(edited, EDITED)
-    found.afresh = bool(workdir.provisions.setup and changed_manifests(context))
+    found.afresh = bool(workdir.provisions.setup and context.change_set.manifests)
     found.reinstall |= found.afresh
 
 
@@ -178,7 +172,7 @@ def _in_checkout(context: Context, outside: Outside, found: Suspects) -> None:
         for folder in outside.dependencies
         if workdir.provisions.setup
     )
-    found.afresh = bool(workdir.provisions.setup and (installed or changed_manifests(context)))
+    found.afresh = bool(workdir.provisions.setup and (installed or context.change_set.manifests))
     found.reinstall = found.afresh or bool(workdir.provisions.setup and built)
 
 

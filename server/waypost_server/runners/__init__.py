@@ -4,7 +4,7 @@ from waypost_server.runners.excerpt import failure_excerpt
 from waypost_server.runners.launch_errors import cannot_start
 from waypost_server.runners.narrowing import narrow
 from waypost_server.runners.output import Outcome
-from waypost_server.runners.recognition import may_run_tests, runs_tests
+from waypost_server.runners.recognition import may_run_tests, only_builds, runs_tests
 from waypost_server.runners.results import (
     Results,
     may_pass_with_failures,
@@ -20,6 +20,7 @@ __all__ = [
     "may_pass_with_failures",
     "may_run_tests",
     "narrow",
+    "only_builds",
     "read_results",
     "report_files",
     "runs_tests",

@@ -29,6 +29,7 @@ _TEST_PROGRAM = re.compile(
 _NOT_TESTS = re.compile(
     r"(?!.*test)(?:lint|format|fmt|type-?check|build|black|isort|prettier|gofmt)(?:[-_:.].*)?"
 )
+_BUILDS = re.compile(r"(?<![\w/.-])(?:build|compile|codegen|generate|tsc)(?![\w/])")
 _FOLDER_VARIABLE = re.compile(r"^\$[({]\w+[)}]")
 _MAX_QUOTED_CHARS = 300
 
@@ -70,6 +71,11 @@ def runs_tests(text: str) -> bool:
     """Whether shell text shows by its words that it runs tests."""
     found = (recognise(each.words) for each in parse(text).commands)
     return any(each and each.purpose == "test" and not _runs_nothing(each) for each in found)
+
+
+def only_builds(text: str) -> bool:
+    """Whether shell text is named as a build, whose files a later check may need."""
+    return bool(_BUILDS.search(text)) and "--noEmit" not in text and not runs_tests(text)
 
 
 def may_run_tests(text: str) -> bool:

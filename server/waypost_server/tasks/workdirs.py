@@ -28,8 +28,6 @@ from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots, SnapshotStore
 from waypost_server.workspace.worktrees import Worktree
 
-__all__ = ["Workdir", "Workdirs"]
-
 
 @dataclass(frozen=True)
 class Workdirs:

@@ -155,3 +155,33 @@ def test_a_nested_repository_that_came_from_nowhere_is_one(world, shop):
 )
 def test_only_a_change_of_dependencies_asks_for_an_install(path, before, after, noted):
     assert needs_install(path, before.encode(), after.encode()) == noted
+
+
+BUILT_TESTS = """\
+import runpy
+def test_old():
+    assert False
+def test_rate():
+    assert runpy.run_path("dist/rate.py")["RATE"] == 1
+"""
+
+
+@pytest.mark.parametrize(
+    "checks", [["sh build", f"{CHECK} test_rate.py"], [f"{CHECK} test_rate.py"]]
+)
+def test_a_test_that_needs_a_build_does_not_seem_to_fail_on_the_base(world, shop, checks):
+    build = {"build": "mkdir -p dist; cp rate.py dist", ".gitignore": "dist\n__pycache__\n"}
+    shop.commit({**build, "rate.py": "RATE = 1\n", "test_rate.py": BUILT_TESTS})
+    shop.write({"rate.py": "RATE = 2\n", "dist/rate.py": "RATE = 2\n"})
+    assert verify(world, shop, *checks, options=["--tolerate-failing"])["verdict"] == "revise"
+
+
+def test_a_test_that_a_new_dependency_breaks_is_not_tolerated(world, shop):
+    test = "def test_old():\n    assert False\n"
+    test += "def test_dep():\n    assert open('node_modules/v').read() == '1'\n"
+    setup = "setup = 'mkdir -p node_modules; cp requirements.txt node_modules/v'"
+    shop.commit({".waypost.toml": setup, "requirements.txt": "1", "test_dep.py": test})
+    world.cli("trust", cwd=shop)
+    shop.write({"requirements.txt": "2", "node_modules/v": "2"})
+    review = verify(world, shop, f"{CHECK} test_dep.py", options=["--tolerate-failing"])
+    assert "New failures: test_dep.py::test_dep." in review["summary"]

@@ -20,7 +20,8 @@ from waypost_server.tasks.lifecycle import is_approved
 from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks
-from waypost_server.tasks.workdirs import Workdir, Workdirs
+from waypost_server.tasks.workdir import Workdir
+from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.text import listed
 from waypost_server.workspace.processes import Processes
 

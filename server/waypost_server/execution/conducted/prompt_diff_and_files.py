@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from waypost_protocol.tasks import Node, Task
 from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.tasks import scope_globs
-from waypost_server.tasks.workdirs import Workdir
+from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import headline, listed
 
 MAX_DIFF_CHARS = 12_000

@@ -32,7 +32,7 @@ from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import awaits_commit, is_replanning, node_named
 from waypost_server.tasks.registry import Tasks, review_id
-from waypost_server.tasks.workdirs import Workdir
+from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import one_line
 from waypost_server.workspace.processes import Env, Processes
 

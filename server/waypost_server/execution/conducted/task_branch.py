@@ -23,7 +23,8 @@ from waypost_server.tasks import worktree_setup
 from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.registry import review_id
-from waypost_server.tasks.workdirs import Workdir, Workdirs
+from waypost_server.tasks.workdir import Workdir
+from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.text import listed
 from waypost_server.workspace import file_copies, left_out_work
 from waypost_server.workspace.git import GitError

@@ -26,7 +26,8 @@ from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Draft, is_conducted
 from waypost_server.tasks.registry import Tasks, review_id, short_id
 from waypost_server.tasks.review_options import usable_reviewer
-from waypost_server.tasks.workdirs import Workdir, Workdirs
+from waypost_server.tasks.workdir import Workdir
+from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace import caller
 from waypost_server.workspace.repository import Repository
 

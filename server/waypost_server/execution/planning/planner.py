@@ -22,7 +22,7 @@ from waypost_server.reviews.reviewer.conversation import Conversation
 from waypost_server.reviews.reviewer.lookups import Lookups
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.tasks import plan_changes
-from waypost_server.tasks.workdirs import Workdir
+from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import one_line
 from waypost_server.workspace.processes import Processes, shell
 

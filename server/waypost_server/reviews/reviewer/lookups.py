@@ -9,7 +9,7 @@ from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.reviews.reviewer.answers import Request
 from waypost_server.reviews.reviewer.packet_contents import may_be_shown
 from waypost_server.store import Store
-from waypost_server.tasks.workdirs import Workdir
+from waypost_server.tasks.workdir import Workdir
 
 MAX_LOOKUP_CHARS = 8_000
 

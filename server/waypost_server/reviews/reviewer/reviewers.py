@@ -6,7 +6,7 @@ from waypost_protocol.tasks import Task
 from waypost_server import agents, llm
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.llm import LanguageModel
-from waypost_server.tasks.workdirs import Workdir
+from waypost_server.tasks.workdir import Workdir
 from waypost_server.workspace.processes import Processes
 
 

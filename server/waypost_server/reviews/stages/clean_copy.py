@@ -53,7 +53,7 @@ async def _copies(context: Context, outside: Outside, found: Suspects) -> CleanC
     if workdir.worktree:
         if provisions.setup:
             provisions = replace(provisions, afresh=found.afresh)
-        elif suspects.changed_manifests(context):
+        elif context.change_set.manifests:
             # The checkout's dependencies are the old ones, and nothing here installs the new.
             provisions = replace(provisions, checkout=workdir.root, private=False)
         return CleanCopies(context.runner, provisions, workdir.root)
@@ -122,7 +122,7 @@ class _Trial:
                 "as it does there without this change."
             )
             return note("cleanCopyUnavailable", message)
-        if changed := suspects.changed_manifests(self.context):
+        if changed := self.context.change_set.manifests:
             cause = f" The dependencies there are installed afresh from {listed(changed)}."
         elif found.afresh or (found.reinstall and self.context.workdir.worktree):
             cause = (
@@ -140,7 +140,7 @@ class _Trial:
         try:
             async with self.copies.of(self.tree, added) as (root, env):
                 for passed in self.in_place:
-                    result = await runner.run(passed.check, root, env)
+                    result = await runner.run(passed.check, root, env, keep_going=passed.kept_going)
                     ran_none = count_tests_run(passed) and not count_tests_run(result)
                     if ran_none or not is_no_worse(result, failing_tests(passed)):
                         ending = describe_result(result)
@@ -183,7 +183,9 @@ class _Trial:
         with suppress(SetupFailed):
             async with self.copies.of(context.spec.base, added) as (root, env):
                 for passed in self.in_place:
-                    result = await context.runner.run(passed.check, root, env)
+                    result = await context.runner.run(
+                        passed.check, root, env, keep_going=passed.kept_going
+                    )
                     if passed.check == last:
                         return result
         return None

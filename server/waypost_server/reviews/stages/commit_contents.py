@@ -7,7 +7,6 @@ from waypost_protocol.findings import Finding
 from waypost_server.llm.withheld_files import holds_credentials
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker, note
-from waypost_server.reviews.suspects import changed_manifests
 from waypost_server.text import listed
 from waypost_server.workspace import left_out_work
 from waypost_server.workspace.dependency_edits import edited_dependencies
@@ -65,7 +64,7 @@ def _edited_dependencies(context: Context, outside: Outside) -> Iterator[Finding
     """Yields findings on edits to packages of which no clean copy could get the original."""
     workdir, task = context.workdir, context.spec.task
     assert task
-    if changed_manifests(context):
+    if context.change_set.manifests:
         return
     if workdir.worktree:
         venv = workdir.env.get("VIRTUAL_ENV")

@@ -4,7 +4,6 @@ import re
 
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker, note
-from waypost_server.reviews.suspects import changed_manifests
 from waypost_server.tasks import worktree_setup
 from waypost_server.text import listed
 from waypost_server.workspace.provisions import SETUP_SECONDS, SetupFailed
@@ -25,7 +24,7 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
             return Evidence([blocker("setupFailed", message, evidence=failed.output)])
         await context.require_unmoved(f"while `{setup}` ran")
     installs = setup or any(map(INSTALLS_AS_IT_RUNS.search, context.change_set.commands))
-    if not installs and (changed := changed_manifests(context)):
+    if not installs and (changed := context.change_set.manifests):
         message = (
             f"The new dependencies in {listed(changed)} were not tried: the checks ran with what "
             "happens to be installed. A `setup` command in .waypost.toml would install them."
