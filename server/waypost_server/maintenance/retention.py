@@ -125,6 +125,7 @@ async def _prune_snapshots(services: Services, before: int, clients: int) -> Non
         return alone and services.connections == connections and not services.busy
 
     cited = {name.encode() for (name,) in await services.store.select(_CITED_OBJECTS, {})}
+    cited |= await asyncio.to_thread(services.workdirs.noted_objects)
     keep = snapshot_pruning.Keep(cited, before, in_use_since, is_undisturbed)
     await snapshot_pruning.prune(services.snapshots.folder, keep)
 

@@ -7,6 +7,7 @@ once more in one, and only what appears there too is the check's.
 from collections import Counter
 
 from waypost_protocol.checks import Check
+from waypost_server import runners
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.clean_runs import CleanCopies
 from waypost_server.reviews.integrity import role
@@ -23,7 +24,7 @@ async def changed_since(runner: WorkdirRunner, tree: str, after: Check | None = 
     """
     workdir, were_artifacts = runner.workdir, runner.workdir.artifacts
     if after:
-        workdir.note_tool_run(workdir.snapshot_at)
+        workdir.note_tool_run(workdir.snapshot_at, is_build=runners.only_builds(after.run))
     now = await workdir.snapshot()
     changes = await workdir.snapshots.changes(tree, now) if now != tree else []
     changes = [change for change in changes if change.path not in workdir.artifacts]

@@ -1,5 +1,6 @@
 """What every stage of a review is given: the snapshot under review, and the means to run things."""
 
+import math
 from dataclasses import dataclass
 
 from waypost_protocol.checks import Check
@@ -48,7 +49,7 @@ class Context:
         summary = f"Running `{check.run}` on the base, to compare"
         await self.progress.emit("check", summary, check.timeout)
         ignored = (await self.workdir.outside()).ignored
-        built = list(filter(is_build_output, ignored))
+        built = [path for path in ignored if is_build_output(path) or self._is_regenerated(path)]
         try:
             async with (await self._copies_of_base(ignored, built)).of(self.spec.base) as (
                 root,
@@ -60,9 +61,17 @@ class Context:
         except SetupFailed:
             return CheckRun(check=check, status="cannotStart")
         output = await self.runner.output(result) if result.status == "failed" else ""
-        if any(f"{stem(path)}/" in output for path in unbuilt):
+        if any(stem(path) + "/" * path.endswith("/") in output for path in unbuilt):
             return CheckRun(check=check, status="cannotStart")
         return result
+
+    def _is_regenerated(self, path: str) -> bool:
+        """Whether it is ignored code that may have been made from the changed files."""
+        if path.endswith("/") or self.change_set.role(path) != "source":
+            return False
+        changed = (on_disk(self.workdir.root, change.path) for change in self.change_set.changes)
+        first = min((file.lstat().st_mtime for file in changed if file.exists()), default=math.inf)
+        return on_disk(self.workdir.root, path).lstat().st_mtime >= first
 
     async def _copies_of_base(self, ignored: list[str], built: list[str]) -> CleanCopies:
         """Returns a maker of copies where a test fails only if it would in the workdir."""

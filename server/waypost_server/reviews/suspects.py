@@ -6,6 +6,7 @@ ignored files, and there only those are that this change has to do with.
 
 import asyncio
 import re
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -55,6 +56,10 @@ IGNORED = "which git ignores. Move it, or correct .gitignore"
 BUILT = (
     "which is build output that no commit holds, and may be stale. "
     "The checks or `setup` have to build what they need from the sources"
+)
+BUILT_OR_WRITTEN = (
+    "which git ignores. If it is build output, a check or `setup` has to build it. "
+    "If it is source, move it, or correct .gitignore"
 )
 EDITED = (
     "as changed here. No commit holds a change to an installed dependency: "
@@ -119,10 +124,13 @@ def _in_worktree(context: Context, outside: Outside, found: Suspects) -> None:
     for entry in outside.ignored:
         if inventory.is_lent(entry):
             found.add(inventory.edited_copies(workdir.root, entry), LENT)
+        elif inventory.is_built_anew(workdir.root, entry, time.time() - context.runner.budget.used):
+            continue
         elif not (is_report(entry) and inventory.is_generated(entry)) or inventory.written_by_hand(
             workdir.root, Outside([entry])
         ):
-            found.add([entry], BUILT if is_build_output(entry) else IGNORED)
+            built = BUILT if inventory.is_generated(entry) else BUILT_OR_WRITTEN
+            found.add([entry], built if is_build_output(entry) else IGNORED)
     found.add([path for path in sorted(workdir.artifacts) if not is_report(path)], LEFT)
     for entry in outside.dependencies:
         if inventory.has_changed_dependencies(workdir.root, entry):

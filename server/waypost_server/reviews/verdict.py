@@ -15,6 +15,7 @@ FOR_A_PERSON = {
     "credentialsFile",
     "failsInCleanCopy",
     "ignoredFileNeeded",
+    "lockFileStale",
     "workLeftOut",
 }
 """These say that the commit is not what passed, which no reviewer's opinion can change."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from waypost_server.store import Record, Store
 from waypost_server.tasks.artifacts import KIND, CheckArtifacts
-from waypost_server.workspace.inventory import PORT_VARIABLE, Inventory
+from waypost_server.workspace.inventory import PORT_VARIABLE, Inventory, ToolRun
 from waypost_server.workspace.outside_files import Outside, list_outside, on_disk
 from waypost_server.workspace.processes import Env, Processes
 from waypost_server.workspace.provisions import Provisions
@@ -41,7 +41,7 @@ class Workdir:
     artifacts: set[str] = field(default_factory=set)
     """As of the last snapshot. A worktree's snapshots lack them, and a checkout's hold them."""
     snapshot_at: float = 0
-    """When the last one was begun."""
+    """When the last one was finished."""
     _last: tuple[float, str] | None = None
     _outside: Outside | None = None
 
@@ -69,9 +69,10 @@ class Workdir:
             taken, tree = self._last
             if now - taken < SNAPSHOT_SECONDS and not self.worktree.was_used_since(taken):
                 return tree
-        self.snapshot_at, self._outside = time.time(), None
+        self._outside = None
         self.artifacts = await self.known.present(self.snapshots.repository)
         self._last = now, await self.snapshots.take(sorted(self.artifacts) if self.worktree else ())
+        self.snapshot_at = time.time()
         return self._last[1]
 
     async def outside(self) -> Outside:
@@ -79,10 +80,12 @@ class Workdir:
         self._outside = self._outside or await list_outside(self.root)
         return self._outside
 
-    def note_tool_run(self, began: float) -> None:
+    def note_tool_run(self, began: float, *, is_build: bool = False) -> None:
         """Records that the set-up or a check has been writing in a worktree since then."""
         if self.inventory:
-            self.inventory.note_tool_run(began - CLOCK_TICK_SECONDS, time.time())
+            # Starting a tool takes the other half of the tick, and so does ending an agent.
+            began -= CLOCK_TICK_SECONDS / 2
+            self.inventory.note_tool_run(ToolRun(began, time.time(), is_build))
             self.inventory.save(self.root)
 
     def scratch_copy(self, tree: str) -> Copy:

@@ -1,5 +1,6 @@
 """Opens a task's workdir: the person's checkout, or a worktree that is made and set up here."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -68,6 +69,14 @@ class Workdirs:
     def task_ids(self) -> list[str]:
         """Returns the ids of the tasks that have a worktree on disk."""
         return sorted({path.name.partition("-")[0] for path in self._holders()})
+
+    def noted_objects(self) -> set[bytes]:
+        """Returns the names of the git objects that our notes beside worktrees cite."""
+        names: set[bytes] = set()
+        for note in (note for holder in self._holders() for note in holder.glob(".*/*.json")):
+            with suppress(FileNotFoundError):
+                names.update(re.findall(rb'"([0-9a-f]{40}|[0-9a-f]{64})"', note.read_bytes()))
+        return names
 
     @contextmanager
     def caching(self, task: Task) -> Iterator[None]:

@@ -32,12 +32,13 @@ async def is_due(workdir: Workdir, tree: str) -> bool:
 
 async def set_up(workdir: Workdir) -> None:
     """Runs its `setup`. Raises SetupFailed."""
-    inventory, began = _inventory(workdir), time.time()
+    inventory = _inventory(workdir)
     setup, is_first = inventory.setup, not inventory.at
     # A first set-up that was killed has left files, which are still nobody's work.
     before = setup.first_tree or await workdir.snapshot(fresh=True)
     setup.inputs, setup.first_tree = None, before if is_first else None
     inventory.save(workdir.root)
+    began = time.time()
     try:
         workdir.env = await workdir.provisions.set_up(
             workdir.root, workdir.caller_env, workdir.processes

@@ -3,8 +3,9 @@
 import os
 import socket
 from collections.abc import Container, Iterable
+from itertools import takewhile
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
@@ -44,6 +45,14 @@ class Setup(BaseModel):
     """The files before its first run, while that has not ended."""
 
 
+class ToolRun(NamedTuple):
+    """When the set-up or a check ran."""
+
+    began: float
+    ended: float
+    is_build: bool
+
+
 class Inventory(BaseModel):
     port: int
     at: float = 0
@@ -57,8 +66,7 @@ class Inventory(BaseModel):
     """The signature of each folder of them, as first provided."""
     generated: set[str] = set()
     """What the set-up and the baseline wrote outside the snapshot, without numbers."""
-    tool_runs: list[tuple[float, float]] = []
-    """When the set-up or a check began and ended."""
+    tool_runs: list[ToolRun] = []
 
     @classmethod
     def of(cls, worktree: Path) -> Self | None:
@@ -91,8 +99,15 @@ class Inventory(BaseModel):
                 elif not copied and source.exists():
                     self.copies[path] = _stamp(found)
 
-    def note_tool_run(self, began: float, ended: float) -> None:
-        self.tool_runs = [*self.tool_runs[-MAX_TOOL_RUNS:], (began, ended)]
+    def note_tool_run(self, run: ToolRun) -> None:
+        self.tool_runs = [*self.tool_runs[-MAX_TOOL_RUNS:], run]
+
+    def is_built_anew(self, worktree: Path, entry: str, since: float) -> bool:
+        """Whether the builds with which the checks have since begun wrote all of its files."""
+        runs = (run for run in self.tool_runs if run.ended > since)
+        builds = list(takewhile(lambda run: run.is_build, runs))
+        files = [found for _, found in walk(worktree, entry)] if builds else []
+        return bool(files) and all(_is_written_by(builds, found) for found in files)
 
     def note_generated(self, worktree: Path, entries: Iterable[str], since: float) -> list[str]:
         """Notes what was written in these entries since then as a tool's. Returns those entries."""
@@ -126,10 +141,14 @@ class Inventory(BaseModel):
 
     def _written_by_hand_in(self, worktree: Path, entry: str) -> list[str]:
         built, written = is_build_output(entry), []
+        folders = {path.rpartition("/")[0] for path in self.generated} - {""}
         for path, found in walk(worktree, entry):
-            by_tool = (built or self.is_generated(path)) and any(
-                began <= found.st_mtime <= ended for began, ended in self.tool_runs
+            is_usual = (
+                built
+                or self.is_generated(path)
+                or without_numbers(path).rpartition("/")[0] in folders
             )
+            by_tool = is_usual and _is_written_by(self.tool_runs, found)
             if not by_tool and self.copies.get(path) != _stamp(found):
                 written.append(path)
         # The agent's own build leaves these too.
@@ -144,6 +163,10 @@ def free_port(taken: Container[int]) -> int:
             probe.bind(("127.0.0.1", 0))
             if (port := int(probe.getsockname()[1])) not in taken:
                 return port
+
+
+def _is_written_by(runs: Iterable[ToolRun], found: os.stat_result) -> bool:
+    return any(run.began <= found.st_mtime <= run.ended for run in runs)
 
 
 def _stamp(found: os.stat_result) -> str:

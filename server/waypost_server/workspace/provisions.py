@@ -12,12 +12,13 @@ from waypost_server.workspace import manifests
 from waypost_server.workspace.dependencies import share_dependencies
 from waypost_server.workspace.git import Git, escape_path
 from waypost_server.workspace.outside_files import is_under, list_outside
+from waypost_server.workspace.process_output import Excerpt
 from waypost_server.workspace.processes import Env, Processes, shell
 from waypost_server.workspace.venv_overlays import is_venv
 
 INCLUDE_FILE = ".worktreeinclude"
 SETUP_SECONDS = 1800
-SETUP_OUTPUT_CHARS = 4000
+SETUP_OUTPUT_BYTES = 4000
 
 
 class SetupFailed(Refusal):
@@ -90,7 +91,8 @@ class Provisions:
             ending = "ran out of time" if done.timed_out else f"exited with {done.exit_code}"
             output = await asyncio.to_thread(Redactor(lent), done.output)
             summary = f"The set-up command `{self.setup}` {ending}."
-            raise SetupFailed(summary, output[-SETUP_OUTPUT_CHARS:].strip())
+            (excerpt := Excerpt(SETUP_OUTPUT_BYTES)).feed(output.encode(errors="replace"))
+            raise SetupFailed(summary, excerpt.text().strip())
         return await self.lend(copy, env)
 
     def _replaced(self) -> set[str]:

@@ -185,3 +185,11 @@ def test_a_test_that_a_new_dependency_breaks_is_not_tolerated(world, shop):
     shop.write({"requirements.txt": "2", "node_modules/v": "2"})
     review = verify(world, shop, f"{CHECK} test_dep.py", options=["--tolerate-failing"])
     assert "New failures: test_dep.py::test_dep." in review["summary"]
+
+
+def test_a_test_that_regenerated_code_breaks_is_not_tolerated(world, shop):
+    test = "def test_made():\n    import made\n    assert made.N == 1\n"
+    shop.commit({".gitignore": "made.py\n__pycache__\n", "spec.txt": "1", "test_made.py": test})
+    shop.write({"spec.txt": "2", "made.py": "N = 2\n"})
+    review = verify(world, shop, f"{CHECK} test_made.py", options=["--tolerate-failing"])
+    assert review["verdict"] == "revise"

@@ -82,7 +82,8 @@ class CheckoutWatch:
             if escape_path(repository.root) == before.root:
                 await self._compare(repository, before)
         except (Refusal, GitError) as error:
-            log.warning("The checkout of task %s cannot be compared: %s", task.id, error)
+            text = f"It is not known whether your checkout changed during this run: {error}"
+            await self.run_log.change(partial(controls.warn, text=text))
         (sidecar_of(path) / NOTE).unlink(missing_ok=True)
 
     async def _compare(self, repository: Repository, before: CheckoutState) -> None:

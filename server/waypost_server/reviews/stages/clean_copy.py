@@ -38,8 +38,11 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     reusable = [await runner.reusable_pass(result.check, conditions) for result in results]
     if all(reusable) and not context.spec.fresh:
         return Evidence()
+    without = listed([*found.causes], 3) or "what is installed here"
     trial = _Trial(context, await _copies(context, outside, found), results, tree)
-    await context.progress.emit("crossCheck", "Confirming in a clean copy", trial.timeout)
+    await context.progress.emit(
+        "crossCheck", f"Confirming in a clean copy, without {without}", trial.timeout
+    )
     if failure := await trial.first_failure():
         finding = await trial.explain(failure, found)
         return Evidence(waivable=[finding] if finding else [])
@@ -142,7 +145,10 @@ class _Trial:
                 for passed in self.in_place:
                     result = await runner.run(passed.check, root, env, keep_going=passed.kept_going)
                     ran_none = count_tests_run(passed) and not count_tests_run(result)
-                    if ran_none or not is_no_worse(result, failing_tests(passed)):
+                    more = (
+                        result.tests and passed.tests and result.tests.failed > passed.tests.failed
+                    )
+                    if ran_none or more or not is_no_worse(result, failing_tests(passed)):
                         ending = describe_result(result)
                         ending = "ran no test" if result.status == "passed" else ending
                         output = await runner.output(result)

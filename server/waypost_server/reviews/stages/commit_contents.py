@@ -23,6 +23,8 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     if large := await describe_large_files(workdir.snapshots, changed):
         fate = "would be committed" if workdir.worktree else "is copied into every snapshot"
         findings.append(note("largeFile", f"{large} It {fate}, unless git ignores it."))
+    if evidence.has_hard_failure and context.spec.staged not in (None, context.tree):
+        findings += await _unstaged(context)
     if context.spec.task:
         outside = await workdir.outside()
         findings += await asyncio.to_thread(list, _edited_dependencies(context, outside))
@@ -30,6 +32,17 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
             left = await left_out_work.find(workdir.root, workdir.inventory, outside)
             findings += [blocker("workLeftOut", text, path=path) for path, text in left.items()]
     return Evidence(waivable=findings)
+
+
+async def _unstaged(context: Context) -> list[Finding]:
+    """Returns a note on what a failed check ran with, though it is not being committed."""
+    changes = await context.workdir.snapshots.changes(context.spec.staged or "", context.tree)
+    paths = [change.path for change in changes if change.path not in context.workdir.artifacts]
+    message = (
+        f"The checks ran with {listed(paths)}, which is not staged. If that is the cause, "
+        "`git stash --keep-index --include-untracked` sets it aside."
+    )
+    return [note("unstagedFiles", message)] if paths else []
 
 
 def _fixed_paths(context: Context) -> Iterator[Finding]:

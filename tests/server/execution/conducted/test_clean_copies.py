@@ -26,7 +26,7 @@ def rules(stage, task):
 
 
 def confirmations(stage):
-    return stage.said("review/crossCheck").count("Confirming in a clean copy")
+    return sum(text.startswith("Confirming") for text in stage.said("review/crossCheck"))
 
 
 @pytest.mark.parametrize(
@@ -258,3 +258,26 @@ def test_hand_written_files_are_kept_though_their_path_is_a_tools(stage):
     stage.configure("setup = 'echo 1 > made.ini'", {".gitignore": "build/\nmade.ini\n"})
     stage.run("touch work; echo 2 >> made.ini; mkdir -p tools/build; touch tools/build/release.py")
     assert stage.changed(*stage.refs("ignored")) == ["made.ini", "tools/build/release.py"]
+
+
+@pytest.mark.parametrize(("agent", "copies"), [("touch src/c", 0), ("rm src/b", 1)])
+def test_a_build_that_leaves_nothing_stale_costs_no_copy_and_no_warning(stage, agent, copies):
+    files = {
+        ".gitignore": "gen/\n",
+        "build": "mkdir -p gen; cp src/* gen",
+        "src/a": "",
+        "src/b": "",
+    }
+    stage.repo.commit(files)
+    task = stage.run(agent, create={"checks": ["sh build", "test -e gen/a"]})
+    assert (task["state"], task["warnings"], confirmations(stage)) == ("complete", [], copies)
+
+
+def test_new_dependencies_that_a_frozen_lock_file_would_hide_block(stage):
+    stage.configure("setup = ': uv sync --frozen'", {"pyproject.toml": "", "uv.lock": ""})
+    add = "printf '[project]\\ndependencies = [\"a\"]\\n' > pyproject.toml"
+    task = stage.run(attempts(add, "echo a > uv.lock"))
+    assert (task["state"], "Run `uv lock`" in stage.prompt(task["nodes"][0]["id"], 2)) == (
+        "complete",
+        True,
+    )

@@ -228,3 +228,17 @@ def test_an_entry_that_came_and_went_during_the_run_is_named(stage):
     )
     task = stage.run(f"{REAL_GIT} stash drop; {WORK}", create={"checks": [save]})
     assert [ref in task["warnings"][0] for ref in stage.refs("stash")] == [True]
+
+
+def test_gc_keeps_the_checkout_as_a_killed_run_found_it(own_stage):
+    stage = own_stage
+    stage.repo.write({"draft.md": "theirs"})
+    meddle = f"echo x > '{stage.repo.path}/draft.md'; {stage.sign('in')}; {stage.gate('never')}"
+    stage.start(attempts(meddle, WORK))
+    stage.signed("in")
+    stage.world.kill()
+    stage.cli("verify", "--check", "true")
+    stage.cli("gc", "--days", "0")
+    stage.reconnect()
+    stage.resume()
+    assert stage.repo.git("show", f"{stage.refs('checkout')[0]}:draft.md") == "theirs"
