@@ -1,7 +1,7 @@
 """The result of one run of a check: how it is read from the process, and what it shows."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,9 +15,11 @@ from waypost_server.reviews.command_results import (
     command_result,
     read_command,
 )
+from waypost_server.runners.expansion import with_environment
 from waypost_server.runners.registry import RUNNERS
 from waypost_server.runners.results import add_up
-from waypost_server.runners.tracing import Trace
+from waypost_server.runners.summaries import allowing_for_misreading
+from waypost_server.runners.tracing import Ended, Trace
 from waypost_server.text import counted, listed
 from waypost_server.workspace.processes import ProcessResult
 
@@ -43,7 +45,9 @@ class CheckRun(CheckResult):
     cut_short: list[str] = []
     """The runners that never reached their summaries, though the check exited with 0."""
     unseen: list[str] = []
-    """The runners whose summaries a filter may have dropped."""
+    """The runners whose summaries a filter may have dropped, or that may never have begun."""
+    overdue: list[str] = []
+    """The runners that gave fewer summaries than the scripts call for, perhaps with good cause."""
     summaries: dict[str, int] = {}
     """How many runs of each runner reached their end."""
     runs_known: bool = True
@@ -69,7 +73,10 @@ def read_result(
     output, truncated = redact(output), bool(TRUNCATED.search(output))
     # The end of the output is kept, and with it the summary of a runner that is alone.
     crowded = truncated and sum(len(each.command.calls) for each in ended) > 1
-    commands = [read_command(replace(e, output=redact(e.output)), truncated=crowded) for e in ended]
+    commands = [
+        _read(replace(each, output=redact(each.output)), check, trace.env, truncated=crowded)
+        for each in ended
+    ]
     # A time that differs counts, not a later one: the clock may have been set back.
     stamps = report_stamps(check, root / (check.cwd or ""))
     reports = [path.read_bytes() for path, at in stamps.items() if stamps_before.get(path) != at]
@@ -105,6 +112,17 @@ def read_result(
     return result, output
 
 
+def _read(ended: Ended, check: Check, env: Mapping[str, str], *, truncated: bool) -> Reading:
+    """Reads one command of a check, with the options that its runners get from the environment."""
+    calls = with_environment(ended.command.calls, check.run, env)
+    ended = replace(ended, command=replace(ended.command, calls=calls))
+    reading = read_command(ended, truncated=truncated)
+    if ended.exit_code:
+        return reading
+    missing = allowing_for_misreading(reading.missing, reading.runners, calls, ended.output)
+    return replace(reading, missing=missing)
+
+
 def _record_tests(result: CheckRun, found: runners.Results, redact: Callable[[str], str]) -> None:
     result.tests = TestCounts(
         runner=found.runner,
@@ -128,7 +146,12 @@ def _record_runs(result: CheckRun, commands: list[Reading], *, has_reports: bool
     if result.cut_short and result.tests:
         result.tests.complete = False
     if not has_reports:
-        result.unseen = sorted({each.runner for each in missing if each.state == "unseen"})
+        result.unseen = sorted(
+            {each.runner for each in missing if each.state in ("unseen", "silent")}
+        )
+    result.overdue = sorted(
+        {each.runner for each in missing if each.state in ("silent", "expected")}
+    )
     for parsed in readings:
         runs = len(parsed.summaries) if parsed.runner in ONE_SUMMARY else bool(parsed.summaries)
         result.summaries[parsed.runner] = result.summaries.get(parsed.runner, 0) + runs

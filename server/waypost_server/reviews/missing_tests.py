@@ -26,6 +26,9 @@ async def find(context: Context, result: CheckRun) -> Finding | None:
     check, run = result.check, result.check.run
     before = await context.runner.cached_result(check, context.spec.base)
     changes_code = set(context.change_set.roles.values()) - {"other"}
+    fewer = _fewer_runs(result, await context.run_on_base(check)) if result.overdue else []
+    if overdue := [runner for runner in fewer if runner in result.overdue]:
+        return blocker(RULE, _lost_message(result, overdue))
     if not result.tests:
         # A test process that is made to exit early prints no summary, and exits with 0.
         if runners.runs_tests(run) or (changes_code and runners.may_run_tests(run)):
@@ -42,8 +45,9 @@ async def find(context: Context, result: CheckRun) -> Finding | None:
     for ended_early in (files_cut_short, _files_ended_early, _packages_ended_early):
         if ended := await ended_early(context, result):
             return blocker(RULE, f"In `{run}`, {listed(ended)} exited before its tests had run.")
-    if changes_code and (finding := await _lost_runs(context, result)):
-        return finding
+    lost_runs = await _lost_runs(context, result) if changes_code else None
+    if lost_runs and lost_runs.blocking:
+        return lost_runs
     if stopped := not result.tests.complete and not result.tests.failed:
         before = await context.run_on_base(check)
     was, now = count_tests_run(before), count_tests_run(result)
@@ -51,6 +55,8 @@ async def find(context: Context, result: CheckRun) -> Finding | None:
         return blocker(
             RULE, f"`{run}` was stopped after {counted(now, 'test')}; the base ran {was}."
         )
+    if lost_runs:
+        return lost_runs
     if before and names_all_failures(before) and now < was:
         return note("fewerTests", f"`{run}` ran {counted(now, 'test')}; the base ran {was}.")
     return _unseen(result)
@@ -62,23 +68,30 @@ def _unseen(result: CheckRun) -> Finding | None:
 
 
 async def _lost_runs(context: Context, result: CheckRun) -> Finding | None:
-    """Returns a finding if a runner gave fewer summaries than on the base, with no cause shown."""
+    """Returns a finding if a runner gave fewer summaries than on the base, and ran fewer tests.
+
+    It is only a note if the change may have meant that.
+    """
+    if result.runs_known:
+        return None
     change_set = context.change_set
     may_be_meant = change_set.edits_tests or any(
         PurePosixPath(file.path).name in result.check.run or file.after is None
         for file in change_set.files
     )
-    if result.runs_known or may_be_meant:
-        return None
     before = await context.run_on_base(result.check)
-    lost = [
-        runner
-        for runner, runs in before.summaries.items()
-        if result.summaries.get(runner, 0) < runs
-        and count_tests_run(result) < count_tests_run(before)
-    ]
-    message = f"In `{result.check.run}`, {listed(lost)} gave a summary fewer than on the base."
-    return blocker(RULE, message) if lost else None
+    lost = _fewer_runs(result, before)
+    if not lost or count_tests_run(result) >= count_tests_run(before):
+        return None
+    return (note if may_be_meant else blocker)(RULE, _lost_message(result, lost))
+
+
+def _fewer_runs(result: CheckRun, before: CheckRun) -> list[str]:
+    return [name for name, runs in before.summaries.items() if result.summaries.get(name, 0) < runs]
+
+
+def _lost_message(result: CheckRun, lost: list[str]) -> str:
+    return f"In `{result.check.run}`, {listed(lost)} gave a summary fewer than on the base."
 
 
 async def _packages_ended_early(context: Context, result: CheckRun) -> list[str]:

@@ -111,6 +111,8 @@ RUNNER = Runner(
         first_line=r"=+ (?:test session starts|FAILURES|ERRORS|short test summary)|.*\[ *\d+%\]$",
         last_line=_SUMMARY.pattern,
         ends_with_summary=True,
+        stream="stdout",
+        progress=r"(?:\S+\.py )?[.FEsxXu]+$",
         quiet=r"no:terminal|--(?:fixtures|markers|cache-show|tap|teamcity)\b| -[hV]\b"
         r"|\A(?=[\s\S]*(?:-\w*qq|-q[\s\S]*-q))[\s\S]*(?:-\w*s\b|--capture|console_output_style)",
     ),

@@ -58,6 +58,10 @@ class Report:
     """How many summaries a run that reaches its end prints."""
     ends_with_summary: bool = False
     """Whether the summary is the last line, and so survives any `tail`."""
+    stream: Literal["stdout", "stderr", "either"] = "either"
+    """Where the summary goes."""
+    progress: str = ""
+    """A line that shows a run under way, other than `first_line`."""
     quiet: str = ""
     """Options with which it prints no summary, or one that is not read."""
     stops_at_failure: str = ""

@@ -3,23 +3,34 @@
 Fewer summaries than runners mean that one never reached its end. More mean that a test printed one.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from waypost_server.runners.expansion import Call
-from waypost_server.runners.output import ParsedOutput, Summary
+from waypost_server.runners.output import ParsedOutput, Summary, visible_lines
+from waypost_server.runners.results import MAX_LINE_CHARS
 
 # A `tail` this long shows any runner's summary, unless something is printed after it.
 _AMPLE_LINES = 10
+_KILLED = re.compile(r"\b(?:Killed|Segmentation fault|Aborted|Bus error|Illegal instruction)\b")
+
+State = Literal["cutShort", "silent", "unseen", "expected", "optional"]
+"""
+- `silent`: a script should have started it, but nothing shows that it did.
+- `unseen`: a filter may have dropped the summary.
+- `expected`: it prints one, unless a variable among its arguments says otherwise.
+- `optional`: it need not have printed one.
+"""
 
 
 class Shortfall(NamedTuple):
     """A runner whose summary is not in the output."""
 
     runner: str
-    state: Literal["cutShort", "unseen", "optional"]
-    """`unseen`: a filter may have dropped it. `optional`: the runner need not have printed one."""
+    state: State
 
 
 def without_nested(readings: Sequence[ParsedOutput], calls: Sequence[Call]) -> list[ParsedOutput]:
@@ -83,21 +94,36 @@ def shortfalls(
         if seen >= (len(own) if report.summaries == "one" else 1):
             continue
         states = [_state_if_missing(call, lines) for call in own]
-        due = [state for state in states if state != "optional"]
-        if len(due) <= seen:
-            found.append(Shortfall(report.name, "optional"))
-        else:
+        due = [state for state in states if state not in ("optional", "expected")]
+        if len(due) > seen:
             cut_short = due.count("cutShort") > seen
             found.append(Shortfall(report.name, "cutShort" if cut_short else "unseen"))
-    filtered = any(call.lines_shown == 0 or call.quiet for call in calls)
+        elif not readings and all(map(_was_skipped_or_died, calls)):
+            found.append(Shortfall(report.name, "silent"))
+        else:
+            expected = len(due) + states.count("expected") > seen
+            found.append(Shortfall(report.name, "expected" if expected else "optional"))
     for parsed in readings:
         stopped = any(summary.interrupted and summary.passed for summary in parsed.summaries[-1:])
-        if stopped or (parsed.unfinished and not (filtered and parsed.is_prose)):
+        if stopped or (parsed.unfinished and (not parsed.is_prose or _is_in_view(parsed, calls))):
             found.append(Shortfall(parsed.runner, "cutShort"))
     return found
 
 
-def _state_if_missing(call: Call, lines: int) -> Literal["cutShort", "unseen", "optional"]:
+def _was_skipped_or_died(call: Call) -> bool:
+    """Whether there is no other cause for a call to have printed no summary."""
+    prints_one = call.report is not None and call.report.summaries != "optional" and not call.quiet
+    return call.after_exit and prints_one and call.lines_shown is None
+
+
+def _is_in_view(parsed: ParsedOutput, calls: Sequence[Call]) -> bool:
+    """Whether the runner's summary would be in the output, whichever call it came from."""
+    own = [call for call in calls if call.report and call.report.name == parsed.runner]
+    own = own or [call for call in calls if call.may_run_tests]
+    return bool(own) and not any(call.lines_shown == 0 or call.quiet for call in own)
+
+
+def _state_if_missing(call: Call, lines: int) -> State:
     assert call.report
     shown = call.lines_shown
     if not call.certain:
@@ -105,6 +131,49 @@ def _state_if_missing(call: Call, lines: int) -> Literal["cutShort", "unseen", "
     if call.quiet or call.report.summaries == "optional" or shown == 0:
         # The exit code is all that there is to go by.
         return "unseen" if call.masked else "optional"
-    if shown is None or lines < shown or call.report.ends_with_summary:
+    if shown is None or lines < shown or (call.report.ends_with_summary and call.ends_output):
+        if call.has_variables:
+            return "unseen" if call.masked else "expected"
         return "cutShort"
     return "unseen" if call.masked or shown >= _AMPLE_LINES else "optional"
+
+
+def allowing_for_misreading(
+    missing: Sequence[Shortfall],
+    readings: Sequence[ParsedOutput],
+    calls: Sequence[Call],
+    output: str,
+) -> list[Shortfall]:
+    """Returns the shortfalls, with `silent` for a runner that is not known to have begun."""
+    begun = {
+        parsed.runner
+        for parsed in readings
+        if parsed.unfinished or any(summary.interrupted for summary in parsed.summaries)
+    }
+    return [
+        each._replace(state="silent")
+        if each.state == "cutShort"
+        and each.runner not in begun
+        and not _has_begun(each.runner, calls, output)
+        else each
+        for each in missing
+    ]
+
+
+def _has_begun(runner: str, calls: Sequence[Call], output: str) -> bool:
+    """Whether the check starts the runner itself, or it shows after the last run that ended."""
+    own = [call for call in calls if call.report and call.report.name == runner]
+    if not any(call.launched for call in own):
+        return True
+    report = own[0].report
+    assert report
+    ends = {call.report.last_line for call in calls if call.report}
+    lines = (line[:MAX_LINE_CHARS] for line in reversed(visible_lines(output)))
+    signs = [report.first_line, report.progress]
+    # make echoes what it runs.
+    signs += [rf"(?:[^\s;&|]+ )*{re.escape(call.text)}(?: |$)" for call in own]
+    sign = re.compile("|".join(filter(None, signs)))
+    return any(
+        sign.match(line) or _KILLED.search(line)
+        for line in takewhile(lambda line: not any(re.match(end, line) for end in ends), lines)
+    )

@@ -71,6 +71,7 @@ RUNNER = Runner(
         read_output,
         first_line=r"[=-]{70}$|[.EFsxu]+$|\w+ \([\w.]+\)",
         last_line=_VERDICT.pattern + "$",
+        stream="stderr",
         quiet=r" -h\b",
         stops_at_failure=r" -[vqbc]*f[vqbc]*\b|--failfast",
     ),
