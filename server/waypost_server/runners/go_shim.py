@@ -43,6 +43,8 @@ def main(report: str, go: str, *arguments: str) -> int:
         Path(report).open("a", buffering=1, encoding="utf-8") as kept,
         subprocess.Popen(command, stdout=subprocess.PIPE) as child,
     ):
+        # Go's end closes the pipe, so what is held of a test that hangs is still printed.
+        signal.signal(signal.SIGTERM, lambda *_: child.terminate())
         for line in child.stdout or ():
             event = _parse(line)
             if event and _is_result(event):

@@ -1,4 +1,4 @@
-"""Scripts that stand first on a check's PATH, to give a runner an option wherever it starts."""
+"""Scripts that stand before a runner on a check's PATH, to give it an option wherever it starts."""
 
 import os
 import shlex
@@ -31,9 +31,12 @@ def with_shim(env: dict[str, str], folder: Path, program: str, text: str) -> dic
 
     The program itself, and so the tests, get the PATH as it was.
     """
-    if not shutil.which(program, path=env.get("PATH", "")):
+    if not (real := shutil.which(program, path=env.get("PATH", ""))):
         return env
     (own := folder / program).mkdir()
+    # A script may look for `gofmt` beside `go`.
+    for sibling in Path(real).absolute().parent.glob(f"{program}?*"):
+        (own / sibling.name).symlink_to(sibling)
     (own / program).write_text(
         "#!/bin/sh\n"
         f"waypost_path=:$PATH: waypost_own=:{shlex.quote(str(own))}:\n"
@@ -44,4 +47,8 @@ def with_shim(env: dict[str, str], folder: Path, program: str, text: str) -> dic
         f'{text}exec {program} "$@"\n'
     )
     (own / program).chmod(0o755)
-    return env | {"PATH": f"{own}{os.pathsep}{env['PATH']}"}
+    # No further forward than the program's own folder, so that the links hide no other program.
+    folders = env["PATH"].split(os.pathsep)
+    may_hold_it = (not Path(f).is_absolute() or shutil.which(program, path=f) for f in folders)
+    folders.insert(next((at for at, may in enumerate(may_hold_it) if may), 0), str(own))
+    return env | {"PATH": os.pathsep.join(folders)}
