@@ -1,5 +1,6 @@
 """What one command of a check showed: its runners' results, and the failures that it names."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,16 +8,23 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from waypost_server.runners.complaints import complaints, failed_targets
+from waypost_server.runners.complaints import closing_complaints, complaints, failed_targets
 from waypost_server.runners.expansion import Call
 from waypost_server.runners.output import Failure, ParsedOutput
-from waypost_server.runners.recognition import runs_tests
+from waypost_server.runners.recognition import recognise, runs_tests
 from waypost_server.runners.results import Results, add_up, read_runners
 from waypost_server.runners.summaries import Shortfall, shortfalls, without_nested
 from waypost_server.runners.tracing import Ended
 
 MAX_FAILURES = 2000
 MAX_COMPLAINTS = 10_000
+
+# Launchers that start one suite, or that are told to start them all.
+_RUNS_ALL = re.compile(
+    r"(?:react-scripts|craco|vue-cli-service|ng) test|.* --(?:no-bail|continue)\b"
+    r"|(?:\S+ )?(?:\S*/)?(?:tests?\.(?:py|[cm]?js)|test_\w+\.py|\S+\.test\.[cm]?js)(?: |$)"
+)
+_DIED = re.compile(r"(?m)^(?:Traceback \(most recent call last\)|AssertionError)")
 
 State = Literal["passed", "failed", "notRun", "unclear"]
 """`unclear`: a pipe or a condition has the last word on it."""
@@ -41,6 +49,8 @@ class CommandResult(BaseModel):
     """Why there may be failures that it does not show."""
     stopped_others: bool = False
     """Whether its failure kept another tool from running."""
+    may_have_more_suites: bool = False
+    """Whether the only doubt is about suites that a loop or a launcher never started."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +124,9 @@ def command_result(
     if failures and any(call.stops_at_failure for call in command.calls):
         result.all_named = False
     lines = _complaints(reading, relative(ended.output), len(result.targets), bool(failures))
+    if failures:
+        closing = closing_complaints(relative(ended.output), reading.runners)
+        lines += [line for line in closing if line not in lines]
     result.complaints = lines[:MAX_COMPLAINTS]
     if result.state == "failed" and (left_out := _left_out(reading)):
         result.stopped_others = True
@@ -124,6 +137,11 @@ def command_result(
         result.doubt = "it stopped before it had tried every test, or did not name every failure"
     elif len(lines) > MAX_COMPLAINTS:
         result.doubt = "it printed too much to compare"
+    elif result.state == "failed" and (starter := _starter_of_suites(reading)):
+        result.may_have_more_suites = True
+        result.doubt = (
+            f"{starter} may have stopped before other tests; give each suite a check of its own"
+        )
     return result
 
 
@@ -152,6 +170,34 @@ def _complaints(reading: Reading, output: str, targets: int, tests_failed: bool)
         # It is not known what else ran, and most of these lines are what tests printed.
         return complaints(output, reading.runners, only_alarming=True)
     return []
+
+
+def _starter_of_suites(reading: Reading) -> str | None:
+    """Returns the loop or the unread launcher that a failure may have ended early."""
+    command = reading.ended.command
+    if command.ends_loop:
+        return "a loop"
+    launchers = [call for call in command.calls if _is_launcher(call)]
+    red = [parsed for parsed in reading.runners if parsed.failed]
+    if red and all(_is_called_directly(parsed, command.calls) for parsed in red):
+        return None
+    if not red and not _DIED.search(reading.ended.output):
+        # A program that is not known, and shows no sign of tests, is compared as a linter is.
+        launchers = [call for call in launchers if call.kind != "unknown"]
+    return f"`{launchers[0].text}`" if launchers else None
+
+
+def _is_launcher(call: Call) -> bool:
+    if call.report or not call.may_run_tests or _RUNS_ALL.match(call.text):
+        return False
+    found = recognise(tuple(call.text.split()))
+    is_runner = found and found.runner and found.tool not in ("tox", "nox")
+    return call.kind == "script" or not is_runner
+
+
+def _is_called_directly(parsed: ParsedOutput, calls: Sequence[Call]) -> bool:
+    own = [call.report for call in calls if call.report and call.report.name == parsed.runner]
+    return bool(own) and (own[0].summaries != "one" or len(parsed.summaries) <= len(own))
 
 
 def _left_out(reading: Reading) -> str | None:

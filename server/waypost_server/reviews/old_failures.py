@@ -65,7 +65,8 @@ def _compare_tests(
     )
     old = list((Counter(now.failures) - Counter(new)).elements())
     found.old += map(_label, old)
-    base_tried_all = then.state == "passed" or (then.failures and then.all_named and not then.doubt)
+    is_sure = not then.doubt or then.may_have_more_suites
+    base_tried_all = then.state == "passed" or (then.failures and then.all_named and is_sure)
     for failure in new:
         if base_tried_all or base.outcomes.get(failure.test) == "passed":
             found.new_tests.append(failure)

@@ -28,7 +28,7 @@ def read_output(lines: list[str]) -> ParsedOutput:
     parsed = ParsedOutput("cargo test")
     begun: list[_Target] = []
     listed: list[str] = []
-    listing = gave_up = False
+    listing = gave_up = has_failed_test = False
     for line in lines:
         if result := _RESULT.match(line):
             counts = parse_counts(result[1])
@@ -41,7 +41,7 @@ def read_output(lines: list[str]) -> ParsedOutput:
                 begun[-1].inner.append((counts, listed))
             else:
                 _count(parsed, counts, listed)
-            listed, listing = [], False
+            listed, listing, has_failed_test = [], False, bool(counts["failed"])
         elif (running := _RUNNING.fullmatch(line)) and len(begun) < _MAX_NESTING:
             begun.append(_Target(int(running[1])))
         elif line == "failures:":  # printed twice; the second heads the bare names
@@ -53,6 +53,9 @@ def read_output(lines: list[str]) -> ParsedOutput:
         elif unbuilt := _UNBUILT.match(line):
             parsed.count_load_failure(unbuilt[1])
         elif failed := _TARGET_FAILED.match(line):
+            if failed[1] and not has_failed_test and not begun:  # as with `harness = false`
+                parsed.count_load_failure(failed[1])
+            has_failed_test = False
             unplaced = range(len(parsed.places), len(parsed.failing))
             parsed.places |= dict.fromkeys(unplaced, failed[1] or "")
             # Later targets are left out, unless --no-fail-fast goes on to list the failed ones.

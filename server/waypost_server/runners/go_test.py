@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from waypost_server.runners.output import Outcome, ParsedOutput
@@ -11,6 +12,8 @@ from waypost_server.runners.runner import Report, Runner
 # What a test printed last may stand before these, if it lacked a newline.
 _TEST = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 _PACKAGE = re.compile(r"(ok  |FAIL|\?   )\t(\S+)\s(.*)")
+_TURN = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)$")
+_LOG = re.compile(r"( +)\S+\.go:\d+: ")
 _OUTCOMES: dict[str, Outcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
 
@@ -23,8 +26,9 @@ class _Package:
     """Whether its test program got as far as PASS or FAIL."""
 
 
-def read_events(report: str) -> ParsedOutput:
-    """Reads what `go_shim` kept of the events of `go test -json`."""
+def read_events(report: str, lines: list[str]) -> ParsedOutput:
+    """Reads what `go_shim` kept of the events of `go test -json`, and the lines that it printed."""
+    logged = {test for test, _ in logs_of_parents(lines)}
     parsed = ParsedOutput("go test", is_prose=False)
     packages: defaultdict[str, _Package] = defaultdict(_Package)
     # The last line is empty, or else the shim was killed while writing it.
@@ -39,7 +43,7 @@ def read_events(report: str) -> ParsedOutput:
             package.running.discard(test)
             package.tests.append((action, test))
         elif action in _OUTCOMES:
-            _count_package(parsed, name, action == "fail", packages.pop(name).tests)
+            _count_package(parsed, name, action == "fail", packages.pop(name).tests, logged)
             parsed.stopped_early |= not package.concluded and bool(package.tests or package.running)
             parsed.unfinished |= (
                 not package.concluded and bool(package.running) and action == "pass"
@@ -55,6 +59,7 @@ def read_output(lines: list[str]) -> ParsedOutput:
     """Reads the results. Without -v, no pass is named, so a package that passed counts as one."""
     parsed = ParsedOutput("go test")
     tests: list[tuple[str, str]] = []
+    logged = {test for test, _ in logs_of_parents(lines)}
     for line in lines:
         if test := _TEST.search(line):
             tests.append((test[1].lower(), test[2]))
@@ -62,18 +67,63 @@ def read_output(lines: list[str]) -> ParsedOutput:
             parsed.stopped_early = True
         elif package := _PACKAGE.fullmatch(line):
             unnamed = package[1] == "ok  " and not tests and "[no tests to run]" not in package[3]
-            _count_package(parsed, package[2], package[1] == "FAIL", tests, int(unnamed))
+            _count_package(parsed, package[2], package[1] == "FAIL", tests, logged, int(unnamed))
             tests = []
     return parsed
 
 
+def logs_of_parents(lines: list[str]) -> list[tuple[str, str]]:
+    """Returns what tests with a failed subtest logged themselves, each line with its test's id.
+
+    Go prints an error as it does any other log, so any of these may be one.
+    """
+    found: list[tuple[str, str]] = []
+    logs: list[tuple[str, str]] = []
+    parents: set[str] = set()
+    current, verbose = "", False
+    for line in lines:
+        if turn := _TURN.search(line):
+            current, verbose = turn[1], True
+        elif test := _TEST.search(line):
+            parent = test[2].rpartition("/")[0]
+            current = parent if verbose else test[2]
+            parents |= {parent} if test[1] == "FAIL" else set()
+        elif log := _LOG.match(line):
+            owner = current if verbose else "/".join(current.split("/")[: len(log[1]) // 4])
+            logs.append((owner, line.strip()))
+        elif package := _PACKAGE.fullmatch(line):
+            found += [(f"{package[2]}.{name}", x) for name, x in logs if name and name in parents]
+            logs, parents, current, verbose = [], set(), "", False
+    return found
+
+
+def after_tests(lines: list[str]) -> list[str]:
+    """Returns what failed packages printed once their tests had ended, as `TestMain` may."""
+    found: list[str] = []
+    since: list[str] | None = None
+    for line in lines:
+        if line in ("PASS", "FAIL"):
+            since = []
+        elif package := _PACKAGE.fullmatch(line):
+            found += since if since and package[1] == "FAIL" else []
+            since = None
+        elif since is not None:
+            since.append(line)
+    return found
+
+
 def _count_package(
-    parsed: ParsedOutput, package: str, failed: bool, tests: list[tuple[str, str]], unnamed: int = 0
+    parsed: ParsedOutput,
+    package: str,
+    failed: bool,
+    tests: list[tuple[str, str]],
+    logged: Collection[str],
+    unnamed: int = 0,
 ) -> None:
     parents = {(action, name.rpartition("/")[0]) for action, name in tests}
     counts = Counter({"pass": unnamed})
     for action, name in tests:
-        if (action, name) not in parents:
+        if (action, name) not in parents or (action == "fail" and f"{package}.{name}" in logged):
             counts[action] += 1
             parsed.name(f"{package}.{name}", _OUTCOMES[action])
     parsed.summarise(counts["pass"], counts["fail"], counts["skip"])

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass
 
 from waypost_server.runners.javascript import (
     DURATION,
@@ -21,6 +22,18 @@ _SPEC_PLACE = re.compile(r"test at (?:file://)?(.+):\d+:\d+")
 _MAX_SOUGHT = 50
 
 
+@dataclass
+class _Parent:
+    """A test or a suite in which a test failed. Node counts such a test as failed too."""
+
+    name: str
+    title: str
+    is_tap: bool
+    is_suite: bool = False
+    has_own_error: bool = False
+    place: str = ""
+
+
 def read_output(lines: list[str]) -> ParsedOutput:
     parsed = ParsedOutput("node:test")
     suites = TitleStack()
@@ -28,8 +41,16 @@ def read_output(lines: list[str]) -> ParsedOutput:
     last_failure = -1
     totals: Counter[str] = Counter()
     place = ""
+    parents: list[_Parent] = []
+    parent: _Parent | None = None
+    # The titles of failures in the list that ends a spec report, less those that were named.
+    listed: Counter[str] = Counter()
     for line in lines:
         indent, text = split_indent(line)
+        if parent and _read_detail(parent, text):
+            parent = None
+        if repeating and line.startswith("✖ ") and DURATION.search(line):
+            listed[without_duration(line[2:])] += 1
         if total := _TOTAL.fullmatch(line):
             totals[total[1]] = int(total[2])
             if total[1] == "todo":  # the last of them
@@ -62,10 +83,42 @@ def read_output(lines: list[str]) -> ParsedOutput:
                 last_failure = min(last_failure, indent)
                 continue
             # A suite is reported after its tests, and fails whenever one of them did.
+            title = without_duration(result[3])
             if last_failure <= indent:
                 parsed.failing.append(name)
+                listed[title] -= bool(result[2])
+            else:
+                parents.append(_Parent(name, title, is_tap=bool(result[1])))
+                parent = parents[-1] if result[1] else None
             last_failure = indent
+    _count_parents(parsed, parents, listed)
     return parsed
+
+
+def _read_detail(parent: _Parent, text: str) -> bool:
+    """Notes a line of the details that TAP gives of a failure. Returns whether they have ended."""
+    if location := _TAP_PLACE.fullmatch(text):
+        parent.place = location[1]
+    parent.is_suite |= text == "type: 'suite'"
+    if text.startswith("failureType: "):
+        parent.has_own_error = "subtestsFailed" not in text
+    return text.startswith("failureType: ") or text == "..."
+
+
+def _count_parents(parsed: ParsedOutput, parents: list[_Parent], listed: Counter[str]) -> None:
+    """Names the parents with errors of their own, and takes the others out of the count."""
+    echoes = 0
+    for parent in parents:
+        if not parent.is_tap and listed[parent.title] > 0:
+            listed[parent.title] -= 1
+            parent.has_own_error = True
+        if parent.has_own_error:
+            parsed.name_failure(parent.name, parent.place)
+        else:
+            echoes += not parent.is_suite
+    # A spec report does not tell suites from tests, so its list has to agree with the names.
+    if not any(listed.values()) and 0 < parsed.failed - len(parsed.failing) <= echoes:
+        parsed.failed = len(parsed.failing)
 
 
 def _place_failure(parsed: ParsedOutput, title: str, file: str) -> None:

@@ -53,7 +53,8 @@ def read_runners(output: str, go_events: Sequence[str] = ()) -> list[ParsedOutpu
     """Returns what each runner says in the output. Go's events replace its prose."""
     lines = [line[:MAX_LINE_CHARS] for line in visible_lines(output) if line]
     readings = [runner.report.read(lines) for runner in RUNNERS if runner.report]
-    if (events := read_events("".join(go_events))).recognised or events.unfinished:
+    events = read_events("".join(go_events), lines if go_events else [])
+    if events.recognised or events.unfinished:
         readings = [events if parsed.runner == events.runner else parsed for parsed in readings]
     return [parsed for parsed in readings if parsed.recognised or parsed.unfinished]
 

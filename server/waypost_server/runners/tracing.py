@@ -7,18 +7,19 @@ are taken out again, and the notes lie in a folder outside the workdir.
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from waypost_server.runners.expansion import PIPED_GROUP, Call, expand, lines_shown, within
-from waypost_server.runners.recognition import recognise
+from waypost_server.runners.recognition import recognise, runs_no_tests
 from waypost_server.runners.results import reads_exit_codes
 from waypost_server.runners.shims import CARGO_KEEPS_GOING, go_events, with_shim
-from waypost_server.shell import grammar
+from waypost_server.shell import grammar, programs, recipes
 from waypost_server.shell.commands import SimpleCommand, parse
+from waypost_server.shell.script_runners import SCRIPT_FILES, script_call
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -41,6 +42,20 @@ _DEFINES_COMMANDS = {".", "source", "eval", "alias"}
 # A function is not there for another shell to call, and a trace would show the wrapper.
 _UNTRACEABLE = re.compile(r"\(\s*\)\s*[{(]|\bfunction\s|\b7[<>]|&7|\bset\s[^;\n]*(?:-\w*x|xtrace)")
 _NESTED = ("command_substitution", "process_substitution", "heredoc_body")
+_HARMLESS = re.compile(
+    r"(?:cd|pushd|popd|pwd|echo|printf|true|false|:|exit|set|export|unset|sleep|date|ls|test|\[\[?"
+    r"|cat|head|tail|wc|[ef]?grep|rg|diff|cmp|git (?:diff|status)"
+    r"|(?:\.|source) \S*/activate)(?: |$)"
+)
+# Linters and builds that have no `Runner`.
+_OTHER_CHECK = re.compile(
+    r"\S+ (?:lint|check|build|fmt)(?: |$)|.* --check(?: |$)|(?:\S+ -m )?(?:py_compile|compileall)\b"
+)
+_SHIPS = re.compile(r"(?<![\w/])(?:deploy|publish|push|upload)\b|(?<![\w/-])release(?![\w/])")
+_LEAVES_LOOP = re.compile(r"\b(?:exit|break|return)\b")
+_EXITS_ON_ERROR = re.compile(r"(?:\bset|sh|SHELLFLAGS\W+)\s+-[a-z]*e|\berrexit\b")
+_MAX_SCRIPTS = 30
+_MAX_SCRIPT_BYTES = 2**17
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,8 @@ class Command:
     """Whether the check can pass without running it."""
     goes_on: bool = False
     """Whether the check is told that it passed, so that the commands after it run."""
+    ends_loop: bool = False
+    """Whether it has a runner in a loop that ends at the first failure."""
 
 
 @dataclass(frozen=True)
@@ -107,14 +124,20 @@ def prepare(
 ) -> Trace:
     """Returns how to run a check, whose notes go into the empty `folder`.
 
-    With `keep_going`, a test or a linter that fails does not stop the commands or targets after it.
+    With `keep_going`, a test or a linter that fails does not stop the commands or targets after it,
+    provided that those only check.
     """
     env = dict(env)
-    if keep_going:
+    if make_goes_on := keep_going and _make_may_go_on(text, cwd):
         env["GNUMAKEFLAGS"] = f"{env.get('GNUMAKEFLAGS', '')} -k".strip()
-    found = list(_commands(text, cwd, keep_going))
+    found = list(_commands(text, cwd, keep_going, make_goes_on))
     commands = [command for _, command in found]
-    commands = commands or [Command(text, expand(text, cwd, keep_going=keep_going))]
+    commands = commands or [Command(text, expand(text, cwd, keep_going=make_goes_on))]
+    looped = _looped_runners(text, cwd)
+    commands = [
+        replace(each, ends_loop=any(not c.certain and c.text in looped for c in each.calls))
+        for each in commands
+    ]
     runners = {call.report.name for each in commands for call in each.calls if call.report}
     if "go test" in runners or (cwd / "go.mod").exists():
         env = with_shim(env, folder, "go", go_events(folder, _LABEL))
@@ -132,7 +155,9 @@ def prepare(
     return Trace(script, env, commands, folder, is_traced=True)
 
 
-def _commands(text: str, cwd: Path, keep_going: bool) -> Iterator[tuple[int, Command]]:
+def _commands(
+    text: str, cwd: Path, keep_going: bool, make_goes_on: bool
+) -> Iterator[tuple[int, Command]]:
     """Yields the commands to trace, each with the offset of its name. None for a lone one."""
     source = text.encode()
     top, complete = grammar.parse_nodes(source)
@@ -162,7 +187,7 @@ def _commands(text: str, cwd: Path, keep_going: bool) -> Iterator[tuple[int, Com
         own = grammar.text_of(node, source)
         folder = cwd / first.folder if first.folder else None
         calls = within(
-            expand(own, folder, keep_going=keep_going),
+            expand(own, folder, keep_going=make_goes_on),
             masked=False,
             certain=first.context == "plain",
             shown=lines_shown(text, later),
@@ -177,18 +202,120 @@ def _commands(text: str, cwd: Path, keep_going: bool) -> Iterator[tuple[int, Com
         )
         checks = known or any(call.kind in ("test", "lint") for call in calls)
         is_build = known and known.purpose == "build"
+        goes_on = keep_going and reaches and bool(checks) and not (handled or is_build)
         yield (
             name.start_byte,
             Command(
                 own,
                 calls,
                 handled=handled,
-                goes_on=keep_going and reaches and bool(checks) and not (handled or is_build),
+                goes_on=goes_on and _only_check(later, cwd),
                 forgiven=forgiven,
                 feeds_pipe=bool(later) and later[0].piped,
                 optional=first.joined_by == "||" or _in_branch(node) or not (reaches or checks),
             ),
         )
+
+
+def _only_check(commands: Sequence[SimpleCommand], cwd: Path) -> bool:
+    """Whether each is a test, a linter, a build or harmless, and so may run after a red test."""
+    for command in commands:
+        words, text = command.words, " ".join(command.words)
+        if not words or _HARMLESS.match(text) or (command.piped and command.program == "tee"):
+            if command.redirects and not command.piped:
+                return False
+            continue
+        call = script_call(words)
+        parts = [words]
+        if call and len(call.names) > 1:
+            parts = [(words[0], name) for name in call.names]
+        calls = expand(shlex.join(words), cwd / command.folder if command.folder else None)
+        if (
+            programs.UTILITY.fullmatch(words[0])
+            or not all(map(_is_check, parts))
+            or any(_SHIPS.search(each.text) for each in calls if each.kind not in ("test", "lint"))
+        ):
+            return False
+    return True
+
+
+def _is_check(words: programs.Words) -> bool:
+    named = recognise(words) or _OTHER_CHECK.match(" ".join(words))
+    return bool(named) or runs_no_tests(SimpleCommand(words))
+
+
+def _make_may_go_on(text: str, cwd: Path) -> bool:
+    """Whether the tools that `make -k` would reach past a failure only check."""
+    held = {call.holds_up for call in expand(text, cwd) if call.holds_up}
+    held -= {call.holds_up for call in expand(text, cwd, keep_going=True)}
+    # What follows the first of them is reached too.
+    reached = dropwhile(lambda call: call.text not in held, expand(text, cwd))
+    own = {" ".join(each.words) for each in parse(text).commands if each.program != "make"}
+    return all(
+        _only_check([SimpleCommand(tuple(call.text.split()), folder=None)], cwd)
+        for call in reached
+        if call.text not in own
+    )
+
+
+def _looped_runners(text: str, cwd: Path) -> set[str]:
+    """Returns the text of each call that runs tests in a loop which its failure would end."""
+    found: set[str] = set()
+    for script, folder, whole in _scripts(text, cwd):
+        source = script.encode()
+        pending = list(grammar.parse_nodes(source)[0]) if "done" in script else []
+        while pending:
+            node = pending.pop()
+            pending += node.children
+            if node.type != "do_group":
+                continue
+            body = grammar.text_of(node, source).removeprefix("do").removesuffix("done")
+            strict = _EXITS_ON_ERROR.search(f"{text}\n{whole}") and "||" not in body
+            if strict or _LEAVES_LOOP.search(body):
+                found |= {call.text for call in expand(body, folder) if call.may_run_tests}
+    return found
+
+
+def _scripts(text: str, cwd: Path) -> list[tuple[str, Path, str]]:
+    """Returns the shell texts that a check may reach, each with its folder and its file's text."""
+    found = [(text, cwd, text)]
+    seen: set[Path] = set()
+    for script, start, _ in found:  # which grows
+        for command in parse(script).commands:
+            words, folder = command.words, start / (command.folder or "")
+            if command.program in SCRIPT_FILES:
+                options = ("-C", "--directory", "--prefix", "--dir", "--cwd")
+                folder /= programs.option_value(words[1:], *options) or ""
+                named = programs.option_value(words[1:], "-f", "--file")
+                names = (named,) if named else SCRIPT_FILES[command.program]
+            else:
+                names = words[:1]
+            for path in (folder / name for name in names):
+                if path in seen or len(seen) >= _MAX_SCRIPTS or not (whole := _read(path)):
+                    continue
+                seen.add(path)
+                if command.program not in SCRIPT_FILES:
+                    found.append((whole, folder, whole))
+                    continue
+                read = recipes.package_scripts if path.suffix == ".json" else recipes.make_targets
+                flags = "\n".join(re.findall(r"(?m)^\.?SHELL.*", whole))
+                lines = (line.text for each in read(whole).values() for line in each.lines)
+                found += [(line, folder, f"{flags}\n{line}") for line in lines]
+            found += [
+                (word, folder, " ".join(wrapper))
+                for wrapper in command.wrappers
+                for word in wrapper
+                if word.endswith("done") and all(word != each for each, _, _ in found)
+            ]
+    return found
+
+
+def _read(path: Path) -> str:
+    try:
+        small = path.is_file() and path.stat().st_size <= _MAX_SCRIPT_BYTES
+        return path.read_text(encoding="utf-8") if small else ""
+    except (OSError, ValueError):
+        return ""
 
 
 def _command_nodes(nodes: "list[Node]") -> "list[Node]":
