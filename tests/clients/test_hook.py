@@ -80,6 +80,23 @@ def test_a_daemon_that_hangs_is_given_up_on_and_used_again_when_it_recovers(
     assert '"deny"' in pipe(window.env, "claude", payload).out
 
 
+def test_a_session_is_told_of_an_outage_that_another_one_met_first(own_world, shop, tmp_path):
+    one, other = (Window(own_world, "claude", shop, {"TMPDIR": str(tmp_path)}) for _ in range(2))
+    os.kill(pid := own_world.pid(), signal.SIGSTOP)
+    try:
+        one.before(one.call("ls"))
+        outage = min(tmp_path.glob("waypost-outage-*"))
+        backoff_began = outage.stat().st_mtime
+        payload = other.payload("PreToolUse", **other.call("ls"))
+        first, second = (pipe(other.env, "claude", payload) for _ in range(2))
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+    assert "Waypost is not supervising" in first.text
+    assert (second.code, second.text) == (0, "")
+    assert outage.stat().st_mtime == backoff_began
+
+
 @pytest.mark.parametrize("home", ["usual", "moved", "too long for a socket"])
 def test_it_starts_the_daemon_that_other_clients_find(home, shop, tmp_path):
     world = World(tmp_path / ("long" * 30 if "long" in home else "w"))

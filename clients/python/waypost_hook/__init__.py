@@ -60,7 +60,9 @@ def _relay() -> int:
         code, begins, out, err = (reply or b"").split(b"\0")
     except (OSError, ValueError) as error:
         if not backing_off:
-            _report_outage(outage, payload, error, time.monotonic() - began > COSTLY_SECONDS)
+            costly = time.monotonic() - began > COSTLY_SECONDS
+            _touch(outage, None if costly else (0, 0))
+        _report_outage(outage, payload, error)
         return 0
     _write(1, out)
     _write(2, err)
@@ -151,34 +153,35 @@ def _start_daemon() -> None:
 
 
 def _is_backing_off(outage: str, payload: bytes) -> bool:
+    """Returns whether this is a tool call within the backoff, which began at the file's time."""
     status = os.lstat(outage)
     recent = 0 <= time.time() - status.st_mtime < BACKOFF_SECONDS and status.st_uid == os.getuid()
     return recent and (b'"tool_name"' in payload or b'"callID"' in payload)
 
 
-def _report_outage(outage: str, payload: bytes, error: Exception, costly: bool) -> None:
-    """Tells each session of the outage once.
-
-    The outage file's time is when the backoff began, and a file beside it marks each session that
-    was told. They are empty, so that a full disk has room for them.
-    """
+def _report_outage(outage: str, payload: bytes, error: Exception) -> None:
+    """Tells each session of the outage once, and leaves a file to mark that it was told."""
     import json
     import re
     import zlib
-    from contextlib import suppress
 
     found = re.search(rb'"(?:session_id|conversation_id|sessionID)":\s*("[^"\n]{0,256}")', payload)
     mark = f"{outage}.{zlib.crc32(found[1] if found else b''):08x}"
     told = os.path.lexists(mark) and os.lstat(mark).st_uid == os.getuid()
-    for path in (outage, mark):
-        with suppress(OSError):
-            file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-            os.utime(file, None if costly else (0, 0))
     if not told:
+        _touch(mark)
         lost = isinstance(error, ValueError | TimeoutError)
         why = "its daemon did not answer" if lost else error
         message = f"Waypost is not supervising: {why}. The agent goes on. Run `waypost doctor`."
         _write(1, json.dumps({"systemMessage": message}).encode() + b"\n")
+
+
+def _touch(path: str, times: tuple[int, int] | None = None) -> None:
+    """Makes a file and sets its times. It is empty, so that a full disk has room for it."""
+    from contextlib import suppress
+
+    with suppress(OSError):
+        os.utime(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600), times)
 
 
 def _clear_outage(outage: str) -> None:
