@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 log = logging.getLogger(__name__)
 
+CANCEL_AGAIN_SECONDS = 1
+
 R = TypeVar("R")
 
 
@@ -81,3 +83,15 @@ class BackgroundJobs:
         """Ends the newest group first, since its jobs may be waiting for those of an older one."""
         for group in reversed(self._groups):
             await group.close()
+
+
+async def cancel_other_tasks() -> None:
+    """Cancels every asyncio task but this one, again and again until all have ended.
+
+    `asyncio.run` cancels them once. A task that was just starting a child then waits for ever for
+    the child's pipes, since the task that connects them was cancelled too.
+    """
+    while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=CANCEL_AGAIN_SECONDS)

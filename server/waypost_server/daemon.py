@@ -15,6 +15,7 @@ from waypost_protocol import __version__
 from waypost_protocol.base import Model
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import HELD, Home, remedy
+from waypost_server.background_jobs import cancel_other_tasks
 from waypost_server.redaction import Redactor
 
 log = logging.getLogger("waypost_server")
@@ -119,5 +120,8 @@ async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -
                     os.dup2(file.fileno(), 2)
                 await services.until_stopped_or_idle()
     finally:
-        await services.close()
+        try:
+            await services.close()
+        finally:
+            await cancel_other_tasks()
         log.info("Stopped")
