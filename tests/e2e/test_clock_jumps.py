@@ -29,6 +29,8 @@ def jump(own_world, tmp_path):
         "FAKETIME_TIMESTAMP_FILE": str(offset),
         "FAKETIME_NO_CACHE": "1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        # That workaround ends timed waits at once, so Python's threads would spin for their lock.
+        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
         "NO_FAKE_STAT": "1",
         "PYTHONPATH": str(tmp_path),
     }
