@@ -19,10 +19,11 @@ lint: .venv/development
 	$(BIN)/lint-imports
 
 # Also needs Linux, npm and micromamba. What needs the network or real root runs first; the rest has no network.
+# The rest runs two files at a time, since a file's tests share an editor, a model or a build cache.
 e2e: .venv/development
 	for script in tests/e2e/install*.sh; do $$script || exit; done
 	$(BIN)/pytest --quiet tests/e2e -m unconfined
-	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not unconfined"
+	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not unconfined" --numprocesses 2 --dist loadfile
 
 # Also needs npm. docs/speed.md says what each measures.
 BENCHMARKS ?= hook_latency gate guard_latency status throughput stalls footprint scaling conductor
