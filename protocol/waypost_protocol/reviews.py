@@ -6,6 +6,7 @@ from typing import Literal
 from waypost_protocol.base import Model, Usage
 from waypost_protocol.checks import CheckResult
 from waypost_protocol.findings import Finding
+from waypost_protocol.proofs import Proof
 
 ReviewKind = Literal["planning", "plan", "progress", "node", "completion"]
 Verdict = Literal["pass", "revise", "needsUser"]
@@ -89,6 +90,8 @@ class Review(Model):
     checks: list[CheckResult] = []
     findings: list[Finding] = []
     criteria: list[CriterionVerdict] = []
+    proof: Proof | None = None
+    """Of finished work, unless the `proof` key turns it off."""
     verdict: Verdict | None = None
     summary: str | None = None
     reviewer: str | None = None

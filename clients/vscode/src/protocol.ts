@@ -517,6 +517,13 @@ export interface Limits {
   day: Budget;
 }
 
+/** Some lines of a file, counted from 1, with both ends included. */
+export interface LineRange {
+  path: string;
+  line: number;
+  endLine: number;
+}
+
 export interface Located {
   /** Absent: no hook has reported a session here. */
   sessionId?: string;
@@ -539,6 +546,14 @@ export interface Match {
   command?: string;
   /** An RE2 expression, sought in each simple command, or in another tool's paths and input. */
   pattern?: string;
+}
+
+/** A fault that Waypost put into a changed line on purpose, in a copy. */
+export interface Mutant {
+  path: string;
+  line: number;
+  /** Such as "`<` is replaced by `>=`". */
+  description: string;
 }
 
 /** A step of a task, with its progress. */
@@ -697,6 +712,27 @@ export interface PromptResult {
   batch?: BatchTicket;
 }
 
+/** What running the checks has shown about a change, beyond that they pass. */
+export interface Proof {
+  /** `proven`: a test fails without the change, passes with it, and depends on what the changed code does. `exercised`: the checks run changed code. `unexercised`: they run none of it. `noCode`: no code changed. `unknown`: it could not be measured. */
+  level: "proven" | "exercised" | "unexercised" | "noCode" | "unknown";
+  /** One line for a person, with no full stop. */
+  summary: string;
+  /** Those that prove it; the first 20. */
+  tests: string[];
+  /** How many statements the change adds or alters. */
+  statements: number;
+  /** How many of them the checks ran. Absent if that was not measured in full. */
+  statementsRun?: number;
+  /** The changed lines that nothing ran; the first 200 ranges. Empty unless measured in full. */
+  unrun: LineRange[];
+  mutantsTried: number;
+  /** The mutants that no test noticed. */
+  survivors: Mutant[];
+  /** Why the level is `unknown`, or why the search for a higher one was given up. */
+  reason?: string;
+}
+
 /** Requirements that take effect only through `consult/apply`. */
 export interface Proposal {
   objective: string;
@@ -785,6 +821,8 @@ export interface Review {
   checks: CheckResult[];
   findings: Finding[];
   criteria: CriterionVerdict[];
+  /** Of finished work, unless the `proof` key turns it off. */
+  proof?: Proof;
   verdict?: "pass" | "revise" | "needsUser";
   summary?: string;
   /** The model that judged it. Absent: checks only. */

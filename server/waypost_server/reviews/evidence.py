@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from waypost_protocol.findings import Finding
+from waypost_protocol.proofs import Proof
 from waypost_protocol.reviews import CriterionVerdict, Stage, Verdict
 from waypost_server.reviews.check_results import CheckRun
 
@@ -31,6 +32,7 @@ class Evidence:
     checks: Sequence[CheckRun] = ()
     criteria: Sequence[CriterionVerdict] = ()
     """As far as checks settle them."""
+    proof: Proof | None = None
     reviewer_notes: Sequence[Stage] = ()
     ruling: ReviewerRuling | None = None
     raised_before: Sequence[str] = ()

@@ -31,7 +31,7 @@ class ReviewProgress:
         review, self.shown = self._review, evidence
         review.checks, review.criteria = list(evidence.checks), list(evidence.criteria)
         review.findings = [*evidence.findings, *evidence.waivable]
-        review.stages = list(evidence.reviewer_notes)
+        review.stages, review.proof = list(evidence.reviewer_notes), evidence.proof
 
     async def emit(
         self, kind: ReviewEvent, summary: str, wait: float = 0, records: Sequence[Record] = ()

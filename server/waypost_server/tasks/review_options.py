@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.review import VerifyParams
 from waypost_protocol.methods.task import CreateParams
+from waypost_protocol.proofs import RequiredLevel
 from waypost_server import agents, llm
 from waypost_server.config.keys import Config
 from waypost_server.config.loader import FILE_NAME
@@ -19,6 +20,8 @@ class ReviewOptions:
     reviewer: str | None = None
     independent: bool = False
     tolerate_failing: bool = False
+    measure_proof: bool = True
+    require: RequiredLevel | None = None
 
 
 def review_options(
