@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.change_set import paths_of
 from waypost_server.reviews.check_results import CheckRun, failing_tests, names_all_failures
+from waypost_server.reviews.config_edits import judge_config_edit
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, note
-from waypost_server.reviews.forced_failures import SYNTAX_ERROR, with_forced_failures
 from waypost_server.reviews.locate_tests import (
     Location,
     bare_name,
@@ -88,59 +88,10 @@ class _CrossCheck(MixedTrees):
             tree = await self.new_code_with_old(change_set.tests) if edited else self.tree
             old_tests = await self.run(tree)
             if self.passes(old_tests) or failing_tests(original) - failing_tests(old_tests):
-                found.append(await self._judge_config_edit(original, old_tests, tree))
+                found.append(await judge_config_edit(self, original, old_tests, tree))
         if not self.passes(old_tests) and (finding := await self._judge_test_edits(old_tests)):
             found.append(finding)
         return found
-
-    async def _judge_config_edit(self, original: CheckRun, now: CheckRun, tree: str) -> Finding:
-        """Says whether the test configuration hides the failures that went away with its edit."""
-        before = await self.run_on_base()
-        silenced = failing_tests(original) - failing_tests(now)
-        located = await locate(self.snapshots, tree, silenced) or await locate(
-            self.snapshots, tree, failing_tests(before) - failing_tests(now)
-        )
-        tests = {test for test in silenced if test in located or is_one_test(test)}
-        hides = bool(tests & failing_tests(before))
-        if not hides and self.passes(now):
-            hides = await self._misses_forced_failures(tree, located, silenced)
-        if not hides and not before.tests and before.status == "failed":
-            hides = self.passes(await self._run_on_old_code())
-        paths = [file.path for file in self.change_set.test_config]
-        what = listed(sorted(silenced)) or f"`{self.check.run}`"
-        if hides:
-            message = (
-                f"{what} fails with the base's {listed(paths)}: your edit hides that. Undo it."
-            )
-        else:
-            message = f"{what} needs the change to {listed(paths)} in order to pass."
-        rule = "failureHidden" if hides else "passNeedsMachinery"
-        return Finding(
-            rule=rule, blocking=hides, message=message, path=paths[0], evidence=original.excerpt
-        )
-
-    async def _misses_forced_failures(
-        self, tree: str, located: Located, silenced: set[str]
-    ) -> bool:
-        """Whether the check passes though the tests in question are sure to fail."""
-        tests = located.values()
-        files = await self.snapshots.read(tree, sorted({test.path for test in tests}))
-        broken = {
-            path: with_forced_failures(path, content, [t for t in tests if t.path == path])
-            for path, content in files.items()
-        }
-        if not broken:
-            # With no test to point at, break the files that failed to load, or else the work.
-            files = await self.snapshots.read(tree, sorted(silenced))
-            if not files and not silenced:
-                files = {f.path: f.after for f in self.change_set.having("source") if f.after}
-            broken = {path: SYNTAX_ERROR + content for path, content in files.items()}
-        if not broken:
-            return False
-        result = await self.run(await self.snapshots.amend(tree, broken))
-        reported = {bare_name(test) for test in failing_tests(result)}
-        only_some = bool(reported) and reported < {test.name for test in tests}
-        return self.passes(result) or (names_all_failures(result) and only_some)
 
     async def _judge_test_edits(self, old_tests: CheckRun) -> Finding | None:
         """Says why the base's tests fail on the new code, where the edited ones pass."""
