@@ -52,21 +52,35 @@ class WorkdirRunner:
     budget: TimeBudget = field(default_factory=TimeBudget)
     checks: list[Check] = field(default_factory=list)
     """All of a review's, in their order."""
+    _in_copies: list[tuple[Check, str, CheckRun]] = field(default_factory=list)
 
     async def run_in_place(self, check: Check, *, keep_going: bool = False) -> CheckRun:
         return await self.run(check, self.workdir.root, self.workdir.env, keep_going=keep_going)
 
-    async def run_in_copy(self, check: Check, tree: str, *, keep_going: bool = False) -> CheckRun:
-        """Runs the check on any tree, once. A copy can differ, so this never stands for a pass."""
+    async def run_in_copy(
+        self, check: Check, tree: str, *, keep_going: bool = False, part_of: Check | None = None
+    ) -> CheckRun:
+        """Runs the check on any tree, once. A copy can differ, so this never stands for a pass.
+
+        `part_of` is the review's check from which this one was narrowed.
+        """
         store, key = self._shared.store, f"copy {cache_key(self.workdir, check, tree)}"
-        if not keep_going and (known := await store.get("result", key, CheckRun)):
-            return known
-        async with self.scratch_copy(tree) as (root, env):
-            await self.build_for(check, root, env)
-            result = await self.run(check, root, env, keep_going=keep_going)
-        if not keep_going:
-            await store.commit(records=[Record("result", key, result)])
+        whole = part_of or check
+        for earlier in self.runs_in_copies(whole, tree):
+            if earlier.check == check and earlier.kept_going == keep_going:
+                return earlier
+        if keep_going or not (result := await store.get("result", key, CheckRun)):
+            async with self.scratch_copy(tree) as (root, env):
+                await self.build_for(whole, root, env)
+                result = await self.run(check, root, env, keep_going=keep_going)
+            if not keep_going:
+                await store.commit(records=[Record("result", key, result)])
+        self._in_copies.append((whole, tree, result))
         return result
+
+    def runs_in_copies(self, check: Check, tree: str) -> list[CheckRun]:
+        """Returns this review's runs of the check on a tree. Each one's `check` says what ran."""
+        return [run for whole, on, run in self._in_copies if (whole, on) == (check, tree)]
 
     async def build_for(self, check: Check, root: Path, env: Env) -> None:
         """Runs in a copy the earlier checks that build, if the workdir shows signs of a build."""

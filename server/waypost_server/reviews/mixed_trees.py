@@ -27,7 +27,9 @@ class MixedTrees:
         # A check that names a new test file cannot run without it, on any tree.
         added = (file.path for file in self.change_set.tests if file.before is None)
         self.named_files = [path for path in added if path in self.check.run]
-        self._run_in_copy = partial(context.runner.run_in_copy, keep_going=result.kept_going)
+        self._run_in_copy = partial(
+            context.runner.run_in_copy, keep_going=result.kept_going, part_of=self.check
+        )
         self._kept_going = result.kept_going
         self._may_narrow: bool | None = None
 

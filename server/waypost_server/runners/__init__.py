@@ -11,6 +11,7 @@ from waypost_server.runners.results import (
     read_results,
     report_files,
 )
+from waypost_server.runners.trimming import tests_only
 
 __all__ = [
     "Outcome",
@@ -24,4 +25,5 @@ __all__ = [
     "read_results",
     "report_files",
     "runs_tests",
+    "tests_only",
 ]

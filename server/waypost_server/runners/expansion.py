@@ -12,11 +12,12 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from waypost_server.runners import script_files
 from waypost_server.runners.recognition import recognise, runner_of, runs_no_tests
-from waypost_server.runners.runner import Report, Runner
+from waypost_server.runners.runner import Report
 from waypost_server.shell import programs, recipes
 from waypost_server.shell.commands import SimpleCommand, parse
-from waypost_server.shell.script_runners import PACKAGE_MANAGERS, SCRIPT_FILES, script_call
+from waypost_server.shell.script_runners import PACKAGE_MANAGERS, script_call
 
 Kind = Literal["test", "lint", "script", "unknown", "other"]
 """A `script` could not be followed. It and `unknown` may run tests, and `other` runs none."""
@@ -25,7 +26,6 @@ PIPED_GROUP = re.compile(r"(?:[)}]|\bdone|\bfi)\s*(?:2>&1\s*)?\|(?!\|)")
 
 _MAX_DEPTH = 6
 _MAX_TEXTS = 200
-_MAX_FILE_BYTES = 2**17
 _JUDGING_UTILITY = re.compile(r"[ef]?grep|rg|diff|cmp|test")
 # They run what follows them once, and leave its output alone.
 _PLAIN_LAUNCHERS = ("coverage", "nyc", "c8", "xvfb-run", "dotenv")
@@ -35,7 +35,6 @@ _IN_BRANCH, _IN_PIPED_GROUP = "waypost_branch", "waypost_group"
 _STREAMS = {"/dev/stdout": "1", "/dev/stderr": "2"}
 _OPTION_VARIABLES = {"pytest": "PYTEST_ADDOPTS", "node:test": "NODE_OPTIONS"}
 _EXPORT = re.compile(r"\bexport[ \t]+(\w+)[ \t]*[:?+]?=(.*)")
-_WORKSPACES = re.compile(r"-[wrF]|-ws|--(?:workspaces?|recursive|filter)(?:=.*)?|workspaces?")
 
 
 @dataclass(frozen=True)
@@ -199,15 +198,6 @@ def _then(first: list[Call], rest: list[Call]) -> list[Call]:
     return held + rest
 
 
-def _read(path: Path) -> str:
-    """Returns a small file's text, or nothing. A check may name any path."""
-    try:
-        small = path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES
-        return path.read_text(encoding="utf-8", errors="replace") if small else ""
-    except (OSError, ValueError):
-        return ""
-
-
 class _Expander:
     def __init__(self, keep_going: bool) -> None:
         self._keep_going = keep_going
@@ -267,7 +257,8 @@ class _Expander:
         if not runner or not runner.report:
             return [Call(text, "test" if found and found.purpose == "test" else "unknown")]
         report = runner.report
-        options = " ".join((*words, *command.assignments, _configuration(runner, folder)))
+        configuration = script_files.configuration(runner, folder)
+        options = " ".join((*words, *command.assignments, configuration))
         quiet, stops, selects = (
             bool(pattern and re.search(pattern, options))
             for pattern in (
@@ -286,31 +277,16 @@ class _Expander:
             return self._package_script(words, folder, depth)
         if program in ("make", "gmake"):
             return self._make(words, folder, depth)
-        launcher = command.wrappers[-1] if command.wrappers else ("",)
-        by_shell = programs.program_of(launcher[0]) in programs.SHELLS
-        source = _read(folder / words[0]) if by_shell or "/" in words[0] else ""
-        if source and (
-            re.match(r"#!.*\b(?:ba|da|z)?sh\b", source) or (by_shell and source[0:2] != "#!")
-        ):
-            options = " ".join((source.partition("\n")[0] * source.startswith("#!"), *launcher))
-            return self.text(
-                "set -e; " * bool(re.search(r" -[a-z]*e", options)) + source, folder, depth
-            )
-        return None
+        source = script_files.shell_script(command, folder)
+        return self.text(source, folder, depth) if source else None
 
     def _package_script(self, words: programs.Words, folder: Path, depth: int) -> list[Call] | None:
-        call = script_call(words)
-        if not call or words[:2] == ("bun", "test") or any(map(_WORKSPACES.fullmatch, words)):
+        if not (script := script_files.package_script(words, folder)):
             return None
-        folder /= programs.option_value(words[1:], "--prefix", "--dir", "--cwd", "-C") or ""
-        scripts, name = recipes.package_scripts(_read(folder / "package.json")), call.names[0]
-        if name not in scripts:
-            return None
-        arguments = shlex.join(word for word in call.arguments if word != "--")
-        calls = self.text(f"{scripts[name].lines[0].text} {arguments}", folder, depth)
+        calls = self.text(f"{script.text} {shlex.join(script.arguments)}", script.folder, depth)
         before, after = (
-            self.text(scripts[hook].lines[0].text, folder, depth) if hook in scripts else []
-            for hook in (f"pre{name}", f"post{name}")
+            self.text(hook, script.folder, depth) if hook else []
+            for hook in (script.before, script.after)
         )
         # Not every package manager runs these.
         hooks_run = programs.program_of(words[0]) == "npm"
@@ -323,21 +299,12 @@ class _Expander:
         arguments = words[1:]
         if programs.has_flag(arguments, "n", "--dry-run", "--just-print", "--recon"):
             return [Call(" ".join(words), "other")]
-        folder /= programs.option_value(arguments, "-C", "--directory") or ""
-        named = programs.option_value(arguments, "-f", "--file")
-        files = (named,) if named else SCRIPT_FILES["make"]
-        source = next(filter(None, (_read(folder / name) for name in files)), "")
-        overrides = "".join(f"\n{word}" for word in arguments if re.match(r"\w+=", word))
-        targets, call = recipes.make_targets(source + overrides), script_call(words)
-        default = re.findall(r"(?m)^\.DEFAULT_GOAL\s*:?=\s*(\S+)", source)
-        default += [name for name in targets if not name.startswith(".")]
-        goals = [name for name in (call.names if call else ()) if not name.isdigit()] or default[:1]
-        if not goals or not all(goal in targets for goal in goals):
+        if not (makefile := script_files.makefile(words, folder)):
             return None
+        folder, source, targets, goals = makefile
         keep_going = self._keep_going or programs.has_flag(arguments, "k", "--keep-going")
         ignores_errors = programs.has_flag(arguments, "i", "--ignore-errors")
         pipefail = "set -o pipefail; " * bool(re.search(r"(?m)^\.?SHELL.*pipefail", source))
-        phony = " ".join(re.findall(r"(?m)^\.PHONY\s*:(.*)", source)).split()
         made: set[str] = set()
         conditional = _conditional_lines(source)
 
@@ -351,7 +318,7 @@ class _Expander:
 
         def make(name: str) -> list[Call]:
             calls = make_all(targets[name].prerequisites)
-            always = name in phony or not (folder / name).exists()
+            always = makefile.is_always_made(name)
             for line in targets[name].lines:
                 own = self.text(pipefail + line.text, folder, depth)
                 masked = line.ignores_errors or ignores_errors
@@ -378,13 +345,3 @@ def _conditional_lines(makefile: str) -> set[int]:
                 found.add(number)
                 variables.update(re.findall(r"^\s*(?:export |override )?(\w+)\s*[:?+]?=", text))
     return found
-
-
-def _configuration(runner: Runner, folder: Path | None) -> str:
-    """Returns the text of the runner's configuration files in a folder, or their options."""
-    if not runner.config or not folder or not folder.is_dir():
-        return ""
-    config = runner.config
-    paths = sorted(path for path in folder.iterdir() if re.fullmatch(config.files, path.name))
-    text = "\n".join(map(_read, paths))
-    return " ".join(re.findall(config.options, text)) if config.options else text

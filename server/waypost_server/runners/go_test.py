@@ -5,15 +5,18 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from waypost_server.runners.output import Outcome, ParsedOutput
-from waypost_server.runners.runner import Report, Runner
+from waypost_server.runners.runner import Narrowing, Report, Runner, Selection
+from waypost_server.shell.programs import Words
 
 # What a test printed last may stand before these, if it lacked a newline.
 _TEST = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 _PACKAGE = re.compile(r"(ok  |FAIL|\?   )\t(\S+)\s(.*)")
 _TURN = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)$")
 _LOG = re.compile(r"( +)\S+\.go:\d+: ")
+_PASSED_OVER = re.compile(r"testdata|vendor|[._].*")
 _OUTCOMES: dict[str, Outcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
 
@@ -131,6 +134,27 @@ def _count_package(
         parsed.count_load_failure(package)
 
 
+def _select(asked: Selection) -> Words | None:
+    """Returns the arguments that test only the packages of the files, or of folders like `dir/`."""
+    packages = sorted({PurePosixPath(file.rpartition("/")[0]) for file in asked.files})
+    if not all(root.startswith(".") for root in asked.roots):
+        return None
+
+    def is_listed(package: PurePosixPath, root: str) -> bool:
+        top = PurePosixPath(root.removesuffix("..."))
+        if not root.endswith("/...") or not package.is_relative_to(top):
+            return package == top
+        below = package.relative_to(top)
+        nested = (top / each / "go.mod" for each in (below, *below.parents) if each.parts)
+        return not any(map(_PASSED_OVER.fullmatch, below.parts)) and not (
+            asked.folder and any((asked.folder / each).exists() for each in nested)
+        )
+
+    if not all(any(is_listed(each, root) for root in asked.roots or (".",)) for each in packages):
+        return None
+    return (*asked.options, *(f"./{each}" if each.parts else "." for each in packages))
+
+
 RUNNER = Runner(
     "go",
     subcommand=r"test",
@@ -142,6 +166,13 @@ RUNNER = Runner(
         summaries="some",
         quiet=r" --?(?:c|n|h|json|list)\b",
         stops_at_failure=r"-failfast",
+    ),
+    narrowing=Narrowing(
+        files=r".*_test\.go|.*/",
+        flags=r"--?(?:v|race|short|failfast|trimpath|json|cover|fullpath)(?:=\w+)?",
+        valued=r"--?(?:count|timeout|tags|p|parallel|cpu|run|skip|shuffle|vet|mod|ldflags|gcflags"
+        r"|covermode|buildvcs)",
+        select=_select,
     ),
     filters={"name": r"-run|-skip"},
 )

@@ -3,6 +3,7 @@
 import re
 
 TEST_FILES = r".*\.(?:test|spec)\.[cm]?[jt]sx?"
+SCRIPTS = r".*\.[cm]?[jt]sx?"
 EXCLUDED = (
     r"\b(?:testPathIgnorePatterns|modulePathIgnorePatterns|testIgnore|exclude|ignore)"
     r"""["']?\s*[:=]\s*(\[[^\]]{0,2000}\]|.{0,300})"""

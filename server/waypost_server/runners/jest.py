@@ -6,6 +6,7 @@ from waypost_server.runners.javascript import (
     BAIL,
     EXCLUDED,
     NAME_SETTING,
+    SCRIPTS,
     TEST_FILES,
     TitleStack,
     split_indent,
@@ -68,7 +69,11 @@ RUNNER = Runner(
         stops_at_failure=BAIL,
     ),
     narrowing=Narrowing(
-        files=TEST_FILES, flags=r"-i|--(?:ci|silent|verbose|runInBand)", valued=r"--maxWorkers"
+        files=rf"{TEST_FILES}|(?:.*/)?__tests__/{SCRIPTS}",
+        flags=r"-i|--(?:ci|silent|verbose|runInBand|forceExit|detectOpenHandles|passWithNoTests"
+        r"|no-cache|(?:no-)?colors?|no-coverage|(?:coverage|watchAll|watch)=false|no-watchman"
+        r"|logHeapUsage|bail(?:=\d+)?)",
+        valued=r"-[cw]|--(?:maxWorkers|config|env|testEnvironment|testTimeout)",
     ),
     runs_nothing=r"--listTests",
     filters={"name": r"--testNamePattern", "title": r"-t", "path": r"--testPathIgnorePatterns"},

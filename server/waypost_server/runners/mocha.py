@@ -5,16 +5,31 @@ import re
 from waypost_server.runners.javascript import (
     BAIL,
     EXCLUDED,
+    SCRIPTS,
     TitleStack,
     split_indent,
     without_duration,
 )
 from waypost_server.runners.output import ParsedOutput, Summary, parse_counts
-from waypost_server.runners.runner import ConfigFiles, Report, Runner
+from waypost_server.runners.runner import (
+    ConfigFiles,
+    Narrowing,
+    Report,
+    Runner,
+    Selection,
+    matches_glob,
+)
+from waypost_server.runners.script_files import files_named, read
+from waypost_server.shell.programs import Words
 
 _PASSING = re.compile(r"  (\d{1,9}) passing \(\d+\w+\)")
 _OTHER = re.compile(r"  \d{1,9} (?:pending|failing)")
 _FAILURE = re.compile(r"  \d+\) (.+)")
+_PACKAGE_SETTINGS = re.compile(r'"mocha"\s*:\s*\{[^}]*')
+_CHOOSES_FILES = re.compile(
+    r"""\b(?:spec|ignore|exclude|extends)["']?\s*:|require\(|(?m:^test\b)"""
+)
+_SETUP_FILE = re.compile(r"(?:setup|helper|bootstrap|init|common|hooks)[^/*]*$")
 _TEST_FRAME = re.compile(r"at Context\.\S+ \((?:file://)?(.+):\d+:\d+\)")
 
 
@@ -53,6 +68,27 @@ def read_output(lines: list[str]) -> ParsedOutput:
     return parsed
 
 
+def _select(asked: Selection) -> Words | None:
+    """Returns the arguments that run only the files. Mocha adds those that its settings name."""
+    if not asked.folder:
+        return None
+    settings = files_named(r"\.mocharc.*", asked.folder) + read(asked.folder / "test/mocha.opts")
+    settings += "".join(_PACKAGE_SETTINGS.findall(read(asked.folder / "package.json")))
+    if _CHOOSES_FILES.search(settings):
+        return None
+    given = f"{settings} {' '.join(asked.options)}"
+    below = "**/" if re.search(r"""recursive(?!["']?\s*:\s*false)""", given) else ""
+    endings = [e for e in ("js", "cjs", "mjs", "ts") if re.search(rf"extension\b.*\b{e}\b", given)]
+    endings = endings if "extension" in given else ["js", "cjs", "mjs"]
+    roots = [root.rstrip("/") for root in asked.roots or ("test",)]
+    # A file that is named and is no test may set the others up.
+    helpers = [root for root in roots if _SETUP_FILE.search(root) and root not in asked.files]
+    globs = [*roots, *(f"{root}/{below}*.{ending}" for root in roots for ending in endings)]
+    if helpers or not all(any(matches_glob(f, glob) for glob in globs) for f in asked.files):
+        return None
+    return (*asked.options, *asked.files)
+
+
 RUNNER = Runner(
     "mocha _mocha",
     report=Report(
@@ -62,6 +98,15 @@ RUNNER = Runner(
         last_line=r"\S",
         quiet=r"(?:reporter| -R)(?![= ](?:spec|dot|list|min)\b)",
         stops_at_failure=rf"{BAIL}| -b\b",
+    ),
+    narrowing=Narrowing(
+        files=SCRIPTS,
+        flags=r"-[bcC]|--(?:recursive|exit|bail|check-leaks|(?:no-)?colors?|forbid-(?:only|pending)"
+        r"|full-trace|inline-diffs|parallel|trace-\w+|throw-deprecation|no-warnings"
+        r"|enable-source-maps|expose-gc|async-only)",
+        valued=r"-[rRstuj]|--(?:require|import|loader|reporter|slow|timeout|ui|retries|extension"
+        r"|file|jobs|globals?)",
+        select=_select,
     ),
     filters={"name": r"--f?grep", "title": r"-g", "path": r"--ignore|--exclude"},
     config=ConfigFiles(

@@ -6,19 +6,21 @@ from dataclasses import dataclass
 
 from waypost_server.runners.javascript import (
     DURATION,
-    TEST_FILES,
+    SCRIPTS,
     TitleStack,
     split_indent,
     without_duration,
 )
 from waypost_server.runners.output import ParsedOutput
-from waypost_server.runners.runner import Narrowing, Report, Runner
+from waypost_server.runners.runner import Narrowing, Report, Runner, Selection, matches_glob
+from waypost_server.shell.programs import Words
 
 _TOTAL = re.compile(r"[#ℹ] (pass|fail|cancelled|skipped|todo) (\d{1,9})")
 _RESULT = re.compile(r"(?:(ok|not ok) \d+(?: -)?|([✔✖﹣⚠])) (.+)")
 _SKIPPED = re.compile(r" # (?:SKIP|TODO)| \([\d.]+ms\) # ")
 _TAP_PLACE = re.compile(r"location: '(?:file://)?(.+):\d+:\d+'")
 _SPEC_PLACE = re.compile(r"test at (?:file://)?(.+):\d+:\d+")
+_FOUND_FILES = r"(?:.*/)?(?:test/.*|test|test-[^/]*|[^/]*[._-]test)\.[cm]?js|.*\.test\.[cm]?ts"
 _MAX_SOUGHT = 50
 
 
@@ -129,6 +131,16 @@ def _place_failure(parsed: ParsedOutput, title: str, file: str) -> None:
             return
 
 
+def _select(asked: Selection) -> Words | None:
+    """Returns the arguments that run only the files, of those that are named or would be found."""
+
+    def would_run(file: str) -> bool:
+        found = re.fullmatch(_FOUND_FILES, file) and (not asked.roots or asked.covers(asked.roots))
+        return bool(found) or any(matches_glob(file, root) for root in asked.roots)
+
+    return (*asked.options, *asked.files) if all(map(would_run, asked.files)) else None
+
+
 RUNNER = Runner(
     "node tsx",
     subcommand=r"--test",
@@ -140,7 +152,12 @@ RUNNER = Runner(
         quiet=r"--test-reporter(?![= ](?:spec|tap)\b)",
     ),
     narrowing=Narrowing(
-        files=TEST_FILES, flags=r"--no-warnings", valued=r"--test-(?:reporter|concurrency)"
+        files=SCRIPTS,
+        flags=r"--(?:no-warnings|no-deprecation|enable-source-maps|expose-gc|test-force-exit"
+        r"|trace-\w+|experimental-(?:strip-types|transform-types|vm-modules|test-module-mocks))",
+        valued=r"-r|--(?:import|require|loader|conditions|env-file|disable-warning"
+        r"|test-(?:reporter|reporter-destination|concurrency|timeout))",
+        select=_select,
     ),
     filters={"name": r"--test-(?:name|skip)-pattern", "flag": r"--test-only"},
 )

@@ -10,7 +10,9 @@ from waypost_server.runners.output import (
     parse_counts,
     subtest_label,
 )
-from waypost_server.runners.runner import ConfigFiles, Narrowing, Report, Runner
+from waypost_server.runners.runner import ConfigFiles, Narrowing, Report, Runner, Selection
+from waypost_server.runners.script_files import files_named
+from waypost_server.shell.programs import Words
 
 _SUMMARY = re.compile(
     r"(?:=+ )?(no tests ran|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?"
@@ -22,6 +24,8 @@ _VERBOSE = re.compile(rf"(\S[^:]*+::.+?) ({_STATUS})(?: \(.*\))?(?: ++\[[ \d%/]+
 _WORKER = re.compile(rf"\[gw\d+\] (?:\[[ \d%/]+\] )?({_STATUS}) (.+)")
 _LISTED = re.compile(rf"({_STATUS}|SUBFAIL(?:ED)?)((?: ?\[.*?\])?(?: ?\(.*?\))?) (\S.*)")
 _NODE_ID = re.compile(r"[^\[]*?(?:\[.*?\])?(?= - |$)")
+_CONFIG_FILES = r"\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml"
+_TEST_PATHS = re.compile(r"(?m)^testpaths\s*=(.*(?:\n[ \t].*)*)")
 _STOPPED = re.compile(r"!{3,} |INTERNALERROR>")
 _INTERRUPTED = re.compile(r"!+ (?:_pytest\.outcomes\.Exit|KeyboardInterrupt)")
 
@@ -103,6 +107,13 @@ def _outcome(status: str) -> Outcome:
     return "skipped" if status in ("SKIPPED", "XFAIL") else "failed"
 
 
+def _select(asked: Selection) -> Words | None:
+    """Returns the arguments that run only the files. Named, they would override `testpaths`."""
+    setting = _TEST_PATHS.search(files_named(_CONFIG_FILES, asked.folder))
+    roots = asked.roots or re.findall(r"[\w./*-]+", setting[1] if setting else "")
+    return (*asked.options, *asked.files) if not roots or asked.covers(roots) else None
+
+
 RUNNER = Runner(
     "pytest py.test",
     report=Report(
@@ -119,8 +130,13 @@ RUNNER = Runner(
     narrowing=Narrowing(
         files=r"(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py",
         flags=r"-[qvxsl]+|-r\w+|-n\w+|--(?:quiet|verbose|exitfirst|no-header|strict-markers"
-        r"|disable-warnings)",
-        valued=r"-[kmnpW]|--(?:tb|maxfail|color|timeout|durations|import-mode|junit-?xml)",
+        r"|disable-warnings|strict|strict-config|no-cov|showlocals|full-trace|doctest-modules"
+        r"|cache-clear|disable-pytest-warnings|benchmark-(?:skip|disable)|forked|ff|failed-first)"
+        r"|-W\S+|-pno:\w+",
+        valued=r"-[kmnpW]|--(?:tb|maxfail|color|timeout|durations|import-mode|junit-?xml"
+        r"|capture|assert|numprocesses|dist|maxprocesses|log-(?:cli-)?level|durations-min|reruns"
+        r"|asyncio-mode|show-capture|basetemp|ds|randomly-seed|hypothesis-(?:seed|profile))",
+        select=_select,
     ),
     runs_nothing=r"--collect-only|--co|--setup-(?:only|plan)",
     filters={
@@ -131,7 +147,7 @@ RUNNER = Runner(
     },
     shows_passing_failures=r"--lf\b|--last-failed",
     config=ConfigFiles(
-        r"\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml",
+        _CONFIG_FILES,
         options=r"(?ms)^[ \t]*(?:addopts|PYTEST_ADDOPTS)\s*=(.*?)(?=^[\w\[]|\Z)",
         included=r"(?m)^(?:testpaths|python_files)\s*=(.{0,300})",
     ),

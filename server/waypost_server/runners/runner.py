@@ -1,21 +1,55 @@
 """What a test tool's module says about it. Options, files and settings are regular expressions."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
-from typing import Literal
+from pathlib import Path, PurePosixPath
+from typing import Literal, NamedTuple
 
 from waypost_server.runners.output import ParsedOutput
 from waypost_server.shell.programs import Words
+
+_MAX_STARS = 8
 
 FilterKind = Literal["name", "title", "mark", "path", "flag"]
 """What an option leaves tests out by. `title` is a name after a letter that other tools use for
 something else, and a `flag` takes no value."""
 
 
-def _select_paths(options: Words, roots: Words, files: Sequence[str]) -> Words | None:
-    covered = all(any(map(PurePosixPath(file).is_relative_to, roots)) for file in files)
-    return (*options, *files) if covered or not roots else None
+class Selection(NamedTuple):
+    """A runner's arguments, and the files that it is to run instead."""
+
+    options: Words
+    roots: Words
+    """The other arguments: folders, files and globs."""
+    files: Sequence[str]
+    folder: Path | None
+    """Where it runs, if that is known."""
+
+    def covers(self, roots: Sequence[str]) -> bool:
+        """Whether each file is one of these, lies in one, or matches one."""
+        return all(any(_is_within(file, root) for root in roots) for file in self.files)
+
+
+def matches_glob(path: str, glob: str) -> bool:
+    """Whether a path matches a glob with `*`, `?`, `**/` and `{a,b}`."""
+    parts = {"**/": "(?:[^/]+/)*", "**": "[^/]*", "*": "[^/]*", "?": "[^/]"}
+
+    def translated(found: re.Match[str]) -> str:
+        if choices := found[1]:
+            return f"(?:{'|'.join(map(re.escape, choices.split(',')))})"
+        return parts.get(found[0]) or re.escape(found[0])
+
+    pattern = re.sub(r"\{([^{}]*,[^{}]*)\}|\*\*/|\*+|.", translated, glob.removeprefix("./"))
+    return glob.count("*") <= _MAX_STARS and bool(re.fullmatch(pattern, path))
+
+
+def _is_within(file: str, root: str) -> bool:
+    return PurePosixPath(file).is_relative_to(root) or matches_glob(file, root)
+
+
+def _select_paths(asked: Selection) -> Words | None:
+    return (*asked.options, *asked.files) if not asked.roots or asked.covers(asked.roots) else None
 
 
 @dataclass(frozen=True)
@@ -26,8 +60,8 @@ class Narrowing:
     flags: str
     valued: str
     """Options that take the next word."""
-    select: Callable[[Words, Words, Sequence[str]], Words | None] = _select_paths
-    """Gives the new arguments from the options, the other arguments and the files."""
+    select: Callable[[Selection], Words | None] = _select_paths
+    """Gives the new arguments."""
 
 
 @dataclass(frozen=True)

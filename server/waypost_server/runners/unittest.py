@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from waypost_server.runners.output import ParsedOutput, subtest_label
-from waypost_server.runners.runner import Narrowing, Report, Runner
+from waypost_server.runners.runner import Narrowing, Report, Runner, Selection
 from waypost_server.shell.programs import Words, option_value
 
 _RAN = re.compile(r"Ran (\d{1,9}) tests? in [\d.]+s")
@@ -46,8 +45,9 @@ def _case_id(case: re.Match[str]) -> str:
     return owner if owner.endswith(f".{method}") else f"{owner}.{method}"
 
 
-def _select(options: Words, roots: Words, files: Sequence[str]) -> Words | None:
-    """Returns the arguments that run only `files`, of those that discovery would find."""
+def _select(asked: Selection) -> Words | None:
+    """Returns the arguments that run only the files, of those that discovery would find."""
+    options, roots, files, _ = asked
     start = PurePosixPath(option_value(options, "-s", "--start-directory") or ".")
     top = PurePosixPath(option_value(options, "-t", "--top-level-directory") or start)
     paths = [PurePosixPath(file) for file in files]

@@ -57,7 +57,10 @@ RUNNER = Runner(
         stops_at_failure=BAIL,
     ),
     narrowing=Narrowing(
-        files=TEST_FILES, flags=r"run|--(?:run|silent|no-color|globals)", valued=r"--reporter"
+        files=TEST_FILES,
+        flags=r"run|--(?:run|silent|no-color|globals|passWithNoTests|no-watch|watch=false"
+        r"|coverage\.enabled=false|no-coverage|no-file-parallelism|no-isolate|allowOnly)",
+        valued=r"-c|--(?:reporter|config|environment|pool|testTimeout|maxWorkers|bail|retry)",
     ),
     filters={"name": r"--testNamePattern", "title": r"-t", "path": r"--exclude"},
     config=ConfigFiles(r"vite(?:st)?\..*", lenient=(NAME_SETTING,), excluded=EXCLUDED),

@@ -40,7 +40,50 @@ from waypost_server.runners import narrow
         ("pytest", "-p/test_a.py", None),
         ("pytest '", "test_a.py", None),
         ("npm test", "a.test.js", None),
+        ("tsc && A=$B jest --ci", "__tests__/a.js", "tsc && A=$B jest --ci __tests__/a.js"),
+        ("cd api && pytest", "api/test_a.py", "cd api && pytest test_a.py"),
+        ("cd api && pytest", "test_a.py", None),
+        ("./other-tests && pytest", "test_a.py", None),
+        ("export PYTEST_ADDOPTS=tests && pytest", "test_a.py", None),
+        ("pytest $ARGS", "test_a.py", None),
+        ("pytest | tail", "test_a.py", None),
+        ("pytest > log", "test_a.py", None),
+        ("node --test test/*.js", "test/a.js", "node --test test/a.js"),
+        ("node --test test/*.js", "test/helpers/a.js", None),
+        ("node --test test/**/*.js", "test/a.js", None),
+        ("node --test 'test/**/*.js'", "test/a.js", "node --test test/a.js"),
+        ("node --test", "test/a.js", "node --test test/a.js"),
+        ("node --test", "lib/a.js", None),
+        ("go test -race ./...", "a/b/c_test.go", "go test -race ./a/b"),
+        ("go test ./...", "c_test.go", "go test ."),
+        ("go test ./a/...", "a/b/", "go test ./a/b"),
+        ("go test ./a/...", "b/", None),
+        ("go test", "a/c_test.go", None),
+        ("go test ./...", "a/testdata/c_test.go", None),
+        ("mocha", "test/a.js", None),
     ],
 )
 def test_narrowing(command, file, narrowed):
     assert narrow(command, [file]) == narrowed
+
+
+@pytest.mark.parametrize(
+    ("files", "command", "file", "narrowed"),
+    [
+        ({}, "mocha -R dot", "test/a.js", "mocha -R dot test/a.js"),
+        ({}, "mocha", "test/unit/a.js", None),
+        ({".mocharc.yml": "recursive: true"}, "mocha", "test/u/a.js", "mocha test/u/a.js"),
+        ({}, "mocha 'test/**/*.{js,ts}'", "test/u/a.ts", "mocha test/u/a.ts"),
+        ({}, "mocha test/setup.js test/*.js", "test/a.js", None),
+        ({".mocharc.json": '{"spec": "test"}'}, "mocha", "test/a.js", None),
+        ({"package.json": '{"mocha": {"spec": "test"}}'}, "mocha", "test/a.js", None),
+        ({"pytest.ini": "[pytest]\ntestpaths = unit"}, "pytest", "e2e/test_a.py", None),
+        ({"tox.ini": "testpaths =\n  a\n  b"}, "pytest", "b/test_a.py", "pytest b/test_a.py"),
+        ({"tools/go.mod": ""}, "go test ./...", "tools/a/a_test.go", None),
+    ],
+)
+def test_narrowing_heeds_the_configuration(tmp_path, files, command, file, narrowed):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert narrow(command, [file], tmp_path) == narrowed
