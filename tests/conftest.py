@@ -79,6 +79,28 @@ def client(world):
         yield connection
 
 
+@pytest.fixture(scope="session")
+def _shared_proving_world(tmp_path_factory, daemon_templates):
+    templates = daemon_templates if may_take_shortcuts() else ()
+    world = World(tmp_path_factory.mktemp("proving"), templates, proof=True)
+    yield world
+    world.stop()
+
+
+@pytest.fixture
+def proving_world(_shared_proving_world):
+    """A shared daemon like `world`, whose reviews measure a proof."""
+    before = len(_shared_proving_world.log())
+    yield _shared_proving_world
+    assert "Traceback" not in _shared_proving_world.log()[before:]
+
+
+@pytest.fixture
+def proving_client(proving_world):
+    with proving_world.connect() as connection:
+        yield connection
+
+
 @pytest.fixture
 def shop(tmp_path):
     return Repo(tmp_path / "café shop", shop_files.FILES)

@@ -13,6 +13,12 @@ def _inside(path: str) -> str:
     return path
 
 
+NameOfTest = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True, min_length=1, max_length=1000, pattern=r"^[^\x00\n]*$"
+    ),
+]
 Command = Annotated[
     str,
     StringConstraints(

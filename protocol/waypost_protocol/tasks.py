@@ -7,6 +7,7 @@ from waypost_protocol.base import Actor, Model, Usage
 from waypost_protocol.budgets import Budget, Spent
 from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion, PlanNode, StepEdit
+from waypost_protocol.proofs import Proof, RequiredLevel
 from waypost_protocol.reviews import ReviewKind
 from waypost_protocol.standing import Action, Standing
 
@@ -59,6 +60,8 @@ class Objection(Model):
     review_id: str | None = None
     tree: str | None = None
     """The snapshot that `task/accept` would accept."""
+    proof: Proof | None = None
+    """Of that snapshot."""
 
 
 class Lane(Model):
@@ -88,6 +91,8 @@ class Node(PlanNode):
     """What the agent said of its latest attempt. It accepts nothing."""
     objection: Objection | None = None
     acceptance: Acceptance | None = None
+    proof: Proof | None = None
+    """Of the work that was accepted for it, in a planned task."""
     commit: str | None = None
     from_person: bool = False
     """A person wrote it, so only a person may drop or weaken it."""
@@ -238,6 +243,11 @@ class Task(Model):
     """The reviewer works in a sandbox, and sees the agent's account last."""
     tolerate_failing: bool = False
     """Failures that the base had too do not block."""
+    measure_proof: bool = True
+    require: RequiredLevel | None = None
+    """The level of proof that the whole work must reach."""
+    must_pass: list[str] = []
+    """Tests that must run and pass on the whole work, whatever is tolerated."""
     limits: Limits = Limits()
     requirements_version: int = 1
     plan_version: int = 0
@@ -256,6 +266,10 @@ class Task(Model):
     """What the agent said when it asked for completion."""
     acceptance: Acceptance | None = None
     """Of the whole. A conducted task is complete once this tree is committed."""
+    proof: Proof | None = None
+    """From the latest review of the whole work. Absent once work goes on, or the task changes."""
+    no_test_reason: str | None = None
+    """Why the agent says that this work has no test: its `NO TEST:` line. Nothing checks it."""
     earlier_completions: list[Acceptance] = []
     repair: Repair | None = None
     replan: Replan | None = None

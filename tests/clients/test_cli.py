@@ -64,6 +64,7 @@ def test_stopping_the_daemon(own_world):
 
 
 def test_the_demo_refuses_then_accepts_and_leaves_nothing(own_world, tmp_path):
+    own_world.remove_home()
     ran = own_world.cli("demo", env={"TMPDIR": str(tmp_path)})
     assert ran.code == 0, ran
     story = ["a script", "all tests pass", "Sent back", "AssertionError", "Accepted", "Committed"]

@@ -58,7 +58,7 @@ def suspended(pid):
 @contextmanager
 def holding_the_lock(world, claimed_pid=""):
     """A daemon that has got no further than its lock."""
-    world.home.mkdir(mode=0o700)
+    world.home.mkdir(mode=0o700, exist_ok=True)
     command = [sys.executable, "-c", HOLDS_THE_LOCK, world.home, str(claimed_pid)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()

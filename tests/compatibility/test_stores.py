@@ -86,7 +86,6 @@ READERS = SPELT_OUT | {
 @pytest.fixture(params=sorted(path.name for path in STORES.iterdir()))
 def then(request, own_world):
     """Puts a release's store in the home, and gives what that release said of it."""
-    own_world.home.mkdir(mode=0o700)
     shutil.copy(STORES / request.param / "waypost.db", own_world.home)
     return json.loads((STORES / request.param / "answers.json").read_text())
 

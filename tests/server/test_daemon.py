@@ -19,6 +19,7 @@ from waypost import WaypostError, connect
 
 
 def test_racing_starts_yield_one_daemon_in_a_private_home(own_world):
+    own_world.remove_home()
     script = "import waypost; print(waypost.connect().call('daemon/status')['pid'])"
     racers = [
         subprocess.Popen([sys.executable, "-c", script], env=own_world.env, stdout=subprocess.PIPE)

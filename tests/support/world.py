@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -113,18 +115,31 @@ class World:
 
     With `templates`, `connect` forks it from each of those in turn. Commands and hooks that find
     no daemon still start one themselves.
+
+    Measuring a proof runs the checks again and again, so the key is off unless `proof` is given.
+    The end-to-end tests and the benchmarks have it on, as a user does.
     """
 
-    def __init__(self, folder, templates=()):
+    def __init__(self, folder, templates=(), proof=False):
         self.home = folder / "home"
         self.env = clean_environment(folder) | {"WAYPOST_HOME": str(self.home)}
         self._clients = []
         self._templates, self._forkable_env = cycle(templates or [None]), dict(self.env)
+        self._proof = proof or not may_take_shortcuts()
+        if not self._proof:
+            self.configure("")
 
     def configure(self, text):
         """Write the user's config."""
-        self.home.mkdir(mode=0o700, exist_ok=True)
-        (self.home / "config.toml").write_text(textwrap.dedent(text))
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        text = textwrap.dedent(text)
+        if not (self._proof or re.search(r"^proof\b", text, re.MULTILINE)):
+            text = f"proof = false\n{text}"
+        (self.home / "config.toml").write_text(text)
+
+    def remove_home(self):
+        """For a test of the very first use."""
+        shutil.rmtree(self.home)
 
     def connect(self, role="human", env=None):
         options = {"role": role, "env": self.env | (env or {})}

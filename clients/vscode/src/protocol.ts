@@ -581,6 +581,8 @@ export interface Node {
   report?: string;
   objection?: Objection;
   acceptance?: Acceptance;
+  /** Of the work that was accepted for it, in a planned task. */
+  proof?: Proof;
   commit?: string;
   /** A person wrote it, so only a person may drop or weaken it. */
   fromPerson: boolean;
@@ -606,6 +608,8 @@ export interface Objection {
   reviewId?: string;
   /** The snapshot that `task/accept` would accept. */
   tree?: string;
+  /** Of that snapshot. */
+  proof?: Proof;
 }
 
 export interface OpenResult {
@@ -1035,6 +1039,11 @@ export interface Task {
   independent: boolean;
   /** Failures that the base had too do not block. */
   tolerateFailing: boolean;
+  measureProof: boolean;
+  /** The level of proof that the whole work must reach. */
+  require?: "proven" | "exercised";
+  /** Tests that must run and pass on the whole work, whatever is tolerated. */
+  mustPass: string[];
   limits: Limits;
   requirementsVersion: number;
   planVersion: number;
@@ -1053,6 +1062,10 @@ export interface Task {
   report?: string;
   /** Of the whole. A conducted task is complete once this tree is committed. */
   acceptance?: Acceptance;
+  /** From the latest review of the whole work. Absent once work goes on, or the task changes. */
+  proof?: Proof;
+  /** Why the agent says that this work has no test: its `NO TEST:` line. Nothing checks it. */
+  noTestReason?: string;
   earlierCompletions: Acceptance[];
   repair?: Repair;
   replan?: Replan;
@@ -1210,6 +1223,10 @@ export interface CreateParamsInput {
   independent?: boolean | null;
   /** Let failures pass that the base had too. Absent: as configured. */
   tolerateFailing?: boolean | null;
+  /** Accept no change to code whose proof is below this level. Absent: as configured. */
+  require?: "proven" | "exercised" | null;
+  /** Tests that the checks must run and pass, whatever is tolerated. */
+  mustPass?: string[];
   /** Sent again, it gives the same task and creates no other. */
   requestId?: string | null;
 }
@@ -1473,6 +1490,10 @@ export interface Methods {
       independent?: boolean | null;
       /** Let failures pass that the base had too. Absent: as configured. */
       tolerateFailing?: boolean | null;
+      /** Accept no change to code whose proof is below this level. Absent: as configured. */
+      require?: "proven" | "exercised" | null;
+      /** Tests that the checks must run and pass, whatever is tolerated. */
+      mustPass?: string[];
       /** Sent again, it gives the same task and creates no other. */
       requestId?: string | null;
     };
@@ -1962,6 +1983,10 @@ export interface Methods {
       independent?: boolean | null;
       /** Let failures pass that the base had too. Absent: as configured. */
       tolerateFailing?: boolean | null;
+      /** Accept no change to code whose proof is below this level. Absent: as configured. */
+      require?: "proven" | "exercised" | null;
+      /** Tests that the checks must run and pass, whatever is tolerated. */
+      mustPass?: string[];
     };
     result: Review;
   };

@@ -3,8 +3,9 @@
 from pydantic import Field
 
 from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, Text, WaitMs
-from waypost_protocol.checks import CheckOrCommand, InsidePath
+from waypost_protocol.checks import CheckOrCommand, InsidePath, NameOfTest
 from waypost_protocol.methods.table import ANYONE, HUMAN, Method
+from waypost_protocol.proofs import RequiredLevel
 from waypost_protocol.reviews import Review, ReviewEvidence
 from waypost_protocol.tasks import Task
 
@@ -24,6 +25,10 @@ class VerifyParams(Model):
     """Review in independent mode. Absent: as configured."""
     tolerate_failing: bool | None = None
     """Let failures pass that the base had too. Absent: as configured."""
+    require: RequiredLevel | None = None
+    """Accept no change to code whose proof is below this level. Absent: as configured."""
+    must_pass: list[NameOfTest] = Field(default=[], max_length=100)
+    """Tests that the checks must run and pass, whatever is tolerated."""
 
 
 class ReviewParams(Model):

@@ -4,10 +4,11 @@ from pydantic import Field
 
 from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, Role, Text, WaitMs
 from waypost_protocol.budgets import Amount, Budget
-from waypost_protocol.checks import CheckOrCommand, Command
+from waypost_protocol.checks import CheckOrCommand, Command, NameOfTest
 from waypost_protocol.errors import Reason
 from waypost_protocol.methods.table import ANYONE, HUMAN, NOT_AGENT, Method, P
 from waypost_protocol.plans import Plan
+from waypost_protocol.proofs import RequiredLevel
 from waypost_protocol.tasks import MOST_PARALLEL, Task
 
 
@@ -33,6 +34,10 @@ class CreateParams(PlanSource, Budget):
     """Review in independent mode. Absent: as configured."""
     tolerate_failing: bool | None = None
     """Let failures pass that the base had too. Absent: as configured."""
+    require: RequiredLevel | None = None
+    """Accept no change to code whose proof is below this level. Absent: as configured."""
+    must_pass: list[NameOfTest] = Field(default=[], max_length=100)
+    """Tests that the checks must run and pass, whatever is tolerated."""
     request_id: Id | None = None
     """Sent again, it gives the same task and creates no other."""
 

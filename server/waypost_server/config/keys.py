@@ -12,6 +12,7 @@ from waypost_protocol.batches import GuardMode
 from waypost_protocol.budgets import Amount, Budget
 from waypost_protocol.checks import CheckOrCommand, Command, InsidePath
 from waypost_protocol.contracts import Contract, Mode, Preset, Switch
+from waypost_protocol.proofs import RequiredLevel
 from waypost_protocol.tasks import MOST_PARALLEL
 from waypost_server.llm import Endpoint
 
@@ -152,6 +153,10 @@ class SharedKeys(SessionKeys, GuardKeys, BudgetKeys):
     """Have the reviewer plan its own checks and run them in a sandbox before it hears the agent."""
     tolerate_failing: bool = False
     """Let failures pass that the base had too."""
+    proof: bool = True
+    """Measure what the checks show about a change, beyond that they pass."""
+    require: RequiredLevel | None = None
+    """Accept no change to code whose proof is below this level. It implies `proof`."""
     max_steps: int = Field(default=20, ge=1)
     """Steps accepted in one conducted task, over all its runs."""
     max_revisions: int = Field(default=3, ge=0)

@@ -62,7 +62,7 @@ def spec_of(task: Task, pending: PendingReview) -> ReviewSpec:
         _of_step(task, node) if node and pending.kind == "node" else _of_whole_task(task, node),
         kind=pending.kind,
         node=node,
-        options=ReviewOptions(task.reviewer, task.independent, task.tolerate_failing),
+        options=_options(task, pending.kind),
         objective=task.objective,
         earlier_review=objection.review_id if objection else None,
     )
@@ -87,6 +87,16 @@ def verify_spec(
         objective=objective,
         fresh=fresh,
     )
+
+
+def _options(task: Task, kind: ReviewKind) -> ReviewOptions:
+    """Returns the task's options. What it demands binds the whole: a step may only prepare."""
+    options = ReviewOptions(
+        task.reviewer, task.independent, task.tolerate_failing, task.measure_proof
+    )
+    if kind != "completion":
+        return options
+    return replace(options, require=task.require, must_pass=tuple(task.must_pass))
 
 
 def _of_whole_task(task: Task, node: Node | None) -> ReviewSpec:

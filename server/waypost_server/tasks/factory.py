@@ -74,7 +74,8 @@ class TaskFactory:
             raise Refusal("invalidParams", "A checklist is for a plain task. Put it in the plan.")
         checks = config.checks if params.checks is None else params.checks
         if role == "agent":
-            if params.reviewer or params.tolerate_failing or params.independent is not None:
+            chosen = (params.reviewer, params.tolerate_failing, params.require, params.must_pass)
+            if any(chosen) or params.independent is not None:
                 raise Refusal("forbidden", "Only a person chooses how a task is reviewed.")
             if params.max_cost or params.max_tokens or params.max_minutes:
                 raise Refusal("forbidden", "Only a person sets a task's budget.")
@@ -103,6 +104,9 @@ class TaskFactory:
             reviewer_chosen=bool(params.reviewer or config.reviewer),
             independent=options.independent,
             tolerate_failing=options.tolerate_failing,
+            measure_proof=options.measure_proof,
+            require=options.require,
+            must_pass=list(options.must_pass),
             internal=Internal(
                 session_steps=config.max_steps,
                 setup=config.setup,

@@ -22,6 +22,7 @@ class ReviewOptions:
     tolerate_failing: bool = False
     measure_proof: bool = True
     require: RequiredLevel | None = None
+    must_pass: tuple[str, ...] = ()
 
 
 def review_options(
@@ -29,14 +30,18 @@ def review_options(
 ) -> ReviewOptions:
     """Lays the request over the configuration, and refuses options that a review could not meet."""
     redact = Redactor(env)
-    redact.refuse_keys(params.objective, params.checks)
+    redact.refuse_keys(params.objective, params.checks, params.must_pass)
     if params.checks is None:
         redact.refuse_keys(config.checks, source=f"A check in {FILE_NAME}")
     name = params.reviewer or config.reviewer or default_reviewer(harness, env)
+    require = params.require or config.require
     options = ReviewOptions(
         usable_reviewer(name, config, env),
         config.independent if params.independent is None else params.independent,
         config.tolerate_failing if params.tolerate_failing is None else params.tolerate_failing,
+        measure_proof=config.proof or require is not None,
+        require=require,
+        must_pass=tuple(dict.fromkeys(params.must_pass)),
     )
     if options.independent and not options.reviewer:
         raise Refusal("setup", "Independent mode needs a reviewer. Name one with --reviewer.")

@@ -9,12 +9,19 @@ import typer
 from waypost import WaypostError, connect
 
 MAX_COMPLETED = 30
+REQUIRED_LEVELS = ("proven", "exercised")
 
 
 def _amount(value: float | None) -> float | None:
     """JSON has no way to send one that is not finite."""
     if value is not None and not 0 < value < math.inf:
         raise typer.BadParameter("It must be a number above 0.")
+    return value
+
+
+def _level(value: str | None) -> str | None:
+    if value is not None and value not in REQUIRED_LEVELS:
+        raise typer.BadParameter(f"It must be {' or '.join(REQUIRED_LEVELS)}.")
     return value
 
 
@@ -75,6 +82,24 @@ Independent = Annotated[
 ]
 TolerateFailing = Annotated[
     bool | None, typer.Option("--tolerate-failing", help="Let failures pass that the base had too.")
+]
+Require = Annotated[
+    str | None,
+    typer.Option(
+        "--require",
+        metavar="LEVEL",
+        callback=_level,
+        autocompletion=lambda: list(REQUIRED_LEVELS),
+        help="Accept changed code only if it is proven, or at least exercised.",
+    ),
+]
+MustPass = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--must-pass",
+        metavar="TEST",
+        help="A test that must run and pass, whatever is tolerated; repeat for more.",
+    ),
 ]
 MaxSteps = Annotated[
     int | None,

@@ -29,6 +29,8 @@ def add(
     reviewer: options.Reviewer = None,
     independent: options.Independent = None,
     tolerate_failing: options.TolerateFailing = None,
+    require: options.Require = None,
+    must_pass: options.MustPass = None,
     max_steps: options.MaxSteps = None,
     max_cost: options.MaxCost = None,
     max_tokens: options.MaxTokens = None,

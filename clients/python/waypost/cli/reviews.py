@@ -27,6 +27,8 @@ def verify(
     reviewer: options.Reviewer = None,
     independent: options.Independent = None,
     tolerate_failing: options.TolerateFailing = None,
+    require: options.Require = None,
+    must_pass: options.MustPass = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Review the working tree now. It needs no agent and no task."""
@@ -41,6 +43,8 @@ def verify(
             reviewer=reviewer,
             independent=independent,
             tolerateFailing=tolerate_failing,
+            require=require,
+            mustPass=must_pass,
             fresh=fresh or None,
         )
         id = review["id"]

@@ -21,6 +21,8 @@ TASK_OPTIONS = {
     "reviewer": "reviewer",
     "independent": "independent",
     "tolerate_failing": "tolerateFailing",
+    "require": "require",
+    "must_pass": "mustPass",
 }
 LIMIT_OPTIONS = {
     "max_steps": "maxSteps",
@@ -56,6 +58,8 @@ def run(
     reviewer: options.Reviewer = None,
     independent: options.Independent = None,
     tolerate_failing: options.TolerateFailing = None,
+    require: options.Require = None,
+    must_pass: options.MustPass = None,
     max_steps: options.MaxSteps = None,
     max_cost: options.MaxCost = None,
     max_tokens: options.MaxTokens = None,

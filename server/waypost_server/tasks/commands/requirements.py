@@ -126,7 +126,8 @@ def void_verdicts(task: Task) -> None:
         if node.state in ("running", "reviewing", "awaitingUser", "needsRevision"):
             node.state, node.worker = "pending", None
             node.attempt += 1
-            node.objection = node.objection and node.objection.model_copy(update={"tree": None})
+            if node.objection:
+                node.objection.tree = node.objection.proof = None
     if task.pause and task.pause.reason == "decision":
         message, advice = (
             "The task was changed while it waited for you.",
@@ -137,7 +138,7 @@ def void_verdicts(task: Task) -> None:
 
 def void_completion(task: Task) -> None:
     task.pending_reviews = [r for r in task.pending_reviews if r.node_id or r.kind == "plan"]
-    task.acceptance = task.objection = None
+    task.acceptance = task.objection = task.proof = task.no_test_reason = None
     # A step that has passed keeps its claim to a commit.
     accepted = [node.acceptance.tree for node in task.nodes if node.acceptance and task.planned]
     if task.run and task.run.tip and awaits_commit(task) and task.accepted_tree not in accepted:

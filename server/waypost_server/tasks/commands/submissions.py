@@ -56,7 +56,7 @@ def request_completion(draft: Draft, review_id: str, report: str | None = None) 
     _require_work(draft, "ask for completion")
     if left := [node.id for node in task.nodes if node.state != "passed"]:
         raise draft.refusal("ask for completion", f"{', '.join(left[:20])} must pass first.")
-    task.report = report
+    task.report, task.proof = report, None
     task.pending_reviews.append(PendingReview(id=review_id, kind="completion"))
     draft.record("completionRequested", "Completion requested")
 
@@ -96,7 +96,7 @@ def reopen(task: Task, roots: Sequence[str], reason: str) -> list[str]:
             node.attempt += 1
             node.recheck = node.id not in roots
             node.acceptance = node.base = node.commit = node.worker = node.report = None
-            node.lane, node.beside = None, []
+            node.lane, node.beside, node.proof = None, [], None
     void_completion(task)
     return affected
 
@@ -146,7 +146,7 @@ def _open_attempt(draft: Draft, node: Node, worker: str | None) -> None:
                 f"{other.id!r} is running, and their scopes are not disjoint. Submit that first.",
             )
     node.attempt += node.state == "needsRevision"
-    node.state, node.worker = "running", worker
+    node.state, node.worker, task.proof = "running", worker, None
     if task.run and task.planned:
         node.base = None  # other steps may have been accepted since its last attempt
     node.base = node.base or (task.accepted_tree if task.planned else None) or task.base.tree

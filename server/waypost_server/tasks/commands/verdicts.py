@@ -2,6 +2,7 @@
 
 from waypost_protocol.base import Usage
 from waypost_protocol.errors import Refusal
+from waypost_protocol.proofs import Proof
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Acceptance, Node, Objection, Pause, PendingReview, Task
 from waypost_server.tasks import budgets
@@ -23,15 +24,19 @@ def apply_verdict(draft: Draft, review: Review) -> None:
         task.run.waits = 0
     node = node_named(task, pending.node_id) if pending.node_id else None
     prefix = label(task, node) if node else "Plan: " if pending.kind == "plan" else ""
+    if pending.kind == "completion":
+        task.proof = review.proof
     if review.verdict == "pass":
         if pending.kind == "plan":
             task.plan_passed, task.objection = True, None
         else:
             assert review.tree
-            _accept(draft, node, review.id, review.tree)
+            _accept(draft, node, review.id, review.tree, review.proof)
         draft.record("accepted", f"{prefix}{review.summary}", review.id)
         return
-    objection = Objection(text=objection_text(review), review_id=review.id, tree=review.tree)
+    objection = Objection(
+        text=objection_text(review), review_id=review.id, tree=review.tree, proof=review.proof
+    )
     (node or task).objection = objection
     if review.verdict == "needsUser":
         if node:
@@ -68,7 +73,7 @@ def accept(draft: Draft, node_id: str | None = None) -> str:
     if task.pause and task.pause.reason in ("decision", "stepFailed", "stalled"):
         task.pause = None
     if objection.tree and objection.review_id:
-        _accept(draft, node, objection.review_id, objection.tree)
+        _accept(draft, node, objection.review_id, objection.tree, objection.proof)
     else:
         task.plan_passed, task.objection = True, None
     prefix = label(task, node) if node else ""
@@ -130,7 +135,9 @@ def is_on_the_branch(node: Node) -> bool:
     return node.state in ("running", "reviewing") and not node.lane
 
 
-def _accept(draft: Draft, node: Node | None, review_id: str, tree: str) -> None:
+def _accept(
+    draft: Draft, node: Node | None, review_id: str, tree: str, proof: Proof | None
+) -> None:
     task = draft.task
     acceptance = Acceptance(
         review_id=review_id,
@@ -144,11 +151,12 @@ def _accept(draft: Draft, node: Node | None, review_id: str, tree: str) -> None:
     if node:
         node.state, node.acceptance = "passed", acceptance
         node.objection = node.worker = node.lane = None
+        node.proof = proof if task.planned else None
         if task.run:
             task.run.steps += 1
             # Their snapshots lack this step: accepting one now would undo it.
             for other in task.nodes:
                 if other.objection:
-                    other.objection.tree = None
+                    other.objection.tree = other.objection.proof = None
     if not node or not task.planned:
-        task.acceptance, task.objection = acceptance, None
+        task.acceptance, task.objection, task.proof = acceptance, None, proof

@@ -97,6 +97,7 @@ def test_worktrees_and_copies_lie_on_a_plain_path(tmp_path, shop):
     world = World(tmp_path)
     world.home = tmp_path / "Application Support" / "waypost"
     world.env["WAYPOST_HOME"] = os.fspath(world.home)
+    world.configure("")
     shop.commit(
         {
             "Makefile": "all:\n\tmkdir -p dist; cd $(CURDIR) && date > dist/a\n",
