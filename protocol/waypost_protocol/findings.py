@@ -3,6 +3,14 @@
 from waypost_protocol.base import Model
 
 
+class Occurrence(Model):
+    """One of the notes that were folded into a finding."""
+
+    path: str
+    line: int | None = None
+    message: str
+
+
 class Finding(Model):
     """One thing that a review has to say: an objection, or a note."""
 
@@ -21,3 +29,5 @@ class Finding(Model):
     """Present on a blocking finding that is a matter of judgement, for `review/accept`."""
     waived: str | None = None
     """Why it no longer blocks: a person accepted it, or the reviewer explained it."""
+    occurrences: list[Occurrence] | None = None
+    """Present on a note that stands for several alike: all of them, its own place first."""

@@ -22,7 +22,7 @@ class ReviewEvidence(Model):
 
     id: str
     kind: str
-    """Such as `objective`, `check`, `diff`, `file`, `search`, `command`, `log` or `report`."""
+    """Such as `objective`, `check`, `proof`, `diff`, `file`, `search`, `command` or `report`."""
     title: str
     text: str
 

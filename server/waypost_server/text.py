@@ -23,8 +23,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
+def place(path: str, line: int | None = None) -> str:
+    return f"{path}:{line}" if line else path
+
+
 def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {line}" for line in lines)
+
+
+def lines(*parts: str | None) -> str:
+    return "\n".join(filter(None, parts))
 
 
 def paragraphs(*parts: str | None) -> str | None:

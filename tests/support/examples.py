@@ -42,4 +42,4 @@ def assert_supervised(harness, world, shop, env=None):
     )
     assert (done.returncode, done.stderr) == (0, "")
     assert "is not accepted yet" in done.stdout
-    assert done.stdout.endswith("is complete, accepted by its review.\n")
+    assert "is complete, on its checks alone.\n" in done.stdout

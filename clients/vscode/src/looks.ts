@@ -1,6 +1,6 @@
 /** The icons, tones and labels of things. A task's or a session's words come from the daemon. */
 
-import type { Node, Review, Session, Standing, Task } from "./protocol";
+import type { Node, Proof, Review, Session, Standing, Task } from "./protocol";
 import { standingOf } from "./standing";
 
 export type Tone = Standing["tone"];
@@ -57,6 +57,14 @@ const REVIEWS: Record<NonNullable<Review["verdict"]> | Exclude<Review["state"], 
   fault: look("No verdict", "warning", "waiting"),
   stale: look("Superseded", "circle-slash", "quiet"),
   cancelled: look("Cancelled", "circle-slash", "quiet"),
+};
+
+export const PROOFS: Record<Proof["level"], Look> = {
+  proven: look("Proven", "verified-filled", "good"),
+  exercised: look("Exercised", "beaker", "quiet"),
+  unexercised: look("Unexercised", "warning", "waiting"),
+  noCode: look("No code", "dash", "quiet"),
+  unknown: look("Unknown", "question", "waiting"),
 };
 
 export const KINDS: Record<Review["kind"], string> = {

@@ -427,6 +427,8 @@ export interface Finding {
   id?: string;
   /** Why it no longer blocks: a person accepted it, or the reviewer explained it. */
   waived?: string;
+  /** Present on a note that stands for several alike: all of them, its own place first. */
+  occurrences?: Occurrence[];
 }
 
 export interface FinishedWorktree {
@@ -610,6 +612,13 @@ export interface Objection {
   tree?: string;
   /** Of that snapshot. */
   proof?: Proof;
+}
+
+/** One of the notes that were folded into a finding. */
+export interface Occurrence {
+  path: string;
+  line?: number;
+  message: string;
 }
 
 export interface OpenResult {
@@ -848,7 +857,7 @@ export interface Review {
 /** One numbered item of what a reviewer was given, exactly as it was sent. */
 export interface ReviewEvidence {
   id: string;
-  /** Such as `objective`, `check`, `diff`, `file`, `search`, `command`, `log` or `report`. */
+  /** Such as `objective`, `check`, `proof`, `diff`, `file`, `search`, `command` or `report`. */
   kind: string;
   title: string;
   text: string;

@@ -1,7 +1,14 @@
 /** Reads the standing and the actions that the daemon gives. No rule about them is here. */
 
 import type { Method } from "./messages";
-import { type Action, type Session, type Standing, type Task, UNFINISHED } from "./protocol";
+import {
+  type Action,
+  type Proof,
+  type Session,
+  type Standing,
+  type Task,
+  UNFINISHED,
+} from "./protocol";
 
 /** A task, a session or a held batch. A daemon of an older version gives neither field. */
 interface Owner {
@@ -56,3 +63,10 @@ export type TaskCommand = (typeof TASK_COMMANDS)[number];
 
 export const offers = (task: Task, command: TaskCommand) =>
   command === "report" || !!findAction(task, command);
+
+/** Returns the proof of a complete task, if its standing tells of it. */
+export function proofOf(task: Task): Proof | undefined {
+  const { proof } = task;
+  const { code, detail } = standingOf(task);
+  return code === "complete" && proof && detail.includes(proof.summary) ? proof : undefined;
+}

@@ -37,7 +37,16 @@ MAX_DIFF_BYTES_READ = 16 * 2**20
 WITHHELD = "[withheld: files of this name hold credentials]"
 
 TextKind = Literal[
-    "objective", "criteria", "plan", "check", "findings", "files", "command", "log", "report"
+    "objective",
+    "criteria",
+    "plan",
+    "check",
+    "proof",
+    "findings",
+    "files",
+    "command",
+    "log",
+    "report",
 ]
 Order = Callable[[list[str]], list[str]]
 """Sorts paths, with those that matter most first."""

@@ -18,6 +18,7 @@ from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.context import Context, FilesMoved
 from waypost_server.reviews.evidence import Evidence, note
 from waypost_server.reviews.faults import OutOfTime
+from waypost_server.reviews.finding_order import folded
 from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
@@ -92,7 +93,7 @@ class Pipeline:
             evidence = await model_review.run(await self._snapshot(), evidence)
         decision = verdict.decide(spec, evidence)
         review.verdict, review.summary = decision.verdict, decision.summary
-        review.findings, review.criteria = decision.findings, decision.criteria
+        review.findings, review.criteria = folded(decision.findings), decision.criteria
         review.invariants = decision.invariants
 
     async def _gather_with_retry(self) -> Evidence:

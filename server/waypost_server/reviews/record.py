@@ -10,6 +10,7 @@ from waypost_protocol.event_kinds import ReviewEvent
 from waypost_protocol.events import Event
 from waypost_protocol.reviews import Review
 from waypost_server.reviews.evidence import Evidence
+from waypost_server.reviews.finding_order import folded
 from waypost_server.reviews.time_budget import TimeBudget
 from waypost_server.store import Record, Store
 from waypost_server.tasks.lifecycle import subject
@@ -30,7 +31,7 @@ class ReviewProgress:
         """Puts all the evidence so far in the record, which is stored with the next event."""
         review, self.shown = self._review, evidence
         review.checks, review.criteria = list(evidence.checks), list(evidence.criteria)
-        review.findings = [*evidence.findings, *evidence.waivable]
+        review.findings = folded([*evidence.findings, *evidence.waivable])
         review.stages, review.proof = list(evidence.reviewer_notes), evidence.proof
 
     async def emit(

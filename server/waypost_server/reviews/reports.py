@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from waypost_protocol.base import Usage
 from waypost_protocol.methods.review import Report
 from waypost_protocol.reviews import Review
-from waypost_protocol.tasks import Node, Task
+from waypost_protocol.tasks import Acceptance, Node, Task
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.check_results import describe_result
+from waypost_server.tasks import proof_text
 from waypost_server.text import bullets
 from waypost_server.workspace.processes import Env
 
 MAX_REVIEWS = 50
+MAX_PROOF_ITEMS = 20
 VERDICT_WORDS = {"pass": "accepted", "revise": "not accepted", "needsUser": "waiting for a person"}
 
 
@@ -32,8 +34,11 @@ def report(task: Task | None, reviews: Sequence[Review], env: Env) -> Report:
 
 def markdown(task: Task | None, reviews: Sequence[Review]) -> str:
     blocks = list(_task(task)) if task else []
+    accepting = task.acceptance.review_id if task and task.acceptance else None
     for review in reviews:
-        blocks += _review(review, "###" if task else "##")
+        is_told = task and review.id == accepting and proof_text.of_task(task)
+        proof_line = None if is_told else proof_text.of_review(review)
+        blocks += _review(review, "###" if task else "##", proof_line)
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
@@ -42,8 +47,10 @@ def _task(task: Task) -> Iterator[str]:
     yield _code_block(task.objective)
     facts = []
     if acceptance := task.acceptance:
-        who = "a person, over the review's objection" if acceptance.by == "human" else "its review"
-        facts += [f"Accepted by {who}", f"Tree: `{acceptance.tree}`"]
+        facts += [_grounds(task, acceptance), f"Tree: `{acceptance.tree}`"]
+    if task.state == "complete":
+        shown = (proof_text.of_task(task), proof_text.no_test_reason(task))
+        facts[1:1] = [_escaped(line) for line in shown if line]
     if task.pause:
         facts.append(f"Paused ({task.pause.reason}): {_escaped(task.pause.message)}")
     if task.branch:
@@ -60,7 +67,15 @@ def _task(task: Task) -> Iterator[str]:
         )
 
 
-def _review(review: Review, level: str) -> Iterator[str]:
+def _grounds(task: Task, acceptance: Acceptance) -> str:
+    if acceptance.by == "human":
+        return "Accepted by a person, over the review's objection"
+    if task.reviewer:
+        return f"Accepted by its reviewer, {_code(task.reviewer)}"
+    return "Accepted on its checks alone: no reviewer read it"
+
+
+def _review(review: Review, level: str, proof_line: str | None) -> Iterator[str]:
     result = VERDICT_WORDS.get(review.verdict or "", review.state)
     if review.accepted_at:
         result = "accepted by a person, over its objection"
@@ -68,6 +83,7 @@ def _review(review: Review, level: str) -> Iterator[str]:
     yield f"{level} {review.kind.capitalize()} review{step} ({review.id}): {result}"
     yield _code_block(review.objective) if review.objective else ""
     yield _escaped(review.summary or "")
+    yield _escaped(proof_line or "")
     reviewer = "none, checks only"
     if review.reviewer:
         reviewer = f"{_code(review.reviewer)}, {review.reviewer_seconds} s, {_usage(review.usage)}"
@@ -91,7 +107,14 @@ def _review(review: Review, level: str) -> Iterator[str]:
         for f in review.findings
     ]
     stages = [f"{stage.name}: {_escaped(stage.text)}" for stage in review.stages]
-    sections = {"Checks": checks, "Criteria": criteria, "Findings": findings, "Inspection": stages}
+    measured = proof_text.details(review.proof, MAX_PROOF_ITEMS) if review.proof else {}
+    sections = {
+        "Checks": checks,
+        **{title: [_escaped(item) for item in items] for title, items in measured.items()},
+        "Criteria": criteria,
+        "Findings": findings,
+        "Inspection": stages,
+    }
     for name, items in sections.items():
         yield f"**{name}**\n\n{bullets(items)}" if items else ""
 

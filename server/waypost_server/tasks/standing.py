@@ -9,7 +9,7 @@ from typing import Any
 
 from waypost_protocol.standing import Action, Standing, Tone
 from waypost_protocol.tasks import MOST_INVARIANTS, Node, Pause, Task
-from waypost_server.tasks import budgets, plan_changes, plan_graph
+from waypost_server.tasks import budgets, plan_changes, plan_graph, proof_text
 from waypost_server.tasks.commands.runs import has_begun, has_work, restorable_steps
 from waypost_server.tasks.commands.step_edits import replan_still_fits
 from waypost_server.tasks.commands.verdicts import is_objected, is_on_the_branch
@@ -20,7 +20,7 @@ from waypost_server.tasks.lifecycle import (
     is_conducted,
     is_replanning,
 )
-from waypost_server.text import headline, listed
+from waypost_server.text import headline, lines, listed
 
 # The label and tone of each code. A task that is `waiting` or `bad` needs the person.
 CODES: dict[str, tuple[str, Tone]] = {
@@ -105,6 +105,10 @@ def actions_of(task: Task) -> list[Action]:
     return sorted(actions, key=lambda action: not action.primary)
 
 
+def pause_text(task: Task, pause: Pause) -> str:
+    return lines(pause.message, proof_text.of_task(task))
+
+
 def _code_and_detail(task: Task) -> tuple[str, str]:
     run, pause = task.run, task.pause
     if repair := task.repair:
@@ -112,9 +116,7 @@ def _code_and_detail(task: Task) -> tuple[str, str]:
     if task.state == "cancelled":
         return "cancelled", (run and run.fault) or f"Task {task.id} is cancelled."
     if task.state == "complete":
-        by = "you" if task.acceptance and task.acceptance.by == "human" else "its review"
-        merge = f" `git merge {task.branch}` takes it in." if task.branch else ""
-        return "complete", f"Task {task.id} is complete, accepted by {by}.{merge}"
+        return "complete", _completion(task)
     if task.state == "awaitingApproval":
         return "awaitingApproval", "Approving lets it start, and lets Waypost run its checks."
     if task.replan and _can_apply_replan(task) and _reason(task) in (None, "user", "escalated"):
@@ -122,7 +124,7 @@ def _code_and_detail(task: Task) -> tuple[str, str]:
     if run and run.waiting_until and _waits_out_usage_limit(task):
         return "usageLimit", f"It goes on at {run.waiting_until.astimezone():%Y-%m-%d %H:%M:%S}."
     if pause:
-        return "paused" if pause.reason == "user" else pause.reason, pause.message
+        return "paused" if pause.reason == "user" else pause.reason, pause_text(task, pause)
     if task.queued:
         return "queued", "It is queued. `waypost queue list` shows what it waits for."
     if _is_idle(task):
@@ -131,6 +133,16 @@ def _code_and_detail(task: Task) -> tuple[str, str]:
         )
         return "stopped" if run else "unassigned" if has_begun(task) else "notStarted", detail
     return task.state, ""
+
+
+def _completion(task: Task) -> str:
+    """Says on whose word the task is complete and then, on a line of its own, what is shown."""
+    grounds = "accepted by its reviewer" if task.reviewer else "on its checks alone"
+    if task.acceptance and task.acceptance.by == "human":
+        grounds = "accepted by you"
+    merge = f" `git merge {task.branch}` takes it in." if task.branch else ""
+    said = f"Task {task.id} is complete, {grounds}.{merge}"
+    return lines(said, proof_text.of_task(task), proof_text.no_test_reason(task))
 
 
 def _decisions(task: Task) -> Iterator[Action]:

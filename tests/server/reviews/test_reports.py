@@ -11,7 +11,7 @@ def test_a_report_tells_what_was_accepted_by_whom_and_what_stayed_unverified(wor
     report = world.cli("report", cwd=shop).out
     for words in (
         task["acceptance"]["tree"],
-        "Accepted by its review",
+        "Accepted on its checks alone",
         "**unverified**",
         "2 tests",
         "cost unknown",

@@ -82,6 +82,16 @@ async def test_a_finding_is_cleared_when_it_no_longer_holds(editors, client, sho
     await until(lambda: editor.diagnostics[uri] == [])
 
 
+async def test_a_folded_note_marks_each_of_its_places(editors, client, shop):
+    editor = await editors(shop.path)
+    shop.write({"a.py": "x = 1  # noqa\ny = 2  # noqa\n", "b.py": "z = 3  # noqa\n"})
+    assert len(verify(client, shop)["findings"]) == 1
+    await until(lambda: len(editor.diagnostics) == 2)
+    marks = [each for found in editor.diagnostics.values() for each in found]
+    assert sorted(each.range.start.line for each in marks) == [0, 0, 1]
+    assert not any("Likewise" in each.message for each in marks)
+
+
 async def test_a_deleted_file_has_its_finding_until_it_is_back(editors, client, shop):
     editor = await editors(shop.path)
     shop.write({"test_prices.py": None})

@@ -36,3 +36,11 @@ def test_a_line_that_is_still_there_is_found(before, after, above, below):
 def test_a_span_counts_lines_and_columns_as_an_editor_does(content, index, expected):
     lines = finding_positions.lines_of(content.encode())
     assert repr(finding_positions.line_range(lines, index, PositionCodec())) == expected
+
+
+@pytest.mark.parametrize(
+    ("present", "rows"),
+    [("abcd", (1, 2)), ("xxabcd", (3, 4)), ("abxd", None), ("abxcd", None), ("ab", None)],
+)
+def test_a_range_of_lines_is_followed_until_one_of_them_is_edited(present, rows):
+    assert finding_positions.present_rows(list("abcd"), list(present), 1, 2) == rows

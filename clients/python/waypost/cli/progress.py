@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from waypost import Client
-from waypost.cli import review_view
+from waypost.cli import proof_view, review_view
 from waypost.cli.terminal import Line, headline, say
 from waypost.client import Json
 
@@ -68,6 +68,9 @@ def _lines(client: Client, event: Json) -> Iterator[Line]:
         yield line_of(event)
     if kind.startswith("task/") and "reviewId" in event["data"]:
         review = client.call("review/get", reviewId=event["data"]["reviewId"])
+        # The proof of the whole is in the closing account.
+        if kind == "task/accepted" and review["kind"] == "node":
+            yield from proof_view.beside_verdict(review)
         yield from review_view.findings(review, max_lines=12)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from waypost.cli import proof_view
 from waypost.cli.terminal import Line, field, headline, indented
 from waypost.client import Json
 
@@ -51,6 +52,7 @@ def details(review: Json) -> Iterator[Line]:
         yield field("Changes", "\n".join(changes))
     for result in review["checks"]:
         yield field("Check", f"{result['check']['run']}: {_outcome(result)}")
+    yield from proof_view.details(review)
     yield field("Reviewer", review.get("reviewer", "none: checks only"))
     if "usage" in review:
         yield field("Usage", usage(review["usage"]))
@@ -64,6 +66,7 @@ def details(review: Json) -> Iterator[Line]:
         yield field(stage["name"].capitalize(), stage["text"])
     yield from findings(review)
     yield verdict(review)
+    yield from proof_view.beside_verdict(review)
     if "acceptedAt" in review:
         yield Line("A person has accepted what it objected to.", "green")
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, connect
-from waypost.cli import command_help, options, progress, review_view, terminal
+from waypost.cli import command_help, options, progress, proof_view, review_view, terminal
 from waypost.cli.id_options import SameTask, either
 from waypost.cli.terminal import Line
 from waypost.client import Json
@@ -69,6 +69,7 @@ def verify(
         raise typer.Exit(terminal.BAD_INPUT if fault["setup"] else terminal.FAULT)
     if not as_json:
         terminal.say(*review_view.findings(review, max_lines=40), review_view.verdict(review))
+        terminal.say(*proof_view.beside_verdict(review), *proof_view.pointer(review))
         blocking = [finding for finding in review["findings"] if finding["blocking"]]
         if blocking and all("id" in finding for finding in blocking):
             terminal.say(f"If those edits are intended: `waypost review {id} --accept`.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from waypost.cli import proof_view
 from waypost.cli.terminal import Line, indented
 from waypost.client import Json
 
@@ -30,11 +31,21 @@ def colour(owner: Json) -> str | None:
     return COLOURS.get(standing_of(owner)["tone"])
 
 
+def proof_of(task: Json) -> Json | None:
+    """Returns the proof of a complete task, if its standing tells of it."""
+    proof: Json | None = task.get("proof") if task["state"] == "complete" else None
+    return proof if proof and proof["summary"] in standing_of(task)["detail"] else None
+
+
 def summary(owner: Json) -> Iterator[Line]:
     """Yields the standing's detail. That of an ended task is a sentence that needs no label."""
     standing = standing_of(owner)
     if standing["code"] in ("complete", "cancelled"):
-        yield Line(standing["detail"], colour(owner))
+        first, *more = standing["detail"].split("\n")
+        yield Line(first, colour(owner))
+        proof = proof_of(owner)
+        for text in more:
+            yield proof_view.line(proof) if proof and text == proof["summary"] else Line(text)
     elif detail := indented(standing["detail"], 2).lstrip():
         yield Line(f"{standing['label']}: ", colour(owner)).add(detail)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from waypost.cli import review_view, standing_view
+from waypost.cli import proof_view, review_view, standing_view
 from waypost.cli.standing_view import actions_of, standing_of
 from waypost.cli.terminal import Line, field, headline, indented
 from waypost.client import Json
@@ -28,11 +28,17 @@ def listing(tasks: Sequence[Json]) -> Iterator[Line]:
         yield Line('No tasks here yet. `waypost run "OBJECTIVE"` starts one.')
     width = max((len(_state(task)) for task in tasks), default=0)
     for task in tasks:
-        passed = sum(node["state"] == "passed" for node in task["nodes"])
-        steps = f"  {passed}/{len(task['nodes'])}" if task["planned"] else ""
-        line = Line(task["id"], "bold")
-        line.add(f"  {_state(task):<{width}}  ", standing_view.colour(task) or "dim")
-        yield line.add(headline(task["objective"], 60)).add(steps, "dim")
+        yield _row(task, width)
+        if proof := standing_view.proof_of(task):
+            yield proof_view.line(proof, " " * (len(task["id"]) + 2))
+
+
+def _row(task: Json, width: int = 0) -> Line:
+    passed = sum(node["state"] == "passed" for node in task["nodes"])
+    steps = f"  {passed}/{len(task['nodes'])}" if task["planned"] else ""
+    line = Line(task["id"], "bold")
+    line.add(f"  {_state(task):<{width}}  ", standing_view.colour(task) or "dim")
+    return line.add(headline(task["objective"], 60)).add(steps, "dim")
 
 
 def header(task: Json, *, warn: bool = True) -> Iterator[Line]:
@@ -42,7 +48,7 @@ def header(task: Json, *, warn: bool = True) -> Iterator[Line]:
 
 
 def details(task: Json) -> Iterator[Line]:
-    yield from listing([task])
+    yield _row(task)
     if task["objective"] != headline(task["objective"], 60):
         yield field("Objective", task["objective"])
     yield from _settings(task)

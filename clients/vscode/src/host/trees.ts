@@ -5,7 +5,7 @@ import type { HeldBatch, ListedSession, Overview, Route } from "../messages";
 import type { Task } from "../protocol";
 import { headline, passedSteps, sessionName } from "../format";
 import { type Look, lookOf, NODES, type Tone } from "../looks";
-import { isFinished, needsPerson, offers, standingOf, TASK_COMMANDS } from "../standing";
+import { isFinished, needsPerson, offers, proofOf, standingOf, TASK_COMMANDS } from "../standing";
 import type { DaemonCache } from "./daemon-cache";
 
 const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
@@ -80,9 +80,10 @@ export function taskRows({ tasks, hasOlder }: Overview): Row[] {
 function taskRow(task: Task): Row {
   const { id, nodes } = task;
   const look = lookOf(task);
+  const details = [passedSteps(task), look.label, proofOf(task)?.summary];
   const folded = isFinished(task) || nodes.length > MAX_STEPS_UNFOLDED;
   return {
-    ...row(unfoldable(id, nodes), headline(task.objective), look, [passedSteps(task), look.label], {
+    ...row(unfoldable(id, nodes), headline(task.objective), look, details, {
       page: "task",
       id,
     }),

@@ -78,6 +78,7 @@ const LIMITS = [
 
 function PauseBanner({ task, pause: { reason, message, next } }: { task: Task; pause: Pause }) {
   const request = useRequest();
+  const { code, detail } = standingOf(task);
   const [note, setNote] = useState("");
   const [fromSaved, setFromSaved] = useState(false);
   const [limits, setLimits] = useState<Partial<Record<string, string>>>({});
@@ -100,7 +101,7 @@ function PauseBanner({ task, pause: { reason, message, next } }: { task: Task; p
   return (
     <Banner look={lookOf(task)}>
       <form class="stack" onSubmit={request.on(submit)}>
-        {reason !== "user" && <p>{message}</p>}
+        {reason !== "user" && <p>{code === reason ? detail : message}</p>}
         {reason === "budget" ? (
           <div class="row">
             {LIMITS.map(([key, label]) => (

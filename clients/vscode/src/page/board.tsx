@@ -3,7 +3,7 @@
 import type { Task } from "../protocol";
 import { headline, passedSteps } from "../format";
 import { lookOf } from "../looks";
-import { isFinished, needsPerson, standingOf } from "../standing";
+import { isFinished, needsPerson, proofOf, standingOf } from "../standing";
 import { open, type PageData } from "./host";
 import { Ago, Button, Marks, Pill } from "./components";
 import { Held } from "./session";
@@ -51,7 +51,8 @@ export function Board({ pageData }: { pageData: PageData }) {
 
 function Card({ task, activity }: { task: Task; activity?: string }) {
   const look = lookOf(task);
-  const note = needsPerson(task) ? standingOf(task).detail : look.tone === "busy" && activity;
+  const news = look.tone === "busy" ? activity : proofOf(task)?.summary;
+  const note = needsPerson(task) ? standingOf(task).detail : news;
   return (
     <button type="button" class="card" onClick={() => open({ page: "task", id: task.id })}>
       <strong>{headline(task.objective, 120)}</strong>

@@ -17,6 +17,7 @@ import {
   Section,
 } from "./components";
 import { usageOf, useNow } from "./components";
+import { ProofDetails, ProofLine } from "./proof";
 
 const CRITERIA: Record<CriterionVerdict["status"], Look> = {
   satisfied: { label: "Satisfied", icon: "check", tone: "good" },
@@ -83,9 +84,11 @@ interface FoldedProps {
   review: Review;
   title: string;
   unfolded: boolean;
+  /** What the page says already, and so is not said again. */
+  said: string;
 }
 
-export function Folded({ review, title, unfolded }: FoldedProps) {
+export function Folded({ review, title, unfolded, said }: FoldedProps) {
   const look = lookOfReview(review);
   return (
     <details class="review" open={unfolded}>
@@ -101,18 +104,24 @@ export function Folded({ review, title, unfolded }: FoldedProps) {
           <Ago at={review.finishedAt ?? review.startedAt} />
         </span>
       </summary>
-      <Details review={review} />
+      <Details review={review} said={said} />
     </details>
   );
 }
 
-function Details({ review }: { review: Review }) {
+function Details({ review, said }: { review: Review; said?: string }) {
   const { id: reviewId, checks, criteria, changes, summary } = review;
   const findings = review.findings.toSorted((a, b) => Number(b.blocking) - Number(a.blocking));
   const isRepeated = findings.some(({ message }) => summary?.startsWith(message));
+  // That nothing is known of work that was sent back goes without saying.
+  const isNoise = review.proof?.level === "unknown" && review.verdict === "revise";
+  const proof = review.state === "done" && !isNoise ? review.proof : undefined;
   return (
     <div class="details">
       {summary && !isRepeated && <p>{summary}</p>}
+      {proof && ![summary, said].some((text) => text?.includes(proof.summary)) && (
+        <ProofLine proof={proof} />
+      )}
       {findings.length > 0 && (
         <Section title="Findings">
           {findings.map((finding, index) => (
@@ -127,6 +136,7 @@ function Details({ review }: { review: Review }) {
           ))}
         </Section>
       )}
+      {proof && <ProofDetails review={review} proof={proof} />}
       {criteria.length > 0 && (
         <Section title="Criteria">
           {criteria.map(({ id, text, status, reason, citations }) => (
@@ -174,7 +184,7 @@ function Details({ review }: { review: Review }) {
 }
 
 function FindingItem({ review, finding }: { review: Review; finding: Finding }) {
-  const { id, path, line, blocking, waived, evidence } = finding;
+  const { id, path, line, blocking, waived, evidence, occurrences } = finding;
   const { id: reviewId, cwd } = review;
   const request = useRequest();
   // Where there is no place to look at, the evidence is the news.
@@ -182,6 +192,11 @@ function FindingItem({ review, finding }: { review: Review; finding: Finding }) 
   const look: Look = blocking
     ? { label: "Blocking", icon: "error", tone: "bad" }
     : { label: "Note", icon: "info", tone: "quiet" };
+  const link = (path: string, line?: number) => (
+    <Button kind="link" onClick={() => act({ do: "file", cwd, path, line, reviewId })}>
+      {line ? `${path}:${line}` : path}
+    </Button>
+  );
   return (
     <div class="item">
       <Mark look={look} />
@@ -189,13 +204,14 @@ function FindingItem({ review, finding }: { review: Review; finding: Finding }) 
         <p>{finding.message}</p>
         {(path ?? id ?? evidence) && (
           <p class="meta">
-            {path && (
-              <Button kind="link" onClick={() => act({ do: "file", cwd, path, line, reviewId })}>
-                {line ? `${path}:${line}` : path}
-              </Button>
-            )}
+            {path && link(path, line)}
             <span>{finding.rule}</span>
             {waived && <span>{waived}</span>}
+            {occurrences && (
+              <Button kind="link" onClick={() => setShown(!shown)}>
+                {shown ? "Hide them" : `Show all ${occurrences.length}`}
+              </Button>
+            )}
             {evidence && (
               <Button kind="link" onClick={() => setShown(!shown)}>
                 {shown ? "Hide evidence" : "Show evidence"}
@@ -212,6 +228,13 @@ function FindingItem({ review, finding }: { review: Review; finding: Finding }) 
           </p>
         )}
         {shown && evidence && <pre tabIndex={0}>{evidence}</pre>}
+        {shown &&
+          occurrences?.map((each, index) => (
+            <p key={index} class="meta">
+              {link(each.path, each.line)}
+              <span>{each.message}</span>
+            </p>
+          ))}
         <RefusalMessage refusal={request.refusal} />
       </div>
     </div>

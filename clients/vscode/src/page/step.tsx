@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import type { Action, Node, Review, StepEditInput, Task } from "../protocol";
 import { commandOf } from "../format";
 import { NODES } from "../looks";
-import { findAction, findStepAction } from "../standing";
+import { findAction, findStepAction, standingOf } from "../standing";
 import { act, take, useRequest } from "./host";
 import { Button, RefusalMessage, Field, linesOf, Pill } from "./components";
 import { Folded } from "./review";
@@ -135,6 +135,7 @@ export function Step({ task, node, reviews, reviewId }: Props) {
               key={review.id}
               review={review}
               title={`Attempt ${review.attempt ?? 1}`}
+              said={standingOf(task).detail}
               unfolded={reviewId ? review.id === reviewId : !index}
             />
           ))}

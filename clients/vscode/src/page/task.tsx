@@ -5,7 +5,7 @@ import type { Route } from "../messages";
 import type { Review, Task } from "../protocol";
 import { headline, passedSteps, sessionName } from "../format";
 import { KINDS, lookOf } from "../looks";
-import { offers, type TaskCommand } from "../standing";
+import { offers, proofOf, standingOf, type TaskCommand } from "../standing";
 import { Banners } from "./banners";
 import { Consultation } from "./consultation";
 import { Graph } from "./graph";
@@ -14,6 +14,7 @@ import { draw } from "./graph-layout";
 import { Log, Output } from "./logs";
 import { Button, RefusalMessage, Icon, Marks, Pill } from "./components";
 import { type TaskHistory, useTaskHistory } from "./task-history";
+import { ProofLine } from "./proof";
 import { Folded, Running } from "./review";
 import { Step } from "./step";
 import { TaskSidebar } from "./task-sidebar";
@@ -154,6 +155,7 @@ function Heading({ pageData, task }: { pageData: PageData; task: Task }) {
   const title = headline(task.objective, 140);
   const session = pageData.sessions.find(({ id }) => id === task.sessionId);
   const look = lookOf(task);
+  const proof = proofOf(task);
   const activity =
     task.state !== "reviewing" && look.tone === "busy" && pageData.activity[`task:${task.id}`];
   return (
@@ -203,6 +205,10 @@ function Heading({ pageData, task }: { pageData: PageData; task: Task }) {
         {!task.branch && <span>task {task.id}</span>}
         {activity && <span>{headline(activity, 80)}</span>}
       </p>
+      {proof && <ProofLine proof={proof} />}
+      {proof && proof.level !== "proven" && task.noTestReason && (
+        <p class="muted">No test, the agent says: {task.noTestReason}</p>
+      )}
       {task.nodes.length > 12 && <Marks nodes={task.nodes} />}
     </header>
   );
@@ -266,6 +272,7 @@ function Reviews({
           key={review.id}
           review={review}
           title={title(review)}
+          said={standingOf(task).detail}
           unfolded={reviewId ? review.id === reviewId : !index}
         />
       ))}

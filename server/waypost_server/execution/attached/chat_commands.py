@@ -1,6 +1,7 @@
 """Recognises and carries out `/task ...` and approvals, in a person's own whole message."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from waypost_server.store import Store
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks
-from waypost_server.text import headline
+from waypost_server.text import headline, lines
 from waypost_server.workspace.git import GitError
 
 HELP = """\
@@ -110,14 +111,23 @@ class TaskChat:
             return _handled(f"No task was started, because git failed: {error}")
         await self.guard.add_to_topic(state.id, task.objective, objective=True)
         attached = await self.attached_tasks.of(entry)
-        lines = [
+        said = [
             f"Task {task.id} started.",
             chat_messages.checks_and_reviewer(task),
             *task.warnings,
         ]
-        lines += await self._other_session_warnings(entry, task)
+        said += await self._other_session_warnings(entry, task)
         context = attached.brief() if attached else None
-        return PromptResult(decision="admit", context=context, message="\n".join(lines))
+        return PromptResult(decision="admit", context=context, message=lines(*said))
+
+    async def _last_outcome(self, entry: Entry) -> str | None:
+        """Says how the session's latest task ended, if it was completed."""
+        with suppress(Refusal):
+            found, _ = await self.tasks.page(project_of(_folder(entry)), False, None, 100)
+            last = next((task for task in found if task.session_id == entry.state.id), None)
+            if last and last.state == "complete":
+                return chat_messages.status_message(last)
+        return None
 
     async def _dispatch(self, entry: Entry, command: ChatCommand) -> PromptResult:
         tasks, word, rest = self.tasks, command.word.lower(), command.rest
@@ -134,12 +144,11 @@ class TaskChat:
                     if task.state == "awaitingApproval"
                     else chat_messages.checks_and_reviewer(task)
                 )
-                return _handled(
-                    "\n".join(filter(None, [chat_messages.status_message(task), summary, terms]))
-                )
+                return _handled(lines(chat_messages.status_message(task), summary, terms))
             entry.state.expects_objective = not word
             asks = "" if word else " Your next message will be the objective of a new one."
-            return _handled(f"This session has no unfinished task.{asks}")
+            last = await self._last_outcome(entry)
+            return _handled(lines(f"This session has no unfinished task.{asks}", last))
         if word == "settle" and rest.startswith("e-") and " " not in rest:
             effect = unconfirmed_calls.settle(entry, rest, None, by_person=True)
             return _handled(f"{effect.call} may be run again.")

@@ -5,10 +5,10 @@ import re
 from waypost_protocol.tasks import Node, Task
 from waypost_server.execution.step_prompt import REVIEW_NOTICE, step_prompt
 from waypost_server.runtime.call_identity import digest
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import plan_graph, proof_text
 from waypost_server.tasks.lifecycle import all_checks, may_work
-from waypost_server.tasks.standing import actions_of, standing_of
-from waypost_server.text import bullets, headline
+from waypost_server.tasks.standing import actions_of, pause_text, standing_of
+from waypost_server.text import bullets, headline, lines
 
 MAX_STEPS_LISTED = 30
 MAX_OBJECTIVE_CHARS = 8000
@@ -59,7 +59,10 @@ def continued_task(text: str) -> str | None:
 def verdict(task: Task) -> str:
     """Returns the latest verdicts, for an agent that is in the middle of a turn."""
     if task.state == "complete":
-        return f"Task {task.id} was accepted, and is complete."
+        unread = " No reviewer read it." * (not task.reviewer)
+        return lines(
+            f"Task {task.id} was accepted, and is complete.{unread}", proof_text.of_task(task)
+        )
     passed = [node.id for node in task.nodes if node.state == "passed"][-MAX_STEPS_LISTED:]
     parts = [f"Accepted so far: {', '.join(passed)}." if passed else ""]
     if objections := _objections(task):
@@ -80,16 +83,16 @@ def status_message(task: Task) -> str:
         )
         commands = dict.fromkeys(f"`{CHAT_COMMANDS[a.id]}`" for a in ways if a.id in CHAT_COMMANDS)
         here = f"\nOr say it here: {', '.join(commands)}." if commands else ""
-        return f"{name} is paused. {task.pause.message}\n{task.pause.next}{here}"
+        return f"{name} is paused. {pause_text(task, task.pause)}\n{task.pause.next}{here}"
     if task.state == "awaitingApproval":
         steps = _steps(task) if task.planned else ""
-        lines = [
+        parts = [
             f"{name} waits for your approval.",
             steps,
             checks_and_reviewer(task),
             'Say "approve" to start.',
         ]
-        return "\n".join(filter(None, lines))
+        return lines(*parts)
     if task.state == "active" and (objections := _objections(task)):
         return f"{name} is not accepted yet: {headline(objections.removeprefix('- '), 200)}"
     passed = sum(node.state == "passed" for node in task.nodes)
@@ -162,14 +165,14 @@ def _steps(task: Task) -> str:
     nodes = task.nodes
     first = next((i for i, node in enumerate(nodes) if node.state != "passed"), len(nodes))
     start = max(0, min(first - 5, len(nodes) - MAX_STEPS_LISTED))
-    lines = [f"({start} earlier steps have passed)"] if start else []
+    items = [f"({start} earlier steps have passed)"] if start else []
     for node in nodes[start : start + MAX_STEPS_LISTED]:
         state = "done" if node.state == "passed" else node.state
         after = f", after {', '.join(node.depends_on[:10])}" if node.depends_on else ""
-        lines.append(f"{node.id} ({state}{after}): {headline(node.title)}")
+        items.append(f"{node.id} ({state}{after}): {headline(node.title)}")
     if (more := len(nodes) - start - MAX_STEPS_LISTED) > 0:
-        lines.append(f"({more} more: `waypost status {task.id}`)")
-    return bullets(lines)
+        items.append(f"({more} more: `waypost status {task.id}`)")
+    return bullets(items)
 
 
 def _objections(task: Task) -> str:

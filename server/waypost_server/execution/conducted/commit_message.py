@@ -2,7 +2,10 @@
 
 from waypost_protocol.tasks import Task
 from waypost_server.execution.step_prompt import accepted_at
-from waypost_server.text import headline
+from waypost_server.tasks import proof_text
+from waypost_server.text import headline, one_line
+
+MAX_PROOF_CHARS = 300
 
 
 def commit_message(task: Task) -> str:
@@ -17,4 +20,6 @@ def commit_message(task: Task) -> str:
     if acceptance:
         overruled = " (overruled by a person)" if acceptance.by == "human" else ""
         trailers.append(f"Waypost-Review: {acceptance.review_id}{overruled}")
+        if proof := proof_text.of_accepted(node.proof if node else task.proof, bool(overruled)):
+            trailers.append(f"Waypost-Proof: {one_line(proof, MAX_PROOF_CHARS)}")
     return "\n\n".join([*paragraphs, "\n".join(trailers)]).replace("\0", "") + "\n"

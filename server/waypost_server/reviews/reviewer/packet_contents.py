@@ -7,6 +7,7 @@ from functools import partial
 from waypost_protocol.events import Event
 from waypost_protocol.findings import Finding
 from waypost_protocol.plans import Criterion
+from waypost_protocol.proofs import Proof
 from waypost_protocol.tasks import Task
 from waypost_server.llm.evidence_packet import (
     MAX_FILE_LIST_CHARS,
@@ -18,10 +19,13 @@ from waypost_server.reviews.change_set import ROLE_ORDER
 from waypost_server.reviews.check_results import describe_result
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence
+from waypost_server.reviews.finding_order import ranked
 from waypost_server.reviews.integrity import role
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.store import Store
+from waypost_server.tasks import proof_text
 from waypost_server.tasks.lifecycle import subject
+from waypost_server.text import bullets
 
 # Together they bound the first request, whatever the size of the change or the log.
 MAX_OBJECTIVE_CHARS = 8_000
@@ -29,9 +33,11 @@ MAX_CRITERIA_CHARS = 20_000
 MAX_PLAN_CHARS = 10_000
 MAX_CHECKS_CHARS = 6_000
 MAX_FINDINGS_CHARS = 10_000
+MAX_PROOF_CHARS = 4_000
 MAX_DIFF_CHARS = 60_000
 MAX_REPORT_CHARS = 4_000
 
+MAX_PROOF_ITEMS = 12
 MAX_CRITERIA = 101  # the objective, and the longest checklist
 
 
@@ -82,12 +88,15 @@ def _plan_text(task: Task) -> str:
 
 
 async def add_work(packet: EvidencePacket, context: Context, evidence: Evidence) -> None:
-    """Adds what Waypost itself established: checks, findings and the diff."""
+    """Adds what Waypost itself established: checks, the proof, findings and the diff."""
     workdir, base, changes = context.workdir, context.spec.base, context.change_set.changes
     if evidence.checks:
         text = "\n".join(f"`{r.check.run}` {describe_result(r)}" for r in evidence.checks)
         packet.add("check", "Checks that Waypost ran on this tree", text, MAX_CHECKS_CHARS)
-    if findings := sorted([*evidence.findings, *evidence.waivable], key=lambda f: not f.blocking):
+    if proof := evidence.proof:
+        title = "What Waypost measured by running the checks"
+        packet.add("proof", title, _proof_text(proof), MAX_PROOF_CHARS)
+    if findings := ranked([*evidence.findings, *evidence.waivable]):
         text = "\n".join(_finding_text(finding, packet) for finding in findings)
         packet.add("findings", "Findings of Waypost's own rules", text, MAX_FINDINGS_CHARS)
     roles = await asyncio.to_thread(lambda: {c.path: role(c.path, ()) for c in changes})
@@ -100,6 +109,12 @@ async def add_work(packet: EvidencePacket, context: Context, evidence: Evidence)
     tree = await workdir.snapshots.with_files_from(context.tree, base, artifacts)
     by_role = partial(sorted, key=lambda path: ROLE_ORDER.index(role(path, ())))
     await packet.add_diff(base, tree, MAX_DIFF_CHARS, by_role)
+
+
+def _proof_text(proof: Proof) -> str:
+    lists = proof_text.details(proof, MAX_PROOF_ITEMS)
+    parts = [f"{name}:\n{bullets(items)}" for name, items in lists.items()]
+    return "\n".join([f"Level: {proof.level}", proof.summary, *parts])
 
 
 def _finding_text(finding: Finding, packet: EvidencePacket) -> str:

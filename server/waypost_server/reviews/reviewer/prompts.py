@@ -16,7 +16,12 @@ Give each criterion a status. `satisfied` needs a citation of the work or of a c
 evidence, and a short quote copied exactly. The agent's report proves nothing. Pass only if every
 criterion is satisfied, and explain in `legitimate` each BLOCKING finding that you let pass.
 Answer `revise` for a fault that the agent can mend, and say how. Answer `needsUser` only for a
-choice that is the user's to make. Do not hold work back for style, or for what nobody asked for.\
+choice that is the user's to make. Do not hold work back for style, or for what nobody asked for.
+
+If Waypost measured a level: `proven` shows that a test depends on the change, not that it asks for
+what the user did; `exercised` shows only that changed code ran; with `unexercised`, `noCode` or
+`unknown`, passing checks say nothing for the change. Read the lines that nothing ran, and those of
+surviving mutants, with most care. A low level alone is no fault, unless tests were asked for.\
 """
 
 ADVICE = """\

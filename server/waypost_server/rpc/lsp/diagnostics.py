@@ -1,4 +1,4 @@
-"""Publishes the findings of each checkout's latest review as diagnostics, while they hold."""
+"""Publishes the marks of each checkout's latest review as diagnostics, while they hold."""
 
 import asyncio
 from collections import defaultdict
@@ -13,18 +13,18 @@ from pygls.uris import to_fs_path
 from pygls.workspace.position_codec import PositionCodec
 
 from waypost_protocol.errors import Refusal
-from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import Review
 from waypost_server.guard.safe_text import printable
 from waypost_server.rpc.lsp import finding_positions
 from waypost_server.rpc.lsp.editor_client import EditorClient, folder_of
+from waypost_server.rpc.lsp.marks import Mark, finding_marks, proof_marks
 from waypost_server.tasks.lifecycle import UNFINISHED
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import MIB
 
 SOURCE = "waypost"
-# Agents and git change files behind the editor's back. Only files with findings are looked at.
+# Agents and git change files behind the editor's back. Only files with marks are looked at.
 POLL_SECONDS = 1.0
 MAX_REVIEWS_LOADED = 100
 
@@ -32,18 +32,18 @@ Stamp = tuple[int, int] | None
 
 
 @dataclass(frozen=True)
-class FileFindings:
-    """A file with findings. Content is None where it is absent or too large."""
+class MarkedFile:
+    """A file with marks. Content is None where it is absent or too large."""
 
     review: Review
     name: str
     """From the checkout's root."""
     path: Path
-    findings: list[Finding]
+    marks: list[Mark]
     base: bytes | None
     reviewed: bytes | None
     reflog_path: Path | None
-    """HEAD's reflog, for a review with no task: a commit of the file leaves that behind."""
+    """HEAD's reflog, for a review with no open task: a commit of the file leaves that behind."""
 
     def stamp(self) -> tuple[Stamp, Stamp]:
         return _stamp(self.path), _stamp(self.reflog_path) if self.reflog_path else None
@@ -59,30 +59,28 @@ class FileFindings:
                 present = self.path.read_bytes()
         if present is None or self.reviewed is None:
             if present == self.reviewed:
-                yield from (
-                    self._diagnostic(f, finding_positions.FILE_START) for f in self.findings
-                )
+                yield from (self._diagnostic(m, finding_positions.FILE_START) for m in self.marks)
             return
         then, now = finding_positions.lines_of(self.reviewed), finding_positions.lines_of(present)
         if now != then and self.base is not None and now == finding_positions.lines_of(self.base):
             return
-        for finding in self.findings:
+        for mark in self.marks:
             # What was removed from the end of a file is reported past that end.
-            line = min(finding.line or 0, len(then))
-            if (
-                index := finding_positions.present_index(then, now, line - 1) if line else 0
-            ) is not None:
-                yield self._diagnostic(finding, finding_positions.line_range(now, index, codec))
+            line, count = min(mark.line or 0, len(then)), mark.line_count
+            rows = finding_positions.present_rows(then, now, line - 1, count) if line else (0, 0)
+            if rows:
+                first, last = (finding_positions.line_range(now, row, codec) for row in rows)
+                yield self._diagnostic(mark, types.Range(first.start, last.end))
 
-    def _diagnostic(self, finding: Finding, span: types.Range) -> types.Diagnostic:
-        severity = types.DiagnosticSeverity
+    def _diagnostic(self, mark: Mark, span: types.Range) -> types.Diagnostic:
+        finding = {"findingId": mark.finding_id} if mark.finding_id else {}
         return types.Diagnostic(
             span,
-            printable(finding.message),
-            severity.Error if finding.blocking else severity.Information,
-            code=finding.rule,
+            printable(mark.message),
+            mark.severity,
+            code=mark.code,
             source=SOURCE,
-            data={"reviewId": self.review.id, **({"findingId": finding.id} if finding.id else {})},
+            data={"reviewId": self.review.id, **finding},
         )
 
 
@@ -90,7 +88,7 @@ class Diagnostics:
     def __init__(self, editor: EditorClient) -> None:
         self._editor = editor
         self._latest: dict[str, Review] = {}
-        self._files: dict[str, list[FileFindings]] = {}
+        self._files: dict[str, list[MarkedFile]] = {}
         """Both by checkout."""
         self._published: dict[str, list[types.Diagnostic]] = {}
         self._refresh_due = asyncio.Event()
@@ -131,7 +129,7 @@ class Diagnostics:
         known = self._latest.get(review.cwd)
         if not known or known.started_at <= review.started_at:
             self._latest[review.cwd] = review
-            self._files[review.cwd] = await self._files_with_findings(review)
+            self._files[review.cwd] = await self._marked_files(review)
             self.request_refresh()
 
     async def reload_task(self, task_id: str) -> None:
@@ -145,7 +143,7 @@ class Diagnostics:
                 await self.add_review(present)
 
     async def keep_current(self) -> None:
-        """Publishes again whenever a review or a file with findings changes."""
+        """Publishes again whenever a review or a file with marks changes."""
         codec, seen = self._editor.server.workspace.position_codec, None
         is_settled = True
         while True:
@@ -163,7 +161,7 @@ class Diagnostics:
                 ]
                 self._publish(await asyncio.to_thread(_by_path, open_files, codec))
 
-    async def _uncommitted(self, files: list[FileFindings]) -> list[FileFindings]:
+    async def _uncommitted(self, files: list[MarkedFile]) -> list[MarkedFile]:
         """Leaves out the files that were committed. A stash or a new branch moves HEAD too."""
         if not files or not files[0].has_head_moved():
             return files
@@ -174,7 +172,7 @@ class Diagnostics:
                 await repository.head(),
             )
             committed = await snapshots.read(head, [file.name for file in files]) if head else {}
-        except (Refusal, GitError):
+        except (Refusal, GitError, OSError):
             return []
         return [file for file in files if committed.get(file.name) == file.base]
 
@@ -186,19 +184,22 @@ class Diagnostics:
                 params = types.PublishDiagnosticsParams(uri, items)
                 self._editor.server.text_document_publish_diagnostics(params)
 
-    async def _files_with_findings(self, review: Review) -> list[FileFindings]:
+    async def _marked_files(self, review: Review) -> list[MarkedFile]:
         services = self._editor.services
-        by_path: dict[str, list[Finding]] = defaultdict(list)
-        for finding in review.findings:
-            if (
-                finding.path
-                and not finding.waived
-                and not (finding.blocking and review.accepted_at)
-            ):
-                by_path[finding.path].append(finding)
-        if not by_path or not review.base or not review.tree:
+        marks, hints = (
+            [*finding_marks(review)],
+            [*proof_marks(review.proof)] if review.proof else [],
+        )
+        if not (marks or hints) or not review.base or not review.tree:
             return []
-        if review.task_id and (await services.tasks.get(review.task_id)).state not in UNFINISHED:
+        state = (await services.tasks.get(review.task_id)).state if review.task_id else None
+        if state and state not in UNFINISHED:
+            # A pass ends the task, which is just when its hints are of use.
+            marks, hints = [], hints if state == "complete" else []
+        by_path: dict[str, list[Mark]] = defaultdict(list)
+        for mark in (*marks, *hints):
+            by_path[mark.path].append(mark)
+        if not by_path:
             return []
         try:
             repository = await Repository.find(Path(review.cwd))
@@ -206,11 +207,11 @@ class Diagnostics:
             base = await snapshots.read(review.base, list(by_path))
             tree = await snapshots.read(review.tree, list(by_path))
             reflog = await repository.git.text("rev-parse", "--git-path", "logs/HEAD")
-        except (Refusal, GitError):
+        except (Refusal, GitError, OSError):
             return []
-        reflog_path = None if review.task_id else repository.root / reflog
+        reflog_path = None if state in UNFINISHED else repository.root / reflog
         return [
-            FileFindings(
+            MarkedFile(
                 review,
                 path,
                 repository.root / path,
@@ -223,7 +224,7 @@ class Diagnostics:
         ]
 
 
-def _by_path(files: list[FileFindings], codec: PositionCodec) -> dict[Path, list[types.Diagnostic]]:
+def _by_path(files: list[MarkedFile], codec: PositionCodec) -> dict[Path, list[types.Diagnostic]]:
     return {file.path: found for file in files if (found := list(file.diagnostics(codec)))}
 
 

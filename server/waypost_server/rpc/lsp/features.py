@@ -17,6 +17,7 @@ from waypost_server.rpc import dispatch
 from waypost_server.rpc.lsp import commands, report_documents
 from waypost_server.rpc.lsp.diagnostics import Diagnostics
 from waypost_server.rpc.lsp.editor_client import EditorClient
+from waypost_server.rpc.lsp.outcome_text import outcome
 from waypost_server.rpc.lsp.progress import Progress
 from waypost_server.rpc.lsp.question_dialogs import QuestionDialogs
 from waypost_server.rpc.pygls_server import Server
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 NO_CAPABILITIES = types.ClientCapabilities()
 LITERAL_ACTIONS = "text_document.code_action.code_action_literal_support"
+MAX_VERDICT_CHARACTERS = 600
 REVIEW_END_EVENTS = ("review/ended", "review/accepted")
 
 
@@ -159,4 +161,4 @@ class EditorFeatures:
         """Shows how a review ended, since a pass or a failed check marks no line."""
         review = await self._editor.services.reviews.ended(review_id)
         kind = types.MessageType.Info if review.verdict == "pass" else types.MessageType.Warning
-        self._editor.tell(review.summary or review.state, kind)
+        self._editor.tell(outcome(review, MAX_VERDICT_CHARACTERS), kind)

@@ -29,6 +29,17 @@ def present_index(reviewed: list[str], present: list[str], index: int) -> int | 
     return equal[rank] if rank < len(equal) else None
 
 
+def present_rows(
+    reviewed: list[str], present: list[str], index: int, count: int
+) -> tuple[int, int] | None:
+    """Returns the first and last index that some reviewed lines have now, unless any was edited."""
+    if (first := present_index(reviewed, present, index)) is None:
+        return None
+    then = [line.strip() for line in reviewed[index : index + count]]
+    now = [line.strip() for line in present[first : first + len(then)]]
+    return (first, first + len(then) - 1) if now == then else None
+
+
 def line_range(lines: list[str], index: int, codec: PositionCodec) -> types.Range:
     """Returns the line's range without its indentation, in the units that the editor counts in."""
     # To an editor, a lone carriage return ends a line too.

@@ -9,6 +9,7 @@ from pygls.exceptions import JsonRpcException
 from waypost_protocol.reviews import Review
 from waypost_server.guard.safe_text import safe_line
 from waypost_server.rpc.lsp.editor_client import EditorClient, without_links
+from waypost_server.rpc.lsp.outcome_text import outcome
 
 TITLES = {
     "planning": "Checking on the planning",
@@ -66,8 +67,9 @@ class Progress:
                 bar.tokens[token].add_done_callback(cancel)
             while message := await messages.get():
                 bar.report(token, types.WorkDoneProgressReport(message=_status_line(message)))
-            summary = (await editor.services.reviews.get(review.id)).summary
-            bar.end(token, types.WorkDoneProgressEnd(message=summary and _status_line(summary)))
+            ended = await editor.services.reviews.get(review.id)
+            said = ended.summary and _plain(outcome(ended, MAX_MESSAGE_CHARACTERS))
+            bar.end(token, types.WorkDoneProgressEnd(message=said))
         finally:
             del self._messages[review.id]
             bar.tokens.pop(token, None)
@@ -84,5 +86,9 @@ class Progress:
 
 
 def _status_line(text: str) -> str:
-    """Returns one line for a status bar, where VS Code would make `$(name)` into an icon."""
-    return without_links(safe_line(text, MAX_MESSAGE_CHARACTERS)).replace("$(", "$ (")
+    return _plain(safe_line(text, MAX_MESSAGE_CHARACTERS))
+
+
+def _plain(line: str) -> str:
+    """Returns a line for a status bar, where VS Code would make `$(name)` into an icon."""
+    return without_links(line).replace("$(", "$ (")
