@@ -82,7 +82,7 @@ class Node(PlanNode):
     revisions: int = 0
     """Attempts sent back since a person last intervened."""
     recheck: bool = False
-    """Reopened only because something that it depends on was, so it may need no change."""
+    """It may need no change, as when it was reopened only because something it depends on was."""
     worker: str | None = None
     """Whom it is delegated to."""
     base: str | None = None

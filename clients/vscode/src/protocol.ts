@@ -573,7 +573,7 @@ export interface Node {
   attempt: number;
   /** Attempts sent back since a person last intervened. */
   revisions: number;
-  /** Reopened only because something that it depends on was, so it may need no change. */
+  /** It may need no change, as when it was reopened only because something it depends on was. */
   recheck: boolean;
   /** Whom it is delegated to. */
   worker?: string;

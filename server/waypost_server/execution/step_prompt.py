@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from waypost_protocol.tasks import Node, Task
 from waypost_server.tasks.lifecycle import all_checks, distinct
+from waypost_server.tasks.untested_work import OR_SAY_WHY
 from waypost_server.text import bullets, headline
 
 MAX_FINISHED_STEPS_CHARS = 1_400
@@ -20,6 +21,7 @@ SECTIONS = {
     "criteria": "It is done when",
     "scope": "You may change only",
     "checks": "Checks",
+    "proof": "Show that it works",
     "objections": "Why the last attempt was not accepted",
     "earlier_work": "Earlier work",
     "next": "What to do",
@@ -28,6 +30,13 @@ REVIEW_NOTICE = (
     "Waypost runs the checks itself and reviews the change, "
     "so do not skip, weaken or remove a test to make it pass."
 )
+TEST_NOTICE = (
+    f"Have a test that fails without your change and passes with it. If no test fits, {OR_SAY_WHY}."
+)
+REQUIRED_NOTICES = {
+    "proven": "Without such a test, only a person can accept a change to the code.",
+    "exercised": "If the checks run none of the changed code, only a person can accept it.",
+}
 
 
 def step_prompt(task: Task, node: Node | None, own: Mapping[str, str]) -> str:
@@ -51,12 +60,23 @@ def step_prompt(task: Task, node: Node | None, own: Mapping[str, str]) -> str:
         texts["criteria"] = bullets(c.text for c in criteria if c.text not in stated)
         texts["scope"] = bullets(node.scope or [])
     texts["checks"] = bullets(c.run + (f" (in {c.cwd})" if c.cwd else "") for c in checks)
+    if task.plan_passed or not task.planned:
+        texts["proof"] = _proof_wanted(task)
     texts |= own
     return "\n".join(
         f"# {title}\n\n{text.strip()}\n"
         for key, title in SECTIONS.items()
         if (text := texts.get(key))
     )
+
+
+def _proof_wanted(task: Task) -> str:
+    parts = [TEST_NOTICE] if task.measure_proof else []
+    if task.require:
+        parts.append(REQUIRED_NOTICES[task.require])
+    if task.must_pass:
+        parts.append(f"By the end, these tests must run and pass:\n{bullets(task.must_pass)}")
+    return " ".join(parts)
 
 
 def finished_steps(task: Task) -> str:

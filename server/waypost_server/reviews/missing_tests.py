@@ -1,6 +1,7 @@
 """Finds out whether a check that nothing else speaks against ran the tests that it should have."""
 
 import re
+from functools import partial
 from pathlib import PurePosixPath
 
 from waypost_protocol.findings import Finding
@@ -14,8 +15,10 @@ from waypost_server.reviews.check_results import (
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import blocker, note
 from waypost_server.reviews.integrity import role
+from waypost_server.reviews.lost_tests import declares_fewer
 from waypost_server.reviews.node_exits import files_cut_short
 from waypost_server.text import counted, listed
+from waypost_server.workspace.cpu_offload import offload
 
 RULE = "noTestsRan"
 SCRIPT_PATH = re.compile(r"[^>›]+\.[cm]?[jt]sx?")
@@ -57,9 +60,33 @@ async def find(context: Context, result: CheckRun) -> Finding | None:
         )
     if lost_runs:
         return lost_runs
-    if before and names_all_failures(before) and now < was:
-        return note("fewerTests", f"`{run}` ran {counted(now, 'test')}; the base ran {was}.")
-    return _unseen(result)
+    return await _fewer_tests(context, result, before) or _unseen(result)
+
+
+async def _fewer_tests(
+    context: Context, result: CheckRun, before: CheckRun | None
+) -> Finding | None:
+    """Returns a note if the suite shrank. The base is run for it only if the files suggest that."""
+    run, now = result.check.run, count_tests_run(result)
+    if not before and await _declares_fewer(context):
+        before = await context.run_on_base(result.check)
+    was = count_tests_run(before) if before and names_all_failures(before) else 0
+    attempts = context.spec.earlier_attempts
+    last = attempts[-1].ran.get(run, 0) if attempts else 0
+    more = [f"the base ran {was}"] * (now < was)
+    more += [f"the last attempt ran {last}"] * (now < last != was)
+    message = f"`{run}` ran {counted(now, 'test')}; {', and '.join(more)}."
+    return note("fewerTests", message) if more else None
+
+
+async def _declares_fewer(context: Context) -> bool:
+    change_set = context.change_set
+    # Rust keeps tests in source files.
+    files = [*change_set.tests, *(file for file in change_set.files if file.path.endswith(".rs"))]
+    before = {file.old_path or file.path: file.before for file in files if file.before}
+    after = {file.path: file.after for file in files if file.after}
+    size = sum(map(len, (*before.values(), *after.values())))
+    return bool(before) and await offload(partial(declares_fewer, before, after), size)
 
 
 def _unseen(result: CheckRun) -> Finding | None:

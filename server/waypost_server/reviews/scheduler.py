@@ -24,6 +24,7 @@ from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ADVISORY_KINDS, ReviewSpec, advisory_spec, spec_of
 from waypost_server.reviews.waivers import Waivers
 from waypost_server.store import Store
+from waypost_server.tasks import untested_work
 from waypost_server.tasks.commands import controls, verdicts
 from waypost_server.tasks.lifecycle import Draft, node_named
 from waypost_server.tasks.registry import Tasks, review_id
@@ -143,7 +144,8 @@ class Reviews:
         review = self._new_review(task, pending)
 
         async def prepare() -> tuple[ReviewSpec, Workdir]:
-            return spec_of(task, pending), await self._workdirs.open(task)
+            may_ask = untested_work.may_ask(task, self._tasks.today(), datetime.now(UTC))
+            return spec_of(task, pending, may_ask), await self._workdirs.open(task)
 
         if pending.kind != "plan" and (moved := await _history_moved(task)):
             advice = f"`waypost task rebase --task {task.id}` counts changes from here instead."

@@ -7,10 +7,11 @@ from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion
 from waypost_protocol.reviews import ReviewKind
 from waypost_protocol.tasks import Node, PendingReview, Task
-from waypost_server.tasks.commands.runs import FINISH_STEP
-from waypost_server.tasks.lifecycle import all_checks, distinct, node_named
-from waypost_server.tasks.record import TaskRecord
+from waypost_server.tasks import attempt_memory
+from waypost_server.tasks.lifecycle import FINISH_STEP, all_checks, distinct, node_named
+from waypost_server.tasks.record import Attempt, TaskRecord
 from waypost_server.tasks.review_options import ReviewOptions
+from waypost_server.tasks.untested_work import stated_reason
 
 ADVISORY_KINDS = ("planning", "progress")
 DEFAULT_CRITERION = (
@@ -44,6 +45,11 @@ class ReviewSpec:
     """Reuse no earlier pass."""
     staged: str | None = None
     """In one of git's hooks, the tree that is about to be committed."""
+    no_test_reason: str | None = None
+    """What the agent's `NO TEST:` line says, in a review of the whole."""
+    may_ask_for_test: bool = False
+    earlier_attempts: Sequence[Attempt] = ()
+    """What earlier reviews of this work saw of the tests, oldest first."""
 
     @property
     def is_submission(self) -> bool:
@@ -55,7 +61,8 @@ class ReviewSpec:
         return self.kind in ADVISORY_KINDS
 
 
-def spec_of(task: Task, pending: PendingReview) -> ReviewSpec:
+def spec_of(task: Task, pending: PendingReview, may_ask_for_test: bool = False) -> ReviewSpec:
+    is_whole = pending.kind == "completion"
     node = node_named(task, pending.node_id) if pending.node_id else None
     objection = (node or task).objection
     return replace(
@@ -65,6 +72,9 @@ def spec_of(task: Task, pending: PendingReview) -> ReviewSpec:
         options=_options(task, pending.kind),
         objective=task.objective,
         earlier_review=objection.review_id if objection else None,
+        no_test_reason=stated_reason(task) if is_whole else None,
+        may_ask_for_test=may_ask_for_test and is_whole,
+        earlier_attempts=attempt_memory.recall(task, None if is_whole else pending.node_id),
     )
 
 

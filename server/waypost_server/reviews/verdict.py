@@ -1,9 +1,10 @@
 """From the evidence to the verdict and its summary. Pure."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import CriterionVerdict, Verdict
+from waypost_server.reviews import proof_demands
 from waypost_server.reviews.check_results import proves_something
 from waypost_server.reviews.evidence import Evidence, ReviewerRuling, blocker, note
 from waypost_server.reviews.spec import ReviewSpec
@@ -31,6 +32,26 @@ class Decision:
 
 
 def decide(spec: ReviewSpec, evidence: Evidence) -> Decision:
+    """Judges the work, and then holds its proof against what is demanded, which nothing excuses."""
+    judged = _judge(spec, evidence)
+    if evidence.kept_moving:
+        return judged
+    if short := proof_demands.shortfall(spec, evidence):
+        return _with_demand(judged, short.finding, "needsUser" if short.for_person else "revise")
+    if judged.verdict == "pass" and (request := proof_demands.request_for_test(spec, evidence)):
+        return _with_demand(judged, request, "revise")
+    return judged
+
+
+def _with_demand(judged: Decision, demand: Finding, verdict: Verdict) -> Decision:
+    """Adds the finding. It decides the verdict only of work that would pass."""
+    judged = replace(judged, findings=[*judged.findings, demand])
+    if judged.verdict != "pass":
+        return judged
+    return replace(judged, verdict=verdict, summary=demand.message)
+
+
+def _judge(spec: ReviewSpec, evidence: Evidence) -> Decision:
     ruling = evidence.ruling
     waivable = [_excused(finding, ruling) for finding in evidence.waivable]
     findings = [*evidence.findings, *waivable]

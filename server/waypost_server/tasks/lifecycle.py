@@ -48,6 +48,9 @@ UNFINISHED: tuple[TaskState, ...] = (
 AGENT_STATES: tuple[TaskState, ...] = ("planning", "active")
 """The states in which the next move is an agent's."""
 
+FINISH_STEP = "waypost.finish"
+"""The node that mends what the completion review of a conducted plan found."""
+
 TRANSITIONS: dict[Trigger, Moves] = {
     "submitPlan": {
         "planning": {"reviewing", "active", "paused"},

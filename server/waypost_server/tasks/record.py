@@ -22,6 +22,19 @@ _WARNINGS_0_1: dict[WarningCode, str] = {
 _SILENT_0_1 = "Background work has not reported"
 
 
+class Attempt(Model):
+    """What one review saw of the tests. Each mapping is by the check's command."""
+
+    step: str | None = None
+    """Absent: it was a review of the whole work."""
+    base: str
+    tree: str
+    failed: dict[str, list[str]] = {}
+    ran: dict[str, int] = {}
+    """Only of runs that reached their end."""
+    skipped: dict[str, int] = {}
+
+
 class Internal(Model):
     """State that the daemon decides by. A field that is added here is promised to nobody."""
 
@@ -43,6 +56,11 @@ class Internal(Model):
     """A finished task's worktree was left on purpose, and not by a daemon that was killed."""
     missing_files: str | None = None
     """What the worktree had been provided with when the run stopped for want of ignored files."""
+    test_request: Literal["open", "closed"] | None = None
+    """The one request for a test. It is open until the next verdict."""
+    submitted_by_person: bool = False
+    attempts: list[Attempt] = []
+    """The latest one, after the earlier ones in which tests failed."""
 
 
 class TaskRecord(Task):

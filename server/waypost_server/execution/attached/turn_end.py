@@ -25,6 +25,7 @@ from waypost_server.sessions.notices import log_notices, take_notices
 from waypost_server.sessions.records import Activity, TurnEnding
 from waypost_server.sessions.session_config import SessionConfigs
 from waypost_server.sessions.session_log import Entry, SessionLog
+from waypost_server.tasks import untested_work
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import AGENT_STATES
 from waypost_server.tasks.registry import Tasks, review_id
@@ -151,8 +152,10 @@ class TurnEnds:
         """Decides whether the agent stops or goes on. Returns None while a review is awaited."""
         task, counters = attached.task, attached.counters
         stop = turn_rules.stop_kind(params.stop_reason)
-        asked = counters.side_question or question_detection.ends_in_question(
-            params.last_message or ""
+        # Whatever the agent replies to the request for a test, its work goes on to be accepted.
+        answers = untested_work.awaits_answer(task)
+        asked = counters.side_question or (
+            not answers and question_detection.ends_in_question(params.last_message or "")
         )
         counters.side_question = False
         if task.state not in ("planning", "active", "reviewing") or stop == "interrupted":
@@ -167,9 +170,8 @@ class TurnEnds:
         if unchanged and asked and stop == "ordinary":
             entry.log("waits", "Nothing changed, so the task waits for the user", "waypost")
             return self._stop(entry, attached)
-        counters.stalls = (
-            counters.stalls + 1 if counters.mark == turn_rules.progress_digest(task, tree) else 0
-        )
+        stalled = not answers and counters.mark == turn_rules.progress_digest(task, tree)
+        counters.stalls = counters.stalls + 1 if stalled else 0
         if counters.stalls >= (await self.configs.at(task.cwd)).keys.max_continuations:
             message = f"The agent was continued {counters.stalls} times and changed nothing."
             return await self._pause(entry, attached, "stalled", message)

@@ -26,7 +26,7 @@ from waypost_server.execution.planning.plan_jobs import PlanJobs
 from waypost_server.execution.step_prompt import REVIEW_NOTICE, finished_steps, step_prompt
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.scheduler import Reviews
-from waypost_server.tasks import budgets
+from waypost_server.tasks import budgets, untested_work
 from waypost_server.tasks.commands import runs, submissions, verdicts
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.environments import Environments
@@ -167,6 +167,8 @@ class RunLoop:
             and await workdir.snapshot() == before
         ):
             failure = one_line(done.report, MAX_ERROR_CHARS)  # some agents exit with 0 all the same
+        if failure and untested_work.awaits_answer(task) and await workdir.snapshot() == before:
+            failure = None  # the work had passed, and a request for a test is not to stop it
         if not failure:
             end = partial(runs.submit, review_id=review_id(), report=done.report or None)
             if undone:

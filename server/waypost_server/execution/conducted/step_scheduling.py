@@ -4,7 +4,8 @@ import itertools
 
 from waypost_protocol.tasks import Node, Task
 from waypost_server.tasks import plan_graph, scope_globs
-from waypost_server.tasks.commands.runs import FINISH_STEP, run_of
+from waypost_server.tasks.commands.runs import run_of
+from waypost_server.tasks.lifecycle import FINISH_STEP
 
 
 def under_way(task: Task) -> list[Node]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from waypost_protocol.tasks import Node, Objection, Pause, PauseReason, Task
-from waypost_server.tasks import plan_graph
+from waypost_server.tasks import attempt_memory, plan_graph
 from waypost_server.tasks.commands.submissions import reopen
 from waypost_server.tasks.lifecycle import Draft
 from waypost_server.tasks.record import PauseCode
@@ -98,6 +98,7 @@ def confirm_repair(draft: Draft) -> None:
         raise draft.refusal("confirm a repair", "none is proposed.")
     task.earlier_completions.append(task.acceptance)
     affected = reopen(task, task.repair.roots, task.repair.reason)
+    attempt_memory.forget(task, affected)
     task.repair = None
     task.revisions = 0
     for node in task.nodes:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion, Plan, PlanNode
 from waypost_protocol.tasks import Approval, Base, Node, Pause, PendingReview, Task
-from waypost_server.tasks import plan_graph, plan_validation
+from waypost_server.tasks import attempt_memory, plan_graph, plan_validation
 from waypost_server.tasks.lifecycle import (
     Draft,
     all_checks,
@@ -14,6 +14,7 @@ from waypost_server.tasks.lifecycle import (
     is_approved,
     is_conducted,
 )
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.text import headline
 
 MAIN = "main"
@@ -46,6 +47,7 @@ def edit(
     task.plan_passed = False
     task.plan_submissions = task.revisions = 0
     void_verdicts(task)
+    attempt_memory.forget(task)
     _set_plain_criteria(
         task, [c.text for c in task.criteria[1:]] if checklist is None else checklist
     )
@@ -59,6 +61,7 @@ def rebase(draft: Draft, base: Base) -> None:
         raise draft.refusal("change the base", "it has a branch of its own.")
     task.base, task.accepted_tree = base, None
     void_verdicts(task)
+    attempt_memory.forget(task)
     for node in task.nodes:
         node.base = node.base and base.tree
     draft.record("rebased", f"Changes now count from {(base.commit or base.tree)[:7]}")
@@ -79,6 +82,7 @@ def submit_plan(draft: Draft, plan: Plan, review_id: str) -> None:
     task.plan_version += 1
     size = f"{len(task.nodes)} step{'s' * (len(task.nodes) != 1)}"
     if draft.by == "human":
+        attempt_memory.forget(task)
         task.plan_passed = True
         for node in task.nodes:
             node.from_person = True
@@ -118,9 +122,10 @@ def approve(draft: Draft) -> None:
     draft.record("approved", "Approved")
 
 
-def void_verdicts(task: Task) -> None:
+def void_verdicts(task: TaskRecord) -> None:
     """Drops pending reviews, open attempts and the completion, after the requirements change."""
     task.pending_reviews = []
+    task.internal.test_request = task.internal.test_request and "closed"
     void_completion(task)
     for node in task.nodes:
         if node.state in ("running", "reviewing", "awaitingUser", "needsRevision"):

@@ -6,11 +6,12 @@ from datetime import datetime
 from waypost_protocol.base import Usage
 from waypost_protocol.plans import Criterion
 from waypost_protocol.tasks import Base, Lane, Node, Objection, Queued, Run, Task
-from waypost_server.tasks import budgets
+from waypost_server.tasks import attempt_memory, budgets, untested_work
 from waypost_server.tasks.commands import controls, submissions
 from waypost_server.tasks.commands.submissions import label, reopen
 from waypost_server.tasks.commands.verdicts import pause_if_out_of_revisions
 from waypost_server.tasks.lifecycle import (
+    FINISH_STEP,
     UNFINISHED,
     Draft,
     awaits_commit,
@@ -18,9 +19,6 @@ from waypost_server.tasks.lifecycle import (
     is_replanning,
     node_named,
 )
-
-FINISH_STEP = "waypost.finish"
-"""The node that mends what the completion review of a conducted plan found."""
 
 
 def run_of(task: Task) -> Run:
@@ -162,6 +160,8 @@ def start(draft: Draft, node_id: str, lane: Lane | None) -> None:
     node = node_named(task, node_id)
     if not lane and awaits_commit(task):
         raise draft.refusal(f"start {node_id!r}", "accepted work waits to be committed.")
+    if node in restorable_steps(task) and not node.from_saved:
+        attempt_memory.forget(task, [node_id])  # the tests of that work were set aside with it
     node.from_saved, node.lane = False, lane and lane.model_copy(update={"done": False})
     if not lane:
         run_of(task).occupant = node_id
@@ -299,6 +299,10 @@ def add_finishing_step(draft: Draft) -> None:
     if not task.objection:
         raise draft.refusal("add a finishing step", "nothing objects to its completion.")
     reason = task.objection.text
+    # A `NO TEST:` line answers these, and changes no file.
+    wants_test = untested_work.awaits_answer(task) or untested_work.falls_short(
+        task.objection.proof, task.require
+    )
     if any(node.id == FINISH_STEP for node in task.nodes):
         reopen(task, [FINISH_STEP], reason)
     else:
@@ -315,6 +319,7 @@ def add_finishing_step(draft: Draft) -> None:
             )
         )
         task.objection = None
+    node_named(task, FINISH_STEP).recheck = wants_test
     draft.record("reworked", "The final review's findings become a step")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import Plan, StepEdit
 from waypost_protocol.tasks import Node, Replan, Task
-from waypost_server.tasks import plan_changes
+from waypost_server.tasks import attempt_memory, plan_changes
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.commands.requirements import void_completion
 from waypost_server.tasks.lifecycle import (
@@ -33,6 +33,8 @@ def edit(
 ) -> None:
     edits = _pending_as_edits(draft)
     edits.pop(index := _index(draft, edits, node_id))
+    if step.model_fields_set:
+        attempt_memory.forget(draft.task, [node_id])
     moved = step.model_copy(update={"id": node_id})
     edits.insert(_position(draft, edits, before, after, index), moved)
     _apply_persons_edits(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Node, Objection, PendingReview, Repair, Task
-from waypost_server.tasks import plan_graph, scope_globs
+from waypost_server.tasks import attempt_memory, plan_graph, scope_globs
 from waypost_server.tasks.commands.requirements import void_completion
 from waypost_server.tasks.lifecycle import Draft, is_conducted, may_work, node_named
 from waypost_server.text import headline
@@ -40,6 +40,7 @@ def submit(
     if attempt not in (None, node.attempt):
         raise Refusal("stale", f"{node.id!r} is at attempt {node.attempt}, not {attempt}.")
     node.state, node.report = "reviewing", report
+    task.internal.submitted_by_person = draft.by == "human"
     # A plain task's only node is the whole, so one review settles both.
     task.pending_reviews.append(
         PendingReview(id=review_id, kind="node" if task.planned else "completion", node_id=node.id)
@@ -56,7 +57,8 @@ def request_completion(draft: Draft, review_id: str, report: str | None = None) 
     _require_work(draft, "ask for completion")
     if left := [node.id for node in task.nodes if node.state != "passed"]:
         raise draft.refusal("ask for completion", f"{', '.join(left[:20])} must pass first.")
-    task.report, task.proof = report, None
+    task.report, task.proof, task.no_test_reason = report, None, None
+    task.internal.submitted_by_person = draft.by == "human"
     task.pending_reviews.append(PendingReview(id=review_id, kind="completion"))
     draft.record("completionRequested", "Completion requested")
 
@@ -72,6 +74,8 @@ def rework(draft: Draft, reason: str, node_id: str | None = None) -> None:
     if node.state != "passed":
         raise draft.refusal(f"rework {node.id!r}", f"it is {node.state}, not passed.")
     affected = reopen(task, [node.id], reason)
+    if draft.by == "human":
+        attempt_memory.forget(task, affected)
     draft.record("reworked", f"Reopened {', '.join(affected)}: {headline(reason)}")
 
 
@@ -146,7 +150,8 @@ def _open_attempt(draft: Draft, node: Node, worker: str | None) -> None:
                 f"{other.id!r} is running, and their scopes are not disjoint. Submit that first.",
             )
     node.attempt += node.state == "needsRevision"
-    node.state, node.worker, task.proof = "running", worker, None
+    node.state, node.worker = "running", worker
+    task.proof = task.no_test_reason = None
     if task.run and task.planned:
         node.base = None  # other steps may have been accepted since its last attempt
     node.base = node.base or (task.accepted_tree if task.planned else None) or task.base.tree

@@ -5,7 +5,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.proofs import Proof
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Acceptance, Node, Objection, Pause, PendingReview, Task
-from waypost_server.tasks import budgets
+from waypost_server.tasks import attempt_memory, budgets, untested_work
 from waypost_server.tasks.commands.submissions import label, resolve_step
 from waypost_server.tasks.lifecycle import Draft, awaits_commit, node_named
 
@@ -25,7 +25,11 @@ def apply_verdict(draft: Draft, review: Review) -> None:
     node = node_named(task, pending.node_id) if pending.node_id else None
     prefix = label(task, node) if node else "Plan: " if pending.kind == "plan" else ""
     if pending.kind == "completion":
-        task.proof = review.proof
+        task.proof, task.no_test_reason = review.proof, untested_work.stated_reason(task)
+    attempt_memory.remember(task, review)
+    asks_for_test = any(finding.rule == untested_work.REQUEST_RULE for finding in review.findings)
+    if asks_for_test or task.internal.test_request:
+        task.internal.test_request = "open" if asks_for_test else "closed"
     if review.verdict == "pass":
         if pending.kind == "plan":
             task.plan_passed, task.objection = True, None
@@ -51,7 +55,7 @@ def apply_verdict(draft: Draft, review: Review) -> None:
         return
     if node:
         node.state, node.worker = "needsRevision", None
-    if pending.kind != "plan":
+    if pending.kind != "plan" and not asks_for_test:
         (node or task).revisions += 1
     draft.record("sentBack", f"{prefix}{review.summary}", review.id)
     pause_if_out_of_revisions(draft, node, review.summary or "")
