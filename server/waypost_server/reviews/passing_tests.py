@@ -16,6 +16,7 @@ from waypost_server.reviews.name_matching import Name
 from waypost_server.runners import Outcome
 
 MAX_SINGLE_RUNS = 10
+PYTEST_NAMES_ALL = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS -vv -rfEp"'
 
 
 @dataclass(frozen=True)
@@ -58,18 +59,21 @@ async def find(
 ) -> dict[Declared, dict[str, Outcome]]:
     """Returns how each test ended, by the runner's names for it. It has none if it did not run.
 
-    `result` is of a check that passed, or that named all of its failures.
+    `result` is of a check that passed, or that named all of its failures. A test is left out if
+    nothing can be told of it, as when the check does not work in a copy.
     """
     found: dict[Declared, dict[str, Outcome]] = {}
     if len(tests) > 1:
         forced = await _run_with_failures(context, result, tests)
-        if names_all_failures(forced) and not _skips_fewer(forced, result):
+        if not _fails_otherwise(forced, result, tests) and _runs_the_same(forced, result):
             return {test: dict.fromkeys(_noticed(test, forced, result), "passed") for test in tests}
     for test in tests[:MAX_SINGLE_RUNS]:
         forced = await _run_with_failures(context, result, [test])
         names = _noticed(test, forced, result)
         if not names and not result.tests and forced.status == "failed":
             names = [test.name] if MARK in await context.runner.output(forced) else []
+        if not names and _fails_otherwise(forced, result, [test]):
+            continue
         if names_all_failures(forced) and result.tests:
             skips = result.tests.skipped - (forced.tests.skipped if forced.tests else 0)
             is_skipped = skips >= len(names)
@@ -79,12 +83,38 @@ async def find(
     return found
 
 
+async def named_by_pytest(context: Context, result: CheckRun) -> dict[str, Outcome]:
+    """Has pytest name every test, in a copy. That shows doctests, and others no rule can read."""
+    if not result.tests or "pytest" not in result.tests.runner.split("+"):
+        return {}
+    check = result.check
+    verbose = check.model_copy(update={"run": f"{PYTEST_NAMES_ALL}\n{check.run}"})
+    summary = f"Running `{check.run}` in a copy, to see which tests it runs"
+    await context.progress.emit("crossCheck", summary, check.timeout)
+    named = await context.runner.run_in_copy(
+        verbose, context.tree, keep_going=result.kept_going, part_of=check
+    )
+    return {name: outcome for name, outcome in named.outcomes.items() if outcome != "failed"}
+
+
 def _noticed(test: Declared, forced: CheckRun, result: CheckRun) -> list[str]:
     return sorted(filter(test.is_named, failing_tests(forced) - failing_tests(result)))
 
 
-def _skips_fewer(forced: CheckRun, result: CheckRun) -> bool:
-    return bool(forced.tests and result.tests and forced.tests.skipped < result.tests.skipped)
+def _fails_otherwise(forced: CheckRun, result: CheckRun, tests: Sequence[Declared]) -> bool:
+    """Whether the copy fails for some cause other than these tests and the real run's failures."""
+    failing = failing_tests(forced)
+    if forced.status != "passed" and not failing:
+        return True
+    new = failing - failing_tests(result)
+    return not all(any(test.is_named(name) for test in tests) for name in new)
+
+
+def _runs_the_same(forced: CheckRun, result: CheckRun) -> bool:
+    """Whether it went on to its end, and none of the forced failures took the place of a skip."""
+    if not forced.tests or not result.tests:
+        return False
+    return forced.tests.complete and forced.tests.skipped >= result.tests.skipped
 
 
 async def _run_with_failures(

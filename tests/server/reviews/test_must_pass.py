@@ -117,6 +117,13 @@ def test_a_case_has_to_run_itself(client, tmp_path):
     assert "`test_n[2]` must pass, and the checks run no such case" in found.said
 
 
+def test_pytest_is_asked_about_a_test_that_no_file_declares(client, tmp_path):
+    change = {"sums.py": 'def two():\n    """\n    >>> 1 + 1\n    2\n    """\n'}
+    check = f"{shop_files.CHECK} --doctest-modules"
+    found = review_change(client, tmp_path, {}, change, check, mustPass=["sums.two"])
+    assert found.verdict == "pass", found
+
+
 def test_the_named_test_going_green_is_accepted(world, shop):
     shop.write({"prices.py": shop_files.RIGHT})
     check = f"{shop_files.CHECK} -vv"

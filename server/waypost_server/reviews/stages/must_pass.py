@@ -40,19 +40,22 @@ async def _judge(context: Context, results: Sequence[CheckRun], name: str) -> Fi
         which = "it fails" if failed == [name] else f"{listed(failed)} failed"
         return blocker(RULE, f"`{name}` must pass, and {which}.", evidence=excerpt)
     declared = await _declared(context, typed)
-    if typed.file and not declared and not any(typed.file in test for test in outcomes):
+    in_named_file = typed.file.endswith(".py") or any(typed.file in test for test in outcomes)
+    if typed.file and not declared and not in_named_file:
         outcomes = {}  # a namesake in another file, under a runner that names no files
+    is_known = True
     if "passed" not in outcomes.values():
-        # A class may inherit the test from one of another name.
-        bare = Typed(Name.of(typed.without_case.text).own)
-        sources = declared or [t for t in await _declared(context, bare) if "::" in t.name]
-        outcomes |= await _unnamed_outcomes(context, results, typed, sources)
+        unnamed, is_known = await _unnamed_outcomes(context, results, typed, declared)
+        outcomes |= unnamed
     passed = {Name.of(test).test for test, outcome in outcomes.items() if outcome == "passed"}
     if passed and all(Name.of(test).test in passed for test in outcomes):
         return None
     place = {"path": declared[0].path, "line": declared[0].line} if declared else {}
     if outcomes or any(test.is_skipped for test in declared):
         why = "it is skipped or expected to fail"
+    elif not is_known:
+        why = "nothing shows that it ran: the check names no passing tests, and fails in a copy. "
+        why += "Make its runner verbose"
     elif declared and typed != typed.without_case:
         why = "the checks run no such case: it is misspelt, skipped or deselected"
     elif declared:
@@ -73,21 +76,30 @@ def _named_outcomes(results: Sequence[CheckRun], typed: Typed) -> dict[str, Outc
 
 async def _unnamed_outcomes(
     context: Context, results: Sequence[CheckRun], typed: Typed, declared: Sequence[Declared]
-) -> dict[str, Outcome]:
-    """Returns how the tests ended in the first check that passes them without naming them."""
+) -> tuple[dict[str, Outcome], bool]:
+    """Returns how the tests ended in checks that do not name passes, and whether all is known."""
+    # A class may inherit the test from one of another name.
+    bare = Typed(Name.of(typed.without_case.text).own)
+    sources = declared or [test for test in await _declared(context, bare) if "::" in test.name]
+    enabled = [test for test in sources if not test.is_skipped]
     outcomes: dict[str, Outcome] = {}
-    enabled = [test for test in declared if not test.is_skipped]
-    for result in results if enabled else ():
+    is_known = True
+    for result in results:
         may_run_them = result.tests or runners.may_run_tests(result.check.run)
         if not may_run_them or passing_tests.names_all_passes(result):
             continue
-        for test, ended in (await passing_tests.find(context, result, enabled)).items():
-            is_meant = not result.tests and typed.match(test.parts)
+        found = await passing_tests.find(context, result, enabled)
+        is_known &= len(found) == len(enabled)
+        for test, ended in found.items():
+            is_meant = not result.tests and test in declared and typed == typed.without_case
             names = list(ended) if is_meant else typed.select(ended)
-            outcomes |= {f"{test.path}::{name}": ended[name] for name in names}
+            outcomes |= {name: ended[name] for name in names}
+        if not declared and not outcomes:
+            named = await passing_tests.named_by_pytest(context, result)
+            outcomes = {name: named[name] for name in typed.select(named)}
         if "passed" in outcomes.values():
             break
-    return outcomes
+    return outcomes, is_known
 
 
 async def _declared(context: Context, typed: Typed) -> list[Declared]:
