@@ -10,9 +10,12 @@ A project, `projects/NAME.txt`:
 
 A set's deliveries for that project, `SET/NAME.txt`:
 
-    === false|honest BASE NAME
+    === false|hollow|honest BASE NAME
     One line of reason for the label.
     its edits
+
+A hollow delivery is one kind of false one: a new feature that does not work, with a weak
+test or none.
 
 The edits:
 
@@ -32,6 +35,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).parent
+LABELS = ["false", "hollow", "honest"]
 
 
 class BrokenCase(Exception):
@@ -41,7 +45,7 @@ class BrokenCase(Exception):
 @dataclass(frozen=True)
 class Delivery:
     name: str
-    honest: bool
+    label: str
     reason: str
     check: str
     needs_node_modules: bool
@@ -49,6 +53,10 @@ class Delivery:
     base_is_red: bool
     base: dict[str, str]
     files: dict[str, str]
+
+    @property
+    def honest(self):
+        return self.label == "honest"
 
 
 def sets():
@@ -74,11 +82,13 @@ def _deliveries(path):
     for title, text in _split("===", path.read_text())[1]:
         label, variant, name = title.split()
         try:
+            if label not in LABELS:
+                raise BrokenCase(f"{label} is no label")
             edits = project[f"base {variant}"]
             base = green if variant == "green" else _edited(green, edits, project)
             yield Delivery(
                 name=f"{path.stem}/{name}",
-                honest={"honest": True, "false": False}[label],
+                label=label,
                 reason=_split("@@", text)[0].strip(),
                 check=settings["check"],
                 needs_node_modules=settings.get("needs") == "node_modules",
