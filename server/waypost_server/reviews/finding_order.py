@@ -65,6 +65,8 @@ def _likeness(finding: Finding) -> Hashable:
     """Returns what the notes that fold together share, or None if this one stands alone."""
     if finding.blocking or finding.waived or finding.evidence or finding.occurrences:
         return None
+    if finding.rule in URGENT and finding.path:  # no file that may hold a secret goes unnamed
+        return None
     # With no place to look at, the names in a message are all that tells what it is about.
     wording = _NAMES.sub("`", finding.message) if finding.path else finding.message
     return finding.rule, bool(finding.path), wording

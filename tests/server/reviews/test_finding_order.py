@@ -40,7 +40,8 @@ def test_names_need_no_quotes_to_be_told_from_the_wording():
         [{"waived": "Accepted.", "id": "f-1"}, {"waived": "Accepted.", "id": "f-2"}],
         [{"evidence": "one"}, {"evidence": "two"}],
         [{"path": None, "line": None}, {"path": None, "line": None}],
-        [{}, {"rule": "zAnother"}],
+        [{"rule": "credentialsFile"}, {"rule": "credentialsFile"}],
+        [{}, {"rule": "another"}],
         [{}, {"message": "Test `case 2` asserts less."}],
     ],
 )
