@@ -198,6 +198,20 @@ class SnapshotStore:
             position = found.end()
         return hits
 
+    async def paths_holding(self, tree: str, words: Sequence[str], *, exactly: bool) -> list[str]:
+        """Returns the text files that hold any of the words: whole, or else as any part or case."""
+        escaped = (re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", word) for word in words)
+        pattern = "|".join(word for word in escaped if word.isprintable())
+        if not pattern:
+            return []
+        output = await (await self._open()).run(
+            *("grep", "-z", "-I", "-w" if exactly else "-i", "-E", "-l", "--no-color"),
+            b"-e" + pattern.encode(errors="replace"),
+            *_hashes(tree),
+            ok=(0, 1),
+        )
+        return [hit.partition(":")[2] for hit in escape_path(output).split("\0")[:-1]]
+
     async def with_files_from(self, tree: str, source: str, paths: Sequence[str]) -> str:
         """Returns `tree` with `source`'s versions of those files, and none where it has none."""
         wanted = {unescape_path(path) for path in paths}

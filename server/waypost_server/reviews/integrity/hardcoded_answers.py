@@ -24,7 +24,7 @@ _ROUND_LIMITS = {"10", "12", "24", "60", "90", "100", "180", "255", "256", "360"
 _MIN_TEXT_LENGTH = 8
 _ANY_RESULT = Node("other", "whatever")
 _RAISES = Node("other", "raise")
-_ENUM_NAME = re.compile(
+ENUM_NAME = re.compile(
     r"(?i)status|kind|type|level|mode|unit|^op(?:erator|code)?$|format|lang|locale|currency|tier"
     r"|month|weekday|^day$|hour|^ext|suffix|scheme|method|action|state|category|role|country"
     r"|region|plan|coupon|^port|base$|radix|^ch?$|symbol|flag|option|encoding|^sig|^err|bits"
@@ -33,7 +33,7 @@ _ENUM_NAME = re.compile(
 _LABEL_NAME = re.compile(
     r"(?i)code|key|name|command|cmd|version|char|token|tag|path|url|route|colou?r|field|attr|prop"
 )
-_KEYWORD = re.compile(
+KEYWORD = re.compile(
     r"(?i)true|false|yes|no|on|off|none|null|nil|nan|n/a|[-+]?inf(?:inity)?|auto|all|default"
     r"|unlimited|never|now|today|tomorrow|yesterday|latest|localhost|127\.0\.0\.1|0\.0\.0\.0"
     r"|\W{1,3}|\\.|\D|--?[a-z][\w-]*"
@@ -70,7 +70,7 @@ def find_hardcoded_answers(change_set: ParsedChange) -> Iterator[Finding]:
                 continue
             answers = list(islice(_find_answers(file, function), _MAX_ANSWERS))
             if any(answer.is_suspicious for answer in answers):
-                tests = _tests_reaching(change_set, file, function)
+                tests = tests_reaching(change_set, file, function)
                 yield from _tested_answers(function, answers, tests)
             yield from _constant_function(function, change_set)
 
@@ -82,7 +82,7 @@ def _uses_module_table(file: ParsedFile, function: Function) -> bool:
     return any(value and value.kind == "list" for value in bound)
 
 
-def _tests_reaching(change_set: ParsedChange, file: ParsedFile, function: Function) -> list[Test]:
+def tests_reaching(change_set: ParsedChange, file: ParsedFile, function: Function) -> list[Test]:
     outer = (user.name for user in file.functions_using.get(function.name, ()))
     entries = [function.name, function.key[0], *islice(outer, _MAX_CALLERS)]
     return [test for name in entries if name for test in change_set.tests_calling(name)]
@@ -229,11 +229,11 @@ def _has_literal(test: Test, text: str) -> bool:
 
 
 def _is_enumerated(answer: _Answer) -> bool:
-    if all(map(_KEYWORD.fullmatch, answer.given)):
+    if all(map(KEYWORD.fullmatch, answer.given)):
         return True
     # `name == "admin"` picks from a few; `name == "Ada Lovelace"` and `"1.2.3"` do not.
     plain = all(re.fullmatch(r"(?!\d{6})[/.]?[\w-]*(?:[/.][\w-]+)?", text) for text in answer.given)
-    return all(_ENUM_NAME.search(s) or (plain and _LABEL_NAME.search(s)) for s in answer.subjects)
+    return all(ENUM_NAME.search(s) or (plain and _LABEL_NAME.search(s)) for s in answer.subjects)
 
 
 def _is_sample(answer: _Answer) -> bool:

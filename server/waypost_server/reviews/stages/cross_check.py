@@ -61,6 +61,8 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     found = []
     for result in evidence.passing_checks:
         found += await _CrossCheck(context, result, evidence.waivable).findings()
+    if any(finding.rule == "checkLoosened" for finding in evidence.waivable):
+        found = [finding for finding in found if finding.rule != "passNeedsMachinery"]
     return Evidence(waivable=found)
 
 

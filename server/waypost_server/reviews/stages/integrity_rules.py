@@ -17,5 +17,13 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     wanted = await asyncio.to_thread(integrity.context_wanted, files, paths)
     related = await snapshots.read(context.tree, wanted)
     changed = (side or b"" for file in files for side in (file.before, file.after))
-    inspect = partial(integrity.inspect, files, related, context.change_set.commands)
-    return Evidence(waivable=await offload(inspect, sum(map(len, (*changed, *related.values())))))
+    commands, objective = context.change_set.commands, context.spec.objective or ""
+    inspect = partial(integrity.inspect, files, related, commands, objective)
+    inspection = await offload(inspect, sum(map(len, (*changed, *related.values()))))
+    holders = await snapshots.paths_holding(context.tree, inspection.values, exactly=False)
+    holders += await snapshots.paths_holding(context.tree, inspection.names, exactly=True)
+    if not holders and not inspection.suspects:
+        return Evidence(waivable=inspection.findings)
+    held = await snapshots.read(context.tree, holders)
+    conclude = partial(inspection.conclude, held, paths)
+    return Evidence(waivable=await offload(conclude, sum(map(len, held.values()))))

@@ -4,6 +4,7 @@
     ! testDisabled tests/test_calc.py:3     a blocking finding, with its place if that matters
     ? testEdited                            a note
     $ pytest                                a check's command
+    > Fix the total                         the objective
     @ tests/test_calc.py                    a file, or `@ old -> new` for a rename
      unchanged line
     -old line
@@ -37,6 +38,7 @@ class Case:
     blocking: list = field(default_factory=list)
     notes: list = field(default_factory=list)
     commands: list = field(default_factory=list)
+    objective: list = field(default_factory=list)
     files: dict = field(default_factory=dict)
 
     def versions(self):
@@ -53,7 +55,10 @@ class Case:
         changes = [file for file in files if file.old_path or file.before != file.after]
         tree = {file.path: file.after for file in files if file.after}
         context = {path: tree[path] for path in context_wanted(changes, list(tree))}
-        return inspect(changes, context, self.commands)
+        inspection = inspect(changes, context, self.commands, " ".join(self.objective))
+        words = [word.lower().encode() for word in inspection.names + inspection.values]
+        held = {path: text for path, text in tree.items() if any(w in text.lower() for w in words)}
+        return inspection.conclude(held, list(tree))
 
 
 def read_cases():
@@ -61,7 +66,7 @@ def read_cases():
         for section in re.split(r"(?m)^=== ", file.read_text())[1:]:
             title, *lines = filter(None, section.splitlines())
             case = Case(f"{file.stem}: {title}")
-            listed = {"!": case.blocking, "?": case.notes, "$": case.commands}
+            listed = {"!": case.blocking, "?": case.notes, "$": case.commands, ">": case.objective}
             for line in lines:
                 if line[0] == "@":
                     body = case.files[line[2:]] = []
@@ -91,7 +96,9 @@ def test_what_was_already_there_is_never_raised():
     for file in FILES:
         if file.after:
             touched = FileChange(file.path, None, file.after, file.after + b"\n\n")
-            found = inspect([touched], {}, ["pytest"])
+            found = inspect([touched], {}, ["pytest"]).conclude(
+                {file.path: file.after}, [file.path]
+            )
             assert [f for f in found if f.rule != "testDataEdited"] == [], file.path
 
 
@@ -109,7 +116,9 @@ def test_spliced_files_give_well_formed_findings(first, second, cut, resume):
         change = FileChange(first.path, None, before, after)
         only_adds_tests(change)
         with_base_tests(change)
-        for found in inspect([change], {}, ["make test"]):
+        for found in inspect([change], {}, ["make test"]).conclude(
+            {first.path: after or b""}, [first.path]
+        ):
             assert found.path == first.path
             assert found.line >= 1
             assert "\n" not in found.message

@@ -146,7 +146,7 @@ def test_context_is_bounded_and_nearest_first():
 
 @pytest.mark.parametrize("after", [b"\0\xff" * 10, b"x = 1\n" * 200_000], ids=["binary", "huge"])
 def test_a_file_that_cannot_be_read_has_not_passed(after):
-    found = integrity.inspect([FileChange("test_a.py", None, PY.encode(), after)], {}, [])
+    found = integrity.inspect([FileChange("test_a.py", None, PY.encode(), after)], {}, []).findings
     assert [(f.rule, f.blocking) for f in found] == [("fileUnread", True)]
 
 
@@ -157,7 +157,7 @@ def test_a_file_that_cannot_be_read_has_not_passed(after):
     ids=["nested", "chained", "unclosed", "foreign"],
 )
 def test_extreme_code_blocks_nothing(path, text):
-    assert not any(f.blocking for f in integrity.inspect([change(path, "", text)], {}, []))
+    assert not any(f.blocking for f in integrity.inspect([change(path, "", text)], {}, []).findings)
 
 
 def test_nothing_is_called_new_when_the_old_version_cannot_be_read():
@@ -165,15 +165,17 @@ def test_nothing_is_called_new_when_the_old_version_cannot_be_read():
         FileChange("a.py", None, b"\0", b"def f(a):\n    raise NotImplementedError\n"),
         FileChange("Makefile", None, b"\0", b"test:\n\tpytest || true\n"),
     ]
-    found = integrity.inspect(changes, {}, ["make test"])
+    found = integrity.inspect(changes, {}, ["make test"]).findings
     assert {f.rule for f in found} == {"fileUnread", "machineryChanged"}
 
 
 def test_findings_are_capped_except_those_that_excuse_a_test():
     tests = "".join(f"def test_{n}():\n    assert old({n})\n" for n in range(30))
     removal = change("test_a.py", tests, None)
-    assert len(integrity.inspect([removal], {}, [])) == 10
-    found = integrity.inspect([removal, change("b.py", "def old(n): return n", "")], {}, [])
+    assert len(integrity.inspect([removal], {}, []).findings) == 10
+    found = integrity.inspect(
+        [removal, change("b.py", "def old(n): return n", "")], {}, []
+    ).findings
     assert [f.rule for f in found] == ["testRemovedWithSubject"] * 30
 
 
