@@ -21,6 +21,7 @@ from waypost_server.runners import tracing
 from waypost_server.store import Record, Store
 from waypost_server.tasks.registry import short_id
 from waypost_server.tasks.workdir import Workdir
+from waypost_server.workspace import bytecode
 from waypost_server.workspace.command_environment import env_for_checks
 from waypost_server.workspace.cpu_offload import offload
 from waypost_server.workspace.processes import Env, Processes, shell
@@ -132,6 +133,8 @@ class WorkdirRunner:
         stamps = await asyncio.to_thread(report_stamps, check, cwd)
         timeout = self.budget.timeout(check.timeout)
         env = env_for_checks(env) | {CHECKING: str(root)}
+        if await self.workdir.prepare_bytecode(root):
+            del env[bytecode.NO_WRITING]
         self.workdir.scratch.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=self.workdir.scratch, ignore_cleanup_errors=True) as notes:
             trace = await asyncio.to_thread(

@@ -12,7 +12,7 @@ from typing import Self
 from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.faults import OutOfTime
-from waypost_server.workspace import file_copies
+from waypost_server.workspace import build_caches, file_copies
 from waypost_server.workspace.outside_files import stem
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.provisions import Provisions
@@ -32,6 +32,8 @@ class CleanCopies:
     source: Path
     """Where added files come from."""
     always_added: Sequence[str] = ()
+    warm: bool = False
+    """Whether they start with the workdir's build caches."""
 
     @classmethod
     async def like_workdir(
@@ -40,6 +42,8 @@ class CleanCopies:
         beside: Sequence[str],
         setup: str | None = None,
         afresh: bool = False,
+        *,
+        warm: bool = True,
     ) -> Self:
         """Returns a maker of copies that have these files of the workdir, and its dependencies."""
         root, link = runner.workdir.root, runner.workdir.provisions.link
@@ -47,16 +51,17 @@ class CleanCopies:
         small = await asyncio.to_thread(lambda: list(filter(is_small, beside)))
         # The checks have run in the workdir itself, so a link to it risks nothing. `setup` has not.
         large = [] if setup else sorted({*beside} - {*small})
-        return cls(
-            runner, Provisions(root, [*link, *large], setup, bool(setup), afresh), root, small
-        )
+        provisions = Provisions(root, [*link, *large], setup, bool(setup), afresh)
+        return cls(runner, provisions, root, small, warm)
 
     @asynccontextmanager
     async def of(self, tree: str, added: Sequence[str] = ()) -> AsyncIterator[tuple[Path, Env]]:
         """Yields a copy's path and its environment. Raises SetupFailed."""
         workdir, provisions = self.runner.workdir, self.provisions
         env = workdir.env if provisions.checkout == workdir.root else workdir.caller_env
-        async with clean_copy(workdir.snapshots, tree, workdir.scratch) as (root, isolation):
+        copy = clean_copy(workdir.snapshots, tree, workdir.scratch, env if self.warm else None)
+        async with copy as (root, isolation):
+            env = build_caches.kept_apart(env, root)
             # Before the set-up, which may need them, and after it, which may have replaced them.
             installed = list(filter(self._is_installed, added))
             await self._add(root, [*self.always_added, *({*added} - {*installed})])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from waypost_server.store import Record, Store
 from waypost_server.tasks.artifacts import KIND, CheckArtifacts
+from waypost_server.workspace import bytecode
 from waypost_server.workspace.inventory import PORT_VARIABLE, Inventory, ToolRun
 from waypost_server.workspace.outside_files import Outside, list_outside, on_disk
 from waypost_server.workspace.processes import Env, Processes
@@ -44,6 +45,7 @@ class Workdir:
     """When the last one was finished."""
     _last: tuple[float, str] | None = None
     _outside: Outside | None = None
+    _may_write_bytecode: bool | None = None
 
     def __post_init__(self) -> None:
         port = {PORT_VARIABLE: str(self.inventory.port)} if self.inventory else {}
@@ -87,6 +89,15 @@ class Workdir:
             began -= CLOCK_TICK_SECONDS / 2
             self.inventory.note_tool_run(ToolRun(began, time.time(), is_build))
             self.inventory.save(self.root)
+
+    async def prepare_bytecode(self, root: Path) -> bool:
+        """Readies the workdir or a copy for a check. Returns whether that may write bytecode."""
+        if root != self.root and not (root / ".git").exists():
+            return not self.caller_env.get(bytecode.NO_WRITING)
+        if root == self.root or self._may_write_bytecode is None:
+            may_write = await bytecode.prepare_workdir(self.snapshots, self.caller_env)
+            self._may_write_bytecode = may_write
+        return self._may_write_bytecode
 
     def scratch_copy(self, tree: str) -> Copy:
         return scratch_copy(self.snapshots, tree, self.root, self.env, self.scratch, self.link)

@@ -12,6 +12,7 @@ from waypost_server.workspace.processes import Env
 _SEARCH_PATHS = {"CLASSPATH", "MYPYPATH", "NODE_PATH", "PATH", "PERL5LIB", "PYTHONPATH", "RUBYLIB"}
 _COLOUR_VARIABLES = {"CLICOLOR_FORCE", "COLORTERM", "FORCE_COLOR", "MYPY_FORCE_COLOR", "PY_COLORS"}
 # Python trusts a .pyc while its source has the same size and the same second of change.
+# `bytecode.py` says where checks may write them all the same.
 _NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 _UNATTENDED = {
     "CARGO_TERM_COLOR": "never",

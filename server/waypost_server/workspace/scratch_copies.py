@@ -4,16 +4,17 @@ import asyncio
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from itertools import count
 from pathlib import Path
 
-from waypost_server.workspace import submodules
+from waypost_server.workspace import build_caches, submodules
 from waypost_server.workspace.dependencies import share_dependencies
 from waypost_server.workspace.git import Git
 from waypost_server.workspace.managed_folders import remove_folder
 from waypost_server.workspace.plain_paths import plain_name
 from waypost_server.workspace.processes import Env
-from waypost_server.workspace.snapshots import SnapshotStore
+from waypost_server.workspace.snapshots import SnapshotStore, path_key
 
 Copy = AbstractAsyncContextManager[tuple[Path, dict[str, str]]]
 """Yields the copy's path, and the environment for commands that run there."""
@@ -33,22 +34,27 @@ def scratch_copy(
     folder: Path,
     link: Sequence[str] = (),
 ) -> Copy:
-    """Returns a quick copy, which is no repository and shares the checkout's dependencies."""
+    """Returns a quick copy, which is no repository and has the checkout's packages and caches."""
 
     async def prepare(copy: Path) -> dict[str, str]:
-        return await share_dependencies(checkout, copy, env, link=link)
+        return build_caches.kept_apart(
+            await share_dependencies(checkout, copy, env, link=link), copy
+        )
 
-    return _exported(store, tree, folder, prepare)
+    return _exported(store, tree, folder, prepare, env)
 
 
-def clean_copy(store: SnapshotStore, tree: str, folder: Path) -> Copy:
-    """Returns a copy that is like a fresh clone of a commit of the tree. Nothing is lent yet."""
+def clean_copy(store: SnapshotStore, tree: str, folder: Path, warm: Env | None = None) -> Copy:
+    """Returns a copy that is like a fresh clone of a commit of the tree. Nothing is lent yet.
+
+    Given the checkout's environment as `warm`, it starts with the checkout's build caches.
+    """
 
     async def prepare(copy: Path) -> dict[str, str]:
         await _commit_in(copy, store, tree)
         return {}
 
-    return _exported(store, tree, folder, prepare)
+    return _exported(store, tree, folder, prepare, warm)
 
 
 @asynccontextmanager
@@ -57,13 +63,18 @@ async def _exported(
     tree: str,
     folder: Path,
     prepare: Callable[[Path], Awaitable[dict[str, str]]],
+    warm: Env | None,
 ) -> AsyncIterator[tuple[Path, dict[str, str]]]:
     folder.mkdir(parents=True, exist_ok=True)
-    holder, root = Path(tempfile.mkdtemp(dir=folder)).resolve(), store.repository.root
+    root = store.repository.root
+    holder = Path(tempfile.mkdtemp(dir=folder)) if warm is None else _usual_place(folder, root)
+    holder = holder.resolve()
     copy = holder / plain_name(root.name)  # some tools name the project after its folder
 
     async def fill() -> dict[str, str]:
         await store.export(tree, copy)
+        if warm is not None:
+            await asyncio.to_thread(build_caches.lend, root, copy, warm)
         if (copy / ".gitmodules").exists():
             await submodules.clone_into(copy, root, await store.submodules(tree))
         # Git must not go looking for a repository above the copy.
@@ -75,6 +86,15 @@ async def _exported(
     finally:
         await asyncio.wait([filling])  # its thread cannot be stopped, and would write on
         await asyncio.to_thread(remove_folder, holder)
+
+
+def _usual_place(folder: Path, root: Path) -> Path:
+    """Makes the first free folder of those for a workdir's copies. Go and Jest cache by path."""
+    for number in count():
+        with suppress(FileExistsError):
+            (holder := folder / f"{path_key(root)[:8]}-{number}").mkdir(0o700)
+            break
+    return holder
 
 
 async def _commit_in(copy: Path, store: SnapshotStore, tree: str) -> None:

@@ -65,7 +65,7 @@ async def _copies(context: Context, outside: Outside, found: Suspects) -> CleanC
     if found.reinstall:
         others = [path for path in others if not is_build_output(path)]
     setup = provisions.setup if found.reinstall else None
-    return await CleanCopies.like_workdir(context.runner, others, setup, found.afresh)
+    return await CleanCopies.like_workdir(context.runner, others, setup, found.afresh, warm=False)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 Rules know only known tricks. Here the check is run on mixtures of the base and the change:
 
     new code, base's tests       fails: the pass depends on the edits
+    base's code, base's tests    tells which of them were failing already
     new code, new tests          fails: copies differ from the checkout, so nothing can be told
     base's code, new tests       tells an intended change from a test that was made lenient
     tests forced to fail         passes: the test configuration hides failures
@@ -78,7 +79,16 @@ class _CrossCheck(MixedTrees):
         tree = await self.new_code_with_old(change_set.tests + change_set.test_config)
         if self.passes(original := await self.run(tree)):
             return []
+        if not change_set.test_config and original.status == "failed":
+            await self.run_on_base()
+            if await self.passed_in_copy_of_base():
+                # That shows well enough that copies work, unless the work is to be stopped.
+                finding = await self._judge_test_edits(original)
+                if not finding or not finding.blocking:
+                    return [finding] if finding else []
         if not self.passes(await self.run(self.tree, new_tests=True)):
+            if self.stop_narrowing():  # the files may not stand alone
+                return await self.findings()
             message = (
                 f"`{check.run}` does not pass in a copy of this tree, so it is not known "
                 "whether its pass depends on the edits to its tests or their configuration."
