@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from functools import partial
@@ -24,6 +25,7 @@ from waypost_server.tasks.workdir import Workdir
 from waypost_server.workspace import bytecode
 from waypost_server.workspace.command_environment import env_for_checks
 from waypost_server.workspace.cpu_offload import offload
+from waypost_server.workspace.managed_folders import sidecar_of
 from waypost_server.workspace.processes import Env, Processes, shell
 
 CHECKING = "WAYPOST_CHECKING"
@@ -121,11 +123,18 @@ class WorkdirRunner:
         return found.text if found else ""
 
     async def run(
-        self, check: Check, root: Path, env: Env, *, keep_going: bool = False
+        self,
+        check: Check,
+        root: Path,
+        env: Env,
+        *,
+        keep_going: bool = False,
+        prefix: Sequence[str] = (),
     ) -> CheckRun:
         """Runs the check in the workdir or a copy of it, whose top is `root`.
 
         With `keep_going`, a test or a linter that fails does not stop the tools after it.
+        A `prefix` confines it to the copy and its sidecar.
         """
         cwd = root / (check.cwd or "")
         if not cwd.is_dir():
@@ -135,13 +144,14 @@ class WorkdirRunner:
         env = env_for_checks(env) | {CHECKING: str(root)}
         if await self.workdir.prepare_bytecode(root):
             del env[bytecode.NO_WRITING]
-        self.workdir.scratch.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=self.workdir.scratch, ignore_cleanup_errors=True) as notes:
+        writable = sidecar_of(root) if prefix else self.workdir.scratch
+        writable.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=writable, ignore_cleanup_errors=True) as notes:
             trace = await asyncio.to_thread(
                 tracing.prepare, check.run, cwd, env, Path(notes), keep_going=keep_going
             )
             done = await self._shared.processes.run(
-                shell(trace.script), cwd=cwd, env=trace.env, timeout=timeout
+                [*prefix, *shell(trace.script)], cwd=cwd, env=trace.env, timeout=timeout
             )
             if done.timed_out and timeout < check.timeout:
                 raise OutOfTime(f"The review had no time left for `{check.run}`.")

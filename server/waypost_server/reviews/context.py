@@ -1,7 +1,9 @@
 """What every stage of a review is given: the snapshot under review, and the means to run things."""
 
 import math
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from pathlib import Path
 
 from waypost_protocol.checks import Check
 from waypost_server.reviews.change_set import ChangeSet
@@ -9,12 +11,14 @@ from waypost_server.reviews.check_artifacts import changed_since
 from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.clean_runs import CleanCopies
+from waypost_server.reviews.proof.in_place import InPlaceProbes
 from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import listed
 from waypost_server.workspace.outside_files import is_build_output, on_disk, stem
+from waypost_server.workspace.processes import Env
 from waypost_server.workspace.provisions import SetupFailed
 from waypost_server.workspace.sandbox import Sandbox
 
@@ -35,6 +39,25 @@ class Context:
     progress: ReviewProgress
     reviewers: Reviewers
     sandbox: Sandbox
+    probes: InPlaceProbes
+    began: float
+    """How much of the runner's time had been used when the snapshot was taken."""
+
+    async def copy_of(self, tree: str) -> AbstractAsyncContextManager[tuple[Path, Env]]:
+        """Returns a copy in which the tests find the same ignored files as in the workdir."""
+        if not (beside := await self._ignored_inputs()):
+            return self.runner.scratch_copy(tree)
+        return (await CleanCopies.like_workdir(self.runner, beside)).of(tree)
+
+    async def has_quick_copies(self) -> bool:
+        """Whether `copy_of` makes the same kind of copy as the runner does."""
+        return not await self._ignored_inputs()
+
+    async def _ignored_inputs(self) -> list[str]:
+        ignored = (await self.workdir.outside()).ignored
+        return [
+            path for path in ignored if not (is_build_output(path) or self._is_regenerated(path))
+        ]
 
     async def run_on_base(self, check: Check) -> CheckRun:
         """Returns the check's result on the base: one from the workdir if known, else a copy's."""

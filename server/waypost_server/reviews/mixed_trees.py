@@ -61,8 +61,7 @@ class MixedTrees:
         tree = await self.snapshots.with_files_from(self.base, self.tree, paths)
         swapped = (
             FileChange(f.old_path or f.path, None, f.after, f.before)
-            for f in self.change_set.files
-            if f.path in self.change_set.inline_tests
+            for f in self.change_set.having("source")
         )
         inline = {f.path: content for f in swapped if (content := with_base_tests(f))}
         return await self.snapshots.amend(tree, inline)

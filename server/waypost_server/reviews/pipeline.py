@@ -19,6 +19,7 @@ from waypost_server.reviews.context import Context, FilesMoved
 from waypost_server.reviews.evidence import Evidence, note
 from waypost_server.reviews.faults import OutOfTime
 from waypost_server.reviews.finding_order import folded
+from waypost_server.reviews.proof.in_place import InPlaceProbes
 from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
@@ -34,7 +35,7 @@ from waypost_server.reviews.stages import (
     loosened_checks,
     model_review,
     must_pass,
-    new_tests,
+    proof,
     scope,
 )
 from waypost_server.reviews.waivers import Waivers, with_ids
@@ -69,7 +70,7 @@ STAGES = (
     ReviewStage(evaded_tests.run),
     ReviewStage(loosened_checks.run, applies=loosened_checks.applies),
     ReviewStage(cross_check.run, applies=cross_check.applies),
-    ReviewStage(new_tests.run, applies=new_tests.applies, max_seconds=new_tests.MAX_SECONDS),
+    ReviewStage(proof.run, applies=proof.applies, after_hard_failure=True, holds_lock=False),
     ReviewStage(model_review.run, applies=model_review.applies, holds_lock=False),
 )
 
@@ -133,6 +134,7 @@ class Pipeline:
 
     async def _snapshot(self) -> Context:
         review, spec, workdir = self.review, self.spec, self.runner.workdir
+        began = self.runner.budget.used
         review.base, review.tree = spec.base, (tree := await workdir.snapshot())
         change_set = await ChangeSet.read(workdir, spec, tree)
         changes = [ChangedFile(path=c.path, status=c.status) for c in change_set.changes]
@@ -151,6 +153,8 @@ class Pipeline:
             self.progress,
             self.reviewers,
             self.sandbox,
+            InPlaceProbes(self.runner, change_set, spec.options.measure_proof),
+            began,
         )
 
     async def _run_stage(

@@ -18,6 +18,11 @@ from typing import Any
 
 Event = dict[str, Any]
 
+OVERLAY_VARIABLE = "WAYPOST_GO_OVERLAY"
+"""Names an overlay of files with probes, beside their log."""
+
+# Probes would add to the coverage, and their synchronisation could hide a race.
+_WITHOUT_PROBES = {"cover", "covermode", "coverpkg", "coverprofile", "overlay", "race"}
 _RUNS_NO_TESTS = {"bench", "c", "fuzz", "h", "help", "list", "n"}
 _SWITCHES = {
     *("a", "asan", "benchmem", "buildvcs", "cover", "failfast", "fullpath", "json", "linkshared"),
@@ -34,8 +39,13 @@ def main(report: str, go: str, *arguments: str) -> int:
     at += 2 * (arguments[at : at + 1] == ("-C",))  # which has to come first
     flags, has_packages = _read_flags((*os.environ.get("GOFLAGS", "").split(), *arguments[at:]))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    overlay = os.environ.pop(OVERLAY_VARIABLE, None)
     if flags & _RUNS_NO_TESTS:
         os.execvp(go, [go, *arguments])
+    if overlay and not flags & _WITHOUT_PROBES:
+        arguments = (*arguments[:at], f"-overlay={overlay}", *arguments[at:])
+        with Path(overlay).with_name("hits").open("a") as log:
+            log.write("watched\tgo\n")
     printer = _Printer(verbose="v" in flags, has_packages=has_packages)
     # Go marks its own lines off from what tests print, but not if it is also given -v.
     command = [go, *arguments[:at], "-json", *(a for a in arguments[at:] if a not in _VERBOSE)]

@@ -66,28 +66,28 @@ CASES = {
 }
 
 
-def is_noted(client, repo, check):
-    review = client.call("review/verify", cwd=repo, checks=[check], tolerateFailing=True)
-    review = client.call("review/wait", reviewId=review["id"], waitMs=150_000)
+def is_noted(proving_client, repo, check):
+    review = proving_client.call("review/verify", cwd=repo, checks=[check], tolerateFailing=True)
+    review = proving_client.call("review/wait", reviewId=review["id"], waitMs=150_000)
     assert not any(finding["blocking"] for finding in review["findings"]), review["findings"]
     return "newTestsPassOnBase" in [finding["rule"] for finding in review["findings"]]
 
 
 @pytest.mark.parametrize(("check", "base", "tests", "noted"), CASES.values(), ids=CASES)
 def test_only_tests_that_ran_and_passed_there_are_noted(
-    client, tmp_path, check, base, tests, noted
+    proving_client, tmp_path, check, base, tests, noted
 ):
     repo = Repo(tmp_path, BASE | base)
     repo.write({"maths.py": DOUBLE + TRIPLE, **tests})
-    assert is_noted(client, repo, check) == noted
+    assert is_noted(proving_client, repo, check) == noted
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 @pytest.mark.parametrize(("title", "runs"), [("is new", 2), ("one", 3)])
-def test_a_failure_is_forced_only_if_no_new_name_passed(client, tmp_path, title, runs):
+def test_a_failure_is_forced_only_if_no_new_name_passed(proving_client, tmp_path, title, runs):
     repo = Repo(tmp_path / "repo", {"one.js": "exports.one = 1;\n"})
     claim = "require('assert').equal(require('./one').one, 1)"
     test = f"const test = require('node:test');\ntest('{title}', () => {claim});\n"
     repo.write({"one.js": "exports.one = 1;\nexports.two = 2;\n", "one.test.js": test})
-    assert is_noted(client, repo, f"echo >> {tmp_path}/runs; node --test")
+    assert is_noted(proving_client, repo, f"echo >> {tmp_path}/runs; node --test")
     assert len((tmp_path / "runs").read_text()) == runs

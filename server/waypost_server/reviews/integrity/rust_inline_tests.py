@@ -41,6 +41,11 @@ def with_base_tests(change: FileChange) -> bytes | None:
     return b"".join([*pieces, after[position:]])
 
 
+def inline_test_spans(content: bytes) -> list[range]:
+    """Returns the offsets of the tests in a Rust file."""
+    return [range(start, end) for _, start, end in _InlineTests(content).tests]
+
+
 class _InlineTests:
     def __init__(self, content: bytes) -> None:
         self._content = content

@@ -20,11 +20,13 @@ from waypost_server.reviews.check_results import (
     names_all_failures,
     proves_something,
 )
+from waypost_server.reviews.clean_runs import is_better
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker, note
 from waypost_server.reviews.faults import ReviewFault
 from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.reviews.old_failures import compare
+from waypost_server.reviews.proof.selection import Selector
 from waypost_server.runners.complaints import has_no_other_errors
 from waypost_server.shell import commands
 from waypost_server.shell.script_runners import PACKAGE_MANAGERS
@@ -47,6 +49,10 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
             result = CheckRun(check=check, status="notNeeded")
         elif (result := await _run_or_reuse(context, check)).status != "passed":
             result, findings = await _judge_failure(context, result)
+            is_blocked = any(finding.blocking for finding in findings)
+            if is_blocked and (plain := await _without_probes(context, result)):
+                passed = plain.status == "passed"
+                result, findings = (plain, []) if passed else await _judge_failure(context, plain)
         added += Evidence(findings, checks=[result])
         context.progress.show(evidence + added)
         stands = result.status == "passed" or result.tolerated
@@ -69,13 +75,38 @@ async def _run(context: Context, check: Check, *, keep_going: bool = False) -> C
     await emit(
         "check", f"Running `{check.run}`" + ", past its failures" * keep_going, check.timeout
     )
-    result = await runner.run_in_place(check, keep_going=keep_going)
+    result = await context.probes.run(check, keep_going=keep_going)
     await context.require_unmoved(f"while `{check.run}` ran", after=check)
     if not keep_going:
         await runner.cache_result(result, context.tree)
     kind: ReviewEvent = "checkPassed" if result.status == "passed" else "checkFailed"
     await emit(kind, f"`{check.run}` {describe_result(result)} in {result.seconds:.1f} s")
     return result
+
+
+async def _without_probes(context: Context, failed: CheckRun) -> CheckRun | None:
+    """Returns the result with no probes, if it is they that made the check fail."""
+    check, probes, runner = failed.check, context.probes, context.runner
+    if not probes.were_loaded(check):
+        return None
+    await context.progress.emit("check", "Confirming the failure without probes", check.timeout)
+    failing = failing_tests(failed)
+    runner_name = failed.tests.runner if failed.tests else ""
+    selector = Selector(check, runner_name, context.workdir.root)
+    few = selector.select({test.partition("[")[0] for test in failing})
+    if few != selector.whole and failing <= failing_tests(await runner.run_in_place(few)):
+        return None
+    plain = await runner.run_in_place(check, keep_going=failed.kept_going)
+    await context.require_unmoved(f"while `{check.run}` ran", after=check)
+    # A flaky test gets no second chance this way, since it need not fail with probes again.
+    if not is_better(plain, failed):
+        return None
+    if is_better(await probes.run(check, keep_going=failed.kept_going), failed):
+        return None
+    probes.turn_off()
+    if not failed.kept_going:
+        await runner.cache_result(plain, context.tree)
+    return plain
 
 
 async def _judge_failure(context: Context, result: CheckRun) -> tuple[CheckRun, list[Finding]]:

@@ -1,0 +1,1 @@
+"""The proof: which changed statements the checks run, and whether any test depends on them."""

@@ -1,0 +1,49 @@
+"""How much time a proof may take, given how long the checks themselves took."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from waypost_server.reviews.time_budget import TimeBudget
+
+LONG_SUITE_SECONDS = 55
+MAX_HINT_SECONDS = 20
+MIN_DECIDING_SECONDS = 15
+REQUIRED_EXTRA_SECONDS = 60
+
+
+def review_seconds(check_seconds: float) -> float:
+    """Returns how long a review may take, a little under the limits that the manual promises."""
+    is_long = check_seconds >= LONG_SUITE_SECONDS
+    return 1.4 * check_seconds if is_long else 2.7 * check_seconds + 2
+
+
+class Allowance:
+    """Runs that decide the level get more time than those that can only add hints."""
+
+    def __init__(
+        self, budget: TimeBudget, began: float, check_seconds: float, *, is_required: bool
+    ) -> None:
+        self._budget = budget
+        end = began + review_seconds(check_seconds)
+        floor = 3 * check_seconds + REQUIRED_EXTRA_SECONDS if is_required else MIN_DECIDING_SECONDS
+        self._deciding_end = max(end, budget.used + floor)
+        self._hints_end = end
+
+    @property
+    def for_deciding(self) -> float:
+        return max(self._deciding_end - self._budget.used, 0)
+
+    @property
+    def for_hints(self) -> float:
+        return max(self._hints_end - self._budget.used, 0)
+
+    def begin_hints(self) -> None:
+        self._hints_end = min(self._hints_end, self._budget.used + MAX_HINT_SECONDS)
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """Leaves out the time that passes inside, such as a wait for another review."""
+        began = self._budget.used
+        yield
+        self._deciding_end += self._budget.used - began
+        self._hints_end += self._budget.used - began

@@ -1,0 +1,129 @@
+"""Finds out which changed statements and tests one check runs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from waypost_server.reviews.check_results import (
+    CheckRun,
+    count_tests_run,
+    describe_result,
+    failing_tests,
+)
+from waypost_server.reviews.context import Context
+from waypost_server.reviews.integrity.file_roles import is_test_name, subject_stem
+from waypost_server.reviews.proof.changed_code import ChangedCode, ChangedStatement
+from waypost_server.reviews.proof.declared_tests import TestCode
+from waypost_server.reviews.proof.hits import ANY_TEST, Hits
+from waypost_server.reviews.proof.selection import Selector
+from waypost_server.reviews.proof.trials import Trial, Trials
+
+OUT_OF_TIME = "there was no time to run the tests again"
+
+
+@dataclass
+class Coverage:
+    """What one check runs of the change."""
+
+    code: ChangedCode
+    result: CheckRun
+    selector: Selector
+    hits: Hits
+    gap: str | None = None
+    """Why a statement that was not hit may have run all the same."""
+    knows_all_tests: bool = True
+    """Whether the hits are those of the whole check, and not of some of its tests."""
+    passes_in_copy: bool = False
+    """Whether the whole check is known to go as well in a copy."""
+
+    @cached_property
+    def statements_run(self) -> list[ChangedStatement]:
+        return list(filter(self.ran, self.code.statements))
+
+    def ran(self, statement: ChangedStatement) -> bool:
+        return statement.probe in self.hits.tests
+
+    def ran_test(self, test: TestCode) -> bool:
+        return bool(self.ids_of(test)) or self.code.test_probes.get(test) in self.hits.tests
+
+    def ids_of(self, test: TestCode) -> set[str]:
+        """Returns the ids under which pytest ran it, whose paths start at pytest's root."""
+        named = (id for id in self.hits.pytest_tests if id.endswith(f"::{test.name}"))
+        return {id for id in named if f"/{test.path}".endswith(f"/{id.partition('::')[0]}")}
+
+    def as_selected(self, test: TestCode) -> str:
+        is_named = self.ids_of(test) or test.path.endswith(".go")
+        return f"{test.path}::{test.name}" if is_named else test.path
+
+    def tests_reaching(self, *statements: ChangedStatement) -> set[str]:
+        """Returns the tests that run these statements. Any may need one that runs on import."""
+        ran = [each for each in statements if self.ran(each)]
+        tests = {test for each in ran for test in self.hits.tests[each.probe or 0]}
+        on_import = any(not each.function and each.path.endswith(".py") for each in ran)
+        return tests | {ANY_TEST} if on_import or not self.knows_all_tests else tests
+
+
+async def measure(
+    context: Context, code: ChangedCode, result: CheckRun, trials: Trials
+) -> Coverage:
+    """Returns what the check's own run hit. Where that leaves doubt, it runs again in a copy."""
+    runner = result.tests.runner if result.tests else ""
+    selector = Selector(result.check, runner, context.workdir.root)
+    coverage = Coverage(code, result, selector, context.probes.hits(result.check))
+    unseen, unloaded = _doubtful_files(coverage)
+    nothing_ran = not any(map(coverage.ran, code.statements))
+    can_run_all = result.seconds < trials.allowance.for_deciding
+    if not unseen and not (unloaded and nothing_ran and can_run_all):
+        return coverage
+    await context.progress.emit(
+        "crossCheck",
+        f"Finding what `{result.check.run}` runs of the change",
+        trials.allowance.for_deciding,
+    )
+    rewrites = {path: file.content for path, file in code.probed.items()}
+    related = await _related_tests(context, code, selector)
+    check = selector.select(related) if related and not can_run_all else selector.whole
+    trial = await trials.on_change(result.check, check, rewrites)
+    coverage.hits.add(trial.hits)
+    if check != selector.whole:
+        coverage.gap, coverage.knows_all_tests = OUT_OF_TIME, False
+    elif gap := _gap(result, trial):
+        coverage.gap, coverage.knows_all_tests = (gap if unseen else None), not unseen
+    else:
+        coverage.passes_in_copy = True
+    return coverage
+
+
+def _doubtful_files(coverage: Coverage) -> tuple[bool, bool]:
+    """Returns whether some file may have run without its probes, and whether one never loaded."""
+    hits, unseen, unloaded = coverage.hits, False, False
+    for path, file in coverage.code.probed.items():
+        is_test = path in coverage.code.test_files
+        by_pytest = is_test and file.language == "python" and hits.pytest_tests
+        if file.load_probe in hits.unprobed and not by_pytest:
+            unseen = True
+        elif file.load_probe not in hits.tests:
+            unseen |= file.language not in hits.watched
+            unloaded |= not is_test
+    return unseen, unloaded
+
+
+async def _related_tests(context: Context, code: ChangedCode, selector: Selector) -> list[str]:
+    """Returns the changed test files, and those that are named after a changed source file."""
+    stems = set(map(subject_stem, code.sources))
+    paths = await context.workdir.snapshots.paths(context.tree)
+    named = (path for path in paths if is_test_name(path) and subject_stem(path) in stems)
+    return [path for path in sorted({*code.test_files, *named}) if selector.can_select(path)]
+
+
+def _gap(own: CheckRun, trial: Trial) -> str | None:
+    """Says why the run with probes does not stand for the check's own."""
+    if not (probed := trial.result):
+        return OUT_OF_TIME
+    if own.tests and count_tests_run(own):
+        is_alike = failing_tests(probed) <= failing_tests(own)
+        is_alike &= count_tests_run(probed) >= count_tests_run(own)
+    else:
+        is_alike = probed.status == own.status
+    if is_alike:
+        return None
+    return f"in a copy with probes, `{own.check.run}` {describe_result(probed)}"

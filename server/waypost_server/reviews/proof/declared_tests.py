@@ -1,0 +1,82 @@
+"""A test's own code, as far as it decides what its failure on the base can prove."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from waypost_server.reviews.integrity import FileChange
+from waypost_server.reviews.integrity.parsed_file import Test, parse_file
+from waypost_server.reviews.locate_tests import bare_name
+
+_READS_CODE = re.compile(
+    r"getsource|\bsignature\(|__(?:doc|code|annotations)__|\bast\.parse|getfullargspec"
+    r"|\b(?:hasattr|dir|vars)\(|Function\.prototype|include_str!|getDeclared\w+\(|MethodByName\("
+)
+_READS_MODULE = re.compile(r"\w\.__file__|require\.resolve\(")
+_MAX_TESTS = 500
+
+
+@dataclass(frozen=True)
+class TestCode:
+    path: str
+    name: str
+    """Without its file, class or group."""
+    line: int
+    body_line: int
+    end_line: int
+    text: str
+    """With the helpers and tables of its file that it uses."""
+    is_skipped: bool
+
+    def inspects_code(self, new_names: Collection[str], changed_paths: Collection[str]) -> bool:
+        """Whether it may look at the change, and not at what the change does.
+
+        Such a test asks whether a name exists, or reads the source.
+        """
+        if _READS_CODE.search(self.text) or _READS_MODULE.search(self.text):
+            return True
+        code = re.sub(r"(?m)^\s*(?:from|import|#|//).*|.*\brequire\(.*\);?$", "", self.body)
+        uncalled = set(re.findall(r"\b(\w++)(?![(.]|\s*[:=][^=])", code))
+        to_string = set(re.findall(r"(\w+)\.toString\(\)|String\((?:\w+\.)?(\w+)\)", code))
+        called = set(re.findall(r"(\w+)\(", code))
+        if uncalled.intersection(new_names) or called & {n for pair in to_string for n in pair}:
+            return True
+        return any(PurePosixPath(path).name in code for path in changed_paths)
+
+    @property
+    def body(self) -> str:
+        """Its text without its title, which often names what it is about."""
+        return self.text.replace(self.name, "", 1)
+
+
+def tests_of(path: str, content: bytes | None) -> list[TestCode]:
+    file = parse_file(path, content)
+    return _described(file.tests) if file else []
+
+
+def changed_tests(file: FileChange) -> list[TestCode]:
+    """Returns the tests that are new, or whose code, cases or helpers were edited."""
+    old, new = (
+        parse_file(file.old_path or file.path, file.before),
+        parse_file(file.path, file.after),
+    )
+    before = {(test.name, test.fingerprint) for test in old.tests} if old else set()
+    tests = new.tests if new else []
+    return _described([test for test in tests if (test.name, test.fingerprint) not in before])
+
+
+def _described(tests: list[Test]) -> list[TestCode]:
+    lines = tests[0].file.text.split("\n") if tests else []
+    return [
+        TestCode(
+            test.file.path,
+            bare_name(test.name),
+            test.line,
+            test.body.line,
+            test.declared.function.end,
+            "\n".join(line for code in test.used_code for line in lines[code.line - 1 : code.end]),
+            is_skipped=not test.runs,
+        )
+        for test in tests[:_MAX_TESTS]
+    ]

@@ -1,0 +1,151 @@
+"""The runs of a proof, in copies: of the base, and of the change with probes or with a mutant."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from waypost_protocol.checks import Check
+from waypost_server.reviews.check_results import CheckRun
+from waypost_server.reviews.context import Context
+from waypost_server.reviews.faults import OutOfTime
+from waypost_server.reviews.proof.allowance import Allowance
+from waypost_server.reviews.proof.hits import Hits, log_folder
+from waypost_server.workspace.managed_folders import sidecar_of
+from waypost_server.workspace.outside_files import on_disk
+from waypost_server.workspace.processes import Env
+
+LOCK_POLL_SECONDS = 0.02
+
+Rewrites = Mapping[str, Callable[[Path], bytes]]
+"""For some files, what gives their content from the log's folder."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    result: CheckRun | None
+    """None if it was given up."""
+    hits: Hits = field(default_factory=Hits)
+
+
+class Trials:
+    """Keeps one copy of the change for all its runs, so that what they build stays warm."""
+
+    def __init__(self, context: Context, allowance: Allowance, copies: AsyncExitStack) -> None:
+        self._context, self.allowance, self._copies = context, allowance, copies
+        self._runner = context.runner
+        self._copy: tuple[Path, Env] | None = None
+        self._sandbox: Sequence[str] | None = None
+        self.last_seconds = 0.0
+        """How long the last run on the change took."""
+        self.was_cut_short = False
+        """Whether a run that could have decided the level was given up."""
+
+    async def sandbox(self) -> Sequence[str]:
+        """Returns the prefix that confines a command in the copy. Empty if there is no sandbox."""
+        if self._sandbox is None:
+            context, (root, env) = self._context, await self._open()
+            prefix = context.reviewers.projects.user().sandbox
+            repository, theirs = context.workdir.snapshots.repository, context.workdir.env
+            self._sandbox = await context.sandbox.confine(root, env, prefix, repository, theirs)
+        return self._sandbox
+
+    async def on_tree(self, original: Check, check: Check, tree: str) -> CheckRun | None:
+        """Runs part of the original check on another tree, in a copy of the same kind."""
+        if not self.allowance.for_deciding:
+            return self._given_up().result
+        async with self._locked(), await self._context.copy_of(tree) as (root, env):
+            with suppress(OutOfTime), self._runner.budget.limit(self.allowance.for_deciding):
+                await self._runner.build_for(original, root, env)
+                return await self._runner.run(check, root, env)
+        return self._given_up().result
+
+    async def on_change(self, original: Check, check: Check, rewrites: Rewrites) -> Trial:
+        """Runs part of the original check on the change, with probes or as it is."""
+        await self._open()
+        async with self._locked():
+            trial = await self._run(original, check, rewrites, self.allowance.for_deciding, ())
+        self.was_cut_short |= trial.result is None
+        return trial
+
+    async def confined(
+        self, original: Check, check: Check, rewrites: Rewrites, seconds: float
+    ) -> Trial:
+        """Runs it as a mutant is run: in the sandbox, and with no other review waiting for it.
+
+        With no sandbox it could share a port with another review's check, so it gives way.
+        """
+        if prefix := await self.sandbox():
+            return await self._run(original, check, rewrites, seconds, prefix)
+        while True:
+            async with self._locked():
+                pass
+            running = asyncio.create_task(self._run(original, check, rewrites, seconds, ()))
+            try:
+                while not running.done() and not self._runner.lock.locked():
+                    await asyncio.wait([running], timeout=LOCK_POLL_SECONDS)
+                if running.done():
+                    return running.result()
+            finally:
+                running.cancel()
+                await asyncio.wait([running])
+
+    def _given_up(self) -> Trial:
+        self.was_cut_short = True
+        return Trial(None)
+
+    @asynccontextmanager
+    async def _locked(self) -> AsyncIterator[None]:
+        with self.allowance.stopped():
+            await self._runner.lock.acquire()
+        try:
+            yield
+        finally:
+            self._runner.lock.release()
+
+    async def _open(self) -> tuple[Path, Env]:
+        if not self._copy:
+            copy = await self._context.copy_of(self._context.tree)
+            self._copy = await self._copies.enter_async_context(copy)
+        return self._copy
+
+    async def _run(
+        self,
+        original: Check,
+        check: Check,
+        rewrites: Rewrites,
+        seconds: float,
+        prefix: Sequence[str],
+    ) -> Trial:
+        root, env = await self._open()
+        if not seconds:
+            return Trial(None)
+        files = {on_disk(root, path): content for path, content in rewrites.items()}
+        kept = {
+            file: file.read_bytes() for file in files if file.is_file() and not file.is_symlink()
+        }
+        with log_folder(sidecar_of(root)) as folder:
+            result = None
+            try:
+                for file in kept:
+                    _rewrite(file, files[file](folder))
+                with suppress(OutOfTime), self._runner.budget.limit(seconds):
+                    await self._runner.build_for(original, root, env)
+                    result = await self._runner.run(check, root, env, prefix=prefix)
+                    self.last_seconds = result.seconds
+            finally:
+                for file, content in kept.items():
+                    _rewrite(file, content)
+            return Trial(result, await asyncio.to_thread(Hits.read, folder, root))
+
+
+def _rewrite(file: Path, content: bytes) -> None:
+    """Replaces a file, and removes its bytecode, which Python trusts within the same second."""
+    mode = file.stat().st_mode
+    file.unlink()
+    file.write_bytes(content)
+    file.chmod(mode)
+    for bytecode in file.parent.glob("__pycache__/*.pyc"):
+        if bytecode.name.startswith(f"{file.stem}."):
+            bytecode.unlink(missing_ok=True)

@@ -1,0 +1,102 @@
+"""The stage that finds out what the checks show about the change, beyond that they pass.
+
+    which changed statements ran     probes, in the check's own run or in a copy
+    which tests need the change      the tests that reach it, run on the base
+    whether they notice a fault      a few mutants of the changed lines
+
+It takes the repository's check lock only for runs outside the sandbox, and never for a mutant.
+"""
+
+import hashlib
+from contextlib import AsyncExitStack
+
+from pydantic import BaseModel
+
+from waypost_protocol.findings import Finding
+from waypost_protocol.proofs import Proof
+from waypost_server import runners
+from waypost_server.reviews.check_cache import cache_key
+from waypost_server.reviews.check_results import CheckRun
+from waypost_server.reviews.context import Context
+from waypost_server.reviews.evidence import Evidence, note
+from waypost_server.reviews.proof import coverage, levels
+from waypost_server.reviews.proof.allowance import Allowance
+from waypost_server.reviews.proof.changed_code import ChangedCode
+from waypost_server.reviews.proof.coverage import Coverage
+from waypost_server.reviews.proof.search import Search, Shown
+from waypost_server.reviews.proof.trials import Trials
+from waypost_server.store import Record
+from waypost_server.text import listed
+
+IDLE_TESTS = "The new tests pass on the old code too, so they do not show that it changed."
+
+
+class _Measured(BaseModel):
+    proof: Proof
+    notes: list[Finding] = []
+
+
+def applies(context: Context) -> bool:
+    return context.spec.options.measure_proof
+
+
+async def run(context: Context, evidence: Evidence) -> Evidence:
+    results = [each for each in evidence.checks if each.status == "passed" or each.tolerated]
+    if evidence.has_hard_failure:
+        return Evidence(proof=levels.unknown("the work was stopped before that"))
+    code = await context.probes.changed_code()
+    if not results:
+        has_code = code.statements or code.unmeasured
+        no_code = Proof(level="noCode", summary="No code changed")
+        return Evidence(proof=levels.unknown("no check has passed") if has_code else no_code)
+    store, key = context.workdir.store, _cache_key(context, results)
+    known = await store.get("result", key, _Measured) if all(r.reused for r in results) else None
+    measured = known or await _measure(context, code, results, evidence)
+    if not known and not measured.proof.reason:
+        await store.commit(records=[Record("result", key, measured)])
+    return Evidence(waivable=measured.notes, proof=measured.proof)
+
+
+async def _measure(
+    context: Context, code: ChangedCode, results: list[CheckRun], evidence: Evidence
+) -> _Measured:
+    seconds = sum(each.seconds for each in evidence.checks)
+    is_required = context.spec.options.require is not None
+    allowance = Allowance(context.runner.budget, context.began, seconds, is_required=is_required)
+    # Checks with named tests come first, since only those can prove anything.
+    testing = [r for r in results if r.tests or runners.may_run_tests(r.check.run)]
+    testing.sort(key=lambda result: (not result.tests, result.seconds))
+    shown = Shown()
+    async with AsyncExitStack() as copies:
+        trials = Trials(context, allowance, copies)
+        coverages = [await coverage.measure(context, code, r, trials) for r in testing]
+        has_code = code.statements or code.unmeasured
+        searches = [Search(context, c, trials, shown) for c in coverages if has_code]
+        for search in searches:
+            if not shown.proving:
+                await search.find_proof()
+        was_cut_short = trials.was_cut_short
+        allowance.begin_hints()
+        for search in searches:
+            await search.mutants.find_survivors()
+    notes = _tests_that_never_ran(code, coverages)
+    if shown.new_tests_pass_on_base and not shown.proving and not context.change_set.edits_tests:
+        notes.append(note("newTestsPassOnBase", IDLE_TESTS, path=code.tests[0].path))
+    proof = levels.conclude(code, coverages, shown, was_cut_short=was_cut_short)
+    return _Measured(proof=proof, notes=notes)
+
+
+def _tests_that_never_ran(code: ChangedCode, coverages: list[Coverage]) -> list[Finding]:
+    if not coverages or any(each.gap for each in coverages):
+        return []
+    probed = (test for test in code.test_probes if not test.is_skipped)
+    if not (tests := [test for test in probed if not any(c.ran_test(test) for c in coverages)]):
+        return []
+    message = f"No check ran {listed([test.name for test in tests], 3)}, which the change "
+    message += "adds or edits."
+    return [note("editedTestsNotRun", message, path=tests[0].path, line=tests[0].line)]
+
+
+def _cache_key(context: Context, results: list[CheckRun]) -> str:
+    keys = [cache_key(context.workdir, result.check, context.tree) for result in results]
+    return f"proof {hashlib.sha256(repr([context.spec.base, keys]).encode()).hexdigest()}"
