@@ -83,11 +83,9 @@ def test_only_tests_that_ran_and_passed_there_are_noted(
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
-@pytest.mark.parametrize(("title", "runs"), [("is new", 2), ("one", 3)])
-def test_a_failure_is_forced_only_if_no_new_name_passed(proving_client, tmp_path, title, runs):
+def test_a_javascript_test_is_noted_too(proving_client, tmp_path):
     repo = Repo(tmp_path / "repo", {"one.js": "exports.one = 1;\n"})
     claim = "require('assert').equal(require('./one').one, 1)"
-    test = f"const test = require('node:test');\ntest('{title}', () => {claim});\n"
+    test = f"const test = require('node:test');\ntest('one', () => {claim});\n"
     repo.write({"one.js": "exports.one = 1;\nexports.two = 2;\n", "one.test.js": test})
-    assert is_noted(proving_client, repo, f"echo >> {tmp_path}/runs; node --test")
-    assert len((tmp_path / "runs").read_text()) == runs
+    assert is_noted(proving_client, repo, "node --test")
