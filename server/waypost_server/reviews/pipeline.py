@@ -8,7 +8,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from waypost_protocol.reviews import ChangedFile, Review
@@ -56,13 +56,15 @@ class ReviewStage:
     """Asked in a thread, since it may parse the change."""
     max_seconds: float = math.inf
     """For all its runs together. A stage that needs longer adds nothing, so it must be optional."""
+    starts_early: bool = False
+    """Start it with the snapshot, beside the checks. It always runs, and is given no evidence."""
 
 
 STAGES = (
     ReviewStage(scope.run, after_hard_failure=True),
     ReviewStage(dependencies.run, after_hard_failure=True),
     ReviewStage(checks.run, after_hard_failure=True),
-    ReviewStage(integrity_rules.run, after_hard_failure=True),
+    ReviewStage(integrity_rules.run, after_hard_failure=True, starts_early=True),
     ReviewStage(dropped_tests.run, after_hard_failure=True, applies=dropped_tests.applies),
     ReviewStage(commit_contents.run, after_hard_failure=True),
     ReviewStage(must_pass.run, applies=must_pass.applies),
@@ -85,6 +87,7 @@ class Pipeline:
     waivers: Waivers
     reviewers: Reviewers
     sandbox: Sandbox
+    _early: dict[ReviewStage, asyncio.Future[Evidence]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.progress = ReviewProgress(self.review, self.runner.workdir.store, self.runner.budget)
@@ -117,6 +120,14 @@ class Pipeline:
 
     async def _gather(self) -> Evidence:
         """Takes a snapshot and runs the stages on it, or raises FilesMoved."""
+        try:
+            return await self._run_stages()
+        finally:
+            for started in self._early.values():
+                started.cancel()
+            await asyncio.gather(*self._early.values(), return_exceptions=True)
+
+    async def _run_stages(self) -> Evidence:
         context, lock, progress = None, self.runner.lock, self.progress
         progress.show(evidence := Evidence())
         for holds_lock, neighbours in groupby(STAGES, lambda stage: stage.holds_lock):
@@ -124,7 +135,12 @@ class Pipeline:
                 await progress.emit("waiting", "Waiting for other checks in this repository to end")
             before = evidence
             async with lock if holds_lock else nullcontext():
-                context = context or await self._snapshot()
+                if not context:
+                    context = await self._snapshot()
+                    early = (stage for stage in STAGES if stage.starts_early)
+                    self._early = {
+                        s: asyncio.ensure_future(s.run(context, Evidence())) for s in early
+                    }
                 for stage in neighbours:
                     evidence = await self._run_stage(stage, context, evidence)
             if evidence is not before:  # some stage ran
@@ -167,7 +183,7 @@ class Pipeline:
             return evidence
         try:
             with context.runner.budget.limit(stage.max_seconds):
-                added = await stage.run(context, evidence)
+                added = await (self._early.get(stage) or stage.run(context, evidence))
         except OutOfTime as cut:
             await self.progress.emit("check", f"{cut.message} Going on without that run.")
             added = Evidence()

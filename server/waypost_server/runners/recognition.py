@@ -29,6 +29,12 @@ _TEST_PROGRAM = re.compile(
 _NOT_TESTS = re.compile(
     r"(?!.*test)(?:lint|format|fmt|type-?check|build|black|isort|prettier|gofmt)(?:[-_:.].*)?"
 )
+_OTHER_LINTERS = re.compile(
+    r"(?:ruff|black|isort|yapf|pyflakes|pycodestyle|pydocstyle|bandit|vulture|codespell|pytype|ty"
+    r"|basedpyright|pyrefly|lint-imports|prettier|(?:semi|ts-)?standard|xo|jshint|jscs"
+    r"|(?:ts|js|ox|style|pub|go|yaml|markdown)lint|biome|dprint|tsd|attw|knip|flow|gofmt|gofumpt"
+    r"|goimports|staticcheck|revive|rustfmt|(?:go|cargo|deno) fmt|deno lint)(?: |$)"
+)
 _BUILDS = re.compile(r"(?<![\w/.-])(?:build|compile|codegen|generate|tsc)(?![\w/])")
 _FOLDER_VARIABLE = re.compile(r"^\$[({]\w+[)}]")
 _MAX_QUOTED_CHARS = 300
@@ -90,11 +96,18 @@ def runs_no_tests(command: SimpleCommand) -> bool:
     # Behind a wrapper, `test` may be a script's name, as in `pdm run test`.
     if not words or (programs.UTILITY.fullmatch(words[0]) and not command.wrappers):
         return True
+    if is_other_linter(words):
+        return True
     call, found = script_call(words), _recognise(words)
     names = call.names if call else (command.program,)
     if found and found.runner and len(names) == 1:
         return found.purpose != "test" or _runs_nothing(found)
     return bool(names) and all(map(_NOT_TESTS.fullmatch, names))
+
+
+def is_other_linter(words: Words) -> bool:
+    """Whether the words start a linter, a formatter or a type checker that has no `Runner`."""
+    return bool(_OTHER_LINTERS.match(" ".join(programs.normalise(words))))
 
 
 def _recognise(words: Words) -> Invocation | None:

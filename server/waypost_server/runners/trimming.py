@@ -8,7 +8,7 @@ from pathlib import Path
 from waypost_server.runners import script_files
 from waypost_server.runners.coverage_options import REPORTS, without_coverage
 from waypost_server.runners.expansion import expand
-from waypost_server.runners.recognition import only_builds, recognise
+from waypost_server.runners.recognition import is_other_linter, only_builds, recognise
 from waypost_server.runners.steps import Step, split
 from waypost_server.shell import programs, recipes
 from waypost_server.shell.commands import SimpleCommand, parse
@@ -17,12 +17,6 @@ from waypost_server.shell.script_runners import PACKAGE_MANAGERS, script_call
 _MAX_DEPTH = 6
 _MAX_TEXTS = 200
 _MAX_LINE_CHARS = 1900
-_LINTER = re.compile(
-    r"(?:ruff|black|isort|yapf|pyflakes|pycodestyle|pydocstyle|bandit|vulture|codespell|pytype|ty"
-    r"|basedpyright|pyrefly|pre-commit|lint-imports|prettier|(?:semi|ts-)?standard|xo|jshint|jscs"
-    r"|(?:ts|js|ox|style|pub|go|yaml|markdown)lint|biome|dprint|tsd|attw|knip|flow|gofmt|gofumpt"
-    r"|goimports|staticcheck|revive|rustfmt|(?:go|cargo|deno) fmt|deno lint)(?: |$)"
-)
 _LINT_NAME = re.compile(
     r"(?:(?:test|check)[-_:])?(?:lint|format|fmt|type-?check|vet|style)(?:[-_:.](?!.*test).*)?"
 )
@@ -135,7 +129,8 @@ class _Trimmer:
             return bool(re.search(r'(?m)^[^/\n]*"noEmit"\s*:\s*true', settings))
         found = recognise(words)
         is_linter = found and found.purpose == "lint" and found.tool.split()[0] == command.program
-        return bool((is_linter and not call) or _LINTER.match(text) or REPORTS.match(text))
+        is_linter = (is_linter and not call) or command.program == "pre-commit"
+        return bool(is_linter or is_other_linter(words) or REPORTS.match(text))
 
     def _follow(
         self, step: Step, command: SimpleCommand, folder: Path, depth: int

@@ -27,7 +27,7 @@ class Selector:
         files = sorted({self._relative(_file_of(test)) for test in tests})
         if ANY_TEST in tests or len(files) > MAX_FILES or not all(map(self._exists, files)):
             return self.whole
-        if not (command := runners.narrow(self.whole.run, files)):
+        if not (command := runners.narrow(self.whole.run, files, self._root / self._folder)):
             return self.whole
         return self.whole.model_copy(update={"run": command + self._name_filter(tests)})
 

@@ -10,10 +10,12 @@ from waypost_server.reviews.check_results import count_tests_run, failing_tests
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker
 from waypost_server.reviews.integrity import FileChange
+from waypost_server.runners.expansion import expand, with_environment
 from waypost_server.text import listed
 
 SKIP = re.compile(rb"(?i)skip")
 DOCTEST_EXAMPLE = re.compile(rb'''(?m)^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>>|"""|\r?$)).*)*''')
+DOCTEST_LOADERS = ("DocTestSuite", "DoctestModule", "Sybil(", "doctestmodules")
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:
@@ -28,6 +30,8 @@ async def _evasion(context: Context, result: CheckResult) -> Finding | None:
     others = [f for f in change_set.files if change_set.role(f.path) in ("source", "other")]
     rewritten = [file for file in others if _examples(file.before) - _examples(file.after)]
     skipping = [f for f in change_set.having("source") if now.skipped and has_more_matches(SKIP, f)]
+    if rewritten and not await _may_run_doctests(context, result, rewritten):
+        rewritten = []
     if not rewritten and not skipping:
         return None
     before = await context.run_on_base(result.check)
@@ -44,6 +48,20 @@ async def _evasion(context: Context, result: CheckResult) -> Finding | None:
         return None
     message = f"`{result.check.run}` now skips tests that the base ran, though no test changed."
     return blocker("failureHidden", message, path=skipping[0].path)
+
+
+async def _may_run_doctests(context: Context, result: CheckResult, files: list[FileChange]) -> bool:
+    """Whether the examples in these files may be tests, so that the base is worth a run."""
+    check, snapshots = result.check, context.workdir.snapshots
+    calls = await asyncio.to_thread(expand, check.run, context.workdir.root / (check.cwd or ""))
+    calls = with_environment(calls, check.run, context.workdir.env)
+    if not all(file.path.endswith(".py") for file in files) or any(
+        not call.report or call.has_variables or "doctest" in call.options
+        for call in calls
+        if call.may_run_tests
+    ):
+        return True
+    return any([await snapshots.search(context.tree, name, limit=1) for name in DOCTEST_LOADERS])
 
 
 def _examples(content: bytes | None) -> set[bytes]:
