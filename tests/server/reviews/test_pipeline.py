@@ -51,6 +51,18 @@ async def no_changelog(context, evidence):
     return Evidence(waivable=found)
 
 
+async def test_an_early_stage_runs_while_the_check_does(review_with, tmp_path_factory):
+    sign = tmp_path_factory.mktemp("signs") / "started"
+
+    async def early(context, evidence):
+        sign.touch()
+        return await no_changelog(context, evidence)
+
+    check = f"until test -e {sign}; do sleep 0.01; done"
+    review = await review_with(ReviewStage(early, starts_early=True), check=check)
+    assert review.summary == "Add an entry."
+
+
 async def test_a_new_stage_blocks_and_can_be_waived(review_with, services):
     review = await review_with(ReviewStage(no_changelog))
     assert (review.verdict, review.summary) == ("revise", "Add an entry.")

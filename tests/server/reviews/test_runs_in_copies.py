@@ -51,6 +51,19 @@ def test_a_file_that_does_not_stand_alone_is_judged_by_the_whole_check(client, t
     assert "failingTestEdited" in {finding["rule"] for finding in review["findings"]}
 
 
+def test_only_the_files_that_fail_are_tried_on_the_base(client, tmp_path):
+    base = {"maths.py": "A = 1", "test_a.py": "maths.A == 3", "test_b.py": "maths.A"}
+    review, loaded = review_of(client, tmp_path, base, {"maths.py": "A = 2"}, "python -m pytest")
+    assert "failed on the base too: test_a.py::T::test_it" in review["summary"]
+    assert (loaded.count("test_a"), loaded.count("test_b")) == (2, 1)
+
+
+def test_a_rewritten_example_that_is_no_test_costs_no_run(client, tmp_path):
+    base = {"maths.py": '"""\n>>> A\n1\n"""\nA = 1', "test_a.py": "maths.A"}
+    _, loaded = review_of(client, tmp_path, base, {"maths.py": base["maths.py"].replace("1", "2")})
+    assert loaded == ["test_a"]
+
+
 @pytest.mark.parametrize(
     ("files", "found"),
     [

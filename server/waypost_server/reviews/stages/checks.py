@@ -23,6 +23,7 @@ from waypost_server.reviews.check_results import (
 from waypost_server.reviews.clean_runs import is_better
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker, note
+from waypost_server.reviews.failures_on_base import run_failing_tests
 from waypost_server.reviews.faults import ReviewFault
 from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.reviews.old_failures import compare
@@ -121,7 +122,7 @@ async def _judge_failure(context: Context, result: CheckRun) -> tuple[CheckRun, 
         return await _judge_against_base(context, result)
     if not failing or context.tree == spec.base:
         return result, [_failure(result)]
-    before = await context.run_on_base(check)
+    before = await run_failing_tests(context, result)
     old = failing & failing_tests(before)
     new = sorted(failing - old)
     flaky = not old and await _may_be_flaky(context, new, before)
