@@ -69,6 +69,12 @@ def test_the_demo_refuses_then_accepts_and_leaves_nothing(own_world, tmp_path):
     assert ran.code == 0, ran
     story = ["a script", "all tests pass", "Sent back", "AssertionError", "Accepted", "Committed"]
     assert [ran.out.index(words) for words in story] == sorted(map(ran.out.index, story))
+    assert "Was this meant for another window?" in ran.out
+    assert "The agent now has what you moved here: “Run the migration" in ran.out
+    run, untested, tested = ran.out.split("$ waypost verify")
+    assert run.count("Proven: ") == 1
+    assert "ran none of" in untested
+    assert tested.splitlines()[-1].strip().startswith("Proven: ")
     assert (list(tmp_path.iterdir()), own_world.home.exists()) == ([], False)
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from waypost import WaypostError
 from waypost.cli import daemon, runs, terminal
 from waypost.cli.terminal import Line
-from waypost.demo import wrong_window
+from waypost.demo import missing_test, wrong_window
 from waypost_protocol.home import HOME_VARIABLE, ROLE_VARIABLE
 
+CHECK = "python -m unittest"
 FILES = {
     ".gitignore": "__pycache__/\n",
     "prices.py": "def discounted(price, amount):\n    return price - amount\n",
@@ -43,22 +44,25 @@ def play() -> int:
             code = _run(shop)
             if code == terminal.DONE:
                 wrong_window.play(Path(folder))
+                code = missing_test.play(shop, CHECK)
             return code
         finally:
             daemon.stop_daemon()
 
 
 def _run(shop: Path) -> int:
-    objective, check = "Make the discount a percentage", "python -m unittest"
-    terminal.say(Line(f'$ waypost run "{objective}" --check "{check}"', "bold"))
-    create = {"cwd": shop, "objective": objective, "checks": [check]}
+    objective = "Make the discount a percentage"
+    terminal.say(Line(f'$ waypost run "{objective}" --check "{CHECK}"', "bold"))
+    create = {"cwd": shop, "objective": objective, "checks": [CHECK]}
     agent = "python -m waypost.demo.agent"
     code = runs.call_and_follow(
         "task/run", {"create": create, "agentCommand": agent, "maxMinutes": 10}, as_json=False
     )
     if code == terminal.DONE:
-        terminal.say("", Line("$ git log --oneline --all", "bold"))
-        terminal.say(_git(shop, "log", "--oneline", "--all"))
+        branch = _git(shop, "branch", "--no-merged=HEAD", "--format=%(refname:short)")
+        terminal.say("", Line(f"$ git merge -q {branch} && git log --oneline", "bold"))
+        _git(shop, "merge", "-q", branch)
+        terminal.say(_git(shop, "log", "--oneline"))
     return code
 
 
