@@ -13,6 +13,7 @@ URGENT = (
     "credentialsFile",
     "nothingChecked",
     "noTestsRan",
+    "editedTestsNotRun",
     "fewerTests",
     "dependenciesUntried",
     "crossCheckUnavailable",

@@ -82,7 +82,8 @@ def _review(review: Review, level: str, proof_line: str | None) -> Iterator[str]
     step = f" of {_code(review.node_id)}" if review.kind == "node" and review.node_id else ""
     yield f"{level} {review.kind.capitalize()} review{step} ({review.id}): {result}"
     yield _code_block(review.objective) if review.objective else ""
-    yield _escaped(review.summary or "")
+    is_repeated = any(finding.message == review.summary for finding in review.findings)
+    yield "" if is_repeated else _escaped(review.summary or "")
     yield _escaped(proof_line or "")
     reviewer = "none, checks only"
     if review.reviewer:

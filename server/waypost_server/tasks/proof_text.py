@@ -2,7 +2,7 @@
 
 from waypost_protocol.proofs import LineRange, Proof
 from waypost_protocol.reviews import Review
-from waypost_protocol.tasks import Task
+from waypost_protocol.tasks import Node, Task
 from waypost_server.text import one_line, place
 
 MAX_RANGES_IN_A_FILE = 20
@@ -11,8 +11,8 @@ MAX_REASON_CHARS = 200
 
 def of_review(review: Review) -> str | None:
     """Returns the line to show beside the verdict, unless it would add nothing to that."""
-    proof = review.proof
-    if not proof or review.state != "done" or proof.summary in (review.summary or ""):
+    proof, said = review.proof, [review.summary or "", *(f.message for f in review.findings)]
+    if not proof or review.state != "done" or any(_tells(text, proof) for text in said):
         return None
     return None if proof.level == "unknown" and review.verdict == "revise" else proof.summary
 
@@ -20,18 +20,21 @@ def of_review(review: Review) -> str | None:
 def of_task(task: Task) -> str | None:
     """Returns the line for a task that is complete, or whose work waits for a decision."""
     if task.state == "complete":
-        overruled = task.acceptance is not None and task.acceptance.by == "human"
-        return of_accepted(task.proof, overruled)
+        return of_accepted(task, task)
     if not task.pause or task.pause.reason != "decision":
         return None
     waiting = [node.objection for node in task.nodes if node.state == "awaitingUser"]
     proof = next((each.proof for each in (*waiting, task.objection) if each), None)
-    return proof.summary if proof and proof.summary not in task.pause.message else None
+    return proof.summary if proof and not _tells(task.pause.message, proof) else None
 
 
-def of_accepted(proof: Proof | None, overruled: bool) -> str | None:
-    """Returns the line for accepted work. What a person let through may have failed its checks."""
-    return None if not proof or (overruled and proof.level == "unknown") else proof.summary
+def of_accepted(task: Task, work: Task | Node) -> str | None:
+    """Returns the line for the whole or a step, once it is accepted."""
+    if not (proof := work.proof) or not work.acceptance:
+        return None
+    # What a person let through has mostly failed its checks, unless a level was asked of it.
+    is_noise = proof.level == "unknown" and work.acceptance.by == "human" and not task.require
+    return None if is_noise else proof.summary
 
 
 def no_test_reason(task: Task) -> str | None:
@@ -57,6 +60,12 @@ def details(proof: Proof, most: int) -> dict[str, list[str]]:
         ],
     }
     return {title: _cut(items, most) for title, items in lists.items() if items}
+
+
+def _tells(text: str, proof: Proof) -> bool:
+    """Whether the text has the proof's line already, or why there is no proof."""
+    why_not = proof.reason if proof.level == "unknown" else None
+    return (why_not or proof.summary) in text
 
 
 def _span(lines: LineRange) -> str:

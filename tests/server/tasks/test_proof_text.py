@@ -9,6 +9,7 @@ from waypost_protocol.proofs import LineRange, Mutant, Proof
 from waypost_server.execution.attached import chat_messages
 from waypost_server.execution.conducted.commit_message import commit_message
 from waypost_server.reviews import reports
+from waypost_server.reviews.evidence import blocker
 from waypost_server.rpc.lsp.outcome_text import outcome
 from waypost_server.tasks import proof_text
 from waypost_server.tasks.commands import verdicts
@@ -25,14 +26,16 @@ PARTLY = Proof(
     mutants_tried=2,
     survivors=[Mutant(path="a.py", line=1, description="`<` is replaced by `>=`")],
 )
-UNKNOWN = Proof(level="unknown", summary="What they ran is unknown", reason="unknown")
+UNKNOWN = Proof(level="unknown", summary="Not measured: no probes", reason="no probes")
 
 
-def reviewed(verdict, proof, reviewer=None, summary="So."):
+def reviewed(verdict, proof, reviewer=None, objection=None):
     driven = Driven()
     driven.task.reviewer = reviewer
     driven.submit()
-    ending = {"state": "done", "verdict": verdict, "summary": summary, "proof": proof, "base": "b"}
+    ending = {"state": "done", "verdict": verdict, "proof": proof, "base": "b"}
+    ending["summary"] = objection or "So."
+    ending["findings"] = [blocker("proofRequired", objection)] if objection else []
     review = driven.review().model_copy(update=ending)
     driven.do(verdicts.apply_verdict, "waypost", review=review)
     return driven, review
@@ -83,10 +86,11 @@ def test_every_outcome_says_the_proof_once(verdict, proof):
     assert counts(outputs, proof.summary) == dict.fromkeys(outputs, 1)
 
 
-def test_a_verdict_that_holds_the_proof_is_not_followed_by_it():
-    driven, review = reviewed("needsUser", UNKNOWN, summary=f"{UNKNOWN.summary}, so you decide")
+@pytest.mark.parametrize(("proof", "words"), [(PARTLY, PARTLY.summary), (UNKNOWN, UNKNOWN.reason)])
+def test_a_verdict_that_tells_of_the_proof_is_not_followed_by_it(proof, words):
+    driven, review = reviewed("needsUser", proof, objection=f"It has to be proven: {words}.")
     outputs = of_review(review) | {"chat": chat_messages.status_message(driven.task)}
-    assert counts(outputs, UNKNOWN.summary) == dict.fromkeys(outputs, 1)
+    assert counts(outputs, words) == dict.fromkeys(outputs, 1)
 
 
 def test_that_nothing_is_known_of_failed_work_goes_unsaid_even_if_a_person_accepts_it():

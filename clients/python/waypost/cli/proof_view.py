@@ -15,8 +15,15 @@ def line(proof: Json, indent: str = "") -> Line:
 
 def beside_verdict(review: Json) -> Iterator[Line]:
     """Yields the proof's line, unless it would add nothing to the verdict."""
-    if (proof := _measured(review)) and proof["summary"] not in review.get("summary", ""):
+    said = [review.get("summary", ""), *(finding["message"] for finding in review["findings"])]
+    if (proof := _measured(review)) and not any(tells(text, proof) for text in said):
         yield line(proof, "  ")
+
+
+def tells(text: str, proof: Json) -> bool:
+    """Whether the text has the proof's line already, or why there is no proof."""
+    why_not = proof.get("reason") if proof["level"] == "unknown" else None
+    return (why_not or proof["summary"]) in text
 
 
 def pointer(review: Json) -> Iterator[Line]:

@@ -36,6 +36,16 @@ def findings(review: Json, max_lines: int | None = None) -> Iterator[Line]:
             yield Line(indented("\n".join(evidence), 6), "dim")
 
 
+def outcome(review: Json, max_lines: int | None = None) -> Iterator[Line]:
+    """Yields the findings, the verdict and the proof. A verdict about the proof is said once."""
+    summary, shown = review.get("summary", ""), review["findings"]
+    if "proof" in review and proof_view.tells(summary, review["proof"]):
+        shown = [finding for finding in shown if finding["message"] != summary]
+    yield from findings(review | {"findings": shown}, max_lines)
+    yield verdict(review)
+    yield from proof_view.beside_verdict(review)
+
+
 def details(review: Json) -> Iterator[Line]:
     yield Line(review["id"], "bold").add(f"  {review['kind']} review")
     if "taskId" in review:
@@ -64,9 +74,7 @@ def details(review: Json) -> Iterator[Line]:
             yield Line(f"      {cited['evidence']}: {headline(cited['quote'], 100)}", "dim")
     for stage in review["stages"]:
         yield field(stage["name"].capitalize(), stage["text"])
-    yield from findings(review)
-    yield verdict(review)
-    yield from proof_view.beside_verdict(review)
+    yield from outcome(review)
     if "acceptedAt" in review:
         yield Line("A person has accepted what it objected to.", "green")
 

@@ -68,8 +68,7 @@ def verify(
         terminal.print_error(fault["message"])
         raise typer.Exit(terminal.BAD_INPUT if fault["setup"] else terminal.FAULT)
     if not as_json:
-        terminal.say(*review_view.findings(review, max_lines=40), review_view.verdict(review))
-        terminal.say(*proof_view.beside_verdict(review), *proof_view.pointer(review))
+        terminal.say(*review_view.outcome(review, max_lines=40), *proof_view.pointer(review))
         blocking = [finding for finding in review["findings"] if finding["blocking"]]
         if blocking and all("id" in finding for finding in blocking):
             terminal.say(f"If those edits are intended: `waypost review {id} --accept`.")

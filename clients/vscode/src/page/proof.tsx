@@ -6,6 +6,10 @@ import { PROOFS } from "../looks";
 import { act } from "./host";
 import { Button, Mark, Section } from "./components";
 
+/** Whether the text has the proof's line already, or why there is no proof. */
+export const tells = (text: string, { level, reason, summary }: Proof) =>
+  text.includes(level === "unknown" ? (reason ?? summary) : summary);
+
 export const ProofLine = ({ proof }: { proof: Proof }) => (
   <div class="item">
     <Mark look={PROOFS[proof.level]} />

@@ -17,7 +17,7 @@ import {
   Section,
 } from "./components";
 import { usageOf, useNow } from "./components";
-import { ProofDetails, ProofLine } from "./proof";
+import { ProofDetails, ProofLine, tells } from "./proof";
 
 const CRITERIA: Record<CriterionVerdict["status"], Look> = {
   satisfied: { label: "Satisfied", icon: "check", tone: "good" },
@@ -116,12 +116,11 @@ function Details({ review, said }: { review: Review; said?: string }) {
   // That nothing is known of work that was sent back goes without saying.
   const isNoise = review.proof?.level === "unknown" && review.verdict === "revise";
   const proof = review.state === "done" && !isNoise ? review.proof : undefined;
+  const texts = [summary ?? "", said ?? "", ...findings.map(({ message }) => message)];
   return (
     <div class="details">
       {summary && !isRepeated && <p>{summary}</p>}
-      {proof && ![summary, said].some((text) => text?.includes(proof.summary)) && (
-        <ProofLine proof={proof} />
-      )}
+      {proof && !texts.some((text) => tells(text, proof)) && <ProofLine proof={proof} />}
       {findings.length > 0 && (
         <Section title="Findings">
           {findings.map((finding, index) => (

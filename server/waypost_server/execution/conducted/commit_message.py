@@ -20,6 +20,6 @@ def commit_message(task: Task) -> str:
     if acceptance:
         overruled = " (overruled by a person)" if acceptance.by == "human" else ""
         trailers.append(f"Waypost-Review: {acceptance.review_id}{overruled}")
-        if proof := proof_text.of_accepted(node.proof if node else task.proof, bool(overruled)):
+        if proof := proof_text.of_accepted(task, node or task):
             trailers.append(f"Waypost-Proof: {one_line(proof, MAX_PROOF_CHARS)}")
     return "\n\n".join([*paragraphs, "\n".join(trailers)]).replace("\0", "") + "\n"
