@@ -133,7 +133,8 @@ def _fate(
 ) -> Fate:
     if not successor:
         return "gone"
-    if not successor.runs:
+    # A skip that was there when the test failed is of some subtest, and not of all of it.
+    if test.runs and not successor.runs:
         return "skipped"
     if test.can_fail and not successor.can_fail and successor.calls <= test.calls:
         return "emptied"

@@ -76,6 +76,12 @@ def test_each_runners_name_leads_to_the_test(failed, path, text):
     assert fates(failed, {path: text % test}, {path: text % ""}) == ["gone"]
 
 
+def test_a_subtest_that_was_skipped_all_along_is_no_loss():
+    later = 't.Run("later", func(t *testing.T) { t.Skip() })'
+    test = f"package shop\nfunc TestFee(t *testing.T) {{ {later}; if Fee() != 5 {{ t.Fail() }} }}"
+    assert fates("shop.TestFee", {"a_test.go": test}, {"a_test.go": test}) == ["kept"]
+
+
 @pytest.mark.parametrize("failed", ["test_fee.py", "unittest.loader._FailedTest.test_fee"])
 def test_a_file_that_did_not_load_is_no_test(failed):
     assert fates(failed, {"test_fee.py": FEE}, {}) == []

@@ -51,12 +51,13 @@ async def _judge(context: Context, results: Sequence[CheckRun], name: str) -> Fi
     if passed and all(Name.of(test).test in passed for test in outcomes):
         return None
     place = {"path": declared[0].path, "line": declared[0].line} if declared else {}
-    if outcomes or any(test.is_skipped for test in declared):
+    is_case = typed != typed.without_case
+    if outcomes or (not is_case and any(test.is_skipped for test in declared)):
         why = "it is skipped or expected to fail"
     elif not is_known:
         why = "nothing shows that it ran: the check names no passing tests, and fails in a copy. "
         why += "Make its runner verbose"
-    elif declared and typed != typed.without_case:
+    elif declared and is_case:
         why = "the checks run no such case: it is misspelt, skipped or deselected"
     elif declared:
         skipped = "skipped here, " * any(test.may_skip for test in declared)
