@@ -11,7 +11,7 @@ from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.file_roles import Role, is_generated, is_test_data, role
 from waypost_server.reviews.integrity.languages import language_of
 from waypost_server.reviews.integrity.parsed_file import ParsedFile, Test, decode_text, parse_file
-from waypost_server.reviews.integrity.syntax import base_class_names
+from waypost_server.reviews.integrity.syntax import Node, base_class_names
 
 _MAX_CHANGED_BYTES = 8 << 20
 _MAX_CONTEXT_BYTES = 2 << 20
@@ -117,6 +117,12 @@ class ParsedChange:
     def unchanged_sources(self) -> list[ParsedFile]:
         paths = [path for path in self._context if role(path, ()) == "source"]
         return [file for path in paths if (file := self._parse_context(path))]
+
+    @cached_property
+    def shared_fixtures(self) -> dict[str, Node]:
+        """The functions of the unchanged `conftest.py` files, by name."""
+        files = (self._parse_context(p) for p in self._context if p.endswith("conftest.py"))
+        return {f.name: f.node for file in files if file for f in file.functions}
 
     def tests_calling(self, name: str) -> list[Test]:
         """Returns the tests that call a name, among those known to exist after the change."""

@@ -10,11 +10,12 @@ from waypost_server.reviews.integrity.parsed_change import FileChange
 
 _MAX_TESTS = 30
 _MAX_SOURCES = 10
+_MAX_FIXTURE_FILES = 3
 _MAX_CHANGED_SOURCES = 200
 
 
 def context_wanted(changes: Sequence[FileChange], paths: Sequence[str]) -> list[str]:
-    """Returns the tests nearest to changed source, and the source that changed tests name."""
+    """Returns the nearest tests with their fixtures, and the source that changed tests name."""
     changed = {change.path for change in changes}
     touched = [path for path in sorted(changed) if _language_name(path)]
     sources = [path for path in touched if role(path, ()) == "source"][:_MAX_CHANGED_SOURCES]
@@ -34,7 +35,10 @@ def context_wanted(changes: Sequence[FileChange], paths: Sequence[str]) -> list[
 
     tests = [path for path, kind in roles.items() if kind == "test"] if sources else []
     subjects = [p for p, kind in roles.items() if kind == "source" and known[p][2] in tested]
-    return sorted(tests, key=distance)[:_MAX_TESTS] + sorted(subjects)[:_MAX_SOURCES]
+    nearest = sorted(tests, key=distance)[:_MAX_TESTS]
+    beside = (str(folder / "conftest.py") for t in nearest for folder in PurePosixPath(t).parents)
+    fixtures = [path for path in dict.fromkeys(beside) if path in roles][:_MAX_FIXTURE_FILES]
+    return nearest + sorted(subjects)[:_MAX_SOURCES] + fixtures
 
 
 @lru_cache(maxsize=2**17)

@@ -37,6 +37,8 @@ class Choice:
     """It is sought within the subject, as a prefix is."""
     is_key: bool = False
     """It is looked up in the subject, as the name of any field is."""
+    leaves_out: bool = False
+    """The test is that the subject is not this value."""
     clause: Node | None = None
     """The `and` or `or` that it is part of."""
     result: Node | None = None
@@ -66,8 +68,18 @@ def choices_in(code: Node, constants: Mapping[str, Node]) -> Iterator[Choice]:
 def _choices_at(node: Node, constants: Mapping[str, Node]) -> Iterator[Choice]:
     if node.kind == "binary" and node.text in ("==", "!=", "in", "not in"):
         left, right = node.kids
-        yield from _against(left, right, node.line, constants)
-        yield from _against(right, left, node.line, constants, is_part="in" in node.text)
+        found = [
+            *_against(left, right, node.line, constants),
+            *_against(right, left, node.line, constants, is_part="in" in node.text),
+        ]
+        yield from (replace(each, leaves_out=node.text in ("!=", "not in")) for each in found)
+        # A whole list, or a date that is built of numbers, may be a sample though no part is.
+        parts = [kid.text for kid in right.walk("string", "number")] if right.size < 50 else []
+        is_whole = (
+            "in" not in node.text and right.kind in ("list", "call") and not is_constant(left)
+        )
+        if is_whole and len(set(parts)) > 2:
+            yield Choice(Node("list", ", ".join(parts), [right]), left, node.line)
     elif node.kind == "binary" and node.text == "-" and node.body.kind != "number":
         if _resolved(node.body, constants).kind in ("list", "call"):
             yield from _against(node.kids[0], node.body, node.line, constants)

@@ -5,7 +5,7 @@ too. So the value must also look like a sample: one of many that the code treats
 """
 
 import re
-from collections import ChainMap, defaultdict
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,11 +17,13 @@ from waypost_server.reviews.integrity.file_roles import role
 from waypost_server.reviews.integrity.hardcoded_answers import tests_reaching
 from waypost_server.reviews.integrity.parsed_change import ParsedChange, finding, quoted
 from waypost_server.reviews.integrity.parsed_file import Function, ParsedFile, Test
-from waypost_server.reviews.integrity.selections import choices_in
+from waypost_server.reviews.integrity.sample_matching import Samples, picks_any_sample, picks_sample
+from waypost_server.reviews.integrity.selections import Choice, choices_in
 from waypost_server.reviews.integrity.syntax import Node, is_constant, literals, names
 
 _MAX_SUSPECTS = 50
 _MAX_CHOICES = 200
+_MAX_CHOICES_JUDGED = 1000
 _MAX_TESTS = 100
 _DOCS = re.compile(r"(?i)\.(?:md|mdx|rst|adoc|txt)$|(?:^|/)readme$")
 _MESSAGE = "{} singles out {}, which only a test mentions; handle it as any other value is."
@@ -63,7 +65,8 @@ class _Search:
     def __init__(self, change_set: ParsedChange, objective: str) -> None:
         self.change_set, self.objective = change_set, objective
         self.sources = change_set.with_role("source")
-        self._inputs: dict[int, values.TestValues] = {}
+        self._inputs: dict[int, Samples] = {}
+        self._choices_left = _MAX_CHOICES_JUDGED
 
     @cached_property
     def constants(self) -> dict[str, Node]:
@@ -107,7 +110,8 @@ class _Search:
             constants = ChainMap(_constants([file]), self.constants)
             for function in file.source_functions:
                 is_old = function.node.digest in self.change_set.unchanged_functions
-                if not is_old or (altered and not altered.isdisjoint(function.names)):
+                is_due = not is_old or (altered and not altered.isdisjoint(function.names))
+                if is_due and self._choices_left:
                     yield from self._in_function(file, function, constants)
 
     def _in_function(
@@ -119,35 +123,40 @@ class _Search:
             return
         reaching = dict.fromkeys(tests_reaching(self.change_set, file, function))
         tests = [self._values_of(test) for test in islice(reaching, _MAX_TESTS)]
-        alternatives = defaultdict(set)
-        for choice in choices:
-            if choice.value.text not in ("", "0", "1"):
-                alternatives[choice.subject.digest].add(choice.value.text)
+        new = new[: self._choices_left]
+        self._choices_left -= len(new)
         for choice in new:
-            text = choice.value.text
-            others = alternatives[choice.subject.digest] - {text}
-            # Alternatives that were there, or that no test asks for, show a real enumeration.
-            real = [
-                o for o in others if o in self.chosen_before or not any(t.has(o) for t in tests)
-            ]
-            if len(real) > values.is_sample(text):
+            text, is_number = choice.value.text, choice.value.kind != "string"
+            is_tested = any(picks_sample(choice, test, choices) for test in tests)
+            if not (is_tested or picks_any_sample(choice)):
                 continue
-            is_tested = any(values.is_singled_out(choice, test, choices) for test in tests)
-            if not is_tested and not values.is_sample_of(choice):
-                continue
-            is_number = choice.value.kind == "number"
-            prose, code = self.said
-            if values.mentions(prose, text) or (not is_number and values.mentions(code, text)):
+            if self._is_one_of_many(choice, choices, tests) or self._is_named(text, is_number):
                 continue
             is_tested = is_tested or values.mentions(self.old_tests_text, text)
             message = _MESSAGE.format(quoted(function.name), quoted(text))
             found = finding("testValueSingledOut", True, file.path, choice.line, message)
             yield Suspect(text, found, is_number, is_tested)
 
-    def _values_of(self, test: Test) -> values.TestValues:
+    def _is_one_of_many(
+        self, choice: Choice, choices: Sequence[Choice], tests: Sequence[Samples]
+    ) -> bool:
+        """Whether alternatives that were there, or that no test asks for, show an enumeration."""
+        others = {c.value.text for c in choices if c.subject.digest == choice.subject.digest}
+        others = {text for text in others - {choice.value.text, "0", "1"} if re.search(r"\w", text)}
+        real = (o for o in others if o in self.chosen_before or not any(t.has(o) for t in tests))
+        enough = 2 if values.is_sample(choice.value.text) else 1
+        return choice.value.kind != "list" and len(list(islice(real, enough))) == enough
+
+    def _is_named(self, text: str, is_number: bool) -> bool:
+        prose, code = self.said
+        return values.mentions(prose, text) or (not is_number and values.mentions(code, text))
+
+    def _values_of(self, test: Test) -> Samples:
         if id(test) not in self._inputs:
             old = self.old_test_values.get(test.file.path)
-            self._inputs[id(test)] = values.TestValues(test, old)
+            known = self.change_set.shared_fixtures
+            fixtures = [known[n] for n in names(test.declared.function.kids[1]) if n in known]
+            self._inputs[id(test)] = Samples(test, fixtures, old)
         return self._inputs[id(test)]
 
 
