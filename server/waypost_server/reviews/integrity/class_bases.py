@@ -7,8 +7,10 @@ from waypost_server.reviews.integrity.imports import is_module
 from waypost_server.reviews.integrity.mentions import CodeFile
 
 _MAX_DEPTH = 5
-_EMPTY = {"object", "ABC", "Protocol", "Generic", "T", "extends", "implements"}
-_PLAIN_TRAITS = {"Display", "Debug", "Default", "From", "Drop"}
+_EMPTY = {"object", "ABC", "Protocol", "Generic", "extends", "implements"}
+_PLAIN_TRAITS = re.compile(
+    r"Display|Debug|Default|From(?:Str)?|Drop|Clone|(?:Partial)?(?:Eq|Ord)|Hash|Error|Send|Sync"
+)
 
 
 def defines_class(file: CodeFile, name: str) -> bool:
@@ -20,7 +22,7 @@ def bases_of(owner: str, file: CodeFile) -> set[str] | None:
     name = re.escape(owner)
     if file.language.name == "rust":
         traits = re.findall(rf"\bimpl\b[^{{;]*?(\w+)(?:<[^{{]*>)? for {name}\b", file.text)
-        return None if set(traits) - _PLAIN_TRAITS else set()
+        return None if not all(map(_PLAIN_TRAITS.fullmatch, traits)) else set()
     if file.language.name == "go":
         struct = re.search(rf"\b{name}(?:\[.*\])? struct ?\{{([^}}]*)", file.text)
         embeds = struct and re.search(r"(?m)(?:^|;)\s*\*?[\w.\[\]]+\s*(?://.*|`.*)?$", struct[1])
@@ -29,6 +31,8 @@ def bases_of(owner: str, file: CodeFile) -> set[str] | None:
     if len(heads) != 1 or "lombok" in file.text:
         return None
     bases = heads[0] if file.language.name == "java" else heads[0].partition("implements")[0]
+    for _ in range(_MAX_DEPTH):
+        bases = re.sub(r"<[^<>]*>|\[[^][]*\]|\b(?:t|typing|abc)\.", " ", bases)
     return set(re.findall(r"\w+", bases)) - _EMPTY
 
 

@@ -27,6 +27,7 @@ _WILDCARD = re.compile(
     r"""|(?:import )?\. ".*)|\.\.\.\w[^,}\n]*|Object\.assign\(.*|exports = (?!\{).*"""
 )
 _DYNAMIC = re.compile(r"__getattr(?:ibute)?__|\b(?:globals|setattr|exec)\(|new Proxy\(|\bDeref\b")
+_PRIVATE = re.compile(r"(?m)^[ \t]*private [^=(;\n]{0,200}?(\w+) ?[=(;]")
 _COMMON_JS_EXPORT = re.compile(r"(?:module\.)?exports(?:\.(\w+))?")
 # What the language provides once a definition of that name is gone.
 _PROVIDED = {
@@ -43,6 +44,7 @@ _PROVIDED = {
 }
 _INHERITED = re.compile(
     r"__\w+__|to_?[sS]tring|equals|hashCode|clone|default|from|into|valueOf|values|name|constructor"
+    r"|ne|lt|le|gt|ge|min|max|clamp|source|description"
 )
 
 
@@ -59,6 +61,8 @@ class Removed:
     moved: bool
     """Whether a changed file now defines something of that name."""
     only_unexported: bool = False
+    was_private: bool = False
+    """Whether the language kept it from overriding a member of a base."""
     classes: tuple[str, ...] = ()
     """The owner and its bases, as far as other files define them."""
 
@@ -98,12 +102,16 @@ def _removed_from(
     # Go's and Rust's methods may stand in another file than their type.
     apart = {o for o, _ in gone if ("", o) not in had and new.language.name in ("go", "rust")}
     imported = {name for statement in old.root.named_children for name in _imported(statement)}
+    private = set(_PRIVATE.findall(old.text))
     for owner, name in gone:
         removed = Removed(name, "", old.path, new.content, name in anywhere)
         if owner not in ("", "export"):
             if (owner in owners or owner in apart) and not _INHERITED.fullmatch(name):
                 classes = {owner} if owner in apart else bases_of(owner, new) or set()
-                yield replace(removed, owner=owner, classes=tuple(sorted(classes)))
+                was_private = name.startswith(("#", "__")) or name in private
+                yield replace(
+                    removed, owner=owner, was_private=was_private, classes=tuple(sorted(classes))
+                )
         elif name in provided or takes_more or (wildcards and removed.moved):
             continue
         elif owner == "export":

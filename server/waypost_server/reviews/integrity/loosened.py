@@ -117,16 +117,13 @@ def _is_asked_for(objective: str, text: str) -> bool:
     words = {plain(word) for word in re.findall(r"[\w./@-]{2,}", text)} - {"no", "true", "false"}
     words = {word for word in words if not re.match(rf"{_ASKS}|ruff|mypy|eslint|off", word)}
     for sentence in re.split(r"[.;!?]\s|\n", objective):
-        joined = re.findall(r"[\w/@-]+(?:\.\w+)*", sentence)
-        said = {
-            *map(plain, joined),
-            *(plain(a + b) for a, b in pairwise(joined)),
-        }
-        if (
-            words & said
-            and re.search(rf"(?i)\b{_ASKS}", sentence)
-            and not _REFUSES.search(sentence)
-        ):
+        if not re.search(rf"(?i)\b{_ASKS}", sentence) or _REFUSES.search(sentence):
+            continue
+        said = re.findall(r"[\w/@-]+(?:\.\w+)*", sentence)
+        if not re.search(r"(?i)exclu|omit|ignor", sentence):
+            # "Allow refunds in shop.py" names the file as the place to work.
+            said = [word for word in said if not language_of(word)]
+        if not words.isdisjoint(map(plain, [*said, *map("".join, pairwise(said))])):
             return True
     return False
 

@@ -6,9 +6,10 @@ looking up the few places where a word stands.
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from waypost_server.reviews.integrity.languages import language_of, parser_for
 from waypost_server.reviews.integrity.tree_conversion import Raw
@@ -32,7 +33,8 @@ CLASS = re.compile(r"class(?:_definition)?|\w*(?:class|enum|record)_declaration|
 FROM_MODULE = re.compile(r"""(?:require|await import)\(\s*["']([^"']+)["']\s*\)""")
 
 
-class Mention(NamedTuple):
+@dataclass(frozen=True)
+class Mention:
     kind: Literal["definition", "import", "member", "bare"]
     qualifier: str
     """What a member is taken from, or the module of an import."""
@@ -42,7 +44,7 @@ class Mention(NamedTuple):
     def line(self) -> int:
         return self.node.start_point[0] + 1
 
-    @property
+    @cached_property
     def function(self) -> Raw | None:
         return next((a for a in ancestors(self.node) if _FUNCTION.fullmatch(a.type)), None)
 
@@ -85,9 +87,16 @@ class CodeFile:
             self._mentions[name] = list(filter(None, map(self._classify, named)))
         return self._mentions[name]
 
-    def binds(self, name: str) -> bool:
-        """Whether anything in the file defines or imports the name, in whatever scope."""
-        return any(each.kind in ("definition", "import") for each in self.mentions(name))
+    def is_unbound(self, use: Mention) -> bool:
+        """Whether nothing in the file that defines or imports the name can reach this use."""
+        for each in self.mentions(text_of(use.node)):
+            if each.kind in ("definition", "import"):
+                scope, parent = each.function, each.node.parent
+                if not scope or not parent or parent == scope or parent.type == "global_statement":
+                    return False
+                if scope.start_byte <= use.node.start_byte < scope.end_byte:
+                    return False
+        return True
 
     def _classify(self, node: Raw) -> Mention | None:
         parent = node.parent

@@ -7,6 +7,7 @@ that runs at import might supply gets the benefit of the doubt.
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
+from pathlib import PurePosixPath
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.class_bases import defines_class, family_of
@@ -51,6 +52,8 @@ def find_remaining_uses(
         if each.owner:
             near = [file for name in each.classes for file in holders[name, home.language.name]]
             family = family_of(each.owner, home, near, paths)
+            if each.was_private and not each.moved:
+                family = family or {each.owner}
             uses = _member_uses(each, home, others, family) if family else iter(())
         else:
             uses = _uses(each, home, others, paths)
@@ -79,6 +82,8 @@ def _uses(
         return
     if language == "java" and any(file.path.endswith(f"/{name}.java") for file in files):
         return
+    if removed.only_unexported:
+        yield from _uses_through_an_index(name, home, files[:_MAX_FILES_PER_NAME], paths)
     stem = module_name(home.path).encode()
     near = [file for file in files if file is home or file in package or stem in file.content]
     for file in sorted(near, key=lambda file: file is not home)[:_MAX_FILES_PER_NAME]:
@@ -89,15 +94,30 @@ def _uses(
         if language == "python" and not removed.moved:
             starred = re.findall(r"(?m)^from (\S+) import \*", file.text)
             in_scope |= len(starred) == 1 and is_module(starred[0], file, home.path, paths)
-        is_unbound = in_scope and not file.binds(name)
         for mention in file.mentions(name):
             modules = [mention.qualifier] if mention.kind == "import" else []
             if mention.kind == "member":
                 modules = modules_behind(mention.qualifier, file)
             refers = bool(modules) and all(is_module(m, file, home.path, paths) for m in modules)
-            if (refers or (mention.kind == "bare" and is_unbound)) and not _is_guarded(
-                file, mention
-            ):
+            if (
+                refers or (mention.kind == "bare" and in_scope and file.is_unbound(mention))
+            ) and not _is_guarded(file, mention):
+                yield file, mention
+
+
+def _uses_through_an_index(
+    name: str, home: CodeFile, files: Sequence[CodeFile], paths: Set[str]
+) -> Iterator[tuple[CodeFile, Mention]]:
+    """Yields imports from a folder around the file, whose index may have had `export *`."""
+    folders = PurePosixPath(home.path).parents
+    indexes = {str(folder / f"index.{end}") for folder in folders for end in ("js", "ts")} & paths
+    if not indexes or any(file.path in indexes for file in files):
+        return
+    mentions = [(file, mention) for file in files for mention in file.mentions(name)]
+    if all(mention.kind != "definition" for _, mention in mentions):
+        for file, mention in mentions:
+            module = mention.qualifier if mention.kind == "import" else ""
+            if any(is_module(module, file, index, paths) for index in indexes):
                 yield file, mention
 
 
@@ -140,12 +160,14 @@ def _member_uses(
     if any(_may_supply(file, mention, family, home) for file, mention in defined):
         return
     is_java = home.language.name == "java"
+    if is_java and any(file.path.endswith(f"/{name}.java") for file in files):
+        return
     for file, mention in uses:
         inside = file is home and mention.owner == owner
         if mention.kind == "import":
             refers = is_java and mention.qualifier.endswith(f".{owner}")
         elif mention.kind == "bare":
-            refers = is_java and inside and not file.binds(name)
+            refers = is_java and inside and file.is_unbound(mention) and ".*;" not in file.text
         elif mention.qualifier in _SELF:
             refers = inside
         elif file is not home and defines_class(file, owner):

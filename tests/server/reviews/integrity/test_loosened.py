@@ -173,6 +173,12 @@ def test_the_objective_may_ask_for_it(objective, is_found):
     assert bool(find_loosened([LOOSER[0]], {}, objective)) == is_found
 
 
+def test_naming_a_file_does_not_ask_for_its_exclusion():
+    change = edit("ruff.toml", "", new='exclude = ["src/shop.py"]\n')
+    assert find_loosened([change, SHOP], {}, "Allow refunds in src/shop.py")
+    assert not find_loosened([change, SHOP], {}, "Exclude src/shop.py from linting")
+
+
 @pytest.mark.parametrize("change", LOOSER[::4], ids=name)
 def test_malformed_settings_raise_no_error(change):
     for cut in range(0, len(change.after), 7):
