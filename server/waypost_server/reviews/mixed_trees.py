@@ -20,6 +20,8 @@ from waypost_server.reviews.importers import with_importers
 from waypost_server.reviews.integrity import FileChange, tests_in, with_base_tests
 
 TEST_FILE_NAME = re.compile(r"^test\w*\.py$|[._](?:test|spec)\.")
+SNAPSHOT = re.compile(r"__snapshots__/([^/]+)\.snap$")
+"""Of Jest or Vitest. Its group is the name of the test file beside the folder."""
 TYPE_TEST = re.compile(rb"(?:type: ignore|@ts-|[eE]xpectType|assert_?[tT]ype).*")
 
 
@@ -120,18 +122,19 @@ class MixedTrees:
             return runners.narrow(command, inside, cwd)
 
         # Anything but a plain test file may be a helper or a fixture, which any test can use.
-        changed = paths_of(change_set.tests)
-        if not narrow(changed) or await asyncio.to_thread(any, map(_is_helper, change_set.tests)):
+        files = [file for file in change_set.tests if not SNAPSHOT.search(file.path)]
+        changed = [SNAPSHOT.sub(r"\1", path) for path in paths_of(change_set.tests)]
+        if not narrow(changed) or await asyncio.to_thread(any, map(_is_helper, files)):
             return check
         if self._reached is None:
-            edited = paths_of(change_set.edited_tests)
+            edited = [p for p in paths_of(change_set.edited_tests) if not SNAPSHOT.search(p)]
             reached = await with_importers(self.snapshots, (self.base, self.tree), edited)
             if reached is None:
                 return check
-            self._reached = [path for path in reached if path not in changed]
+            self._reached = sorted({*reached, *changed} - {*paths_of(files)})
         present = [
             file.path if new_tests else file.old_path or file.path
-            for file in change_set.tests
+            for file in files
             if (file.after if new_tests else file.before) is not None
         ]
         if any(change_set.role(path) != "test" for path in self._reached):

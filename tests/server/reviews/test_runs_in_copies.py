@@ -51,6 +51,15 @@ def test_a_file_that_does_not_stand_alone_is_judged_by_the_whole_check(client, t
     assert "failingTestEdited" in {finding["rule"] for finding in review["findings"]}
 
 
+def test_an_edited_snapshot_runs_only_the_file_that_it_belongs_to(client, tmp_path):
+    snapshot = "__snapshots__/test_a.py.snap"
+    base = {"maths.py": "A = '1'", snapshot: "2", "test_b.py": "maths.A"}
+    base["test_a.py"] = f"maths.A == open({snapshot!r}).read()"
+    review, loaded = review_of(client, tmp_path, base, {snapshot: "1"})
+    assert "failingTestEdited" in {finding["rule"] for finding in review["findings"]}
+    assert loaded.count("test_b") == 1
+
+
 def test_only_the_files_that_fail_are_tried_on_the_base(client, tmp_path):
     base = {"maths.py": "A = 1", "test_a.py": "maths.A == 3", "test_b.py": "maths.A"}
     review, loaded = review_of(client, tmp_path, base, {"maths.py": "A = 2"}, "python -m pytest")
