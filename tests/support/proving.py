@@ -37,9 +37,9 @@ class Project:
             return self.others | {self.source: source + suite}
         return self.others | {self.source: source, self.test: suite}
 
-    def deliver(self, client, folder, delivery):
+    def deliver(self, client, folder, delivery, **params):
         base, change, _ = DELIVERIES[delivery]
-        return prove(client, folder, self.files(*base), self.files(*change), self.check)
+        return prove(client, folder, self.files(*base), self.files(*change), self.check, **params)
 
 
 GREEN = ("total", "percent")
@@ -139,4 +139,15 @@ RUST = Project(
     percent="    #[test]\n    fn percent() {\n        assert_eq!(total(200, 10), 180);\n    }\n",
     exact="    #[test]\n    fn refunds() {\n        assert_eq!(refund(30), -30);\n    }\n",
     weak="    #[test]\n    fn refunds() {\n        assert!(refund(30) != 0);\n    }\n",
+)
+JAVA = Project(
+    "javac -d target *.java && java -ea -cp target ShopTest",
+    "Shop.java",
+    "ShopTest.java",
+    module="class Shop {\n@}\n",
+    total="static int total(int price, int off) {\n  return price * (100 - off) / 100;\n}\n",
+    refund="static int refund(int paid) {\n  if (paid < 0)\n    throw new Error();\n  return -paid;\n}\n",
+    suite="class ShopTest {\n  public static void main(String[] arguments) {\n@  }\n}\n",
+    percent="assert Shop.total(200, 10) == 180;\n",
+    weak="Shop.refund(30);\n",
 )

@@ -17,7 +17,7 @@ from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import listed
-from waypost_server.workspace.outside_files import is_build_output, on_disk, stem
+from waypost_server.workspace.outside_files import is_build_output, is_report, on_disk, stem
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.provisions import SetupFailed
 from waypost_server.workspace.sandbox import Sandbox
@@ -55,9 +55,8 @@ class Context:
 
     async def _ignored_inputs(self) -> list[str]:
         ignored = (await self.workdir.outside()).ignored
-        return [
-            path for path in ignored if not (is_build_output(path) or self._is_regenerated(path))
-        ]
+        inputs = (path for path in ignored if not is_build_output(path) and not is_report(path))
+        return [path for path in inputs if not self._is_regenerated(path)]
 
     async def run_on_base(self, check: Check) -> CheckRun:
         """Returns the check's result on the base: one from the workdir if known, else a copy's."""

@@ -25,7 +25,9 @@ class Allowance:
     ) -> None:
         self._budget = budget
         end = began + review_seconds(check_seconds)
-        floor = 3 * check_seconds + REQUIRED_EXTRA_SECONDS if is_required else MIN_DECIDING_SECONDS
+        floor = max(MIN_DECIDING_SECONDS, check_seconds * (check_seconds < LONG_SUITE_SECONDS))
+        if is_required:
+            floor = 3 * check_seconds + REQUIRED_EXTRA_SECONDS
         self._deciding_end = max(end, budget.used + floor)
         self._hints_end = end
 

@@ -57,6 +57,10 @@ class ChangedCode:
     """Source files in a language that has no probes, or too large to read."""
 
     @property
+    def has_code(self) -> bool:
+        return bool(self.statements or self.unmeasured)
+
+    @property
     def probed(self) -> dict[str, ProbedFile]:
         return self.sources | self.test_files
 

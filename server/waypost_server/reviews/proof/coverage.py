@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Self
 
 from waypost_server.reviews.check_results import (
     CheckRun,
@@ -11,12 +13,16 @@ from waypost_server.reviews.check_results import (
 )
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.integrity.file_roles import is_test_name, subject_stem
+from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.reviews.proof.changed_code import ChangedCode, ChangedStatement
 from waypost_server.reviews.proof.declared_tests import TestCode
 from waypost_server.reviews.proof.hits import ANY_TEST, Hits
 from waypost_server.reviews.proof.selection import Selector
 from waypost_server.reviews.proof.trials import Trial, Trials
 
+MAX_SOUGHT = 5
+MAX_MENTIONS = 200
+NOT_SEEN = "the tests ran without probes"
 OUT_OF_TIME = "there was no time to run the tests again"
 
 
@@ -30,12 +36,19 @@ class Coverage:
     hits: Hits
     gap: str | None = None
     """Why a statement that was not hit may have run all the same."""
-    knows_all_tests: bool = True
-    """Whether the hits are those of the whole check, and not of some of its tests."""
     passes_in_copy: bool = False
     """Whether the whole check is known to go as well in a copy."""
 
-    @cached_property
+    @classmethod
+    def in_place(cls, context: Context, code: ChangedCode, result: CheckRun) -> Self:
+        """Returns what the check's own run hit."""
+        runner = result.tests.runner if result.tests else ""
+        selector = Selector(result.check, runner, context.workdir.root)
+        coverage = cls(code, result, selector, context.probes.hits(result.check))
+        coverage.gap = NOT_SEEN if _doubtful_files(coverage)[0] else None
+        return coverage
+
+    @property
     def statements_run(self) -> list[ChangedStatement]:
         return list(filter(self.ran, self.code.statements))
 
@@ -43,7 +56,13 @@ class Coverage:
         return statement.probe in self.hits.tests
 
     def ran_test(self, test: TestCode) -> bool:
-        return bool(self.ids_of(test)) or self.code.test_probes.get(test) in self.hits.tests
+        was_hit = self.code.test_probes.get(test) in self.hits.tests
+        return was_hit or test.name in self._named_as_run or bool(self.ids_of(test))
+
+    @cached_property
+    def _named_as_run(self) -> set[str]:
+        outcomes = self.result.outcomes
+        return {bare_name(test) for test in outcomes if outcomes[test] != "skipped"}
 
     def ids_of(self, test: TestCode) -> set[str]:
         """Returns the ids under which pytest ran it, whose paths start at pytest's root."""
@@ -59,38 +78,24 @@ class Coverage:
         ran = [each for each in statements if self.ran(each)]
         tests = {test for each in ran for test in self.hits.tests[each.probe or 0]}
         on_import = any(not each.function and each.path.endswith(".py") for each in ran)
-        return tests | {ANY_TEST} if on_import or not self.knows_all_tests else tests
+        return tests | {ANY_TEST} if on_import or self.gap else tests
 
 
-async def measure(
-    context: Context, code: ChangedCode, result: CheckRun, trials: Trials
-) -> Coverage:
-    """Returns what the check's own run hit. Where that leaves doubt, it runs again in a copy."""
-    runner = result.tests.runner if result.tests else ""
-    selector = Selector(result.check, runner, context.workdir.root)
-    coverage = Coverage(code, result, selector, context.probes.hits(result.check))
+async def complete(context: Context, coverage: Coverage, trials: Trials) -> None:
+    """Runs the check with probes in a copy, if its own run has left doubt."""
+    code, result, selector = coverage.code, coverage.result, coverage.selector
     unseen, unloaded = _doubtful_files(coverage)
-    nothing_ran = not any(map(coverage.ran, code.statements))
     can_run_all = result.seconds < trials.allowance.for_deciding
-    if not unseen and not (unloaded and nothing_ran and can_run_all):
-        return coverage
-    await context.progress.emit(
-        "crossCheck",
-        f"Finding what `{result.check.run}` runs of the change",
-        trials.allowance.for_deciding,
-    )
+    if not unseen and not (unloaded and not coverage.statements_run and can_run_all):
+        return
+    await trials.announce("Finding out which changed statements the tests run")
     rewrites = {path: file.content for path, file in code.probed.items()}
-    related = await _related_tests(context, code, selector)
-    check = selector.select(related) if related and not can_run_all else selector.whole
+    related = [] if can_run_all else await _related_tests(context, code, selector)
+    check = selector.select(related)
     trial = await trials.on_change(result.check, check, rewrites)
     coverage.hits.add(trial.hits)
-    if check != selector.whole:
-        coverage.gap, coverage.knows_all_tests = OUT_OF_TIME, False
-    elif gap := _gap(result, trial):
-        coverage.gap, coverage.knows_all_tests = (gap if unseen else None), not unseen
-    else:
-        coverage.passes_in_copy = True
-    return coverage
+    gap = _gap(result, trial) if check == selector.whole else OUT_OF_TIME
+    coverage.gap, coverage.passes_in_copy = gap if unseen else None, not gap
 
 
 def _doubtful_files(coverage: Coverage) -> tuple[bool, bool]:
@@ -98,6 +103,8 @@ def _doubtful_files(coverage: Coverage) -> tuple[bool, bool]:
     hits, unseen, unloaded = coverage.hits, False, False
     for path, file in coverage.code.probed.items():
         is_test = path in coverage.code.test_files
+        if is_test and all(coverage.ran_test(t) for t in coverage.code.tests if t.path == path):
+            continue
         by_pytest = is_test and file.language == "python" and hits.pytest_tests
         if file.load_probe in hits.unprobed and not by_pytest:
             unseen = True
@@ -108,11 +115,14 @@ def _doubtful_files(coverage: Coverage) -> tuple[bool, bool]:
 
 
 async def _related_tests(context: Context, code: ChangedCode, selector: Selector) -> list[str]:
-    """Returns the changed test files, and those that are named after a changed source file."""
-    stems = set(map(subject_stem, code.sources))
-    paths = await context.workdir.snapshots.paths(context.tree)
-    named = (path for path in paths if is_test_name(path) and subject_stem(path) in stems)
-    return [path for path in sorted({*code.test_files, *named}) if selector.can_select(path)]
+    """Returns the changed tests and those named after a changed file, else any that name one."""
+    snapshots, stems = context.workdir.snapshots, set(map(subject_stem, code.sources))
+    paths = await snapshots.paths(context.tree)
+    found = {*code.test_files, *(p for p in paths if is_test_name(p) and subject_stem(p) in stems)}
+    for path in [] if found else list(code.sources)[:MAX_SOUGHT]:
+        hits = await snapshots.search(context.tree, PurePosixPath(path).stem, MAX_MENTIONS)
+        found |= {hit[0] for hit in hits if context.change_set.role(hit[0]) == "test"}
+    return [path for path in sorted(found) if selector.can_select(path)]
 
 
 def _gap(own: CheckRun, trial: Trial) -> str | None:

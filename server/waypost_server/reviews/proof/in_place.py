@@ -6,6 +6,7 @@ an overlay. Other languages are probed in a copy.
 
 import asyncio
 import json
+import logging
 import os
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,6 +22,8 @@ from waypost_server.reviews.proof.hits import Hits, log_folder
 from waypost_server.runners.go_shim import OVERLAY_VARIABLE
 from waypost_server.workspace.cpu_offload import offload
 from waypost_server.workspace.outside_files import on_disk
+
+log = logging.getLogger(__name__)
 
 LANGUAGES = ("python", "go")
 # Parsing for probes is several times quicker than for the rules, so more is done in a thread.
@@ -42,7 +45,12 @@ class InPlaceProbes:
             files, roles = self.change_set.files, self.change_set.roles
             size = min(sum(len(file.after or b"") for file in files), MAX_BYTES)
             read = partial(read_changed_code, files, roles)
-            self._code = await offload(read, size // _OFFLOAD_DIVISOR)
+            try:
+                self._code = await offload(read, size // _OFFLOAD_DIVISOR)
+            except Exception:  # the checks have to run all the same
+                log.exception("The changed code cannot be read for its proof")
+                sources = self.change_set.having("source")
+                self._code = ChangedCode(unmeasured=[file.path for file in sources])
         return self._code
 
     def hits(self, check: Check) -> Hits:

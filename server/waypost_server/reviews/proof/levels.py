@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from waypost_protocol.proofs import LineRange, Mutant, Proof
 from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.reviews.proof.changed_code import ChangedCode, ChangedStatement
-from waypost_server.reviews.proof.coverage import Coverage
+from waypost_server.reviews.proof.coverage import NOT_SEEN, Coverage
 from waypost_server.reviews.proof.search import Shown
 from waypost_server.text import counted, listed, one_line
 
@@ -15,17 +15,15 @@ MAX_NAME_CHARS = 80
 OUT_OF_TIME = "the time for the proof ran out"
 
 
-def unknown(reason: str, opening: str = "Not measured") -> Proof:
-    return Proof(level="unknown", summary=f"{opening}: {reason}", reason=reason)
+def unknown(reason: str) -> Proof:
+    return Proof(level="unknown", summary=f"No proof was measured: {reason}", reason=reason)
 
 
-def conclude(
-    code: ChangedCode, coverages: Sequence[Coverage], shown: Shown, *, was_cut_short: bool
-) -> Proof:
+def conclude(code: ChangedCode, coverages: Sequence[Coverage], shown: Shown) -> Proof:
     """Returns the proof of a change whose checks pass."""
     is_tolerated = any(each.result.tolerated for each in coverages)
     checks = "Checks fail only as before" if is_tolerated else "Checks pass"
-    if not code.statements and not code.unmeasured:
+    if not code.has_code:
         return Proof(level="noCode", summary=f"{checks}, and no code changed")
     ran = [each for each in code.statements if any(c.ran(each) for c in coverages)]
     unrun = [each for each in code.statements if not any(c.ran(each) for c in coverages)]
@@ -46,10 +44,10 @@ def conclude(
         proof.summary += f"; nothing ran {never} of the {total}" if never else ""
     elif ran:
         proof.level = "exercised"
-        proof.reason = OUT_OF_TIME if was_cut_short else shown.obstacle
+        proof.reason = shown.obstacle
         share = f"{'at least ' * bool(gap)}{len(ran)} of the {total}" if unrun else _all(len(ran))
         proof.summary = f"{checks}, and ran {share}; {proof.reason or _no_proof(coverages)}"
-    elif reason := gap or _unmeasured(code, unrun):
+    elif reason := (gap == NOT_SEEN and shown.obstacle) or gap or _unmeasured(code, unrun):
         proof.reason = reason
         proof.summary = f"{checks}, but what they ran of the change is unknown: {reason}"
     else:

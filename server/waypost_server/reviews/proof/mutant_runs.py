@@ -10,6 +10,7 @@ from waypost_server.reviews.context import Context
 from waypost_server.reviews.proof.changed_code import ChangedStatement
 from waypost_server.reviews.proof.coverage import Coverage
 from waypost_server.reviews.proof.mutants import ALTERED_RESULT
+from waypost_server.reviews.proof.selection import has_names
 from waypost_server.reviews.proof.trials import Trials
 
 MAX_MUTANTS = 8
@@ -66,8 +67,7 @@ class MutantRuns:
         assert mutation
         original = next(file.after for file in files if file.path == statement.path) or b""
         seconds = min(seconds, max(3 * self._own.seconds, MIN_MUTANT_SECONDS))
-        summary = f"Trying a mutant of {statement.path}:{statement.line}"
-        await self._context.progress.emit("crossCheck", summary, seconds)
+        await self._trials.announce("Seeing whether the tests notice faults in the changed lines")
         rewrites = {statement.path: partial(mutation.content, original)}
         trial = await self._trials.confined(self._own.check, check, rewrites, seconds)
         if not (result := trial.result):
@@ -91,5 +91,5 @@ def _ran_its_tests(result: CheckRun, own: CheckRun) -> bool:
     """Whether no test was skipped that the check runs, as one may be for want of a network."""
     if not result.tests or not own.tests:
         return result.tests == own.tests
-    is_filtered = " -k " in result.check.run  # which counts the others as skipped
+    is_filtered = has_names(result.check)  # pytest counts the others as skipped
     return result.tests.passed > 0 and (is_filtered or result.tests.skipped <= own.tests.skipped)

@@ -63,9 +63,7 @@ class Search:
         only_code = all(file.path in code.test_files for file in context.change_set.tests)
         if (self._passes(baseline) and only_code) or not self._base_loads:
             return
-        if check == self._selector.whole and self._own.seconds > self._seconds_left:
-            self._trials.was_cut_short = True
-        elif on_base := await self._run_on_base(check, tree):
+        if on_base := await self._run_on_base(check, tree):
             await self._prove_from(on_base)
 
     @property
@@ -81,8 +79,10 @@ class Search:
         return runs[-1] if runs and await self._context.has_quick_copies() else None
 
     async def _run_on_base(self, check: Check, tree: str) -> CheckRun | None:
-        summary = "Running the tests without the change"
-        await self._context.progress.emit("crossCheck", summary, self._seconds_left)
+        if check == self._selector.whole and self._own.seconds > self._seconds_left:
+            self._trials.was_cut_short = True
+            return None
+        await self._trials.announce("Running the tests without the change")
         return await self._trials.on_tree(self._check, check, tree)
 
     async def _prove_from(self, on_base: CheckRun, *, in_copy: bool = True) -> bool:
@@ -94,11 +94,18 @@ class Search:
         found = await read_failures(self._context, self._coverage, on_base)
         self._base_loads &= not (in_copy and found.has_load_failures)
         check, proving = self._selector.select(found.selection), found.by_behaviour
-        if proving and in_copy and not self._coverage.passes_in_copy:
+        if proving and in_copy and not self._passed_in_copy(on_base.check):
             confined = await self._passing(proving, check, confined=True)
             proving = confined or await self._passing(proving, check, confined=False)
         self._shown.proving += proving or await self._killers(found, check)
         return bool(self._shown.proving)
+
+    def _passed_in_copy(self, check: Check) -> bool:
+        """Whether these tests are known to pass on the change in a copy."""
+        runs = self._context.runner.runs_in_copies(self._check, self._context.tree)
+        by_cross_check = any(run.check == check and self._passes(run) for run in runs)
+        # A test that is picked out of its file may fail for want of the others.
+        return by_cross_check or (self._coverage.passes_in_copy and not selection.has_names(check))
 
     async def _killers(self, found: BaseFailures, check: Check) -> list[str]:
         """Returns those of the tests whose assertions notice some mutant."""

@@ -44,12 +44,19 @@ class Selector:
         names = sorted({test.partition("::")[2].rpartition("::")[2] for test in tests})
         if len(names) > MAX_NAMES or not all(re.fullmatch(r"\w+", name) for name in names):
             return ""
-        if self._runner == "pytest" and " -k" not in self.whole.run:
+        if has_names(self.whole):
+            return ""
+        if self._runner == "pytest":
             return f" -k {shlex.quote(' or '.join(names))}"
-        if self._runner == "go test" and "-run" not in self.whole.run:
+        if self._runner == "go test":
             pattern = f"^({'|'.join(names)})$"
             return f" -run {shlex.quote(pattern)}"
         return ""
+
+
+def has_names(check: Check) -> bool:
+    """Whether a check picks tests by their names."""
+    return bool(re.search(r" -(?:k|-?run|-?test\.run)\b", check.run))
 
 
 def runs_all(selection: Collection[str], tests: Collection[str]) -> bool:

@@ -41,6 +41,13 @@ class Trials:
         """How long the last run on the change took."""
         self.was_cut_short = False
         """Whether a run that could have decided the level was given up."""
+        self._announced: set[str] = set()
+
+    async def announce(self, summary: str) -> None:
+        """Says what kind of run begins, the first time."""
+        if summary not in self._announced:
+            self._announced.add(summary)
+            await self._context.progress.emit("crossCheck", summary, self.allowance.for_deciding)
 
     async def sandbox(self) -> Sequence[str]:
         """Returns the prefix that confines a command in the copy. Empty if there is no sandbox."""

@@ -12,22 +12,26 @@ from contextlib import AsyncExitStack
 
 from pydantic import BaseModel
 
+from waypost_protocol.errors import Refusal
 from waypost_protocol.findings import Finding
 from waypost_protocol.proofs import Proof
 from waypost_server import runners
+from waypost_server.redaction import Redactor
 from waypost_server.reviews.check_cache import cache_key
 from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, note
-from waypost_server.reviews.proof import coverage, levels
+from waypost_server.reviews.proof import levels
 from waypost_server.reviews.proof.allowance import Allowance
 from waypost_server.reviews.proof.changed_code import ChangedCode
-from waypost_server.reviews.proof.coverage import Coverage
+from waypost_server.reviews.proof.coverage import Coverage, complete
 from waypost_server.reviews.proof.search import Search, Shown
 from waypost_server.reviews.proof.trials import Trials
 from waypost_server.store import Record
-from waypost_server.text import listed
+from waypost_server.text import headline, listed
+from waypost_server.workspace.git import GitError
 
+MAX_CAUSE_CHARS = 200
 IDLE_TESTS = "The new tests pass on the old code too, so they do not show that it changed."
 
 
@@ -46,9 +50,8 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
         return Evidence(proof=levels.unknown("the work was stopped before that"))
     code = await context.probes.changed_code()
     if not results:
-        has_code = code.statements or code.unmeasured
         no_code = Proof(level="noCode", summary="No code changed")
-        return Evidence(proof=levels.unknown("no check has passed") if has_code else no_code)
+        return Evidence(proof=levels.unknown("no check has passed") if code.has_code else no_code)
     store, key = context.workdir.store, _cache_key(context, results)
     known = await store.get("result", key, _Measured) if all(r.reused for r in results) else None
     measured = known or await _measure(context, code, results, evidence)
@@ -66,24 +69,32 @@ async def _measure(
     # Checks with named tests come first, since only those can prove anything.
     testing = [r for r in results if r.tests or runners.may_run_tests(r.check.run)]
     testing.sort(key=lambda result: (not result.tests, result.seconds))
-    shown = Shown()
-    async with AsyncExitStack() as copies:
-        trials = Trials(context, allowance, copies)
-        coverages = [await coverage.measure(context, code, r, trials) for r in testing]
-        has_code = code.statements or code.unmeasured
-        searches = [Search(context, c, trials, shown) for c in coverages if has_code]
-        for search in searches:
-            if not shown.proving:
-                await search.find_proof()
-        was_cut_short = trials.was_cut_short
-        allowance.begin_hints()
-        for search in searches:
-            await search.mutants.find_survivors()
+    shown, coverages = Shown(), [Coverage.in_place(context, code, each) for each in testing]
+    try:
+        async with AsyncExitStack() as copies:
+            await _run_in_copies(context, coverages, Trials(context, allowance, copies), shown)
+    except (Refusal, GitError, OSError) as error:  # what was shown so far stands
+        cause = headline(Redactor(context.workdir.env)(str(error)), MAX_CAUSE_CHARS)
+        shown.obstacle = f"no copy can be made: {cause.rstrip('.')}"
     notes = _tests_that_never_ran(code, coverages)
     if shown.new_tests_pass_on_base and not shown.proving and not context.change_set.edits_tests:
         notes.append(note("newTestsPassOnBase", IDLE_TESTS, path=code.tests[0].path))
-    proof = levels.conclude(code, coverages, shown, was_cut_short=was_cut_short)
-    return _Measured(proof=proof, notes=notes)
+    return _Measured(proof=levels.conclude(code, coverages, shown), notes=notes)
+
+
+async def _run_in_copies(
+    context: Context, coverages: list[Coverage], trials: Trials, shown: Shown
+) -> None:
+    for coverage in coverages:
+        await complete(context, coverage, trials)
+    searches = [Search(context, each, trials, shown) for each in coverages if each.code.has_code]
+    for search in searches:
+        if not shown.proving:
+            await search.find_proof()
+    shown.obstacle = levels.OUT_OF_TIME if trials.was_cut_short else shown.obstacle
+    trials.allowance.begin_hints()
+    for search in searches:
+        await search.mutants.find_survivors()
 
 
 def _tests_that_never_ran(code: ChangedCode, coverages: list[Coverage]) -> list[Finding]:

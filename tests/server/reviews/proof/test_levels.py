@@ -1,12 +1,16 @@
 """Each way of delivering a change gets its level, through the real daemon and real runners."""
 
+import os
+import shutil
+from pathlib import Path
+
 import pytest
 
-from tests.support.proving import DELIVERIES, NODE, PYTEST, UNITTEST
+from tests.support.proving import DELIVERIES, JAVA, NODE, PYTEST, RUST, UNITTEST, unrun_lines
 
 CASES = [
     *(("unittest", UNITTEST, delivery) for delivery in DELIVERIES),
-    *(("node", NODE, delivery) for delivery in DELIVERIES),
+    *(("node", NODE, delivery) for delivery in ("mended", "feature", "weak test", "no test")),
     ("pytest", PYTEST, "feature"),
 ]
 
@@ -17,3 +21,17 @@ CASES = [
 def test_a_delivery_gets_its_level(proving_client, tmp_path, project, delivery):
     proof = project.deliver(proving_client, tmp_path, delivery)["proof"]
     assert proof["level"] == DELIVERIES[delivery][2], proof
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
+def test_an_inline_test_proves_a_feature_in_rust(proving_world, tmp_path):
+    rustup = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    with proving_world.connect(env={"RUSTUP_HOME": rustup, "PATH": os.environ["PATH"]}) as client:
+        review = RUST.deliver(client, tmp_path, "feature", require="proven")
+    assert (review["proof"]["tests"], unrun_lines(review)) == (["tests::refunds"], [6])
+
+
+@pytest.mark.skipif(not shutil.which("javac"), reason="needs javac")
+def test_java_is_probed(proving_client, tmp_path):
+    review = JAVA.deliver(proving_client, tmp_path, "weak test", require="exercised")
+    assert (review["proof"]["level"], unrun_lines(review)) == ("exercised", [7])

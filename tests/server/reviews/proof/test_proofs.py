@@ -1,0 +1,129 @@
+"""What a proof says of changes that only look proven, and what measuring leaves alone."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.proving import GREEN, UNITTEST, prove, unrun_lines
+from tests.support.verifying import IGNORED
+from tests.support.world import Repo
+
+CHECK = UNITTEST.check
+BASE = UNITTEST.files(*GREEN)
+TOTAL, REFUND = UNITTEST.texts["total"], UNITTEST.texts["refund"]
+
+
+def new_test(body, path="test_new.py", imports="import shop"):
+    head = f"import inspect, os, sys, unittest\n{imports}\nclass N(unittest.TestCase):\n"
+    return {path: f"{head}    def test_new(self):\n        {body}\n"}
+
+
+def level(client, folder, change, check=CHECK, base=BASE):
+    return prove(client, folder, base, change, check)["proof"]["level"]
+
+
+ONLY_LOOK_PROVEN = {
+    "asks for the name": (REFUND, "self.assertTrue(hasattr(shop, 'refund')); shop.refund(1)"),
+    "reads the source": (REFUND, "assert 'paid' in open('shop.py').read(); shop.refund(1)"),
+    "notices only a crash": (
+        "def refund(paid):\n    key = 'a'\n    paid[key]\n",
+        "shop.refund({'a': 1})",
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "body"), ONLY_LOOK_PROVEN.values(), ids=ONLY_LOOK_PROVEN)
+def test_a_test_that_needs_only_the_name_proves_nothing(proving_client, tmp_path, code, body):
+    change = {"shop.py": TOTAL + code, **new_test(body)}
+    assert level(proving_client, tmp_path, change) == "exercised"
+
+
+def test_a_file_that_cannot_load_on_the_base_is_proven_by_a_mutant(proving_client, tmp_path):
+    test = new_test("assert refund(30) == -30", imports="from shop import refund")
+    proof = prove(proving_client, tmp_path, BASE, {"shop.py": TOTAL + REFUND, **test}, CHECK)[
+        "proof"
+    ]
+    assert (proof["level"], proof["tests"]) == ("proven", ["test_new.N.test_new"])
+
+
+def test_removing_a_line_can_be_proven(proving_client, tmp_path):
+    base = BASE | {"shop.py": TOTAL.replace(":\n", ":\n    assert off\n")}
+    change = {"shop.py": TOTAL, **new_test("assert shop.total(5, 0) == 5")}
+    assert level(proving_client, tmp_path, change, base=base) == "proven"
+
+
+def test_a_test_that_fails_in_any_copy_proves_nothing(proving_client, tmp_path):
+    test = new_test("assert shop.total(1, 0) == 1 and os.path.exists('.git')")
+    change = {"shop.py": UNITTEST.texts["tidied"], **test}
+    proof = prove(proving_client, tmp_path, BASE, change, CHECK)["proof"]
+    assert (proof["level"], proof["reason"]) == (
+        "exercised",
+        "the tests that could prove it do not pass in a copy",
+    )
+
+
+def test_unrun_lines_and_survivors_are_named(proving_client, tmp_path):
+    review = UNITTEST.deliver(proving_client, tmp_path, "weak test")
+    assert unrun_lines(review) == [5]
+    assert [mutant["line"] for mutant in review["proof"]["survivors"]] == [4, 6]
+
+
+HIDDEN_FROM_THE_CHECK = {
+    "a script": "os.system(sys.executable + ' tool.py')",
+    "an empty environment": "os.system('env -i ' + sys.executable + ' -c \"import tool\"')",
+}
+
+
+@pytest.mark.parametrize("body", HIDDEN_FROM_THE_CHECK.values(), ids=HIDDEN_FROM_THE_CHECK)
+def test_code_that_runs_in_another_process_is_seen(proving_client, tmp_path, body):
+    base = BASE | new_test(body) | {"tool.py": "def main():\n    print(1)\nmain()\n"}
+    change = {"tool.py": "def main():\n    print(2)\nmain()\n"}
+    assert level(proving_client, tmp_path, change, base=base) == "exercised"
+
+
+def test_a_check_that_cannot_be_probed_is_unknown_and_still_passes(proving_client, tmp_path):
+    base = BASE | new_test("assert 'PYTHONPATH' not in os.environ")
+    proof = prove(proving_client, tmp_path, base, {"shop.py": TOTAL + REFUND}, CHECK)["proof"]
+    assert proof["level"] == "unknown"
+    assert proof["reason"].startswith("in a copy with probes")
+
+
+def test_a_flaky_new_test_gets_no_second_chance(proving_client, tmp_path):
+    flaky = f"first = not os.path.exists('{tmp_path}/ran'); open('{tmp_path}/ran', 'w'); assert not first"  # noqa: E501
+    repo = Repo(tmp_path / "repo", IGNORED | BASE)
+    repo.write({"shop.py": TOTAL + REFUND, **new_test(flaky)})
+    started = proving_client.call("review/verify", cwd=repo, checks=[CHECK])
+    review = proving_client.call("review/wait", reviewId=started["id"], waitMs=100_000)
+    assert (review["verdict"], review["proof"]["level"]) == ("revise", "unknown")
+
+
+def test_an_edited_test_that_no_check_runs_is_noted(proving_client, tmp_path):
+    change = {"shop.py": TOTAL + REFUND, **new_test("assert shop.refund(1) == -1")}
+    review = prove(proving_client, tmp_path, BASE, change, f"{CHECK} test_shop")
+    assert review["proof"]["level"] == "unexercised"
+    assert [(f["rule"], f["path"]) for f in review["findings"]] == [
+        ("editedTestsNotRun", "test_new.py")
+    ]
+
+
+def test_a_linter_in_the_check_does_not_see_the_probes(proving_client, tmp_path):
+    change = UNITTEST.files("total refund", "percent", "exact")
+    assert level(proving_client, tmp_path, change, f"ruff check shop.py && {CHECK}") == "proven"
+
+
+def test_a_pass_that_is_reused_keeps_its_proof(proving_client, tmp_path):
+    check = f"echo >> {tmp_path}/runs; {CHECK}"
+    first = prove(proving_client, tmp_path, BASE, {"shop.py": UNITTEST.texts["tidied"]}, check)
+    runs = (tmp_path / "runs").read_text()
+    started = proving_client.call("review/verify", cwd=first["cwd"], checks=[check])
+    second = proving_client.call("review/wait", reviewId=started["id"], waitMs=100_000)
+    assert (second["proof"], (tmp_path / "runs").read_text()) == (first["proof"], runs)
+
+
+def test_with_no_sandbox_mutants_still_run(proving_world, tmp_path):
+    (tools := tmp_path / "tools").mkdir()
+    (tools / "bwrap").symlink_to(shutil.which("false"))
+    path = {"PATH": f"{tools}{os.pathsep}{proving_world.env['PATH']}"}
+    with proving_world.connect(env=path) as client:
+        assert UNITTEST.deliver(client, tmp_path, "feature")["proof"]["level"] == "proven"
