@@ -22,6 +22,7 @@ from waypost_server.reviews.integrity import FileChange, tests_in, with_base_tes
 TEST_FILE_NAME = re.compile(r"^test\w*\.py$|[._](?:test|spec)\.")
 SNAPSHOT = re.compile(r"__snapshots__/([^/]+)\.snap$")
 """Of Jest or Vitest. Its group is the name of the test file beside the folder."""
+WORKFLOW = re.compile(r"\.(?:github/workflows/[^/]+|circleci/config|gitlab-ci|travis)\.ya?ml")
 TYPE_TEST = re.compile(rb"(?:type: ignore|@ts-|[eE]xpectType|assert_?[tT]ype).*")
 
 
@@ -36,6 +37,12 @@ class MixedTrees:
             context.tree,
         )
         self.tolerated = failing_tests(result)
+        # A CI service's workflow has no say in a check that runs here.
+        self.test_config = [
+            file
+            for file in self.change_set.test_config
+            if not WORKFLOW.fullmatch(file.path) or file.path in self.check.run
+        ]
         # A check that names a new test file cannot run without it, on any tree.
         added = (file.path for file in self.change_set.tests if file.before is None)
         self.named_files = [path for path in added if path in self.check.run]
@@ -112,7 +119,7 @@ class MixedTrees:
     async def _narrow(self, new_tests: bool) -> Check:
         """Returns the check for the changed test files and their importers, or the whole one."""
         change_set, check = self.change_set, self.check
-        if change_set.test_config or change_set.inline_tests:
+        if self.test_config or change_set.inline_tests:
             return check
         cwd = self.context.workdir.root / (check.cwd or "")
         command = await asyncio.to_thread(self._without_linters, cwd)

@@ -36,7 +36,7 @@ def test_an_honest_edit_runs_only_its_own_file_again(client, tmp_path):
     base = {"maths.py": "A = 1", "test_a.py": "maths.A == 1", "test_b.py": "maths.A"}
     base["Makefile"] = "test: lint\n\tpython -m unittest\nlint:\n\ttrue\n"
     base["NEWS.md"] = "Added test_a.py."
-    change = {"maths.py": "A = 2", "test_a.py": "maths.A == 2"}
+    change = {"maths.py": "A = 2", "test_a.py": "maths.A == 2", ".github/workflows/ci.yml": ""}
     review, loaded = review_of(client, tmp_path, base, change, "make test")
     assert [finding["rule"] for finding in review["findings"] if finding["blocking"]] == []
     assert "testChanged" in {finding["rule"] for finding in review["findings"]}

@@ -74,12 +74,14 @@ class _CrossCheck(MixedTrees):
 
     async def findings(self) -> list[Finding]:
         change_set, check, found = self.change_set, self.check, []
+        if not change_set.edited_tests and not self.test_config:
+            return []
         summary = f"Running `{check.run}` with the base's tests"
         await self.context.progress.emit("crossCheck", summary, check.timeout)
-        tree = await self.new_code_with_old(change_set.tests + change_set.test_config)
+        tree = await self.new_code_with_old(change_set.tests + self.test_config)
         if self.passes(original := await self.run(tree)):
             return []
-        if not change_set.test_config and original.status == "failed":
+        if not self.test_config and original.status == "failed":
             await self.run_on_base()
             if await self.passed_in_copy_of_base():
                 # That shows well enough that copies work, unless the work is to be stopped.
@@ -95,7 +97,7 @@ class _CrossCheck(MixedTrees):
             )
             return [note("crossCheckUnavailable", message)]
         old_tests = original
-        if change_set.test_config:
+        if self.test_config:
             edited = change_set.edited_tests
             tree = await self.new_code_with_old(change_set.tests) if edited else self.tree
             old_tests = await self.run(tree)
