@@ -1,4 +1,13 @@
+from pathlib import Path
+
 import pytest
+
+
+@pytest.fixture(scope="session")
+def go_cache():
+    """One build cache for all tests and workers, since Go takes long to fill one."""
+    (folder := Path(__file__).parents[2] / ".tools/go-cache").mkdir(exist_ok=True)
+    return folder
 
 
 @pytest.hookimpl(wrapper=True)

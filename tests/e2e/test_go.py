@@ -53,9 +53,8 @@ def wrong(*names):
 
 
 @pytest.fixture(scope="module")
-def go_env(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("go-cache")
-    return {"PATH": f"{GO}{os.pathsep}/usr/bin:/bin", "GOCACHE": str(cache), "CGO_ENABLED": "0"}
+def go_env(go_cache):
+    return {"PATH": f"{GO}{os.pathsep}/usr/bin:/bin", "GOCACHE": str(go_cache), "CGO_ENABLED": "0"}
 
 
 @pytest.fixture

@@ -29,9 +29,8 @@ func TestB(t *testing.T) { if V == 1 { fmt.Println("error: no such tea") } }
 
 
 @pytest.fixture(scope="module")
-def go_env(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("go-cache")
-    return {"PATH": f"{GO}{os.pathsep}/usr/bin:/bin", "GOCACHE": str(cache), "CGO_ENABLED": "0"}
+def go_env(go_cache):
+    return {"PATH": f"{GO}{os.pathsep}/usr/bin:/bin", "GOCACHE": str(go_cache), "CGO_ENABLED": "0"}
 
 
 @pytest.mark.parametrize("check", ["go test ./...", "go test -v ./..."])

@@ -29,10 +29,13 @@ PROJECTS = {
 
 
 @pytest.fixture(scope="module")
-def tools_env(tmp_path_factory):
+def tools_env(go_cache):
     folders = (TOOLS / "go/bin", TOOLS / "runners/node_modules/.bin", os.environ["PATH"])
-    cache = tmp_path_factory.mktemp("go-cache")
-    return {"PATH": os.pathsep.join(map(str, folders)), "GOCACHE": str(cache), "CGO_ENABLED": "0"}
+    return {
+        "PATH": os.pathsep.join(map(str, folders)),
+        "GOCACHE": str(go_cache),
+        "CGO_ENABLED": "0",
+    }
 
 
 @pytest.mark.parametrize("delivery", ["feature", "weak test"])

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.proving import DELIVERIES, JAVA, NODE, PYTEST, RUST, UNITTEST, unrun_lines
 
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+RUST_TOOLS = {"RUSTUP_HOME": RUSTUP_HOME, "PATH": os.environ["PATH"]}
 CASES = [
     *(("unittest", UNITTEST, delivery) for delivery in DELIVERIES),
     *(("node", NODE, delivery) for delivery in ("mended", "feature", "weak test", "no test")),
@@ -25,8 +27,7 @@ def test_a_delivery_gets_its_level(proving_client, tmp_path, project, delivery):
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
 def test_an_inline_test_proves_a_feature_in_rust(proving_world, tmp_path):
-    rustup = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
-    with proving_world.connect(env={"RUSTUP_HOME": rustup, "PATH": os.environ["PATH"]}) as client:
+    with proving_world.connect(env=RUST_TOOLS) as client:
         review = RUST.deliver(client, tmp_path, "feature", require="proven")
     assert (review["proof"]["tests"], unrun_lines(review)) == (["tests::refunds"], [6])
 
