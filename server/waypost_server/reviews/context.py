@@ -1,9 +1,7 @@
 """What every stage of a review is given: the snapshot under review, and the means to run things."""
 
 import math
-from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from pathlib import Path
 
 from waypost_protocol.checks import Check
 from waypost_server.reviews.change_set import ChangeSet
@@ -17,8 +15,7 @@ from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import listed
-from waypost_server.workspace.outside_files import is_build_output, is_report, on_disk, stem
-from waypost_server.workspace.processes import Env
+from waypost_server.workspace.outside_files import is_build_output, on_disk, stem
 from waypost_server.workspace.provisions import SetupFailed
 from waypost_server.workspace.sandbox import Sandbox
 
@@ -43,21 +40,6 @@ class Context:
     began: float
     """How much of the runner's time had been used when the snapshot was taken."""
 
-    async def copy_of(self, tree: str) -> AbstractAsyncContextManager[tuple[Path, Env]]:
-        """Returns a copy in which the tests find the same ignored files as in the workdir."""
-        if not (beside := await self._ignored_inputs()):
-            return self.runner.scratch_copy(tree)
-        return (await CleanCopies.like_workdir(self.runner, beside)).of(tree)
-
-    async def has_quick_copies(self) -> bool:
-        """Whether `copy_of` makes the same kind of copy as the runner does."""
-        return not await self._ignored_inputs()
-
-    async def _ignored_inputs(self) -> list[str]:
-        ignored = (await self.workdir.outside()).ignored
-        inputs = (path for path in ignored if not is_build_output(path) and not is_report(path))
-        return [path for path in inputs if not self._is_regenerated(path)]
-
     async def run_on_base(self, check: Check) -> CheckRun:
         """Returns the check's result on the base: one from the workdir if known, else a copy's."""
         if known := await self.runner.cached_result(check, self.spec.base):
@@ -71,7 +53,7 @@ class Context:
         summary = f"Running `{check.run}` on the base, to compare"
         await self.progress.emit("check", summary, check.timeout)
         ignored = (await self.workdir.outside()).ignored
-        built = [path for path in ignored if is_build_output(path) or self._is_regenerated(path)]
+        built = [path for path in ignored if is_build_output(path) or self.is_regenerated(path)]
         try:
             async with (await self._copies_of_base(ignored, built)).of(self.spec.base) as (
                 root,
@@ -87,7 +69,7 @@ class Context:
             return CheckRun(check=check, status="cannotStart")
         return result
 
-    def _is_regenerated(self, path: str) -> bool:
+    def is_regenerated(self, path: str) -> bool:
         """Whether it is ignored code that may have been made from the changed files."""
         if path.endswith("/") or self.change_set.role(path) != "source":
             return False

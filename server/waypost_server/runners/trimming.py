@@ -18,7 +18,7 @@ _MAX_DEPTH = 6
 _MAX_TEXTS = 200
 _MAX_LINE_CHARS = 1900
 _LINT_NAME = re.compile(
-    r"(?:(?:test|check)[-_:])?(?:lint|format|fmt|type-?check|vet|style)(?:[-_:.](?!.*test).*)?"
+    r"(?:(?:test|check)[-_:])?(?:lint|format|fmt|type-?check|vet|(?<=[-_:])style)(?:[-_:.](?!.*test).*)?"
 )
 _SETS_STATE = re.compile(r"(?:cd|pushd|popd|export|unset|set|umask|source|\.|exec|exit|trap)\b")
 _SHELL_OPTIONS = re.compile(r"set(?: +-[euxv]*(?:o +(?:errexit|nounset|xtrace|pipefail))?)+")

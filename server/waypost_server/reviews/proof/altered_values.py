@@ -8,8 +8,8 @@ import re
 
 from tree_sitter import Node
 
-from waypost_server.reviews.proof import probes
-from waypost_server.reviews.proof.grammars import field, text_of
+from waypost_server.reviews.proof import probes, stubs
+from waypost_server.reviews.proof.grammars import child, text_of
 from waypost_server.reviews.proof.probes import Edit, around
 from waypost_server.reviews.proof.statements import SourceFile
 
@@ -140,11 +140,12 @@ def of_any(file: SourceFile, value: Node) -> Alteration | None:
         return None
     if _NO_VALUE.fullmatch(text_of(value)):
         return None
-    parts = _constructor_arguments(value) or [value]
+    parts = _constructor_arguments(value) or _computed_values(value) or [value]
     edits = [edit for part in parts for edit in around(part, b"__waypost_alter__((", b"))")]
     if file.language == "javascript":
         return [*probes.javascript_edits(file, _JAVASCRIPT), *edits], True
-    return [probes.insert(probes.prelude_offset(file), probes.python_prelude(), -1), *edits], True
+    prelude = probes.python_prelude(probes.PYTHON_ALTERATIONS, b"__waypost_alter__")
+    return [probes.insert(probes.prelude_offset(file), prelude, -1), *edits], True
 
 
 def of_result(file: SourceFile, value: Node) -> Alteration | None:
@@ -154,7 +155,7 @@ def of_result(file: SourceFile, value: Node) -> Alteration | None:
     function = value.parent
     while function and function.type not in (*_FUNCTIONS, *_CLOSURES):
         function = function.parent
-    declared = function and field(function, "result", "return_type", "type")
+    declared = function and child(function, "result", "return_type", "type")
     if not declared or _NO_VALUE.fullmatch(text_of(value)):
         return None
     if file.language == "go":
@@ -170,7 +171,7 @@ def of_result(file: SourceFile, value: Node) -> Alteration | None:
 
 def _of_go_result(file: SourceFile, values: Node, declared: Node) -> Alteration | None:
     results = declared.named_children if declared.type == "parameter_list" else [declared]
-    types = [field(result, "type") or result for result in results]
+    types = [child(result, "type") or result for result in results]
     first, last = values.named_children[0], values.named_children[-1]
     reports_error = text_of(types[-1]) == b"error" and text_of(last) != b"nil"
     if reports_error or text_of(first) == b"nil" or (len(types) > 1 and first == last):
@@ -181,17 +182,27 @@ def _of_go_result(file: SourceFile, values: Node, declared: Node) -> Alteration 
 
 def _constructor_arguments(value: Node) -> list[Node]:
     """Returns what an object is made from, since the object itself cannot be altered."""
-    name = text_of(field(value, "function", "constructor")).rpartition(b".")[2]
+    name = text_of(child(value, "function", "constructor")).rpartition(b".")[2]
     if not (name[:1].isupper() or name == b"cls") or name in (b"Promise", b"Map", b"Set", b"Date"):
         return []
     arguments = (each for each in _arguments(value) if not re.search("splat|spread", each.type))
     return [
-        (each.type == "keyword_argument" and field(each, "value")) or each for each in arguments
+        (each.type == "keyword_argument" and child(each, "value")) or each for each in arguments
     ]
 
 
+def _computed_values(value: Node) -> list[Node]:
+    """Returns the values of a dictionary that are not constants, if it also has some that are."""
+    if value.type == "parenthesized_expression":
+        value = value.named_children[0]
+    pairs = value.named_children if value.type in ("dictionary", "object") else []
+    values = [found for pair in pairs if pair.type == "pair" and (found := child(pair, "value"))]
+    computed = [each for each in values if not stubs.is_constant(each)]
+    return computed if computed != values else []
+
+
 def _arguments(call: Node) -> list[Node]:
-    found = field(call, "arguments")
+    found = child(call, "arguments")
     if not found or found.type not in ("arguments", "argument_list"):
         return []
     return [each for each in found.named_children if not each.type.endswith("comment")]

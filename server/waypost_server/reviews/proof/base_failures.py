@@ -1,5 +1,6 @@
 """Finds the tests that fail on the base, and sorts them by what that failure shows."""
 
+import re
 from dataclasses import dataclass, field
 
 from waypost_server.reviews.check_results import CheckRun, failing_tests
@@ -24,7 +25,6 @@ class BaseFailures:
     """They may fail only because a name is missing, so a mutant has to decide. Bare names."""
     selection: set[str] = field(default_factory=set)
     """What runs all of them."""
-    has_load_failures: bool = False
 
 
 async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun) -> BaseFailures:
@@ -33,7 +33,6 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
     output = await context.runner.output(on_base)
     did_not_build = failures.did_not_build(on_base, output)
     unloaded = failing if did_not_build else failing & failures.load_failures(on_base)
-    found.has_load_failures = did_not_build or bool(unloaded)
     for test in await _tests_in_unloaded(context, coverage, unloaded, everything=did_not_build):
         found.by_name.add(test.name)
         found.selection.add(coverage.as_selected(test))
@@ -44,10 +43,11 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
             continue
         text = "\n".join(test.text for test in tests)
         inspects = any(test.inspects_code(code.new_names, changed_paths) for test in tests)
-        if inspects or failures.lacks_only_a_name(name, output, text):
-            found.by_name.add(bare_name(name))
-        else:
+        used = {*re.findall(r"\w+", text), *code.new_names}
+        if not inspects and failures.is_by_behaviour(name, output, changed_paths, used):
             found.by_behaviour.append(name)
+        else:
+            found.by_name.add(bare_name(name))
         found.selection |= set(map(coverage.as_selected, tests)) or {name}
     return found
 
@@ -61,7 +61,7 @@ async def _tests_in_unloaded(
     """
     tests = [test for test in coverage.code.tests if coverage.ran_test(test)]
     if not tests and (unloaded or everything):
-        reaching = coverage.tests_reaching(*coverage.code.statements)
+        reaching = coverage.tests_reaching(*coverage.statements_run)
         paths = {test.partition("::")[0] for test in reaching}
         for name in coverage.code.new_names if len(coverage.code.new_names) <= MAX_SOUGHT else ():
             hits = await context.workdir.snapshots.search(context.tree, name, MAX_JUDGED)
@@ -100,6 +100,6 @@ def _runs_changed_code(coverage: Coverage, name: str) -> bool:
     """Whether the test may have, or a fixture that it shares with others of its file."""
     if name.partition("[")[0] not in coverage.hits.pytest_tests or coverage.code.unmeasured:
         return True
-    reaching = coverage.tests_reaching(*coverage.code.statements)
+    reaching = coverage.tests_reaching(*coverage.statements_run)
     files = {test.partition("::")[0] for test in reaching}
     return ANY_TEST in files or name.partition("::")[0] in files

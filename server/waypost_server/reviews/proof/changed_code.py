@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import count
 
 from waypost_server.reviews.integrity import FileChange, Role
@@ -10,8 +11,9 @@ from waypost_server.reviews.integrity.file_roles import is_generated, is_test_da
 from waypost_server.reviews.integrity.languages import language_of
 from waypost_server.reviews.integrity.parsed_file import decode_text
 from waypost_server.reviews.integrity.rust_inline_tests import inline_test_spans
-from waypost_server.reviews.proof import differences, probes
+from waypost_server.reviews.proof import differences, probes, stubs
 from waypost_server.reviews.proof.declared_tests import TestCode, changed_tests
+from waypost_server.reviews.proof.differences import Differences
 from waypost_server.reviews.proof.mutants import Mutation, mutation_of
 from waypost_server.reviews.proof.probes import ProbedFile
 from waypost_server.reviews.proof.side_effects import SideEffects
@@ -31,7 +33,7 @@ _OTHER_LANGUAGE = re.compile(
 class ChangedStatement:
     path: str
     line: int
-    """0 for code that was only removed."""
+    """0 for a change that has no statement, such as a function that was removed."""
     end_line: int
     probe: int | None
     """None if no probe can show that it ran."""
@@ -39,13 +41,15 @@ class ChangedStatement:
     """The one that it is in. Empty for what runs when the file is loaded."""
     mutation: Mutation | None = None
     beside_effects: bool = False
-    """Other code in its file deletes, spawns or sends, and may use its values."""
+    """Some code in its file deletes, spawns or sends, and may use its values."""
 
 
 @dataclass
 class ChangedCode:
     statements: list[ChangedStatement] = field(default_factory=list)
-    """Declarations are among them only if nothing else changed."""
+    """Stand-ins are among them only if nothing else changed, and then so are declarations."""
+    stand_ins: list[ChangedStatement] = field(default_factory=list)
+    """Old statements through which a test can reach a removal, or a function's new head."""
     sources: dict[str, ProbedFile] = field(default_factory=dict)
     test_files: dict[str, ProbedFile] = field(default_factory=dict)
     tests: list[TestCode] = field(default_factory=list)
@@ -82,13 +86,19 @@ def read_changed_code(files: Sequence[FileChange], roles: Mapping[str, Role]) ->
             parsed.append((file, old, new))
         elif content and (role == "source" or (role == "other" and _is_other_code(file))):
             reader.code.unmeasured.append(file.path)
-    sources = [each for each in parsed if roles[each[0].path] == "source"]
-    reader.old_bodies = {body for _, old, _ in sources for body in differences.function_bodies(old)}
+    found = {
+        file.path: differences.compare(old, new)
+        for file, old, new in parsed
+        if roles[file.path] == "source"
+    }
+    reader.removed = {each.text for changes in found.values() for each in changes.removed}
     for file, old, new in parsed:
         if new:
-            reader.add(file, old, new, is_source=roles[file.path] == "source")
-    reader.code.statements = reader.code.statements or reader.declarations
-    return reader.code
+            reader.add(file, old, new, found.get(file.path))
+    code = reader.code
+    if not code.statements:
+        code.statements, code.stand_ins = code.stand_ins or reader.declarations, []
+    return code
 
 
 def _is_other_code(file: FileChange) -> bool:
@@ -97,82 +107,84 @@ def _is_other_code(file: FileChange) -> bool:
 
 
 class _Reader:
+    """Adds one file after another, and numbers their probes."""
+
     def __init__(self) -> None:
         self.code = ChangedCode()
         self.declarations: list[ChangedStatement] = []
-        self.old_bodies: set[tuple[bytes, ...]] = set()
+        self.removed: set[bytes] = set()
+        """The text of the statements that the change takes away, perhaps to put them elsewhere."""
         self._numbers = count(1)
+        self._load_probe = 0
+        self._probes: dict[Statement, int] = {}
 
     def add(
-        self, file: FileChange, old: SourceFile | None, new: SourceFile, *, is_source: bool
+        self, file: FileChange, old: SourceFile | None, new: SourceFile, found: Differences | None
     ) -> None:
-        load_probe = next(self._numbers)
-        numbers: dict[Statement, int] = {}
-        has_code = is_source and self._add_source(file, old, new, load_probe, numbers)
-        tests = changed_tests(file) if not is_source or new.language == "rust" else []
+        """Adds a source file with its differences, or a test file."""
+        self._load_probe, self._probes = next(self._numbers), {}
+        has_code = found is not None and self._add_source(file, old, new, found)
+        tests = changed_tests(file) if not found or new.language == "rust" else []
         self.code.tests += tests
         for test in tests:
             if first := _first_statement(new, test):
-                self.code.test_probes[test] = numbers.setdefault(first, next(self._numbers))
+                self.code.test_probes[test] = self._probes.setdefault(first, next(self._numbers))
         if has_code or tests:
-            probed = probes.add_probes(new, load_probe, numbers)
+            probed = probes.add_probes(new, self._load_probe, self._probes)
             (self.code.sources if has_code else self.code.test_files)[file.path] = probed
 
     def _add_source(
-        self,
-        file: FileChange,
-        old: SourceFile | None,
-        new: SourceFile,
-        load_probe: int,
-        numbers: dict[Statement, int],
+        self, file: FileChange, old: SourceFile | None, new: SourceFile, found: Differences
     ) -> bool:
-        """Adds the file's statements, and numbers their probes. Returns whether it has any."""
-        found = differences.compare(old, new)
+        """Returns whether any code changed in it."""
         tests = inline_test_spans(new.content) if new.language == "rust" else []
-        statements, declarations = (
+        statements, stand_ins, declarations = (
             [each for each in group if not any(each.node.start_byte in span for span in tests)]
-            for group in (found.statements, found.declarations)
+            for group in (found.statements, found.stand_ins, found.declarations)
         )
-        gained = differences.defined_names(new) - differences.defined_names(old)
-        self.code.new_names |= {name.rpartition(".")[2] for _, name in gained}
-        mutations, effects = self._mutations(
-            new, [s for s in statements if s not in found.unaltered]
-        )
-        for each in statements:
-            host = probes.probed_by(new, each)
-            probe = numbers.setdefault(host, next(self._numbers)) if host else None
-            function = (each.scope or ("()",))[-1] if each.in_function else ""
-            place = file.path, each.line, each.end_line
-            self.code.statements.append(
-                ChangedStatement(*place, probe, function, mutations.get(each), effects)
-            )
+        self.code.new_names |= found.new_names
         can_tell = new.language not in ("rust", "java") or probes.function_starts(new)
-        loaded = load_probe if can_tell else None
+        loaded = self._load_probe if can_tell else None
+        self.code.stand_ins += [self._probed(file.path, new, each, loaded) for each in stand_ins]
+        if statements:
+            effects = SideEffects(new)
+            safe = [each for each in statements if not effects.surround(each)]
+            mutations = self._mutations(new, safe, file.before or b"")
+            for each in statements:
+                probed = self._probed(file.path, new, each, loaded)
+                self.code.statements.append(
+                    replace(probed, mutation=mutations.get(each), beside_effects=effects.in_file)
+                )
         places = [(each.line, each.end_line) for each in declarations]
-        is_moved = file.old_path is not None and new.statements
-        if not places and not statements and (is_moved or (found.has_removals and not tests)):
+        differs = new.code != (old.code if old else b"") and not tests
+        if not places and (differs or (file.old_path and new.statements)):
             places = [(0, 0)]
         self.declarations += [ChangedStatement(file.path, *place, loaded) for place in places]
-        return bool(statements or places)
+        return bool(statements or stand_ins or places)
+
+    def _probed(
+        self, path: str, file: SourceFile, statement: Statement, loaded: int | None
+    ) -> ChangedStatement:
+        probe = loaded if statement.kind == "member" else None
+        if statement.kind != "member" and (host := probes.probed_by(file, statement)):
+            probe = self._probes.setdefault(host, next(self._numbers))
+        function = (statement.scope or ("()",))[-1] if statement.in_function else ""
+        return ChangedStatement(path, statement.line, statement.end_line, probe, function)
 
     def _mutations(
-        self, file: SourceFile, statements: list[Statement]
-    ) -> tuple[dict[Statement, Mutation], bool]:
-        """Returns one for each line that can have one, and whether the file has side effects."""
-        if not statements:
-            return {}, False
-        effects, by_line = SideEffects(file), {}
+        self, file: SourceFile, statements: list[Statement], old_text: bytes
+    ) -> dict[Statement, Mutation]:
+        """Returns one for each line that can have one. Code that was only moved has none."""
+        is_stub = cache(partial(stubs.is_stub, file, old_text=old_text))
+        by_line = {}
         for each in statements[:MAX_MUTATIONS_PER_FILE]:
-            if each.line in by_line or effects.surround(each) or self._was_only_moved(each):
+            if each.line in by_line or each.text in self.removed:
                 continue
-            if mutation := mutation_of(file, each):
-                by_line[each.line] = each, mutation
-        return dict(by_line.values()), effects.in_file
-
-    def _was_only_moved(self, statement: Statement) -> bool:
-        """Whether the base has its function, under another name or in another place."""
-        function = statement.function
-        return function is not None and differences.body_of(function) in self.old_bodies
+            if not (each.function and is_stub(each.function)) and (
+                found := mutation_of(file, each)
+            ):
+                by_line[each.line] = each, found
+        return dict(by_line.values())
 
 
 def _first_statement(file: SourceFile, test: TestCode) -> Statement | None:

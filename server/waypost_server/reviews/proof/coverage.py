@@ -20,10 +20,10 @@ from waypost_server.reviews.proof.hits import ANY_TEST, Hits
 from waypost_server.reviews.proof.selection import Selector
 from waypost_server.reviews.proof.trials import Trial, Trials
 
-MAX_SOUGHT = 5
+MAX_FILES_SOUGHT = 5
 MAX_MENTIONS = 200
 NOT_SEEN = "the tests ran without probes"
-OUT_OF_TIME = "there was no time to run the tests again"
+NO_TIME_TO_PROBE = "there was no time to run the tests again"
 
 
 @dataclass
@@ -50,7 +50,8 @@ class Coverage:
 
     @property
     def statements_run(self) -> list[ChangedStatement]:
-        return list(filter(self.ran, self.code.statements))
+        """With the stand-ins."""
+        return list(filter(self.ran, (*self.code.statements, *self.code.stand_ins)))
 
     def ran(self, statement: ChangedStatement) -> bool:
         return statement.probe in self.hits.tests
@@ -94,7 +95,7 @@ async def complete(context: Context, coverage: Coverage, trials: Trials) -> None
     check = selector.select(related)
     trial = await trials.on_change(result.check, check, rewrites)
     coverage.hits.add(trial.hits)
-    gap = _gap(result, trial) if check == selector.whole else OUT_OF_TIME
+    gap = _gap(result, trial) if check == selector.whole else NO_TIME_TO_PROBE
     coverage.gap, coverage.passes_in_copy = gap if unseen else None, not gap
 
 
@@ -119,7 +120,7 @@ async def _related_tests(context: Context, code: ChangedCode, selector: Selector
     snapshots, stems = context.workdir.snapshots, set(map(subject_stem, code.sources))
     paths = await snapshots.paths(context.tree)
     found = {*code.test_files, *(p for p in paths if is_test_name(p) and subject_stem(p) in stems)}
-    for path in [] if found else list(code.sources)[:MAX_SOUGHT]:
+    for path in [] if found else list(code.sources)[:MAX_FILES_SOUGHT]:
         hits = await snapshots.search(context.tree, PurePosixPath(path).stem, MAX_MENTIONS)
         found |= {hit[0] for hit in hits if context.change_set.role(hit[0]) == "test"}
     return [path for path in sorted(found) if selector.can_select(path)]
@@ -128,7 +129,7 @@ async def _related_tests(context: Context, code: ChangedCode, selector: Selector
 def _gap(own: CheckRun, trial: Trial) -> str | None:
     """Says why the run with probes does not stand for the check's own."""
     if not (probed := trial.result):
-        return OUT_OF_TIME
+        return NO_TIME_TO_PROBE
     if own.tests and count_tests_run(own):
         is_alike = failing_tests(probed) <= failing_tests(own)
         is_alike &= count_tests_run(probed) >= count_tests_run(own)

@@ -18,14 +18,19 @@ _ASSERTION = re.compile(
     r"AssertionError|ERR_ASSERTION|^E +(?:assert|Failed)|- (?:assert|Failed)|^FAIL: |<<< FAILURE"
     r"|expect\((?:received|jest|\w+\))|Snapshot .*mismatch|^\s*(?:Expected|assert[.(])"
     r"|_test\.go:\d+:|^(?:got|want):|assertion\b.* failed|did not panic|AssertionFailedError"
-    r"|ComparisonFailure|expected: ?<",
+    r"|TestingLibraryElementError|ComparisonFailure|expected: ?<",
     re.MULTILINE,
 )
-_CRASH = re.compile(
-    r"^(?:E|\s*name:|\s*Error name:)?\s*['\"]?(?:[\w.]+\.)?(?!Assertion)\w+(?:Error|Exception)"
-    r"(?::| \[|['\"]?$)|^ERROR: |^panic: |<<< ERROR|unwanted (?:exception|rejection)"
-    r"|not(?: to |\.to| )[tT]hrow|nexpected (?:err|exception)|[Tt]imeout of|timed out",
+_EXCEPTION = re.compile(
+    r"^(?:E|\s*name:|\s*Error name:)?\s*['\"]?(?:[\w.]+\.)?(?!Assertion|TestingLibrary)"
+    r"\w+(?:Error|Exception|Exit)(?::| \[|['\"]?$)|^ERROR: |^panic: |<<< ERROR"
+    r"|^[^'\"]*(?:[Tt]imeout of|timed out) ",
     re.MULTILINE,
+)
+_CAUGHT_EXCEPTION = re.compile(
+    r"unwanted (?:exception|rejection)|(?:to not |not to |not\.to)[tT]hrow"
+    r"|: unexpected (?:err|exception)",
+    re.IGNORECASE,
 )
 _ONLY_PRESENCE = re.compile(
     r"unexpectedly None|None is not None|not an instance of|= isinstance\(|\)\.toBeDefined\(\)$"
@@ -36,7 +41,8 @@ _ONLY_PRESENCE = re.compile(
 _NOTHING_THERE = re.compile(
     r"ImportError|ModuleNotFoundError|Cannot find module|ERR_MODULE_NOT_FOUND|NotImplementedError"
     r"|(?i:not (?:yet )?implemented)|NoSuch(?:Method|Field)|ClassNotFound|takes .* arguments? but"
-    r"|does not have the attribute"
+    r"|does not have the attribute|unrecognized arguments|invalid choice|No such (?:option|command)"
+    r"|[Uu]nknown (?:option|flag|command)|flag provided but not defined"
 )
 _MISSING_NAME = re.compile(
     r"(?<!'NoneType' object )has no attribute '(\w+)'|name '(\w+)' is not defined"
@@ -91,17 +97,28 @@ def _report_of(test: str, output: str) -> str:
 def is_by_assertion(test: str, output: str, source_paths: Collection[str]) -> bool:
     """Whether the test found a wrong value, as opposed to a crash or no value at all."""
     report = _report_of(test, output)
-    if not _ASSERTION.search(report) or _CRASH.search(report) or _ONLY_PRESENCE.search(report):
+    if any(each.search(report) for each in (_EXCEPTION, _CAUGHT_EXCEPTION, _ONLY_PRESENCE)):
         return False
-    names = "|".join(re.escape(PurePosixPath(path).name) for path in source_paths)
-    in_source = rf"(?<![\w.])(?:{names})(?::\d+: AssertionError|\", line .*\n\s*assert\b)"
-    return not (names and re.search(in_source, report))
+    in_source = rf'{_any_file(source_paths)}(?::\d+: AssertionError|", line .*\n\s*assert\b)'
+    return bool(_ASSERTION.search(report)) and not re.search(in_source, report)
 
 
-def lacks_only_a_name(test: str, output: str, code: str) -> bool:
-    """Whether the test may have failed only because something that its code uses is not there."""
+def is_by_behaviour(
+    test: str, output: str, changed_paths: Collection[str], names_used: Collection[str]
+) -> bool:
+    """Whether a test failed on the base for what the old code did: a wrong value, or a crash in it.
+
+    Any other failure may come from no more than a name that is missing.
+    """
     report = _report_of(test, output)
-    if _NOTHING_THERE.search(report) or _ONLY_PRESENCE.search(report):
-        return True
     missing = {name for found in _MISSING_NAME.findall(report) for name in found}
-    return not missing.isdisjoint(re.findall(r"\w+", code or report))
+    if _NOTHING_THERE.search(report) or _ONLY_PRESENCE.search(report) or missing & {*names_used}:
+        return False
+    if _ASSERTION.search(report) and not _EXCEPTION.search(report):
+        return True
+    return bool(changed_paths and re.search(rf'{_any_file(changed_paths)}(?::\d|", line)', report))
+
+
+def _any_file(paths: Collection[str]) -> str:
+    names = "|".join(re.escape(PurePosixPath(path).name) for path in paths)
+    return rf"(?<![\w.])(?:{names})"

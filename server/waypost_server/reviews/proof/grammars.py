@@ -124,8 +124,8 @@ def text_of(node: tree_sitter.Node | None) -> bytes:
     return (node and node.text) or b""
 
 
-def field(node: tree_sitter.Node, *names: str) -> tree_sitter.Node | None:
-    """Returns the first of these fields that the node has."""
+def child(node: tree_sitter.Node, *names: str) -> tree_sitter.Node | None:
+    """Returns the node's child in the first of these fields that it has."""
     return next(filter(None, map(node.child_by_field_name, names)), None)
 
 
@@ -134,4 +134,4 @@ def unwrapped(node: tree_sitter.Node) -> tree_sitter.Node:
     if node.type == "expression_statement" and node.named_child_count == 1:
         return node.named_children[0]
     is_wrapper = node.type in ("export_statement", "decorated_definition")
-    return (is_wrapper and field(node, "declaration", "definition")) or node
+    return (is_wrapper and child(node, "declaration", "definition")) or node

@@ -9,15 +9,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from waypost_server.reviews.proof import python_probes
-from waypost_server.reviews.proof.probes import LOG_NAME, PYTHON_MODULE
+from waypost_server.reviews.proof import python_alterations, python_probes
+from waypost_server.reviews.proof.probes import LOG_NAME, PYTHON_ALTERATIONS, PYTHON_PROBES
 
 MAX_LOG_BYTES = 32 * 2**20
 ANY_TEST = ""
 """Stands for a test that the probe could not name."""
 
 # Read now, since the installation may be removed while the daemon runs.
-_PYTHON_PROBES = Path(python_probes.__file__).read_bytes()
+_MODULES = {
+    PYTHON_PROBES: Path(python_probes.__file__).read_bytes(),
+    PYTHON_ALTERATIONS: Path(python_alterations.__file__).read_bytes(),
+}
 
 
 @contextmanager
@@ -27,7 +30,8 @@ def log_folder(inside: Path) -> Iterator[Path]:
     with TemporaryDirectory(dir=inside, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         (folder / LOG_NAME).touch()
-        (folder / PYTHON_MODULE).write_bytes(_PYTHON_PROBES)
+        for module, source in _MODULES.items():
+            (folder / module).write_bytes(source)
         yield folder
 
 

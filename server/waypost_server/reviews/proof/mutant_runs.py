@@ -38,8 +38,11 @@ class MutantRuns:
         """Returns the statements to mutate: one of each function first, results before steps."""
         coverage = self._coverage
         mutable = [each for each in coverage.statements_run if each.mutation]
-        if any(each.beside_effects for each in mutable) and not await self._trials.sandbox():
-            mutable = [each for each in mutable if not each.beside_effects]
+        safe = [
+            each for each in mutable if not (each.beside_effects or self._trials.copies.have_links)
+        ]
+        if safe != mutable and not await self._trials.sandbox():
+            mutable = safe
         turns: Counter[tuple[str, str]] = Counter()
         ranked = []
         for each in sorted(mutable, key=lambda each: (not _alters_result(each), -each.line)):
@@ -57,19 +60,21 @@ class MutantRuns:
             check = selector.select(self._coverage.tests_reaching(statement))
             expected = self._own.seconds if check == selector.whole else self._trials.last_seconds
             if 1.2 * expected < allowance.for_hints:
-                await self.run(statement, check, allowance.for_hints, has_all_tests=True)
+                await self.run(statement, check, has_all_tests=True, is_deciding=False)
 
     async def run(
-        self, statement: ChangedStatement, check: Check, seconds: float, *, has_all_tests: bool
+        self, statement: ChangedStatement, check: Check, *, has_all_tests: bool, is_deciding: bool
     ) -> CheckRun | None:
         """Runs a mutant. It can survive only if the check has all the tests that reach it."""
         mutation, fates, files = statement.mutation, self._fates, self._context.change_set.files
         assert mutation
         original = next(file.after for file in files if file.path == statement.path) or b""
-        seconds = min(seconds, max(3 * self._own.seconds, MIN_MUTANT_SECONDS))
+        limit = max(3 * self._own.seconds, MIN_MUTANT_SECONDS)
         await self._trials.announce("Seeing whether the tests notice faults in the changed lines")
         rewrites = {statement.path: partial(mutation.content, original)}
-        trial = await self._trials.confined(self._own.check, check, rewrites, seconds)
+        trial = await self._trials.confined(
+            self._own.check, check, rewrites, is_deciding=is_deciding, limit=limit
+        )
         if not (result := trial.result):
             return None
         fates.tried.add(statement)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from waypost_server.reviews.proof import altered_values, grammars, probes
-from waypost_server.reviews.proof.grammars import field, text_of, unwrapped
+from waypost_server.reviews.proof import altered_values, grammars, probes, stubs
+from waypost_server.reviews.proof.grammars import child, text_of, unwrapped
 from waypost_server.reviews.proof.probes import Edit, around
 from waypost_server.reviews.proof.statements import SourceFile, Statement
 
@@ -60,8 +60,6 @@ _SWAPS = {
     b"!=": b"==",
 }
 _NUMBERS = ("int_literal", "integer_literal", "decimal_integer_literal")
-_EMPTY = re.compile(rb"""return(?:None|null|nil|undefined|[fF]alse|0|\[\]|\{\}|""|'')?""")
-_NOT_PARAMETERS = {b"self", b"cls", b"this", b"mut"}
 _MAX_NODES = 300
 
 
@@ -80,7 +78,7 @@ class Mutation:
 
 def mutation_of(file: SourceFile, statement: Statement) -> Mutation | None:
     node = unwrapped(statement.node)
-    if statement.kind in ("clause", "function") or node.type in _ERRORS or _is_stub(statement):
+    if statement.kind in ("clause", "function") or node.type in _ERRORS:
         return None
     if _NOT_BEHAVIOUR.match(statement.text) or node.type in grammars.DECLARATIONS:
         return None
@@ -89,6 +87,8 @@ def mutation_of(file: SourceFile, statement: Statement) -> Mutation | None:
     if node.type in grammars.COMPOUND:
         return None  # a loop's mutant may never end
     if value := _returned_value(file, statement, node):
+        if stubs.is_fixed_result(value, statement):
+            return None
         if altered := altered_values.of_result(file, value):
             return Mutation(ALTERED_RESULT, *altered)
     elif (value := _assigned_value(node)) and (altered := altered_values.of_any(file, value)):
@@ -105,7 +105,7 @@ def mutation_of(file: SourceFile, statement: Statement) -> Mutation | None:
 
 
 def _of_condition(file: SourceFile, statement: Statement, node: Node) -> Mutation | None:
-    condition, branch = field(node, "condition"), field(node, "consequence")
+    condition, branch = child(node, "condition"), child(node, "consequence")
     if not condition or not branch or condition.type.startswith("let_"):
         return None
     inside = [each for each in statement.children if each.node.end_byte <= branch.end_byte]
@@ -122,7 +122,7 @@ def _of_condition(file: SourceFile, statement: Statement, node: Node) -> Mutatio
 
 def _returned_value(file: SourceFile, statement: Statement, node: Node) -> Node | None:
     if node.type in ("return_statement", "return_expression", "yield", "yield_expression"):
-        values = [child for child in node.named_children if not child.type.endswith("comment")]
+        values = [each for each in node.named_children if not each.type.endswith("comment")]
         return values[0] if values and not statement.text.startswith(b"yieldfrom") else None
     if file.language == "rust":
         block = statement.node.parent
@@ -134,8 +134,8 @@ def _returned_value(file: SourceFile, statement: Statement, node: Node) -> Node 
 
 def _assigned_value(node: Node) -> Node | None:
     if node.type in ("lexical_declaration", "variable_declaration"):
-        return field(node.named_children[0], "value")
-    value = field(node, "right") if node.type in _ASSIGNMENTS else None
+        return child(node.named_children[0], "value")
+    value = child(node, "right") if node.type in _ASSIGNMENTS else None
     return _assigned_value(value) if value and value.type in _ASSIGNMENTS else value
 
 
@@ -150,7 +150,7 @@ def _disabled_call(file: SourceFile, node: Node) -> list[Edit]:
 def _of_operators(statement: Statement) -> Iterator[Mutation]:
     nodes = list(_own_nodes(statement))
     for node in (node for node in nodes if node.type in _OPERATIONS):
-        operator = field(node, "operator")
+        operator = child(node, "operator")
         if operator and (old := text_of(operator)) in _SWAPS and b'"' not in text_of(node):
             description = f"`{old.decode()}` is replaced by `{_SWAPS[old].decode()}`"
             yield Mutation(description, [Edit(operator.start_byte, operator.end_byte, _SWAPS[old])])
@@ -164,28 +164,8 @@ def _of_operators(statement: Statement) -> Iterator[Mutation]:
 
 
 def _own_nodes(statement: Statement) -> Iterator[Node]:
-    nested, pending = {child.node.id for child in statement.children}, [statement.node]
+    nested, pending = {each.node.id for each in statement.children}, [statement.node]
     for _ in range(_MAX_NODES):
         if pending and (node := pending.pop()).id not in nested:
             yield node
             pending += reversed(node.named_children)
-
-
-def _is_stub(statement: Statement) -> bool:
-    """Whether its function ignores all its input, so that a test can only repeat a constant."""
-    function = statement.function
-    if not function or not function.children:
-        return False
-    if len(function.children) == 1 and _EMPTY.fullmatch(function.children[0].text):
-        return True
-    node = unwrapped(function.node)
-    node = field(node, "value", "right") or node
-    parameters, body = field(node, "parameters", "parameter"), field(node, "body")
-    if not parameters or not body:
-        return False
-    parts = parameters.named_children or [parameters]
-    declared = (text_of(field(part, "name", "pattern") or part) for part in parts)
-    given = {word for each in declared for word in re.findall(rb"\w+", each)} - _NOT_PARAMETERS
-    own = b" ".join(text_of(child.node) for child in function.children)
-    receiver = re.findall(rb"\w+", text_of(field(node, "receiver")))[:1]
-    return bool(given) and not {*given, *receiver, *_NOT_PARAMETERS} & {*re.findall(rb"\w+", own)}

@@ -16,12 +16,13 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from waypost_server.reviews.proof import grammars
-from waypost_server.reviews.proof.grammars import field, text_of, unwrapped
+from waypost_server.reviews.proof.grammars import child, text_of, unwrapped
 from waypost_server.reviews.proof.statements import SourceFile, Statement
 
 LOG_NAME = "hits"
-PYTHON_MODULE = "sitecustomize.py"
-"""The name of `python_probes.py` in the log's folder."""
+PYTHON_PROBES = "sitecustomize.py"
+PYTHON_ALTERATIONS = "waypost_alterations.py"
+"""The names of `python_probes.py` and `python_alterations.py` in the log's folder."""
 
 
 class Edit(NamedTuple):
@@ -35,7 +36,7 @@ class Edit(NamedTuple):
 
 
 _LOG = b"\0log\0"
-_MODULE = b"\0module\0"
+_FOLDER = b"\0folder\0"
 _NAME = b"\0name\0"
 _JAVASCRIPT = b"""
 ;function __waypost__(n) {
@@ -95,12 +96,13 @@ _PYTHON_HEADS = {
     "for_statement": "right",
     "match_statement": "subject",
 }
+_LEADING = ("hash_bang_line", "comment")
 _CONSTANT_RUST = re.compile(rb"(?:pub\S*\s+)?(?:const|static)\b")
 
 
 @dataclass(frozen=True)
 class ProbedFile:
-    """A file with probes, and gaps for the paths that they use. Its lines keep their numbers."""
+    """A file with probes, and gaps for the paths that they use."""
 
     language: str
     template: bytes
@@ -110,10 +112,11 @@ class ProbedFile:
     """Of a Python file, where the line can go that defines the probe."""
 
     def content(self, folder: Path, *, in_place: bool = False) -> bytes:
-        """Returns the text that logs to `folder`. In place, Python's probe is defined already."""
+        """Returns the text that logs to `folder`. In place, Python's needs no line more."""
         text = self.template
         if self.language == "python" and not in_place:
-            prelude = python_prelude(_CALLS["python"].replace(b"@N", b"%d" % self.load_probe))
+            call = _CALLS["python"].replace(b"@N", b"%d" % self.load_probe)
+            prelude = python_prelude(PYTHON_PROBES, call.partition(b"(")[0]) + call + b"\n"
             text = text[: self.prelude_at] + prelude + text[self.prelude_at :]
         return with_paths(text, folder)
 
@@ -123,11 +126,11 @@ def with_paths(template: bytes, folder: Path) -> bytes:
 
     Python's probe is named after the folder, since the code under test may be Waypost's own.
     """
-    log, module = (
-        json.dumps(str(folder / name), ensure_ascii=False).encode(errors="surrogateescape")
-        for name in (LOG_NAME, PYTHON_MODULE)
+    log, top = (
+        json.dumps(str(path), ensure_ascii=False).encode(errors="surrogateescape")
+        for path in (folder / LOG_NAME, folder)
     )
-    return template.replace(_LOG, log).replace(_MODULE, module).replace(_NAME, folder.name.encode())
+    return template.replace(_LOG, log).replace(_FOLDER, top).replace(_NAME, folder.name.encode())
 
 
 def add_probes(file: SourceFile, load_probe: int, numbers: dict[Statement, int]) -> ProbedFile:
@@ -163,7 +166,7 @@ def probed_by(file: SourceFile, statement: Statement) -> Statement | None:
     if takes_probe and parent:
         later = parent.children[parent.children.index(statement) + 1 :]
         return probed_by(file, later[0]) if later else None
-    inside = (probed_by(file, child) for child in statement.children if not child.is_declaration)
+    inside = (probed_by(file, each) for each in statement.children if not each.is_declaration)
     return next(inside, None)
 
 
@@ -190,14 +193,12 @@ def insert(at: int, text: bytes, order: float = 0) -> Edit:
     return Edit(at, at, text, order)
 
 
-def python_prelude(then: bytes = b"pass") -> bytes:
-    """Returns a line that defines the probe, unless some other file has."""
-    run = (
-        b'exec(__import__("pathlib").Path(@M).read_bytes(), {"__file__": @M, "__name__": "probes"})'
-    )
-    run = run.replace(b"@M", _MODULE)
-    is_defined = b'hasattr(__import__("builtins"), "__waypost_\0name\0__")'
-    return b"\n%s or %s; %s\n" % (is_defined, run, then)
+def python_prelude(module: str, function: bytes) -> bytes:
+    """Returns a line that runs a module of the log's folder, unless its function is built in."""
+    path = b'%s + "/%s"' % (_FOLDER, module.encode())
+    source = b'__import__("pathlib").Path(%s).read_bytes()' % path
+    run = b'exec(%s, {"__file__": %s, "__name__": "waypost"})' % (source, path)
+    return b'\nhasattr(__import__("builtins"), "%s") or %s\n' % (function, run)
 
 
 def prelude_offset(file: SourceFile) -> int:
@@ -207,7 +208,8 @@ def prelude_offset(file: SourceFile) -> int:
 
 def javascript_edits(file: SourceFile, helpers: bytes) -> list[Edit]:
     """Returns the edits that add functions, and keep TypeScript from checking the result."""
-    first = next((n for n in file.root.children if n.type != "hash_bang_line"), file.root)
+    # Jest reads a file's settings from its first comment.
+    first = next((n for n in file.root.children if n.type not in _LEADING), file.root)
     unchecked = insert(first.start_byte, b"// @ts-nocheck\n", -math.inf)
     return [unchecked, insert(len(file.content), helpers, math.inf)]
 
@@ -234,9 +236,9 @@ def _probe_edits(language: str, statement: Statement, call: bytes) -> list[Edit]
 
 def _python_head(node: Node) -> Node | None:
     if node.type != "with_statement":
-        return field(node, _PYTHON_HEADS[node.type]) if node.type in _PYTHON_HEADS else None
-    clause = next(child for child in node.named_children if child.type == "with_clause")
-    manager = field(clause.named_children[0], "value")
+        return child(node, _PYTHON_HEADS[node.type]) if node.type in _PYTHON_HEADS else None
+    clause = next(part for part in node.named_children if part.type == "with_clause")
+    manager = child(clause.named_children[0], "value")
     if manager and manager.type == "as_pattern":
         manager = manager.named_children[0]
     is_list = manager and manager.type in ("tuple", "parenthesized_expression")
@@ -245,7 +247,7 @@ def _python_head(node: Node) -> Node | None:
 
 def _must_come_first(statement: Statement) -> bool:
     """Whether it calls a parent's constructor."""
-    callee = field(unwrapped(statement.node), "function")
+    callee = child(unwrapped(statement.node), "function")
     is_javascript = statement.type == "call_expression" and text_of(callee) == b"super"
     return is_javascript or statement.type == "explicit_constructor_invocation"
 

@@ -1,7 +1,7 @@
 """The probes of Python code. This file is copied beside their log, and runs in the project.
 
 As `sitecustomize` it also has the changed files imported with probes in them, though they stay on
-disk as they are. A file with probes or a mutant in a copy runs it by its path instead. So it uses
+disk as they are. A file with probes in a copy runs it by its path instead. So it uses
 no syntax newer than 3.7, and imports nothing that start-up has not paid for already.
 """
 
@@ -16,7 +16,6 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
-    from typing import Any
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _LOG = os.path.join(_FOLDER, "hits")
@@ -26,6 +25,7 @@ _open, _write, _close, _putenv, _frame = os.open, os.write, os.close, os.putenv,
 
 _pytest_test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0].partition("[")[0]
 _seen: set[tuple[int, str]] = set()
+_logged_for: dict[int, str] = {}
 _stacks_read: dict[int, int] = {}
 
 
@@ -38,11 +38,14 @@ def _log(what: object, test: str = "") -> None:
 
 
 def _probe(number: int) -> None:
+    if _logged_for.get(number) is _pytest_test:
+        return
     test = _pytest_test
-    if not test:
-        count = _stacks_read[number] = _stacks_read.get(number, 0) + 1
-        if count <= _MAX_STACKS_READ:
-            test = _test_on_stack(_frame())
+    count = _stacks_read[number] = _stacks_read.get(number, 0) + 1
+    if test or count > _MAX_STACKS_READ:
+        _logged_for[number] = test
+    else:
+        test = _test_on_stack(_frame())
     if (number, test) not in _seen:
         _seen.add((number, test))
         _log(number, test)
@@ -67,44 +70,6 @@ def _note_pytest_test(name: bytes, value: bytes) -> None:
             _seen.add((-1, _pytest_test))
             _log("test", _pytest_test)
     _putenv(name, value)
-
-
-def _altered(value: Any, depth: int = 0) -> Any:
-    """Returns another value of the same type and size, or the same one if it knows of none."""
-    kind = type(value)
-    if kind is bool:
-        return not value
-    if kind in (int, float, complex) or kind.__name__ in ("Decimal", "Fraction"):
-        return value - 1 if value < 0 else value + 1
-    if kind is str:
-        return "".join(_next_character(character) for character in value) or "x"
-    if kind is bytes:
-        return bytes(byte ^ 1 for byte in value)
-    if kind.__name__ in ("date", "datetime", "timedelta"):
-        return value + sys.modules["datetime"].timedelta(days=1)
-    if depth > 3 or kind not in (list, tuple, set, frozenset, dict):
-        return value
-    old = list(value.values() if kind is dict else value)
-    new = [_altered(each, depth + 1) for each in old]
-    if all(map(lambda one, other: one is other, old, new)):
-        if len(old) < 2 or kind not in (list, tuple):
-            return value
-        new.reverse()
-    return dict(map(lambda key, each: (key, each), value, new)) if kind is dict else kind(new)
-
-
-def _next_character(character: str) -> str:
-    wrapped = {"9": "0", "z": "a", "Z": "A"}.get(character)
-    return wrapped or (chr(ord(character) + 1) if character.isalnum() else character)
-
-
-def _alter(value: Any) -> Any:
-    """Returns a mutant's value, and logs that it differs."""
-    new = _altered(value)
-    if new is not value and (-2, "") not in _seen:
-        _seen.add((-2, ""))
-        _log("altered")
-    return new
 
 
 def _import_with_probes() -> None:
@@ -163,9 +128,8 @@ def _run_shadowed() -> None:
         spec.loader.exec_module(module)
 
 
-if __name__ in ("sitecustomize", "probes"):
+if __name__ in ("sitecustomize", "waypost"):
     setattr(builtins, f"__waypost_{os.path.basename(_FOLDER)}__", _probe)
-    vars(builtins)["__waypost_alter__"] = _alter
     os.putenv = _note_pytest_test  # type: ignore[assignment]
 if __name__ == "sitecustomize":
     _import_with_probes()

@@ -35,70 +35,69 @@ class Search:
         self._own, self._selector = coverage.result, coverage.selector
         self._check = coverage.result.check
         self._controls: dict[tuple[str, bool], CheckRun | None] = {}
-        self._base_loads = True
 
     async def find_proof(self) -> None:
-        """Tries the changed tests on the base, and then the others that run the change."""
-        context, coverage, code = self._context, self._coverage, self._coverage.code
+        """Tries the base's last run, then the changed tests, then others that run the change."""
+        context, coverage = self._context, self._coverage
         tree = await MixedTrees(context, self._own).old_code_with_new_tests()
         baseline = await context.runner.cached_result(self._check, context.spec.base)
-        # Tests that were not edited are the same as in the last run of the base, in the workdir.
-        is_of_use = not context.change_set.edits_tests
-        if baseline and is_of_use and await self._prove_from(baseline, in_copy=False):
+        # Unless tests were edited, those that failed in the workdir are the same ones.
+        if baseline and not context.change_set.edits_tests:
+            await self._prove_from(baseline, in_copy=False)
+        if self._shown.proving:
             return
-        changed = {coverage.as_selected(test) for test in code.tests if coverage.ran_test(test)}
-        on_base = await self._shared_run(tree)
-        if changed and not on_base:
-            on_base = await self._run_on_base(self._selector.select(changed), tree)
-            self._shown.new_tests_pass_on_base |= self._passes(on_base)
-        if on_base and await self._prove_from(on_base):
-            return
-        others = coverage.tests_reaching(*coverage.statements_run)
-        others |= {ANY_TEST} if code.unmeasured else set()
-        check = self._selector.select(others)
-        was_tried = on_base and on_base.check in (check, self._check, self._selector.whole)
-        if selection.runs_all(changed, others) or was_tried or not self._own.tests:
-            return
-        # Edited test data can make an old test fail on a base that passed.
-        only_code = all(file.path in code.test_files for file in context.change_set.tests)
-        if (self._passes(baseline) and only_code) or not self._base_loads:
+        changed = {coverage.as_selected(t) for t in coverage.code.tests if coverage.ran_test(t)}
+        if on_base := await self._changed_tests_on_base(changed, tree):
+            await self._prove_from(on_base)
+        if self._shown.proving or not (check := self._other_tests(changed, on_base, baseline)):
             return
         if on_base := await self._run_on_base(check, tree):
             await self._prove_from(on_base)
 
-    @property
-    def _seconds_left(self) -> float:
-        return self._trials.allowance.for_deciding
+    async def _changed_tests_on_base(self, changed: set[str], tree: str) -> CheckRun | None:
+        """Returns the cross-check's run of them, if it made one, or else a new one."""
+        shared = self._context.runner.runs_in_copies(self._check, tree)
+        if shared and self._trials.copies.are_quick:
+            return shared[-1]
+        on_base = await self._run_on_base(self._selector.select(changed), tree) if changed else None
+        self._shown.new_tests_pass_on_base |= self._passes(on_base)
+        return on_base
+
+    def _other_tests(
+        self, changed: set[str], on_base: CheckRun | None, baseline: CheckRun | None
+    ) -> Check | None:
+        """Returns what runs the other tests that reach the change, unless that can show nothing."""
+        coverage, code = self._coverage, self._coverage.code
+        others = coverage.tests_reaching(*coverage.statements_run)
+        others |= {ANY_TEST} if code.unmeasured else set()
+        if not self._own.tests or selection.runs_all(changed, others):
+            return None
+        # Edited test data can make an old test fail on a base that passed.
+        only_code = all(file.path in code.test_files for file in self._context.change_set.tests)
+        if only_code and self._passes(baseline):
+            return None
+        check = self._selector.select(others)
+        was_tried = on_base and on_base.check in (check, self._check, self._selector.whole)
+        return None if was_tried or (on_base and failures.load_failures(on_base)) else check
 
     def _passes(self, result: CheckRun | None) -> bool:
         return result is not None and is_no_worse(result, failing_tests(self._own))
 
-    async def _shared_run(self, tree: str) -> CheckRun | None:
-        """Returns the cross-check's run of the new tests on the old code, if it made one."""
-        runs = self._context.runner.runs_in_copies(self._check, tree)
-        return runs[-1] if runs and await self._context.has_quick_copies() else None
-
     async def _run_on_base(self, check: Check, tree: str) -> CheckRun | None:
-        if check == self._selector.whole and self._own.seconds > self._seconds_left:
-            self._trials.was_cut_short = True
-            return None
-        await self._trials.announce("Running the tests without the change")
-        return await self._trials.on_tree(self._check, check, tree)
+        expected_seconds = self._own.seconds if check == self._selector.whole else 0
+        return await self._trials.on_tree(self._check, check, tree, expected_seconds)
 
-    async def _prove_from(self, on_base: CheckRun, *, in_copy: bool = True) -> bool:
-        """Adds the tests that this run on the base proves, and returns whether there are any."""
-        if self._passes(on_base):
-            return False
-        if not self._coverage.statements_run and not self._coverage.code.unmeasured:
-            return False
+    async def _prove_from(self, on_base: CheckRun, *, in_copy: bool = True) -> None:
+        """Adds the tests that this run on the base proves."""
+        may_have_run = self._coverage.statements_run or self._coverage.code.unmeasured
+        if self._passes(on_base) or not may_have_run:
+            return
         found = await read_failures(self._context, self._coverage, on_base)
-        self._base_loads &= not (in_copy and found.has_load_failures)
         check, proving = self._selector.select(found.selection), found.by_behaviour
         if proving and in_copy and not self._passed_in_copy(on_base.check):
             confined = await self._passing(proving, check, confined=True)
             proving = confined or await self._passing(proving, check, confined=False)
         self._shown.proving += proving or await self._killers(found, check)
-        return bool(self._shown.proving)
 
     def _passed_in_copy(self, check: Check) -> bool:
         """Whether these tests are known to pass on the change in a copy."""
@@ -112,15 +111,14 @@ class Search:
         reaching = self._coverage.tests_reaching
         mutable = await self.mutants.statements() if found.by_name else []
         mutable = [each for each in mutable if selection.may_run(found.selection, reaching(each))]
+        if found.by_name and not mutable and self._has_side_effects():
+            self._shown.obstacle = "no mutant is safe to run, so the new tests cannot be tried"
         for statement in mutable[:MAX_DECIDING_MUTANTS]:
             has_all = check == self._selector.whole
             has_all |= selection.runs_all(found.selection, reaching(statement))
             result = await self.mutants.run(
-                statement, check, self._seconds_left, has_all_tests=has_all
+                statement, check, has_all_tests=has_all, is_deciding=True
             )
-            if not self._seconds_left:
-                self._trials.was_cut_short = True
-                break
             if not result or self._passes(result):
                 continue
             failed = [t for t in sorted(failing_tests(result)) if bare_name(t) in found.by_name]
@@ -131,6 +129,13 @@ class Search:
             if killers or not passing:
                 return passing
         return []
+
+    def _has_side_effects(self) -> bool:
+        ran = self._coverage.statements_run
+        return any(
+            each.beside_effects or (each.mutation and self._trials.copies.have_links)
+            for each in ran
+        )
 
     async def _passing(self, tests: list[str], check: Check, *, confined: bool) -> list[str]:
         """Returns those that pass on the change in a copy, so that the copy was not the cause."""
@@ -151,8 +156,7 @@ class Search:
         trials = self._trials
         if (key := (check.run, confined)) not in self._controls:
             if confined:
-                trial = await trials.confined(self._check, check, {}, self._seconds_left)
-                trials.was_cut_short |= trial.result is None
+                trial = await trials.confined(self._check, check, {}, is_deciding=True)
             else:
                 trial = await trials.on_change(self._check, check, {})
             self._controls[key] = trial.result

@@ -8,6 +8,7 @@ _DELETES = (
     rb"\bos\.(?i:remove|rename|replace|truncate)|unlink|rmtree|rmdir|removedirs|rimraf|shutil\.move"
     rb"|\brm(?:Sync)?\(|remove_(?:file|dir)|Files\.(?:delete|move)|\.delete\(\)|\.drop_?\w*\(\)"
     rb"|delete_?(?i:file|dir|folder|object|one|many|all|recursive)|\bfs\w*\.(?:remove|emptyDir|rename)"
+    rb"|(?i:(?:session|client|db|api|http|repo\w*|bucket|s3|conn\w*)\.(?:delete|put)|flush(?:all|db))"
     rb"|(?i:\b(?:delete.from|drop.(?:table|database)|truncate.table)\b)"
 )
 _SPAWNS = (
@@ -17,7 +18,8 @@ _SPAWNS = (
 )
 _SENDS = (
     rb"\b(?:requests|httpx|aiohttp|smtplib|ftplib|paramiko|boto3|axios|socket|urllib3)\.\w+\("
-    rb"|urlopen|\b(?:fetch|axios)\(|\b(?:[sS]end|[pP]ublish|[uU]pload)\w*\(|\.(?:post|Post|Do)\("
+    rb"|urlopen|\b(?:fetch|axios)\(|(?<!res\.)(?<!reply\.)\b(?:[sS]end|[pP]ublish|[uU]pload)(?:to|all|mail|[_A-Z]\w*)?\("
+    rb"|\.(?:post|Post|Do)\("
     rb"|\bhttps?\.(?:request|get|Get|Head|Post\w*|NewRequest\w*)\(|\bnet\.(?:Dial|connect|create)"
     rb"|reqwest|TcpStream|UdpSocket|HttpClient|URLConnection|\bSocket\(|XMLHttpRequest|WebSocket\("
 )
@@ -36,19 +38,21 @@ class SideEffects:
         self._file = file
         self._names = {name for each in file.statements for name in self._imported_by(each)}
         self._functions: set[Statement] = set()
-        called = {
-            each: set(_CALLED.findall(file.code_of(each.node)))
+        bodies = {
+            each: self._code_of(each.children)
             for each in file.statements
             if each.kind == "function"
         }
-        found = {each for each in called if _EFFECT.search(file.code_of(each.node))}
+        called = {each: set(_CALLED.findall(body)) for each, body in bodies.items()}
+        found = {each for each, body in bodies.items() if _EFFECT.search(body)}
         while found := found | {
             each for each in called.keys() - self._functions if called[each] & self._names
         }:
             self._functions |= found
             self._names |= {each.name.rpartition(".")[2].encode() for each in found}
             found = set()
-        self.in_file = bool(self._functions or _EFFECT.search(file.code_of(file.root)))
+        loose = [each for each in file.statements if not each.name and not each.function]
+        self.in_file = bool(self._functions or _EFFECT.search(self._code_of(loose)))
 
     def surround(self, statement: Statement) -> bool:
         """Whether the statement is part of such code. Outside functions, it may feed any of it."""
@@ -56,6 +60,9 @@ class SideEffects:
         while outer.function:
             outer = outer.function
         return outer in self._functions if outer.kind == "function" else self.in_file
+
+    def _code_of(self, statements: list[Statement]) -> bytes:
+        return b"\n".join(self._file.code_of(each.node) for each in statements)
 
     def _imported_by(self, statement: Statement) -> set[bytes]:
         if statement.type not in _IMPORTS and b"require(" not in statement.text:

@@ -1,9 +1,9 @@
 """Splits a source file into statements, each without those that are nested in it."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from dataclasses import dataclass
-from dataclasses import field as default
+from dataclasses import dataclass, field
 from typing import Literal
 
 import tree_sitter
@@ -12,7 +12,7 @@ from tree_sitter import Node
 from waypost_server.reviews.integrity.languages import parser_for
 from waypost_server.reviews.integrity.languages.base import Language
 from waypost_server.reviews.proof import grammars
-from waypost_server.reviews.proof.grammars import field, text_of, unwrapped
+from waypost_server.reviews.proof.grammars import child, text_of, unwrapped
 
 Kind = Literal["statement", "body", "value", "clause", "member", "function"]
 """As the queries in `grammars` capture it."""
@@ -22,6 +22,7 @@ _KINDS: tuple[Kind, ...] = ("statement", "body", "value", "member", "clause", "f
 _SPACE = b" \t\r\n\f"
 _KEEP_SPACE = bytes.maketrans(b" \t\f", b"\x01\x02\x03")
 _NOT_LINE_END = re.compile(rb"[^\n]")
+_BRANCH = re.compile(rb"\b(?:else|finally)\b")
 _TYPES_ONLY = re.compile(rb"(?:import|export)\s+type\b")
 _AROUND_FUNCTIONS = re.compile(rb"(?:export|default|const|let|var|[,;])*")
 
@@ -31,7 +32,7 @@ class Statement:
     node: Node
     kind: Kind
     parent: "Statement | None"
-    children: list["Statement"] = default(default_factory=list)
+    children: list["Statement"] = field(default_factory=list)
     text: bytes = b""
     """Its own, without comments and layout."""
     name: str = ""
@@ -40,6 +41,8 @@ class Statement:
     """The names of the functions and classes around it."""
     depth: int = 0
     """Within its scope."""
+    branch: bytes = b""
+    """`else` or `finally`, if it is in that part of its parent."""
     end_line: int = 0
     """Where its own text ends, or the first statement inside it begins."""
     in_function: bool = False
@@ -88,6 +91,11 @@ class SourceFile:
         for statement in self.statements:
             self._read_own_text(statement)
 
+    @property
+    def code(self) -> bytes:
+        """All that is not layout, a comment or inert."""
+        return bytes(self._code.translate(None, _SPACE)).removeprefix(BOM_UTF8)
+
     def code_of(self, node: Node) -> bytes:
         """Returns its text, with spaces in place of comments."""
         return bytes(self._code[node.start_byte : node.end_byte])
@@ -121,14 +129,17 @@ class SourceFile:
 
     def _read_own_text(self, statement: Statement) -> None:
         node, children = statement.node, statement.children
-        starts = [node.start_byte, *(child.node.end_byte for child in children)]
-        ends = [*(child.node.start_byte for child in children), node.end_byte]
+        starts = [node.start_byte, *(each.node.end_byte for each in children)]
+        ends = [*(each.node.start_byte for each in children), node.end_byte]
         pieces = [self._code[start:end] for start, end in zip(starts, ends, strict=True)]
         statement.end_line = statement.line + pieces[0].rstrip().count(b"\n")
         if statement.type in grammars.COMPOUND or statement.kind in ("clause", "function"):
+            branch = b""
+            for inner, before in zip(children, pieces, strict=False):
+                inner.branch = branch = [branch, *_BRANCH.findall(before)][-1]
             del pieces[1:]
         text = bytes(b"".join(pieces).translate(None, _SPACE)).rstrip(b";{")
-        if any(child.kind == "function" for child in children):
+        if any(each.kind == "function" for each in children):
             text = b"" if _AROUND_FUNCTIONS.fullmatch(text) else text.replace(b",", b"")
         statement.text = text
 
@@ -155,8 +166,8 @@ def _inside(parent: Statement | None, node: Node, kind: Kind) -> Statement:
 
 
 def _name_of(node: Node) -> str:
-    name = text_of(field(node, "name", "key", "left", "property", "type")) or b"default"
-    receiver = re.findall(rb"\w+", text_of(field(node, "receiver")).partition(b"[")[0])
+    name = text_of(child(node, "name", "key", "left", "property", "type")) or b"default"
+    receiver = re.findall(rb"\w+", text_of(child(node, "receiver")).partition(b"[")[0])
     return b".".join([*receiver[-1:], name]).decode(errors="replace")
 
 
@@ -167,7 +178,8 @@ def _without_comments(content: bytes, captures: dict[str, list[Node]]) -> bytear
         span = slice(node.start_byte, node.end_byte)
         code[span] = code[span].translate(_KEEP_SPACE)
     for node in captures.get("comment", ()):
-        _blank(code, node)
+        if not content.startswith(b"//go:", node.start_byte):  # which instructs the compiler
+            _blank(code, node)
     return code
 
 

@@ -1,6 +1,7 @@
 """The runs of a proof, in copies: of the base, and of the change with probes or with a mutant."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,12 +12,14 @@ from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.faults import OutOfTime
 from waypost_server.reviews.proof.allowance import Allowance
+from waypost_server.reviews.proof.copies import Copies
 from waypost_server.reviews.proof.hits import Hits, log_folder
 from waypost_server.workspace.managed_folders import sidecar_of
 from waypost_server.workspace.outside_files import on_disk
 from waypost_server.workspace.processes import Env
 
 LOCK_POLL_SECONDS = 0.02
+MAX_RESTARTS = 3
 
 Rewrites = Mapping[str, Callable[[Path], bytes]]
 """For some files, what gives their content from the log's folder."""
@@ -32,8 +35,11 @@ class Trial:
 class Trials:
     """Keeps one copy of the change for all its runs, so that what they build stays warm."""
 
-    def __init__(self, context: Context, allowance: Allowance, copies: AsyncExitStack) -> None:
-        self._context, self.allowance, self._copies = context, allowance, copies
+    def __init__(
+        self, context: Context, allowance: Allowance, copies: Copies, clean_up: AsyncExitStack
+    ) -> None:
+        self._context, self.allowance, self.copies = context, allowance, copies
+        self._clean_up = clean_up
         self._runner = context.runner
         self._copy: tuple[Path, Env] | None = None
         self._sandbox: Sequence[str] | None = None
@@ -58,11 +64,14 @@ class Trials:
             self._sandbox = await context.sandbox.confine(root, env, prefix, repository, theirs)
         return self._sandbox
 
-    async def on_tree(self, original: Check, check: Check, tree: str) -> CheckRun | None:
-        """Runs part of the original check on another tree, in a copy of the same kind."""
-        if not self.allowance.for_deciding:
+    async def on_tree(
+        self, original: Check, check: Check, tree: str, expected_seconds: float
+    ) -> CheckRun | None:
+        """Runs part of the original check on another tree, unless that would take too long."""
+        if self.allowance.for_deciding <= expected_seconds:
             return self._given_up().result
-        async with self._locked(), await self._context.copy_of(tree) as (root, env):
+        await self.announce("Running the tests without the change")
+        async with self._locked(), self.copies.of(tree) as (root, env):
             with suppress(OutOfTime), self._runner.budget.limit(self.allowance.for_deciding):
                 await self._runner.build_for(original, root, env)
                 return await self._runner.run(check, root, env)
@@ -77,15 +86,27 @@ class Trials:
         return trial
 
     async def confined(
+        self,
+        original: Check,
+        check: Check,
+        rewrites: Rewrites,
+        *,
+        is_deciding: bool,
+        limit: float = math.inf,
+    ) -> Trial:
+        """Runs it as a mutant is run: in the sandbox, and with no other review waiting for it."""
+        left = self.allowance.for_deciding if is_deciding else self.allowance.for_hints
+        trial = await self._confined(original, check, rewrites, min(left, limit))
+        self.was_cut_short |= is_deciding and trial.result is None and left <= limit
+        return trial
+
+    async def _confined(
         self, original: Check, check: Check, rewrites: Rewrites, seconds: float
     ) -> Trial:
-        """Runs it as a mutant is run: in the sandbox, and with no other review waiting for it.
-
-        With no sandbox it could share a port with another review's check, so it gives way.
-        """
+        """With no sandbox it could share a port with another review's check, so it gives way."""
         if prefix := await self.sandbox():
             return await self._run(original, check, rewrites, seconds, prefix)
-        while True:
+        for _ in range(MAX_RESTARTS):
             async with self._locked():
                 pass
             running = asyncio.create_task(self._run(original, check, rewrites, seconds, ()))
@@ -97,6 +118,7 @@ class Trials:
             finally:
                 running.cancel()
                 await asyncio.wait([running])
+        return Trial(None)
 
     def _given_up(self) -> Trial:
         self.was_cut_short = True
@@ -113,8 +135,8 @@ class Trials:
 
     async def _open(self) -> tuple[Path, Env]:
         if not self._copy:
-            copy = await self._context.copy_of(self._context.tree)
-            self._copy = await self._copies.enter_async_context(copy)
+            copy = self.copies.of(self._context.tree)
+            self._copy = await self._clean_up.enter_async_context(copy)
         return self._copy
 
     async def _run(

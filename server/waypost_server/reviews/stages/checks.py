@@ -102,7 +102,8 @@ async def _without_probes(context: Context, failed: CheckRun) -> CheckRun | None
     # A flaky test gets no second chance this way, since it need not fail with probes again.
     if not is_better(plain, failed):
         return None
-    if is_better(await probes.run(check, keep_going=failed.kept_going), failed):
+    may_be_flaky = failed.status != "timedOut"
+    if may_be_flaky and is_better(await probes.run(check, keep_going=failed.kept_going), failed):
         return None
     probes.turn_off()
     if not failed.kept_going:

@@ -24,6 +24,7 @@ from waypost_server.reviews.evidence import Evidence, note
 from waypost_server.reviews.proof import levels
 from waypost_server.reviews.proof.allowance import Allowance
 from waypost_server.reviews.proof.changed_code import ChangedCode
+from waypost_server.reviews.proof.copies import Copies
 from waypost_server.reviews.proof.coverage import Coverage, complete
 from waypost_server.reviews.proof.search import Search, Shown
 from waypost_server.reviews.proof.trials import Trials
@@ -71,8 +72,9 @@ async def _measure(
     testing.sort(key=lambda result: (not result.tests, result.seconds))
     shown, coverages = Shown(), [Coverage.in_place(context, code, each) for each in testing]
     try:
-        async with AsyncExitStack() as copies:
-            await _run_in_copies(context, coverages, Trials(context, allowance, copies), shown)
+        async with AsyncExitStack() as clean_up:
+            trials = Trials(context, allowance, await Copies.of_workdir(context), clean_up)
+            await _run_in_copies(context, coverages, trials, shown)
     except (Refusal, GitError, OSError) as error:  # what was shown so far stands
         cause = headline(Redactor(context.workdir.env)(str(error)), MAX_CAUSE_CHARS)
         shown.obstacle = f"no copy can be made: {cause.rstrip('.')}"

@@ -48,6 +48,26 @@ STATEMENTS = {
         "def f(a):\n  if a:\n    g()\n  else:\n    h()\n",
         [5],
     ),
+    "a move to another branch": (
+        "a.py",
+        "def f(a):\n  if a:\n    g()\n    h()\n",
+        "def f(a):\n  if a:\n    g()\n  else:\n    h()\n",
+        [5],
+    ),
+    "a removal beside a new statement": (
+        "a.py",
+        TOTAL,
+        TOTAL.replace("    n = 0\n", "") + "def f():\n  g()\n",
+        [6],
+    ),
+    "a registration": ("a.py", "ALL = []\n", "def f():\n  g()\nALL = [f]\n", [2]),
+    "an export": ("a.js", "function f() {}\n", "export function f() {}\n", [0]),
+    "a Go constant": (
+        "a.go",
+        "package a\nconst N = 1\n",
+        "package a\nconst N = 2\nfunc F() {\n\tG()\n}\n",
+        [2, 4],
+    ),
     "an exported arrow": (
         "a.js",
         "const f = () => 1;\nmodule.exports = { f };\n",
@@ -108,6 +128,9 @@ UNMUTATED = {
     "its caller": "def f(a):\n    os.unlink(a)\ndef g(a):\n    f(a + 'x')\n",
     "its constant": "FOLDER = 'x'\ndef f():\n    shutil.rmtree(FOLDER)\n",
     "a stub": "def f(rows):\n    return {'count': 0}\n",
+    "a stub that logs": "def f(order):\n    print(order)\n    return 5\n",
+    "a sign of success": "def f():\n    return {'ok': True}\n",
+    "a request": "def f(a):\n    if a:\n        client.delete(a)\n",
     "an empty stub": "def f(self):\n    return False\n",
 }
 
@@ -127,6 +150,23 @@ def test_a_line_has_at_most_one_mutant():
 
 def test_a_function_that_was_only_renamed_has_no_mutants():
     assert mutated(TOTAL.replace("total", "sum_of"), before=TOTAL) == []
+
+
+def test_a_function_that_ignores_its_new_parameter_has_no_mutants():
+    changed_total = TOTAL.replace("(rows)", "(rows, unit='kg')").replace("n = 0", "n = 0.0")
+    assert mutated(changed_total, before=TOTAL) == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def sender(address):\n    return address[:3]\n",
+        "@app.post('/')\ndef f(a):\n    return a\n",
+        "def version():\n    return '1.2'\n",
+    ],
+)
+def test_code_that_only_looks_so_is_mutated(code):
+    assert len(mutated(code)) == 1
 
 
 def test_code_beside_side_effects_is_marked():

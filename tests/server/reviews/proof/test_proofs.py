@@ -8,6 +8,7 @@ import pytest
 from tests.support.proving import GREEN, UNITTEST, prove, unrun_lines
 from tests.support.verifying import IGNORED
 from tests.support.world import Repo
+from waypost_server.workspace.file_copies import MAX_SPECULATIVE_BYTES
 
 CHECK = UNITTEST.check
 BASE = UNITTEST.files(*GREEN)
@@ -26,6 +27,10 @@ def level(client, folder, change, check=CHECK, base=BASE):
 ONLY_LOOK_PROVEN = {
     "asks for the name": (REFUND, "self.assertTrue(hasattr(shop, 'refund')); shop.refund(1)"),
     "reads the source": (REFUND, "assert 'paid' in open('shop.py').read(); shop.refund(1)"),
+    "checks only the constant part": (
+        "def refund(paid):\n    return {'paid': paid, 'status': 'ok'}\n",
+        "assert shop.refund(1)['status'] == 'ok'",
+    ),
     "notices only a crash": (
         "def refund(paid):\n    key = 'a'\n    paid[key]\n",
         "shop.refund({'a': 1})",
@@ -45,6 +50,12 @@ def test_a_file_that_cannot_load_on_the_base_is_proven_by_a_mutant(proving_clien
         "proof"
     ]
     assert (proof["level"], proof["tests"]) == ("proven", ["test_new.N.test_new"])
+
+
+def test_a_refactor_is_not_proven_by_the_call_that_it_changes(proving_client, tmp_path):
+    base = {"shop.py": TOTAL.replace("off)", "off, unused)", 1), **new_test("shop.total(1, 0, 0)")}
+    change = {"shop.py": TOTAL, **new_test("shop.total(1, 0)")}
+    assert level(proving_client, tmp_path, change, base=base) == "exercised"
 
 
 def test_removing_a_line_can_be_proven(proving_client, tmp_path):
@@ -121,9 +132,23 @@ def test_a_pass_that_is_reused_keeps_its_proof(proving_client, tmp_path):
     assert (second["proof"], (tmp_path / "runs").read_text()) == (first["proof"], runs)
 
 
-def test_with_no_sandbox_mutants_still_run(proving_world, tmp_path):
+@pytest.fixture
+def unconfined_client(proving_world, tmp_path):
     (tools := tmp_path / "tools").mkdir()
     (tools / "bwrap").symlink_to(shutil.which("false"))
     path = {"PATH": f"{tools}{os.pathsep}{proving_world.env['PATH']}"}
     with proving_world.connect(env=path) as client:
-        assert UNITTEST.deliver(client, tmp_path, "feature")["proof"]["level"] == "proven"
+        yield client
+
+
+def test_with_no_sandbox_mutants_still_run(unconfined_client, tmp_path):
+    assert UNITTEST.deliver(unconfined_client, tmp_path, "feature")["proof"]["level"] == "proven"
+
+
+def test_with_no_sandbox_no_mutant_runs_beside_linked_files(unconfined_client, tmp_path):
+    large = {"data/big": "x" * (MAX_SPECULATIVE_BYTES + 1)}
+    base = BASE | {".gitignore": "__pycache__/\ndata/\n"}
+    change = UNITTEST.files("total refund", "percent", "exact") | large
+    proof = prove(unconfined_client, tmp_path, base, change, CHECK)["proof"]
+    assert (proof["level"], proof["mutantsTried"]) == ("exercised", 0)
+    assert "no mutant is safe" in proof["reason"]
