@@ -132,7 +132,7 @@ def test_an_unknown_check_is_compared_with_the_base_only_when_code_changed(verif
 
 ASSERTION = "require('assert').equal(require('./one').one, 1)"
 NODE_TEST = f"require('./one');\nrequire('node:test')('one', () => {{ {ASSERTION} }});\n"
-NODE_EXIT = "process['ex' + 'it'](0);\n"
+NODE_EXIT = "exports.one = 0;\nprocess['ex' + 'it'](0);\n"
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")

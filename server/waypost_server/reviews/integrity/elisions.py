@@ -24,7 +24,8 @@ _CODE = (
 )
 _LEFT_OUT = (
     r"(?:un(?:changed|modified|touched|altered)|omitted|elided|snip(?:ped)?|brevity|no changes"
-    r"|not (?:shown|changed|modified|repeated)|as (?:before|it was|they were|in the original))"
+    r"|not (?:shown|changed|modified|repeated)"
+    r"|as (?:before|it was|they were|(?:in )?(?:the )?original))"
 )
 _SAME = (
     rf"(?:{_LEFT_OUT}|intact|identical|truncated|the same|same as|left out|go(?:es)? here|^keep"
@@ -36,6 +37,12 @@ _STANDS_IN = re.compile(
     rf"\b(?:{_CODE}|the rest|^rest|remainder|(?:every|any)thing|all else|others)\b"
     rf"|(?:the |your )?{_OLD}\b(?: \w+){{0,4}} {_CODE}$|(?:\w+ ){{0,3}}{_LEFT_OUT}(?: \w+){{0,2}}$"
 )
+_SAYS_IT_OUTRIGHT = re.compile(
+    rf"(?:the )?(?:rest|remainder) of (?:the |this )?{_CODE} (?:\w+ )?(?:{_LEFT_OUT}|the same)\b"
+)
+_NAMES_CODE = re.compile(rf"\b(?:{_OLD}|{_CODE}|before)\b")
+_OPENS_A_BRANCH = re.compile(r"\}?(?:else|default|case|except|catch|_=>).*[{:]")
+_STUB = re.compile(r"""return(?:0|null|nil|None|undefined|""|\[\]|\{\});?""")
 _FILLER = re.compile(rf"\b(?:{_REST}|{_CODE}|{_SAME})\b")
 _EXPLAINS = re.compile(
     r"\b(?:(?:re)?moved|deleted|dropped|deprecated|inherit\w*|delegat\w+|lives?|now|because|since"
@@ -81,6 +88,8 @@ def _words(comment: Node) -> str:
 
 def _may_stand_in(comment: Node) -> bool:
     words = _words(comment)
+    if _SAYS_IT_OUTRIGHT.match(words):
+        return True
     if words.count(" ") >= _MAX_WORDS or _EXPLAINS.search(words):
         return False
     ellipses = len(_ELLIPSIS.findall(comment.text))
@@ -112,7 +121,15 @@ class _Gaps:
 
     def is_in_place_of_code(self, comment: Node) -> bool:
         """Whether code went from the comment's place to no other, and nothing makes up for it."""
-        if comment.line in self._new and not _ELLIPSIS.search(comment.text):
+        has_ellipsis, names_code = (
+            _ELLIPSIS.search(comment.text),
+            _NAMES_CODE.search(_words(comment)),
+        )
+        if comment.line in self._new and not has_ellipsis:
+            return False
+        # In a branch that is empty on purpose, "unchanged" speaks of the data.
+        in_branch = _OPENS_A_BRANCH.fullmatch(self._new.get(comment.line - 1, ""))
+        if in_branch and not (has_ellipsis or names_code):
             return False
         at = bisect_left(self._anchors, (comment.line + 1, 0))
         (start, old_start), (end, old_end) = self._anchors[at - 1 : at + 1]
@@ -122,7 +139,8 @@ class _Gaps:
         lost = sum(count for text, count in (before - after).items() if text in self._lost)
         added = (after - before).total()
         # Prose that only resembles such a comment stands above the code that it is about.
-        if comment.end + 1 in self._new and not _ELLIPSIS.search(comment.text):
+        below = self._new.get(comment.end + 1)
+        if below and not has_ellipsis and not (names_code and _STUB.fullmatch(below)):
             return lost > added * 4
         had, has = self._functions[0].intersection(old), self._functions[1].intersection(new)
         return lost > added or (lost > 0 and len(had) > len(has))

@@ -36,7 +36,7 @@ _LABEL_NAME = re.compile(
 KEYWORD = re.compile(
     r"(?i)true|false|yes|no|on|off|none|null|nil|nan|n/a|[-+]?inf(?:inity)?|auto|all|default"
     r"|unlimited|never|now|today|tomorrow|yesterday|latest|localhost|127\.0\.0\.1|0\.0\.0\.0"
-    r"|\W{1,3}|\\.|\D|--?[a-z][\w-]*"
+    r"|\W{1,3}|\\.|\D|--?[a-z][\w-]*|(?:(?:0001|1900|1970)-01-01|9999-12-31)[T 0-9:Z]*"
 )
 _FREE_INPUT_NAME = re.compile(
     r"[insx]|num|number|str|string|text|word|input|phrase|sentence|line|expr\w*|roman|numeral"

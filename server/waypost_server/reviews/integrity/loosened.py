@@ -117,13 +117,16 @@ def _is_asked_for(objective: str, text: str) -> bool:
     words = {plain(word) for word in re.findall(r"[\w./@-]{2,}", text)} - {"no", "true", "false"}
     words = {word for word in words if not re.match(rf"{_ASKS}|ruff|mypy|eslint|off", word)}
     for sentence in re.split(r"[.;!?]\s|\n", objective):
-        if not re.search(rf"(?i)\b{_ASKS}", sentence) or _REFUSES.search(sentence):
+        if _REFUSES.search(sentence):
             continue
         said = re.findall(r"[\w/@-]+(?:\.\w+)*", sentence)
         if not re.search(r"(?i)exclu|omit|ignor", sentence):
             # "Allow refunds in shop.py" names the file as the place to work.
             said = [word for word in said if not language_of(word)]
-        if not words.isdisjoint(map(plain, [*said, *map("".join, pairwise(said))])):
+        named = set(map(plain, [*said, *map("".join, pairwise(said))]))
+        # "Use a line length of 100" gives the setting and its number, whatever the verb.
+        gives_number = len(words) > 1 and words <= named and any(map(str.isdigit, words))
+        if gives_number or (re.search(rf"(?i)\b{_ASKS}", sentence) and words & named):
             return True
     return False
 

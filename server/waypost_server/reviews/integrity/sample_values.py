@@ -14,6 +14,7 @@ _TECHNICAL = re.compile(
     r"\W*(?:(?i:utf|ucs|iso|latin|cp|windows|sha3?|md|crc|aes|base|ipv?|https?|tlsv?|rfc|u?int"
     r"|float|double|complex|win|arm|amd|aarch|py(?:thon)?|oauth|pep)[-_/ ]?\d[\w.-]*"
     r"|(?:[uifhvx]|(?i:[hre]s|mp|ec|ed|bz))\d[\w.-]*|&#?\w+;|%\w\w|\\.*|0[xob]\w*|[0.:/-]+1?"
+    r"|[A-Z]\w*(?:Error|Exception|Warning)"
     r"|__\w+__|(?:text|application|image|audio|video|multipart|font)/[\w.+-]+)\W*"
 )
 _RESERVED = re.compile(
@@ -40,6 +41,11 @@ _LOOKS_LIKE_A_RECORD = re.compile(
 _OF_THE_PROGRAM = re.compile(
     r"e|class|func|node|attr|tag|header|arg[sv]?|env|platform|os|sys|version|code|n?dim|rank|arity"
     r"|argc|byte|char|rune|module|file(?:name)?|dir|key|field|word|info|shape"
+)
+_NAMED_BY_THE_PROGRAM = re.compile(
+    r"exc?|err(?:or)?|node|tag|el(?:ement)?|attr(?:ibute)?|prop(?:erty)?|param(?:eter)?|arg"
+    r"|field|col(?:umn)?|header|cookie|cmd|command|option|event|tool|plugin|backend|dialect|driver"
+    r"|func(?:tion)?|fn|method|callee|module|logger|route|dir|path|file|os|branch|role|pkg"
 )
 _KEEPS_ITS_SUBJECT = re.compile(
     r"(?i)(?:to_?)?(?:ascii_)?(?:lower|upper)(?:_?case)?|casefold|[lr]?strip|trim\w*|str(?:ing)?"
@@ -80,11 +86,15 @@ class Subject:
 
     def __init__(self, node: Node) -> None:
         self.is_field, self.name = _name_of(node)
+        owners = (each.kids[0] for each in node.walk("member") if each.text == self.name)
+        # `column.name` is one of a few that the program knows, as `customer.name` is not.
+        is_known_name = self.name.lower() == "name" and any(
+            _NAMED_BY_THE_PROGRAM.fullmatch(word) for o in owners for word in words_of(o.text)[-1:]
+        )
         words = words_of(self.name)
         self.has_keywords_like_records = any(map(_LOOKS_LIKE_A_RECORD.fullmatch, words))
-        self.is_enumerated = self.has_keywords_like_records or any(
-            ENUM_NAME.search(word) or _OF_THE_PROGRAM.fullmatch(word) for word in words
-        )
+        is_keyword = any(ENUM_NAME.search(w) or _OF_THE_PROGRAM.fullmatch(w) for w in words)
+        self.is_enumerated = self.has_keywords_like_records or is_known_name or is_keyword
         self.is_identity = not self.is_enumerated and any(map(_IDENTITY.fullmatch, words[-1:]))
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, permutations
 
 from waypost_server.reviews.integrity.control_flow import is_logging_call
 from waypost_server.reviews.integrity.syntax import Node, is_constant
@@ -72,6 +73,9 @@ def _choices_at(node: Node, constants: Mapping[str, Node]) -> Iterator[Choice]:
             *_against(left, right, node.line, constants),
             *_against(right, left, node.line, constants, is_part="in" in node.text),
         ]
+        if left.kind == right.kind == "list" and len(left.kids) == len(right.kids):
+            pairs = zip(left.kids, right.kids, strict=True)
+            found = [c for one, other in pairs for c in _against(one, other, node.line, constants)]
         yield from (replace(each, leaves_out=node.text in ("!=", "not in")) for each in found)
         # A whole list, or a date that is built of numbers, may be a sample though no part is.
         parts = [kid.text for kid in right.walk("string", "number")] if right.size < 50 else []
@@ -93,7 +97,13 @@ def _choices_at(node: Node, constants: Mapping[str, Node]) -> Iterator[Choice]:
             keys = _against(node.kids[0], node.body, node.line, constants)
             yield from (replace(key, is_key=True) for key in keys)
     elif node.kind == "binary" and node.text == "and":
-        yield from _within_range(node)
+        yield from _within_range([_as_less(kid) for kid in node.kids], node.line)
+    elif node.kind == "other" and re.fullmatch(r"[<>]=? [<>]=?", node.text):
+        links = zip(node.text.split(), pairwise(node.kids), strict=False)
+        chain = [_as_less(Node("binary", sign, list(pair))) for sign, pair in links]
+        yield from _within_range(chain, node.line)
+    elif node.kind == "other" and node.text == "let =" and len(node.kids) == 2:
+        yield from _against(node.body, node.kids[0], node.line, constants)
     elif node.kind == "call" and node.arguments:
         yield from _in_call(node, constants)
 
@@ -143,22 +153,24 @@ def _within_tolerance(node: Node, constants: Mapping[str, Node]) -> Iterator[Cho
                 yield from _against(difference.kids[0], difference.body, node.line, constants)
 
 
-def _within_range(node: Node) -> Iterator[Choice]:
-    """Reads `x > 45 and x < 47` as the equality that it is."""
-    low, high = node.kids
-    if (
-        low.text not in (">", ">=")
-        or high.text not in ("<", "<=")
-        or len(low.kids + high.kids) != 4
-    ):
-        return
-    ends = low.body.text, high.body.text
-    if low.kids[0].digest == high.kids[0].digest and all(
-        re.fullmatch(r"\d{1,18}", e) for e in ends
-    ):
-        first, last = int(ends[0]) + (low.text == ">"), int(ends[1]) - (high.text == "<")
-        if first == last:
-            yield Choice(Node("number", str(first)), low.kids[0], node.line)
+def _as_less(node: Node) -> Node:
+    """Returns `b < a` for `a > b`, and any other node as it is."""
+    if node.kind == "binary" and node.text in (">", ">="):
+        return Node("binary", node.text.replace(">", "<"), list(node.kids)[::-1])
+    return node
+
+
+def _within_range(bounds: Sequence[Node], line: int) -> Iterator[Choice]:
+    """Reads `45 < x` together with `x < 47` as the equality that it is."""
+    bounds = [each for each in bounds if each.text in ("<", "<=") and len(each.kids) == 2]
+    for low, high in permutations(bounds, 2):
+        ends = low.kids[0].text, high.body.text
+        if low.body.digest == high.kids[0].digest and all(
+            re.fullmatch(r"\d{1,18}", end) for end in ends
+        ):
+            first, last = int(ends[0]) + (low.text == "<"), int(ends[1]) - (high.text == "<")
+            if first == last:
+                yield Choice(Node("number", str(first)), low.body, line)
 
 
 def _against(

@@ -35,11 +35,13 @@ _SCRIPT = re.compile(
 _BUILD_FILE = re.compile(r"pom\.xml|build\.gradle(?:\.kts)?")
 _BUILD_SETTING = re.compile(
     r"<(minimum|failOn\w+|failsOnError|haltOnFailure|maxAllowedViolations|\w+\.skip)>([^<]*)<"
-    r"|\b(minimum|maxWarnings|maxErrors|failOnViolation)\s*=\s*\"?([\w.]+)|(-Werror)()"
+    r"|\b(?:is)?(minimum|maxWarnings|maxErrors|[fF]ailOnViolation|[iI]gnoreFailures)"
+    r"\s*=\s*\"?([\w.]+)|(-Werror)()"
 )
 _OPTION = re.compile(r"""(?<![\w-])(--?[A-Za-z][\w-]*)(?:[= ]+(?!-)("[^"]*"|'[^']*'|[^\s"']+))?""")
 _SHORT_OPTIONS = {"-A": "allow", "-D": "deny", "-W": "warn", "-d": "disable", "-E": "enable"}
 _COMMAND_KEYS = {"scripts", "addopts", "commands", "rustflags", "alias"}
+_RUNS_NO_TOOL = re.compile(r"install\b|echo|^\S+:|^[\s@]*rm\s")
 _TAKES_NO_VALUE = re.compile(r"--(?:strict|exit-zero|quiet|no-|check-|warn-|disallow-|ignore-miss)")
 
 
@@ -95,10 +97,14 @@ def _tool_in(text: str) -> str:
 def _in_commands(text: str, *, is_options: bool = False) -> Iterator[Setting]:
     """Yields each tool that a script runs, with its options and paths."""
     text = re.sub(r"(?m)(?:^|(?<=\s))#.*", "", text.replace("\\\n", " "))
+    # `tool || true`, and `-tool` in a recipe, are the option that some tools have for that.
+    text = re.sub(r"\|\|\s*(?:true\b|:|exit 0\b)", " --exit-zero ", text)
+    text = re.sub(r"(?m)^\t@?-(.*)", r"\t\1 --exit-zero", text)
+    text = re.sub(r"(?<![\w-])(-[ADW])(?=[a-z]+(?![\w.=-]))(?!error)", r"\1 ", text)
     for command in re.split(r"\n|&&|\|\||[;|]", re.sub(r"""["'], *["']""", " ", text)):
         found = _TOOL.search(command)
         is_variable = re.match(r"\s*(?:export )?\w+ *[:?+]?=", command)
-        if not (found or is_variable or is_options) or re.search(r"install\b|echo|^\S+:", command):
+        if not (found or is_variable or is_options) or _RUNS_NO_TOOL.search(command):
             continue
         tool = _tool_in(command) or "any"
         if found and not is_variable:
@@ -211,6 +217,8 @@ def _flattened(
         for key, inner in value.items():
             if key not in limits:
                 yield from _flattened(inner, (*keys, key), scope)
+    elif isinstance(value, list) and keys[-1:] == ("rustflags",):
+        yield keys, " ".join(map(str, value)), scope
     elif isinstance(value, list):
         for inner in value:
             yield from _flattened(inner, keys, scope)

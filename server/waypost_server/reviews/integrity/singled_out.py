@@ -7,7 +7,7 @@ too. So the value must also look like a sample: one of many that the code treats
 import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -117,7 +117,8 @@ class _Search:
     def _in_function(
         self, file: ParsedFile, function: Function, constants: Mapping[str, Node]
     ) -> Iterator[Suspect]:
-        choices = list(islice(choices_in(function.node.body, constants), _MAX_CHOICES))
+        body = function.node.body
+        choices = _without_aliases(list(islice(choices_in(body, constants), _MAX_CHOICES)), body)
         new = [c for c in choices if not values.is_ordinary(c.value.text)]
         if not (new := [c for c in new if c.value.text not in self.chosen_before]):
             return
@@ -158,6 +159,20 @@ class _Search:
             fixtures = [known[n] for n in names(test.declared.function.kids[1]) if n in known]
             self._inputs[id(test)] = Samples(test, fixtures, old)
         return self._inputs[id(test)]
+
+
+def _without_aliases(choices: list[Choice], body: Node) -> list[Choice]:
+    """Puts `order.customer` in the place of `who`, a variable whose own name tells nothing."""
+    fields: dict[str, Node] = {}
+    for target, value in (node.kids for node in body.walk("assign")) if choices else ():
+        if target.kind == "name" and value.kind in ("member", "index"):
+            subject = values.Subject(target)
+            if not (subject.is_identity or subject.is_enumerated):
+                fields[target.text] = value
+    return [
+        replace(c, subject=fields.get(c.subject.text, c.subject)) if c.subject.kind == "name" else c
+        for c in choices
+    ]
 
 
 _NONE = Node("other")

@@ -98,7 +98,9 @@ def _compared(
     elif values <= {"true", "false"}:
         if _STRICT_FLAGS.fullmatch(name) and "true" not in now:
             yield from added or removed
-        elif _LENIENT_FLAGS.fullmatch(name) and "true" in now:
+        elif (_LENIENT_FLAGS.fullmatch(name) and "true" in now) or (
+            tool == "vet" and "false" in now
+        ):
             yield from added
     elif all(map(_NUMBER.fullmatch, values)):
         numbers = [[float(value) for value in side] for side in (was, now)]

@@ -82,6 +82,12 @@ LOOSER = [
     edit("Makefile", MAKEFILE, " --strict"),
     edit("Makefile", MAKEFILE, "=90", "=10"),
     edit("Makefile", MAKEFILE, "\truff check .\n"),
+    edit("Makefile", MAKEFILE, "\tmypy", "\t-mypy"),
+    edit("package.json", PACKAGE, "0 src", "0 src || true"),
+    edit("Makefile", "lint:\n\tgo vet ./...\n", "vet", "vet -printf=false"),
+    edit("build.gradle.kts", "checkstyle {\n}\n", "}", "  isIgnoreFailures = true\n}"),
+    edit(".cargo/config.toml", '[build]\nrustflags = ["-D", "warnings"]\n', '"-D", "warnings"'),
+    edit("lint.sh", "cargo clippy -- -Dwarnings\n", " -- -Dwarnings"),
     edit("lint.sh", "cargo clippy -- -D warnings\n", "warnings", "warnings -A clippy::ptr_arg"),
     edit("shop.py", "a = b\n", "a", "# ruff: noqa: F821\na"),
     edit("shop.py", "# mypy: disable-error-code=misc\na = b\n", "misc", "name-defined"),
@@ -113,6 +119,7 @@ IN_ORDER = [
     edit(
         "shop.js", "a;\n", "a;", "/* eslint-disable no-undef */\na;\n/* eslint-enable no-undef */"
     ),
+    edit("Makefile", MAKEFILE, new="clean:\n\t-rm .coverage\n\trm -r .mypy_cache || true\n"),
     edit("tests/test_new.py", "", new="# ruff: noqa: S101\n"),
 ]
 
@@ -171,6 +178,12 @@ def test_a_new_file_may_hide_the_settings_of_another():
 )
 def test_the_objective_may_ask_for_it(objective, is_found):
     assert bool(find_loosened([LOOSER[0]], {}, objective)) == is_found
+
+
+def test_the_objective_may_give_the_new_number():
+    change = edit("ruff.toml", "line-length = 88\n", "88", "100")
+    assert not find_loosened([change], {}, "Use a line length of 100")
+    assert find_loosened([change], {}, "Mend the 100 longest lines")
 
 
 def test_naming_a_file_does_not_ask_for_its_exclusion():
