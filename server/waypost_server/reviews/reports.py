@@ -10,6 +10,7 @@ from waypost_protocol.tasks import Acceptance, Node, Task
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.check_results import describe_result
 from waypost_server.tasks import proof_text
+from waypost_server.tasks.lifecycle import was_read
 from waypost_server.text import bullets
 from waypost_server.workspace.processes import Env
 
@@ -70,7 +71,7 @@ def _task(task: Task) -> Iterator[str]:
 def _grounds(task: Task, acceptance: Acceptance) -> str:
     if acceptance.by == "human":
         return "Accepted by a person, over the review's objection"
-    if task.reviewer:
+    if task.reviewer and was_read(task):
         return f"Accepted by its reviewer, {_code(task.reviewer)}"
     return "Accepted on its checks alone: no reviewer read it"
 

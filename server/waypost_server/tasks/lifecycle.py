@@ -247,6 +247,12 @@ def uncounted_seconds(task: Task, now: datetime) -> float:
     return min(passed, MAX_COUNTED_GAP_SECONDS) if at_work else 0
 
 
+def was_read(task: Task) -> bool:
+    """Whether a model read the work of a task that is complete."""
+    is_unread = isinstance(task, TaskRecord) and task.internal.completion_unread
+    return bool(task.reviewer) and not is_unread
+
+
 def all_checks(task: Task) -> list[Check]:
     return distinct([*task.checks, *(c.check for c in task.criteria if c.check)])
 

@@ -59,6 +59,8 @@ class Internal(Model):
     test_request: Literal["open", "closed"] | None = None
     """The one request for a test. It is open until the next verdict."""
     submitted_by_person: bool = False
+    completion_unread: bool = False
+    """No model read the latest review of the whole. An empty change is shown to none."""
     attempts: list[Attempt] = []
     """The latest one, after the earlier ones in which tests failed."""
 

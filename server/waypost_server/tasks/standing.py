@@ -19,6 +19,7 @@ from waypost_server.tasks.lifecycle import (
     awaits_commit,
     is_conducted,
     is_replanning,
+    was_read,
 )
 from waypost_server.text import headline, lines, listed
 
@@ -137,7 +138,7 @@ def _code_and_detail(task: Task) -> tuple[str, str]:
 
 def _completion(task: Task) -> str:
     """Says on whose word the task is complete and then, on a line of its own, what is shown."""
-    grounds = "accepted by its reviewer" if task.reviewer else "on its checks alone"
+    grounds = "accepted by its reviewer" if was_read(task) else "on its checks alone"
     if task.acceptance and task.acceptance.by == "human":
         grounds = "accepted by you"
     merge = f" `git merge {task.branch}` takes it in." if task.branch else ""

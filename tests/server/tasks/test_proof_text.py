@@ -29,11 +29,12 @@ PARTLY = Proof(
 UNKNOWN = Proof(level="unknown", summary="Not measured: no probes", reason="no probes")
 
 
-def reviewed(verdict, proof, reviewer=None, objection=None):
+def reviewed(verdict, proof, reviewer=None, objection=None, is_read=True):
     driven = Driven()
     driven.task.reviewer = reviewer
     driven.submit()
     ending = {"state": "done", "verdict": verdict, "proof": proof, "base": "b"}
+    ending["reviewer"] = reviewer if is_read else None
     ending["summary"] = objection or "So."
     ending["findings"] = [blocker("proofRequired", objection)] if objection else []
     review = driven.review().model_copy(update=ending)
@@ -108,6 +109,13 @@ def test_a_reviewer_is_credited_only_if_there_was_one(proof):
     assert "on its checks alone" in outputs["chat"]
     driven, review = reviewed("pass", proof, reviewer="claude")
     assert "accepted by its reviewer" in of_task(driven.task, review)["chat"]
+
+
+def test_a_reviewer_that_was_shown_nothing_is_not_credited():
+    driven, review = reviewed("pass", None, reviewer="claude", is_read=False)
+    outputs = of_task(driven.task, review)
+    assert counts(outputs, "by its review") == dict.fromkeys(outputs, 0)
+    assert "No reviewer read it" in outputs["agent"]
 
 
 def test_the_reason_for_no_test_is_given_as_the_agents_word():

@@ -6,7 +6,7 @@ from waypost_protocol.tasks import Node, Task
 from waypost_server.execution.step_prompt import REVIEW_NOTICE, step_prompt
 from waypost_server.runtime.call_identity import digest
 from waypost_server.tasks import plan_graph, proof_text
-from waypost_server.tasks.lifecycle import all_checks, may_work
+from waypost_server.tasks.lifecycle import all_checks, may_work, was_read
 from waypost_server.tasks.standing import actions_of, pause_text, standing_of
 from waypost_server.text import bullets, headline, lines
 
@@ -59,7 +59,7 @@ def continued_task(text: str) -> str | None:
 def verdict(task: Task) -> str:
     """Returns the latest verdicts, for an agent that is in the middle of a turn."""
     if task.state == "complete":
-        unread = " No reviewer read it." * (not task.reviewer)
+        unread = " No reviewer read it." * (not was_read(task))
         return lines(
             f"Task {task.id} was accepted, and is complete.{unread}", proof_text.of_task(task)
         )

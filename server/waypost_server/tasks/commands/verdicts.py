@@ -26,6 +26,7 @@ def apply_verdict(draft: Draft, review: Review) -> None:
     prefix = label(task, node) if node else "Plan: " if pending.kind == "plan" else ""
     if pending.kind == "completion":
         task.proof, task.no_test_reason = review.proof, untested_work.stated_reason(task)
+        task.internal.completion_unread = not review.reviewer
     attempt_memory.remember(task, review)
     asks_for_test = any(finding.rule == untested_work.REQUEST_RULE for finding in review.findings)
     if asks_for_test or task.internal.test_request:
