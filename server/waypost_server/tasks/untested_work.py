@@ -77,3 +77,13 @@ def may_ask(task: Task, today: Spent, now: datetime) -> bool:
 def awaits_answer(task: Task) -> bool:
     """Whether the work passed but for the request for a test, so that no change is an answer."""
     return isinstance(task, TaskRecord) and task.internal.test_request == "open"
+
+
+def is_answered_by(task: Task, reply: str | None) -> bool:
+    """Whether the reply is to be reviewed though it changes no file, or ends in a question.
+
+    Any reply answers the request for a test. Only a `NO TEST:` line answers a required level.
+    """
+    objections = [task.objection, *(node.objection for node in task.nodes)]
+    is_short = any(falls_short(each.proof, task.require) for each in objections if each)
+    return awaits_answer(task) or (is_short and bool(reason_in(reply, task.objective)))

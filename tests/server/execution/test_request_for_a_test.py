@@ -73,3 +73,13 @@ def test_a_required_level_sends_work_back_and_a_reason_takes_it_to_the_person(
     stage.call("accept")
     task = stage.wait()
     assert (task["state"], task["proof"]["level"]) == ("complete", "unexercised")
+
+
+def test_in_a_session_a_reason_takes_it_to_the_person_even_beside_a_question(world, shop):
+    session = Harness(world, shop.path)
+    session.start(checks=[CHECK], require="exercised")
+    shop.write({"refunds.py": "def refund(paid):\n    return -paid\n"})
+    assert session.stop()["decision"] == "continue"
+    session.stop("NO TEST: it needs a bank\n\nShall I leave it at that?")
+    assert session.task["pause"]["reason"] == "decision"
+    session.steer("cancel")

@@ -152,8 +152,7 @@ class TurnEnds:
         """Decides whether the agent stops or goes on. Returns None while a review is awaited."""
         task, counters = attached.task, attached.counters
         stop = turn_rules.stop_kind(params.stop_reason)
-        # Whatever the agent replies to the request for a test, its work goes on to be accepted.
-        answers = untested_work.awaits_answer(task)
+        answers = untested_work.is_answered_by(task, params.last_message)
         asked = counters.side_question or (
             not answers and question_detection.ends_in_question(params.last_message or "")
         )
