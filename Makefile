@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint e2e bench generate constraints
+.PHONY: demo test lint e2e-tools e2e bench generate constraints
 
 demo: .venv/product
 	$(BIN)/waypost demo
@@ -18,11 +18,14 @@ lint: .venv/development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Also needs Linux, npm and micromamba. What needs the network or real root runs first; the rest has no network.
-# The rest runs two files at a time, since a file's tests share an editor, a model or a build cache.
-e2e: .venv/development
+# Also needs Linux, npm and micromamba.
+e2e-tools:
 	for script in tests/e2e/install*.sh; do $$script || exit; done
-	$(BIN)/pytest --quiet tests/e2e -m unconfined
+
+# What needs the network or real root runs first; the rest has no network.
+# The rest runs two files at a time, since a file's tests share an editor, a model or a build cache.
+e2e: .venv/development e2e-tools
+	$(BIN)/pytest --quiet tests/e2e -m unconfined --numprocesses 2
 	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not unconfined" --numprocesses 2 --dist loadfile
 
 # Also needs npm. docs/speed.md says what each measures.
