@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
@@ -22,7 +22,7 @@ from waypost_server.runners import tracing
 from waypost_server.store import Record, Store
 from waypost_server.tasks.registry import short_id
 from waypost_server.tasks.workdir import Workdir
-from waypost_server.workspace import bytecode
+from waypost_server.workspace import bytecode, file_copies
 from waypost_server.workspace.command_environment import env_for_checks
 from waypost_server.workspace.cpu_offload import offload
 from waypost_server.workspace.managed_folders import sidecar_of
@@ -61,19 +61,28 @@ class WorkdirRunner:
         return await self.run(check, self.workdir.root, self.workdir.env, keep_going=keep_going)
 
     async def run_in_copy(
-        self, check: Check, tree: str, *, keep_going: bool = False, part_of: Check | None = None
+        self,
+        check: Check,
+        tree: str,
+        beside: Sequence[str] = (),
+        *,
+        keep_going: bool = False,
+        part_of: Check | None = None,
     ) -> CheckRun:
         """Runs the check on any tree, once. A copy can differ, so this never stands for a pass.
 
-        `part_of` is the review's check from which this one was narrowed.
+        The copy also gets the workdir's files `beside`. `part_of` is the review's check from which
+        this one was narrowed.
         """
-        store, key = self._shared.store, f"copy {cache_key(self.workdir, check, tree)}"
+        store = self._shared.store
+        key = " ".join(["copy", cache_key(self.workdir, check, tree), *beside])
         whole = part_of or check
         for earlier in self.runs_in_copies(whole, tree):
             if earlier.check == check and earlier.kept_going == keep_going:
                 return earlier
         if keep_going or not (result := await store.get("result", key, CheckRun)):
             async with self.scratch_copy(tree) as (root, env):
+                await asyncio.to_thread(file_copies.mirror, self.workdir.root, root, beside)
                 await self.build_for(whole, root, env)
                 result = await self.run(check, root, env, keep_going=keep_going)
             if not keep_going:
@@ -140,13 +149,20 @@ class WorkdirRunner:
         if not cwd.is_dir():
             return CheckRun(check=check, status="cannotStart", excerpt=f"no folder {check.cwd}")
         stamps = await asyncio.to_thread(report_stamps, check, cwd)
+        # A report at an absolute path is the workdir's own, which a run in a copy would overwrite.
+        theirs = (
+            [] if root == self.workdir.root else [p for p in stamps if not p.is_relative_to(root)]
+        )
         timeout = self.budget.timeout(check.timeout)
         env = env_for_checks(env) | {CHECKING: str(root)}
         if await self.workdir.prepare_bytecode(root):
             del env[bytecode.NO_WRITING]
         writable = sidecar_of(root) if prefix else self.workdir.scratch
         writable.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=writable, ignore_cleanup_errors=True) as notes:
+        with (
+            TemporaryDirectory(dir=writable, ignore_cleanup_errors=True) as notes,
+            _restored(theirs),
+        ):
             trace = await asyncio.to_thread(
                 tracing.prepare, check.run, cwd, env, Path(notes), keep_going=keep_going
             )
@@ -162,3 +178,13 @@ class WorkdirRunner:
         record = Record("output", result.output_id, Output(text=output))
         await self._shared.store.commit(records=[record])
         return result
+
+
+@contextmanager
+def _restored(files: Sequence[Path]) -> Iterator[None]:
+    contents = {file: file.read_bytes() for file in files}
+    try:
+        yield
+    finally:
+        for file, content in contents.items():
+            file.write_bytes(content)

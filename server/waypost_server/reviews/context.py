@@ -19,6 +19,10 @@ from waypost_server.workspace.outside_files import is_build_output, on_disk, ste
 from waypost_server.workspace.provisions import SetupFailed
 from waypost_server.workspace.sandbox import Sandbox
 
+MAX_IGNORED_CODE_FILES = 20
+VERSION_FILES = ("/_version.py", "/version.py", "/__version__.py")
+"""Build tools write these from git's tags at every install."""
+
 
 class FilesMoved(Exception):
     """The files changed under the review, so its evidence is about a tree that is gone."""
@@ -40,13 +44,24 @@ class Context:
     began: float
     """How much of the runner's time had been used when the snapshot was taken."""
 
+    async def run_in_copy(
+        self, check: Check, tree: str, *, keep_going: bool = False, part_of: Check | None = None
+    ) -> CheckRun:
+        """Runs the check in a quick copy, with the ignored code that is not from the change."""
+        ignored = (await self.workdir.outside()).ignored
+        code = [p for p in ignored if not p.endswith("/") and self.change_set.role(p) == "source"]
+        beside = [p for p in code[:MAX_IGNORED_CODE_FILES] if not self.is_regenerated(p)]
+        return await self.runner.run_in_copy(
+            check, tree, beside, keep_going=keep_going, part_of=part_of
+        )
+
     async def run_on_base(self, check: Check) -> CheckRun:
         """Returns the check's result on the base: one from the workdir if known, else a copy's."""
         if known := await self.runner.cached_result(check, self.spec.base):
             return known
         summary = f"Running `{check.run}` on the base, to compare"
         await self.progress.emit("check", summary, check.timeout)
-        return await self.runner.run_in_copy(check, self.spec.base)
+        return await self.run_in_copy(check, self.spec.base)
 
     async def run_on_base_now(self, check: Check, *, keep_going: bool = False) -> CheckRun:
         """Returns the check's result on the base today. What failed earlier may pass by now."""
@@ -72,6 +87,8 @@ class Context:
     def is_regenerated(self, path: str) -> bool:
         """Whether it is ignored code that may have been made from the changed files."""
         if path.endswith("/") or self.change_set.role(path) != "source":
+            return False
+        if path.endswith(VERSION_FILES):
             return False
         changed = (on_disk(self.workdir.root, change.path) for change in self.change_set.changes)
         first = min((file.lstat().st_mtime for file in changed if file.exists()), default=math.inf)

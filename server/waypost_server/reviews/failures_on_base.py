@@ -18,7 +18,7 @@ async def run_failing_tests(context: Context, result: CheckRun) -> CheckRun:
     if not await runner.cached_result(check, base) and (part := await _narrowed(context, result)):
         summary = f"Running `{check.run}` on the base, to compare"
         await context.progress.emit("check", summary, check.timeout)
-        before = await runner.run_in_copy(part, base, part_of=check)
+        before = await context.run_in_copy(part, base, part_of=check)
         if count_tests_run(before):
             return before
     return await context.run_on_base(check)

@@ -47,7 +47,7 @@ class MixedTrees:
         added = (file.path for file in self.change_set.tests if file.before is None)
         self.named_files = [path for path in added if path in self.check.run]
         self._run_in_copy = partial(
-            context.runner.run_in_copy, keep_going=result.kept_going, part_of=self.check
+            context.run_in_copy, keep_going=result.kept_going, part_of=self.check
         )
         self._kept_going = result.kept_going
         self._narrowed: dict[bool, Check] = {}

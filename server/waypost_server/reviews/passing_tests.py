@@ -7,6 +7,7 @@ the real run did not report it, it passed there, unless it skipped itself.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from waypost_server import runners
 from waypost_server.reviews.check_results import CheckRun, failing_tests, names_all_failures
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.forced_failures import MARK, with_forced_failures
@@ -91,7 +92,7 @@ async def named_by_pytest(context: Context, result: CheckRun) -> dict[str, Outco
     verbose = check.model_copy(update={"run": f"{PYTEST_NAMES_ALL}\n{check.run}"})
     summary = f"Running `{check.run}` in a copy, to see which tests it runs"
     await context.progress.emit("crossCheck", summary, check.timeout)
-    named = await context.runner.run_in_copy(
+    named = await context.run_in_copy(
         verbose, context.tree, keep_going=result.kept_going, part_of=check
     )
     return {name: outcome for name, outcome in named.outcomes.items() if outcome != "failed"}
@@ -130,4 +131,7 @@ async def _run_with_failures(
     summary = f"Running `{check.run}` in a copy, to see which tests it runs"
     await context.progress.emit("crossCheck", summary, check.timeout)
     tree = await snapshots.amend(context.tree, broken)
-    return await context.runner.run_in_copy(check, tree, keep_going=result.kept_going)
+    # A linter would reject the failures that were put in.
+    command = runners.tests_only(check.run, context.workdir.root / (check.cwd or ""))
+    part = check.model_copy(update={"run": command})
+    return await context.run_in_copy(part, tree, keep_going=result.kept_going, part_of=check)

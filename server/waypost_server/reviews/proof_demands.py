@@ -13,6 +13,7 @@ from waypost_server.text import listed
 
 RULE = "proofRequired"
 MAX_LISTED = 20
+_REQUIRED = {"proven": "proven by a test", "exercised": "run by a test"}
 _WANTED = {
     "proven": "Add a test that fails without the change and passes with it, "
     "by asserting what the changed code does",
@@ -32,13 +33,13 @@ def shortfall(spec: ReviewSpec, evidence: Evidence) -> Shortfall | None:
     required, proof = spec.options.require, evidence.proof
     if not required or evidence.has_hard_failure:
         return None
-    opening = f"This change has to be {required}"
+    opening = f"This change has to be {_REQUIRED[required]}"
     if not proof or proof.level == "unknown":
         why = (proof and proof.reason) or "nothing was run"
         return Shortfall(blocker(RULE, f"{opening}, and that could not be measured: {why}."), True)
     if not falls_short(proof, required):
         return None
-    message = f"{opening}, and it is {proof.level}. {proof.summary}."
+    message = f"{opening}, and is not. {proof.summary}."
     if spec.no_test_reason:
         message += f" The agent gives no test: {spec.no_test_reason}"
     elif not proof.reason:

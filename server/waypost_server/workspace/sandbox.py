@@ -1,13 +1,8 @@
-"""Where a reviewer's commands and mutants run: in a copy, with no network.
-
-A reviewer's commands also get no keys, no daemon and next to nothing of the home folder. A mutant
-is the project's own code, so it may read what its tests may, and can write only to its copy.
-"""
+"""Where a reviewer's commands run: a fresh copy, with no network, no keys and no daemon."""
 
 import asyncio
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +17,6 @@ from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import SnapshotStore
 
 COMMAND_SECONDS = 600
-START_SECONDS = 10
 MAX_MOUNTS = 200
 
 TOOLCHAIN_VARIABLES = (
@@ -32,9 +26,9 @@ TOOLCHAIN_VARIABLES = (
 """What locates programs. None of these holds a secret."""
 
 # Sockets stay reachable through a read-only mount, so the folders that hold them are hidden.
-_TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/run")
-_HIDDEN_FOLDERS = (*_TEMPORARY_FOLDERS, "/home", "/root")
-_ISOLATION = (
+TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/run")
+_HIDDEN_FOLDERS = (*TEMPORARY_FOLDERS, "/home", "/root")
+ISOLATION = (
     *("bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent"),
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
 )
@@ -93,30 +87,6 @@ class Sandbox:
         finally:
             await asyncio.shield(asyncio.to_thread(remove_folder, holder))
 
-    async def confine(
-        self, copy: Path, env: Env, prefix: Sequence[str], repository: Repository, theirs: Env
-    ) -> list[str]:
-        """Returns the prefix for mutants in a scratch copy. Empty if no sandbox can start.
-
-        `env` is the copy's environment, and `theirs` the workdir's, from which it borrows.
-        """
-        if prefix:
-            return [word.replace("{copy}", str(copy)) for word in prefix]
-        temporary = sidecar_of(copy) / "tmp"
-        (temporary / "own").mkdir(parents=True, exist_ok=True)
-        argv = [*_ISOLATION, "--bind", str(temporary), "/tmp", "--setenv", "TMPDIR", "/tmp/own"]
-        argv += [word for folder in _TEMPORARY_FOLDERS[1:] for word in ("--tmpfs", folder)]
-        values = (*theirs.values(), sys.executable, __file__)
-        named = (Path(entry) for value in values for entry in value.split(os.pathsep))
-        for path in _in_temporary_folders([repository.root, repository.main, self.home, *named]):
-            argv += _read_only(path)
-        for path in (copy.parent, _go_cache(env)):
-            argv += ["--bind-try", str(path), str(path)]
-        # uv would write to its cache, and ask the network whether the environment is up to date.
-        argv += ["--setenv", "UV_CACHE_DIR", "/tmp/uv", "--setenv", "UV_NO_SYNC", "1"]
-        done = await self.processes.run([*argv, "true"], cwd=copy, env=env, timeout=START_SECONDS)
-        return argv if done.exit_code == 0 else []
-
     async def _bubblewrap(
         self, repository: Repository, copy: Path, env: Env, link: Sequence[str]
     ) -> list[str]:
@@ -124,15 +94,15 @@ class Sandbox:
         root, user = repository.root, Path(env.get("HOME", "/nonexistent"))
         hidden = [path.resolve() for path in (*map(Path, _HIDDEN_FOLDERS), user) if path.is_dir()]
         hidden = sorted({path for path in hidden if path != path.parent})
-        argv = list(_ISOLATION)
+        argv = list(ISOLATION)
         for path in hidden:
             argv += ["--tmpfs", str(path)]
         for path in sorted(set(_toolchains(env, user))):
             is_hidden = any(path.is_relative_to(folder) for folder in hidden)
             would_expose = any(kept.is_relative_to(path) for kept in (*hidden, root, self.home))
             if is_hidden and not would_expose:
-                argv += _read_only(path)
-        argv += ["--tmpfs", str(self.home), *_read_only(sidecar_of(root))]
+                argv += read_only(path)
+        argv += ["--tmpfs", str(self.home), *read_only(sidecar_of(root))]
         if repository.main != root:
             # A worktree borrows packages from the main checkout.
             argv += ["--tmpfs", str(repository.main)]
@@ -146,28 +116,10 @@ async def _dependency_mounts(repository: Repository, link: Sequence[str]) -> lis
     """Returns mounts for installed and linked folders. Other ignored files may be private."""
     ignored = (repository.root / name for name in await repository.ignored())
     paths = [*filter(is_installed, ignored), *(repository.root / name for name in link)]
-    return [word for path in paths[:MAX_MOUNTS] for word in _read_only(path)]
+    return [word for path in paths[:MAX_MOUNTS] for word in read_only(path)]
 
 
-def _in_temporary_folders(paths: Sequence[Path]) -> list[Path]:
-    """Returns the folders at the top of /tmp and /var/tmp in which any of these paths lie."""
-    tops = {
-        Path(folder, path.relative_to(folder).parts[0])
-        for given in paths
-        for path in (given, Path(os.path.realpath(given)) if given.is_absolute() else given)
-        for folder in _TEMPORARY_FOLDERS[:2]
-        if path.is_relative_to(folder) and path != Path(folder)
-    }
-    return sorted(filter(os.path.isdir, tops))[:MAX_MOUNTS]
-
-
-def _go_cache(env: Env) -> Path:
-    """Returns Go's build cache. Its entries are named by their content, so a mutant adds to it."""
-    caches = env.get("XDG_CACHE_HOME") or f"{env.get('HOME', '/nonexistent')}/.cache"
-    return Path(env.get("GOCACHE") or f"{caches}/go-build")
-
-
-def _read_only(path: Path) -> list[str]:
+def read_only(path: Path) -> list[str]:
     return ["--ro-bind-try", str(path), str(path)]
 
 

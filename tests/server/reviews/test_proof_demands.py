@@ -80,7 +80,7 @@ def test_the_agent_is_told_what_is_missing():
     evidence = TESTED + shown("exercised", unrun=unrun, survivors=survivors)
     (finding,) = decide(requiring("proven"), evidence).findings
     assert (
-        "has to be proven, and it is exercised. So much. Add a test that fails" in finding.message
+        "has to be proven by a test, and is not. So much. Add a test that fails" in finding.message
     )
     assert finding.evidence.splitlines() == [
         "Nothing ran a.py:3-5, b.py:9",

@@ -43,4 +43,4 @@ async def test_only_a_failure_that_is_known_to_be_new_blocks(
     workdir = await services.workdirs.checkout(repository, env)
     spec = ReviewSpec("completion", await repository.tree_of("HEAD"), [], [Check(run=check)])
     review = await services.reviews.ended((await services.reviews.verify(workdir, spec)).id)
-    assert review.findings[0].rule == rule
+    assert next(f.rule for f in review.findings if f.rule != "nothingChecked") == rule

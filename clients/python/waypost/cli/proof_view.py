@@ -27,11 +27,16 @@ def tells(text: str, proof: Json) -> bool:
 
 
 def pointer(review: Json) -> Iterator[Line]:
-    """Yields one line with the first of the changed lines that nothing ran."""
-    if (proof := _measured(review)) and (unrun := proof["unrun"]):
+    """Yields the first of the lines that nothing ran and, short of a proof, of the survivors."""
+    if not (proof := _measured(review)):
+        return
+    if unrun := proof["unrun"]:
         places = "; ".join(_by_file(unrun[:MAX_RANGES_IN_SHORT]))
         more = f"; more in `waypost review {review['id']}`" if unrun[MAX_RANGES_IN_SHORT:] else ""
         yield Line(f"  Not run: {places}{more}", "dim")
+    if proof["level"] != "proven" and (survivors := proof["survivors"][:MAX_RANGES_IN_SHORT]):
+        places = "; ".join(_by_file([each | {"endLine": each["line"]} for each in survivors]))
+        yield Line(f"  No test notices a fault at: {places}", "dim")
 
 
 def details(review: Json) -> Iterator[Line]:

@@ -22,9 +22,14 @@ class BaseFailures:
     by_behaviour: list[str] = field(default_factory=list)
     """They fail for what the old code does. These are the runner's names."""
     by_name: set[str] = field(default_factory=set)
-    """They may fail only because a name is missing, so a mutant has to decide. Bare names."""
+    """They may fail only because a name is missing, so a mutant has to decide. Case names."""
+    unloaded: set[str] = field(default_factory=set)
+    """So it is with these, whose files did not load. Only their bare names are known."""
     selection: set[str] = field(default_factory=set)
     """What runs all of them."""
+
+    def may_lack_only_a_name(self, test: str) -> bool:
+        return failures.case_name(test) in self.by_name or bare_name(test) in self.unloaded
 
 
 async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun) -> BaseFailures:
@@ -34,7 +39,7 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
     did_not_build = failures.did_not_build(on_base, output)
     unloaded = failing if did_not_build else failing & failures.load_failures(on_base)
     for test in await _tests_in_unloaded(context, coverage, unloaded, everything=did_not_build):
-        found.by_name.add(test.name)
+        found.unloaded.add(test.name)
         found.selection.add(coverage.as_selected(test))
     names = [n for n in sorted(failing - unloaded) if coverage.result.outcomes.get(n) != "skipped"]
     changed_paths = [path for path, role in context.change_set.roles.items() if role != "test"]
@@ -47,7 +52,7 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
         if not inspects and failures.is_by_behaviour(name, output, changed_paths, used):
             found.by_behaviour.append(name)
         else:
-            found.by_name.add(bare_name(name))
+            found.by_name.add(failures.case_name(name))
         found.selection |= set(map(coverage.as_selected, tests)) or {name}
     return found
 

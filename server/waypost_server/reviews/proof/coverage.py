@@ -95,6 +95,10 @@ async def complete(context: Context, coverage: Coverage, trials: Trials) -> None
     check = selector.select(related)
     trial = await trials.on_change(result.check, check, rewrites)
     coverage.hits.add(trial.hits)
+    if check != selector.whole and not coverage.statements_run:
+        # Without its linters and builds, the whole of it may fit after all.
+        trial = await trials.on_change(result.check, check := selector.whole, rewrites)
+        coverage.hits.add(trial.hits)
     gap = _gap(result, trial) if check == selector.whole else NO_TIME_TO_PROBE
     coverage.gap, coverage.passes_in_copy = gap if unseen else None, not gap
 

@@ -10,8 +10,8 @@ from waypost_server.runners.output import visible_lines
 
 _MAX_LINE_CHARS = 400
 _HEADING = re.compile(
-    r"_+ \S|={3,} \S|\s*(?:FAIL|ERROR|(?:not )?ok \d|[✖✔✓●×] |\d+\) |--- (?:FAIL|PASS)|=== RUN)"
-    r"|---- |\[ERROR\]|.* FAILED$"
+    r"_+ (?!_ |_$)\S|={3,} \S|\s*(?:FAIL|ERROR|(?:not )?ok \d|[✖✔✓●×] |\d+\) "
+    r"|--- (?:FAIL|PASS)|=== RUN)|---- |\[ERROR\]|.* FAILED$"
 )
 _CODE_FRAME = re.compile(r"\s*>?\s*\d*\s*\|")
 _ASSERTION = re.compile(
@@ -51,6 +51,13 @@ _MISSING_NAME = re.compile(
 _NOT_A_TEST = re.compile(r"\._FailedTest\.|\.setUp(?:Class|Module)$|^unhandled errors$")
 _UNBUILT = re.compile(r"error: could not compile|COMPILATION ERROR|Compilation failed")
 _FILE = re.compile(r"\S+\.(?:py|[cm]?[jt]sx?)")
+
+
+def case_name(test: str) -> str:
+    """Returns a test's own name with its case, which a report and the output give alike."""
+    name = bare_name(test)
+    case = re.search(rf"{re.escape(name)}(\[.*|/\S+)$", test)
+    return case[0] if case else name
 
 
 def load_failures(result: CheckRun) -> set[str]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from waypost_protocol.checks import Check
 from waypost_server.reviews.check_results import CheckRun, failing_tests, is_no_worse
 from waypost_server.reviews.context import Context
-from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.reviews.mixed_trees import MixedTrees
 from waypost_server.reviews.proof import failures, selection
 from waypost_server.reviews.proof.base_failures import BaseFailures, read_failures
@@ -109,9 +108,11 @@ class Search:
     async def _killers(self, found: BaseFailures, check: Check) -> list[str]:
         """Returns those of the tests whose assertions notice some mutant."""
         reaching = self._coverage.tests_reaching
-        mutable = await self.mutants.statements() if found.by_name else []
+        if not found.by_name and not found.unloaded:
+            return []
+        mutable = await self.mutants.statements()
         mutable = [each for each in mutable if selection.may_run(found.selection, reaching(each))]
-        if found.by_name and not mutable and self._has_side_effects():
+        if not mutable and self._has_side_effects():
             self._shown.obstacle = "no mutant is safe to run, so the new tests cannot be tried"
         for statement in mutable[:MAX_DECIDING_MUTANTS]:
             has_all = check == self._selector.whole
@@ -121,7 +122,7 @@ class Search:
             )
             if not result or self._passes(result):
                 continue
-            failed = [t for t in sorted(failing_tests(result)) if bare_name(t) in found.by_name]
+            failed = list(filter(found.may_lack_only_a_name, sorted(failing_tests(result))))
             output, sources = await self._context.runner.output(result), self._coverage.code.sources
             killers = [t for t in failed if failures.is_by_assertion(t, output, sources)]
             # The sandbox may be what failed them, and then no other mutant is worth a run.
@@ -142,11 +143,11 @@ class Search:
         control = await self._control(check, confined=confined)
         if not control:
             return []
-        failing, counts = failing_tests(control), control.tests
+        failing, counts = set(map(failures.case_name, failing_tests(control))), control.tests
         is_whole = counts and counts.passed and counts.complete
         if not is_whole or failures.load_failures(control):
             tests = [test for test in tests if control.outcomes.get(test) == "passed"]
-        if not (passing := [test for test in tests if test not in failing]):
+        if not (passing := [test for test in tests if failures.case_name(test) not in failing]):
             where = "in the sandbox" if confined and await self._trials.sandbox() else "in a copy"
             self._shown.obstacle = f"the tests that could prove it do not pass {where}"
         return passing

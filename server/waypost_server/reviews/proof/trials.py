@@ -11,6 +11,7 @@ from waypost_protocol.checks import Check
 from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.faults import OutOfTime
+from waypost_server.reviews.proof import mutant_sandbox
 from waypost_server.reviews.proof.allowance import Allowance
 from waypost_server.reviews.proof.copies import Copies
 from waypost_server.reviews.proof.hits import Hits, log_folder
@@ -58,10 +59,7 @@ class Trials:
     async def sandbox(self) -> Sequence[str]:
         """Returns the prefix that confines a command in the copy. Empty if there is no sandbox."""
         if self._sandbox is None:
-            context, (root, env) = self._context, await self._open()
-            prefix = context.reviewers.projects.user().sandbox
-            repository, theirs = context.workdir.snapshots.repository, context.workdir.env
-            self._sandbox = await context.sandbox.confine(root, env, prefix, repository, theirs)
+            self._sandbox = await mutant_sandbox.prefix_for(self._context, *await self._open())
         return self._sandbox
 
     async def on_tree(

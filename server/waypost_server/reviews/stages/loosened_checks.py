@@ -75,10 +75,10 @@ async def _failure_in_all(context: Context, result: CheckRun, trees: list[str]) 
     summary = f"Running `{check.run}` with the base's settings"
     await context.progress.emit("crossCheck", summary, check.timeout)
     for tree in trees:
-        failures.append(await context.runner.run_in_copy(check, tree))
+        failures.append(await context.run_in_copy(check, tree))
         if failures[-1].status != "failed":
             return None
-    as_it_is = await context.runner.run_in_copy(check, context.tree)
+    as_it_is = await context.run_in_copy(check, context.tree)
     return failures[0] if as_it_is.status == "passed" else None
 
 

@@ -15,7 +15,8 @@ REAL_GIT = "PATH=/usr/bin:/bin git"
 
 @pytest.fixture
 def stashed(stage):
-    stage.repo.write({"prices.py": "theirs = 1\n", "draft.md": "theirs\n"})
+    prices = (stage.repo.path / "prices.py").read_text()
+    stage.repo.write({"prices.py": f"{prices}theirs = 1\n", "draft.md": "theirs\n"})
     stage.repo.git("stash", "--include-untracked")
     stage.stash = stage.repo.git("stash", "list", "--format=%H %gs")
     return stage

@@ -15,6 +15,11 @@ FAILURES = {
         True,
     ),
     "a crash in the code": (PYTEST.format("IndexError: no", "shop.py"), False, True),
+    "a crash some frames down": (
+        PYTEST.format("", "test_shop.py") + "_ _ _ _ _\nE   IndexError: no\nshop.py:9: IndexError",
+        False,
+        True,
+    ),
     "a crash in the test": (
         PYTEST.format("TypeError: f() missing 1", "test_shop.py"),
         False,

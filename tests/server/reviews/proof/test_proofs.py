@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support.proving import GREEN, UNITTEST, prove, unrun_lines
+from tests.support.proving import GREEN, PYTEST, UNITTEST, prove, unrun_lines
 from tests.support.verifying import IGNORED
 from tests.support.world import Repo
 from waypost_server.workspace.file_copies import MAX_SPECULATIVE_BYTES
@@ -56,6 +56,38 @@ def test_a_refactor_is_not_proven_by_the_call_that_it_changes(proving_client, tm
     base = {"shop.py": TOTAL.replace("off)", "off, unused)", 1), **new_test("shop.total(1, 0, 0)")}
     change = {"shop.py": TOTAL, **new_test("shop.total(1, 0)")}
     assert level(proving_client, tmp_path, change, base=base) == "exercised"
+
+
+def test_only_the_case_that_fails_on_the_base_can_prove_it(proving_client, tmp_path):
+    test = "import pytest, shop\n@pytest.mark.parametrize('name', %s)\ndef test_double(name):\n"
+    test += "    assert name == 'new' and shop.new or shop.double(2) == 4\n"
+    base = {"shop.py": "def double(n):\n    return n + n\n", "test_shop.py": test % "['old']"}
+    change = {
+        "shop.py": "new = 1\ndef double(n):\n    return 2 * n\n",
+        "test_shop.py": test % "['old', 'new']",
+    }
+    assert level(proving_client, tmp_path, change, PYTEST.check, base) == "exercised"
+
+
+def test_copies_get_generated_code_and_leave_a_report_outside_alone(proving_client, tmp_path):
+    base = PYTEST.files(*GREEN) | {".gitignore": "__pycache__/\n.pytest_cache/\n_version.py\n"}
+    change = PYTEST.files("total refund", "percent", "exact")
+    change["test_shop.py"] = "import meta._version\n" + change["test_shop.py"]
+    base["test_shop.py"] = "import meta._version\n" + base["test_shop.py"]
+    check = f"{PYTEST.check} --junitxml={tmp_path}/junit.xml"
+    base |= {"meta/__init__.py": "", "meta/_version.py": ""}
+    review = prove(proving_client, tmp_path, base, change, check)
+    assert review["proof"]["level"] == "proven"
+    assert 'failures="0" skipped="0" tests="2"' in (tmp_path / "junit.xml").read_text()
+
+
+def test_a_named_test_is_found_beside_generated_code_and_a_linter(client, tmp_path):
+    base = BASE | {".gitignore": "__pycache__/\n.ruff_cache/\n_version.py\n"}
+    base |= {"meta/__init__.py": "", "meta/_version.py": ""}
+    base["shop.py"] = f"import meta._version\n{TOTAL}"
+    change = {"shop.py": base["shop.py"] + REFUND}
+    check = f"ruff check --select EM test_shop.py && {CHECK}"
+    assert not prove(client, tmp_path, base, change, check, mustPass=["test_percent"])["findings"]
 
 
 def test_removing_a_line_can_be_proven(proving_client, tmp_path):
@@ -152,3 +184,26 @@ def test_with_no_sandbox_no_mutant_runs_beside_linked_files(unconfined_client, t
     proof = prove(unconfined_client, tmp_path, base, change, CHECK)["proof"]
     assert (proof["level"], proof["mutantsTried"]) == ("exercised", 0)
     assert "no mutant is safe" in proof["reason"]
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_a_mutant_cannot_write_outside_its_copy(proving_client, tmp_path):
+    (tmp_path / "seen").write_text("")
+    record = f"os.system(f'echo {{shop.refund(30)}} >> {tmp_path}/seen')"
+    change = {"shop.py": TOTAL + REFUND, **new_test(f"{record}; assert shop.refund(30) == -30")}
+    assert level(proving_client, tmp_path, change) == "proven"
+    assert (tmp_path / "seen").read_text() == "-30\n"
+
+
+def test_another_review_does_not_wait_for_a_mutant(proving_client, tmp_path):
+    hangs = "import time\n        time.sleep(600 * (shop.refund(30) != -30))"
+    repo = Repo(tmp_path / "repo", IGNORED | BASE)
+    repo.write({"shop.py": TOTAL + REFUND, **new_test(hangs)})
+    proving_client.call("events/subscribe")
+    slow = proving_client.call("review/verify", cwd=repo, checks=[CHECK])["id"]
+    while "notice faults" not in proving_client.next_event(60)["summary"]:
+        pass
+    quick = proving_client.call("review/verify", cwd=repo, checks=["true"])["id"]
+    assert proving_client.call("review/wait", reviewId=quick, waitMs=60_000)["verdict"] == "pass"
+    assert proving_client.call("review/get", reviewId=slow)["state"] == "running"
+    assert proving_client.call("review/cancel", reviewId=slow)["state"] == "cancelled"
