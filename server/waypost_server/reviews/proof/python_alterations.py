@@ -11,6 +11,7 @@ import dataclasses
 import datetime
 import enum
 import os
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path, PurePath
@@ -40,6 +41,9 @@ def altered(value: Any, depth: int = 0) -> Any:
         return value.with_name(f"{value.name}x")
     if isinstance(value, enum.Enum):
         return next((member for member in kind if member is not value), value)
+    if hasattr(kind, "__neg__") and not dataclasses.is_dataclass(kind):
+        with suppress(Exception):  # an array, a quantity or a formula
+            return value + 1
     return _with_altered_parts(value, depth + 1) if depth <= _MAX_DEPTH else value
 
 
