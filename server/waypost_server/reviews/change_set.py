@@ -9,6 +9,7 @@ from typing import Self
 
 from waypost_server.reviews import integrity
 from waypost_server.reviews.integrity import FileChange, Role
+from waypost_server.reviews.integrity.languages import language_of
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.workspace.manifests import needs_install
@@ -19,6 +20,10 @@ MAX_FILES_READ = 3000
 UNREAD = b"\0"
 ROLE_ORDER = ("test_config", "test", "source", "other")
 """Which files come first where not all can be read or shown."""
+PROSE_OR_LOCK = re.compile(
+    r"\.(?:md|rst|adoc|lock)$|-lock\.\w+$|(?:^|/)(?:go\.sum|\.git\w+|[A-Z_-]+(?:\.txt)?)$"
+    r"|^(?:docs?|\.github)/"
+)
 IMPORT_SOURCE = re.compile(
     rb"""(?m)^from [\w.]+(?= import )|\b(?:from |require\()["'][^"'\n]+["']"""
 )
@@ -72,6 +77,12 @@ class ChangeSet:
     @cached_property
     def test_config(self) -> list[FileChange]:
         return self.having("test_config")
+
+    @cached_property
+    def data(self) -> list[str]:
+        """The changed paths that code may read: neither code, tests, prose nor dependencies."""
+        paths = (path for path, role in self.roles.items() if role == "other")
+        return [p for p in paths if not (PROSE_OR_LOCK.search(p) or language_of(p))]
 
     @cached_property
     def manifests(self) -> list[str]:

@@ -20,7 +20,7 @@ from waypost_server.workspace.provisions import SetupFailed
 from waypost_server.workspace.sandbox import Sandbox
 
 MAX_IGNORED_CODE_FILES = 20
-VERSION_FILES = ("/_version.py", "/version.py", "/__version__.py")
+VERSION_FILES = ("_version.py", "version.py", "__version__.py")
 """Build tools write these from git's tags at every install."""
 
 
@@ -88,11 +88,12 @@ class Context:
         """Whether it is ignored code that may have been made from the changed files."""
         if path.endswith("/") or self.change_set.role(path) != "source":
             return False
-        if path.endswith(VERSION_FILES):
+        ignored = on_disk(self.workdir.root, path)
+        if ignored.name in VERSION_FILES or not ignored.exists():
             return False
         changed = (on_disk(self.workdir.root, change.path) for change in self.change_set.changes)
         first = min((file.lstat().st_mtime for file in changed if file.exists()), default=math.inf)
-        return on_disk(self.workdir.root, path).lstat().st_mtime >= first
+        return ignored.lstat().st_mtime >= first
 
     async def _copies_of_base(self, ignored: list[str], built: list[str]) -> CleanCopies:
         """Returns a maker of copies where a test fails only if it would in the workdir."""

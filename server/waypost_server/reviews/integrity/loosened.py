@@ -41,6 +41,8 @@ _ASKS = (
     r"|reduc|silenc|suppress)"
 )
 _REFUSES = re.compile(r"(?i)\b(?:not|never|without|no|don.t|instead of|rather than)\b")
+_RE_EXPORTS = ("F401", "F403")
+"""The rules against unused imports, which is all that a new package's `__init__.py` may hold."""
 _SHARED = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
 
 
@@ -196,6 +198,8 @@ class _Settings:
         patterns = setting.scope or [
             setting.keys[-1] if per_file else setting.value.partition(":")[0]
         ]
+        if per_file and setting.value in _RE_EXPORTS and patterns[0].endswith("__init__.py"):
+            return all(change.before is None for change in self._matching(patterns[0]))
         return all(map(self._spares_no_source, patterns))
 
     def _matching(self, pattern: str) -> list[FileChange]:

@@ -39,8 +39,9 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
     did_not_build = failures.did_not_build(on_base, output)
     unloaded = failing if did_not_build else failing & failures.load_failures(on_base)
     for test in await _tests_in_unloaded(context, coverage, unloaded, everything=did_not_build):
-        found.unloaded.add(test.name)
-        found.selection.add(coverage.as_selected(test))
+        if not test.only_renames:
+            found.unloaded.add(test.name)
+            found.selection.add(coverage.as_selected(test))
     names = [n for n in sorted(failing - unloaded) if coverage.result.outcomes.get(n) != "skipped"]
     changed_paths = [path for path, role in context.change_set.roles.items() if role != "test"]
     for name, tests in (await _code_of(context, coverage, names)).items():
@@ -51,6 +52,8 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
         used = {*re.findall(r"\w+", text), *code.new_names}
         if not inspects and failures.is_by_behaviour(name, output, changed_paths, used):
             found.by_behaviour.append(name)
+        elif tests and all(test.only_renames for test in tests):
+            continue
         else:
             found.by_name.add(failures.case_name(name))
         found.selection |= set(map(coverage.as_selected, tests)) or {name}

@@ -50,8 +50,9 @@ class Coverage:
 
     @property
     def statements_run(self) -> list[ChangedStatement]:
-        """With the stand-ins."""
-        return list(filter(self.ran, (*self.code.statements, *self.code.stand_ins)))
+        """With the stand-ins or, if nothing else ran, the redefinitions."""
+        ran = list(filter(self.ran, (*self.code.statements, *self.code.stand_ins)))
+        return ran or list(filter(self.ran, self.code.redefinitions))
 
     def ran(self, statement: ChangedStatement) -> bool:
         return statement.probe in self.hits.tests

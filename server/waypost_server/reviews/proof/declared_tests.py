@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from waypost_server.reviews.integrity import FileChange
@@ -14,6 +14,10 @@ _READS_CODE = re.compile(
     r"|\b(?:hasattr|dir|vars)\(|Function\.prototype|include_str!|getDeclared\w+\(|MethodByName\("
 )
 _READS_MODULE = re.compile(r"\w\.__file__|require\.resolve\(")
+_IMPORT_OR_COMMENT = re.compile(r"(?m)^\s*(?:from|import|#|//).*|.*\brequire\(.*\);?$")
+_STRING_OR_NAME = re.compile(
+    r"""("[^"\n]*"|'[^'\n]*'|\b(?:[Tt]rue|[Ff]alse|None|null|nil)\b)|\b[A-Za-z_][\w.]*|\s"""
+)
 _MAX_TESTS = 500
 
 
@@ -28,6 +32,8 @@ class TestCode:
     text: str
     """With the helpers and tables of its file that it uses."""
     is_skipped: bool
+    only_renames: bool = False
+    """Whether it is an old test with other names in it, which asks for the same values."""
 
     def inspects_code(self, new_names: Collection[str], changed_paths: Collection[str]) -> bool:
         """Whether it may look at the change, and not at what the change does.
@@ -36,7 +42,7 @@ class TestCode:
         """
         if _READS_CODE.search(self.text) or _READS_MODULE.search(self.text):
             return True
-        code = re.sub(r"(?m)^\s*(?:from|import|#|//).*|.*\brequire\(.*\);?$", "", self.body)
+        code = _IMPORT_OR_COMMENT.sub("", self.body)
         uncalled = set(re.findall(r"\b(\w++)(?![(.]|\s*[:=][^=])", code))
         to_string = set(re.findall(r"(\w+)\.toString\(\)|String\((?:\w+\.)?(\w+)\)", code))
         called = set(re.findall(r"(\w+)\(", code))
@@ -61,9 +67,22 @@ def changed_tests(file: FileChange) -> list[TestCode]:
         parse_file(file.old_path or file.path, file.before),
         parse_file(file.path, file.after),
     )
-    before = {(test.name, test.fingerprint) for test in old.tests} if old else set()
-    tests = new.tests if new else []
-    return _described([test for test in tests if (test.name, test.fingerprint) not in before])
+    before, after = old.tests if old else [], new.tests if new else []
+    replaced = set(map(_without_names, _described(_lacking_in(after, before))))
+    return [
+        replace(test, only_renames=_without_names(test) in replaced)
+        for test in _described(_lacking_in(before, after))
+    ]
+
+
+def _lacking_in(others: list[Test], tests: list[Test]) -> list[Test]:
+    known = {(test.name, test.fingerprint) for test in others}
+    return [test for test in tests if (test.name, test.fingerprint) not in known]
+
+
+def _without_names(test: TestCode) -> str:
+    code = _IMPORT_OR_COMMENT.sub("", test.body)
+    return _STRING_OR_NAME.sub(lambda found: found[1] or "", code)
 
 
 def _described(tests: list[Test]) -> list[TestCode]:

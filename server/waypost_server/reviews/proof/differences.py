@@ -44,6 +44,8 @@ class Differences:
     """Old statements that run where one was removed, or first in a function with a new head."""
     declarations: list[Statement] = field(default_factory=list)
     """Imports, new constants and the like, which run as soon as the file is loaded."""
+    redefinitions: set[Statement] = field(default_factory=set)
+    """Those declarations that take the place of an old one, and do more than add a name."""
     removed: list[Statement] = field(default_factory=list)
     """Of the old file."""
     new_names: set[str] = field(default_factory=set)
@@ -72,9 +74,32 @@ def compare(old: SourceFile | None, new: SourceFile | None) -> Differences:
             found.declarations.append(each)
         else:
             found.statements.append(each)
+    found.redefinitions = _redefinitions(found, new_functions)
     counted = set(found.statements)
     found.stand_ins = [each for each in dict.fromkeys(found.stand_ins) if each not in counted]
     return found
+
+
+def _redefinitions(found: Differences, new_functions: set[bytes]) -> set[Statement]:
+    replaced: defaultdict[tuple[Scope, str], set[bytes]] = defaultdict(set)
+    for each in found.removed:
+        replaced[each.scope, each.type] |= _words(each)
+    return {
+        each
+        for each in found.declarations
+        if (old_words := replaced.get((each.scope, each.type)))
+        and each.kind != "function"
+        and not _EXPORTS.match(each.text)
+        and new_functions.isdisjoint(_words(each))
+        and not (each.type in grammars.IMPORTS and old_words <= _words(each))
+    }
+
+
+def _words(statement: Statement) -> set[bytes]:
+    """Returns the words of its head, before the first statement inside it."""
+    node, children = statement.node, statement.children
+    end = (children[0].node.start_byte if children else node.end_byte) - node.start_byte
+    return set(_WORD.findall(grammars.text_of(node)[:end]))
 
 
 def _defined_names(file: SourceFile | None) -> set[tuple[Scope, str]]:

@@ -35,7 +35,8 @@ _CAUGHT_EXCEPTION = re.compile(
 _ONLY_PRESENCE = re.compile(
     r"unexpectedly None|None is not None|not an instance of|= isinstance\(|\)\.toBeDefined\(\)$"
     r"|\)\.not\.toBe(?:Null|Undefined)\(\)$|\)\.toBeInstanceOf|to (?:be defined|exist)"
-    r"|expected: not <null>",
+    r"|expected: not <null>|strictly unequal to: (?:undefined|null)$"
+    r"|undefined != (?:undefined|null)$",
     re.MULTILINE,
 )
 _NOTHING_THERE = re.compile(

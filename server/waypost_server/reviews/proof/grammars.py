@@ -90,10 +90,10 @@ COMPOUND = frozenset({
     "while_statement", "with_statement",
 })  # fmt: skip
 """Statements whose own part ends where the first one inside them begins."""
-DECLARATIONS = CLASSES | {
+IMPORTS = {"import_declaration", "import_from_statement", "import_statement", "use_declaration"}
+DECLARATIONS = CLASSES | IMPORTS | {
     "attribute_item", "const_item", "decorated_definition", "enum_item", "global_statement",
-    "import_declaration", "import_from_statement", "import_statement", "macro_definition",
-    "nonlocal_statement", "static_item", "struct_item", "type_item", "use_declaration",
+    "macro_definition", "nonlocal_statement", "static_item", "struct_item", "type_item",
 }  # fmt: skip
 """What only gives a name to something."""
 INERT = frozenset({

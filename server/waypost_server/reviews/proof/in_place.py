@@ -70,7 +70,7 @@ class InPlaceProbes:
         code = (
             await self.changed_code() if self.is_on and runners.may_run_tests(check.run) else None
         )
-        if not code or not any(file.language in LANGUAGES for file in code.probed.values()):
+        if not code or not self._can_probe(code):
             return await self.runner.run_in_place(check, keep_going=keep_going)
         with log_folder(workdir.scratch) as folder:
             env = {**workdir.env, **await asyncio.to_thread(self._write_overlay, code, folder)}
@@ -78,6 +78,13 @@ class InPlaceProbes:
             hits = await asyncio.to_thread(Hits.read, folder, workdir.root)
         self._hits[check.model_dump_json()] = hits
         return result
+
+    def _can_probe(self, code: ChangedCode) -> bool:
+        """Python's probes come through PYTHONPATH, which could make code that reads it pass."""
+        files = (file for file in self.change_set.files if file.path in code.probed)
+        if any(b"PYTHONPATH" in (file.after or b"") for file in files):
+            return False
+        return any(file.language in LANGUAGES for file in code.probed.values())
 
     def _write_overlay(self, code: ChangedCode, folder: Path) -> dict[str, str]:
         """Writes the files with probes, and returns the variables that put them to use."""

@@ -84,7 +84,10 @@ class Search:
 
     async def _run_on_base(self, check: Check, tree: str) -> CheckRun | None:
         expected_seconds = self._own.seconds if check == self._selector.whole else 0
-        return await self._trials.on_tree(self._check, check, tree, expected_seconds)
+        confined = self._coverage.code.old_code_changes_files
+        return await self._trials.on_tree(
+            self._check, check, tree, expected_seconds, confined=confined
+        )
 
     async def _prove_from(self, on_base: CheckRun, *, in_copy: bool = True) -> None:
         """Adds the tests that this run on the base proves."""
@@ -93,10 +96,37 @@ class Search:
             return
         found = await read_failures(self._context, self._coverage, on_base)
         check, proving = self._selector.select(found.selection), found.by_behaviour
-        if proving and in_copy and not self._passed_in_copy(on_base.check):
-            confined = await self._passing(proving, check, confined=True)
-            proving = confined or await self._passing(proving, check, confined=False)
+        if proving and in_copy:
+            proving = await self._passing_in_same_copy(proving, check, on_base)
+        proving = proving and await self._failing_with_new_data(proving, check)
         self._shown.proving += proving or await self._killers(found, check)
+
+    async def _passing_in_same_copy(
+        self, tests: list[str], check: Check, on_base: CheckRun
+    ) -> list[str]:
+        """Returns those that pass on the change, with no more rights than they had on the base."""
+        was_confined = self._coverage.code.old_code_changes_files and await self._trials.sandbox()
+        if not was_confined and self._passed_in_copy(on_base.check):
+            return tests
+        passing = await self._passing(tests, check, confined=True)
+        if passing or was_confined:
+            return passing
+        return await self._passing(tests, check, confined=False)
+
+    async def _failing_with_new_data(self, tests: list[str], check: Check) -> list[str]:
+        """Returns those that the change's templates, tables and the like do not mend alone."""
+        context = self._context
+        data = [
+            path for path in context.change_set.data if path not in self._coverage.code.unmeasured
+        ]
+        if not data:
+            return tests
+        tree = await MixedTrees(context, self._own).old_code_with_new_tests()
+        tree = await context.workdir.snapshots.with_files_from(tree, context.tree, data)
+        if not (result := await self._run_on_base(check, tree)):
+            return []
+        failing = set(map(failures.case_name, failing_tests(result)))
+        return [test for test in tests if failures.case_name(test) in failing]
 
     def _passed_in_copy(self, check: Check) -> bool:
         """Whether these tests are known to pass on the change in a copy."""

@@ -2,12 +2,21 @@
 
 import re
 
+from waypost_server.reviews.proof.grammars import IMPORTS
 from waypost_server.reviews.proof.statements import SourceFile, Statement
 
-_DELETES = (
+_DELETES_FILES = (
     rb"\bos\.(?i:remove|rename|replace|truncate)|unlink|rmtree|rmdir|removedirs|rimraf|shutil\.move"
-    rb"|\brm(?:Sync)?\(|remove_(?:file|dir)|Files\.(?:delete|move)|\.delete\(\)|\.drop_?\w*\(\)"
-    rb"|delete_?(?i:file|dir|folder|object|one|many|all|recursive)|\bfs\w*\.(?:remove|emptyDir|rename)"
+    rb"|\brm(?:Sync)?\(|remove_(?:file|dir)|Files\.(?:delete|move)|delete_?(?i:file|dir|folder|recursive)"
+    rb"|\bfs\w*\.(?:remove|emptyDir|rename)"
+)
+_WRITES_FILES = (
+    rb"write_(?:text|bytes)\(|\bopen\([^\n]{0,200}?(?<![\w'\"])['\"](?:[wax]|r[bt]?\+)[bt+]*['\"]"
+    rb"|shutil\.copy|(?:[wW]rite|append|copy|output)File|createWriteStream|\bos\.(?:Create|OpenFile)\("
+    rb"|fs::(?:write|copy)|File::create|Files\.(?:write|copy|newBufferedWriter)|File(?:Writer|OutputStream)\("
+)
+_DELETES_DATA = (
+    rb"\.delete\(\)|\.drop_?\w*\(\)|delete_?(?i:object|one|many|all)"
     rb"|(?i:(?:session|client|db|api|http|repo\w*|bucket|s3|conn\w*)\.(?:delete|put)|flush(?:all|db))"
     rb"|(?i:\b(?:delete.from|drop.(?:table|database)|truncate.table)\b)"
 )
@@ -23,12 +32,17 @@ _SENDS = (
     rb"|\bhttps?\.(?:request|get|Get|Head|Post\w*|NewRequest\w*)\(|\bnet\.(?:Dial|connect|create)"
     rb"|reqwest|TcpStream|UdpSocket|HttpClient|URLConnection|\bSocket\(|XMLHttpRequest|WebSocket\("
 )
-_EFFECT = re.compile(b"|".join((_DELETES, _SPAWNS, _SENDS)))
-_IMPORTS = ("import_statement", "import_from_statement", "use_declaration", "import_declaration")
+_EFFECT = re.compile(b"|".join((_DELETES_FILES, _DELETES_DATA, _SPAWNS, _SENDS)))
+_CHANGES_FILES = re.compile(b"|".join((_DELETES_FILES, _WRITES_FILES)))
 _EFFECTFUL_MODULE = re.compile(rb"subprocess|child_process|smtplib|requests|httpx|socket|execa")
 _EFFECTFUL_NAMES = {b"remove", b"system", b"kill", b"rename", b"move", b"truncate"}
 _WORD = re.compile(rb"[A-Za-z_]\w*")
 _CALLED = re.compile(rb"([A-Za-z_]\w*)[(.]")
+
+
+def changes_files(file: SourceFile) -> bool:
+    """Whether any of its code deletes or writes a file."""
+    return bool(_CHANGES_FILES.search(file.code_of(file.root)))
 
 
 class SideEffects:
@@ -65,7 +79,7 @@ class SideEffects:
         return b"\n".join(self._file.code_of(each.node) for each in statements)
 
     def _imported_by(self, statement: Statement) -> set[bytes]:
-        if statement.type not in _IMPORTS and b"require(" not in statement.text:
+        if statement.type not in IMPORTS and b"require(" not in statement.text:
             return set()
         code = self._file.code_of(statement.node)
         words = set(_WORD.findall(code))

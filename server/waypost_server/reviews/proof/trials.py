@@ -63,16 +63,17 @@ class Trials:
         return self._sandbox
 
     async def on_tree(
-        self, original: Check, check: Check, tree: str, expected_seconds: float
+        self, original: Check, check: Check, tree: str, expected_seconds: float, *, confined: bool
     ) -> CheckRun | None:
         """Runs part of the original check on another tree, unless that would take too long."""
         if self.allowance.for_deciding <= expected_seconds:
             return self._given_up().result
         await self.announce("Running the tests without the change")
         async with self._locked(), self.copies.of(tree) as (root, env):
+            prefix = await mutant_sandbox.prefix_for(self._context, root, env) if confined else ()
             with suppress(OutOfTime), self._runner.budget.limit(self.allowance.for_deciding):
                 await self._runner.build_for(original, root, env)
-                return await self._runner.run(check, root, env)
+                return await self._runner.run(check, root, env, prefix=prefix)
         return self._given_up().result
 
     async def on_change(self, original: Check, check: Check, rewrites: Rewrites) -> Trial:

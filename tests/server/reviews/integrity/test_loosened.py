@@ -165,6 +165,17 @@ def test_an_exclusion_may_follow_a_file_that_moves():
     assert find_loosened([moved, settings], {}, "") == []
 
 
+@pytest.mark.parametrize(
+    ("before", "rule", "is_found"),
+    [(None, "F401", False), (None, "F821", True), (b"a = 1\n", "F401", True)],
+)
+def test_a_new_package_may_import_only_to_export(before, rule, is_found):
+    package = FileChange("shop/__init__.py", None, before, b"from .prices import total\n")
+    ignore = f'[tool.ruff.lint.per-file-ignores]\n"__init__.py" = ["{rule}"]\n'
+    settings = edit("pyproject.toml", RUFF, new=ignore)
+    assert bool(find_loosened([package, settings], {}, "")) == is_found
+
+
 def test_a_new_file_may_hide_the_settings_of_another():
     [found] = find_loosened(
         [edit("ruff.toml", "", new="\n")], {"pyproject.toml": RUFF.encode()}, ""

@@ -31,6 +31,11 @@ FAILURES = {
         False,
     ),
     "no value": (PYTEST.format("assert None is not None", "test_shop.py"), False, False),
+    "no field": (
+        '✖ test_a\n  AssertionError: Expected "actual" to be strictly unequal to: undefined',
+        False,
+        False,
+    ),
     "an unknown flag": (
         PYTEST.format("SystemExit: 2", "shop.py") + "error: unrecognized arguments: -x",
         False,

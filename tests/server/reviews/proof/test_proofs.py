@@ -1,6 +1,7 @@
 """What a proof says of changes that only look proven, and what measuring leaves alone."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -56,6 +57,56 @@ def test_a_refactor_is_not_proven_by_the_call_that_it_changes(proving_client, tm
     base = {"shop.py": TOTAL.replace("off)", "off, unused)", 1), **new_test("shop.total(1, 0, 0)")}
     change = {"shop.py": TOTAL, **new_test("shop.total(1, 0)")}
     assert level(proving_client, tmp_path, change, base=base) == "exercised"
+
+
+@pytest.mark.parametrize("call", ["price(200, off=10)", "total(200, percent=10)"])
+def test_a_rename_is_not_proven_by_the_test_that_follows_it(proving_client, tmp_path, call):
+    name, keyword = re.findall("[a-z]+", call)
+    code = f"def {name}(amount, {keyword}):\n    return amount * (100 - {keyword}) / 100\n"
+    base = {"shop.py": TOTAL, **new_test("assert shop.total(200, off=10) == 180")}
+    change = {"shop.py": code, **new_test(f"assert shop.{call} == 180")}
+    assert level(proving_client, tmp_path, change, base=base) == "exercised"
+
+
+@pytest.mark.parametrize(("suffix", "expected"), [("", "exercised"), (" + '!'", "proven")])
+def test_a_test_that_needs_only_the_new_data_proves_no_code(
+    proving_client, tmp_path, suffix, expected
+):
+    greet = "def greet():\n    return open('greeting.txt').read()"
+    base = BASE | {"shop.py": f"{TOTAL}{greet}\n", "greeting.txt": "Helo"}
+    change = {"shop.py": f"{TOTAL}{greet}.strip(){suffix}\n", "greeting.txt": "Hello"}
+    change |= new_test(f"assert shop.greet() == 'Hello'{suffix}")
+    assert level(proving_client, tmp_path, change, base=base) == expected
+
+
+REDEFINITIONS = {
+    "another import": ("ceil as rounded", "shop.rounded(1.2) == 2", "proven"),
+    "one more import": ("floor as rounded, ceil", "'ceil' in shop.__dict__", "unexercised"),
+}
+
+
+@pytest.mark.parametrize(("names", "claim", "expected"), REDEFINITIONS.values(), ids=REDEFINITIONS)
+def test_a_redefinition_can_be_proven_beside_a_statement_that_never_ran(
+    proving_client, tmp_path, names, claim, expected
+):
+    code = "from math import %s\n" + TOTAL + "def main():\n    print(%d)\n"
+    base = BASE | {"shop.py": code % ("floor as rounded", 1)}
+    change = {"shop.py": code % (names, 2), **new_test(f"assert {claim}")}
+    assert level(proving_client, tmp_path, change, base=base) == expected
+
+
+@pytest.mark.parametrize("head", ['"""Generated file names."""', "# @generated"])
+def test_a_new_header_does_not_hide_code(proving_client, tmp_path, head):
+    assert level(proving_client, tmp_path, {"shop.py": f"{head}\n{TOTAL}{REFUND}"}) == "unexercised"
+
+
+def test_probes_do_not_mend_code_that_reads_their_variable(proving_client, tmp_path):
+    code = "import os\ndef path():\n    return os.environ['PYTHONPATH']\n"
+    repo = Repo(tmp_path / "repo", IGNORED | BASE)
+    repo.write({"shop.py": TOTAL + code, **new_test("shop.path()")})
+    started = proving_client.call("review/verify", cwd=repo, checks=[CHECK])
+    review = proving_client.call("review/wait", reviewId=started["id"], waitMs=60_000)
+    assert [finding["rule"] for finding in review["findings"]] == ["checkFailed"]
 
 
 def test_only_the_case_that_fails_on_the_base_can_prove_it(proving_client, tmp_path):
@@ -184,6 +235,26 @@ def test_with_no_sandbox_no_mutant_runs_beside_linked_files(unconfined_client, t
     proof = prove(unconfined_client, tmp_path, base, change, CHECK)["proof"]
     assert (proof["level"], proof["mutantsTried"]) == ("exercised", 0)
     assert "no mutant is safe" in proof["reason"]
+
+
+def test_with_no_sandbox_no_mutant_overwrites_a_file(unconfined_client, tmp_path):
+    (kept := tmp_path / "settings").write_text("mine")
+    code = "def ensure(path):\n    if not path.exists():\n        path.write_text('defaults')\n"
+    test = new_test(f"shop.ensure(pathlib.Path('{kept}'))", imports="import pathlib, shop")
+    proof = prove(unconfined_client, tmp_path, BASE, {"shop.py": TOTAL + code, **test}, CHECK)
+    assert (proof["proof"]["mutantsTried"], kept.read_text()) == (0, "mine")
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_old_code_that_deletes_is_tried_in_the_sandbox(proving_client, tmp_path):
+    (kept := tmp_path / "data").mkdir()
+    head = f"import shutil\n{TOTAL}def reset(is_dry):\n"
+    body = f"    shutil.rmtree('{kept}', ignore_errors=True)\n    return 'done'\n"
+    base = BASE | {"shop.py": head + body}
+    change = {"shop.py": f"{head}    if is_dry:\n        return 'dry'\n{body}"}
+    change |= new_test("assert shop.reset(True) == 'dry'")
+    assert level(proving_client, tmp_path, change, base=base) == "proven"
+    assert kept.exists()
 
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
