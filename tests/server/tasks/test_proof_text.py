@@ -132,7 +132,8 @@ def test_a_review_in_full_lists_what_verify_only_points_to():
         for words in ("a.py:3-5, 9\n", "b.py:1, 3, 5\n", "a.py:1: `<` is replaced by `>=`", "one"):
             assert words in output
     assert text(proof_view.pointer(sent(review))) == (
-        f"  Not run: a.py:3-5, 9; b.py:1, 3; more in `waypost review {review.id}`"
+        f"  Not run: a.py:3-5, 9; b.py:1, 3; more in `waypost review {review.id}`\n"
+        "  No test notices a fault at: a.py:1"
     )
 
 
