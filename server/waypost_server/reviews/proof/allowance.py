@@ -9,6 +9,12 @@ LONG_SUITE_SECONDS = 55
 MAX_HINT_SECONDS = 20
 MIN_DECIDING_SECONDS = 15
 REQUIRED_EXTRA_SECONDS = 60
+MAX_COMPILE_SECONDS = 10
+
+
+def without_compiling(seconds: float) -> float:
+    """Estimates the bare time of a Go check that had to compile its packages anew, with probes."""
+    return max(seconds / 3, seconds - MAX_COMPILE_SECONDS)
 
 
 def review_seconds(check_seconds: float) -> float:

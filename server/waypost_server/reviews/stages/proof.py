@@ -22,7 +22,7 @@ from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, note
 from waypost_server.reviews.proof import levels
-from waypost_server.reviews.proof.allowance import Allowance
+from waypost_server.reviews.proof.allowance import Allowance, without_compiling
 from waypost_server.reviews.proof.changed_code import ChangedCode
 from waypost_server.reviews.proof.copies import Copies
 from waypost_server.reviews.proof.coverage import Coverage, complete
@@ -64,7 +64,7 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
 async def _measure(
     context: Context, code: ChangedCode, results: list[CheckRun], evidence: Evidence
 ) -> _Measured:
-    seconds = sum(each.seconds for each in evidence.checks)
+    seconds = sum(_bare_seconds(context, each) for each in evidence.checks)
     is_required = context.spec.options.require is not None
     allowance = Allowance(context.runner.budget, context.began, seconds, is_required=is_required)
     # Checks with named tests come first, since only those can prove anything.
@@ -82,6 +82,11 @@ async def _measure(
     if shown.new_tests_pass_on_base and not shown.proving and not context.change_set.edits_tests:
         notes.append(note("newTestsPassOnBase", IDLE_TESTS, path=code.tests[0].path))
     return _Measured(proof=levels.conclude(code, coverages, shown), notes=notes)
+
+
+def _bare_seconds(context: Context, result: CheckRun) -> float:
+    was_compiled = "go" in context.probes.hits(result.check).watched
+    return without_compiling(result.seconds) if was_compiled else result.seconds
 
 
 async def _run_in_copies(
