@@ -37,6 +37,7 @@ export async function sessions(workbench: Workbench): Promise<void> {
   await workbench.picture("held-toast", false);
   await button(workbench.toast("is held"), "Cancel").click();
   await eventually(async () => (await outcome()) === "cancelled");
+  await workbench.row("Held:").waitFor({ state: "hidden" });
 
   await harness("session/prompt", { ...web, text: STRAY });
   await workbench.status("1 needs you").click();
