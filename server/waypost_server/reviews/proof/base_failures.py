@@ -50,7 +50,10 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
         text = "\n".join(test.text for test in tests)
         inspects = any(test.inspects_code(code.new_names, changed_paths) for test in tests)
         used = {*re.findall(r"\w+", text), *code.new_names}
-        if not inspects and failures.is_by_behaviour(name, output, changed_paths, used):
+        by_behaviour = failures.is_by_behaviour(name, output, changed_paths, used)
+        # Where the change adds no name, what the test missed cannot be one.
+        by_behaviour |= not code.new_names and failures.found_no_result(name, output)
+        if by_behaviour and not inspects:
             found.by_behaviour.append(name)
         elif tests and all(test.only_renames for test in tests):
             continue

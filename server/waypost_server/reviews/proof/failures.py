@@ -49,6 +49,10 @@ _MISSING_NAME = re.compile(
     r"(?<!'NoneType' object )has no attribute '(\w+)'|name '(\w+)' is not defined"
     r"|unexpected keyword argument '(\w+)'|(\w+)\)? is not (?:a function|a constructor|defined)"
 )
+_NO_RESULT = re.compile(
+    r"Error: 'NoneType' object (?!is not callable)|cannot unpack non-iterable NoneType|IndexError: "
+    r"|Cannot read properties of null|runtime error: (?:index out of range|invalid memory address)"
+)
 _NOT_A_TEST = re.compile(r"\._FailedTest\.|\.setUp(?:Class|Module)$|^unhandled errors$")
 _UNBUILT = re.compile(r"error: could not compile|COMPILATION ERROR|Compilation failed")
 _FILE = re.compile(r"\S+\.(?:py|[cm]?[jt]sx?)")
@@ -125,6 +129,11 @@ def is_by_behaviour(
     if _ASSERTION.search(report) and not _EXCEPTION.search(report):
         return True
     return bool(changed_paths and re.search(rf'{_any_file(changed_paths)}(?::\d|", line)', report))
+
+
+def found_no_result(test: str, output: str) -> bool:
+    """Whether a test crashed on a result that was empty, or none at all."""
+    return bool(_NO_RESULT.search(_report_of(test, output)))
 
 
 def _any_file(paths: Collection[str]) -> str:

@@ -79,6 +79,12 @@ def test_a_test_that_needs_only_the_new_data_proves_no_code(
     assert level(proving_client, tmp_path, change, base=base) == expected
 
 
+def test_a_fix_is_proven_by_a_test_that_got_no_result_before(proving_client, tmp_path):
+    code = f"import re\n{TOTAL}CODE = '%s'\ndef find(text):\n    return re.fullmatch(CODE, text)\n"
+    change = {"shop.py": code % "a+", **new_test("assert shop.find('aa').end() == 2")}
+    assert level(proving_client, tmp_path, change, base=BASE | {"shop.py": code % "a"}) == "proven"
+
+
 REDEFINITIONS = {
     "another import": ("ceil as rounded", "shop.rounded(1.2) == 2", "proven"),
     "one more import": ("floor as rounded, ceil", "'ceil' in shop.__dict__", "unexercised"),
