@@ -49,6 +49,7 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
             continue
         text = "\n".join(test.text for test in tests)
         inspects = any(test.inspects_code(code.new_names, changed_paths) for test in tests)
+        inspects |= any(test.asks_for_any(code.new_keys) for test in tests)
         used = {*re.findall(r"\w+", text), *code.new_names}
         by_behaviour = failures.is_by_behaviour(name, output, changed_paths, used)
         # Where the change adds no name, what the test missed cannot be one.

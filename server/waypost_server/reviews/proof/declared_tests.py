@@ -14,6 +14,10 @@ _READS_CODE = re.compile(
     r"|\b(?:hasattr|dir|vars)\(|Function\.prototype|include_str!|getDeclared\w+\(|MethodByName\("
 )
 _READS_MODULE = re.compile(r"\w\.__file__|require\.resolve\(")
+_HAS_KEY = re.compile(
+    r"""["'](\w+)["'] in |(?:assertIn|toHaveProperty|\.property|\.keys?|hasOwnProperty|toContain"""
+    r"""|includes|contains_?[kK]ey)\(["'](\w+)["']|(?:hasOwn\(|_, ok :?= ).{1,200}?["'](\w+)["']"""
+)
 _IMPORT_OR_COMMENT = re.compile(r"(?m)^\s*(?:from|import|#|//).*|.*\brequire\(.*\);?$")
 _STRING_OR_NAME = re.compile(
     r"""("[^"\n]*"|'[^'\n]*'|\b(?:[Tt]rue|[Ff]alse|None|null|nil)\b)|\b[A-Za-z_][\w.]*|\s"""
@@ -49,6 +53,11 @@ class TestCode:
         if uncalled.intersection(new_names) or called & {n for pair in to_string for n in pair}:
             return True
         return any(PurePosixPath(path).name in code for path in changed_paths)
+
+    def asks_for_any(self, keys: Collection[str]) -> bool:
+        """Whether it asks if a result has one of these keys, whatever its value."""
+        asked = _HAS_KEY.findall(self.body)
+        return any(key in keys for alternatives in asked for key in alternatives)
 
     @property
     def body(self) -> str:

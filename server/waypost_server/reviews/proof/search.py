@@ -177,7 +177,8 @@ class Search:
         is_whole = counts and counts.passed and counts.complete
         if not is_whole or failures.load_failures(control):
             tests = [test for test in tests if control.outcomes.get(test) == "passed"]
-        if not (passing := [test for test in tests if failures.case_name(test) not in failing]):
+        passing = [test for test in tests if failures.case_name(test) not in failing]
+        if not passing and self._own.tests:
             where = "in the sandbox" if confined and await self._trials.sandbox() else "in a copy"
             self._shown.obstacle = f"the tests that could prove it do not pass {where}"
         return passing

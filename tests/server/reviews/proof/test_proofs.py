@@ -85,6 +85,17 @@ def test_a_fix_is_proven_by_a_test_that_got_no_result_before(proving_client, tmp
     assert level(proving_client, tmp_path, change, base=BASE | {"shop.py": code % "a"}) == "proven"
 
 
+@pytest.mark.parametrize(
+    ("claim", "expected"),
+    [("'tax' in slip", "exercised"), ("'tax' in slip and slip['tax'] == 2", "proven")],
+)
+def test_a_new_key_is_proven_only_by_its_value(proving_client, tmp_path, claim, expected):
+    code = TOTAL + "def slip(pay):\n    return {'pay': pay%s}\n"
+    change = {"shop.py": code % ", 'tax': pay // 5"}
+    change |= new_test(f"slip = shop.slip(10); assert {claim}")
+    assert level(proving_client, tmp_path, change, base=BASE | {"shop.py": code % ""}) == expected
+
+
 REDEFINITIONS = {
     "another import": ("ceil as rounded", "shop.rounded(1.2) == 2", "proven"),
     "one more import": ("floor as rounded, ceil", "'ceil' in shop.__dict__", "unexercised"),
