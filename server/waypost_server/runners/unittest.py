@@ -10,7 +10,8 @@ from waypost_server.shell.programs import Words, option_value
 
 _RAN = re.compile(r"Ran (\d{1,9}) tests? in [\d.]+s")
 _VERDICT = re.compile(r"(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?")
-_CASE = r"(\w+) \(([\w.]+)\)"
+_CASE = r"([\w.]+) \(([\w.]+)\)"
+"""The first name has dots if it is that of a module that did not load."""
 _FAILURE = re.compile(rf"(?:FAIL|ERROR|UNEXPECTED SUCCESS): {_CASE}")
 _VERBOSE = re.compile(rf"{_CASE} \.\.\. (?:ok|skipped .*|expected failure)")
 

@@ -82,7 +82,14 @@ def test_a_subtest_that_was_skipped_all_along_is_no_loss():
     assert fates("shop.TestFee", {"a_test.go": test}, {"a_test.go": test}) == ["kept"]
 
 
-@pytest.mark.parametrize("failed", ["test_fee.py", "unittest.loader._FailedTest.test_fee"])
+@pytest.mark.parametrize(
+    "failed",
+    [
+        "test_fee.py",
+        "unittest.loader._FailedTest.test_fee",
+        "unittest.loader._FailedTest.a.test_fee",
+    ],
+)
 def test_a_file_that_did_not_load_is_no_test(failed):
     assert fates(failed, {"test_fee.py": FEE}, {}) == []
 

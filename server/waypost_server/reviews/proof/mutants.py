@@ -93,6 +93,8 @@ def mutation_of(file: SourceFile, statement: Statement) -> Mutation | None:
             return Mutation(ALTERED_RESULT, *altered)
     elif (value := _assigned_value(node)) and (altered := altered_values.of_any(file, value)):
         return Mutation("the assigned value is altered", *altered)
+    if node.type == "delete_statement":
+        return Mutation("the `del` is left out", [Edit(node.start_byte, node.end_byte, b"pass")])
     if node.type in _CALLS and statement.node.type == "expression_statement":
         if statement.children or statement.kind == "value" or b"super" in statement.text:
             return None

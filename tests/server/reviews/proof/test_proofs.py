@@ -45,12 +45,21 @@ def test_a_test_that_needs_only_the_name_proves_nothing(proving_client, tmp_path
     assert level(proving_client, tmp_path, change) == "exercised"
 
 
-def test_a_file_that_cannot_load_on_the_base_is_proven_by_a_mutant(proving_client, tmp_path):
-    test = new_test("assert refund(30) == -30", imports="from shop import refund")
-    proof = prove(proving_client, tmp_path, BASE, {"shop.py": TOTAL + REFUND, **test}, CHECK)[
-        "proof"
-    ]
-    assert (proof["level"], proof["tests"]) == ("proven", ["test_new.N.test_new"])
+@pytest.mark.parametrize("module", ["test_new", "tests.test_new"])
+def test_a_file_that_cannot_load_on_the_base_is_proven_by_a_mutant(
+    proving_client, tmp_path, module
+):
+    path = f"{module.replace('.', '/')}.py"
+    test = new_test("assert refund(30) == -30", path, imports="from shop import refund")
+    base, change = BASE | {"tests/__init__.py": ""}, {"shop.py": TOTAL + REFUND, **test}
+    proof = prove(proving_client, tmp_path, base, change, CHECK)["proof"]
+    assert (proof["level"], proof["tests"]) == ("proven", [f"{module}.N.test_new"])
+
+
+def test_a_function_that_only_removes_an_item_can_be_proven(proving_client, tmp_path):
+    code = "def forget(cart, item):\n    del cart[item]\n"
+    test = new_test("cart = {'a': 1}; shop.forget(cart, 'a'); assert cart == {}")
+    assert level(proving_client, tmp_path, {"shop.py": TOTAL + code, **test}) == "proven"
 
 
 def test_a_refactor_is_not_proven_by_the_call_that_it_changes(proving_client, tmp_path):
