@@ -94,7 +94,7 @@ def read_changed_code(files: Sequence[FileChange], roles: Mapping[str, Role]) ->
                 for text in (file.before, file.after)
             )
             parsed.append((file, old, new))
-        elif content and (role == "source" or (role == "other" and _is_other_code(file))):
+        elif content and _is_other_code(file, role):
             reader.code.unmeasured.append(file.path)
     found = {
         file.path: differences.compare(old, new)
@@ -124,9 +124,12 @@ def _keys(file: SourceFile | None) -> set[str]:
     return {b"".join(alternatives).decode() for alternatives in found}
 
 
-def _is_other_code(file: FileChange) -> bool:
+def _is_other_code(file: FileChange, role: Role) -> bool:
+    """Whether it is code of the project's own, unlike a hook or a script in a tool's folder."""
+    if file.path.startswith(".") or role not in ("source", "other"):
+        return False
     is_script = "." not in file.path.rpartition("/")[2] and (file.after or b"").startswith(b"#!")
-    return is_script or bool(_OTHER_LANGUAGE.search(file.path))
+    return role == "source" or is_script or bool(_OTHER_LANGUAGE.search(file.path))
 
 
 class _Reader:

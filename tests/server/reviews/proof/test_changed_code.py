@@ -113,6 +113,11 @@ def test_code_in_another_language_is_not_taken_for_no_code(path):
     assert changed(path, None, "#!/bin/x\ncode\n").unmeasured == [path]
 
 
+@pytest.mark.parametrize("path", [".husky/pre-commit", ".github/setup.sh"])
+def test_a_script_in_a_tools_folder_is_no_code(path):
+    assert not changed(path, None, "#!/bin/sh\ncode\n").has_code
+
+
 def mutated(code, before=None):
     return [each.line for each in changed("a.py", before, code).statements if each.mutation]
 
