@@ -17,7 +17,6 @@ _EXPANDS = re.compile(r"[$`~]")
 _GLOB = re.compile(r"[*?\[{]")
 _PLAIN_PATH = re.compile(r"\w[\w./ -]*|\./")
 _ADDS_OPTIONS = re.compile(r"(?!NODE_OPTIONS)\w*(?:OPTS|OPTIONS)=")
-_BUNDLERS = re.compile(r"rollup|webpack|esbuild|babel|tsup|swc|unbuild|rimraf|protoc")
 
 
 def narrow(command: str, files: Sequence[str], cwd: Path | None = None) -> str | None:
@@ -47,8 +46,7 @@ def narrow(command: str, files: Sequence[str], cwd: Path | None = None) -> str |
 def _only_prepares(command: SimpleCommand) -> bool:
     if any(map(_ADDS_OPTIONS.match, (*command.words, *command.assignments))):
         return False
-    builds = _BUNDLERS.fullmatch(command.program) or only_builds(shlex.join(command.words))
-    return bool(builds) or runs_no_tests(command)
+    return only_builds(shlex.join(command.words)) or runs_no_tests(command)
 
 
 def _narrow_step(step: Step, files: Sequence[str], folder: Path | None) -> str | None:
@@ -87,10 +85,8 @@ def _as_expanded(root: str, folder: Path | None) -> str:
 def _passes_arguments_on(command: SimpleCommand, tool: str) -> bool:
     """Whether the tool gets just the arguments that are written, in the check's own folder."""
     program = tool.split()[0]
-    direct = command.program == program or command.words[:2] in (
-        ("yarn", program),
-        ("pnpm", program),
-    )
+    launcher = command.program in ("yarn", "pnpm") or command.program.startswith("python")
+    direct = command.program == program or (launcher and command.words[1:2] == (program,))
     return (
         direct
         and command.folder == "."

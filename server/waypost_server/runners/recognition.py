@@ -35,6 +35,9 @@ _OTHER_LINTERS = re.compile(
     r"|(?:ts|js|ox|style|pub|go|yaml|markdown)lint|biome|dprint|tsd|attw|knip|flow|gofmt|gofumpt"
     r"|goimports|staticcheck|revive|rustfmt|(?:go|cargo|deno) fmt|deno lint)(?: |$)"
 )
+_BUNDLERS = re.compile(
+    r"rollup|webpack|esbuild|babel|tsup|tsdown|swc|unbuild|microbundle|rimraf|protoc"
+)
 _BUILDS = re.compile(r"(?<![\w/.-])(?:build|compile|codegen|generate|tsc)(?![\w/])")
 _FOLDER_VARIABLE = re.compile(r"^\$[({]\w+[)}]")
 _MAX_QUOTED_CHARS = 300
@@ -96,7 +99,7 @@ def runs_no_tests(command: SimpleCommand) -> bool:
     # Behind a wrapper, `test` may be a script's name, as in `pdm run test`.
     if not words or (programs.UTILITY.fullmatch(words[0]) and not command.wrappers):
         return True
-    if is_other_linter(words):
+    if is_other_linter(words) or _BUNDLERS.fullmatch(command.program):
         return True
     call, found = script_call(words), _recognise(words)
     names = call.names if call else (command.program,)

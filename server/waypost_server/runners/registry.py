@@ -2,6 +2,7 @@
 
 from waypost_server.runners import (
     cargo,
+    django,
     go_test,
     gradle,
     jest,
@@ -31,6 +32,7 @@ RUNNERS = (
     maven.RUNNER,
     gradle.RUNNER,
     # These are recognised, but have no output of their own that is read.
+    django.RUNNER,
     Runner(
         "tox",
         runs_nothing=rf"-e ?{_NOT_TESTS}",
@@ -41,7 +43,7 @@ RUNNERS = (
     Runner(
         "playwright", subcommand=r"test", config=ConfigFiles(r"playwright\..*", excluded=EXCLUDED)
     ),
-    Runner("bun deno dotnet setup.py manage.py django-admin", subcommand=r"test"),
+    Runner("bun deno dotnet setup.py", subcommand=r"test"),
     Runner("rspec phpunit ctest"),
     Runner("gotestsum", report_options=("--junitfile",)),
 )

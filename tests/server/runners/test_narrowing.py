@@ -79,6 +79,15 @@ def test_narrowing(command, file, narrowed):
         ({"package.json": '{"mocha": {"spec": "test"}}'}, "mocha", "test/a.js", None),
         ({"pytest.ini": "[pytest]\ntestpaths = unit"}, "pytest", "e2e/test_a.py", None),
         ({"tox.ini": "testpaths =\n  a\n  b"}, "pytest", "b/test_a.py", "pytest b/test_a.py"),
+        ({}, "python manage.py test", "test_a.py", "python manage.py test -k '*test_a.*'"),
+        (
+            {"shop/__init__.py": ""},
+            "python -m django test --settings s shop",
+            "shop/tests.py",
+            "python -m django test shop --settings s -k '*shop.tests.*'",
+        ),
+        ({}, "./manage.py test -k fee", "test_a.py", None),
+        ({"site/settings.py": "TEST_RUNNER = 'own'"}, "./manage.py test", "test_a.py", None),
         ({"tools/go.mod": ""}, "go test ./...", "tools/a/a_test.go", None),
     ],
 )

@@ -34,7 +34,9 @@ class Allowance:
         floor = max(MIN_DECIDING_SECONDS, check_seconds * (check_seconds < LONG_SUITE_SECONDS))
         if is_required:
             floor = 3 * check_seconds + REQUIRED_EXTRA_SECONDS
-        self._deciding_end = max(end, budget.used + floor)
+        # A check that cannot be narrowed needs all three: as it is, with probes, and on the base.
+        three_runs = began + 3 * check_seconds + 3 if check_seconds < LONG_SUITE_SECONDS else end
+        self._deciding_end = max(three_runs, budget.used + floor)
         self._hints_end = end
 
     @property

@@ -46,7 +46,7 @@ def conclude(code: ChangedCode, coverages: Sequence[Coverage], shown: Shown) -> 
         proof.level = "exercised"
         proof.reason = shown.obstacle
         share = f"{'at least ' * bool(gap)}{len(ran)} of the {total}" if unrun else _all(len(ran))
-        proof.summary = f"{checks}, and ran {share}; {proof.reason or _no_proof(coverages)}"
+        proof.summary = f"{checks}, and ran {share}; {proof.reason or _no_proof(coverages, shown)}"
     elif reason := (gap == NOT_SEEN and shown.obstacle) or gap or _unmeasured(code, unrun):
         proof.reason = reason
         proof.summary = f"{checks}, but what they ran of the change is unknown: {reason}"
@@ -60,7 +60,8 @@ def conclude(code: ChangedCode, coverages: Sequence[Coverage], shown: Shown) -> 
 
 
 def _all(statements: int) -> str:
-    return "the changed statement" if statements == 1 else f"all {statements} changed statements"
+    few = {1: "the changed statement", 2: "both changed statements"}
+    return few.get(statements, f"all {statements} changed statements")
 
 
 def _failing(tests: Sequence[str]) -> str:
@@ -74,9 +75,11 @@ def _failing(tests: Sequence[str]) -> str:
     )
 
 
-def _no_proof(coverages: Sequence[Coverage]) -> str:
+def _no_proof(coverages: Sequence[Coverage], shown: Shown) -> str:
     if not any(each.result.tests for each in coverages):
         return "they name no test that could prove it"
+    if shown.lacks_mutants:
+        return "no mutant could be made that shows what the new tests check"
     return "no test is shown to depend on the change"
 
 

@@ -24,6 +24,8 @@ class Fates:
 
     tried: set[ChangedStatement] = field(default_factory=set)
     noticed: set[ChangedStatement] = field(default_factory=set)
+    inconclusive: set[ChangedStatement] = field(default_factory=set)
+    """Their mutants changed no value, or only made the tests crash."""
     survived: Counter[ChangedStatement] = field(default_factory=Counter)
     """In how many checks all the tests that run the statement passed with its mutant."""
 
@@ -79,6 +81,8 @@ class MutantRuns:
             return None
         fates.tried.add(statement)
         had_effect = trial.hits.altered or not mutation.logs_effect
+        if not had_effect:
+            fates.inconclusive.add(statement)
         if not is_no_worse(result, failing_tests(self._own)):
             fates.noticed.add(statement)
         elif has_all_tests and had_effect and _ran_its_tests(result, self._own):

@@ -25,6 +25,8 @@ class Shown:
     obstacle: str | None = None
     """Why tests that fail on the base could not be confirmed."""
     new_tests_pass_on_base: bool = False
+    lacks_mutants: bool = False
+    """A mutant had to decide, and all were inconclusive. A better test may yet help."""
 
 
 class Search:
@@ -159,6 +161,9 @@ class Search:
             passing = await self._passing(killers or failed or [ANY_TEST], check, confined=True)
             if killers or not passing:
                 return passing
+            self._shown.mutants.inconclusive.add(statement)
+        tried = set(mutable[:MAX_DECIDING_MUTANTS])
+        self._shown.lacks_mutants |= bool(tried) and tried <= self._shown.mutants.inconclusive
         return []
 
     def _has_side_effects(self) -> bool:

@@ -45,6 +45,13 @@ def test_a_test_that_needs_only_the_name_proves_nothing(proving_client, tmp_path
     assert level(proving_client, tmp_path, change) == "exercised"
 
 
+def test_a_proof_says_when_its_mutants_only_crashed(proving_client, tmp_path):
+    code, body = ONLY_LOOK_PROVEN["notices only a crash"]
+    change = {"shop.py": TOTAL + code, **new_test(body)}
+    proof = prove(proving_client, tmp_path, BASE, change, CHECK)["proof"]
+    assert "; no mutant could be made" in proof["summary"]
+
+
 @pytest.mark.parametrize("module", ["test_new", "tests.test_new"])
 def test_a_file_that_cannot_load_on_the_base_is_proven_by_a_mutant(
     proving_client, tmp_path, module
