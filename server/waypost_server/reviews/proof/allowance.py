@@ -17,10 +17,15 @@ def without_compiling(seconds: float) -> float:
     return max(seconds / 3, seconds - MAX_COMPILE_SECONDS)
 
 
-def review_seconds(check_seconds: float) -> float:
-    """Returns how long a review may take, a little under the limits that the manual promises."""
-    is_long = check_seconds >= LONG_SUITE_SECONDS
-    return 1.4 * check_seconds if is_long else 2.7 * check_seconds + 2
+def _review_seconds(check_seconds: float) -> tuple[float, float]:
+    """Returns how long a review may go on deciding the level, and how long adding hints.
+
+    Hints leave a margin, since probes may have made the checks slower than they are bare.
+    """
+    if check_seconds >= LONG_SUITE_SECONDS:
+        return 1.4 * check_seconds, 1.15 * check_seconds
+    # A check that cannot be narrowed needs three runs: as it is, with probes, and on the base.
+    return 3 * check_seconds + 3, 2.7 * check_seconds + 2
 
 
 class Allowance:
@@ -30,14 +35,12 @@ class Allowance:
         self, budget: TimeBudget, began: float, check_seconds: float, *, is_required: bool
     ) -> None:
         self._budget = budget
-        end = began + review_seconds(check_seconds)
+        deciding, hints = _review_seconds(check_seconds)
         floor = max(MIN_DECIDING_SECONDS, check_seconds * (check_seconds < LONG_SUITE_SECONDS))
         if is_required:
             floor = 3 * check_seconds + REQUIRED_EXTRA_SECONDS
-        # A check that cannot be narrowed needs all three: as it is, with probes, and on the base.
-        three_runs = began + 3 * check_seconds + 3 if check_seconds < LONG_SUITE_SECONDS else end
-        self._deciding_end = max(three_runs, budget.used + floor)
-        self._hints_end = end
+        self._deciding_end = max(began + deciding, budget.used + floor)
+        self._hints_end = began + hints
 
     @property
     def for_deciding(self) -> float:
