@@ -154,6 +154,7 @@ def test_a_command_that_is_not_known_may_run_tests(command):
         *("true", "test -f x && ! grep -n FIXME a | tail", "[ -e x ] || exit 1", "echo pytest"),
         *("make lint typecheck", "npm run build", "yarn format:check", "sh scripts/lint.sh"),
         *("cargo build", "pnpm tsc", "uv run black --check ."),
+        *("rimraf dist && rollup -c", "npx esbuild src/index.ts --bundle", "protoc api.proto"),
     ],
 )
 def test_linters_builds_and_utilities_run_no_tests(command):

@@ -39,6 +39,7 @@ def trimmed(folder, command, files):
         ("nyc mocha", {".nycrc": '{"require": ["ts-node/register"]}'}, SAME),
         ("tsc && jest --coverage", {}, "tsc && jest"),
         ("tsc && jest", {"tsconfig.json": '{"noEmit": true}'}, "jest"),
+        ("rimraf dist && rollup -c && eslint . && mocha", {}, "rimraf dist && rollup -c && mocha"),
         ("flake8; ./prepare; pytest", {}, "./prepare; pytest"),
         ("flake8 && pytest | tail -3", {}, "pytest | tail -3"),
         ("ruff check", {}, SAME),

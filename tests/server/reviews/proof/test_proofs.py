@@ -190,6 +190,14 @@ def test_a_test_that_fails_in_any_copy_proves_nothing(proving_client, tmp_path):
     )
 
 
+def test_when_the_time_is_up_the_level_is_what_was_shown(proving_client, tmp_path):
+    wait = "import time\ndef wait():\n    time.sleep({})\n    return 1\n"
+    base = BASE | {"shop.py": TOTAL + wait.format(600)}
+    change = {"shop.py": TOTAL + wait.format(0), **new_test("assert shop.wait() == 1")}
+    proof = prove(proving_client, tmp_path, base, change, CHECK)["proof"]
+    assert (proof["level"], proof["reason"]) == ("exercised", "the time for the proof ran out")
+
+
 def test_unrun_lines_and_survivors_are_named(proving_client, tmp_path):
     review = UNITTEST.deliver(proving_client, tmp_path, "weak test")
     assert unrun_lines(review) == [5]
