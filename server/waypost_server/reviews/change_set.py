@@ -21,9 +21,10 @@ UNREAD = b"\0"
 ROLE_ORDER = ("test_config", "test", "source", "other")
 """Which files come first where not all can be read or shown."""
 PROSE_OR_LOCK = re.compile(
-    r"\.(?:md|rst|adoc|lock)$|-lock\.\w+$|(?:^|/)(?:go\.sum|\.git\w+|[A-Z_-]+(?:\.txt)?)$"
-    r"|^(?:docs?|\.github)/"
+    r"^[^/]+\.(?:md|rst|adoc)$|\.lock$|-lock\.\w+$|(?:^|/)(?:docs?|\.github|\.?change[ls][\w.]*)/"
+    r"|(?:^|/)(?:go\.sum|\.git\w+|[A-Z_-]+(?:\.txt)?|(?:README|CHANGE|HISTORY)[\w.]*)$"
 )
+"""Markdown in any other place may be a template or a prompt."""
 IMPORT_SOURCE = re.compile(
     rb"""(?m)^from [\w.]+(?= import )|\b(?:from |require\()["'][^"'\n]+["']"""
 )

@@ -44,13 +44,14 @@ class CleanCopies:
         afresh: bool = False,
         *,
         warm: bool = True,
+        link_large: bool = True,
     ) -> Self:
         """Returns a maker of copies that have these files of the workdir, and its dependencies."""
         root, link = runner.workdir.root, runner.workdir.provisions.link
         is_small = partial(file_copies.fits, root, limit=file_copies.MAX_SPECULATIVE_BYTES)
         small = await asyncio.to_thread(lambda: list(filter(is_small, beside)))
-        # The checks have run in the workdir itself, so a link to it risks nothing. `setup` has not.
-        large = [] if setup else sorted({*beside} - {*small})
+        # A link risks nothing for what has run in the workdir itself. `setup` has not.
+        large = sorted({*beside} - {*small}) if link_large and not setup else []
         provisions = Provisions(root, [*link, *large], setup, bool(setup), afresh)
         return cls(runner, provisions, root, small, warm)
 

@@ -44,8 +44,12 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
             found.selection.add(coverage.as_selected(test))
     names = [n for n in sorted(failing - unloaded) if coverage.result.outcomes.get(n) != "skipped"]
     changed_paths = [path for path, role in context.change_set.roles.items() if role != "test"]
+    is_all_new = _only_new_code_ran(context, coverage)
     for name, tests in (await _code_of(context, coverage, names)).items():
         if not _runs_changed_code(coverage, name):
+            continue
+        # A new route or command need only be there, and not crash, for such a test to pass.
+        if is_all_new and tests and all(test.only_asks_for_success for test in tests):
             continue
         text = "\n".join(test.text for test in tests)
         inspects = any(test.inspects_code(code.new_names, changed_paths) for test in tests)
@@ -53,7 +57,7 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
         used = {*re.findall(r"\w+", text), *code.new_names}
         by_behaviour = failures.is_by_behaviour(name, output, changed_paths, used)
         # Where the change adds no name, what the test missed cannot be one.
-        by_behaviour |= not code.new_names and failures.found_no_result(name, output)
+        by_behaviour |= not code.new_names and _missed_a_result(name, tests, output)
         if by_behaviour and not inspects:
             found.by_behaviour.append(name)
         elif tests and all(test.only_renames for test in tests):
@@ -62,6 +66,22 @@ async def read_failures(context: Context, coverage: Coverage, on_base: CheckRun)
             found.by_name.add(failures.case_name(name))
         found.selection |= set(map(coverage.as_selected, tests)) or {name}
     return found
+
+
+def _only_new_code_ran(context: Context, coverage: Coverage) -> bool:
+    """Whether the tests ran new functions or new files, and no change to an old function."""
+    added = {file.path for file in context.change_set.files if file.before is None}
+    ran = [each for each in coverage.statements_run if each.function or each.path in added]
+    is_new = (each.path in added or each.function in coverage.code.new_names for each in ran)
+    return bool(ran) and all(is_new)
+
+
+def _missed_a_result(name: str, tests: list[TestCode], output: str) -> bool:
+    """Whether a test failed for want of a result whose value it would have looked at."""
+    compares = any(test.compares_a_value for test in tests)
+    return failures.found_no_result(name, output) or (
+        compares and failures.found_nothing_present(name, output)
+    )
 
 
 async def _tests_in_unloaded(

@@ -9,7 +9,8 @@ from typing import Self
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.clean_runs import CleanCopies
 from waypost_server.reviews.context import Context
-from waypost_server.workspace.outside_files import is_build_output, is_report
+from waypost_server.reviews.proof import mutant_sandbox
+from waypost_server.workspace.outside_files import is_build_output, is_report, is_under
 from waypost_server.workspace.processes import Env
 
 
@@ -19,6 +20,8 @@ class Copies:
 
     runner: WorkdirRunner
     with_ignored_files: CleanCopies | None
+    have_links: bool
+    """Whether they link to files of the workdir, which a write in the copy would reach."""
 
     @classmethod
     async def of_workdir(cls, context: Context) -> Self:
@@ -27,19 +30,19 @@ class Copies:
         inputs = await asyncio.to_thread(
             lambda: [p for p in inputs if not context.is_regenerated(p)]
         )
-        like_workdir = await CleanCopies.like_workdir(context.runner, inputs) if inputs else None
-        return cls(context.runner, like_workdir)
+        if not inputs:
+            return cls(context.runner, None, bool(context.workdir.link))
+        # Only a sandbox keeps old code and mutants from writing through a link.
+        link_large = await mutant_sandbox.can_start(context)
+        copies = await CleanCopies.like_workdir(context.runner, inputs, link_large=link_large)
+        lent, copied = await copies.provisions.lent_paths(), copies.always_added
+        have_links = not all(any(is_under(path, each) for each in copied) for path in lent)
+        return cls(context.runner, copies, have_links)
 
     @property
     def are_quick(self) -> bool:
         """Whether they are of the same kind as the cross-check's."""
         return self.with_ignored_files is None
-
-    @property
-    def have_links(self) -> bool:
-        """Whether they link to files of the workdir, which a write in the copy would reach."""
-        copies = self.with_ignored_files
-        return bool(copies.provisions.link if copies else self.runner.workdir.link)
 
     def of(self, tree: str) -> AbstractAsyncContextManager[tuple[Path, Env]]:
         copies = self.with_ignored_files

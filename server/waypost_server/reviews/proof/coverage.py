@@ -87,6 +87,8 @@ async def complete(context: Context, coverage: Coverage, trials: Trials) -> None
     """Runs the check with probes in a copy, if its own run has left doubt."""
     code, result, selector = coverage.code, coverage.result, coverage.selector
     unseen, unloaded = _doubtful_files(coverage)
+    # A Python that a test starts with its own PYTHONPATH, or runpy, loads a file without probes.
+    unloaded |= any(each.path.endswith(".py") for each in code.statements)
     can_run_all = result.seconds < trials.allowance.for_deciding
     if not unseen and not (unloaded and not coverage.statements_run and can_run_all):
         return

@@ -14,15 +14,28 @@ _READS_CODE = re.compile(
     r"|\b(?:hasattr|dir|vars)\(|Function\.prototype|include_str!|getDeclared\w+\(|MethodByName\("
 )
 _READS_MODULE = re.compile(r"\w\.__file__|require\.resolve\(")
-_HAS_KEY = re.compile(
-    r"""["'](\w+)["'] in |(?:assertIn|toHaveProperty|\.property|\.keys?|hasOwnProperty|toContain"""
-    r"""|includes|contains_?[kK]ey)\(["'](\w+)["']|(?:hasOwn\(|_, ok :?= ).{1,200}?["'](\w+)["']"""
+_LOOKS_AT_KEYS = re.compile(
+    r"\bin\b|In\(|[kK]eys?\b|[pP]roperty|[cC]ontain|includes|hasOwn|, ok :?="
+    r"|\b(?:set|sorted|list)\("
+)
+_QUOTED_WORD = re.compile(r"""["']([\w.-]++)["']""")
+_KEY_WITH_VALUE = re.compile(r"""(?:[\w)\]]\[|\.get\()["'][\w.-]++["']|["'][\w.-]++["']:""")
+_ONLY_LOOKS_UP = re.compile(r"_, ok :?= .*")
+_ASSERTS = re.compile(r"(?m)^.*(?:\bassert|\bexpect\b|\.should\b|\braises\b).*")
+_SUCCESS = re.compile(
+    r"(?i)(?:exit_?code|returncode|status(?:_?code)?)\W+(?:to[\w.]+\()?(?:0|20[0-4])\W*(?:, .*)?$"
+    r"|\(20[0-4], [\w.]*status\w*\)|\.expect\(20[0-4]\)\W*$|\.ok\W*$"
+)
+_PRESENCE = re.compile(
+    r"is not None\W*$|IsNotNone|[iI]s_?[iI]nstance|toBeDefined|not\.toBe(?:Null|Undefined)"
+    r"|InstanceOf|to\.exist|assertNotNull"
 )
 _IMPORT_OR_COMMENT = re.compile(r"(?m)^\s*(?:from|import|#|//).*|.*\brequire\(.*\);?$")
 _STRING_OR_NAME = re.compile(
     r"""("[^"\n]*"|'[^'\n]*'|\b(?:[Tt]rue|[Ff]alse|None|null|nil)\b)|\b[A-Za-z_][\w.]*|\s"""
 )
 _MAX_TESTS = 500
+_MAX_LINE_CHARS = 400
 
 
 @dataclass(frozen=True)
@@ -56,8 +69,25 @@ class TestCode:
 
     def asks_for_any(self, keys: Collection[str]) -> bool:
         """Whether it asks if a result has one of these keys, whatever its value."""
-        asked = _HAS_KEY.findall(self.body)
-        return any(key in keys for alternatives in asked for key in alternatives)
+        body = self.body
+        without_values = [_KEY_WITH_VALUE.sub("", body), *_ONLY_LOOKS_UP.findall(body)]
+        asked = _QUOTED_WORD.findall("\n".join(without_values))
+        return bool(_LOOKS_AT_KEYS.search(body)) and any(key in keys for key in asked)
+
+    @property
+    def only_asks_for_success(self) -> bool:
+        """Whether all that it asserts is an exit code of 0 or a status such as 200."""
+        assertions = self._assertions
+        return bool(assertions) and all(map(_SUCCESS.search, assertions))
+
+    @property
+    def compares_a_value(self) -> bool:
+        return any(not _PRESENCE.search(a) and not _SUCCESS.search(a) for a in self._assertions)
+
+    @property
+    def _assertions(self) -> list[str]:
+        code = _IMPORT_OR_COMMENT.sub("", self.body)
+        return [line[:_MAX_LINE_CHARS] for line in _ASSERTS.findall(code)]
 
     @property
     def body(self) -> str:

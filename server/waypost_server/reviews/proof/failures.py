@@ -44,6 +44,7 @@ _NOTHING_THERE = re.compile(
     r"|(?i:not (?:yet )?implemented)|NoSuch(?:Method|Field)|ClassNotFound|takes .* arguments? but"
     r"|does not have the attribute|unrecognized arguments|invalid choice|No such (?:option|command)"
     r"|[Uu]nknown (?:option|flag|command)|flag provided but not defined"
+    r"|No module named|<Result SystemExit\(2\)>|(?<![\w:.])(?<!line )40[45](?![\w:.])"
 )
 _MISSING_NAME = re.compile(
     r"(?<!'NoneType' object )has no attribute '(\w+)'|name '(\w+)' is not defined"
@@ -134,6 +135,11 @@ def is_by_behaviour(
 def found_no_result(test: str, output: str) -> bool:
     """Whether a test crashed on a result that was empty, or none at all."""
     return bool(_NO_RESULT.search(_report_of(test, output)))
+
+
+def found_nothing_present(test: str, output: str) -> bool:
+    """Whether a test failed where it asserts that there is a result, or what type that has."""
+    return bool(_ONLY_PRESENCE.search(_report_of(test, output)))
 
 
 def _any_file(paths: Collection[str]) -> str:

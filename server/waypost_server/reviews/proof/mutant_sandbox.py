@@ -17,6 +17,12 @@ from waypost_server.workspace.sandbox import ISOLATION, MAX_MOUNTS, TEMPORARY_FO
 START_SECONDS = 10
 
 
+async def can_start(context: Context) -> bool:
+    if context.reviewers.projects.user().sandbox:
+        return True
+    return await _starts(context, ISOLATION, context.workdir.root, context.workdir.env)
+
+
 async def prefix_for(context: Context, copy: Path, env: Env) -> list[str]:
     """Returns the words that confine a command in a scratch copy. Empty if no sandbox can start."""
     if configured := context.reviewers.projects.user().sandbox:
@@ -39,8 +45,13 @@ async def prefix_for(context: Context, copy: Path, env: Env) -> list[str]:
             argv += [] if report.is_relative_to(copy) else ["--bind", str(discarded), str(report)]
     # uv would write to its cache, and ask the network whether the environment is up to date.
     argv += ["--setenv", "UV_CACHE_DIR", "/tmp/uv", "--setenv", "UV_NO_SYNC", "1"]
-    done = await workdir.processes.run([*argv, "true"], cwd=copy, env=env, timeout=START_SECONDS)
-    return argv if done.exit_code == 0 else []
+    return argv if await _starts(context, argv, copy, env) else []
+
+
+async def _starts(context: Context, prefix: Sequence[str], cwd: Path, env: Env) -> bool:
+    processes = context.workdir.processes
+    done = await processes.run([*prefix, "true"], cwd=cwd, env=env, timeout=START_SECONDS)
+    return done.exit_code == 0
 
 
 def _in_temporary_folders(paths: Sequence[Path]) -> list[Path]:

@@ -86,10 +86,17 @@ class Search:
 
     async def _run_on_base(self, check: Check, tree: str) -> CheckRun | None:
         expected_seconds = self._own.seconds if check == self._selector.whole else 0
-        confined = self._coverage.code.old_code_changes_files
+        if self._trials.copies.have_links and not await self._trials.sandbox():
+            self._shown.obstacle = "with no sandbox, the old code could write to your linked files"
+            return None
         return await self._trials.on_tree(
-            self._check, check, tree, expected_seconds, confined=confined
+            self._check, check, tree, expected_seconds, confined=self._confines_base
         )
+
+    @property
+    def _confines_base(self) -> bool:
+        """Whether a new test may count on the change to keep the old code from the user's files."""
+        return self._coverage.code.old_code_changes_files or self._trials.copies.have_links
 
     async def _prove_from(self, on_base: CheckRun, *, in_copy: bool = True) -> None:
         """Adds the tests that this run on the base proves."""
@@ -107,7 +114,7 @@ class Search:
         self, tests: list[str], check: Check, on_base: CheckRun
     ) -> list[str]:
         """Returns those that pass on the change, with no more rights than they had on the base."""
-        was_confined = self._coverage.code.old_code_changes_files and await self._trials.sandbox()
+        was_confined = self._confines_base and await self._trials.sandbox()
         if not was_confined and self._passed_in_copy(on_base.check):
             return tests
         passing = await self._passing(tests, check, confined=True)

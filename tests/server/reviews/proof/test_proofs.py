@@ -84,26 +84,91 @@ def test_a_rename_is_not_proven_by_the_test_that_follows_it(proving_client, tmp_
     assert level(proving_client, tmp_path, change, base=base) == "exercised"
 
 
-@pytest.mark.parametrize(("suffix", "expected"), [("", "exercised"), (" + '!'", "proven")])
+@pytest.mark.parametrize(
+    ("data", "suffix", "expected"),
+    [("hi.txt", "", "exercised"), ("texts/hi.md", "", "exercised"), ("hi.txt", " + '!'", "proven")],
+)
 def test_a_test_that_needs_only_the_new_data_proves_no_code(
-    proving_client, tmp_path, suffix, expected
+    proving_client, tmp_path, data, suffix, expected
 ):
-    greet = "def greet():\n    return open('greeting.txt').read()"
-    base = BASE | {"shop.py": f"{TOTAL}{greet}\n", "greeting.txt": "Helo"}
-    change = {"shop.py": f"{TOTAL}{greet}.strip(){suffix}\n", "greeting.txt": "Hello"}
+    greet = f"def greet():\n    return open('{data}').read()"
+    base = BASE | {"shop.py": f"{TOTAL}{greet}\n", data: "Helo"}
+    change = {"shop.py": f"{TOTAL}{greet}.strip(){suffix}\n", data: "Hello"}
     change |= new_test(f"assert shop.greet() == 'Hello'{suffix}")
     assert level(proving_client, tmp_path, change, base=base) == expected
 
 
-def test_a_fix_is_proven_by_a_test_that_got_no_result_before(proving_client, tmp_path):
+@pytest.mark.parametrize(
+    ("claims", "expected"),
+    [
+        (["found.end() == 2"], "proven"),
+        (["found is not None", "found.end() == 2"], "proven"),
+        (["found is not None"], "exercised"),
+    ],
+)
+def test_a_fix_is_proven_by_a_test_of_a_value_that_got_no_result_before(
+    proving_client, tmp_path, claims, expected
+):
     code = f"import re\n{TOTAL}CODE = '%s'\ndef find(text):\n    return re.fullmatch(CODE, text)\n"
-    change = {"shop.py": code % "a+", **new_test("assert shop.find('aa').end() == 2")}
-    assert level(proving_client, tmp_path, change, base=BASE | {"shop.py": code % "a"}) == "proven"
+    body = "\n        assert ".join(["found = shop.find('aa')", *claims])
+    change, base = {"shop.py": code % "a+", **new_test(body)}, BASE | {"shop.py": code % "a"}
+    assert level(proving_client, tmp_path, change, PYTEST.check, base) == expected
+
+
+ROUTER = """
+ROUTES = {}
+def route(path):
+    return lambda handler: ROUTES.setdefault(path, handler)
+def get(path):
+    try:
+        return (200, ROUTES[path]()) if path in ROUTES else (404, None)
+    except KeyError:
+        return 500, None
+"""
+NEW_ROUTES = {
+    "a stub and its status": ("return 'TODO'", "status == 200", "exercised"),
+    "a stub and its constant": ("return []", "(status, body) == (200, [])", "exercised"),
+    "a crash that is caught": ("key = 'a'\n    {'a': 1}[key]", "status == 200", "exercised"),
+    "a result": ("return total(200, 10)", "(status, body) == (200, 180)", "proven"),
+}
+
+
+@pytest.mark.parametrize(("code", "claim", "expected"), NEW_ROUTES.values(), ids=NEW_ROUTES)
+def test_a_new_route_is_not_proven_by_being_there(proving_client, tmp_path, code, claim, expected):
+    base = BASE | {"shop.py": TOTAL + ROUTER}
+    change = {"shop.py": f"{TOTAL}{ROUTER}@route('/sum')\ndef handle():\n    {code}\n"}
+    change |= new_test(f"status, body = shop.get('/sum')\n        assert {claim}")
+    assert level(proving_client, tmp_path, change, PYTEST.check, base) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [({}, "exercised"), ({"tool.py": "def main():\n    1 / 0\nmain()\n"}, "proven")],
+    ids=["a new command", "a mended one"],
+)
+def test_an_exit_code_of_0_proves_only_a_fix(proving_client, tmp_path, before, expected):
+    body = "exit_code = os.system(sys.executable + ' -m tool 2> /dev/null')"
+    change = new_test(f"{body}\n        self.assertEqual(exit_code, 0)")
+    change["tool.py"] = "def main():\n    print('Done')\nmain()\n"
+    assert level(proving_client, tmp_path, change, base=BASE | before) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [("report_gen.py", "unexercised"), ("app/vendor/v.py", "unexercised"), ("a.ipynb", "unknown")],
+)
+def test_code_is_code_whatever_its_path(proving_client, tmp_path, path, expected):
+    assert level(proving_client, tmp_path, {path: REFUND}) == expected
 
 
 @pytest.mark.parametrize(
     ("claim", "expected"),
-    [("'tax' in slip", "exercised"), ("'tax' in slip and slip['tax'] == 2", "proven")],
+    [
+        ("'tax' in slip", "exercised"),
+        ("set(slip) == {'pay', 'tax'}", "exercised"),
+        ("all(key in slip for key in ('pay', 'tax'))", "exercised"),
+        ("'tax' in slip and slip['tax'] == 2", "proven"),
+    ],
 )
 def test_a_new_key_is_proven_only_by_its_value(proving_client, tmp_path, claim, expected):
     code = TOTAL + "def slip(pay):\n    return {'pay': pay%s}\n"
@@ -207,13 +272,14 @@ def test_unrun_lines_and_survivors_are_named(proving_client, tmp_path):
 HIDDEN_FROM_THE_CHECK = {
     "a script": "os.system(sys.executable + ' tool.py')",
     "an empty environment": "os.system('env -i ' + sys.executable + ' -c \"import tool\"')",
+    "beside an import": "import tool; os.system(f'env -i {sys.executable} -m tool')",
 }
 
 
 @pytest.mark.parametrize("body", HIDDEN_FROM_THE_CHECK.values(), ids=HIDDEN_FROM_THE_CHECK)
 def test_code_that_runs_in_another_process_is_seen(proving_client, tmp_path, body):
-    base = BASE | new_test(body) | {"tool.py": "def main():\n    print(1)\nmain()\n"}
-    change = {"tool.py": "def main():\n    print(2)\nmain()\n"}
+    code = "import sys\ndef main():\n    print(%d)\nif 'unittest' not in sys.modules:\n    main()\n"
+    base, change = BASE | new_test(body) | {"tool.py": code % 1}, {"tool.py": code % 2}
     assert level(proving_client, tmp_path, change, base=base) == "exercised"
 
 
@@ -269,13 +335,32 @@ def test_with_no_sandbox_mutants_still_run(unconfined_client, tmp_path):
     assert UNITTEST.deliver(unconfined_client, tmp_path, "feature")["proof"]["level"] == "proven"
 
 
-def test_with_no_sandbox_no_mutant_runs_beside_linked_files(unconfined_client, tmp_path):
-    large = {"data/big": "x" * (MAX_SPECULATIVE_BYTES + 1)}
-    base = BASE | {".gitignore": "__pycache__/\ndata/\n"}
-    change = UNITTEST.files("total refund", "percent", "exact") | large
-    proof = prove(unconfined_client, tmp_path, base, change, CHECK)["proof"]
+def guard_a_large_file(client, folder, others):
+    """Returns the proof of a guard without which the new test empties an ignored file."""
+    code = TOTAL + "import ledger\ndef save(rows):\n%s    ledger.store(rows)\n"
+    ledger = "def store(rows):\n    open('data/big', 'w').writelines(rows)\n"
+    base = {".gitignore": "__pycache__/\ndata/\n", "shop.py": code % "", "ledger.py": ledger}
+    change = new_test("self.assertRaises(ValueError, shop.save, [])")
+    change["shop.py"] = code % "    if not rows:\n        raise ValueError\n"
+    change["data/big"] = "x" * (MAX_SPECULATIVE_BYTES + 1)
+    proof = prove(client, folder, BASE | base | others, change, CHECK)["proof"]
+    assert (folder / "repo/data/big").stat().st_size == MAX_SPECULATIVE_BYTES + 1
+    return proof
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_old_code_cannot_write_through_a_link(proving_client, tmp_path):
+    assert guard_a_large_file(proving_client, tmp_path, {})["level"] == "proven"
+
+
+def test_with_no_sandbox_copies_leave_large_files_out(unconfined_client, tmp_path):
+    assert guard_a_large_file(unconfined_client, tmp_path, {})["level"] == "proven"
+
+
+def test_with_no_sandbox_no_old_code_or_mutant_runs_beside_a_link(unconfined_client, tmp_path):
+    proof = guard_a_large_file(unconfined_client, tmp_path, {".worktreeinclude": "data/\n"})
     assert (proof["level"], proof["mutantsTried"]) == ("exercised", 0)
-    assert "no mutant is safe" in proof["reason"]
+    assert "your linked files" in proof["reason"]
 
 
 def test_with_no_sandbox_no_mutant_overwrites_a_file(unconfined_client, tmp_path):
