@@ -113,7 +113,7 @@ async def _commit_in(copy: Path, store: SnapshotStore, tree: str) -> None:
     (copy / ".git/packed-refs").write_bytes(refs)
     parent = ("-p", head) if (head := await theirs.head()) else ()
     commit = await git.text("commit-tree", "--no-gpg-sign", *parent, "-m", "Under review", tree)
-    branch = await theirs.branch() or "waypost"
-    await git.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
-    await git.run("update-ref", "HEAD", commit)
+    if branch := await theirs.branch():
+        await git.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+    await git.run("update-ref", *(() if branch else ("--no-deref",)), "HEAD", commit)
     await git.run("read-tree", tree)

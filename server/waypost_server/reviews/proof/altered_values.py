@@ -35,7 +35,7 @@ _JAVASCRIPT = b"""
   const altered = kind === "Boolean" ? !value
     : kind === "Number" ? (value < 0 ? value - 1 : value + 1)
     : kind === "BigInt" ? value + BigInt(1)
-    : kind === "String" ? value.replace(/[a-z0-9]/gi, next) || "x"
+    : kind === "String" ? value.replace(/[a-z0-9]/gi, next)
     : kind === "Date" ? new Date(value.getTime() + 864e5)
     : value;
   if (!Object.is(altered, value) && !__waypost_alter__.logged) {
@@ -63,6 +63,9 @@ func waypostAlter(value waypostreflect.Value, depth int) {
 		value.SetFloat(value.Float() + 1)
 	case kind == waypostreflect.String:
 		text := []byte(value.String())
+		if len(text) == 0 {
+			return
+		}
 		for i, c := range text {
 			if c >= '0' && c < '9' || c|32 >= 'a' && c|32 < 'z' {
 				text[i]++

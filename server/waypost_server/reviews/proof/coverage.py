@@ -24,6 +24,7 @@ MAX_FILES_SOUGHT = 5
 MAX_MENTIONS = 200
 NOT_SEEN = "the tests ran without probes"
 NO_TIME_TO_PROBE = "there was no time to run the tests again"
+MAY_BE_A_LINTER = "if it also lints or checks formatting, give the tests a check of their own"
 
 
 @dataclass
@@ -58,13 +59,17 @@ class Coverage:
         return statement.probe in self.hits.tests
 
     def ran_test(self, test: TestCode) -> bool:
-        was_hit = self.code.test_probes.get(test) in self.hits.tests
-        return was_hit or test.name in self._named_as_run or bool(self.ids_of(test))
+        """Whether it began, and is not known to have skipped itself."""
+        if outcomes := self._outcomes_by_name.get(test.name):
+            return outcomes != {"skipped"}
+        return self.code.test_probes.get(test) in self.hits.tests or bool(self.ids_of(test))
 
     @cached_property
-    def _named_as_run(self) -> set[str]:
-        outcomes = self.result.outcomes
-        return {bare_name(test) for test in outcomes if outcomes[test] != "skipped"}
+    def _outcomes_by_name(self) -> dict[str, set[str]]:
+        by_name: dict[str, set[str]] = {}
+        for test, outcome in self.result.outcomes.items():
+            by_name.setdefault(bare_name(test), set()).add(outcome)
+        return by_name
 
     def ids_of(self, test: TestCode) -> set[str]:
         """Returns the ids under which pytest ran it, whose paths start at pytest's root."""
@@ -144,4 +149,6 @@ def _gap(own: CheckRun, trial: Trial) -> str | None:
         is_alike = probed.status == own.status
     if is_alike:
         return None
-    return f"in a copy with probes, `{own.check.run}` {describe_result(probed)}"
+    gap = f"in a copy with probes, `{own.check.run}` {describe_result(probed)}"
+    failed_elsewhere = probed.status == "failed" and own.tests and not failing_tests(probed)
+    return f"{gap}; {MAY_BE_A_LINTER}" if failed_elsewhere else gap

@@ -1,7 +1,7 @@
 """A test's own code, as far as it decides what its failure on the base can prove."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
@@ -100,18 +100,17 @@ def tests_of(path: str, content: bytes | None) -> list[TestCode]:
     return _described(file.tests) if file else []
 
 
-def changed_tests(file: FileChange) -> list[TestCode]:
+def changed_tests(files: Iterable[FileChange]) -> list[TestCode]:
     """Returns the tests that are new, or whose code, cases or helpers were edited."""
-    old, new = (
-        parse_file(file.old_path or file.path, file.before),
-        parse_file(file.path, file.after),
-    )
-    before, after = old.tests if old else [], new.tests if new else []
-    replaced = set(map(_without_names, _described(_lacking_in(after, before))))
-    return [
-        replace(test, only_renames=_without_names(test) in replaced)
-        for test in _described(_lacking_in(before, after))
-    ]
+    changed: list[TestCode] = []
+    replaced: set[str] = set()
+    for file in files:
+        old = parse_file(file.old_path or file.path, file.before)
+        new = parse_file(file.path, file.after)
+        before, after = old.tests if old else [], new.tests if new else []
+        replaced.update(map(_without_names, _described(_lacking_in(after, before))))
+        changed += _described(_lacking_in(before, after))
+    return [replace(test, only_renames=_without_names(test) in replaced) for test in changed]
 
 
 def _lacking_in(others: list[Test], tests: list[Test]) -> list[Test]:

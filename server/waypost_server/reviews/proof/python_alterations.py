@@ -32,7 +32,8 @@ def altered(value: Any, depth: int = 0) -> Any:
     if kind in (int, float, Decimal, Fraction):
         return value - 1 if value < 0 else value + 1
     if kind is str:
-        return "".join(map(_next_character, value)) or "x"
+        text = "".join(map(_next_character, value))
+        return value if text == value else text
     if kind is bytes:
         return bytes(byte ^ 1 for byte in value)
     if kind in (datetime.date, datetime.datetime, datetime.timedelta):

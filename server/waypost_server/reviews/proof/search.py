@@ -3,7 +3,12 @@
 from dataclasses import dataclass, field
 
 from waypost_protocol.checks import Check
-from waypost_server.reviews.check_results import CheckRun, failing_tests, is_no_worse
+from waypost_server.reviews.check_results import (
+    CheckRun,
+    count_tests_run,
+    failing_tests,
+    is_no_worse,
+)
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.mixed_trees import MixedTrees
 from waypost_server.reviews.proof import failures, selection
@@ -61,7 +66,8 @@ class Search:
         if shared and self._trials.copies.are_quick:
             return shared[-1]
         on_base = await self._run_on_base(self._selector.select(changed), tree) if changed else None
-        self._shown.new_tests_pass_on_base |= self._passes(on_base)
+        were_skipped = on_base and on_base.tests and not count_tests_run(on_base)
+        self._shown.new_tests_pass_on_base |= self._passes(on_base) and not were_skipped
         return on_base
 
     def _other_tests(

@@ -31,7 +31,7 @@ def test_only_the_content_changes(value):
 
 
 @pytest.mark.parametrize(
-    "value", [None, [], {}, object(), [object()]], ids=lambda v: type(v).__name__
+    "value", [None, "", "--", [], {}, object(), [object()]], ids=lambda v: type(v).__name__
 )
 def test_a_value_that_cannot_be_altered_is_the_same_one(value):
     assert altered(value) is value

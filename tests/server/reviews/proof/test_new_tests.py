@@ -25,6 +25,7 @@ OLD = module("old", "maths.double(2) == 4")
 BASE = {".gitignore": "__pycache__/\n", "maths.py": DOUBLE, "test_old.py": OLD}
 NEW_IDLE = {"test_new.py": module("new", IDLE)}
 SKIPPED = module("off", IDLE).replace("class", "@unittest.skipIf(maths, 'elsewhere')\nclass")
+NEEDS_A_PACKAGE = "__import__('pytest').importorskip('absent')"
 RED = {"test_a_red.py": module("red", "False")}
 
 CASES = {
@@ -41,6 +42,7 @@ CASES = {
         True,
     ),
     "beside a skipped test": (CHECK, {}, NEW_IDLE | {"test_z.py": SKIPPED}, True),
+    "it skips itself": (CHECK, {}, {"test_new.py": module("new", NEEDS_A_PACKAGE)}, False),
     "it needs the change": (UNITTEST, {}, {"test_new.py": module("new", TELLING)}, False),
     "the check names another file": (f"{UNITTEST} test_old", {}, NEW_IDLE, False),
     "the check deselects the file": (f"{CHECK} -k old", {}, NEW_IDLE, False),

@@ -32,6 +32,10 @@ ONLY_LOOK_PROVEN = {
         "def refund(paid):\n    return {'paid': paid, 'status': 'ok'}\n",
         "assert shop.refund(1)['status'] == 'ok'",
     ),
+    "asks only for an empty text": (
+        "def names(items):\n    return ', '.join(items)\n",
+        "assert shop.names([]) == ''",
+    ),
     "notices only a crash": (
         "def refund(paid):\n    key = 'a'\n    paid[key]\n",
         "shop.refund({'a': 1})",
@@ -73,6 +77,24 @@ def test_a_refactor_is_not_proven_by_the_call_that_it_changes(proving_client, tm
     base = {"shop.py": TOTAL.replace("off)", "off, unused)", 1), **new_test("shop.total(1, 0, 0)")}
     change = {"shop.py": TOTAL, **new_test("shop.total(1, 0)")}
     assert level(proving_client, tmp_path, change, base=base) == "exercised"
+
+
+def test_a_test_that_moves_and_follows_a_rename_is_not_named(proving_client, tmp_path):
+    test = "import shop\ndef test_%s():\n    assert shop.%s\n"
+    old, moved = "total(200, 10) == 180", "price(200, 10) == 180"
+    kept = "def test_%s():\n    pass\n"
+    base = {
+        "shop.py": TOTAL,
+        "test_a.py": kept % "a",
+        "test_b.py": test % ("old", old) + kept % "b",
+    }
+    change = {
+        "shop.py": REFUND + "def price(amount, off):\n    return amount - amount * off / 100\n",
+        "test_a.py": test % ("old", moved) + kept % "a",
+        "test_b.py": test % ("refund", "refund(3) == -3") + kept % "b",
+    }
+    proof = prove(proving_client, tmp_path, base, change, PYTEST.check)["proof"]
+    assert proof["tests"] == ["test_b.py::test_refund"]
 
 
 @pytest.mark.parametrize("call", ["price(200, off=10)", "total(200, percent=10)"])
@@ -306,6 +328,26 @@ def test_an_edited_test_that_no_check_runs_is_noted(proving_client, tmp_path):
     assert [(f["rule"], f["path"]) for f in review["findings"]] == [
         ("editedTestsNotRun", "test_new.py")
     ]
+
+
+def test_a_test_that_skips_itself_is_noted_as_not_run(proving_client, tmp_path):
+    test = new_test("pytest.importorskip('absent')", imports="import pytest")
+    change = {"shop.py": TOTAL + REFUND, **test}
+    review = prove(proving_client, tmp_path, BASE, change, "python -m pytest -v")
+    assert [finding["rule"] for finding in review["findings"]] == ["editedTestsNotRun"]
+
+
+def test_a_hidden_linter_that_sees_the_probes_is_named_as_a_cause(proving_client, tmp_path):
+    wrapper = "import os, sys\nassert 'waypost' not in open('shop.py').read()\n"
+    wrapper += f"sys.exit(os.system('PYTHONPATH=. {CHECK}') and 1)\n"
+    change = {"shop.py": TOTAL + REFUND}
+    review = prove(proving_client, tmp_path, BASE | {"all.py": wrapper}, change, "python all.py")
+    assert review["proof"]["reason"].endswith("give the tests a check of their own")
+
+
+def test_a_benchmark_is_no_code(proving_client, tmp_path):
+    change = {"src/shop.bench.ts": "bench('total', () => {\n  total(1, 2);\n});\n"}
+    assert level(proving_client, tmp_path, change) == "noCode"
 
 
 def test_a_linter_in_the_check_does_not_see_the_probes(proving_client, tmp_path):
