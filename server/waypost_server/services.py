@@ -12,6 +12,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.home import Home
 from waypost_protocol.reviews import Review
 from waypost_server.background_jobs import BackgroundJobs
+from waypost_server.checkpoints.service import Checkpoints
 from waypost_server.config.keys import UserKeys
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.attached.attached_task import AttachedTasks
@@ -132,7 +133,10 @@ class Services:
         chat = TaskChat(store, tasks, self.task_service, attached, guard)
         prompts = IncomingMessages(*shared, attached, chat, turn_ends)
         results = ToolResults(store, sessions, configs, gate, progress.after_tool, self.processes)
-        self.sessions = SessionApi(*shared, attached, watchdog, prompts, gate, results, turn_ends)
+        self.checkpoints = Checkpoints(home.path, store, sessions, configs, self.snapshots)
+        self.sessions = SessionApi(
+            *shared, attached, watchdog, prompts, gate, results, turn_ends, self.checkpoints
+        )
         notifying = self.jobs.group("notification", keeps_daemon_alive=False)
         review_wait = ReviewWait(self.sessions, tasks, notifying)
         self.hooks = Hooks(

@@ -32,6 +32,8 @@ export interface Action {
 
 export interface AfterToolResult {
   notices: Notice[];
+  /** For the person. */
+  message?: string;
 }
 
 /** A person's approval of a task, and of the commands that it may run. */

@@ -101,6 +101,8 @@ class AfterToolParams(SessionParams):
 
 class AfterToolResult(Model):
     notices: list[Notice] = []
+    message: str | None = None
+    """For the person."""
 
 
 def _jobs(given: object) -> object:

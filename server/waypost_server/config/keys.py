@@ -46,6 +46,9 @@ class SessionKeys(ModeKeys):
 
     contracts: list[Contract] = Field(default=[], max_length=MAX_CONTRACTS)
     """What the runtime should know about tools. Those of both files apply."""
+    watch: Literal["report", "enforce", "off"] = "report"
+    """What is done after a turn with no task. `report` tells you what broke, and `enforce` also
+    sends the agent back. `off`, like the mode `off`, also takes no checkpoints."""
     auto_continue: bool = True
     """Whether an agent whose task is unfinished is sent back to work. If not, you are only told."""
     max_continuations: int = Field(default=3, ge=1)

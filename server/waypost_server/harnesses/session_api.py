@@ -5,9 +5,11 @@ leaves stops nothing that has begun. What arrives in the `agent` role is never a
 """
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 from waypost_protocol.base import Role
 from waypost_protocol.methods import session as methods
+from waypost_server.checkpoints.service import Checkpoints
 from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
 from waypost_server.execution.attached.turn_end import TurnEnds
@@ -23,6 +25,14 @@ from waypost_server.tasks.environments import Env
 from waypost_server.tasks.registry import Tasks
 from waypost_server.text import paragraphs
 
+R = TypeVar("R", methods.PromptResult, methods.AfterToolResult, methods.TurnEndResult)
+
+
+def _with_message(result: R, *messages: str | None) -> R:
+    if not any(messages):
+        return result
+    return result.model_copy(update={"message": paragraphs(result.message, *messages)})
+
 
 @dataclass(frozen=True)
 class SessionApi:
@@ -36,6 +46,7 @@ class SessionApi:
     gate: Gate
     tool_results: ToolResults
     turn_ends: TurnEnds
+    checkpoints: Checkpoints
 
     async def recover(self) -> None:
         """Loads sessions and contracts when the daemon starts, and watches attached tasks again."""
@@ -56,19 +67,26 @@ class SessionApi:
     async def before_tool(
         self, params: methods.BeforeToolParams, role: Role, env: Env
     ) -> methods.BeforeToolResult:
-        return await self.session_log.run_to_completion(self.gate.before_tool(params, role, env))
+        result = await self.session_log.run_to_completion(self.gate.before_tool(params, role, env))
+        if result.decision == "allow":
+            await self.checkpoints.before_tool(params, env)
+        return result
 
     async def after_tool(
         self, params: methods.AfterToolParams, role: Role, env: Env
     ) -> methods.AfterToolResult:
-        return await self.session_log.run_to_completion(
+        result = await self.session_log.run_to_completion(
             self.tool_results.after_tool(params, role, env)
         )
+        return _with_message(result, await self.checkpoints.after_tool(params, env))
 
     async def turn_end(
         self, params: methods.TurnEndParams, role: Role, env: Env
     ) -> methods.TurnEndResult:
-        return await self.turn_ends.end(params, role, env)
+        result = await self.turn_ends.end(params, role, env)
+        if result.decision == "pending":
+            return result
+        return _with_message(result, await self.checkpoints.at_turn_end(params.session_id, env))
 
     async def close_session(self, params: methods.CloseParams, role: Role, env: Env) -> None:
         await self.session_log.run_to_completion(self._close(params, role, env))

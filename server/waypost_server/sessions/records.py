@@ -6,12 +6,16 @@ of its own.
 
 from datetime import datetime
 
+from pydantic import Field
+
 from waypost_protocol.base import Model
 from waypost_protocol.facts import Fact
 from waypost_protocol.methods.session import BeforeToolResult, PromptResult, TurnEndResult
 from waypost_protocol.sessions import Denial, EffectStatus, Notice, Outcome
 from waypost_protocol.tools import Tool, ToolStatus
 from waypost_server.config.keys import ModeKeys
+from waypost_server.runtime.work_evidence import WorkEvidence
+from waypost_server.sessions.watch_record import WatchRecord
 
 SESSION, LOOP_STATE, FACTS = "session", "sessionCircuit", "sessionFacts"
 CALL, PROMPT, TURN, UNCONFIRMED_CALL = "sessionCall", "sessionPrompt", "sessionTurn", "sessionHold"
@@ -97,6 +101,8 @@ class StoredSession(Model):
     changes: int = 0
     """Calls that may have changed something. A follow-up is stale once this has moved."""
     warned: str | None = None
+    evidence: WorkEvidence = Field(default_factory=WorkEvidence)
+    watch: WatchRecord = Field(default_factory=WatchRecord)
 
     @property
     def family(self) -> str:

@@ -48,6 +48,10 @@ class SessionConfig:
         on = setting.switches
         return setting, [t for t in self.compiled if modes.SWITCH_OF[t.contract.kind] in on]
 
+    def watch_for(self, entry: Entry) -> str:
+        """Returns the key `watch` as it applies to this session."""
+        return "off" if self.for_session(entry)[0].mode == "off" else self.keys.watch
+
 
 class SessionConfigs:
     def __init__(self, store: Store, projects: ConfigLoader) -> None:

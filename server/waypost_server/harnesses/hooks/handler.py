@@ -178,11 +178,11 @@ class Hooks:
             # If it was announced after all, this changes nothing.
             call.harness = result.harness
             await self.sessions.before_tool(call, "harness", cached.env)
-        notices = (await self.sessions.after_tool(result, "harness", cached.env)).notices
+        answer = await self.sessions.after_tool(result, "harness", cached.env)
         # One of Waypost's own tools may just have given the same verdict.
         given = result.output or "" if call and tool_calls.waypost_tool(call.tool.name) else ""
-        news = [f"[Waypost] {notice.text}" for notice in notices if notice.text not in given]
-        return HookAnswer(context="\n\n".join(news) or None)
+        news = [f"[Waypost] {each.text}" for each in answer.notices if each.text not in given]
+        return HookAnswer(context="\n\n".join(news) or None, message=answer.message)
 
     async def _turn_end(
         self, adapter: Adapter, payload: Json, ending: TurnEndParams, cached: CachedSession

@@ -1,0 +1,1 @@
+"""Saves uncommitted work before a command discards it, and brings it back."""
