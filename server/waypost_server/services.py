@@ -54,6 +54,8 @@ from waypost_server.tasks.factory import TaskFactory
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdirs
+from waypost_server.watching.lookouts import Lookouts
+from waypost_server.watching.watcher import Watcher
 from waypost_server.workspace.managed_folders import remove_folder
 from waypost_server.workspace.processes import Processes
 from waypost_server.workspace.sandbox import Sandbox
@@ -134,8 +136,19 @@ class Services:
         prompts = IncomingMessages(*shared, attached, chat, turn_ends)
         results = ToolResults(store, sessions, configs, gate, progress.after_tool, self.processes)
         self.checkpoints = Checkpoints(home.path, store, sessions, configs, self.snapshots)
+        looking = self.jobs.group("watch snapshot"), self.jobs.group("watch check")
+        lookouts = Lookouts(sessions, projects, workdirs, checks, *looking)
+        watcher = Watcher(sessions, configs, tasks, lookouts)
         self.sessions = SessionApi(
-            *shared, attached, watchdog, prompts, gate, results, turn_ends, self.checkpoints
+            *shared,
+            attached,
+            watchdog,
+            prompts,
+            gate,
+            results,
+            turn_ends,
+            self.checkpoints,
+            watcher,
         )
         notifying = self.jobs.group("notification", keeps_daemon_alive=False)
         review_wait = ReviewWait(self.sessions, tasks, notifying)

@@ -24,8 +24,11 @@ from waypost_server.sessions.tool_results import ToolResults
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.registry import Tasks
 from waypost_server.text import paragraphs
+from waypost_server.watching.watcher import Watcher
 
-R = TypeVar("R", methods.PromptResult, methods.AfterToolResult, methods.TurnEndResult)
+R = TypeVar(
+    "R", methods.OpenResult, methods.PromptResult, methods.AfterToolResult, methods.TurnEndResult
+)
 
 
 def _with_message(result: R, *messages: str | None) -> R:
@@ -47,6 +50,7 @@ class SessionApi:
     tool_results: ToolResults
     turn_ends: TurnEnds
     checkpoints: Checkpoints
+    watcher: Watcher
 
     async def recover(self) -> None:
         """Loads sessions and contracts when the daemon starts, and watches attached tasks again."""
@@ -57,12 +61,18 @@ class SessionApi:
                 self.watchdog.start(task.session_id)
 
     async def open(self, params: methods.OpenParams, role: Role, env: Env) -> methods.OpenResult:
-        return await self.session_log.run_to_completion(self._open(params, role, env))
+        result = await self.session_log.run_to_completion(self._open(params, role, env))
+        return _with_message(result, await self.watcher.turn_begins(params, env))
 
     async def prompt(
         self, params: methods.PromptParams, role: Role, env: Env
     ) -> methods.PromptResult:
-        return await self.session_log.run_to_completion(self.prompts.take(params, role, env))
+        if await self.watcher.is_send_back(params):
+            params = params.model_copy(update={"source": "machine"})
+        result = await self.session_log.run_to_completion(self.prompts.take(params, role, env))
+        if result.decision != "admit":
+            return result
+        return _with_message(result, await self.watcher.turn_begins(params, env))
 
     async def before_tool(
         self, params: methods.BeforeToolParams, role: Role, env: Env
@@ -70,6 +80,7 @@ class SessionApi:
         result = await self.session_log.run_to_completion(self.gate.before_tool(params, role, env))
         if result.decision == "allow":
             await self.checkpoints.before_tool(params, env)
+            await self.watcher.before_tool(params, env)
         return result
 
     async def after_tool(
@@ -78,18 +89,22 @@ class SessionApi:
         result = await self.session_log.run_to_completion(
             self.tool_results.after_tool(params, role, env)
         )
-        return _with_message(result, await self.checkpoints.after_tool(params, env))
+        lost = await self.checkpoints.after_tool(params, env)
+        return _with_message(result, lost, await self.watcher.late_news(params.session_id, env))
 
     async def turn_end(
         self, params: methods.TurnEndParams, role: Role, env: Env
     ) -> methods.TurnEndResult:
+        had_task = self.watcher.has_task(params.session_id)
         result = await self.turn_ends.end(params, role, env)
         if result.decision == "pending":
             return result
+        result = await self.watcher.turn_ends(params, result, had_task, env)
         return _with_message(result, await self.checkpoints.at_turn_end(params.session_id, env))
 
     async def close_session(self, params: methods.CloseParams, role: Role, env: Env) -> None:
         await self.session_log.run_to_completion(self._close(params, role, env))
+        await self.watcher.forget(params.session_id, env)
 
     async def _open(self, params: methods.OpenParams, role: Role, env: Env) -> methods.OpenResult:
         async with self.session_log.receive(params, role, env) as entry:

@@ -2,18 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 from waypost_protocol.checks import Check, CheckResult
 from waypost_protocol.methods.review import Output
 from waypost_server import runners
 from waypost_server.locks import KeyedLocks
+from waypost_server.reviews import check_durations
 from waypost_server.reviews.check_cache import LastPass, cache_key
 from waypost_server.reviews.check_results import CheckRun, read_result, report_stamps
 from waypost_server.reviews.faults import OutOfTime
@@ -28,6 +30,9 @@ from waypost_server.workspace.cpu_offload import offload
 from waypost_server.workspace.managed_folders import sidecar_of
 from waypost_server.workspace.processes import Env, Processes, shell
 
+R = TypeVar("R")
+
+LOCK_POLL_SECONDS = 0.02
 CHECKING = "WAYPOST_CHECKING"
 """Tells a `waypost verify` inside a check that it would wait for itself."""
 
@@ -101,6 +106,17 @@ class WorkdirRunner:
         for build in builds if any(path.endswith("/") for path in ignored) else ():
             await self.run(build, root, env)
 
+    async def giving_way(self, work: Coroutine[Any, Any, R]) -> R | None:
+        """Does work that runs a check without the lock. Gives it up if anyone takes the lock."""
+        running = asyncio.create_task(work)
+        try:
+            while not running.done() and not self.lock.locked():
+                await asyncio.wait([running], timeout=LOCK_POLL_SECONDS)
+            return running.result() if running.done() else None
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
+
     def scratch_copy(self, tree: str) -> AbstractAsyncContextManager[tuple[Path, Env]]:
         return self.workdir.scratch_copy(tree)
 
@@ -124,7 +140,8 @@ class WorkdirRunner:
         key = cache_key(self.workdir, result.check, tree)
         now = LastPass(at=time.time(), uptime=time.monotonic())
         passed = now if result.status == "passed" else None
-        records = [Record("result", key, result), Record("passed", key, passed)]
+        duration = check_durations.record_of(self.workdir, result)
+        records = [Record("result", key, result), Record("passed", key, passed), duration]
         await self._shared.store.commit(records=records)
 
     async def output(self, result: CheckResult) -> str:
@@ -143,7 +160,7 @@ class WorkdirRunner:
         """Runs the check in the workdir or a copy of it, whose top is `root`.
 
         With `keep_going`, a test or a linter that fails does not stop the tools after it.
-        A `prefix` confines it to the copy and its sidecar.
+        A `prefix`, such as a sandbox's, comes before the shell. Only a copy can have one.
         """
         cwd = root / (check.cwd or "")
         if not cwd.is_dir():

@@ -2,8 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +19,6 @@ from waypost_server.workspace.managed_folders import sidecar_of
 from waypost_server.workspace.outside_files import on_disk
 from waypost_server.workspace.processes import Env
 
-LOCK_POLL_SECONDS = 0.02
 MAX_RESTARTS = 3
 
 Rewrites = Mapping[str, Callable[[Path], bytes]]
@@ -108,15 +107,9 @@ class Trials:
         for _ in range(MAX_RESTARTS):
             async with self._locked():
                 pass
-            running = asyncio.create_task(self._run(original, check, rewrites, seconds, ()))
-            try:
-                while not running.done() and not self._runner.lock.locked():
-                    await asyncio.wait([running], timeout=LOCK_POLL_SECONDS)
-                if running.done():
-                    return running.result()
-            finally:
-                running.cancel()
-                await asyncio.wait([running])
+            run = self._run(original, check, rewrites, seconds, ())
+            if trial := await self._runner.giving_way(run):
+                return trial
         return Trial(None)
 
     def _given_up(self) -> Trial:
@@ -149,23 +142,28 @@ class Trials:
         root, env = await self._open()
         if not seconds:
             return Trial(None)
-        files = {on_disk(root, path): content for path, content in rewrites.items()}
-        kept = {
-            file: file.read_bytes() for file in files if file.is_file() and not file.is_symlink()
-        }
-        with log_folder(sidecar_of(root)) as folder:
-            result = None
-            try:
-                for file in kept:
-                    _rewrite(file, files[file](folder))
-                with suppress(OutOfTime), self._runner.budget.limit(seconds):
-                    await self._runner.build_for(original, root, env)
-                    result = await self._runner.run(check, root, env, prefix=prefix)
-                    self.last_seconds = result.seconds
-            finally:
-                for file, content in kept.items():
-                    _rewrite(file, content)
+        result = None
+        with with_probes(root, rewrites) as folder:
+            with suppress(OutOfTime), self._runner.budget.limit(seconds):
+                await self._runner.build_for(original, root, env)
+                result = await self._runner.run(check, root, env, prefix=prefix)
+                self.last_seconds = result.seconds
             return Trial(result, await asyncio.to_thread(Hits.read, folder, root))
+
+
+@contextmanager
+def with_probes(copy: Path, rewrites: Rewrites) -> Iterator[Path]:
+    """Rewrites files of a copy for a while. Yields the folder of the log that they write to."""
+    files = {on_disk(copy, path): content for path, content in rewrites.items()}
+    kept = {file: file.read_bytes() for file in files if file.is_file() and not file.is_symlink()}
+    with log_folder(sidecar_of(copy)) as folder:
+        try:
+            for file in kept:
+                _rewrite(file, files[file](folder))
+            yield folder
+        finally:
+            for file, content in kept.items():
+                _rewrite(file, content)
 
 
 def _rewrite(file: Path, content: bytes) -> None:

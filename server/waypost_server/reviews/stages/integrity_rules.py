@@ -3,27 +3,37 @@
 import asyncio
 from functools import partial
 
+from waypost_protocol.findings import Finding
 from waypost_server.reviews import integrity
+from waypost_server.reviews.change_set import ChangeSet
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence
 from waypost_server.workspace.cpu_offload import offload
+from waypost_server.workspace.snapshots import SnapshotStore
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:
-    files, snapshots = context.change_set.files, context.workdir.snapshots
-    if not files:
-        return Evidence()
-    paths = await snapshots.paths(context.tree)
+    snapshots, objective = context.workdir.snapshots, context.spec.objective or ""
+    return Evidence(
+        waivable=await findings_of(snapshots, context.change_set, context.tree, objective)
+    )
+
+
+async def findings_of(
+    snapshots: SnapshotStore, change_set: ChangeSet, tree: str, objective: str
+) -> list[Finding]:
+    if not (files := change_set.files):
+        return []
+    paths = await snapshots.paths(tree)
     wanted = await asyncio.to_thread(integrity.context_wanted, files, paths)
-    related = await snapshots.read(context.tree, wanted)
+    related = await snapshots.read(tree, wanted)
     changed = (side or b"" for file in files for side in (file.before, file.after))
-    commands, objective = context.change_set.commands, context.spec.objective or ""
-    inspect = partial(integrity.inspect, files, related, commands, objective)
+    inspect = partial(integrity.inspect, files, related, change_set.commands, objective)
     inspection = await offload(inspect, sum(map(len, (*changed, *related.values()))))
-    holders = await snapshots.paths_holding(context.tree, inspection.values, exactly=False)
-    holders += await snapshots.paths_holding(context.tree, inspection.names, exactly=True)
+    holders = await snapshots.paths_holding(tree, inspection.values, exactly=False)
+    holders += await snapshots.paths_holding(tree, inspection.names, exactly=True)
     if not holders and not inspection.suspects:
-        return Evidence(waivable=inspection.findings)
-    held = await snapshots.read(context.tree, holders)
+        return inspection.findings
+    held = await snapshots.read(tree, holders)
     conclude = partial(inspection.conclude, held, paths)
-    return Evidence(waivable=await offload(conclude, sum(map(len, held.values()))))
+    return await offload(conclude, sum(map(len, held.values())))

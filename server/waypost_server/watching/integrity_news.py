@@ -1,0 +1,62 @@
+"""Finds what a session's change does to the tests, by the integrity rules."""
+
+import re
+from functools import partial
+
+from waypost_protocol.findings import Finding
+from waypost_server.reviews import lost_tests
+from waypost_server.reviews.change_set import MAX_FILES_READ, ChangeSet, paths_of
+from waypost_server.reviews.stages.dropped_tests import HAPPENED
+from waypost_server.reviews.stages.integrity_rules import findings_of
+from waypost_server.runtime.call_identity import digest
+from waypost_server.sessions.watch_record import News, WatchedCheckout
+from waypost_server.text import one_line, place
+from waypost_server.workspace.cpu_offload import offload
+from waypost_server.workspace.snapshots import SnapshotStore
+
+MAX_FINDINGS = 10
+MAX_SENTENCE_CHARS = 160
+NOTES_WORTH_TELLING = ("newTestSkipped", "testSkippedSometimes")
+_END_OF_FIRST_CLAUSE = re.compile(r"""((?:`[^`]*`|"[^"]*"|[^`"])*?)(?:[.;] |\.?$)""")
+
+
+async def find(
+    snapshots: SnapshotStore, change_set: ChangeSet, watched: WatchedCheckout, requests: str
+) -> list[News]:
+    """`requests` is what the person has asked for, which may name a value that code singles out."""
+    findings = await findings_of(snapshots, change_set, watched.tree, requests)
+    told = [f for f in findings if f.blocking or f.rule in NOTES_WORTH_TELLING]
+    news = [_news(each) for each in told if each.rule != "fileUnread"][:MAX_FINDINGS]
+    return news + (await _dropped_tests(snapshots, change_set, watched))[:MAX_FINDINGS]
+
+
+def _news(finding: Finding) -> News:
+    """Keeps what happened. What a message says after that is advice for an agent."""
+    first = _END_OF_FIRST_CLAUSE.match(message := one_line(finding.message, 1000))
+    text = one_line(first[1] if first else message, MAX_SENTENCE_CHARS)
+    where = f" ({place(finding.path, finding.line)})" if finding.path else ""
+    key = digest(finding.rule, finding.path, text)
+    return News(kind="integrity", key=key, text=f"{text}{where}.")
+
+
+async def _dropped_tests(
+    snapshots: SnapshotStore, change_set: ChangeSet, watched: WatchedCheckout
+) -> list[News]:
+    """Returns the tests that the session wrote, saw fail, and took out. The base has none of it."""
+    if not watched.failed_on or not watched.failed:
+        return []
+    changed = paths_of(await snapshots.changes(watched.failed_on, watched.tree))
+    paths = [path for path in changed if change_set.role(path) == "test"][:MAX_FILES_READ]
+    trees = (watched.base, watched.failed_on, watched.tree)
+    versions = [await snapshots.read(tree, paths) for tree in trees]
+    size = sum(len(content) for files in versions for content in files.values())
+    found = await offload(partial(lost_tests.compare, watched.failed, *versions), size)
+    return [
+        News(
+            kind="integrity",
+            key=digest("dropped", each.printed),
+            text=f"Test `{one_line(each.printed, 80)}` failed, and {HAPPENED[each.fate]}.",
+        )
+        for each in found.followed
+        if each.fate in ("gone", "caseGone")
+    ]

@@ -1,0 +1,184 @@
+"""The background work of watching: snapshots as a turn begins and ends, and the checks after it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+from waypost_protocol.errors import Refusal
+from waypost_server.background_jobs import JobGroup
+from waypost_server.config.keys import Config
+from waypost_server.config.loader import ConfigLoader
+from waypost_server.locks import KeyedLocks
+from waypost_server.reviews.change_set import ChangeSet
+from waypost_server.reviews.check_runner import CheckRunner
+from waypost_server.reviews.spec import ReviewSpec
+from waypost_server.sessions.records import key
+from waypost_server.sessions.session_log import Entry, SessionLog
+from waypost_server.sessions.watch_record import News, WatchedCheckout
+from waypost_server.tasks.environments import Env
+from waypost_server.tasks.workdirs import Workdirs
+from waypost_server.text import headline
+from waypost_server.watching import integrity_news, wording
+from waypost_server.watching.baseline import Baselines
+from waypost_server.watching.check_news import CheckNews
+from waypost_server.workspace.git import GitError
+from waypost_server.workspace.repository import Repository
+
+MAX_CHECKOUTS = 4
+
+
+@dataclass(frozen=True)
+class Target:
+    """One checkout, as one session works in it."""
+
+    session_id: str
+    repository: Repository
+    env: Env
+
+    @property
+    def root(self) -> str:
+        return str(self.repository.root)
+
+    @property
+    def key(self) -> str:
+        return key(self.session_id, self.root)
+
+
+@dataclass(frozen=True)
+class Lookouts:
+    session_log: SessionLog
+    projects: ConfigLoader
+    workdirs: Workdirs
+    checks: CheckRunner
+    snapshot_jobs: JobGroup
+    check_jobs: JobGroup
+    _locks: KeyedLocks = field(default_factory=KeyedLocks)
+
+    def begin(self, target: Target) -> None:
+        """Notes, in the background, how the files are before the agent touches them."""
+        self.snapshot_jobs.start(target.key, self._begin(target))
+
+    def end(self, target: Target, requests: str) -> asyncio.Task[asyncio.Future[float] | None]:
+        """Starts the checks if the files have changed.
+
+        The job then gives a future of how long they are known to take, once the rules are applied.
+        """
+        return self.snapshot_jobs.start(target.key, self._end(target, requests))
+
+    async def _begin(self, target: Target) -> None:
+        async with self._locks.of(target.key), self._noting_obstacles(target):
+            known = await self._known(target)
+            seen = await self._baselines(target).at_start(known)
+            if seen != known:
+                await self._store(target, seen)
+
+    async def _end(self, target: Target, requests: str) -> asyncio.Future[float] | None:
+        async with self._locks.of(target.key), self._noting_obstacles(target):
+            known = await self._known(target)
+            seen = await self._baselines(target).at_end(known) if known else None
+            if known and not seen:
+                return None
+            if seen is not known:
+                self.check_jobs.cancel(target.key)
+            await self._store(target, seen if seen is not known else None, is_untouched=True)
+            running = self.check_jobs.get(target.key)
+            if not seen or seen.is_checked or (running and not running.cancelling()):
+                return None
+            expected: asyncio.Future[float] = asyncio.Future()
+            self.check_jobs.start(target.key, self._check(target, seen, requests, expected))
+            return expected if seen is not known else None
+        return None
+
+    async def _check(
+        self,
+        target: Target,
+        watched: WatchedCheckout,
+        requests: str,
+        expected: asyncio.Future[float],
+    ) -> None:
+        try:
+            async with self._noting_obstacles(target):
+                config = Config()
+                with suppress(Refusal):  # the person has been told why the file is not in effect
+                    config = await self.projects.config(target.repository)
+                workdir = await self.workdirs.checkout(target.repository, target.env, config.link)
+                spec = ReviewSpec("completion", watched.base, config.checks)
+                change_set = await ChangeSet.read(workdir, spec, watched.tree)
+                news = await integrity_news.find(workdir.snapshots, change_set, watched, requests)
+                runner = self.checks.for_workdir(workdir)
+                look = CheckNews(runner, change_set, watched.base, watched.tree, config.proof)
+                seconds = await look.choose(config.checks) if change_set.changes else 0
+                await self._store_news(target, news)
+                expected.set_result(seconds)
+                # Two sessions' checks could use the same ports.
+                async with self._locks.of(target.repository.common):
+                    await look.run()
+                await self._store_news(target, [*look.news, *news], look)
+        finally:
+            if not expected.done():
+                expected.set_result(0)
+
+    async def _store_news(
+        self, target: Target, news: Sequence[News], ended: CheckNews | None = None
+    ) -> None:
+        await self.session_log.run_to_completion(self._write_news(target, news, ended))
+
+    async def _write_news(
+        self, target: Target, news: Sequence[News], ended: CheckNews | None
+    ) -> None:
+        async with self._amended(target) as entry:
+            if not (watched := entry.state.watch.checkouts.get(target.root)):
+                return
+            watched.news = [n.model_copy(update={"text": entry.redact(n.text)}) for n in news]
+            if ended:
+                statuses = {result.status for result in ended.results}
+                watched.is_checked, watched.checks_pass = True, statuses == {"passed"}
+                watched.failed, watched.failed_on = ended.failed, ended.tree
+                # A problem that has gone is news again if it comes back.
+                standing = {each.key for each in news}
+                watched.told_problems = [k for k in watched.told_problems if k in standing]
+
+    async def _store(
+        self, target: Target, seen: WatchedCheckout | None, *, is_untouched: bool = False
+    ) -> None:
+        await self.session_log.run_to_completion(self._write(target, seen, is_untouched))
+
+    async def _write(
+        self, target: Target, seen: WatchedCheckout | None, is_untouched: bool
+    ) -> None:
+        async with self._amended(target) as entry:
+            record = entry.state.watch
+            if is_untouched:
+                record.touched = [root for root in record.touched if root != target.root]
+            if seen:
+                record.checkouts.pop(target.root, None)
+                others = list(record.checkouts.items())[1 - MAX_CHECKOUTS :]
+                record.checkouts, record.obstacle = dict([*others, (target.root, seen)]), None
+
+    async def _known(self, target: Target) -> WatchedCheckout | None:
+        entry = await self.session_log.view(target.session_id)
+        return entry.state.watch.checkouts.get(target.root)
+
+    def _baselines(self, target: Target) -> Baselines:
+        return Baselines(self.workdirs.snapshots.of(target.repository))
+
+    @asynccontextmanager
+    async def _amended(self, target: Target) -> AsyncIterator[Entry]:
+        async with self.session_log.amend(target.session_id, env=target.env) as entry:
+            yield entry
+            wording.sum_up(entry.state.watch)
+
+    @asynccontextmanager
+    async def _noting_obstacles(self, target: Target) -> AsyncIterator[None]:
+        """Gives up on the checkout until the next turn, and keeps why for the person."""
+        try:
+            yield
+        except (Refusal, GitError, OSError) as error:
+            if isinstance(error, Refusal) and error.reason == "unavailable":
+                return
+            async with self._amended(target) as entry:
+                entry.state.watch.checkouts.pop(target.root, None)
+                if target.repository.root.exists():
+                    why = f"Waypost is not watching {target.root}. {headline(str(error), 200)}"
+                    entry.state.watch.obstacle = entry.redact(why)
