@@ -13,6 +13,7 @@ from waypost_server.guard import batches, chat_text
 from waypost_server.guard.batch_store import BatchStore
 from waypost_server.guard.safe_text import Redact
 from waypost_server.guard.windows import GuardWindow, WindowStore
+from waypost_server.text import paragraphs
 
 T = TypeVar("T")
 Outcome = tuple[Batch, PromptResult]
@@ -47,12 +48,14 @@ class GuardActions:
             pending = next((batch for batch in held if batches.has_token(batch, token)), None)
         return batches.require_token(pending, token)
 
-    async def allow(self, batch: Batch, by: Actor, prompt: PromptParams | None) -> Outcome:
+    async def allow(
+        self, batch: Batch, by: Actor, prompt: PromptParams | None, held_text: str = ""
+    ) -> Outcome:
         """Admits a batch. It goes to the agent with the prompt if there is one, or else later."""
         window = await self.windows.ensure(batch.session_id)
         admitted = batches.with_decision(batch, "admitted")
         if prompt:
-            answer = await self.deliver(prompt, by, admitted)
+            answer = await self.deliver(prompt, by, admitted, held_text=held_text)
         else:
             answer = PromptResult(decision="handled")
             await self.batch_store.write([admitted], by)
@@ -92,16 +95,22 @@ class GuardActions:
         by: Actor = "waypost",
         just_admitted: Batch | None = None,
         hint: str | None = None,
+        held_text: str = "",
     ) -> PromptResult:
-        """Admits a prompt, and with it every batch that was allowed and is not yet delivered."""
+        """Admits a prompt, and with it every batch that was allowed and is not yet delivered.
+
+        `held_text` is the held message that the prompt's command is joined to, if any.
+        """
         due = [*self.batch_store.undelivered(params.session_id), *filter(None, [just_admitted])]
         # What a model admits as it is typed, or a person types again, goes as the prompt itself.
-        earlier = [
-            b for b in due if b.label != "inScope" and not batches.has_only_text(b, params.text)
-        ]
+        redact = self.windows.redactor(params.session_id).keys
+        rest = (batches.without_text(b, held_text or redact(params.text)) for b in due)
+        earlier = [b for b in rest if b.messages and b.label != "inScope"]
         notice = "\n".join(filter(None, [chat_text.delivery_notice(earlier), hint]))
-        context = chat_text.agent_context(earlier)
-        answer = PromptResult(decision="admit", context=context or None, message=notice or None)
+        context = paragraphs(
+            chat_text.JOINED_COMMAND if held_text else None, chat_text.agent_context(earlier)
+        )
+        answer = PromptResult(decision="admit", context=context, message=notice or None)
         if due:
             delivered = [b.model_copy(update={"delivered_with": params.message_id}) for b in due]
             await self.batch_store.write(delivered, by, (params, answer))

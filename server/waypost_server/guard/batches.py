@@ -1,17 +1,18 @@
 """The states of a batch of held messages: `held`, then `admitted`, `cancelled` or `moved`.
 
 Invariant: a batch leaves `held` only by its first classification, or by a decision
-that carries its current token.
+that carries its current token, or by a person who was asked and sends the text again.
 """
 
 import secrets
-from itertools import groupby
+from itertools import pairwise
 from typing import Literal
 
 from waypost_protocol.batches import Batch, Binding, HeldMessage
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams
 from waypost_server.guard.classification import Classification
+from waypost_server.guard.input_box import includes
 
 MAX_MESSAGES = 200
 MAX_CHARACTERS = 2_000_000
@@ -67,14 +68,21 @@ def is_undelivered(batch: Batch) -> bool:
     return batch.state == "admitted" and batch.delivered_with is None
 
 
-def has_only_text(batch: Batch, text: str) -> bool:
-    return all(message.text.strip() == text.strip() for message in batch.messages)
+def without_text(batch: Batch, text: str) -> Batch:
+    """Returns the batch without the messages that reach the agent as this text anyway."""
+    messages = [message for message in batch.messages if not includes(text, message)]
+    return batch.model_copy(update={"messages": messages})
 
 
 def without_repeats(batch: Batch) -> list[HeldMessage]:
-    """Returns the messages without consecutive repeats: one that is sent again is meant once."""
-    runs = groupby(batch.messages, lambda m: (m.sender, m.text.strip(), m.attachments))
-    return [next(run) for _, run in runs]
+    """Returns the messages without those that the next one repeats or extends."""
+    kept = [
+        message
+        for message, later in pairwise(batch.messages)
+        if (message.sender, message.attachments) != (later.sender, later.attachments)
+        or not includes(later.text, message)
+    ]
+    return [*kept, *batch.messages[-1:]]
 
 
 def has_token(batch: Batch, token: str) -> bool:

@@ -1,4 +1,4 @@
-"""The `/guard` chat commands. Only a whole message is a command; a quoted one is just text."""
+"""The `/guard` chat commands. One is a whole message, or joined to held text: never a quotation."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -10,7 +10,7 @@ from waypost_protocol.batches import Batch, WindowStatus
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.guard import EvidenceParams, HandoffParams
 from waypost_protocol.methods.session import PromptParams, PromptResult
-from waypost_server.guard import batches, chat_text
+from waypost_server.guard import batches, chat_text, input_box
 from waypost_server.guard.actions import Decide, GuardActions
 from waypost_server.guard.handoffs import markdown
 from waypost_server.guard.handoffs.handoff_store import HandoffStore
@@ -34,8 +34,13 @@ USAGE = """\
 /guard evidence HANDOFF [ENTRY|index] [CURSOR]"""
 
 
-def is_command(text: str) -> bool:
+def begins_with_command(text: str) -> bool:
     return bool(_COMMAND.match(text))
+
+
+def is_command(text: str) -> bool:
+    """Whether a text that Waypost has answered itself may have a token or held text in it."""
+    return bool(input_box.COMMAND_WORD.search(text)) and not text.lstrip().startswith("/task")
 
 
 @dataclass
@@ -47,10 +52,18 @@ class GuardCommand:
     params: PromptParams
     role: Role
     redact: Redact
+    joined: input_box.JoinedCommand | None = None
 
     async def run(self) -> PromptResult:
         """Runs the command. A refusal becomes the answer, so that the agent gets no turn."""
-        text = self.params.text
+        answer = await self._run(self.joined.command if self.joined else self.params.text)
+        # The terminal puts back all that was stopped, unless it begins with a command.
+        in_box = isinstance(self.params, input_box.TerminalPrompt)
+        if in_box and answer.decision == "handled" and not begins_with_command(self.params.text):
+            answer.message = f"{answer.message}\n{chat_text.CLEAR_THE_BOX}"
+        return answer
+
+    async def _run(self, text: str) -> PromptResult:
         match = _COMMAND.match(text)
         assert match
         verb, rest = (match[1] or "status").lower(), text[match.end() :].strip()
@@ -89,7 +102,8 @@ class GuardCommand:
         return chat_text.history(found) + ("\nThe rest: waypost guard history" if more else "")
 
     async def allow(self, token: str) -> PromptResult:
-        return await self._decide(token, self.actions.allow)
+        held_text = self.joined.held_text if self.joined else ""
+        return await self._decide(token, partial(self.actions.allow, held_text=held_text))
 
     async def cancel(self, token: str) -> PromptResult:
         return await self._decide(token, self.actions.cancel)

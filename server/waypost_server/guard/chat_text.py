@@ -14,11 +14,20 @@ TOOL_DENIAL = (
     "denied until they decide. End your turn; retrying will not help."
 )
 ALREADY_DECIDED = "You decided about this message while it was checked. `/guard history` shows how."
+JOINED_COMMAND = (
+    "[Waypost] The /guard command in this message was for Waypost, and is done with. "
+    "The rest is the user's request."
+)
+CLEAR_THE_BOX = "Ctrl+C clears the input box."
+LEFT_OVER = f"Not sent: this still has the text that you dropped or moved. {CLEAR_THE_BOX}"
 
 _MAX_SHOWN_CHARACTERS = 6_000
 
 
-def hold_question(batch: Batch, own: GuardWindow, target: GuardWindow | None) -> str:
+def hold_question(
+    batch: Batch, own: GuardWindow, target: GuardWindow | None, in_box: bool = False
+) -> str:
+    """Returns why a batch is held, and the ways on. With `in_box`, Enter sends its text again."""
     count = len(batch.messages)
     it = "it" if count == 1 else "them"
     opening = {
@@ -40,10 +49,14 @@ def hold_question(batch: Batch, own: GuardWindow, target: GuardWindow | None) ->
         return "\n".join(lines)
     choices = [
         *([("move", f"send {it} there")] if target else []),
-        ("allow", f"go ahead with {it} here"),
+        *([] if in_box else [("allow", f"go ahead with {it} here")]),
         ("cancel", f"drop {it}"),
     ]
-    lines.append(f"The agent has not seen {it}, and you need not type {it} again:")
+    lines.append(
+        f"Press Enter to send {it} here anyway. Or clear the box (Ctrl+C) and type:"
+        if in_box
+        else f"The agent has not seen {it}, and you need not type {it} again:"
+    )
     lines += [f"  {f'/guard {verb} {batch.token}':<21}{does}" for verb, does in choices]
     return "\n".join(lines)
 

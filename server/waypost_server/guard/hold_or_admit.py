@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from waypost_protocol.batches import Batch, HeldMessage
 from waypost_protocol.methods.session import BatchTicket, PromptParams, PromptResult
 from waypost_server.config.keys import UserKeys
-from waypost_server.guard import batches, chat_text, default_classifier, model_classifier
+from waypost_server.guard import batches, chat_text, default_classifier, input_box, model_classifier
 from waypost_server.guard.actions import GuardActions
 from waypost_server.guard.classification import IN_SCOPE, UNCHECKED, Classification
 from waypost_server.guard.windows import GuardWindow
@@ -71,9 +71,13 @@ class IncomingMessage:
         if holds and (pending := batch_store.pending.get(params.session_id)):
             if not params.text.strip() and not params.attachments:
                 return _hold_result(pending)
+            message = _held_message(params, self.env)
+            if self._may_release(pending) and input_box.is_sent_again(
+                pending, params, message.text
+            ):
+                return (await self.actions.allow(pending, "human", params))[1]
             batch_store.checking.discard(pending.id)
-            batch = batches.with_message(pending, _held_message(params, self.env))
-            return await self._hold(params, batch)
+            return await self._hold(params, batches.with_message(pending, message))
         result, needs_model = self._classify_locally(params.text, params.attachments)
         if not needs_model:
             return await self._finish(params, result)
@@ -85,6 +89,11 @@ class IncomingMessage:
         await self._hold(params, stored)
         self._stored = stored
         return result
+
+    def _may_release(self, batch: Batch) -> bool:
+        """Whether the person has been asked about the batch, and needs no token to decide."""
+        shared = self.window.binding or batches.has_several_senders(batch)
+        return not shared and batch.id not in self.actions.batch_store.checking
 
     async def _abandon(self, params: PromptParams) -> None:
         if self._stored:
@@ -117,9 +126,13 @@ class IncomingMessage:
         return answer
 
     async def _hold(self, params: PromptParams, batch: Batch) -> PromptResult:
-        question = chat_text.hold_question(batch, self.window, self._target(batch.belongs_to))
+        target = self._target(batch.belongs_to)
+        question = chat_text.hold_question(batch, self.window, target)
         batch = batch.model_copy(update={"question": question})
         answer = _hold_result(batch)
+        if isinstance(params, input_box.TerminalPrompt) and self._may_release(batch):
+            # The stored question is shown later and elsewhere, where the box is empty.
+            answer.message = chat_text.hold_question(batch, self.window, target, in_box=True)
         self.actions.windows.save(self.window)
         await self.actions.batch_store.write([batch], answered=(params, answer))
         return answer

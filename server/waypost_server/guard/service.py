@@ -13,7 +13,7 @@ from waypost_protocol.methods.guard import Assessment, DecisionParams, MoveParam
 from waypost_protocol.methods.session import PromptParams, PromptResult
 from waypost_server.config.keys import UserKeys
 from waypost_server.config.loader import ConfigLoader
-from waypost_server.guard import chat_commands, chat_text
+from waypost_server.guard import chat_commands, chat_text, input_box
 from waypost_server.guard.actions import Decide, GuardActions
 from waypost_server.guard.batch_store import BatchStore
 from waypost_server.guard.handoffs.handoff_store import HandoffStore
@@ -71,7 +71,7 @@ class Guard:
         self, params: PromptParams, role: Role, env: Mapping[str, str], objective: str | None
     ) -> PromptResult:
         """Answers a prompt: runs it if it is a `/guard` command, or else holds or admits it."""
-        is_command = chat_commands.is_command(params.text)
+        is_command = chat_commands.begins_with_command(params.text)
         if role == "agent":
             # No person typed this. It decides nothing, joins no batch and is shown none.
             if is_command:
@@ -82,12 +82,24 @@ class Guard:
         keys = await self._load_config(window)
         redact = self.windows.redactors[window.session_id] = Redactor(env)
         window.adopt_objective(objective, redact)
-        if is_command:
+        joined = None
+        if "/guard" in params.text:
+            text = redact.keys(params.text)
+            if pending := self.batch_store.pending.get(window.session_id):
+                joined = input_box.joined_command(pending, text)
+            elif not is_command and await self._is_left_over(window, text):
+                stored = await self.batch_store.stored_answer(params)
+                return stored or PromptResult(decision="handled", message=chat_text.LEFT_OVER)
+        if is_command or joined:
             status = self._status(window)
             return await chat_commands.GuardCommand(
-                self._actions, self.handoffs, window, status, params, role, redact
+                self._actions, self.handoffs, window, status, params, role, redact, joined
             ).run()
         return await IncomingMessage(self._actions, window, keys, env).hold_or_admit(params)
+
+    async def _is_left_over(self, window: GuardWindow, text: str) -> bool:
+        latest, _ = await self.batch_store.history(window.session_id, None, 1)
+        return any(input_box.is_left_over(batch, text) for batch in latest)
 
     async def add_to_topic(
         self,

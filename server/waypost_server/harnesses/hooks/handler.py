@@ -30,7 +30,7 @@ from waypost_server.harnesses.adapters.base import (
     ToolResult,
 )
 from waypost_server.harnesses.adapters.payloads import Json, text_at
-from waypost_server.harnesses.hooks import impersonation, timeouts
+from waypost_server.harnesses.hooks import impersonation, terminal_prompts, timeouts
 from waypost_server.harnesses.hooks.call_ids import CallIds, new_call_id
 from waypost_server.harnesses.hooks.review_wait import ReviewWait
 from waypost_server.harnesses.hooks.session_cache import CachedSession, SessionCache
@@ -129,12 +129,16 @@ class Hooks:
             case ToolResult():
                 return await self._after_tool(event, cached)
             case PromptParams():
-                result = await sessions.prompt(event, "harness", env)
+                result = await sessions.prompt(
+                    terminal_prompts.marked(event, cached), "harness", env
+                )
                 # A control that lets work go on starts the turn that does it.
                 if result.decision == "admit" or (result.decision == "handled" and result.context):
                     return HookAnswer(context=result.context, message=result.message)
                 return HookAnswer(refusal=result.message or "Waypost has handled this.")
             case TurnEndParams():
+                if "session_crons" in payload:
+                    cached.scheduled = terminal_prompts.scheduled_prompts(payload)
                 return await self._turn_end(adapter, payload, event, cached)
             case AgentIdle():
                 return await self.review_wait.wake(event, cached)

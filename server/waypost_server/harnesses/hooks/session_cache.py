@@ -22,6 +22,8 @@ class CachedSession:
     said: str | None = None
     unheard: bool = False
     """Its last turn ended before the verdict came."""
+    scheduled: set[str] = field(default_factory=set)
+    """How the prompts begin that the harness will send by itself."""
     warned: set[str] = field(default_factory=set)
     """The kinds of fault that the person has been told of."""
 
