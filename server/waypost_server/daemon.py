@@ -82,7 +82,7 @@ def _start_logging(home: Home) -> _RedactingFormatter:
 
 
 async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -> None:
-    # Most of what is imported lives to the end, so one collection afterwards is quicker than many.
+    # Nearly all that is imported lives to the end, so a collection would only take time.
     gc.disable()
     # Only the generated reference needs the protocol's docstrings, which are slow to read.
     Model.model_config["use_attribute_docstrings"] = False
@@ -92,11 +92,10 @@ async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -
     # Before the rest, so that it has loaded by the time that there is a client.
     watchdog.start()
     from waypost_server.maintenance import retention
-    from waypost_server.rpc import transports
+    from waypost_server.rpc import late_import, transports
     from waypost_server.services import Services
 
     installation.load()
-    gc.collect()
     # Each full collection would otherwise walk every imported module, and hold up all sessions.
     gc.freeze()
     gc.enable()
@@ -107,6 +106,9 @@ async def _serve(home: Home, standalone: bool, formatter: _RedactingFormatter) -
         asyncio.get_running_loop().add_signal_handler(number, services.stopping.set)
     services.jobs.group("retention", keeps_daemon_alive=False).start(
         "the store", retention.run_daily(services)
+    )
+    services.jobs.group("import", keeps_daemon_alive=False).start(
+        "JSON-RPC", late_import.after_first_hooks()
     )
     log.info("Waypost %s started as process %d", __version__, os.getpid())
     try:

@@ -14,17 +14,12 @@ import time
 
 MAX_PAYLOAD_BYTES = 16 * 2**20
 SOCKET = "./daemon.hook"
+UNHEARD, EMPTY_REPLY = b"\0unheard", b"0\0\0{}\n\0"
 LIMITS = ("AS", "CORE", "CPU", "DATA", "FSIZE", "MEMLOCK", "NOFILE", "NPROC", "STACK")
-START_SECONDS = 20
 # A daemon that is at work on an answer sends a dot every second.
 FIRST_BYTE_SECONDS, NEXT_BYTE_SECONDS = 5, 30
 # After a failure that cost real time, tool calls do not pay for it again at once.
 COSTLY_SECONDS, BACKOFF_SECONDS, BACKOFF_BYTE_SECONDS = 1.5, 60, 0.5
-
-CONNECT = """\
-import sys, waypost
-try: waypost.connect(role="harness")
-except waypost.WaypostError as error: sys.exit(error.message)"""
 
 
 def run() -> None:
@@ -53,10 +48,10 @@ def _relay() -> int:
     known = os.path.lexists(outage)
     backing_off = known and _is_backing_off(outage, payload)
     try:
-        request = _request(payload)
-        if (reply := _ask(home, request, backing_off)) is None and not backing_off:
-            _start_daemon()
-            reply = _ask(home, request, backing_off)
+        head = _head()
+        reply = _ask(home, _request(head, payload), backing_off)
+        if starts := reply is None and not backing_off:
+            reply = _ask_new_daemon(home, head, payload, outage_known=known)
         code, begins, out, err = (reply or b"").split(b"\0")
     except (OSError, ValueError) as error:
         if not backing_off:
@@ -68,10 +63,24 @@ def _relay() -> int:
     _write(2, err)
     if known:
         _clear_outage(outage)
-    if begins:
-        # Connecting as other clients do replaces a daemon that an upgrade has left behind.
-        _start_daemon()
+    if begins and not starts:
+        from waypost_hook import daemon_start
+
+        # This replaces a daemon that an upgrade has left behind.
+        daemon_start.connect_as_client()
     return int(code)
+
+
+def _ask_new_daemon(home: str, head: bytes, payload: bytes, outage_known: bool) -> bytes | None:
+    """Starts a daemon and returns its reply. The start of a new session does not wait for that."""
+    from waypost_hook import daemon_start
+
+    if not outage_known and daemon_start.begins_new_session(payload):
+        unheard = _request(head + UNHEARD, payload)
+        if daemon_start.ask_in_background(home, lambda: _ask(home, unheard, False)):
+            return EMPTY_REPLY
+    request = _request(head, payload)
+    return daemon_start.start_and_ask(home, lambda: _ask(home, request, False))
 
 
 def _home() -> str:
@@ -95,14 +104,17 @@ def process_variables() -> dict[str, str]:
     return {"WAYPOST_UMASK": f"{umask:03o}", "WAYPOST_LIMITS": " ".join(limits)}
 
 
-def _request(payload: bytes) -> bytes:
+def _head() -> bytes:
     try:
         here = os.getcwdb()
     except OSError:
         here = b"/"
     variables = (b"%b=%b" % each for each in os.environb.items())
     own = (f"{name}={value}".encode() for name, value in process_variables().items())
-    head = b"\0".join((os.fsencode(sys.argv[1]), here, *variables, *own))
+    return b"\0".join((os.fsencode(sys.argv[1]), here, *variables, *own))
+
+
+def _request(head: bytes, payload: bytes) -> bytes:
     return b"%d %d\n%b%b" % (len(head), len(payload), head, payload)
 
 
@@ -137,19 +149,6 @@ def _is_ours(path: str) -> bool:
     """
     path = os.readlink(path) if os.path.islink(path) else path
     return os.lstat(os.path.dirname(path)).st_uid == os.lstat(path).st_uid == os.getuid()
-
-
-def _start_daemon() -> None:
-    import subprocess
-
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-c", CONNECT], capture_output=True, timeout=START_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        raise OSError(f"its daemon did not start within {START_SECONDS} s") from None
-    if done.returncode:
-        raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2].rstrip("."))
 
 
 def _is_backing_off(outage: str, payload: bytes) -> bool:

@@ -4,6 +4,8 @@ A request is a line with two lengths, and then that many bytes each: the harness
 folder and its variables, parted by NUL; and the payload. Dots follow while the answer takes time.
 The reply, parted by NUL too, is the exit code, whether a session begins, and what to print on
 standard output and on standard error. Hooks of any version may call, so this never changes.
+
+The word `unheard` among the variables means that the harness has not waited for this reply.
 """
 
 import asyncio
@@ -12,6 +14,7 @@ from contextlib import suppress
 
 from waypost_protocol.errors import Refusal
 from waypost_server.harnesses.hooks import HookOutput
+from waypost_server.harnesses.hooks.unheard_replies import UnheardReplies
 from waypost_server.rpc import framing
 from waypost_server.services import Services
 from waypost_server.workspace import caller
@@ -23,7 +26,10 @@ REQUEST_SECONDS = 30
 
 
 async def serve(
-    services: Services, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    services: Services,
+    unheard: UnheardReplies,
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
 ) -> None:
     services.clients += 1
     services.connections += 1
@@ -35,7 +41,7 @@ async def serve(
                     return
                 head, body = [await reader.readexactly(length) for length in lengths]
             await _send_when_ready(
-                asyncio.create_task(_answer(services, head, body)), reader, writer
+                asyncio.create_task(_answer(services, unheard, head, body)), reader, writer
             )
     finally:
         services.clients -= 1
@@ -67,7 +73,9 @@ async def _wait_for_hangup(reader: asyncio.StreamReader) -> None:
         await reader.read(1)
 
 
-async def _answer(services: Services, head: bytes, body: bytes) -> HookOutput:
+async def _answer(
+    services: Services, unheard: UnheardReplies, head: bytes, body: bytes
+) -> HookOutput:
     try:
         harness, cwd, *variables = head.decode(errors="surrogateescape").split("\0")
         env = dict(variable.partition("=")[::2] for variable in variables)
@@ -77,8 +85,12 @@ async def _answer(services: Services, head: bytes, body: bytes) -> HookOutput:
         await framing.yield_if_large(body)
         if not isinstance(payload, dict):
             return HookOutput(err="Waypost ignored this event: it is not a JSON object.\n")
+        is_unheard = env.pop("unheard", None) == ""
         with caller.acting_for(env):
-            return await services.hooks.answer(harness, payload, cwd, env)
+            output = await services.hooks.answer(harness, payload, cwd, env)
+        if is_unheard:
+            unheard.keep(payload, output)
+        return unheard.add_to(payload, output)
     except framing.BadMessage as bad:
         return HookOutput(err=f"Waypost ignored this event. {bad.message}\n")
     except Refusal as refusal:

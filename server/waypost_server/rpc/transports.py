@@ -5,13 +5,14 @@ import os
 import socket
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from waypost_server.background_jobs import JobGroup
-from waypost_server.rpc import connection, hook_socket
+from waypost_server.harnesses.hooks.unheard_replies import UnheardReplies
+from waypost_server.rpc import hook_socket, late_import
 from waypost_server.services import Services
 
 CHUNK_BYTES = 2**16
@@ -29,10 +30,24 @@ async def on_socket(services: Services, path: Path) -> AsyncIterator[None]:
         link.symlink_to(hooks)
     # That for hooks first: whoever starts a daemon waits for the other.
     async with (
-        _listening(hooks, partial(hook_socket.serve, services)),
-        _listening(path, partial(connection.serve, services)),
+        _listening(hooks, partial(hook_socket.serve, services, UnheardReplies())),
+        _listening(path, partial(_serve_client, services)),
     ):
         yield
+
+
+async def _serve_client(
+    services: Services, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    with closing(writer):
+        services.clients += 1
+        try:
+            await late_import.wait()
+        finally:
+            services.clients -= 1
+        from waypost_server.rpc import connection
+
+        await connection.serve(services, reader, writer)
 
 
 @asynccontextmanager
@@ -56,6 +71,9 @@ async def _listening(path: Path, serve: Serve) -> AsyncIterator[None]:
 @asynccontextmanager
 async def on_stdio(services: Services) -> AsyncIterator[None]:
     """Serves one client, and stops the daemon when it has left."""
+    await late_import.wait()
+    from waypost_server.rpc import connection
+
     source, sink = os.dup(0), os.dup(1)
     # Nothing that prints can then damage a message.
     os.dup2(2, 1)

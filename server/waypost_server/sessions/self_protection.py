@@ -23,7 +23,7 @@ from waypost_server.workspace.repository import Repository
 # of them decides for a person, or prints held text or its token.
 _ALLOWED = """
     status, history, review, report, output, verify, sessions, doctor, demo, mcp, daemon status,
-    queue list, queue service, task start, task submit, task complete, task repair,
+    checkpoints, queue list, queue service, task start, task submit, task complete, task repair,
     session show, session log, session why, session contracts,
     guard status, guard handoff, guard evidence"""
 _ALLOWED_COMMANDS = frozenset(tuple(command.split()) for command in _ALLOWED.split(","))
