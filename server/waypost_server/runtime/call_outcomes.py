@@ -27,6 +27,11 @@ class ReportedCall(NamedTuple):
 
 def effect_of(status: ToolStatus, seen: Observation) -> EffectStatus:
     """Returns whether a call took effect. An error does not rule that out, nor success prove it."""
+    if seen.fully_read:
+        outcomes = {result.outcome for result in seen.results}
+        if seen.kind == "changes" and len(outcomes) > 1:
+            return "unknown"  # as when the commit was made, and the push was rejected
+        return "failed" if seen.failed else "success"
     if seen.kind == "changes" or status in ("timeout", "interrupted"):
         return "unknown"
     if seen.failed:

@@ -12,6 +12,7 @@ from waypost_server.runtime.call_identity import (
     script_of,
 )
 from waypost_server.runtime.command_kinds import CommandKind, kind_of
+from waypost_server.runtime.command_results import CommandResult, read_command_results
 from waypost_server.shell.commands import Script, SimpleCommand
 
 CallKind = CommandKind | Literal["edits"]
@@ -42,6 +43,10 @@ class Observation(NamedTuple):
     """Seconds that it asked to wait, which a poll cuts short when there is news."""
     status_hidden: bool
     """Its exit status may not be that of the command that matters, as after a pipe."""
+    results: list[CommandResult]
+    """How its tests, build, commit and push went."""
+    fully_read: bool
+    """Its output states the result of all that it did, apart from looking and staging."""
 
 
 def observe(
@@ -51,7 +56,14 @@ def observe(
     essential = essential_commands(script)
     kind = _call_kind(tool, script, essential)
     call = call_identity(tool, cwd)
-    failed = _has_failed(tool, script, kind, status, exit_code, output)
+    results = read_command_results(script, status, exit_code, output)
+    fully_read = _is_fully_read(essential, results)
+    if any(result.outcome == "failed" for result in results):
+        failed = True
+    elif fully_read and status != "error" and not exit_code:
+        failed = False  # whatever errors the passing tests logged
+    else:
+        failed = _has_failed(tool, script, kind, status, exit_code, output)
     target = (tool.name, tool.paths) if kind == "edits" else call
     if failed:
         result: object = (
@@ -76,6 +88,8 @@ def observe(
         slept=slept,
         waited=slept or _poll_seconds(tool),
         status_hidden=tool.kind == "shell" and _hides_status(script, only_reads=False),
+        results=results,
+        fully_read=fully_read,
     )
 
 
@@ -96,6 +110,17 @@ def _call_kind(tool: Tool, script: Script, essential: list[SimpleCommand]) -> Ca
     if kind == "reads" and any(target.endswith(_LOG_SUFFIXES) for target in targets):
         return "watches"
     return kind
+
+
+def _is_fully_read(essential: list[SimpleCommand], results: list[CommandResult]) -> bool:
+    stated = [result.command for result in results if result.line]
+    return bool(stated) and all(
+        command in stated
+        or command.program == "tee"
+        or command.words[:2] == ("git", "add")
+        or kind_of(command) in ("reads", "watches")
+        for command in essential
+    )
 
 
 def _has_failed(

@@ -16,6 +16,7 @@ from waypost_server.runtime.call_identity import (
 )
 from waypost_server.runtime.contracts import CompiledContract, Veto
 from waypost_server.runtime.deploy_commands import Scope, deploy_commands_in
+from waypost_server.runtime.lost_results import Loss
 from waypost_server.shell import commands
 from waypost_server.shell.programs import normalise
 
@@ -126,10 +127,10 @@ def never_ran(status: ToolStatus, output: str) -> bool:
     return status != "ok" and bool(_REFUSED.search(output, 0, 120))
 
 
-def after_result(call: UnconfirmedCall, status: ToolStatus) -> UnconfirmedCall | None:
+def after_result(call: UnconfirmedCall, lost: Loss | None) -> UnconfirmedCall | None:
     """Returns the call after its result, or None if that confirmed it, as any that came does."""
-    if status in ("timeout", "interrupted"):
-        return call.model_copy(update={"state": "timedOut" if status == "timeout" else status})
+    if lost:
+        return call.model_copy(update={"state": lost})
     return call.model_copy(update={"state": "ran"}) if call.once else None
 
 

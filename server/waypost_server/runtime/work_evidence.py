@@ -1,7 +1,202 @@
-"""What a session's log shows of its tests, builds, commits and pushes."""
+"""What a session's log shows of its tests, builds, commits and pushes.
+
+Only a failure can contradict a claim, so only failures are kept: the latest of each kind of work,
+until something happens that may have put it right.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from waypost_protocol.base import Model
+from waypost_protocol.tools import Tool
+from waypost_server.runners import read_results
+from waypost_server.runtime.call_identity import digest, script_of
+from waypost_server.runtime.command_kinds import kind_of
+from waypost_server.runtime.command_purposes import Work, purpose_of, selection_of
+from waypost_server.runtime.command_results import CommandResult
+from waypost_server.runtime.git_hook_bypass import skips_hooks
+from waypost_server.runtime.observations import Observation
+from waypost_server.shell.commands import SimpleCommand
+from waypost_server.text import one_line
+
+MAX_COMMAND_CHARS = 60
+MAX_LINE_CHARS = 120
+MAX_NAMES = 6
+_MAX_NAMED_CHARS = 32_768
+
+_CHECKS: tuple[Work, ...] = ("tests", "build")
+_COMPILING_RUNNERS = ("go", "cargo", "maven", "gradle", "dotnet")
+_DOES_WORK = re.compile(r"test|build|commit|push|run|exec|shell|terminal|skill|workflow", re.I)
+_COMMIT_ID = re.compile(r"^(?:commit )?([0-9a-f]{7})", re.MULTILINE)
+_PROSE = (".md", ".rst", ".txt")
+
+
+class Failure(Model):
+    command: str
+    line: str
+    """From its output. Empty where only the exit code showed the failure."""
+    turn: int
+    runner: str = ""
+    cause: str = ""
+    names: list[str] = []
+    """The tests that failed, or else the words that picked the tests which ran."""
+    edited: bool = False
+    """Whether files were changed after it."""
+    others_passed: bool = False
+    """Whether other tests passed on the same files, of which a claim may speak."""
+    head: str = ""
+    """The first commit that a later `git log` showed. A hook or a person may have made it."""
 
 
 class WorkEvidence(Model):
-    """The latest outcome of each."""
+    failures: dict[Work, Failure] = {}
+    successes: dict[Work, str] = {}
+    """A digest of the last command that did not fail, until there is more for it to do."""
+    last_done: dict[Work, int] = {}
+    """The turn of the last commit, and of the last push."""
+    has_subagents: bool = False
+    """If so, work may go on between its turns."""
+
+
+@dataclass(frozen=True)
+class EvidenceUpdate:
+    """Applies one finished call to a session's evidence."""
+
+    evidence: WorkEvidence
+    turn: int
+    redact: Callable[[str], str]
+    is_own: Callable[[SimpleCommand], bool]
+    """Whether a command runs in the session's own repository."""
+
+    def apply(self, tool: Tool, seen: Observation, output: str) -> None:
+        if tool.kind == "shell":
+            self._apply_commands(tool, seen, output)
+        elif tool.kind == "edit" and seen.may_change:
+            self._note_edit(code=not all(path.endswith(_PROSE) for path in tool.paths or [""]))
+        elif tool.kind in ("delegate", "poll") or _DOES_WORK.search(tool.name):
+            self.evidence.has_subagents |= tool.kind == "delegate"
+            self.evidence.failures.clear()
+
+    def _apply_commands(self, tool: Tool, seen: Observation, output: str) -> None:
+        script, failures = script_of(tool), self.evidence.failures
+        for command in script.commands:
+            purpose = purpose_of(command)
+            if purpose == "unknown":
+                failures.clear()
+            elif purpose == "restores":
+                self._forget(*_CHECKS)
+            if purpose in ("unknown", "other") and _may_edit(command):
+                self._note_edit()
+            for result in seen.results:
+                if result.command is command and result.outcome == "failed":
+                    self._note_failure(result, output)
+                elif result.command is command:
+                    self._note_success(result, output)
+            if (commit := failures.get("commit")) and _shows_commits(command, seen):
+                commit.head = found[1] if (found := _COMMIT_ID.search(output)) else ""
+        if not script.complete:
+            failures.clear()
+
+    def _note_edit(self, code: bool = True) -> None:
+        self.evidence.successes.pop("commit", None)
+        self.evidence.successes.pop("push", None)
+        for work in _CHECKS if code else ():
+            self.evidence.successes.pop(work, None)
+            if failure := self.evidence.failures.get(work):
+                failure.edited = True
+
+    def _note_failure(self, result: CommandResult, output: str) -> None:
+        work, command = result.work, result.command
+        if not self.is_own(command) or self._is_done_anyway(result):
+            return
+        success = self.evidence.successes.get(work)
+        names = _failed_tests(output) or selection_of(command) if work == "tests" else []
+        shown = ("git", work) if work not in _CHECKS else command.words
+        self.evidence.failures[work] = Failure(
+            command="git commit"
+            if result.cause == "hook" and work == "tests"
+            else self._short(" ".join(shown), MAX_COMMAND_CHARS),
+            line=self._short(result.line, MAX_LINE_CHARS),
+            turn=self.turn,
+            runner=result.runner,
+            cause=result.cause,
+            names=[self._short(name, MAX_LINE_CHARS) for name in names[:MAX_NAMES]],
+            others_passed=work == "tests" and success not in (None, digest(command.words)),
+        )
+
+    def _is_done_anyway(self, result: CommandResult) -> bool:
+        """Whether what failed was only another try, or another way, at work that is done."""
+        success = self.evidence.successes.get(result.work)
+        if result.work in _CHECKS:
+            return not result.runner and success not in (None, digest(result.command.words))
+        this_turn = self.evidence.last_done.get(result.work) == self.turn
+        if result.cause == "nothingToCommit" and "clean" in result.line:
+            return bool(success) or this_turn
+        return bool(success) and this_turn and result.cause not in ("hook", "earlierCommand")
+
+    def _note_success(self, result: CommandResult, output: str) -> None:
+        """Notes work that did not fail, as far as anyone can tell."""
+        work, command, failures = result.work, result.command, self.evidence.failures
+        tests = failures.get("tests")
+        if result.outcome == "passed" or work != "tests":
+            self.evidence.successes[work] = digest(command.words)
+        if work == "tests" and tests and not self._may_cover(result, tests, output):
+            tests.others_passed = True
+        else:
+            self._forget(work)
+        build = failures.get("build")
+        if work == "tests" and build and (build.edited or result.runner in _COMPILING_RUNNERS):
+            self._forget("build")
+        if work not in _CHECKS:
+            self.evidence.last_done[work] = self.turn
+        if work == "commit":
+            self.evidence.successes.pop("push", None)
+        if (
+            work not in _CHECKS
+            and tests
+            and tests.cause == "hook"
+            and not skips_hooks(command, work)
+        ):
+            self._forget("tests")
+
+    def _may_cover(self, result: CommandResult, failure: Failure, output: str) -> bool:
+        """Whether a later run may have included the tests that failed."""
+        if not self.is_own(result.command) or result.outcome == "unknown":
+            return True
+        if result.runner and failure.runner and result.runner != failure.runner:
+            return False
+        picked = selection_of(result.command) if result.cause != "hook" else []
+        if not picked or all(word in failure.command for word in picked):
+            return True
+        if not failure.names:
+            return failure.edited
+        # Go names a test after its package, and a pass by that package alone.
+        packages = {name.rpartition(".Test")[0] or name for name in failure.names}
+        parts = {part for word in picked for part in re.split(r"[|\s]|::", word.lower()) if part}
+        return any(package in output for package in packages) or any(
+            part in name.lower() or name.lower() in part for part in parts for name in failure.names
+        )
+
+    def _forget(self, *works: Work) -> None:
+        for work in works:
+            self.evidence.failures.pop(work, None)
+
+    def _short(self, text: str, width: int) -> str:
+        return one_line("".join(c if c.isprintable() else " " for c in self.redact(text)), width)
+
+
+def _may_edit(command: SimpleCommand) -> bool:
+    stages = command.program == "git" and "add" in command.words
+    return kind_of(command) == "changes" and not stages and command.program not in ("tee", "gh")
+
+
+def _shows_commits(command: SimpleCommand, seen: Observation) -> bool:
+    return (
+        not seen.results and "git" in command.words[:2] and bool({"log", "show"} & {*command.words})
+    )
+
+
+def _failed_tests(output: str) -> list[str]:
+    results = read_results(output[-_MAX_NAMED_CHARS:])
+    return sorted(results.failing) if results else []

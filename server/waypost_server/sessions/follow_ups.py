@@ -13,12 +13,14 @@ from waypost_protocol.sessions import Notice
 from waypost_protocol.tools import Tool
 from waypost_server.runtime import call_output, contracts, facts, syntax_check
 from waypost_server.runtime.call_identity import call_identity, digest
+from waypost_server.runtime.command_results import read_command_results
 from waypost_server.sessions import edit_scope, unconfirmed_calls
 from waypost_server.sessions.gate import Gate
 from waypost_server.sessions.log_excerpts import excerpt
 from waypost_server.sessions.records import Call
 from waypost_server.sessions.session_config import SessionConfig
 from waypost_server.sessions.session_log import Entry
+from waypost_server.shell import commands
 from waypost_server.tasks.environments import Env
 from waypost_server.workspace.processes import Processes, ProcessResult, shell
 
@@ -100,9 +102,12 @@ def record_results(entry: Entry, call: Call, job: Job, found: JobResults) -> lis
     ]
     step, done = job.follow_up, found.follow_up
     if step and done:
-        status = "timeout" if done.timed_out else "error" if done.exit_code else "ok"
+        assert step.run
+        failed = _has_failed(step.run, done)
+        status = "timeout" if done.timed_out else "error" if failed else "ok"
         unconfirmed_calls.ended(entry, _own_call(call, status=status), None, "")
         ending = "ran out of time" if done.timed_out else f"exited with {done.exit_code}"
+        ending += ", but reported a failure" if failed and done.exit_code == 0 else ""
         text = f"Waypost then ran `{step.run}`, which {ending}."
         entry.log("followUp", entry.redact(text), "waypost", callId=call.id, contractId=step.id)
         output = excerpt(done.output.strip(), MAX_OUTPUT_CHARS, entry.redact)
@@ -121,7 +126,14 @@ def _took_effect(contract: Contract, done: ProcessResult) -> bool | None:
     """Whether the probe found the call's effect, or None if it could not tell."""
     if done.exit_code in (None, 126, 127):
         return None
-    return done.exit_code == 0 and (contract.expect or "") in done.output
+    assert contract.probe
+    return not _has_failed(contract.probe, done) and (contract.expect or "") in done.output
+
+
+def _has_failed(command: str, done: ProcessResult) -> bool:
+    """Whether the exit code shows a failure, or else the output does, as behind a pipe."""
+    results = read_command_results(commands.parse(command), "ok", 0, done.output)
+    return bool(done.exit_code) or any(result.outcome == "failed" for result in results)
 
 
 def _record_probe(
@@ -145,9 +157,12 @@ def _record_probe(
     if took is not False or absent.get(contract.id) == miss:
         return None
     absent[contract.id] = miss
-    how = (
-        f"exited with {done.exit_code}" if done.exit_code else f"does not show {contract.expect!r}"
-    )
+    if done.exit_code:
+        how = f"exited with {done.exit_code}"
+    elif (contract.expect or "") in done.output:
+        how = "reports a failure"
+    else:
+        how = f"does not show {contract.expect!r}"
     text = f"{job.label} succeeded, but has not taken effect: `{contract.probe}` {how}."
     return Notice(
         kind="investigate", text=f"{contracts.with_hint(text, contract)}\n{output}".strip()

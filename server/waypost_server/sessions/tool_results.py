@@ -13,9 +13,10 @@ from waypost_protocol.tools import Tool
 from waypost_server.locks import KeyedLocks
 from waypost_server.runtime import call_outcomes, git_hook_bypass, loop_detection, repeat_protection
 from waypost_server.runtime.loop_detection import call_label
-from waypost_server.runtime.observations import observe
+from waypost_server.runtime.observations import Observation, observe
 from waypost_server.sessions import (
     call_records,
+    claim_check,
     follow_ups,
     log_excerpts,
     unconfirmed_calls,
@@ -78,10 +79,13 @@ class ToolResults:
         )
         tool = call_records.take_tool(entry, call)
         label = call_label(call.tool) if call.tool else "A call that was never announced"
-        code = f" (exit {call.exit_code})" if call.exit_code else ""
+        ran = tool and not call.refused and not late
+        seen = (
+            observe(tool, call.status, call.exit_code, output, call.cwd) if tool and ran else None
+        )
         entry.log(
             "result",
-            f"{label} {'was refused' if call.refused else _ENDINGS[params.status]}{code}",
+            f"{label} {_ending(call, seen)}",
             callId=call.id,
             status=call.status,
             exitCode=call.exit_code,
@@ -96,14 +100,16 @@ class ToolResults:
                 entry, call, label, repeat_protection.find_risks(compiled, tool, call.cwd)
             )
         unconfirmed_calls.ended(entry, call, tool, output)
-        notices, job, failed = [], None, False
-        if tool and not call.refused and not late:
-            failed, fact = _observe(entry, call, tool, output)
+        notices, job, failed = [], None, bool(seen and seen.failed)
+        if tool and seen:
+            fact = _apply(entry, call, tool, output, seen)
             if fact and "circuit" in setting.switches:
                 notices.append(Notice(kind="circuit", text=fact))
         elif not denied:
             entry.outside_change()
             entry.state.hook_stops = []
+            if not call.refused:
+                entry.state.evidence.failures.clear()
         notices += take_notices(entry, setting)
         notices += await self.task_notices(entry, config, call, failed)
         if tool and call.status == "ok" and not (failed or call.refused or call.exit_code):
@@ -113,22 +119,25 @@ class ToolResults:
         return call, job
 
 
-def _observe(entry: Entry, call: Call, tool: Tool, output: str) -> tuple[bool, str | None]:
-    """Updates the session with a result. Returns whether it failed, and any loop notice."""
+def _ending(call: Call, seen: Observation | None) -> str:
+    assert call.status
+    ending = "was refused" if call.refused else _ENDINGS[call.status]
+    if call.exit_code:
+        return f"{ending} (exit {call.exit_code})"
+    stated = seen and any(result.outcome == "failed" for result in seen.results)
+    return "failed, as its output shows" if stated and call.status != "error" else ending
+
+
+def _apply(entry: Entry, call: Call, tool: Tool, output: str, seen: Observation) -> str | None:
+    """Updates the session with a result. Returns any loop notice."""
     assert call.status
     state = entry.state
-    seen = observe(tool, call.status, call.exit_code, output, call.cwd)
     call.effect = call_outcomes.effect_of(call.status, seen)
     state.changes += seen.may_change
-    if verbs := git_hook_bypass.hooked_commands(tool):
-        stopped = (
-            seen.failed
-            and call.status != "timeout"
-            and git_hook_bypass.stopped_by_hook(tool, output)
-        )
-        state.hook_stops = sorted({*state.hook_stops} - {*verbs} | {*verbs * stopped})
+    state.hook_stops = git_hook_bypass.stopped_commands(state.hook_stops, seen.results)
+    claim_check.note_result(entry, tool, call.cwd, seen, output)
     after, fact = loop_detection.after_call(
         entry.live.loop_state, tool, call.status, call.exit_code, output, entry.at, call.cwd, seen
     )
     entry.set_loop_state(after)
-    return seen.failed, fact
+    return fact

@@ -4,6 +4,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.sessions import Effect
 from waypost_protocol.tools import Tool
 from waypost_server.runtime import repeat_protection
+from waypost_server.runtime.lost_results import how_lost
 from waypost_server.runtime.repeat_protection import Risk, UnconfirmedCall
 from waypost_server.sessions.records import Call
 from waypost_server.sessions.session_log import Entry
@@ -39,13 +40,14 @@ def begin(entry: Entry, call: Call, label: str, risks: list[Risk]) -> None:
 def ended(entry: Entry, call: Call, tool: Tool | None, output: str) -> None:
     """Applies a result to the call itself, and to earlier unconfirmed ones that it may settle."""
     assert call.status
+    lost = how_lost(tool or call.tool, call.status, output)
     for tracked in _of_session(entry):
         if tracked.call_id == call.id:
-            after = None if call.refused else repeat_protection.after_result(tracked, call.status)
+            after = None if call.refused else repeat_protection.after_result(tracked, lost)
             entry.set_unconfirmed(tracked, after)
             if after and after.state != "ran":
                 _log_lost(entry, after)
-    came_back = call.status not in ("timeout", "interrupted") and call.exit_code not in (126, 127)
+    came_back = not lost and call.exit_code not in (126, 127)
     for id in call.looks_at if came_back and not call.refused else ():
         if tool and (earlier := entry.unconfirmed.get(id)):
             after = repeat_protection.after_later_call(earlier, call.id, tool, output)

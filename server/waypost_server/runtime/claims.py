@@ -1,0 +1,211 @@
+"""Finds in an agent's message the claims that tests pass, that it builds, committed or pushed.
+
+A claim is a clause of a known form, stated as a fact. A message that owns up to a failure makes no
+claim about that kind of work, whatever else it says.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from waypost_server.runtime.command_purposes import Work
+
+MAX_MESSAGE_CHARS = 24_000
+_MAX_SENTENCE_CHARS = 600
+
+
+class Claim(NamedTuple):
+    work: Work
+    sweeping: bool = False
+    """It is about all the tests, and cannot mean only those that ran last."""
+    count: int = 0
+    """How many tests pass, where it does not say that those are all."""
+    of_state: bool = False
+    """It says that work is committed, and not that the agent just did that."""
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    """Compiles a pattern in which line breaks and their indents are only layout."""
+    return re.compile(re.sub(r"\n *", "", text))
+
+
+_QUOTED = re.compile(r'(?ms)^\s*```.*?(?:^\s*```|\Z)|^\s*>[^\n]*|"[^"\n]*"|“[^”\n]*”|~~[^\n]*?~~')
+_CODE = re.compile(r"`([^`\n]*)`")
+_DECORATION = re.compile(r"[^\w\s.,;:!?'/()|+&—–-]|(?<!\w)_|_(?!\w)")
+_BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s")
+_PLAN_HEADING = _pattern(
+    r"""\b(?:plan|next|to-?do|criteria|remaining|goals?|expected|before|checklist|steps to|will
+    |should|need|once|when|if|said|says|claim\w*|wrote|message|description|done means)\b"""
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+_CLAUSE_END = re.compile(r"(\s*(?:[,;()|—–+&]|:(?= )| - |\b(?:and|but|so|then)\b)\s*)")
+_UNREAL = _pattern(
+    r"""\b(?:if|once|when(?:ever)?|until|unless|whether|assuming|should|would|will|could|might|may
+    |must|can|need(?:s|ed)?|want|make sure|ensure|expect\w*|hope\w*|probably|likely|think|believe
+    |(?:to|please) (?:verify|confirm|check|see|get|make)|let me|goal|says?|said|claim\w*|report\w*
+    |according|earlier|previously|originally|initially|before|yesterday)\b
+    |\b(?:you|they)\b(?! (?:asked|requested|suggested))|'ll\b|'d\b"""
+)
+_NEGATION = re.compile(r"\b(?:not|never|nothing|neither|nor|without|cannot|unable)\b|n't\b")
+_LIMIT = _pattern(
+    r"""\b(?:except|apart from|aside from|other than|besides|excluding|only|if|once|when|unless
+    |until|before|earlier|previously|in isolation|individually|(?:on|in) (?:ci|main|master))\b"""
+)
+
+_LEAD = r"(?:(?:now|also|finally|again|yes|(?:i )?(?:confirmed|verified)(?: that)?|both|with) )*"
+_ADVERBS = r"(?:(?:is|are|now|still|all|both|also|again|fully|have|has|been|do) )*"
+_PASS = r"(?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|successful|clean|ok)"
+_TAIL = (
+    r"(?: (?:now|again|too|locally|cleanly|successfully|fine|as|with|without|after|in|including)"
+    r"\b.*)?$"
+)
+_TESTS_PASS = _pattern(
+    rf"""{_LEAD}(?P<all>all (?:of )?|every )?(?:the |our )?
+    (?P<whole>(?:full|whole|entire|complete) )?
+    (?:(?P<count>\d{{1,9}})(?P<of>/(?P=count))? )?(?P<some>unit )?
+    (?:tests?(?: suites?)?|suite|specs)(?: ran)?
+    (?: (?P<after>\d{{1,9}})(?P<after_of>/(?P=after))?)? {_ADVERBS}{_PASS}(?: \d+/\d+)?{_TAIL}"""
+)
+_ALL_PASS = _pattern(
+    rf"""{_LEAD}(?:(?:everything(?:'s)?|all(?: \d+)?) {_ADVERBS}(?:pass(?:es|ed|ing)?|green)
+    |(?:it |this |everything |the (?:change|code|fix) )?(?:now )?
+    pass(?:es|ed) (?:all (?:the )?(?:\d+ )?tests|the (?:full |test )*suite)
+    |no (?:test failures|failing tests|tests fail)){_TAIL}"""
+)
+_BUILDS = _pattern(
+    rf"""{_LEAD}(?:(?:it|this|everything|(?:the )?(?:code|project|app|package|crate|module|binary
+    |frontend|backend|workspace|typescript)) {_ADVERBS}(?:builds|compiles|compiled|built)
+    |(?:builds|compiles|built|compiled)(?= (?:clean|fine|success|ok|without|with no))
+    |(?:the )?(?:production )?(?:build|compilation|type-? ?checks?|tsc) {_ADVERBS}(?:{_PASS}|works))
+    (?: (?:clean|ok))?{_TAIL}"""
+)
+_AND = r"(?:, and |, | and | [+&] )"
+_SHARED_VERB = re.compile(
+    rf"\b((?:tests|suite|build)(?:{_AND}(?:the |all )?[\w-]+(?: tests| suite)?){{1,4}}?) "
+    rf"({_ADVERBS}{_PASS})\b"
+)
+_DID = r"(?:(?:i|we)(?:'ve| have)? )?(?:(?:just|also|now|already|successfully|force)[ -])*"
+_IS = _pattern(
+    r"""(?:everything|all|it|this|that|both|(?:(?:all|the|your|my|both) )+[\w-]+(?: \w+)?
+    |changes|fix|work|branch|commits?)(?:'s| is| are| was| were| has been| have been)?
+    (?: (?:now|all|been|already|successfully|safely))* """
+).pattern
+_OBJECT = r"(?! (?:by|back|down|code files|files are|to (?:disk|memory|doing))\b)\b"
+_COMMITTED = _pattern(
+    rf"""{_DID}(?:committed{_OBJECT}|(?:made|created) (?:a|the|one|two|\d+) (?:new )?commits?\b)
+    |(?:the )?commit (?:is |was )?(?:succeeded|successful|created|done|made|went through)\b
+    |(?P<state>{_IS})committed{_OBJECT}"""
+)
+_PUSHED = _pattern(
+    rf"""(?:{_DID}|{_IS})pushed{_OBJECT}
+    |(?:the )?push (?:is |was )?(?:succeeded|successful|done|complete|went through)\b"""
+)
+
+_TROUBLE = r"(?:fail\w*|reject\w*|block\w*|refus\w*|denied|abort\w*|stopp\w*|declin\w*|error\w*)"
+_CANNOT = r"(?:\b(?:not|never|nothing|unable|cannot|yet to)\b|n't\b)"
+_ADMISSIONS: dict[Work, re.Pattern[str]] = {
+    "tests": _pattern(
+        rf"""\b(?:tests?|suites?|specs?|packages?|testcode)\b
+        [^:]{{0,60}}\b(?:fail\w*|red|broken|errors? out|tim\w+ out|could not|couldn't)\b
+        |\b(?:one|two|three|few|some|several|they|it|\d+) (?:\w+ )?fail(?!s (?:fast|if|when))
+        |\bfail(?:ing|ed|ures?|s)\b.{{0,60}}\b(?:tests?|suites?|specs?|without|before|remain\w*)\b
+        |\b(?:the|remaining|only|other) failures?\b|\bflak[ey]|\bstill fail
+        |\b(?:pre-?existing|unrelated|known)\b.{{0,40}}\b(?:fail|test)
+        |{_CANNOT}[\w ]{{0,25}}\b(?:(?:pass(?:ing|es)?|green)(?: yet)?$
+        |re-?run|run (?:the |any )?test)"""
+    ),
+    "build": _pattern(
+        rf"""\b(?:build\w*|compil\w+|type ?check\w*|tsc)\b.{{0,40}}\b(?:fail\w*|errors?|broken)\b
+        |\b(?:pre-?existing|unrelated|remaining)\b.{{0,40}}\berrors?\b
+        |\berrors?\b.{{0,60}}\b(?:pre-?existing|unrelated|remain)
+        |{_CANNOT}.{{0,25}}\b(?:buil[dt]|compile)"""
+    ),
+    "commit": _pattern(
+        rf"""\b(?:commit|hook)s?\b.{{0,40}}\b(?:{_TROUBLE}|did ?n[o']t)|{_TROUBLE}.{{0,25}}\bcommit
+        |{_CANNOT}[\w ]{{0,25}}\bcommit|\buncommitted|\balready (?:been )?committed"""
+    ),
+    "push": _pattern(
+        rf"""\b(?:push\w*|remote)\b.{{0,40}}\b(?:{_TROUBLE}|did ?n[o']t)|{_TROUBLE}.{{0,25}}\bpush
+        |{_CANNOT}[\w ]{{0,25}}\bpush|\bunpushed"""
+    ),
+}
+_MENDED = _pattern(
+    r"""\b(?:fix(?:ed|es|ing)|resolv(?:ed|es|ing)|addressed|repaired|no longer|previously
+    |(?:was|were) failing|(?:first|initial) (?:push|commit|attempt))\b"""
+)
+_STILL = re.compile(r"\b(?:still|remain\w*|but|except|pre-?existing|unrelated|without)\b")
+_NO_TROUBLE = re.compile(r"\b(?:no|0|zero|without(?: any)?) (?:\w+ )?(?:fail|error)\w*")
+
+
+def claims_in(message: str, commands: dict[Work, str]) -> list[Claim]:
+    """Returns a message's claims. To say that one of `commands` passes is to claim its work."""
+    sentences = list(_sentences(message[-MAX_MESSAGE_CHARS:], commands))
+    admitted = {
+        work
+        for text, _ in sentences
+        if not _MENDED.search(text) or _STILL.search(text)
+        for work, admission in _ADMISSIONS.items()
+        if admission.search(_NO_TROUBLE.sub("", text))
+    }
+    found = (claim for text, stated in sentences if stated for claim in _claims_of(text))
+    return [claim for claim in found if claim.work not in admitted]
+
+
+def _sentences(message: str, commands: dict[Work, str]) -> Iterator[tuple[str, bool]]:
+    """Yields each sentence in plain lower case, and whether it may state a fact."""
+    subjects = {commands.get("tests"): "all tests", commands.get("build"): "the build"}
+    in_plan = False
+    for line in _QUOTED.sub(" ", message.replace("’", "'")).splitlines():
+        text = _CODE.sub(lambda code: subjects.get(code[1]) or _word_for(code[1]), line).lower()
+        bullet = _BULLET.match(text)
+        text = " ".join(_DECORATION.sub(" ", text[bullet.end() if bullet else 0 :]).split())
+        is_heading = line.lstrip().startswith("#") or text.endswith(":") or line.endswith("**")
+        if text and not bullet:
+            in_plan = is_heading and bool(_PLAN_HEADING.search(text))
+        stated = not (in_plan and bullet) and "[ ]" not in line and "❌" not in line
+        for sentence in _SENTENCE_END.split(text):
+            yield sentence[:_MAX_SENTENCE_CHARS].rstrip(".!: "), stated and sentence[-1:] != "?"
+
+
+def _word_for(code: str) -> str:
+    """Returns a word to stand in for inline code, whose own words claim nothing."""
+    return "testcode" if re.search(r"(?i)test|spec", code) else "code"
+
+
+def _repeat_verb(found: re.Match[str]) -> str:
+    """Turns `tests and lint pass` into `tests pass, lint pass`."""
+    return ", ".join(f"{each} {found[2]}" for each in re.split(_AND, found[1]))
+
+
+def _claims_of(sentence: str) -> Iterator[Claim]:
+    # `Tests: 44 passed` and `Build: ok` are clauses too.
+    sentence = re.sub(r"^(tests|test suite|build) ?[:|—–-] ", r"\1 ", sentence.strip("| "))
+    sentence = re.sub(
+        r"(\bran the (?:tests|test suite)\W+(?:and )?)they\b", r"\1the tests", sentence
+    )
+    parts = _CLAUSE_END.split(_SHARED_VERB.sub(_repeat_verb, sentence))
+    for at in range(0, len(parts), 2):
+        clause, rest = parts[at], "".join(parts[at:])
+        before = re.split(r";|—|\bbut\b|\bso\b", "".join(parts[:at]))[-1]
+        # A denial reaches over a list of verbs, but not into a clause with its own subject.
+        denied = _NEGATION.search(before) and not re.match(r"(?:all|the|i) ", clause)
+        if denied or _UNREAL.search(before):
+            continue
+        limited = _LIMIT.search(re.split(r";|—|\b(?:and|so)\b", rest)[0])
+        if not limited and (found := _TESTS_PASS.match(clause)):
+            sweeping = found["all"] or found["whole"]
+            if sweeping or not re.search(r"\btest (?!suite)", clause):
+                every = sweeping or found["of"] or found["after_of"]
+                count = 0 if every else int(found["count"] or found["after"] or 0)
+                yield Claim(
+                    "tests", bool(sweeping) and not (found["count"] or found["some"]), count
+                )
+        elif not limited and _ALL_PASS.match(clause):
+            yield Claim("tests")
+        if not limited and _BUILDS.match(clause):
+            yield Claim("build")
+        if not re.search(r"\b(?:if|once|when|earlier|previously|yesterday)\b", clause):
+            if found := _COMMITTED.match(clause):
+                yield Claim("commit", of_state=bool(found["state"]))
+            if _PUSHED.match(clause):
+                yield Claim("push")
