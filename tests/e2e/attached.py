@@ -154,6 +154,8 @@ def bare(harness, agent_env, scripted_model, own_world, shop):
 @pytest.fixture
 def agent(bare):
     bare.install()
+    # With a status line, Claude Code drops the hint by which tests know that it takes input.
+    (bare.project.path / ".claude/settings.local.json").unlink(missing_ok=True)
     bare.trust()
     return bare
 

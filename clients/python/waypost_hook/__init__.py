@@ -1,5 +1,7 @@
 """`waypost-hook HARNESS`: one hook payload in, that harness's reply out.
 
+`waypost-hook status` takes a status line's payload, and prints the line.
+
 An agent waits for this before and after every tool. So it stands apart from the client library,
 imports next to nothing and parses nothing. `waypost_server.rpc.hook_socket` is the other end.
 
@@ -19,7 +21,7 @@ LIMITS = ("AS", "CORE", "CPU", "DATA", "FSIZE", "MEMLOCK", "NOFILE", "NPROC", "S
 # A daemon that is at work on an answer sends a dot every second.
 FIRST_BYTE_SECONDS, NEXT_BYTE_SECONDS = 5, 30
 # After a failure that cost real time, tool calls do not pay for it again at once.
-COSTLY_SECONDS, BACKOFF_SECONDS, BACKOFF_BYTE_SECONDS = 1.5, 60, 0.5
+COSTLY_SECONDS, BACKOFF_SECONDS, IMPATIENT_SECONDS = 1.5, 60, 0.5
 
 
 def run() -> None:
@@ -33,7 +35,9 @@ def run() -> None:
 
 def _relay() -> int:
     if len(sys.argv) != 2 or sys.argv[1].startswith("-") or os.isatty(0):
-        _write(2, b"Usage: waypost-hook HARNESS < PAYLOAD. `waypost install` sets this up.\n")
+        _write(
+            2, b"Usage: waypost-hook HARNESS|status < PAYLOAD. `waypost install` sets this up.\n"
+        )
         return 0 if {"-h", "--help"} & {*sys.argv} else 1
     payload = sys.stdin.buffer.read()
     # Waypost's own workers and reviewers are supervised already.
@@ -46,6 +50,9 @@ def _relay() -> int:
     outage = f"{os.environ.get('TMPDIR') or '/tmp'}/waypost-outage-{os.getuid()}"
     outage += home.replace("/", "-")[-180:]
     known = os.path.lexists(outage)
+    if sys.argv[1] == "status":
+        _write(1, _status_line(home, payload, outage_known=known))
+        return 0
     backing_off = known and _is_backing_off(outage, payload)
     try:
         head = _head()
@@ -83,6 +90,17 @@ def _ask_new_daemon(home: str, head: bytes, payload: bytes, outage_known: bool) 
     return daemon_start.start_and_ask(home, lambda: _ask(home, request, False))
 
 
+def _status_line(home: str, payload: bytes, outage_known: bool) -> bytes:
+    """Returns the daemon's line, or one of its own. It starts no daemon, and hardly waits."""
+    try:
+        reply = _ask(home, _request(_head(), payload.strip() or b"{}"), impatient=True)
+    except TimeoutError:
+        return b"Waypost: no answer\n"
+    if reply:
+        return reply.split(b"\0")[2]
+    return b"Waypost: down, run `waypost doctor`\n" if outage_known else b"Waypost: idle\n"
+
+
 def _home() -> str:
     """Finds the home as `waypost_protocol.home.Home` does, which takes too long to import."""
     if chosen := os.environ.get("WAYPOST_HOME"):
@@ -118,10 +136,10 @@ def _request(head: bytes, payload: bytes) -> bytes:
     return b"%d %d\n%b%b" % (len(head), len(payload), head, payload)
 
 
-def _ask(home: str, request: bytes, backing_off: bool) -> bytes | None:
+def _ask(home: str, request: bytes, impatient: bool) -> bytes | None:
     """Returns the reply, or None if there is no daemon, or only one that was just leaving."""
     line, parent, received = _socket.socket(_socket.AF_UNIX), os.getppid(), b""
-    line.settimeout(BACKOFF_BYTE_SECONDS if backing_off else FIRST_BYTE_SECONDS)
+    line.settimeout(IMPATIENT_SECONDS if impatient else FIRST_BYTE_SECONDS)
     try:
         # From inside, since the whole path may be too long for a socket.
         os.chdir(home)

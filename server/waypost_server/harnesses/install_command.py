@@ -16,10 +16,18 @@ from waypost_server.workspace.repository import Repository
 async def install(params: InstallParams, env: Env, store: Store) -> Installed:
     adapter, (root, repository) = adapters.named(params.harness), await locate(params.cwd)
     target = InstallTarget(root if params.scope == "project" else None, env)
-    changed = await installation.install(adapter.entries(target), store)
+    place, checkout = adapter.status_line(target), repository if target.project else None
+    line = await place.entries_to_add(checkout) if place else []
+    changed = await installation.install([*adapter.entries(target), *line], store)
+    if place and place.hides_a_line():
+        changed += await installation.uninstall(place.entries(checkout), store, target.project)
     result = _result(adapter, params, changed)
     result.steps = pending_steps(adapter, target, root)
     result.notes = install_notes(adapter, target)
+    if place and changed and place.is_taken_by_another():
+        result.notes.append(
+            "Your status line stays. To add Waypost's, have it run `waypost-hook status`."
+        )
     if target.project and not repository:
         result.notes.append(
             "This is not a git repository, so no task can start here. "
@@ -29,9 +37,11 @@ async def install(params: InstallParams, env: Env, store: Store) -> Installed:
 
 
 async def uninstall(params: InstallParams, env: Env, store: Store) -> Installed:
-    adapter, (root, _) = adapters.named(params.harness), await locate(params.cwd)
+    adapter, (root, repository) = adapters.named(params.harness), await locate(params.cwd)
     target = InstallTarget(root if params.scope == "project" else None, env)
-    changed = await installation.uninstall(adapter.entries(target), store, target.project)
+    place = adapter.status_line(target)
+    line = place.entries(repository if target.project else None) if place else []
+    changed = await installation.uninstall([*adapter.entries(target), *line], store, target.project)
     return _result(adapter, params, changed)
 
 

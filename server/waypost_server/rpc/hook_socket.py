@@ -10,11 +10,13 @@ The word `unheard` among the variables means that the harness has not waited for
 
 import asyncio
 import logging
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from waypost_protocol.errors import Refusal
+from waypost_server.harnesses.adapters.hook_commands import STATUS
 from waypost_server.harnesses.hooks import HookOutput
 from waypost_server.harnesses.hooks.unheard_replies import UnheardReplies
+from waypost_server.harnesses.status_line import StatusLine
 from waypost_server.rpc import framing
 from waypost_server.services import Services
 from waypost_server.workspace import caller
@@ -31,21 +33,21 @@ async def serve(
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,
 ) -> None:
-    services.clients += 1
-    services.connections += 1
-    try:
-        with suppress(asyncio.IncompleteReadError, OSError, ValueError):
-            async with asyncio.timeout(REQUEST_SECONDS):
-                lengths = [int(word) for word in (await reader.readline()).split()]
-                if len(lengths) != 2 or max(lengths) > framing.MAX_MESSAGE_BYTES:
-                    return
-                head, body = [await reader.readexactly(length) for length in lengths]
-            await _send_when_ready(
-                asyncio.create_task(_answer(services, unheard, head, body)), reader, writer
-            )
-    finally:
-        services.clients -= 1
-        writer.close()
+    with closing(writer), suppress(asyncio.IncompleteReadError, OSError, ValueError):
+        async with asyncio.timeout(REQUEST_SECONDS):
+            lengths = [int(word) for word in (await reader.readline()).split()]
+            if len(lengths) != 2 or max(lengths) > framing.MAX_MESSAGE_BYTES:
+                return
+            head, body = [await reader.readexactly(length) for length in lengths]
+        # A status line is redrawn for as long as its window is open, which is no use of the daemon.
+        is_use = not head.startswith(f"{STATUS}\0".encode())
+        services.clients += is_use
+        services.connections += is_use
+        try:
+            answering = asyncio.create_task(_answer(services, unheard, head, body))
+            await _send_when_ready(answering, reader, writer)
+        finally:
+            services.clients -= is_use
 
 
 async def _send_when_ready(
@@ -87,6 +89,10 @@ async def _answer(
             return HookOutput(err="Waypost ignored this event: it is not a JSON object.\n")
         is_unheard = env.pop("unheard", None) == ""
         with caller.acting_for(env):
+            if harness == STATUS:
+                parts = services.session_log, services.session_configs, services.guard
+                line = await StatusLine(*parts, services.tasks).text(payload, cwd, env)
+                return HookOutput(out=f"{line}\n")
             output = await services.hooks.answer(harness, payload, cwd, env)
         if is_unheard:
             unheard.keep(payload, output)

@@ -104,7 +104,7 @@ def _forbidden_command(
     if variables.get(ROLE_VARIABLE) == "agent" or _is_other_home(variables.get(HOME_VARIABLE), own):
         return None
     arguments = command.words[1:]
-    if command.program == "waypost" and _is_allowed(arguments):
+    if _is_allowed(arguments) if command.program == "waypost" else arguments == ("status",):
         return None
     return f"`{' '.join((command.program, *operands(arguments)[:2]))[:80]}`"
 

@@ -16,6 +16,7 @@ from waypost_protocol.methods.session import (
 from waypost_server.harnesses.adapters.payloads import Json
 from waypost_server.harnesses.settings.entries import Entry
 from waypost_server.harnesses.settings.files import JsonQuirk
+from waypost_server.harnesses.settings.status_line import StatusLinePlace
 
 
 class ToolResult(AfterToolParams):
@@ -94,6 +95,8 @@ class Adapter:
     notes: Callable[[InstallTarget], list[str]] = lambda _: []
     shows_message: Callable[[HookEvent, HookAnswer], bool] = lambda *_: True
     """Whether the harness puts this answer's message before the person."""
+    status_line: Callable[[InstallTarget], StatusLinePlace | None] = lambda _: None
+    """Where its status line goes, if it has one that runs a command."""
     waits_forever: bool = False
     rejected_quirks: tuple[JsonQuirk, ...] = ()
     """What makes it ignore a JSON settings file."""

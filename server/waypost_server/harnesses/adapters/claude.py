@@ -1,7 +1,7 @@
 """Claude Code's hook payloads and settings files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from waypost_protocol.methods.session import PromptParams, TurnEndParams
@@ -16,9 +16,12 @@ from waypost_server.harnesses.adapters.base import (
 )
 from waypost_server.harnesses.adapters.payloads import Json, dict_at, text_at
 from waypost_server.harnesses.settings import files
-from waypost_server.harnesses.settings.entries import Entry, JsonMember, WholeFile
+from waypost_server.harnesses.settings.entries import Entry, JsonMember, StatusLineEntry, WholeFile
+from waypost_server.harnesses.settings.status_line import StatusLinePlace
 
 WAKE_SECONDS = 3600
+# A check that ends late, or a prompt that is held, is no event on which it redraws the line.
+STATUS_REFRESH_SECONDS = 5
 
 _COMMAND = hook_commands.hook("claude")
 _FOLDER = ("CLAUDE_CONFIG_DIR", ".claude")
@@ -124,6 +127,22 @@ $ARGUMENTS
     return WholeFile(folder / f"commands/{name}.md", text)
 
 
+def _status_line(target: InstallTarget) -> StatusLinePlace:
+    """Returns the line's place. In a project that is the personal file, which nobody commits."""
+    user = target.user_folder(*_FOLDER) / "settings.json"
+    command = hook_commands.hook(hook_commands.STATUS)
+    line = {"type": "command", "command": command, "refreshInterval": STATUS_REFRESH_SECONDS}
+    if not target.project:
+        return StatusLinePlace(StatusLineEntry(user, "statusLine", line))
+    folder = target.folder(*_FOLDER)
+    entry = StatusLineEntry(folder / "settings.local.json", "statusLine", line)
+    return StatusLinePlace(entry, hidden=(user, folder / "settings.json"))
+
+
+def hides_own_status_line(project: str, env: Mapping[str, str]) -> bool:
+    return _status_line(InstallTarget(Path(project), env)).hides_a_line()
+
+
 def _trust_steps(target: InstallTarget, checkout: Path) -> list[str]:
     layers = (
         target.user_folder(*_FOLDER) / "settings.json",
@@ -160,5 +179,6 @@ ADAPTER = Adapter(
     claude_format.probe,
     _trust_steps,
     _notes,
+    status_line=_status_line,
     rejected_quirks=("comments",),
 )

@@ -14,6 +14,9 @@ SESSION_END_SECONDS = 3
 # For a prompt and a result: more than the guard's model, or a contract's command, can be given.
 SLOW_SECONDS = 660
 
+STATUS = "status"
+"""What `waypost-hook` is given in place of a harness, to print a status line."""
+
 CHAT_COMMANDS = {
     "task": "Have Waypost supervise a task: OBJECTIVE, or approve, pause, resume, help",
     "guard": "Decide on a message that Waypost held: allow TOKEN, cancel TOKEN, help",

@@ -96,6 +96,52 @@ class JsonMember:
 
 
 @dataclass(frozen=True)
+class StatusLineEntry:
+    """A status line's command. A line that is somebody else's is left as it is."""
+
+    file: Path
+    key: str
+    value: Mapping[str, Any]
+
+    def is_ours(self, line: object) -> bool:
+        """Whether it runs just Waypost's command. One that the user has added to is theirs."""
+        return isinstance(line, dict) and line.get("command") == self.value["command"]
+
+    def add_to(self, text: str) -> str:
+        document = _parse_object(text)
+        if self.key not in document.value:
+            document.append((), self.key, self.value)
+        return document.text
+
+    def remove_from(self, text: str, kept: Kept) -> str:
+        document = _parse_object(text)
+        if not self.is_ours(document.get((self.key,))):
+            return text
+        document.remove((self.key,))
+        return _text_or_empty(document, kept)
+
+
+@dataclass(frozen=True)
+class IgnoreRule:
+    """A pattern in one of git's ignore files, below a comment that marks it as Waypost's."""
+
+    file: Path
+    pattern: str
+
+    def add_to(self, text: str) -> str:
+        if self._lines in text:
+            return text
+        return text + "\n" * (text[-1:] not in ("", "\n")) + self._lines
+
+    def remove_from(self, text: str, kept: Kept) -> str:
+        return text.replace(self._lines, "")
+
+    @property
+    def _lines(self) -> str:
+        return f"# {WholeFile.MARK}\n{self.pattern}\n"
+
+
+@dataclass(frozen=True)
 class TomlTable:
     file: Path
     place: tuple[str, str]
@@ -173,7 +219,7 @@ class WholeFile:
         return "" if self.MARK in text else text
 
 
-Entry = HookEntries | JsonMember | TomlTable | WholeFile
+Entry = HookEntries | JsonMember | StatusLineEntry | IgnoreRule | TomlTable | WholeFile
 
 
 def empty_containers(value: object, name: str = "") -> Iterator[str]:
