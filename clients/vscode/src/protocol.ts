@@ -172,6 +172,31 @@ export interface CheckResult {
   tests?: TestCounts;
 }
 
+/** What one command discarded. */
+export interface Checkpoint {
+  id: string;
+  at: string;
+  command: string;
+  sessionId?: string;
+  /** The first 100 of the files that it holds, as absolute paths. */
+  paths: string[];
+  /** How many files it holds. */
+  saved: number;
+  /** How many more went, which were over a limit. */
+  unsaved: number;
+  /** The subjects of the stash entries that were dropped. */
+  stashes: string[];
+  /** Present if it holds what was replaced by restoring that checkpoint. */
+  undoes?: string;
+}
+
+export interface CheckpointList {
+  /** Present when there is more. */
+  nextCursor?: number;
+  /** Newest first. */
+  checkpoints: Checkpoint[];
+}
+
 /** A quotation from a review's evidence. */
 export interface Citation {
   /** The `id` of an item of `review/evidence`. */
@@ -806,6 +831,24 @@ export interface Report {
   task?: Task;
   /** The reviews that the outcome rests on. */
   reviews: Review[];
+}
+
+export interface Restored {
+  checkpoint: Checkpoint;
+  items: RestoredItem[];
+  /** The checkpoint that takes the files back to how they were. Absent if none changed. */
+  undoId?: string;
+  /** HEAD is at another commit than when the files were saved. */
+  headMoved: boolean;
+}
+
+export interface RestoredItem {
+  /** A file's absolute path, or a stash entry's subject. */
+  name: string;
+  /** `beside`: it has later edits, so the saved version is a copy. `staged`: the version that was only in the index is a copy. `kept`: it has later edits, and is not deleted again. */
+  outcome: "restored" | "deleted" | "unchanged" | "beside" | "staged" | "kept" | "stashed" | "unsaved" | "failed";
+  copyPath?: string;
+  error?: string;
 }
 
 /** One review of a plan or a snapshot: running, or with its result. */
@@ -2376,6 +2419,25 @@ export interface Methods {
       waitMs?: number;
     };
     result: Waited;
+  };
+  /** Lists the checkpoints of a repository and its worktrees. */
+  "checkpoint/list": {
+    params: {
+      /** `nextCursor` of the page before. */
+      cursor?: number | null;
+      limit?: number;
+      cwd: string;
+    };
+    result: CheckpointList;
+  };
+  /** Brings a checkpoint back to where it was taken. Overwrites nothing that is unsaved. */
+  "checkpoint/restore": {
+    params: {
+      cwd: string;
+      /** Absent: the repository's latest that is no undo. */
+      checkpointId?: string | null;
+    };
+    result: Restored;
   };
   /** Adds Waypost's hooks and tools to a harness's settings. They call `waypost-hook` and `waypost` from where `waypost install` last put them, or else from `PATH`. */
   "harness/install": {

@@ -3,6 +3,7 @@
 from typing import Any
 
 from waypost_protocol.methods import (
+    checkpoint,
     conduct,
     consult,
     daemon,
@@ -17,7 +18,10 @@ from waypost_protocol.methods import (
 )
 from waypost_protocol.methods.table import Method, Notification
 
-_AREAS = (session, task, conduct, review, consult, guard, runtime, harness, project, events, daemon)
+_AREAS = (
+    *(session, task, conduct, review, consult, guard, runtime, checkpoint),
+    *(harness, project, events, daemon),
+)
 _ROWS = [row for area in _AREAS for row in vars(area).values()]
 
 METHODS: dict[str, Method[Any, Any]] = {r.name: r for r in _ROWS if isinstance(r, Method)}

@@ -114,7 +114,10 @@ async def collect(
             await store.delete_rows("records", records, before)
             await store.delete_rows("events", events, before)
             await _prune_snapshots(services, before, clients)
-    return Collected(days=days, tasks=len(forgotten), events=len(events), records=len(records))
+        checkpoints = await services.checkpoints.expire(before, dry_run=params.dry_run)
+    return Collected(
+        days=days, tasks=len(forgotten), events=len(events), records=len(records) + checkpoints
+    )
 
 
 async def _prune_snapshots(services: Services, before: int, clients: int) -> None:

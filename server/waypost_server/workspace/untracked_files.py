@@ -65,7 +65,15 @@ def exclusions(root: Path, leave_out: Sequence[str] = ()) -> list[bytes]:
 
 async def list_untracked(root: Path, leave_out: Sequence[str] = ()) -> set[bytes]:
     """Returns the untracked files, except caches, environments and nested repositories."""
-    paths = await Git.at(root).records("ls-files", "-z", "--others", *exclusions(root, leave_out))
+    return {path for path in await list_others(root, leave_out) if not path.endswith(b"/")}
+
+
+async def list_others(
+    root: Path, leave_out: Sequence[str] = (), within: Sequence[bytes] = ()
+) -> set[bytes]:
+    """Returns the untracked files, and the nested repositories, which end in a slash."""
+    excluded = exclusions(root, leave_out)
+    paths = await Git.at(root).records("ls-files", "-z", "--others", *excluded, "--", *within)
 
     @cache
     def in_environment(folder: bytes) -> bool:
@@ -75,7 +83,6 @@ async def list_untracked(root: Path, leave_out: Sequence[str] = ()) -> set[bytes
         return in_environment(above) or holds_dependencies(root, root / os.fsdecode(folder))
 
     def counts(path: bytes) -> bool:
-        folder, _, name = path.rpartition(b"/")
-        return bool(name) and not in_environment(folder)
+        return not in_environment(path.rpartition(b"/")[0])
 
     return await asyncio.to_thread(lambda: set(filter(counts, paths)))

@@ -9,6 +9,7 @@ import typer
 from waypost import WaypostError, __version__
 from waypost.cli import (
     ask,
+    checkpoints,
     daemon,
     guard,
     harnesses,
@@ -44,6 +45,7 @@ for area in (
     ask,
     sessions,
     guard,
+    checkpoints,
     harnesses,
     projects,
     daemon,

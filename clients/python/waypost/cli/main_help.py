@@ -10,7 +10,7 @@ SECTIONS = {
     "Plans": "draft step replan",
     "Looking": "status output history ask",
     "Reviews": "verify review report",
-    "Attached agents": "sessions session guard",
+    "Attached agents": "sessions session guard checkpoints restore",
     "Upkeep": "clean gc export daemon",
     "For other programs": "serve mcp",
 }
