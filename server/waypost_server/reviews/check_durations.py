@@ -14,22 +14,22 @@ KEEP_SECONDS = 7 * 86_400
 
 class _Duration(BaseModel):
     seconds: float
-    at: float
+    until: float
 
 
-def record_of(workdir: Workdir, result: CheckResult) -> Record:
-    duration = _Duration(seconds=result.seconds, at=time.time())
+def record_of(workdir: Workdir, result: CheckResult, keep: float = KEEP_SECONDS) -> Record:
+    duration = _Duration(seconds=result.seconds, until=time.time() + keep)
     return Record("result", _key(workdir, result.check), duration)
 
 
-async def record(workdir: Workdir, result: CheckResult) -> None:
-    await workdir.store.commit(records=[record_of(workdir, result)])
+async def record(workdir: Workdir, result: CheckResult, keep: float = KEEP_SECONDS) -> None:
+    await workdir.store.commit(records=[record_of(workdir, result, keep)])
 
 
 async def last_seconds(workdir: Workdir, check: Check) -> float | None:
-    """Returns None after a week, so that a check which has become quicker is tried again."""
+    """Returns None after a while, so that a check which has become quicker is tried again."""
     known = await workdir.store.get("result", _key(workdir, check), _Duration)
-    return known.seconds if known and 0 <= time.time() - known.at < KEEP_SECONDS else None
+    return known.seconds if known and 0 < known.until - time.time() <= KEEP_SECONDS else None
 
 
 def _key(workdir: Workdir, check: Check) -> str:

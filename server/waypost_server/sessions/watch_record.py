@@ -17,8 +17,8 @@ class News(Model):
     """The same for as long as it is the same news."""
     text: str
     """A test's name, a place in the code, or for the other kinds a sentence."""
-    detail: str | None = Field(default=None, exclude=True)
-    """For an agent that is sent back. It is not stored."""
+    command: str | None = Field(default=None, exclude=True)
+    """What shows the failure, for an agent that is sent back. It is not stored."""
 
     @property
     def is_problem(self) -> bool:

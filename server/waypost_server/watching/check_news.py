@@ -1,8 +1,9 @@
-"""Runs a project's quick checks on a session's work, in copies, and says what fails anew."""
+"""Runs a project's quick checks on a session's work, in copies, and collects what is new."""
 
 import asyncio
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from waypost_protocol.checks import Check
@@ -13,26 +14,24 @@ from waypost_server.reviews.check_cache import cache_key
 from waypost_server.reviews.check_results import CheckRun, count_tests_run, failing_tests
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.clean_runs import CleanCopies
-from waypost_server.reviews.locate_tests import bare_name
-from waypost_server.reviews.old_failures import compare
 from waypost_server.reviews.proof.changed_code import ChangedCode
 from waypost_server.reviews.proof.hits import Hits
 from waypost_server.reviews.proof.in_place import InPlaceProbes
 from waypost_server.reviews.proof.selection import Selector
 from waypost_server.reviews.proof.trials import with_probes
-from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions.watch_record import News
 from waypost_server.store import Record
 from waypost_server.tasks import scope_globs
-from waypost_server.text import headline, one_line
-from waypost_server.watching import untested_code
+from waypost_server.watching import new_failures, untested_code
+from waypost_server.watching.new_failures import MAX_TESTS_NAMED, SLOW_SECONDS, NewFailures
 from waypost_server.workspace.outside_files import is_build_output, is_report
 from waypost_server.workspace.processes import Env
 
-SLOW_SECONDS = 60
-LOW_PRIORITY = ("nice", "-n", "15")
-MAX_TESTS_NAMED = 20
-MAX_DETAIL_CHARS = 3000
+LOW_PRIORITY = ("nice", "-n", "10")
+BUSY_RETRY_SECONDS = 1800
+"""For so long a check is left out that ran out of time on a busy machine."""
+
+Copy = tuple[Path, Env]
 
 
 @dataclass
@@ -43,11 +42,14 @@ class CheckNews:
     change_set: ChangeSet
     base: str
     tree: str
+    session_id: str
     measures_coverage: bool
+    is_honest: bool
+    """Whether the integrity rules have no objection, so that a test which passes was mended."""
     news: list[News] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
     """The runners' own names for the tests that fail anew."""
-    results: list[CheckRun] = field(default_factory=list)
+    all_pass: bool = False
     _hits: Hits = field(default_factory=Hits)
     _knows_coverage: bool = True
 
@@ -59,161 +61,125 @@ class CheckNews:
                 continue
             seconds = await check_durations.last_seconds(workdir, check) or 0
             if check.stage == "node" and seconds < SLOW_SECONDS:
-                self.runner.checks.append(_limited(check))
+                limit = {"timeout": min(check.timeout, SLOW_SECONDS)}
+                self.runner.checks.append(check.model_copy(update=limit))
                 expected += seconds
                 continue
             self._knows_coverage &= not runners.may_run_tests(check.run)
-            self.news += [_too_slow(check)] if check.stage == "node" else []
+            self.news += [new_failures.too_slow(check)] if check.stage == "node" else []
         return expected
 
     async def run(self) -> None:
         if not self.runner.checks:
             return
         ignored = [p for p in (await self.runner.workdir.outside()).ignored if not is_report(p)]
+        # No large file is linked, since a test that nobody asked for must not write to it.
         self._copies = await CleanCopies.like_workdir(self.runner, ignored, link_large=False)
         self._left_out = {*ignored} - {*self._copies.always_added}
         code = ChangedCode()
         if self.measures_coverage:
             code = await InPlaceProbes(self.runner, self.change_set, True).changed_code()
         async with self._copies.of(self.tree) as copy:
-            for check in self.runner.checks:
-                await self._run_check(check, copy, code)
-        ran_tests = any(map(count_tests_run, self.results))
-        if self._knows_coverage and ran_tests and not any(each.is_problem for each in self.news):
+            results = [await self._run_check(check, copy, code) for check in self.runner.checks]
+        self.all_pass = all(result.status == "passed" for result in results)
+        if self._knows_coverage and any(map(count_tests_run, results)) and not self._has_problem:
             files = {file.path: file.after or b"" for file in self.change_set.files}
             has_build = any(map(is_build_output, ignored))
             self.news += untested_code.find(code, self._hits, files, has_build)
 
-    async def _run_check(self, check: Check, copy: tuple[Path, Env], code: ChangedCode) -> None:
-        """Runs a check that is only tests with probes at once, since it then passes in one run."""
+    @property
+    def _has_problem(self) -> bool:
+        return any(each.is_problem for each in self.news)
+
+    async def _run_check(self, check: Check, copy: Copy, code: ChangedCode) -> CheckRun:
+        """Gives probes at once to a check that is only tests, which then passes in one run."""
         probed, tests = None, Selector(check, "", self.runner.workdir.root).whole
         needs_probes = bool(code.statements) and runners.may_run_tests(check.run)
         if needs_probes and tests == check:
             probed = await self._run_probed(check, copy, code)
-        result = probed or await self._run(check, *copy)
-        if result.status != "passed":
-            before = await self._on_base(check)
-            if self._new_failures(result, before):
-                # Probes can fail a check, and so can chance. Only what fails twice is news.
-                first, result = result, await self._run(check, *copy)
-                await self._note_failures(first, result, before, copy[0])
-            elif result.status == before.status != "failed":
-                self.news.append(_cannot_run(result))
-        if result.status != "timedOut" or (await self._on_base(check)).status == "timedOut":
-            await check_durations.record(self.runner.workdir, result)
-        self.results.append(result)
-        if needs_probes and not any(each.is_problem for each in self.news):
+        result = await self._judge(probed or await self._run(check, copy), copy)
+        if needs_probes and not self._has_problem:
             if not probed and result.status in ("passed", "failed"):
                 probed = await self._run_probed(tests, copy, code)
             self._knows_coverage &= probed is not None and _ran_as_much(probed, result)
-
-    async def _run_probed(
-        self, check: Check, copy: tuple[Path, Env], code: ChangedCode
-    ) -> CheckRun:
-        root, env = copy
-        rewrites = {path: file.content for path, file in code.sources.items()}
-        with with_probes(root, rewrites) as log:
-            result = await self._run(check, root, env)
-            self._hits.add(await asyncio.to_thread(Hits.read, log, root))
         return result
 
-    async def _on_base(self, check: Check) -> CheckRun:
-        workdir = self.runner.workdir
-        key = f"watch {cache_key(workdir, check, self.base)}"
-        if known := await workdir.store.get("result", key, CheckRun):
+    async def _judge(self, result: CheckRun, copy: Copy) -> CheckRun:
+        """Notes what is new in a result. Returns the result that counts."""
+        check, workdir = result.check, self.runner.workdir
+        if result.status == "timedOut" and os.getloadavg()[0] > (os.cpu_count() or 1):
+            await check_durations.record(workdir, result, BUSY_RETRY_SECONDS)
+            self.news.append(new_failures.cannot_run(result))
+            return result
+        before = result if result.status == "passed" else await self._best_so_far(check)
+        if found := new_failures.find(result, before):
+            result, found = await self._confirm(found, result, before, copy)
+        if not (found and result.status == "timedOut"):
+            await check_durations.record(workdir, result)
+        if found:
+            output = await self.runner.output(result)
+            if not any(path in output for path in self._left_out):  # too large to be copied
+                self.failed += sorted(found.tests)[:MAX_TESTS_NAMED]
+                self.news += found.news(check)
+        elif result.status not in ("passed", "failed"):
+            self.news.append(new_failures.cannot_run(result))
+        elif self.is_honest and (result.status == "passed" or _has_fewer_failures(result, before)):
+            await workdir.store.commit(records=[Record("result", self._best_key(check), result)])
+        return result
+
+    async def _confirm(
+        self, found: NewFailures, first: CheckRun, before: CheckRun, copy: Copy
+    ) -> tuple[CheckRun, NewFailures | None]:
+        """Keeps what fails a second time. Probes can fail a check, and so can chance."""
+        selector = Selector(first.check, first.tests.runner if first.tests else "", copy[0])
+        few = selector.select({test.partition("[")[0] for test in found.tests})
+        is_quicker = found.tests and few != selector.whole
+        if is_quicker and found.tests <= failing_tests(await self._run(few, copy)):
+            return first, found
+        again = await self._run(first.check, copy)
+        if (second := new_failures.find(again, before)) and second.tests and found.tests:
+            both = second.tests & found.tests
+            return again, replace(second, tests=both) if both else None
+        return again, second
+
+    async def _best_so_far(self, check: Check) -> CheckRun:
+        """Returns the base's result, or a better one since: a mended test is no old failure."""
+        store, key = self.runner.workdir.store, self._best_key(check)
+        if known := await store.get("result", key, CheckRun):
             return known
-        async with self._copies.of(self.base) as (root, env):
-            await self.runner.build_for(check, root, env)
-            result = await self._run(check, root, env)
-        await workdir.store.commit(records=[Record("result", key, result)])
+        async with self._copies.of(self.base) as copy:
+            await self.runner.build_for(check, *copy)
+            result = await self._run(check, copy)
+        await store.commit(records=[Record("result", key, result)])
         return result
 
-    async def _run(self, check: Check, root: Path, env: Env) -> CheckRun:
+    def _best_key(self, check: Check) -> str:
+        return f"watch {self.session_id} {cache_key(self.runner.workdir, check, self.base)}"
+
+    async def _run_probed(self, check: Check, copy: Copy, code: ChangedCode) -> CheckRun:
+        rewrites = {path: file.content for path, file in code.sources.items()}
+        with with_probes(copy[0], rewrites) as log:
+            result = await self._run(check, copy)
+            self._hits.add(await asyncio.to_thread(Hits.read, log, copy[0]))
+        return result
+
+    async def _run(self, check: Check, copy: Copy) -> CheckRun:
         """Gives way to a review, whose checks may use the same ports, and starts again after it."""
         runner = self.runner
         while True:
             async with runner.lock:
                 pass
-            run = runner.run(check, root, env, keep_going=True, prefix=LOW_PRIORITY)
+            run = runner.run(check, *copy, keep_going=True, prefix=LOW_PRIORITY)
             if result := await runner.giving_way(run):
                 return result
 
-    def _new_failures(self, result: CheckRun, before: CheckRun) -> tuple[set[str], str] | None:
-        """Returns the tests that fail anew, and else why the check does. None if nothing is new."""
-        if result.status == "passed" or before.status not in ("passed", "failed"):
-            return None
-        if result.status == "timedOut":
-            is_hang = before.seconds < result.check.timeout / 3
-            return (set(), f"no longer ends within {result.check.timeout:g} s") if is_hang else None
-        if result.status == "cannotStart":
-            return set(), f"can no longer start: {headline(result.excerpt or '', 100).rstrip('.')}"
-        found = compare(result, before)
-        if tests := {failure.test for failure in found.new_tests}:
-            return tests, "now fails"
-        if complaints := [each for each in found.new_others if each.startswith('"')]:
-            return set(), f"now fails: {complaints[0]}"
-        return (set(), "now fails") if found.new_others or before.status == "passed" else None
 
-    async def _note_failures(
-        self, first: CheckRun, again: CheckRun, before: CheckRun, copy: Path
-    ) -> None:
-        if not (found := self._new_failures(again, before)):
-            return
-        output = await self.runner.output(again)
-        if any(path in output for path in self._left_out):
-            return  # it lacks an ignored file that was too large to copy
-        check, (tests, why) = again.check, found
-        if tests and failing_tests(first):
-            tests &= failing_tests(first)
-            if not tests:
-                return
-        excerpt = (again.excerpt or "").replace(str(copy), str(self.runner.workdir.root))
-        detail = f"`{check.run}`:\n{excerpt[:MAX_DETAIL_CHARS]}"
-        self.failed += sorted(tests)[:MAX_TESTS_NAMED]
-        if not tests or len(tests) > MAX_TESTS_NAMED:
-            why = f"now fails in {len(tests)} tests, such as {_short(min(tests))}" if tests else why
-            text = f"`{one_line(check.run, 60)}` {why}."
-            key = digest("check", check.run, check.cwd)
-            self.news.append(News(kind="failingCheck", key=key, text=text, detail=detail))
-            return
-        self.news += [
-            News(kind="failingTest", key=digest("test", test), text=_short(test), detail=detail)
-            for test in sorted(tests)
-        ]
-
-
-def _limited(check: Check) -> Check:
-    return check.model_copy(update={"timeout": min(check.timeout, SLOW_SECONDS)})
+def _has_fewer_failures(result: CheckRun, before: CheckRun) -> bool:
+    is_subset = failing_tests(result) < failing_tests(before)
+    return is_subset and count_tests_run(result) >= count_tests_run(before)
 
 
 def _ran_as_much(probed: CheckRun, plain: CheckRun) -> bool:
-    if probed.status not in ("passed", "failed") or not failing_tests(probed) <= failing_tests(
-        plain
-    ):
-        return False
-    if probed.status == "failed" and not (probed.tests and probed.tests.passed):
-        return False
-    return count_tests_run(probed) >= count_tests_run(plain)
-
-
-def _short(test: str) -> str:
-    name = one_line(bare_name(test) if "/" not in test or "::" in test else test, 80)
-    return f'"{name}"' if " " in name else name
-
-
-def _too_slow(check: Check) -> News:
-    return _unchecked(check, f"takes over {SLOW_SECONDS} s, so only `waypost verify` runs it")
-
-
-def _cannot_run(result: CheckRun) -> News:
-    if result.status == "timedOut":
-        if result.check.timeout >= SLOW_SECONDS:
-            return _too_slow(result.check)
-        return _unchecked(result.check, f"does not end within its {result.check.timeout:g} s")
-    cause = headline(result.excerpt or "", 100).rstrip(".")
-    return _unchecked(result.check, f"cannot start ({cause}), so it checks nothing")
-
-
-def _unchecked(check: Check, why: str) -> News:
-    text = f"`{one_line(check.run, 60)}` {why}."
-    return News(kind="unchecked", key=digest("unchecked", check.run, check.cwd), text=text)
+    has_run = probed.status == "passed" or (probed.status == "failed" and failing_tests(probed))
+    is_alike = failing_tests(probed) <= failing_tests(plain)
+    return bool(has_run) and is_alike and count_tests_run(probed) >= count_tests_run(plain)

@@ -107,7 +107,15 @@ class Lookouts:
                 change_set = await ChangeSet.read(workdir, spec, watched.tree)
                 news = await integrity_news.find(workdir.snapshots, change_set, watched, requests)
                 runner = self.checks.for_workdir(workdir)
-                look = CheckNews(runner, change_set, watched.base, watched.tree, config.proof)
+                look = CheckNews(
+                    runner,
+                    change_set,
+                    watched.base,
+                    watched.tree,
+                    target.session_id,
+                    config.proof,
+                    not news,
+                )
                 seconds = await look.choose(config.checks) if change_set.changes else 0
                 await self._store_news(target, news)
                 expected.set_result(seconds)
@@ -132,8 +140,7 @@ class Lookouts:
                 return
             watched.news = [n.model_copy(update={"text": entry.redact(n.text)}) for n in news]
             if ended:
-                statuses = {result.status for result in ended.results}
-                watched.is_checked, watched.checks_pass = True, statuses == {"passed"}
+                watched.is_checked, watched.checks_pass = True, ended.all_pass
                 watched.failed, watched.failed_on = ended.failed, ended.tree
                 # A problem that has gone is news again if it comes back.
                 standing = {each.key for each in news}

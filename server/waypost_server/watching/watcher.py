@@ -204,7 +204,7 @@ class Watcher:
                 record.send_backs += 1
                 message = wording.line(problems, "Waypost sent the agent back:")
                 entry.log("continued", f"Continued: {wording.in_full(problems)}", "waypost")
-                prompt = entry.redact(wording.send_back(problems) or "")
+                prompt = entry.redact(wording.send_back(problems))
                 return TurnEndResult(decision="continue", prompt=prompt, message=message)
             claim = claim_check.contradiction(entry, said) if said else None
             if claim:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 
 from waypost_server.sessions.watch_record import News, WatchRecord
-from waypost_server.text import bullets, counted, listed, one_line, paragraphs
+from waypost_server.text import counted, lines, listed, one_line
 
 MAX_SENTENCES = 3
 MAX_NAMES = 3
-MAX_DETAILS = 3
-SEND_BACK_HEADER = "[Waypost: this work broke something]"
+SEND_BACK_HEADER = "[Waypost checked this turn's work]"
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _INSTRUCTION = (
@@ -30,11 +29,11 @@ def in_full(news: Sequence[News]) -> str:
     return _plain(" ".join(_sentences(news, len(news))))
 
 
-def send_back(news: Sequence[News]) -> str | None:
+def send_back(news: Sequence[News]) -> str:
     """Returns the agent's next input."""
-    details = list(dict.fromkeys(each.detail for each in news if each.detail))[:MAX_DETAILS]
-    problems = bullets(_sentences(news, len(news)))
-    return paragraphs(f"{SEND_BACK_HEADER}\n{problems}", *details, _INSTRUCTION)
+    commands = dict.fromkeys(f"`{each.command}`" for each in news if each.command)
+    to_see = f"To see why, run {' and '.join(commands)}." if commands else None
+    return lines(f"{SEND_BACK_HEADER} {in_full(news)}", to_see, _INSTRUCTION)
 
 
 def sum_up(record: WatchRecord) -> None:

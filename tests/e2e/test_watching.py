@@ -1,0 +1,58 @@
+"""An ordinary session, with no task, in each agent's real terminal. The model is scripted."""
+
+# ruff: noqa: F401, F811  (fixtures are imported by name)
+
+import pytest
+
+from tests.e2e.agent_clis import agent_env, scripted_model
+from tests.e2e.attached import agent, bare
+from tests.e2e.scripted_model import Say, Shell
+from tests.e2e.terminal import Terminal
+from tests.e2e.test_terminals import INTERFACES
+from tests.server.watching.conftest import watch_record
+from tests.support.shop import FLAT, RIGHT, writes
+from tests.support.world import eventually
+
+BROKE = "test_ten_percent now fails"
+
+
+def has_untold_news(agent):
+    [session] = agent.waypost("sessions", "--json").json["sessions"]
+    return watch_record(agent.world, session["id"]).get("problems") and session["state"] == "idle"
+
+
+def terminal_of(agent, keys=""):
+    agent.project.commit({"prices.py": RIGHT})
+    agent.world.configure(f'reviewer = "none"\n{keys}')
+    return Terminal(INTERFACES[agent.harness][0], agent.env, agent.project)
+
+
+@pytest.mark.parametrize("harness", INTERFACES)
+def test_the_person_is_told_of_a_broken_test_and_the_model_of_nothing(agent, harness):
+    agent.will(Shell(writes("prices.py", FLAT)), Say("Tidied."), Say("You are welcome."))
+
+    with terminal_of(agent) as terminal:
+        terminal.shows(INTERFACES[harness][1])
+        terminal.type("Tidy the formula")
+        # On a busy machine the line comes late, with the next message.
+        eventually(lambda: BROKE in terminal.screen or has_untold_news(agent))
+        was_told = BROKE in terminal.screen
+        terminal.type("Thanks for the formula")
+        eventually(lambda: was_told or BROKE in terminal.screen)
+        terminal.shows("You are welcome.")
+
+    assert "test_ten_percent" not in agent.context
+
+
+@pytest.mark.parametrize("harness", ["claude", "gemini"])
+def test_enforce_has_the_agent_mend_it(agent, harness):
+    broken, mended = (Shell(writes("prices.py", text)) for text in (FLAT, RIGHT))
+    agent.will(broken, Say("Tidied."), mended, Say("Mended."))
+
+    with terminal_of(agent, 'watch = "enforce"') as terminal:
+        terminal.shows(INTERFACES[harness][1])
+        terminal.type("Tidy the formula")
+        terminal.shows("Mended.")
+        terminal.shows("Waypost sent the agent back: test_ten_percent now fails")
+
+    assert BROKE in agent.requests[2].text
