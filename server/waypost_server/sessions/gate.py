@@ -1,7 +1,10 @@
-"""Allows or denies a tool call before it runs. It calls no model and starts no process."""
+"""Allows or denies a tool call before it runs. It calls no model.
+
+The only process that it starts is git, for a command that restores a harness's settings file.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from waypost_protocol.base import Role
 from waypost_protocol.methods.session import (
@@ -24,6 +27,7 @@ from waypost_server.sessions import (
     self_protection,
     unconfirmed_calls,
 )
+from waypost_server.sessions.hook_protection import HookProtection
 from waypost_server.sessions.records import Call
 from waypost_server.sessions.session_config import SessionConfig, SessionConfigs
 from waypost_server.sessions.session_log import Entry, SessionLog
@@ -42,6 +46,7 @@ class Gate:
     guard: Guard
     tasks: Tasks
     protected: self_protection.ProtectedPaths
+    hook_protection: HookProtection = field(default_factory=HookProtection)
 
     async def before_tool(self, params: BeforeToolParams, role: Role, env: Env) -> BeforeToolResult:
         """Answers the call, and stores it with its answer. A redelivery gets the same one."""
@@ -61,6 +66,7 @@ class Gate:
             label = call_label(shown)
             config = await self.configs.at(cwd)
             veto, risks = self.find_veto(entry, config, tool, identity, call.cwd)
+            veto = veto or await self.hook_protection.veto(entry, tool, call.cwd)
             call.answer = (
                 _deny(entry, call, label, veto) if veto else BeforeToolResult(decision="allow")
             )

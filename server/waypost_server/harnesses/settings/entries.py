@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import tomlkit
 
-from waypost_server.harnesses.settings.jsonc import Document, Place
+from waypost_server.config.jsonc import Document, Place
 
 SERVER_NAME = "waypost"
 
