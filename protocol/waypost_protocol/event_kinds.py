@@ -5,6 +5,7 @@ from typing import Literal, get_args
 TaskEvent = Literal[
     "accepted",
     "adopted",
+    "amended",
     "approved",
     "asked",
     "assigned",
@@ -51,6 +52,7 @@ TaskEvent = Literal[
     "spent",
     "steered",
     "stepsChanged",
+    "tolerated",
     "vacated",
     "waited",
     "waiting",

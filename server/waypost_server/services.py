@@ -18,8 +18,13 @@ from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
 from waypost_server.execution.attached.chat_commands import TaskChat
+from waypost_server.execution.attached.chat_controls import ChatControls
+from waypost_server.execution.attached.handover import Handover
+from waypost_server.execution.attached.listener import Listener
 from waypost_server.execution.attached.progress_reviews import ProgressReviews
+from waypost_server.execution.attached.turn_decisions import TurnDecisions
 from waypost_server.execution.attached.turn_end import TurnEnds
+from waypost_server.execution.attached.work_location import WorkLocation
 from waypost_server.execution.conducted.conductor import Conductor
 from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.execution.consultation import Consultations
@@ -131,9 +136,13 @@ class Services:
         progress = ProgressReviews(sessions, attached, updates, reviews, advising)
         watchdog = BackgroundWatchdog(sessions, attached, updates, self.jobs.group("watchdog"))
         shared = sessions, configs, guard, tasks
-        turn_ends = TurnEnds(*shared, updates, attached, envs, self.snapshots, progress, watchdog)
-        chat = TaskChat(store, tasks, self.task_service, attached, guard)
-        prompts = IncomingMessages(*shared, attached, chat, turn_ends)
+        location, handover = WorkLocation(updates, self.snapshots), Handover(sessions, updates)
+        decisions = TurnDecisions(*shared, updates, attached, envs, location, progress, watchdog)
+        turn_ends = TurnEnds(sessions, guard, tasks, updates, attached, watchdog, decisions)
+        listener = Listener(updates, location)
+        verbs = ChatControls(self.task_service, self.plan_jobs)
+        chat = TaskChat(store, tasks, self.task_service, attached, guard, handover, verbs)
+        prompts = IncomingMessages(*shared, attached, chat, listener, handover)
         results = ToolResults(store, sessions, configs, gate, progress.after_tool, self.processes)
         self.checkpoints = Checkpoints(home.path, store, sessions, configs, self.snapshots)
         looking = self.jobs.group("watch snapshot"), self.jobs.group("watch check")

@@ -1475,8 +1475,10 @@ export interface Methods {
       lastMessage?: string | null;
       /** After `interrupted` or `error` the task waits for the person; after `maxTokens` it is continued. Anything else is an ordinary end. */
       stopReason?: string | null;
-      /** The agent's jobs that are still running. */
+      /** The agent's jobs that are still running, and that will end: no server or watcher. */
       background?: string[] | boolean;
+      /** The harness lets the agent plan, and not edit. The task waits for the person. */
+      planMode?: boolean;
       waitMs?: number;
     };
     result: TurnEndResult;

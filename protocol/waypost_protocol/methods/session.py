@@ -123,7 +123,9 @@ class TurnEndParams(SessionParams):
     background: Annotated[
         list[str], BeforeValidator(_jobs, json_schema_input_type=list[str] | bool)
     ] = []
-    """The agent's jobs that are still running."""
+    """The agent's jobs that are still running, and that will end: no server or watcher."""
+    plan_mode: bool = False
+    """The harness lets the agent plan, and not edit. The task waits for the person."""
     wait_ms: WaitMs = 600_000
 
 

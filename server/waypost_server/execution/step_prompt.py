@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 
 from waypost_protocol.tasks import Node, Task
+from waypost_server.tasks.commands import later_words
 from waypost_server.tasks.lifecycle import all_checks, distinct
 from waypost_server.tasks.untested_work import OR_SAY_WHY
 from waypost_server.text import bullets, headline
 
 MAX_FINISHED_STEPS_CHARS = 1_400
 FOLD_MARK_CHARS = 60
+MAX_LATER_WORDS_CHARS = 4_000
 
 SECTIONS = {
     "objective": "Objective",
+    "later_words": "What the user said later: where it differs from the rest, it holds",
     "invariants": "Invariants: every step keeps to these",
     "plan": "Steps",
     "finished": "Steps already done",
@@ -33,6 +36,7 @@ REVIEW_NOTICE = (
 TEST_NOTICE = (
     f"Have a test that fails without your change and passes with it. If no test fits, {OR_SAY_WHY}."
 )
+TOLERANCE_NOTICE = "What failed before the task began may still fail, unless the task is about it."
 REQUIRED_NOTICES = {
     "proven": "Without such a test, only a person can accept a change to the code.",
     "exercised": "If the checks run none of the changed code, only a person can accept it.",
@@ -47,6 +51,7 @@ def step_prompt(task: Task, node: Node | None, own: Mapping[str, str]) -> str:
     checks = all_checks(task)
     texts = {
         "objective": task.objective,
+        "later_words": later_words.as_text(task, MAX_LATER_WORDS_CHARS),
         "invariants": bullets(task.invariants),
         "objections": "\n\n".join(t.objection.text for t in (node, task) if t and t.objection),
     }
@@ -60,6 +65,8 @@ def step_prompt(task: Task, node: Node | None, own: Mapping[str, str]) -> str:
         texts["criteria"] = bullets(c.text for c in criteria if c.text not in stated)
         texts["scope"] = bullets(node.scope or [])
     texts["checks"] = bullets(c.run + (f" (in {c.cwd})" if c.cwd else "") for c in checks)
+    if checks and task.tolerate_failing:
+        texts["checks"] += f"\n\n{TOLERANCE_NOTICE}"
     if task.plan_passed or not task.planned:
         texts["proof"] = _proof_wanted(task)
     texts |= own

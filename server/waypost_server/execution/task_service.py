@@ -14,6 +14,7 @@ from waypost_server.execution.conducted.conductor import Conductor
 from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.reviews.scheduler import Reviews
+from waypost_server.tasks import moved_base
 from waypost_server.tasks.commands import controls, requirements, runs, step_edits, verdicts
 from waypost_server.tasks.commands.executors import keep_one_executor
 from waypost_server.tasks.environments import Env
@@ -78,13 +79,25 @@ class TaskService:
         return await asyncio.shield(accept_and_waive())
 
     async def rebase(self, request: TaskRequest, resume: bool = False) -> Task:
-        """Counts changes from the checkout's HEAD. Uncommitted work there is the agent's."""
-        repository = await Repository.find(Path(request.task.cwd))
+        """Counts changes from the checkout's HEAD. Uncommitted work there is the agent's.
+
+        Where a review found the history moved, so are the commits that were made for the task.
+        """
+        task = await self.updates.tasks.get(request.task.id)
+        repository = await Repository.find(Path(task.cwd))
         head = await repository.resolve("HEAD")
         tree, branch = await repository.tree_of(head), await repository.branch()
         base = Base(tree=tree, commit=head, branch=branch)
+        if task.pause and task.pause.reason == "decision" and task.pending_reviews:
+            base = await moved_base.base_in(task, self.factory.snapshots.of(repository))
         then = [controls.resume] if resume and request.task.pause else []
         return await self.change(request, partial(requirements.rebase, base=base), *then)
+
+    async def tolerate(self, request: TaskRequest) -> Task:
+        """Lets failures pass that the base has too, and lifts a pause that they may have caused."""
+        pause = request.task.pause
+        then = [controls.resume] if pause and pause.reason in ("stepFailed", "stalled") else []
+        return await self._proceed(request, [controls.tolerate_failing, *then])
 
     async def pause(self, request: TaskRequest, interrupt: bool = False) -> Task:
         """Pauses the task. An attempt under way may finish, unless `interrupt` is set."""

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams, PromptResult
-from waypost_server.execution.attached import chat_messages, question_detection
+from waypost_server.execution.attached import chat_messages
 from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.attached.chat_commands import TaskChat, approves, command_in
-from waypost_server.execution.attached.turn_end import TurnEnds
+from waypost_server.execution.attached.handover import Handover
+from waypost_server.execution.attached.listener import Listener
 from waypost_server.guard.batches import require_bound_sender
 from waypost_server.guard.chat_commands import is_command
 from waypost_server.guard.service import Guard
@@ -54,7 +55,8 @@ class IncomingMessages:
     tasks: Tasks
     attached_tasks: AttachedTasks
     chat: TaskChat
-    turns: TurnEnds
+    listener: Listener
+    handover: Handover
 
     async def take(self, params: PromptParams, role: Role, env: Env) -> PromptResult:
         async with self.session_log.receive(params, role, env) as entry:
@@ -114,7 +116,8 @@ class IncomingMessages:
     def _from_machine(self, entry: Entry, ours: bool) -> PromptResult:
         """Admits a harness's text, but drops a continuation whose task has since stopped."""
         task = self.tasks.of_session(entry.state.id)
-        if ours and (not task or task.pause or task.state == "awaitingApproval"):
+        waits = task and (task.pause or task.is_told_to_stop or task.state == "awaitingApproval")
+        if ours and (waits or not task):
             why = chat_messages.status_message(task) if task else "Its task is over."
             return PromptResult(decision="handled", message=f"Waypost's prompt was dropped. {why}")
         return PromptResult(decision="admit")
@@ -141,14 +144,18 @@ class IncomingMessages:
         notices = take_notices(entry, config.for_session(entry)[0])
         context = [notice.text for notice in log_notices(entry, notices)]
         message = [config_warning(entry, config)]
+        if human:
+            message.append(await self.handover.on_prompt(entry, params.text))
         if attached := await self.attached_tasks.of(entry):
+            if human and attached.unfinished:
+                # The context of a message that starts or approves the task is the task's brief.
+                text = "" if command_in(params.text) or result.context else params.text
+                decides = await self._is_bound_sender(params)
+                attached = await self.listener.hear(entry, attached, text, decides)
             brief = attached.brief()
             if brief and brief != result.context:
                 context.append(entry.redact(brief))
             message.append(attached.report())
-            if human and attached.unfinished:
-                asks = not command_in(params.text) and question_detection.is_inquiry(params.text)
-                await self.turns.on_user_message(attached, asks and not result.context)
         return result.model_copy(
             update={
                 "context": paragraphs(result.context, *context),

@@ -123,6 +123,9 @@ class SessionApi:
                 brief = attached.brief(always=True)
                 result.context = brief and entry.redact(brief)
                 result.message = paragraphs(result.message, attached.report())
+            elif not params.compacted:
+                left = await self.prompts.handover.mention(entry)
+                result.message = paragraphs(result.message, left)
             return result
 
     async def _close(self, params: methods.CloseParams, role: Role, env: Env) -> None:

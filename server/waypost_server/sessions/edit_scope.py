@@ -15,6 +15,7 @@ from waypost_protocol.tools import Tool
 from waypost_server.runtime.call_identity import folder_of, script_of
 from waypost_server.runtime.contracts import Veto
 from waypost_server.runtime.written_paths import written_paths
+from waypost_server.sessions.session_config import find_repository
 from waypost_server.tasks import plan_graph, scope_globs
 from waypost_server.tasks.lifecycle import may_work
 
@@ -41,7 +42,7 @@ def task_veto(task: Task, session_id: str, tool: Tool, paths: Sequence[str]) -> 
     """Denies an edit before approval or outside the step's scope. A paused task denies none."""
     if task.pause or not (paths or tool.kind == "edit"):
         return None
-    inside = [posixpath.relpath(path, task.cwd) for path in paths if within(path, task.cwd)]
+    inside = [found for path in paths if (found := _in_project(task, path))]
     if not may_work(task):
         if (tool.kind == "edit" and not paths) or _not_ignored(task, inside):
             waits = "has no approved plan yet" if task.planned else "waits for the user's approval"
@@ -70,6 +71,14 @@ def task_veto(task: Task, session_id: str, tool: Tool, paths: Sequence[str]) -> 
             f"which may change only {', '.join(scope[:20]) or 'nothing'}.",
         )
     return None
+
+
+def _in_project(task: Task, path: str) -> str | None:
+    """Returns the path from the top of its checkout, if that is of the task's repository."""
+    repository = find_repository(posixpath.dirname(path))
+    is_ours = repository and str(repository.common) == task.repository
+    root = str(repository.root) if repository and is_ours else task.cwd
+    return posixpath.relpath(path, root) if within(path, root) else None
 
 
 def _steps_at_work(task: Task, session_id: str) -> list[Node]:

@@ -64,6 +64,18 @@ class Attachment(Model):
     window: Activity = Activity()
     strikes: int = 0
     """Advisory reviews in a row that found no progress."""
+    edited_checkouts: list[str] = []
+    """Where the agent's edits have gone since the task last followed them. The latest is last."""
+    worked_in: list[str] = []
+    """The same, for the whole task."""
+    checkout: str | None = None
+    """The one that the session was in when the task last moved."""
+    whereabouts: list[str] = []
+    """What the person has yet to hear of where the work went."""
+    waits_for: str | None = None
+    """Why the last turn ended with no review, as the person was told."""
+    told_to_tolerate: bool = False
+    """The person has heard how to tolerate the failures that the base has too."""
 
 
 class StoredSession(Model):
@@ -89,6 +101,8 @@ class StoredSession(Model):
     """What `runtime/setMode` has laid over the configuration."""
     expects_objective: bool = False
     attachment: Attachment | None = None
+    told_of_left_tasks: bool = False
+    """The person has heard here of the open tasks whose sessions have closed."""
     denial: Denial | None = None
     notices: list[Notice] = []
     """For the agent's next event."""

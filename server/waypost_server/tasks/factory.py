@@ -18,7 +18,7 @@ from waypost_server.config.loader import ConfigLoader
 from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
-from waypost_server.tasks import budgets, plan_validation
+from waypost_server.tasks import budgets, moved_base, plan_validation
 from waypost_server.tasks.commands import requirements
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Command
@@ -111,6 +111,7 @@ class TaskFactory:
                 session_steps=config.max_steps,
                 setup=config.setup,
                 link=config.link,
+                commits_at_start=await moved_base.commits_since(repository, now),
                 ignored=ignored if len(ignored) <= MAX_IGNORED else None,
             ),
             limits=Limits(

@@ -27,6 +27,7 @@ Trigger = Literal[
     "accept",
     "commit",
     "rework",
+    "stop",
     "edit",
     "editSteps",
     "pause",
@@ -78,6 +79,7 @@ TRANSITIONS: dict[Trigger, Moves] = {
     },
     "commit": {"active": {"active", "complete"}, "paused": {"paused", "complete"}},
     "rework": {"active": {"active"}, "reviewing": {"active", "reviewing"}, "paused": {"paused"}},
+    "stop": {state: {state} for state in UNFINISHED} | {"reviewing": {"active", "reviewing"}},
     "edit": {
         "planning": {"planning"},
         "awaitingApproval": {"planning", "awaitingApproval", "active"},
@@ -145,6 +147,7 @@ class Draft:
             task.pause = task.queued = None
             task.set_warning("unbounded", None)
             task.set_warning("backgroundWork", None)
+            task.set_warning("toldToStop", None)
         if not task.pause:
             task.internal.pause = None
         task.revision += 1

@@ -8,7 +8,9 @@ from waypost_protocol.base import Model
 from waypost_protocol.standing import Action, Standing
 from waypost_protocol.tasks import Task
 
-WarningCode = Literal["unbounded", "backgroundWork", "noCost", "noTokens", "noSessionUsage"]
+WarningCode = Literal[
+    "unbounded", "backgroundWork", "toldToStop", "noCost", "noTokens", "noSessionUsage"
+]
 PauseCode = Literal["silentBackgroundWork"]
 
 # Release 0.1.0 stored no codes. This is how its sentences began.
@@ -63,6 +65,14 @@ class Internal(Model):
     """No model read the latest review of the whole. An empty change is shown to none."""
     attempts: list[Attempt] = []
     """The latest one, after the earlier ones in which tests failed."""
+    later_words: list[str] = []
+    """What the person has said in the chat since the task began, redacted. Oldest first."""
+    words_left_out: int = 0
+    """How many earlier messages had to make room."""
+    commits_at_start: list[str] = []
+    """Those that were there when the task began, though their dates do not show it."""
+    left_checkouts: dict[str, float] = {}
+    """When the work moved out of each. What is committed there later is somebody else's."""
 
 
 class TaskRecord(Task):
@@ -70,6 +80,10 @@ class TaskRecord(Task):
     # These two are worked out for each client that asks, and never stored.
     standing: Standing | None = Field(default=None, exclude=True)
     actions: list[Action] = Field(default=[], exclude=True)
+
+    @property
+    def is_told_to_stop(self) -> bool:
+        return "toldToStop" in self.internal.warnings
 
     def set_warning(self, code: WarningCode, text: str | None) -> bool:
         """Adds, replaces or, with None, removes a warning. Returns whether it changed."""

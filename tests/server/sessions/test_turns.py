@@ -88,7 +88,8 @@ def test_some_turns_wait_for_the_person_and_run_no_check(worker, shop, prompt, r
     worker.start(checks=[FIXED])
     shop.write({"notes.txt": "The person's own edit"})
     worker.say(prompt)
-    assert worker.stop(reply, stopReason=reason) == {"decision": "stop"}
+    answer = worker.stop(reply, stopReason=reason)
+    assert (answer["decision"], "message" in answer) == ("stop", "?" in reply)
     assert (worker.task["state"], reviews(worker)) == ("active", 0)
 
 

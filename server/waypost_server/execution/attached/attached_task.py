@@ -32,6 +32,8 @@ class Attached:
     def brief(self, always: bool = False) -> str | None:
         """Returns the agent's whole brief, between turns, if any of it is news."""
         task, counters = self.task, self.counters
+        if task.is_told_to_stop:
+            return chat_messages.brief(task) if always else None
         if not self.unfinished or task.pause:
             verdict = self.verdict()
             return chat_messages.brief(task) if always and self.unfinished else verdict
@@ -56,7 +58,8 @@ class Attached:
     def verdict(self) -> str | None:
         """Returns, for the agent, a verdict that it has not heard."""
         mark, counters = chat_messages.verdicts_digest(self.task), self.counters
-        if mark == counters.verdicts or self.task.state in ("reviewing", "cancelled"):
+        is_due = self.task.state not in ("reviewing", "cancelled") and not self.task.is_told_to_stop
+        if mark == counters.verdicts or not is_due:
             return None
         counters.verdicts, counters.window = mark, Activity()
         return chat_messages.verdict(self.task) if mark else None
@@ -70,6 +73,12 @@ class Attached:
         )
         news, self.counters.reported = mark != self.counters.reported, mark
         return chat_messages.status_message(task) if news and waits else None
+
+    def how_to_tolerate(self) -> str | None:
+        """Tells the person, once, what to do about failures that the base has too."""
+        hint = None if self.counters.told_to_tolerate else chat_messages.how_to_tolerate(self.task)
+        self.counters.told_to_tolerate |= hint is not None
+        return hint
 
     def reset_bounds(self) -> None:
         """Resets the session's bounds, because a person has stepped in."""

@@ -10,17 +10,19 @@ from pydantic import ValidationError
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptResult
-from waypost_protocol.methods.task import CreateParams, ResumeParams
+from waypost_protocol.methods.task import CreateParams
 from waypost_protocol.tasks import Task
 from waypost_server.execution.attached import chat_messages
 from waypost_server.execution.attached.attached_task import AttachedTasks
-from waypost_server.execution.task_service import TaskRequest, TaskService
+from waypost_server.execution.attached.chat_controls import TAKE_TEXT, VERBS, ChatControls
+from waypost_server.execution.attached.chat_spelling import in_chat
+from waypost_server.execution.attached.handover import Handover
+from waypost_server.execution.task_service import TaskService
 from waypost_server.guard.service import Guard
 from waypost_server.sessions import records, unconfirmed_calls
 from waypost_server.sessions.session_config import find_repository, project_of
 from waypost_server.sessions.session_log import Entry
 from waypost_server.store import Store
-from waypost_server.tasks.commands import controls
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks
 from waypost_server.text import headline, lines
@@ -30,25 +32,16 @@ HELP = """\
 /task OBJECTIVE          start a task; Waypost checks the work whenever the agent stops
 /task --plan OBJECTIVE   have the agent plan first, for your approval
 /task                    show the task
-/task approve | pause | resume [NOTE] | cancel
+/task approve | pause | cancel
+/task resume [NOTE]      go on, also with a task that a closed session left open
+/task tolerate           let tests fail that failed before the task began
 /task answer TEXT        answer a review's question
 /task accept             accept the work over a review's objection
-/task confirm | dismiss  decide on a proposed repair
+/task replan [NOTE]      have the steps that are left reconsidered
+/task confirm | dismiss  decide on a proposed repair or replan
 /task rebase             count changes from the present commit
 /task settle ID          let a call whose outcome is unknown be repeated"""
 
-_VERBS = (
-    "approve",
-    "pause",
-    "cancel",
-    "accept",
-    "rebase",
-    "confirm",
-    "dismiss",
-    "resume",
-    "answer",
-)
-_TAKE_TEXT = ("resume", "answer")
 MAX_NOTE_CHARS = 100_000
 RECENTLY = timedelta(hours=1)
 
@@ -57,6 +50,7 @@ _APPROVAL = re.compile(
     r"|(?:plan )?approved|lgtm|批准)[.!。！]*",
     re.IGNORECASE,
 )
+_OPTION = re.compile(r"--(plan|tolerate(?:-failing)?)(?:\s+|$)", re.IGNORECASE)
 _COMMAND = re.compile(r"/task(?:\s+((\S+)\s*(.*)))?", re.DOTALL)
 
 
@@ -84,6 +78,8 @@ class TaskChat:
     service: TaskService
     attached_tasks: AttachedTasks
     guard: Guard
+    handover: Handover
+    controls: ChatControls
 
     async def run_command(self, entry: Entry, command: ChatCommand) -> PromptResult:
         try:
@@ -96,17 +92,25 @@ class TaskChat:
         result = await self.run_command(entry, ChatCommand("approve"))
         return result.model_copy(update={"decision": "admit"})
 
-    async def start(self, entry: Entry, objective: str, planned: bool = False) -> PromptResult:
+    async def start(
+        self, entry: Entry, objective: str, planned: bool = False, tolerant: bool | None = None
+    ) -> PromptResult:
         state = entry.state
         try:
             params = CreateParams(
-                cwd=_folder(entry), objective=objective, planned=planned, session_id=state.id
+                cwd=_folder(entry),
+                objective=objective,
+                planned=planned,
+                tolerate_failing=tolerant,
+                session_id=state.id,
             )
             task = await self.service.create(params, "human", entry.env, harness=state.harness)
         except ValidationError:
             return _handled("No task was started: an objective has 1 to 100,000 characters.")
         except Refusal as refusal:
-            return _handled(f"No task was started. {refusal.message}")
+            other = self.tasks.of_session(state.id)
+            why = in_chat(refusal.message, other.id) if other else refusal.message
+            return _handled(f"No task was started. {why}")
         except GitError as error:
             return _handled(f"No task was started, because git failed: {error}")
         await self.guard.add_to_topic(state.id, task.objective, objective=True)
@@ -147,51 +151,57 @@ class TaskChat:
                 return _handled(lines(chat_messages.status_message(task), summary, terms))
             entry.state.expects_objective = not word
             asks = "" if word else " Your next message will be the objective of a new one."
-            last = await self._last_outcome(entry)
+            last = await self._last_outcome(entry) or await self.handover.describe(entry)
             return _handled(lines(f"This session has no unfinished task.{asks}", last))
         if word == "settle" and rest.startswith("e-") and " " not in rest:
             effect = unconfirmed_calls.settle(entry, rest, None, by_person=True)
             return _handled(f"{effect.call} may be run again.")
-        if word in _VERBS and (bare or (task and word in _TAKE_TEXT)):
-            if word == "answer" and bare:
-                return _handled("Give your answer too: `/task answer TEXT`.")
-            if len(rest) > MAX_NOTE_CHARS:
-                return _handled(f"That is more than {MAX_NOTE_CHARS:,} characters. Shorten it.")
-            entry.redact.refuse_keys(rest)
-            if word in ("confirm", "dismiss"):
-                task = await self._task_with_repair(entry)
-            request = TaskRequest(task or _no_task(), "human")
-            changed = await self._call_service(word, request, "" if bare else rest)
-            return await self._outcome(entry, request.task, changed)
-        if word == "--plan":
-            return await self.start(entry, rest, planned=True)
-        return await self.start(entry, command.whole)
+        if word in ("resume", "cancel") and not task:
+            task = await self.handover.task_meant(entry, word, rest)
+            bare = bare or (task is not None and rest == task.id)
+        if word in VERBS and (bare or (task and word in TAKE_TEXT)):
+            return await self._control(entry, task, word, "" if bare else rest)
+        return await self._start_with_options(entry, command.whole)
 
-    async def _call_service(self, verb: str, request: TaskRequest, text: str) -> Task:
-        service = self.service
-        match verb:
-            case "approve":
-                return await service.approve(request)
-            case "pause":
-                return await service.pause(request)
-            case "cancel":
-                return await service.cancel(request)
-            case "accept":
-                return await service.accept(request)
-            case "confirm":
-                return await service.confirm_repair(request)
-            case "dismiss":
-                return await service.change(request, controls.dismiss_repair)
-            case "answer":
-                return await service.answer(request, text)
-            case "rebase":
-                return await service.rebase(request, resume=True)
-        return await service.resume(request, ResumeParams(note=text or None))
+    async def _control(
+        self, entry: Entry, task: TaskRecord | None, verb: str, text: str
+    ) -> PromptResult:
+        if verb == "answer" and not text:
+            return _handled("Give your answer too: `/task answer TEXT`.")
+        if len(text) > MAX_NOTE_CHARS:
+            return _handled(f"That is more than {MAX_NOTE_CHARS:,} characters. Shorten it.")
+        entry.redact.refuse_keys(text)
+        if verb in ("confirm", "dismiss") and not (task and task.replan):
+            task = await self._task_with_repair(entry)
+        if not task:
+            nothing = "This session has no unfinished task. `/task OBJECTIVE` starts one."
+            return _handled(await self.handover.describe(entry) or nothing)
+        try:
+            await self.controls.apply(entry, task, verb, text)
+        except Refusal as refusal:
+            return _handled(in_chat(refusal.message, task.id))
+        return await self._outcome(entry, task, verb)
 
-    async def _outcome(self, entry: Entry, before: Task, task: Task) -> PromptResult:
+    async def _start_with_options(self, entry: Entry, text: str) -> PromptResult:
+        options = set()
+        while found := _OPTION.match(text):
+            options.add(found[1].lower())
+            text = text[found.end() :]
+        return await self.start(entry, text, "plan" in options, bool(options - {"plan"}) or None)
+
+    async def _outcome(self, entry: Entry, before: Task, verb: str) -> PromptResult:
         """Tells the person how the task now stands, and briefs the agent if work can go on."""
-        attached = await self.attached_tasks.of(entry)
+        attached, task = await self.attached_tasks.of(entry), await self.tasks.get(before.id)
         message = chat_messages.status_message(task)
+        if verb == "tolerate":
+            message = f"Task {task.id} now tolerates the failures that were there before it began."
+            message += f"\n{chat_messages.status_message(task)}" * bool(task.pause)
+        elif verb == "replan":
+            message = (
+                f"The steps of task {task.id} are being reconsidered. `/task` shows the result."
+            )
+        elif task.session_id != before.session_id and not task.pause:
+            message = f"Task {task.id} goes on in this session."
         if task.approval and task.approval != before.approval:
             early = " in advance, unless the plan adds a command" * (not task.plan_passed)
             message = f"Task {task.id} is approved{early * task.planned}.\n"
@@ -201,7 +211,11 @@ class TaskChat:
         attached.reset_bounds()
         attached.report()
         # Told, but not marked as told: the harness need not start a turn with it.
-        goes_on = task.state != before.state and task.state in ("planning", "active", "reviewing")
+        sends_on = task.state != before.state or verb in ("resume", "tolerate")
+        goes_on = sends_on and task.state in ("planning", "active", "reviewing")
+        if verb == "tolerate":
+            # The same files are to be reviewed again, whatever the last verdict was.
+            attached.mark_briefed()
         context = chat_messages.brief(task) if goes_on else None
         return PromptResult(decision="handled", context=context, message=message)
 
@@ -235,10 +249,6 @@ def _folder(entry: Entry) -> str:
     if not home:
         raise Refusal("setup", "The harness has not said which folder this session is in.")
     return last if last and project_of(last) == project_of(home) else home
-
-
-def _no_task() -> Task:
-    raise Refusal("notFound", "This session has no unfinished task. `/task OBJECTIVE` starts one.")
 
 
 def _handled(message: str) -> PromptResult:

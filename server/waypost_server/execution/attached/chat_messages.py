@@ -1,29 +1,38 @@
 """Words what an attached agent and its person are told. It follows from the task alone."""
 
 import re
+from typing import Literal
 
 from waypost_protocol.tasks import Node, Task
+from waypost_server.execution.attached.chat_spelling import in_chat
 from waypost_server.execution.step_prompt import REVIEW_NOTICE, step_prompt
 from waypost_server.runtime.call_identity import digest
 from waypost_server.tasks import plan_graph, proof_text
 from waypost_server.tasks.lifecycle import all_checks, may_work, was_read
-from waypost_server.tasks.standing import actions_of, pause_text, standing_of
+from waypost_server.tasks.record import TaskRecord
+from waypost_server.tasks.standing import pause_text, standing_of
 from waypost_server.text import bullets, headline, lines
 
 MAX_STEPS_LISTED = 30
 MAX_OBJECTIVE_CHARS = 8000
-CHAT_COMMANDS = {
-    "accept": "/task accept",
-    "answer": "/task answer TEXT",
-    "rebase": "/task rebase",
-    "resume": "/task resume",
-}
+OLD_FAILURES = "These failed on the base too"
+"""How a review's finding names them."""
 
 # A harness may put a line or two of its own, or earlier context, in front.
 _CONTINUATION_HEADER = re.compile(
     r"^(?:<[^>\n]*>|\W{0,10})(?:[\w ]{0,30}: *)?\[Waypost: task (\w+) is not done\]", re.MULTILINE
 )
 _PREFIX = re.compile(r"\s*<hook_context>.*?</hook_context>", re.DOTALL)
+
+Wait = Literal["toldToStop", "planMode", "question", "elsewhere"]
+"""Why a turn ends with no review."""
+
+_WAITS: dict[Wait, str] = {
+    "toldToStop": "You asked to stop, so it waits until you ask for more. `/task cancel` ends it.",
+    "planMode": "Nothing is reviewed in plan mode.",
+    "question": "The review waits for your answer, or for `/task resume`.",
+    "elsewhere": "This turn changed nothing that it covers. `/task resume` sends the agent on.",
+}
 
 _PLANNING = """\
 Read what you need, and change nothing yet. Write a plan as a TOML file outside the project:
@@ -39,12 +48,17 @@ Submit it with `WAYPOST_ROLE=agent waypost task plan FILE --task {id}`, or with 
 tool if you have it. Then end your turn."""
 
 
-def continuation(task: Task, cut_off: bool = False) -> str:
-    why = "Your last reply was cut off by the output limit. Go on from there.\n\n" * cut_off
-    return f"[Waypost: task {task.id} is not done]\n\n{why}{_prompt(task)}"
+def continuation(task: TaskRecord, cut_off: bool = False) -> str:
+    """Returns the agent's next input. Harnesses show it to the person, as a hook's complaint."""
+    why = "The work goes on."
+    if cut_off:
+        why = "Your last reply was cut off by the output limit. Go on from there."
+    elif _objections(task):
+        why = "Waypost checked the work, and sends it back with the notes below."
+    return f"[Waypost: task {task.id} is not done] {why}\n\n{_prompt(task)}"
 
 
-def brief(task: Task) -> str:
+def brief(task: TaskRecord) -> str:
     return f"[Waypost supervises task {task.id}]\n\n{_prompt(task)}"
 
 
@@ -56,7 +70,7 @@ def continued_task(text: str) -> str | None:
     return found[1] if found else None
 
 
-def verdict(task: Task) -> str:
+def verdict(task: TaskRecord) -> str:
     """Returns the latest verdicts, for an agent that is in the middle of a turn."""
     if task.state == "complete":
         unread = " No reviewer read it." * (not was_read(task))
@@ -70,20 +84,19 @@ def verdict(task: Task) -> str:
     return "\n".join(filter(None, [*parts, _instruction(task)]))
 
 
-def status_message(task: Task) -> str:
+def status_message(task: TaskRecord) -> str:
     """Tells the person in the chat how the task stands, and what they can do."""
     name = f"Task {task.id}"
     if task.state == "complete":
         return standing_of(task).detail
+    if (standing := standing_of(task)).code == "replanProposed":
+        ways = "`/task confirm` applies it; `/task dismiss` keeps the plan."
+        return f"{name} has a replan to decide on. {standing.detail}\n{ways}"
     if task.pause:
-        ways = (
-            action
-            for action in actions_of(task)
-            if action.primary and action.input_param in (None, "text")
-        )
-        commands = dict.fromkeys(f"`{CHAT_COMMANDS[a.id]}`" for a in ways if a.id in CHAT_COMMANDS)
-        here = f"\nOr say it here: {', '.join(commands)}." if commands else ""
-        return f"{name} is paused. {pause_text(task, task.pause)}\n{task.pause.next}{here}"
+        said = f"{name} is paused. {pause_text(task, task.pause)}\n{task.pause.next}"
+        return in_chat(lines(said, how_to_tolerate(task)), task.id)
+    if task.is_told_to_stop:
+        return waiting(task, "toldToStop")
     if task.state == "awaitingApproval":
         steps = _steps(task) if task.planned else ""
         parts = [
@@ -94,10 +107,24 @@ def status_message(task: Task) -> str:
         ]
         return lines(*parts)
     if task.state == "active" and (objections := _objections(task)):
-        return f"{name} is not accepted yet: {headline(objections.removeprefix('- '), 200)}"
+        first = in_chat(objections.removeprefix("- "), task.id)
+        return f"{name} is not accepted yet: {headline(first, 200)}"
     passed = sum(node.state == "passed" for node in task.nodes)
     count = f", with {passed} of {len(task.nodes)} steps accepted" if passed else ""
     return f"{name} is {task.state}{count}."
+
+
+def waiting(task: Task, why: Wait) -> str:
+    return f"Task {task.id} is still open. {_WAITS[why]}"
+
+
+def how_to_tolerate(task: Task) -> str | None:
+    if task.tolerate_failing or OLD_FAILURES not in _objections(task):
+        return None
+    return (
+        "If the old failures are not this task's business, `/task tolerate` lets them stay "
+        "(for new tasks: `tolerate_failing = true`)."
+    )
 
 
 def checks_and_reviewer(task: Task) -> str:
@@ -128,7 +155,7 @@ def current_step(task: Task) -> Node | None:
     return next(iter(running or ready), None)
 
 
-def _prompt(task: Task) -> str:
+def _prompt(task: TaskRecord) -> str:
     """Returns the step prompt, with the whole plan and every objection that is still open."""
     node = current_step(task) if task.plan_passed or not task.planned else None
     own = {
@@ -144,7 +171,9 @@ def _prompt(task: Task) -> str:
     return step_prompt(task, node, own).rstrip()
 
 
-def _instruction(task: Task) -> str:
+def _instruction(task: TaskRecord) -> str:
+    if task.is_told_to_stop:
+        return "The user asked you to stop. Do no more on the task until they ask for it."
     if task.pause:
         return f"The task is paused until the user resumes it. {headline(task.pause.message, 200)}"
     if task.state == "planning":

@@ -12,6 +12,7 @@ from waypost_protocol.sessions import Notice
 from waypost_protocol.tasks import Task
 from waypost_server.background_jobs import JobGroup
 from waypost_server.execution import progress_policy
+from waypost_server.execution.attached import work_location
 from waypost_server.execution.attached.attached_task import Attached, AttachedTasks
 from waypost_server.execution.attached.progress_review_triggers import count_result, trigger
 from waypost_server.execution.task_updates import TaskUpdates
@@ -44,6 +45,7 @@ class ProgressReviews:
             return []
         texts = [attached.verdict(), attached.new_invariants()]
         if not call.refused:
+            work_location.note_edits(entry, attached, call)
             count_result(attached.counters.window, failed, entry.at)
             self.consider(entry, attached, config.keys.advisory_reviews)
         last = entry.live.loop_state.steps[-1:]
@@ -62,7 +64,9 @@ class ProgressReviews:
         """Starts a progress review beside the agent, if its activity calls for one."""
         task = attached.task
         possible = task.reviewer and task.state in AGENT_STATES and not self.jobs.get(task.id)
-        if possible and (why := trigger(attached.counters.window, setting)):
+        if task.is_told_to_stop or not possible:
+            return
+        if why := trigger(attached.counters.window, setting):
             attached.counters.window = Activity()
             self.jobs.start(task.id, self._review(entry.state.id, task, why))
 

@@ -1,6 +1,10 @@
 """Tells whether a person's or an agent's message asks a question."""
 
 import re
+from typing import Literal, get_args
+
+Closing = Literal["question", "offer", "signOff"]
+"""The work hangs on a question. An offer is of more work, and a sign-off says that it is done."""
 
 _MAX_CHARS_READ = 2000
 
@@ -22,6 +26,25 @@ _REQUEST = re.compile(
     rf"{_OPENING}(?:(?:can|could|would|will) (?:you|we)|how about|why not|why don't you)\b",
     re.IGNORECASE,
 )
+_SENTENCE_END = re.compile(r"(?<=[.!?？؟])[*_)\"'”]*\s+")
+_RISK = re.compile(r"(?i)\b(?:delete|drop|overwrite|wipe|force|reset|discard|skip|bypass)\b")
+_SIGN_OFF = re.compile(
+    r"(?i)\b(?:(?:me|ready|ok|okay|good) to|(?:shall|should|can|may) (?:I|we)) (?:\w+ ){0,3}?"
+    r"(?:commit|push|ship|(?:open|create|raise) (?:an?|the) (?:PR|pull request))\b"
+    r"|^\W*(?:is there |(?:do you )?need |(?:do you )?want )?anything (?:else|more|you)\b"
+    r"|^\W*(?:what(?:'s| is)? (?:next|else)|any (?:other |more |further )?questions)\b"
+    r"|\b(?:looks?|sounds?) (?:good|ok|okay)\b|\b(?:do|tackle|work on) next\?"
+    r"|\blet me know (?:what you think|how it goes)\b"
+)
+_CHOICE = re.compile(
+    r"(?i)\bor\b(?! (?:not|anything|is|are|leave|keep going|wait|hold|stop)\b)"
+    r"|(?:^\W*|[,:;—] ?)(?:which|what|how|where)\b"
+)
+_OFFER = re.compile(
+    r"(?i)\b(?:want|like|need) me to\b|(?:\b(?:would|do) you (?:like|want)|^\W*want) (?:to|an?)\b"
+    r"|\b(?:shall|should|can|may) (?:I|we)\b.*\b(?:also|too|as well|next|continue|proceed"
+    r"|go ahead|go on|keep going|move on|leave it at|run (?:the|it|them))\b"
+)
 
 
 def is_inquiry(text: str) -> bool:
@@ -34,10 +57,28 @@ def is_inquiry(text: str) -> bool:
 
 def ends_in_question(text: str) -> bool:
     """Whether the text ends in a question, even one with options listed after it."""
+    return bool(_closing_questions(text))
+
+
+def closing_of(text: str) -> Closing | None:
+    """Returns what kind of question an agent's message ends in. Of several, the weightiest."""
+    kinds = {_kind_of(question) for question in _closing_questions(text)}
+    return next((kind for kind in get_args(Closing) if kind in kinds), None)
+
+
+def _closing_questions(text: str) -> list[str]:
     lines = _CODE.sub("", text[-_MAX_CHARS_READ:]).strip().splitlines()
-    closing = []
+    closing: list[str] = []
     for line in reversed(lines):
-        closing.append(line)
+        closing += _SENTENCE_END.split(line)
         if line.strip() and not _OPTION.match(line):
             break
-    return any(_ASKS.search(line) or _ASKS_TO_CHOOSE.search(line) for line in closing)
+    return [each for each in closing if _ASKS.search(each) or _ASKS_TO_CHOOSE.search(each)]
+
+
+def _kind_of(question: str) -> Closing:
+    if _RISK.search(question):
+        return "question"
+    if _SIGN_OFF.search(question) and not _OPTION.match(question):
+        return "signOff"
+    return "offer" if _OFFER.search(question) and not _CHOICE.search(question) else "question"

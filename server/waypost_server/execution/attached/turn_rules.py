@@ -4,9 +4,10 @@ import re
 from typing import Literal
 
 from waypost_protocol.tasks import Task
-from waypost_server.execution.attached import chat_messages
+from waypost_server.execution.attached import chat_messages, question_detection
 from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions.records import Attachment
+from waypost_server.tasks import untested_work
 from waypost_server.tasks.commands import submissions
 from waypost_server.tasks.lifecycle import Draft
 from waypost_server.tasks.record import TaskRecord
@@ -35,6 +36,18 @@ def progress_digest(task: Task, tree: str) -> str:
     """Returns a digest that changes with progress. A new attempt at the same thing is none."""
     passed = [node.id for node in task.nodes if node.state == "passed"]
     return digest(tree, task.requirements_version, task.plan_version, task.plan_passed, passed)
+
+
+def asks_the_person(task: Task, said: str, tree: str, unchanged: bool) -> bool:
+    """Whether the agent's last words are for the person to answer before any review.
+
+    An offer of more work is so only if there is nothing new to review.
+    """
+    closing = question_detection.closing_of(said)
+    if untested_work.is_answered_by(task, said):
+        return closing == "question" and not untested_work.reason_in(said, task.objective)
+    is_known = tree in (task.base.tree, task.accepted_tree) or was_judged(task, tree)
+    return closing == "question" or (closing == "offer" and unchanged and is_known)
 
 
 def is_submission(task: Task, counters: Attachment, tree: str) -> bool:

@@ -10,7 +10,7 @@ from waypost_protocol.methods.session import (
     PromptParams,
     TurnEndParams,
 )
-from waypost_server.harnesses.adapters import hook_commands, tool_calls
+from waypost_server.harnesses.adapters import endless_jobs, hook_commands, tool_calls
 from waypost_server.harnesses.adapters.base import HookAnswer, HookEvent
 from waypost_server.harnesses.adapters.payloads import Json, drop_empty, list_at, text_at
 from waypost_server.harnesses.settings.entries import HookEntries
@@ -56,12 +56,23 @@ def read(
             yield TurnEndParams(
                 **session,
                 last_message=text_at(payload, "last_assistant_message"),
-                background=[job for job in jobs if text_at(job, "status") not in _FINISHED],
+                background=[job for job in jobs if _will_report(job)],
+                plan_mode=payload.get("permission_mode") == "plan",
             )
         case "SubagentStop" if text_at(payload, "agent_id"):
             yield CloseParams(**session)
         case "SessionEnd":
             yield CloseParams(**session)
+
+
+def _will_report(job: Json) -> bool:
+    """Whether a background job is worth waiting for. Only a command can be a server or watcher."""
+    if text_at(job, "status") in _FINISHED:
+        return False
+    command = text_at(job, "command")
+    if not command:
+        return text_at(job, "type") != "monitor"
+    return not endless_jobs.is_endless(command, text_at(job, "description"))
 
 
 def write(payload: Json, event: HookEvent, answer: HookAnswer) -> Json:

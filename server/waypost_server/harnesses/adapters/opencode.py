@@ -45,7 +45,12 @@ def _read(payload: Json) -> Iterator[HookEvent]:
             last_info = dict_at(last, "info")
             error = text_at(dict_at(last_info, "error"), "name")
             reason = _STOP_REASONS.get(error, "error") if error else text_at(last_info, "finish")
-            yield TurnEndParams(**session, last_message=_message_text(last), stop_reason=reason)
+            yield TurnEndParams(
+                **session,
+                last_message=_message_text(last),
+                stop_reason=reason,
+                plan_mode=text_at(last_info, "agent", "mode") == "plan",
+            )
         case "session.idle" | "session.deleted":
             yield CloseParams(**session)
 

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.harness import Located, LocateParams
-from waypost_protocol.tasks import Task
 from waypost_server.execution.attached import chat_messages
 from waypost_server.harnesses.hooks.handler import Hooks
 from waypost_server.harnesses.hooks.session_cache import signature
 from waypost_server.sessions.records import StoredSession
 from waypost_server.sessions.session_config import project_of
 from waypost_server.tasks.lifecycle import UNFINISHED
+from waypost_server.tasks.record import TaskRecord
 
 NO_TASK = "This session has no task. Create one only if the user asks for supervision."
 
@@ -63,7 +63,7 @@ async def _session(hooks: Hooks, params: LocateParams) -> StoredSession | None:
     return here[0] if here else None
 
 
-async def _task(hooks: Hooks, owner: str | None, cwd: str) -> Task | None:
+async def _task(hooks: Hooks, owner: str | None, cwd: str) -> TaskRecord | None:
     """Returns the session's task or, with no session, one that has no executor."""
     tasks = hooks.tasks
     if owner and (task := tasks.of_session(owner)):

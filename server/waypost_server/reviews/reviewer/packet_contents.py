@@ -24,6 +24,7 @@ from waypost_server.reviews.integrity import role
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.store import Store
 from waypost_server.tasks import proof_text
+from waypost_server.tasks.commands import later_words
 from waypost_server.tasks.lifecycle import subject
 from waypost_server.text import bullets
 
@@ -57,6 +58,9 @@ def add_requirements(packet: EvidencePacket, spec: ReviewSpec) -> None:
     task, node = spec.task, spec.node
     if spec.objective:
         add_objective(packet, spec.objective)
+    if task and (words := later_words.as_text(task)):
+        title = "What the user said later, oldest first. The later word holds"
+        packet.add("objective", title, words, 2 * later_words.MAX_CHARS)
     if task and task.planned:
         packet.add("plan", "The plan", _plan_text(task), MAX_PLAN_CHARS)
     if task and task.invariants:

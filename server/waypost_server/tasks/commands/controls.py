@@ -34,8 +34,9 @@ def pause(
 
 def resume(draft: Draft, note: str | None = None) -> None:
     """Lifts the pause. A person has looked, so every bound starts afresh."""
-    draft.begin("resume", "resume")
     task = draft.task
+    only_waits = task.set_warning("toldToStop", None) and not task.pause
+    draft.begin("assign" if only_waits else "resume", "resume")
     task.pause = None
     task.revisions = 0
     if task.run:
@@ -89,6 +90,13 @@ def change_reviewer(draft: Draft, reviewer: str | None) -> None:
             raise draft.refusal("drop the reviewer", "independent mode needs one.")
         draft.task.reviewer, draft.task.reviewer_chosen = reviewer, True
         draft.record("reviewerChanged", f"Reviewer: {reviewer or 'none, checks only'}")
+
+
+def tolerate_failing(draft: Draft) -> None:
+    draft.begin("assign", "tolerate failures")
+    if not draft.task.tolerate_failing:
+        draft.task.tolerate_failing = True
+        draft.record("tolerated", "Failures that the base has too are tolerated")
 
 
 def confirm_repair(draft: Draft) -> None:

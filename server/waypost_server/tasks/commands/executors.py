@@ -18,6 +18,7 @@ def assign_run(draft: Draft, run: Run, branch: str | None, warnings: list[str]) 
         task.reviewer = run.agent or task.reviewer
     task.set_warning("noSessionUsage", None)
     task.set_warning("backgroundWork", None)
+    task.set_warning("toldToStop", None)
     task.warnings += warnings
     draft.record("assigned", f"Agent: {run.agent or 'a command'}")
 

@@ -67,6 +67,22 @@ def rebase(draft: Draft, base: Base) -> None:
     draft.record("rebased", f"Changes now count from {(base.commit or base.tree)[:7]}")
 
 
+def follow(draft: Draft, cwd: str, base: Base) -> None:
+    """Moves the task after its work, to another checkout or another base."""
+    draft.begin("assign", "follow the work")
+    task = draft.task
+    if cwd != task.cwd:
+        task.internal.left_checkouts[task.cwd] = draft.now.timestamp()
+        task.internal.left_checkouts.pop(cwd, None)
+        task.cwd, task.internal.ignored = cwd, None
+        draft.record("relocated", f"The work has moved to {cwd}")
+    if base.tree != task.base.tree:
+        rebase(draft, base)
+    elif base != task.base:
+        task.base = base
+        draft.record("rebased", f"The work is now on {base.branch or 'a detached HEAD'}")
+
+
 def submit_plan(draft: Draft, plan: Plan, review_id: str) -> None:
     draft.begin("submitPlan", "submit a plan")
     task = draft.task

@@ -125,6 +125,8 @@ def _require_work(draft: Draft, doing: str) -> None:
     task = draft.task
     if is_conducted(task) and draft.by != "waypost":
         raise draft.refusal(doing, "Waypost is conducting it. An agent submits by exiting.")
+    if task.is_told_to_stop and draft.by in ("agent", "harness"):
+        raise draft.refusal(doing, "the user has asked you to stop. End your turn.")
     if not may_work(task):
         raise draft.refusal(doing, "it has yet to be approved.")
     if task.acceptance:

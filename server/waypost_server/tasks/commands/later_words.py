@@ -1,0 +1,55 @@
+"""What a person says in the chat during a task. It voids no approval and no verdict."""
+
+from waypost_protocol.tasks import Task
+from waypost_server.tasks.lifecycle import Draft
+from waypost_server.tasks.record import TaskRecord
+from waypost_server.text import bullets, counted
+
+MAX_CHARS = 60_000
+MAX_MESSAGES = 200
+TOLD_TO_STOP = "The user asked the agent to stop. Nothing is reviewed until they ask for more."
+
+
+def add(draft: Draft, text: str) -> None:
+    """Keeps a message of at most MAX_CHARS. The oldest make room for it."""
+    draft.begin("assign", "add to the objective")
+    internal = draft.task.internal
+    words = internal.later_words
+    if words[-1:] == [text]:
+        return
+    words.append(text)
+    while words[1:] and (len(words) > MAX_MESSAGES or sum(map(len, words)) > MAX_CHARS):
+        del words[0]
+        internal.words_left_out += 1
+    draft.record("amended", "The user wrote to the agent")
+
+
+def stop(draft: Draft) -> None:
+    """Has the task wait for the person, and takes back work that is in review."""
+    draft.begin("stop", "stop")
+    task = draft.task
+    if task.state == "reviewing":
+        task.pending_reviews = [each for each in task.pending_reviews if each.kind == "plan"]
+        for node in task.nodes:
+            node.state = "running" if node.state == "reviewing" else node.state
+    if task.set_warning("toldToStop", TOLD_TO_STOP) or task.state == "reviewing":
+        draft.record("waiting", TOLD_TO_STOP)
+
+
+def go_on(draft: Draft) -> None:
+    if draft.task.set_warning("toldToStop", None):
+        draft.record("resumed", "The user asked for more")
+
+
+def as_text(task: Task, limit: int = MAX_CHARS) -> str:
+    """Lists the messages, oldest first: as many of the latest as fit, and at least its start."""
+    if not isinstance(task, TaskRecord):
+        return ""
+    words, shown, room = task.internal.later_words, list[str](), limit
+    for text in reversed(words):
+        if (room := room - len(text)) < 0 and shown:
+            break
+        shown.insert(0, text if room >= 0 else f"{text[:limit]}\n[cut]")
+    if left_out := task.internal.words_left_out + len(words) - len(shown):
+        shown.insert(0, f"[{counted(left_out, 'earlier message')} left out]")
+    return bullets(text.replace("\n", "\n  ") for text in shown)

@@ -1,0 +1,176 @@
+"""A task follows its work to another checkout, branch or session."""
+
+import subprocess
+
+import pytest
+
+from tests.support.harness import Harness
+from tests.support.shop import OBJECTIVE, RIGHT, WRONG
+
+FIXED = "grep -q 100 prices.py"
+IDENTITY = dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME", "EMAIL"), "a@example.invalid")
+PLAN = "Implement the following plan:\n\nDivide by 100."
+
+
+@pytest.fixture
+def run(world, shop):
+    def run(script, cwd=shop.path):
+        subprocess.run(["sh", "-ec", script], cwd=cwd, env=world.env | IDENTITY, check=True)
+
+    return run
+
+
+def commit(name):
+    return f"echo {name} >> {name}; git add {name}; git commit -qm {name}"
+
+
+def accepted_files(worker, **ending):
+    answer = worker.stop(**ending)
+    assert worker.task["state"] == "complete", answer
+    review = worker.person.call("review/get", reviewId=answer["reviewId"])
+    return sorted(change["path"] for change in review["changes"])
+
+
+@pytest.mark.parametrize("sign", ["folder", "edits"])
+def test_into_a_worktree_without_the_person_s_uncommitted_work(worker, shop, run, tmp_path, sign):
+    shop.write({"draft.txt": "The person's"})
+    worker.start(checks=[FIXED])
+    run(f"git worktree add -qb fix {(tree := tmp_path / 'fix')}")
+    run(commit("own.txt"), tree)
+    if sign == "edits":
+        worker.write(tree / "prices.py", RIGHT)
+    else:
+        (tree / "prices.py").write_text(RIGHT)
+    cwd = tree if sign == "folder" else shop.path
+    assert accepted_files(worker, cwd=cwd) == ["own.txt", "prices.py"]
+    assert worker.task["cwd"] == str(tree)
+
+
+def test_a_look_into_another_worktree_moves_nothing(worker, shop, run, tmp_path):
+    run(f"git worktree add -qb other {(tree := tmp_path / 'other')}; echo x > {tree}/draft.txt")
+    worker.start(checks=[FIXED])
+    shop.write({"prices.py": RIGHT})
+    assert accepted_files(worker, cwd=tree) == ["prices.py"]
+
+
+def test_back_from_a_worktree_that_was_merged_and_removed(worker, shop, run, tmp_path):
+    shop.write({"draft.txt": "The person's"})
+    worker.start(checks=[FIXED])
+    run(f"git worktree add -qb fix {(tree := tmp_path / 'fix')}")
+    worker.write(tree / "prices.py", WRONG)
+    assert "followed the work into" in worker.stop()["message"]
+    worker.write(tree / "prices.py", RIGHT)
+    run("git commit -qam Fix", tree)
+    run(f"git merge -q fix; git worktree remove {tree}; git branch -qd fix")
+    assert accepted_files(worker) == ["prices.py"]
+
+
+def test_what_is_committed_behind_its_back_is_not_its_work(worker, shop, run, tmp_path):
+    worker.start(checks=[FIXED])
+    run(f"git branch -m trunk; git worktree add -qb fix {(tree := tmp_path / 'fix')}")
+    run(commit("theirs.txt"))
+    worker.write(tree / "own.txt", "x")
+    worker.stop()
+    run(commit("later.txt"))
+    worker.write(tree / "prices.py", RIGHT)
+    run("git add -A; git commit -qm Fix; git rebase -q trunk", tree)
+    assert accepted_files(worker) == ["own.txt", "prices.py"]
+
+
+def test_the_agent_s_commit_in_the_checkout_that_it_left_is_still_its_work(worker, run, tmp_path):
+    worker.start(checks=[FIXED])
+    run(f"git branch -m trunk; git worktree add -qb fix {(tree := tmp_path / 'fix')}")
+    run(commit("own.txt"))
+    worker.run(commit("own.txt"))
+    worker.write(tree / "prices.py", RIGHT)
+    run("git merge -q trunk", tree)
+    assert accepted_files(worker, cwd=tree) == ["own.txt", "prices.py"]
+
+
+def test_onto_a_branch_with_other_commits_and_the_person_s_draft(worker, shop, run):
+    run(f"git checkout -qb feature; {commit('theirs.txt')}; git checkout -q -; {commit('a.txt')}")
+    shop.write({"draft.txt": "The person's"})
+    worker.start(checks=[FIXED])
+    run(f"git checkout -q feature; {commit('own.txt')}")
+    worker.write("prices.py", RIGHT)
+    assert accepted_files(worker) == ["own.txt", "prices.py"]
+
+
+@pytest.mark.parametrize("how", ["--rebase", "--no-rebase"])
+def test_past_a_pull_whether_or_not_its_own_commits_are_pushed(worker, run, tmp_path, how):
+    run(f"git clone -q --bare . {tmp_path}/hub; git clone -q {tmp_path}/hub {tmp_path}/theirs")
+    run(f"git remote add origin {tmp_path}/hub; git push -qu origin HEAD")
+    worker.start(checks=[FIXED])
+    run(f"{commit('theirs.txt')}; git push -q", tmp_path / "theirs")
+    run(f"{commit('own.txt')}; git pull -q --no-edit {how}; git push -q")
+    worker.write("prices.py", RIGHT)
+    assert accepted_files(worker) == ["own.txt", "prices.py"]
+
+
+def test_an_amended_commit_counts_only_for_what_was_added(worker, run):
+    run(commit("theirs.txt"))
+    worker.start(checks=[FIXED])
+    worker.write("prices.py", RIGHT)
+    run("git commit -qa --amend --no-edit")
+    assert accepted_files(worker) == ["prices.py"]
+
+
+def test_a_rebase_after_the_agent_s_own_submission_keeps_its_commits(worker, run):
+    run(f"git checkout -qb feature; git checkout -q -; {commit('a.txt')}")
+    worker.start(checks=[FIXED])
+    run("git checkout -q feature")
+    worker.write("prices.py", RIGHT)
+    run("git commit -qam Fix")
+    worker.as_agent("submitNode")
+    assert "`/task rebase`" in worker.stop()["message"]
+    worker.say("/task rebase")
+    assert accepted_files(worker) == ["prices.py"]
+
+
+def test_a_step_s_scope_holds_in_a_worktree(worker, run):
+    worker.start(plan={"steps": [{"id": "code", "title": "Fix it", "scope": ["src/**"]}]})
+    run("git worktree add -qb fix trees/fix")
+    worker.write("trees/fix/src/prices.py", RIGHT)
+    assert worker.rule("echo x > trees/fix/test_prices.py") == "scope"
+
+
+def test_work_in_another_repository_is_named_as_unchecked(worker, run, tmp_path):
+    run(f"git init -q {(other := tmp_path / 'library')}")
+    worker.start(checks=[FIXED])
+    worker.write(other / "a.py", "x = 1\n")
+    answer = worker.stop()
+    assert (answer["decision"], worker.task["state"]) == ("stop", "active")
+    assert f"{other} are unchecked" in answer["message"]
+
+
+def test_a_new_session_hears_once_of_a_task_that_was_left_and_can_take_it(world, worker):
+    worker.start(checks=[FIXED])
+    worker.send("close")
+    fresh = Harness(world, worker.cwd)
+    assert "`/task resume`" in fresh.opened["message"]
+    assert fresh.say("Hello") == {"decision": "admit"}
+    assert fresh.stop() == {"decision": "stop"}
+    assert OBJECTIVE in fresh.say("/task resume")["context"]
+    assert fresh.stop()["decision"] == "continue"
+    assert worker.stop() == {"decision": "stop"}
+
+
+def test_a_plan_carries_the_task_only_from_the_session_that_just_closed(world, worker):
+    worker.start(checks=[FIXED])
+    worker.send("close")
+    heir = Harness(world, worker.cwd)
+    assert OBJECTIVE in heir.say(PLAN)["context"]
+    heir.send("close")
+    Harness(world, worker.cwd).send("close")
+    assert "context" not in Harness(world, worker.cwd).say(PLAN)
+    assert worker.task["sessionId"] == heir.id
+
+
+def test_a_second_window_takes_a_task_only_by_its_id(world, worker):
+    worker.start(checks=[FIXED])
+    second = Harness(world, worker.cwd)
+    assert (second.opened, second.say(PLAN)) == ({}, {"decision": "admit"})
+    assert f"`/task resume {worker.task_id}`" in second.say("/task resume")["message"]
+    assert worker.task["sessionId"] == worker.id
+    second.say(f"/task resume {worker.task_id}")
+    assert worker.task["sessionId"] == second.id

@@ -1,0 +1,278 @@
+"""A task takes in what its person says, and waits when the next word is theirs."""
+
+import pytest
+import tomlkit
+
+from tests.support.harness import Harness
+from tests.support.hooks import Window
+from tests.support.provider import Provider
+from tests.support.rulings import evidence, passes
+from tests.support.shop import CHECK, OBJECTIVE, RIGHT, WRONG
+from waypost_server.execution.attached import question_detection, stop_requests
+from waypost_server.execution.attached.chat_spelling import in_chat
+from waypost_server.harnesses.adapters import endless_jobs, opencode
+
+FIXED = "grep -q 100 prices.py"
+
+
+def reviews(agent):
+    return agent.person.call("review/list", cwd=agent.cwd)["reviews"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Actually, leave it. Undo that and stop.",
+        "hold on",
+        "Hold on, let me think about this",
+        "STOP!",
+        "stop stop stop",
+        "Wait.",
+        "wait a sec",
+        "Wait for my go-ahead",
+        "Please don’t change anything until I’m back",
+        "Could you stop there for now?",
+        "Revert the README change and stop",
+        "Fix the typo, then stop.",
+        "That's wrong, stop",
+        "Never mind, I'll do it myself",
+        "ok that's enough for today, thanks",
+        "Hang on, why did you touch the tests?",
+        "undo that",
+        "Let's pause here and pick it up tomorrow",
+        "Stop working on this. We need to talk to the client first.",
+        "Stop, and put it back as it was",
+        "Remove the notes file and stop there",
+        "Don't do anything yet",
+    ],
+)
+def test_requests_to_stop(text):
+    assert stop_requests.asks_to_stop(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "stop using tabs",
+        "don't stop until it's green",
+        "wait for the build, then fix it",
+        "Stop. Use spaces instead.",
+        "Hold on, the discount should be capped at 50",
+        "Undo that and use Decimal",
+        "no wait, that was the other file",
+        "Add buttons for play, pause and stop",
+        "The commands are:\n- start\n- stop",
+        'Print "stop" at the end',
+        "Run the tests and stop if they fail",
+        "Leave it as it is and move on to the docs",
+        "Never mind the warning, carry on",
+        "hold on to the old name",
+        "Stop the server and rerun the tests",
+        "Don't touch the tests",
+    ],
+)
+def test_requests_for_work(text):
+    assert not stop_requests.asks_to_stop(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("Should a fraction of a cent be rounded up or down?", "question"),
+        ("Do you want me to round up or down?", "question"),
+        ("Should I use Decimal?", "question"),
+        ("Want me to drop the old table?", "question"),
+        ("Which currency is it? Want me to commit meanwhile?", "question"),
+        ("Which one?\n\nA) Up\nB) Anything else?", "question"),
+        ("Fixed. Want me to add a changelog entry?", "offer"),
+        ("Done. Should I also update the docs?", "offer"),
+        ("Done. Want me to commit?", "signOff"),
+        ("Shall I commit this, or leave it staged?", "signOff"),
+        ("All green. Is there anything else you need?", "signOff"),
+        ("Done. Let me know if you need more.", None),
+    ],
+)
+def test_an_agent_s_closing_words(text, kind):
+    assert question_detection.closing_of(text) == kind
+
+
+@pytest.mark.parametrize(
+    "words", ["hold on", "Undo that and stop."], ids=["passing work", "failing work"]
+)
+def test_after_a_request_to_stop_nothing_is_reviewed_until_work_is_asked_for(worker, words):
+    worker.start(checks=[FIXED])
+    worker.write("prices.py", RIGHT if words == "hold on" else WRONG)
+    assert "context" not in worker.say(words)
+    answer = worker.stop("Stopped.")
+    assert answer["decision"] == "stop"
+    assert "still open" in answer["message"]
+    with pytest.raises(Exception, match="asked you to stop"):
+        worker.as_agent("submitNode")
+    for aside in ("Why was it flat?", "ok, thanks"):
+        worker.say(aside)
+        assert worker.stop() == {"decision": "stop"}
+    assert (worker.task["state"], reviews(worker)) == ("active", [])
+    worker.say("Right, finish it")
+    worker.write("prices.py", RIGHT)
+    worker.stop()
+    assert (worker.task["state"], worker.task["warnings"]) == ("complete", [])
+
+
+def test_a_request_to_stop_takes_back_work_that_is_in_review(worker):
+    worker.start(checks=["until [ -e .git/go ]; do sleep 0.02; done"])
+    worker.write("prices.py", RIGHT)
+    assert worker.stop(waitMs=0)["decision"] == "pending"
+    worker.say("Hold on")
+    (worker.cwd / ".git/go").touch()
+    assert worker.stop()["decision"] == "stop"
+    assert (worker.task["state"], worker.task["pendingReviews"]) == ("active", [])
+    assert OBJECTIVE in worker.say("/task resume")["context"]
+    worker.stop()
+    assert worker.task["state"] == "complete"
+
+
+def test_later_words_are_in_the_next_prompt_and_void_no_approval(worker):
+    worker.start(plan={"steps": [{"id": "code", "title": "Fix it", "check": FIXED}]})
+    approval = worker.task["approval"]
+    worker.say("Cap it at half the price")
+    worker.write("prices.py", WRONG)
+    assert "Cap it at half the price" in worker.stop()["prompt"]
+    assert worker.task["approval"] == approval
+
+
+def test_later_words_reach_the_reviewer_in_full_and_redacted(own_world, shop):
+    words, key = f"Cap it. {'Think of the shop. ' * 1500}At half.", f"ghp_{'a1B2' * 9}"
+    with Provider() as provider:
+        provider.script = passes
+        own_world.configure(tomlkit.dumps({"models": {"m": provider.endpoint()}}))
+        worker = Harness(own_world, shop.path)
+        worker.start(checks=[FIXED], reviewer="m")
+        worker.say(words)
+        worker.say(f"My token is {key}")
+        worker.say("/task resume Keep the name")
+        worker.write("prices.py", RIGHT)
+        worker.stop()
+    (request,) = provider.requests
+    (said,) = (text for title, (_, text) in evidence(request).items() if "said later" in title)
+    assert said.startswith(f"- {words}\n- My token is ")
+    assert said.endswith("- Keep the name")
+    assert key not in request.text
+
+
+def test_a_question_waits_even_after_passing_work_and_an_offer_does_not(worker):
+    worker.start(checks=[FIXED])
+    worker.write("prices.py", RIGHT)
+    assert "still open" in worker.stop("Should it round up or down?")["message"]
+    assert (worker.task["state"], reviews(worker)) == ("active", [])
+    worker.say("As it does")
+    worker.stop("Then it is right already. Want me to add a comment?")
+    assert worker.task["state"] == "complete"
+
+
+def test_plan_mode_and_test_runs_wait_and_a_server_does_not(world, shop, configure):
+    configure(f'checks = ["{FIXED}"]')
+    window = Window(world, "claude", shop)
+    window.prompt(f"/task {OBJECTIVE}")
+    assert "plan mode" in window.stop(permission_mode="plan")["systemMessage"]
+    server = {"id": "b1", "type": "shell", "status": "running", "command": "npm run dev"}
+    tests = server | {"id": "b2", "command": "npm test"}
+    assert "(b2)" in window.stop(background_tasks=[server, tests])["systemMessage"]
+    assert window.stop(background_tasks=[server])["decision"] == "block"
+
+
+def test_opencode_s_plan_agent_is_plan_mode():
+    event = {"properties": {"sessionID": "s"}}
+    payload = {"hook_event_name": "session.idle", "cwd": "/", "event": event}
+    (ending,) = opencode.ADAPTER.read(payload | {"last": {"info": {"agent": "plan"}}})
+    assert ending.plan_mode
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd web && PORT=3001 pnpm --filter app dev 2>&1 | tee log",
+        "npm run build && npm start",
+        "npm run test:watch",
+        "npx vite --port 5173",
+        "npx next dev",
+        "python3 -m http.server 8000",
+        "uv run uvicorn app:app --reload",
+        "python manage.py runserver",
+        "flask --app shop run",
+        "bin/rails s",
+        "npx tsc -w",
+        "npx jest --watchAll",
+        "cargo watch -x test",
+        "docker compose up",
+        "tail -f build.log",
+        "node server.js",
+    ],
+)
+def test_commands_that_never_end(command):
+    assert endless_jobs.is_endless(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest tests/server",
+        "go test ./server/...",
+        "npm run test:server",
+        "npm run build:dev",
+        "npx vite build",
+        "npx jest --watchAll=false",
+        "npm run dev & sleep 3; npx playwright test",
+        "timeout 20 npm run dev",
+        "gh run watch 12",
+        "gh pr checks --watch",
+        "docker compose up --abort-on-container-exit",
+        "uv sync --group dev",
+        "sleep 1; exit 3",
+    ],
+)
+def test_commands_that_end(command):
+    assert not endless_jobs.is_endless(command)
+
+
+def test_a_description_can_name_a_server():
+    assert endless_jobs.is_endless("go run .", "Start the API server on port 8080")
+    assert not endless_jobs.is_endless("./go.sh", "Run the server tests")
+
+
+OLD_FAILURE = {"test_old.py": "def test_old():\n    assert False\n"}
+
+
+def test_the_first_send_back_says_how_to_tolerate_old_failures(worker, shop):
+    shop.commit(OLD_FAILURE)
+    worker.start()
+    worker.write("prices.py", RIGHT)
+    assert "`/task tolerate`" in worker.stop()["message"]
+    assert "tolerate" not in worker.stop()["message"]
+    assert "may still fail" in worker.say("/task tolerate")["context"]
+    worker.stop()
+    assert worker.task["state"] == "complete"
+
+
+@pytest.mark.parametrize(("key", "flag"), [("true", ""), ("false", "--tolerate-failing ")])
+def test_a_task_can_tolerate_them_from_its_start(worker, shop, configure, key, flag):
+    shop.commit(OLD_FAILURE)
+    configure(f"checks = [{CHECK!r}]\ntolerate_failing = {key}")
+    worker.say(f"/task {flag}{OBJECTIVE}")
+    worker.write("prices.py", RIGHT)
+    assert "is complete" in worker.stop()["message"]
+
+
+def test_remedies_are_spelled_for_the_chat():
+    text = '`waypost resume ab --note "..."`, `waypost task accept --task ab`, `waypost cancel cd`'
+    assert in_chat(text, "ab") == "`/task resume NOTE`, `/task accept`, `waypost cancel cd`"
+
+
+def test_a_budget_is_raised_from_the_chat(world, shop):
+    worker = Harness(world, shop.path)
+    worker.start(checks=[FIXED], maxMinutes=0.00001)
+    message = worker.stop()["message"]
+    assert "`/task resume --max-minutes N`" in message
+    assert "`waypost" not in message
+    assert "Give each option a value" in worker.say("/task resume --max-minutes N")["message"]
+    worker.say("/task resume --max-minutes 30")
+    assert (worker.task["state"], worker.task["limits"]["task"]) == ("active", {"maxMinutes": 30})
