@@ -26,7 +26,7 @@ class CallIds:
 
     async def began(self, call: BeforeToolParams) -> None:
         async with self._turn:
-            ids = await self._running(call)
+            ids = [id for id in await self._running(call) if id != call.call_id]
             await self._save(call, [*ids, call.call_id][-MAX_ALIKE:])
 
     async def ended(self, call: BeforeToolParams) -> str | None:

@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -32,6 +33,7 @@ from waypost_server.harnesses.adapters.base import (
 from waypost_server.harnesses.adapters.payloads import Json, text_at
 from waypost_server.harnesses.hooks import impersonation, terminal_prompts, timeouts
 from waypost_server.harnesses.hooks.call_ids import CallIds, new_call_id
+from waypost_server.harnesses.hooks.duplicates import Arrival, Duplicates
 from waypost_server.harnesses.hooks.review_wait import ReviewWait
 from waypost_server.harnesses.hooks.session_cache import CachedSession, SessionCache
 from waypost_server.harnesses.session_api import SessionApi
@@ -68,7 +70,7 @@ class Hooks:
     review_wait: ReviewWait
     call_ids: CallIds
     cache: SessionCache = field(default_factory=SessionCache)
-    _ending: set[str] = field(default_factory=set)
+    _duplicates: Duplicates = field(default_factory=Duplicates)
     _probes: set[str] = field(default_factory=set)
 
     @contextmanager
@@ -85,6 +87,8 @@ class Hooks:
         adapter = adapters.named(harness)
         if cursor.is_caller(payload):
             adapter = cursor.ADAPTER
+        # Taken first, since the user's hook and the project's may run in different folders.
+        key = digest(payload)
         if not text_at(payload, "cwd").startswith("/"):
             payload["cwd"] = cwd
         try:
@@ -99,33 +103,58 @@ class Hooks:
             return _reply(adapter, payload, last, HookAnswer(refusal=last.session_id))
         cached = self.cache.of(last.session_id)
         cached.env = env
-        if not isinstance(last, AgentIdle | AgentMessage | CloseParams):
-            cached.events, cached.unheard = cached.events + 1, False
-        if task := self.tasks.of_session(last.session_id):
-            self.environments.remember(task.id, env)
+        for event in events:
+            event.harness = adapter.name
+        arrival = Arrival(key, payload, last, partial(self._state_of, last.session_id))
+        handle = partial(self._handle, adapter, arrival, events, cached)
         try:
             seconds = await timeouts.seconds_for(last, self.configs, self.projects)
             async with asyncio.timeout(seconds):
-                for event in events:
-                    event.harness = adapter.name
-                    answer = await self._dispatch(adapter, payload, event, cached)
+                # Falling idle is no step of the session, and wakes the agent only once anyway.
+                idle = isinstance(last, AgentIdle)
+                answer = await (handle() if idle else self._duplicates.answer_once(arrival, handle))
         except Exception as error:
             full = isinstance(error, Refusal) and error.reason == "limit"
             # What the guard has no room to hold must not reach the agent instead.
             holds = full and isinstance(last, PromptParams)
             answer = HookAnswer(refusal=str(error)) if holds else _skipped(error, cached)
-        held = answer.refusal if isinstance(last, PromptParams) else None
-        if (message := held or answer.message) and not adapter.shows_message(last, answer):
-            self.review_wait.notify(message, env)
+            self._notify(adapter, last, answer, env)
         return _reply(adapter, payload, last, answer)
 
+    def _state_of(self, session_id: str) -> object:
+        task = self.tasks.of_session(session_id)
+        held = self.sessions.guard.batch_store.pending.get(session_id)
+        return task and (task.id, task.revision), held and held.token
+
+    async def _handle(
+        self, adapter: Adapter, arrival: Arrival, events: list[HookEvent], cached: CachedSession
+    ) -> HookAnswer:
+        last, env = arrival.event, cached.env
+        if not isinstance(last, AgentIdle | AgentMessage | CloseParams):
+            cached.events, cached.unheard = cached.events + 1, False
+        if task := self.tasks.of_session(last.session_id):
+            self.environments.remember(task.id, env)
+        if isinstance(last, PromptParams) and arrival.has_id:
+            # With an id, its answer is stored: a retry after a lost reply gets it in full.
+            last.message_id = last.message_id or f"m-{arrival.key}"
+        for event in events:
+            answer = await self._dispatch(adapter, arrival, event, cached)
+        self._notify(adapter, last, answer, env)
+        return answer
+
+    def _notify(self, adapter: Adapter, event: HookEvent, answer: HookAnswer, env: Env) -> None:
+        """Puts on the desktop what the harness would not show."""
+        held = answer.refusal if isinstance(event, PromptParams) else None
+        if (message := held or answer.message) and not adapter.shows_message(event, answer):
+            self.review_wait.notify(message, env)
+
     async def _dispatch(
-        self, adapter: Adapter, payload: Json, event: HookEvent, cached: CachedSession
+        self, adapter: Adapter, arrival: Arrival, event: HookEvent, cached: CachedSession
     ) -> HookAnswer:
         sessions, env = self.sessions, cached.env
         match event:
             case BeforeToolParams():
-                return await self._before_tool(event, cached)
+                return await self._before_tool(event, arrival, cached)
             case ToolResult():
                 return await self._after_tool(event, cached)
             case PromptParams():
@@ -137,9 +166,7 @@ class Hooks:
                     return HookAnswer(context=result.context, message=result.message)
                 return HookAnswer(refusal=result.message or "Waypost has handled this.")
             case TurnEndParams():
-                if "session_crons" in payload:
-                    cached.scheduled = terminal_prompts.scheduled_prompts(payload)
-                return await self._turn_end(adapter, payload, event, cached)
+                return await self._turn_end(adapter, arrival.payload, event, cached)
             case AgentIdle():
                 return await self.review_wait.wake(event, cached)
             case OpenParams():
@@ -154,12 +181,14 @@ class Hooks:
                     await sessions.close_session(event, "harness", env)
         return HookAnswer()
 
-    async def _before_tool(self, call: BeforeToolParams, cached: CachedSession) -> HookAnswer:
+    async def _before_tool(
+        self, call: BeforeToolParams, arrival: Arrival, cached: CachedSession
+    ) -> HookAnswer:
         supervised = self.tasks.of_session(call.parent_session_id or call.session_id)
         if supervised and impersonation.speaks_for_the_person(call.tool):
             return HookAnswer(refusal=f"Waypost: {impersonation.REASON}")
         if unnamed := call.call_id == tool_calls.NO_ID:
-            call.call_id = new_call_id()
+            call.call_id = f"c-{arrival.key}" if arrival.has_id else new_call_id()
         result = await self.sessions.before_tool(call, "harness", cached.env)
         if result.decision == "deny":
             return HookAnswer(refusal=f"Waypost: {result.reason}")
@@ -191,18 +220,13 @@ class Hooks:
     async def _turn_end(
         self, adapter: Adapter, payload: Json, ending: TurnEndParams, cached: CachedSession
     ) -> HookAnswer:
-        # A hook that is installed twice is called twice at once, and one answer is enough.
-        if (key := digest(payload)) in self._ending:
-            return HookAnswer()
-        self._ending.add(key)
-        try:
-            unfinished, cached.running = cached.running, {}
-            for result in adapter.unreported_results(payload, unfinished) if unfinished else ():
-                await self.sessions.after_tool(result, "harness", cached.env)
-            ending.last_message, cached.said = ending.last_message or cached.said, None
-            return await self.review_wait.end(ending, cached, adapter.waits_forever)
-        finally:
-            self._ending.discard(key)
+        if "session_crons" in payload:
+            cached.scheduled = terminal_prompts.scheduled_prompts(payload)
+        unfinished, cached.running = cached.running, {}
+        for result in adapter.unreported_results(payload, unfinished) if unfinished else ():
+            await self.sessions.after_tool(result, "harness", cached.env)
+        ending.last_message, cached.said = ending.last_message or cached.said, None
+        return await self.review_wait.end(ending, cached, adapter.waits_forever)
 
 
 def _reply(adapter: Adapter, payload: Json, event: HookEvent, answer: HookAnswer) -> HookOutput:
