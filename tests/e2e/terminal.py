@@ -27,16 +27,23 @@ class Terminal:
     def screen(self):
         return self._run("capture-pane", "-p", "-J")
 
-    def shows(self, text):
-        eventually(lambda: text in self.screen)
+    def shows(self, text, times=1):
+        eventually(lambda: self.screen.count(text) >= times)
 
     def type(self, text):
         before = self.screen.count(text.strip())
         self._run("send-keys", "-l", text)
         eventually(lambda: self.screen.count(text.strip()) > before)
+        self.press("Enter")
+
+    def paste(self, text):
+        self._run("set-buffer", text)
+        self._run("paste-buffer", "-p")
+
+    def press(self, key):
         # An Enter that comes with the text is taken for part of a paste.
         self._run("run-shell", "sleep 0.5")
-        self._run("send-keys", "Enter")
+        self._run("send-keys", key)
 
     def _run(self, *arguments):
         command = [*self._tmux, *arguments]
