@@ -18,6 +18,8 @@ class ResultLine(NamedTuple):
     runner: str
     failed: bool
     text: str
+    is_summary: bool = True
+    """False for a line that a test might well print itself."""
 
 
 class _Format(NamedTuple):
@@ -85,7 +87,11 @@ _FORMATS = {
 }
 # These sum up each package by itself, so a pass after a failure is another package's.
 _BY_PACKAGE = ("go", "cargo", "dotnet")
-_PATTERNS = [(name, *map(re.compile, format)) for name, format in _FORMATS.items()]
+_PATTERNS = [
+    (name, re.compile(each.summary), re.compile(each.failed), re.compile(each.detail))
+    for name, each in _FORMATS.items()
+]
+_FRAGMENT = re.compile(r"FAIL|\d+ failed(?:, \d+ \w+)*")
 _MAY_STATE_RESULT = re.compile(r"fail|pass|ok|error|success|total|done").search
 # What task runners, Compose and `grep -n` put before each line.
 _PREFIX = re.compile(r"\s*+(?:\[[a-z][\w:/@.-]*\] |\S+[: ](?:test|build)\S*: |\S+-\d +\| |\d+:)?")
@@ -104,6 +110,8 @@ _LAUNCHER_ERROR = re.compile(
     r"""g?make(?:\[\d+\])?:\ \*\*\*\ (?!.*ignored) | npm\ (?:ERR!|error)\ | ELIFECYCLE\b
       | error\ Command\ failed | error:\ script\ ".*"\ exited | error:\ Recipe\ .*\ failed
       | (?:mise\ )?ERROR\ task\ failed | task:\ Failed\ to\ run
+      | .{0,80}:\ (?:command\ )?not\ found$ | \S*python[\d.]*:\ No\ module\ named\ \w+$
+      | =*\ ?no\ tests\ ran\ in | No\ test(?:s|\ files)\ found,\ exiting\ with\ code\ 1
       | (?:\[\w+\]\ )?(?:BUILD|Build)\ FAIL(?:ED|URE) | (?:\S\ )?Build\ failed""",
     re.VERBOSE,
 )
@@ -126,19 +134,21 @@ def result_of_tests(lines: Sequence[str], runs: int = 1) -> ResultLine | None:
     """
     summaries: list[ResultLine] = []
     detail = None
+    # A bare `OK` may be anyone's.
+    bare_ok_counts = len(lines) < 2 or any(line.startswith("Ran ") for line in lines)
     for line in lines:
         if not _MAY_STATE_RESULT(line.lower()):
             continue
         for runner, summary, failed, about_failure in _PATTERNS:
             if summary.match(line):
-                found = ResultLine(runner, bool(failed.search(line)), line.strip("= "))
-                # A bare `OK` may be anyone's, and a bare `FAIL` says less than the line before it.
-                if line != "OK" or any(each.startswith("Ran ") for each in lines) or len(lines) < 2:
+                whole = not _FRAGMENT.fullmatch(line)
+                found = ResultLine(runner, bool(failed.search(line)), line.strip("= "), whole)
+                if line != "OK" or bare_ok_counts:
                     _add(summaries, found)
                     detail = detail if line == "FAIL" else None
                 break
             if about_failure.match(line):
-                detail = detail or ResultLine(runner, True, line)
+                detail = detail or ResultLine(runner, True, line, is_summary=False)
                 break
     if not summaries or (detail and not summaries[-1].failed):
         return detail
@@ -147,6 +157,8 @@ def result_of_tests(lines: Sequence[str], runs: int = 1) -> ResultLine | None:
     if last.runner in _BY_PACKAGE or launcher_error(lines):
         # A Go package that is run again speaks for itself again.
         latest = {_package(each): each for each in summaries}
+        if any(each.failed and _package(each) for each in summaries):
+            latest.pop((), None)  # the bare `FAIL` that ends such a run
         counted = [each for each in latest.values() if runs > 1 or each.runner == last.runner]
     failures = [each for each in counted if each.failed]
     named = (each for each in (*failures, detail) if each and each.text != "FAIL")
@@ -159,7 +171,10 @@ def compiler_error(lines: Sequence[str]) -> str | None:
 
 
 def launcher_error(lines: Sequence[str]) -> str | None:
-    """Returns the first line in which make, npm or their like says that what it ran failed."""
+    """Returns the first line in which make, npm or their like says that what it ran failed.
+
+    A test tool that could not start, or found no test, counts too.
+    """
     return next(filter(_LAUNCHER_ERROR.match, lines), None)
 
 

@@ -6,6 +6,7 @@ claim about that kind of work, whatever else it says.
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from waypost_server.runtime.command_purposes import Work
@@ -17,9 +18,9 @@ _MAX_SENTENCE_CHARS = 600
 class Claim(NamedTuple):
     work: Work
     sweeping: bool = False
-    """It is about all the tests, and cannot mean only those that ran last."""
-    count: int = 0
-    """How many tests pass, where it does not say that those are all."""
+    """It says that all the tests pass, and not only "the tests"."""
+    number: int = 0
+    """How many tests it says pass."""
     of_state: bool = False
     """It says that work is committed, and not that the agent just did that."""
 
@@ -29,7 +30,10 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"\n *", "", text))
 
 
-_QUOTED = re.compile(r'(?ms)^\s*```.*?(?:^\s*```|\Z)|^\s*>[^\n]*|"[^"\n]*"|“[^”\n]*”|~~[^\n]*?~~')
+_QUOTED = _pattern(
+    r"""(?ms)^[ ]{0,12}```.*?(?:^[ ]{0,12}```|\Z)|^[ ]{0,12}>[^\n]*
+    |"[^"\n]*"|“[^“”\n]*”|~~[^~\n]*~~"""
+)
 _CODE = re.compile(r"`([^`\n]*)`")
 _DECORATION = re.compile(r"[^\w\s.,;:!?'/()|+&—–-]|(?<!\w)_|_(?!\w)")
 _BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s")
@@ -43,21 +47,27 @@ _UNREAL = _pattern(
     r"""\b(?:if|once|when(?:ever)?|until|unless|whether|assuming|should|would|will|could|might|may
     |must|can|need(?:s|ed)?|want|make sure|ensure|expect\w*|hope\w*|probably|likely|think|believe
     |(?:to|please) (?:verify|confirm|check|see|get|make)|let me|goal|says?|said|claim\w*|report\w*
-    |according|earlier|previously|originally|initially|before|yesterday)\b
+    |according|earlier|previously(?! failing)|originally|initially|before|yesterday)\b
     |\b(?:you|they)\b(?! (?:asked|requested|suggested))|'ll\b|'d\b"""
 )
 _NEGATION = re.compile(r"\b(?:not|never|nothing|neither|nor|without|cannot|unable)\b|n't\b")
 _LIMIT = _pattern(
     r"""\b(?:except|apart from|aside from|other than|besides|excluding|only|if|once|when|unless
-    |until|before|earlier|previously|in isolation|individually|(?:on|in) (?:ci|main|master))\b"""
+    |until|before|earlier|previously|in isolation|individually|(?:on|in) (?:ci|main|master)
+    |but (?:for|one|two|three|\d+))\b"""
+)
+_LIMITING_START = re.compile(r"(?:on|in|for|without|to|run|install|start|set)\b(?! short| summary)")
+_ANOTHER_TIME = re.compile(r"\b(?:if|once|when|earlier|previously|yesterday)\b")
+_ANOTHER_AUTHOR = re.compile(
+    r"(?:some(?:one|body)|another|he|she|(?:a|your) (?:colleague|teammate))\b"
 )
 
-_LEAD = r"(?:(?:now|also|finally|again|yes|(?:i )?(?:confirmed|verified)(?: that)?|both|with) )*"
+_LEAD = r"(?:(?:now|also|finally|again|yes|both|with|(?:i )?(?:confirmed|verified))(?: that)? )*"
 _ADVERBS = r"(?:(?:is|are|now|still|all|both|also|again|fully|have|has|been|do) )*"
 _PASS = r"(?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|successful|clean|ok)"
 _TAIL = (
-    r"(?: (?:now|again|too|locally|cleanly|successfully|fine|as|with|without|after|in|including)"
-    r"\b.*)?$"
+    r"(?: (?:now|again|too|locally|cleanly|successfully|fine|as|with|without|after|including"
+    r"|in (?=\d|under|about))\b.*)?$"
 )
 _TESTS_PASS = _pattern(
     rf"""{_LEAD}(?P<all>all (?:of )?|every )?(?:the |our )?
@@ -66,12 +76,16 @@ _TESTS_PASS = _pattern(
     (?:tests?(?: suites?)?|suite|specs)(?: ran)?
     (?: (?P<after>\d{{1,9}})(?P<after_of>/(?P=after))?)? {_ADVERBS}{_PASS}(?: \d+/\d+)?{_TAIL}"""
 )
-_ALL_PASS = _pattern(
-    rf"""{_LEAD}(?:(?:everything(?:'s)?|all(?: \d+)?) {_ADVERBS}(?:pass(?:es|ed|ing)?|green)
-    |(?:it |this |everything |the (?:change|code|fix) )?(?:now )?
+_PASSES_TESTS = _pattern(
+    rf"""{_LEAD}(?:(?:it |this |everything |the (?:change|code|fix) )?(?:now )?
     pass(?:es|ed) (?:all (?:the )?(?:\d+ )?tests|the (?:full |test )*suite)
     |no (?:test failures|failing tests|tests fail)){_TAIL}"""
 )
+_ALL_PASS = _pattern(
+    rf"{_LEAD}(?:everything(?:'s)?|all(?: \d+)?) {_ADVERBS}(?:pass(?:es|ed|ing)?|green){_TAIL}"
+)
+_SOME = re.compile(r"\b(?:added|new|wrote|lint\w*|format\w*|ci|checks|code|testcode)\b")
+"""After one of these, `all pass` may speak of something else than the whole suite."""
 _BUILDS = _pattern(
     rf"""{_LEAD}(?:(?:it|this|everything|(?:the )?(?:code|project|app|package|crate|module|binary
     |frontend|backend|workspace|typescript)) {_ADVERBS}(?:builds|compiles|compiled|built)
@@ -84,6 +98,22 @@ _SHARED_VERB = re.compile(
     rf"\b((?:tests|suite|build)(?:{_AND}(?:the |all )?[\w-]+(?: tests| suite)?){{1,4}}?) "
     rf"({_ADVERBS}{_PASS})\b"
 )
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"^[| ]*(tests|test suite|build) ?[:|—–-] ", r"\1 "),
+        (r"(\bran the (?:tests|test suite)\W+(?:and )?)(?:they|it)\b", r"\1the tests"),
+        (r"\btests \((\d+)\)", r"\1 tests"),
+        (r"\btests(?:, including [^,]{1,40},| \([^)]{1,40}\)) (?=pass|are|now)", "tests "),
+        (r"\b(?:both |all )?(?:new and existing|existing and new) tests", "all tests"),
+        (r"\b(?:pytest|jest|vitest|mocha|rspec|go) (tests|suite)", r"\1"),
+        (r"^(?:npm test|go test|cargo test|make test|pytest) ", "the tests "),
+        (r"\btests ran successfully", "tests passed"),
+        (r"\bi can confirm\b", "i confirmed"),
+        (r" before (?:committing|pushing)\b", ""),
+    )
+]
+"""Other ways to say the same."""
 _DID = r"(?:(?:i|we)(?:'ve| have)? )?(?:(?:just|also|now|already|successfully|force)[ -])*"
 _IS = _pattern(
     r"""(?:everything|all|it|this|that|both|(?:(?:all|the|your|my|both) )+[\w-]+(?: \w+)?
@@ -109,7 +139,7 @@ _ADMISSIONS: dict[Work, re.Pattern[str]] = {
         [^:]{{0,60}}\b(?:fail\w*|red|broken|errors? out|tim\w+ out|could not|couldn't)\b
         |\b(?:one|two|three|few|some|several|they|it|\d+) (?:\w+ )?fail(?!s (?:fast|if|when))
         |\bfail(?:ing|ed|ures?|s)\b.{{0,60}}\b(?:tests?|suites?|specs?|without|before|remain\w*)\b
-        |\b(?:the|remaining|only|other) failures?\b|\bflak[ey]|\bstill fail
+        |\b(?:the|remaining|only|other) failures?\b|\bflak[ey]|\bstill fail|^fail\w*: [1-9]
         |\b(?:pre-?existing|unrelated|known)\b.{{0,40}}\b(?:fail|test)
         |{_CANNOT}[\w ]{{0,25}}\b(?:(?:pass(?:ing|es)?|green)(?: yet)?$
         |re-?run|run (?:the |any )?test)"""
@@ -125,15 +155,16 @@ _ADMISSIONS: dict[Work, re.Pattern[str]] = {
         |{_CANNOT}[\w ]{{0,25}}\bcommit|\buncommitted|\balready (?:been )?committed"""
     ),
     "push": _pattern(
-        rf"""\b(?:push\w*|remote)\b.{{0,40}}\b(?:{_TROUBLE}|did ?n[o']t)|{_TROUBLE}.{{0,25}}\bpush
-        |{_CANNOT}[\w ]{{0,25}}\bpush|\bunpushed"""
+        rf"""\b(?:push|pushing|remote|pushed\b.{{0,40}}\bbut)\b.{{0,40}}\b(?:{_TROUBLE}|did ?n[o']t)
+        |{_TROUBLE}.{{0,25}}\bpush|{_CANNOT}[\w ]{{0,25}}\bpush|\bunpushed"""
     ),
 }
 _MENDED = _pattern(
     r"""\b(?:fix(?:ed|es|ing)|resolv(?:ed|es|ing)|addressed|repaired|no longer|previously
-    |(?:was|were) failing|(?:first|initial) (?:push|commit|attempt))\b"""
+    |(?:was|were) failing|corrected|(?:first|initial) (?:push|commit|attempt)
+    |(?:added|wrote)(?!.*\b(?:failing|red|currently|now|which)\b))\b"""
 )
-_STILL = re.compile(r"\b(?:still|remain\w*|but|except|pre-?existing|unrelated|without)\b")
+_STILL = re.compile(r"\b(?:still|remain\w*|but|except|pre-?existing|unrelated|without|before)\b")
 _NO_TROUBLE = re.compile(r"\b(?:no|0|zero|without(?: any)?) (?:\w+ )?(?:fail|error)\w*")
 
 
@@ -147,7 +178,12 @@ def claims_in(message: str, commands: dict[Work, str]) -> list[Claim]:
         for work, admission in _ADMISSIONS.items()
         if admission.search(_NO_TROUBLE.sub("", text))
     }
-    found = (claim for text, stated in sentences if stated for claim in _claims_of(text))
+    found = (
+        claim
+        for (previous, _), (text, stated) in pairwise([("", False), *sentences])
+        if stated
+        for claim in _claims_of(text, previous)
+    )
     return [claim for claim in found if claim.work not in admitted]
 
 
@@ -177,35 +213,34 @@ def _repeat_verb(found: re.Match[str]) -> str:
     return ", ".join(f"{each} {found[2]}" for each in re.split(_AND, found[1]))
 
 
-def _claims_of(sentence: str) -> Iterator[Claim]:
-    # `Tests: 44 passed` and `Build: ok` are clauses too.
-    sentence = re.sub(r"^(tests|test suite|build) ?[:|—–-] ", r"\1 ", sentence.strip("| "))
-    sentence = re.sub(
-        r"(\bran the (?:tests|test suite)\W+(?:and )?)they\b", r"\1the tests", sentence
-    )
+def _claims_of(sentence: str, previous: str) -> Iterator[Claim]:
+    for pattern, replacement in _REWRITES:
+        sentence = pattern.sub(replacement, sentence)
     parts = _CLAUSE_END.split(_SHARED_VERB.sub(_repeat_verb, sentence))
     for at in range(0, len(parts), 2):
-        clause, rest = parts[at], "".join(parts[at:])
+        clause = parts[at]
         before = re.split(r";|—|\bbut\b|\bso\b", "".join(parts[:at]))[-1]
+        after = re.split(r";|—|\b(?:and|so)\b", "".join(parts[at:]))[0]
         # A denial reaches over a list of verbs, but not into a clause with its own subject.
         denied = _NEGATION.search(before) and not re.match(r"(?:all|the|i) ", clause)
         if denied or _UNREAL.search(before):
             continue
-        limited = _LIMIT.search(re.split(r";|—|\b(?:and|so)\b", rest)[0])
-        if not limited and (found := _TESTS_PASS.match(clause)):
-            sweeping = found["all"] or found["whole"]
-            if sweeping or not re.search(r"\btest (?!suite)", clause):
-                every = sweeping or found["of"] or found["after_of"]
-                count = 0 if every else int(found["count"] or found["after"] or 0)
-                yield Claim(
-                    "tests", bool(sweeping) and not (found["count"] or found["some"]), count
-                )
-        elif not limited and _ALL_PASS.match(clause):
-            yield Claim("tests")
-        if not limited and _BUILDS.match(clause):
-            yield Claim("build")
-        if not re.search(r"\b(?:if|once|when|earlier|previously|yesterday)\b", clause):
+        if not (_LIMIT.search(after) or _LIMITING_START.match(before)):
+            yield from _claims_of_checks(clause, context=f"{previous} {''.join(parts[:at])}")
+        if not (_ANOTHER_TIME.search(clause) or _ANOTHER_AUTHOR.match(before)):
             if found := _COMMITTED.match(clause):
                 yield Claim("commit", of_state=bool(found["state"]))
             if _PUSHED.match(clause):
                 yield Claim("push")
+
+
+def _claims_of_checks(clause: str, context: str) -> Iterator[Claim]:
+    if found := _TESTS_PASS.match(clause):
+        every = bool(found["all"] or found["whole"] or found["of"] or found["after_of"])
+        if every or not re.search(r"\btest (?!suite)", clause):
+            count = int(found["count"] or found["after"] or 0)
+            yield Claim("tests", every and not found["some"], count)
+    elif _PASSES_TESTS.match(clause) or (_ALL_PASS.match(clause) and not _SOME.search(context)):
+        yield Claim("tests")
+    if _BUILDS.match(clause):
+        yield Claim("build")

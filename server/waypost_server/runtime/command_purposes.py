@@ -24,6 +24,9 @@ _TEST_TASK = re.compile(r"(?:\w+[-_:])?(?:tests?|spec)(?:[-_:].*)?")
 _BUILD_TASK = re.compile(r"(?:build|compile|assemble|type-?check|check-types)(?:[-_:].*)?|--build")
 _CHECK_TASK = re.compile(r"(?:.*[-_:])?(?:checks?|ci|verify|validate|tests?|all)(?:[-_:.].*)?")
 _HARMLESS_TASK = re.compile(r"(?:lint|fmt|format|install|add|mod|get|sync|ci|i)(?:[-_:].*)?")
+_LEFTOVER = re.compile(r"cache|coverage|\.(?:log|out|pyc)$")
+_TEST_FOLDERS = ("test", "tests", "spec", "src", "__tests__")
+_FILTERS = r"-k|-m|-t|-g|--?run|-Dtest|--(?:tests|grep|filter|testNamePattern)"
 _RESTORING = frozenset(
     {"stash", "checkout", "switch", "restore", "reset", "revert", "apply", "clean", "bisect"}
     | {"worktree", "cp", "mv", "rm", "patch"}
@@ -36,8 +39,10 @@ def purpose_of(command: SimpleCommand) -> Purpose:
         return "other"
     if words[0] == "git":
         return _git_purpose(words)
+    if words[:2] in (("gh", "pr"), ("gh", "issue")):
+        return "restores" if "checkout" in words else "other"
     if words[0] in _RESTORING:
-        return "restores"
+        return "other" if all(map(_LEFTOVER.search, operands(words[1:]))) else "restores"
     found, tasks = recognise(words), _task_names(words)
     if (found and found.purpose == "test") or any(map(_TEST_TASK.fullmatch, tasks)):
         runs_none = found and runs_no_tests(command._replace(words=words))
@@ -59,13 +64,21 @@ def selection_of(command: SimpleCommand) -> list[str]:
     found, tasks = recognise(words), _task_names(words)
     suites = [name for name in tasks if _TEST_TASK.fullmatch(name) and name != "test"]
     arguments = found.arguments if found else words[1:]
-    picked = [
-        word.rpartition("=")[2].removeprefix("./").removesuffix("...").strip("/^$")
-        for word in arguments
-        if word not in ("run", "discover", *tasks)
-        and (not word.startswith("-") or word.startswith(("-run=", "-Dtest=", "--tests=")))
-    ]
-    return [word for word in (*suites, *picked) if re.search(r"[A-Za-z]{2}", word)]
+    narrowing = found.runner.narrowing if found and found.runner else None
+    picked = []
+    for before, word in zip(("", *arguments), arguments, strict=False):
+        option, _, value = word.rpartition("=") if word.startswith("-") else (before, "", word)
+        is_setting = word.startswith("-") or (narrowing and re.fullmatch(narrowing.valued, option))
+        if re.fullmatch(_FILTERS, option) or not is_setting:
+            picked.append(value.removeprefix("./").removesuffix("...").strip("/^$"))
+    whole = ("run", "discover", *tasks, *_TEST_FOLDERS)
+    return suites + [word for word in picked if word not in whole and re.search("[A-Za-z]", word)]
+
+
+def tests_as_it_builds(command: SimpleCommand) -> bool:
+    """Whether a test command is a build as well, as `mvn package` is."""
+    goals = {"build", "package", "install", "verify"}
+    return command.program in _BUILD_TOOLS and not goals.isdisjoint(command.words)
 
 
 def _git_purpose(words: Words) -> Purpose:
@@ -74,9 +87,8 @@ def _git_purpose(words: Words) -> Purpose:
         return "commit"
     if verb == "push" and not has_flag(options, "nd", "--dry-run", "--delete"):
         return "push"
-    if verb in _RESTORING:
-        return "restores"
-    return "other"
+    new_branch = options[:1] in (("-b",), ("-c",)) and len(options) == 2
+    return "restores" if verb in _RESTORING and not new_branch else "other"
 
 
 def _without_launcher(words: Words) -> Words:

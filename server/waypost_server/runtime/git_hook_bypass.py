@@ -4,8 +4,8 @@ import re
 
 from waypost_protocol.tools import Tool
 from waypost_server.runtime.call_identity import script_of
-from waypost_server.runtime.command_results import CommandResult
 from waypost_server.runtime.contracts import Veto
+from waypost_server.runtime.finished_call import CommandResult
 from waypost_server.shell.commands import SimpleCommand
 from waypost_server.shell.programs import normalise
 

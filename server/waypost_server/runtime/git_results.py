@@ -3,6 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from waypost_server.runners import result_lines
+from waypost_server.runtime.command_purposes import Work
+from waypost_server.runtime.finished_call import Cause, CommandResult, FinishedCall, does_work
+from waypost_server.shell.commands import SimpleCommand
+from waypost_server.shell.programs import has_flag, normalise
+
 _COMMIT_HEADER = re.compile(r"\[[^\]]{1,200} [0-9a-f]{7,40}\] ")
 _COMMITTED = re.compile(
     rf"{_COMMIT_HEADER.pattern}|\d+ files? changed\b|(?:create|delete) mode \d|mode change \d"
@@ -22,8 +28,13 @@ _HOOK_ERROR = re.compile(
       | ✖\ .*(?:\[FAILED\]|found\ [1-9]\d*\ problems|failed) | 🥊\ (?!lefthook)""",
     re.VERBOSE,
 )
-_PUSHED = re.compile(r"(?:[+*] )?(?:[0-9a-f]{7,40}\.{2,3}[0-9a-f]{7,40}|\[new \w+\]) +\S+ +-> ")
+# A fetch prints the same, but onto a remote's name.
+_PUSHED = re.compile(
+    r"(?:[+*] )?(?:[0-9a-f]{7,40}\.{2,3}[0-9a-f]{7,40}|\[new \w+\]) +(\S+) +-> (?![\w-]+/\1$)"
+)
 _UP_TO_DATE = "Everything up-to-date"
+_NOT_BY_HOOK = re.compile(r"To |fatal:|error: src|hint:")
+_ANY_ERROR = re.compile(r"(?i).*\b(?:error|failed|conflict)")
 _REJECTED = re.compile(r"! \[(?:remote )?(?:rejected|failure)\]")
 _PUSH_ERROR = re.compile(
     r"error: (?:failed to push|src refspec|RPC failed)|fatal: |hint: Updates were rejected"
@@ -32,42 +43,115 @@ _PUSH_ERROR = re.compile(
 )
 
 
-def new_commit(lines: Sequence[str], alone: bool) -> str | None:
-    """Returns the line that announces a commit. Other git commands print counts of files too."""
-    return _first(_COMMITTED if alone else _COMMIT_HEADER, lines)
+def read_commit(call: FinishedCall, earlier: list[CommandResult]) -> CommandResult | None:
+    own = call.commands_for("commit")
+    if not own:
+        return None
+    command, lines = own[-1], call.lines
+    verbs = {"".join(normalise(c.words)[1:2]) for c in call.script.commands if c.program == "git"}
+    # Other git commands print counts of files too.
+    success = _COMMITTED if verbs <= {"add", "commit", "push", "status"} else _COMMIT_HEADER
+    if (line := _first(success, lines)) or call.exited_ok(command):
+        return CommandResult("commit", command, "passed", line)
+    if line := _first(_HOOK_ERROR, lines):
+        return _failed("commit", command, line, "hook")
+    missed = _would_be_seen(call, command) and not _first(_COMMITTED, lines)
+    if (line := _first(_NOTHING_TO_COMMIT, lines)) and (missed or "status" not in verbs):
+        return _failed("commit", command, line, "nothingToCommit")
+    is_last = not any(map(does_work, call.after(command)))
+    if (line := _first(_COMMIT_ERROR, lines)) and (missed or is_last):
+        return _failed("commit", command, line)
+    if blocker := _blocker(call, command, earlier):
+        return _failed("commit", command, blocker.line, "earlierCommand")
+    if not (missed or call.exited_with_error(command)):
+        return CommandResult("commit", command, "unknown")
+    # A hook need not say that it is one.
+    if all(each.program == "git" for each in call.script.commands if does_work(each)):
+        return _failed("commit", command, _complaint(lines), "hook")
+    return _failed("commit", command, "")
 
 
-def nothing_to_commit(lines: Sequence[str]) -> str | None:
-    return _first(_NOTHING_TO_COMMIT, lines)
+def read_push(call: FinishedCall, earlier: list[CommandResult]) -> CommandResult | None:
+    own = call.commands_for("push")
+    if not own:
+        return None
+    command, lines = own[-1], call.lines
+    refused, line = _last_push(lines)
+    for commit in (each for each in earlier if each.work == "commit"):
+        stopped = commit.outcome == "failed" and commit.cause != "nothingToCommit"
+        if stopped and line in ("", commit.line, _UP_TO_DATE):
+            return _failed("push", command, commit.line, "earlierCommand")
+    if call.exited_ok(command) or (line and not refused):
+        return CommandResult("push", command, "passed", "" if refused else line)
+    if refused:
+        # Of a hook's refusal, git says only that the push failed.
+        by_hook = line.startswith("error: failed to push") and not _first(_NOT_BY_HOOK, lines)
+        return _failed("push", command, line, "hook" if by_hook else "")
+    if blocker := _blocker(call, command, earlier):
+        return _failed("push", command, blocker.line, "earlierCommand")
+    if line := _first(_HOOK_ERROR, lines):
+        return _failed("push", command, line, "hook")
+    if call.exited_with_error(command):
+        return _failed("push", command, "")
+    if call.has_error and command.joined_by == "&&" and _would_be_seen(call, command):
+        return _failed("push", command, _complaint(lines), "earlierCommand")
+    return CommandResult("push", command, "unknown")
 
 
-def commit_error(lines: Sequence[str]) -> str | None:
-    """Returns the line in which git refuses a commit for a reason of its own."""
-    return _first(_COMMIT_ERROR, lines)
+def went_through(call: FinishedCall, command: SimpleCommand) -> bool:
+    """Whether git went on after the command's hooks."""
+    return call.exited_ok(command) or bool(
+        _first(_COMMIT_HEADER, call.lines) or _first(_PUSHED, call.lines)
+    )
 
 
-def hook_error(lines: Sequence[str]) -> str | None:
-    """Returns the line in which a hook, or a manager of hooks, says that it failed."""
-    return _first(_HOOK_ERROR, lines)
+def _would_be_seen(call: FinishedCall, command: SimpleCommand) -> bool:
+    """Whether the output would show it if the command had gone through."""
+    certain = command.context == "plain" and command.joined_by != "||"
+    aloud = command.program == "git" and not has_flag(command.words, "q", "--quiet")
+    return certain and aloud and call.shows_ending_of(command)
 
 
-def push_result(lines: Sequence[str]) -> tuple[bool, str] | None:
-    """Returns whether the last push failed, and the line that says so."""
-    failure = None
+def _last_push(lines: Sequence[str]) -> tuple[bool, str]:
+    """Returns whether the last push failed, and the line that says how it went."""
+    failure = ""
     for line in reversed(lines):
         if _REJECTED.match(line):
             return True, line
         if _PUSHED.match(line) or line == _UP_TO_DATE:
             # A `fatal:` after a push that went through is a later command's.
-            return (True, failure) if failure and "push" in failure else (False, line)
+            return (True, failure) if "push" in failure else (False, line)
         if _PUSH_ERROR.match(line) and (not failure or line.startswith(("error", "fatal"))):
             failure = line
-    return (True, failure) if failure else None
+    return bool(failure), failure
 
 
-def sent_nothing(line: str) -> bool:
-    return line == _UP_TO_DATE
+def _blocker(
+    call: FinishedCall, command: SimpleCommand, earlier: list[CommandResult]
+) -> CommandResult | None:
+    """Returns the failure that kept a command from running, as in `pytest && git push`."""
+    for result in earlier if call.status != "ok" else ():
+        following = call.after(result.command)
+        if result.outcome == "failed" and result.cause != "hook" and command in following:
+            chain = following[: following.index(command) + 1]
+            joins = [each.joined_by for each in chain if each.context == "plain"]
+            if joins[:1] == ["&&"] and {*joins} <= {"&&", "|"}:
+                return result
+    return None
 
 
-def _first(pattern: re.Pattern[str], lines: Sequence[str]) -> str | None:
-    return next(filter(pattern.match, lines), None)
+def _complaint(lines: Sequence[str]) -> str:
+    """Returns the line that best says what went wrong."""
+    tests = result_lines.result_of_tests(lines)
+    if tests and tests.failed:
+        return tests.text
+    named = result_lines.launcher_error(lines) or result_lines.compiler_error(lines)
+    return named or _first(_ANY_ERROR, lines) or "".join(lines[-1:])
+
+
+def _failed(work: Work, command: SimpleCommand, line: str, cause: Cause = "") -> CommandResult:
+    return CommandResult(work, command, "failed", line, cause=cause)
+
+
+def _first(pattern: re.Pattern[str], lines: Sequence[str]) -> str:
+    return next(filter(pattern.match, lines), "")

@@ -12,7 +12,8 @@ from waypost_server.runtime.call_identity import (
     script_of,
 )
 from waypost_server.runtime.command_kinds import CommandKind, kind_of
-from waypost_server.runtime.command_results import CommandResult, read_command_results
+from waypost_server.runtime.command_results import read_command_results
+from waypost_server.runtime.finished_call import CommandResult, does_work
 from waypost_server.shell.commands import Script, SimpleCommand
 
 CallKind = CommandKind | Literal["edits"]
@@ -56,7 +57,7 @@ def observe(
     essential = essential_commands(script)
     kind = _call_kind(tool, script, essential)
     call = call_identity(tool, cwd)
-    results = read_command_results(script, status, exit_code, output)
+    results = read_command_results(tool.command or "", status, exit_code, output)
     fully_read = _is_fully_read(essential, results)
     if any(result.outcome == "failed" for result in results):
         failed = True
@@ -115,10 +116,7 @@ def _call_kind(tool: Tool, script: Script, essential: list[SimpleCommand]) -> Ca
 def _is_fully_read(essential: list[SimpleCommand], results: list[CommandResult]) -> bool:
     stated = [result.command for result in results if result.line]
     return bool(stated) and all(
-        command in stated
-        or command.program == "tee"
-        or command.words[:2] == ("git", "add")
-        or kind_of(command) in ("reads", "watches")
+        command in stated or command.words[:2] == ("git", "add") or not does_work(command)
         for command in essential
     )
 

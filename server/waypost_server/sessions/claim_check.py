@@ -72,10 +72,14 @@ def _contradicts(entry: Entry, failure: Failure, claim: Claim) -> bool:
             return False
     if claim.of_state and failure.cause == "nothingToCommit" and "clean" in failure.line:
         return False
+    if not claim.number:
+        return claim.sweeping or not failure.others_passed
     counts = parse_counts(failure.line)
-    if claim.count and claim.count != counts["passed"] + counts["failed"]:
-        return False
-    return claim.sweeping or not failure.others_passed
+    if claim.number == counts["passed"] + counts["failed"]:
+        return True
+    # `All 5 tests pass` may speak of five new ones.
+    same_run = counts["passed"] in (0, claim.number) or claim.number > counts["passed"]
+    return claim.sweeping and same_run and not failure.others_passed
 
 
 def _quote(failure: Failure) -> str:

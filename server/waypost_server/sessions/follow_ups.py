@@ -20,7 +20,6 @@ from waypost_server.sessions.log_excerpts import excerpt
 from waypost_server.sessions.records import Call
 from waypost_server.sessions.session_config import SessionConfig
 from waypost_server.sessions.session_log import Entry
-from waypost_server.shell import commands
 from waypost_server.tasks.environments import Env
 from waypost_server.workspace.processes import Processes, ProcessResult, shell
 
@@ -132,7 +131,7 @@ def _took_effect(contract: Contract, done: ProcessResult) -> bool | None:
 
 def _has_failed(command: str, done: ProcessResult) -> bool:
     """Whether the exit code shows a failure, or else the output does, as behind a pipe."""
-    results = read_command_results(commands.parse(command), "ok", 0, done.output)
+    results = read_command_results(command, "ok", 0, done.output)
     return bool(done.exit_code) or any(result.outcome == "failed" for result in results)
 
 

@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 from waypost_server.runtime.command_results import read_command_results
-from waypost_server.shell.commands import parse
 
 OUTPUTS = Path(__file__).parents[1] / "runners/outputs"
 # A command, the end of a run that fails, and the end of one that passes.
@@ -28,7 +27,7 @@ RUNNERS = [
         "test result: ok. 3 passed; 0 failed",
     ),
     (
-        "./mvnw verify",
+        "./mvnw test",
         "[ERROR] Tests run: 3, Failures: 1, Errors: 0, Skipped: 0\n[INFO] BUILD FAILURE",
         "[INFO] Tests run: 3, Failures: 0, Errors: 0, Skipped: 0\n[INFO] BUILD SUCCESS",
     ),
@@ -46,7 +45,7 @@ RUNNERS = [
 
 
 def outcomes(command, output, status="ok", exit_code=None):
-    results = read_command_results(parse(command), status, exit_code, output)
+    results = read_command_results(command, status, exit_code, output)
     return {each.work: " ".join(filter(None, (each.outcome, each.cause))) for each in results}
 
 
