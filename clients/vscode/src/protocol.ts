@@ -2436,7 +2436,7 @@ export interface Methods {
   "checkpoint/restore": {
     params: {
       cwd: string;
-      /** Absent: the repository's latest that is no undo. */
+      /** Absent: this checkout's latest that is no undo. */
       checkpointId?: string | null;
     };
     result: Restored;

@@ -46,6 +46,8 @@ class _History:
     """As it was before each of the agent's edits in that turn."""
     latest: str
     created: bool
+    merged: bool = False
+    """What the agent started from was the result of its own merge."""
 
 
 class _Call(NamedTuple):
@@ -56,8 +58,10 @@ class _Call(NamedTuple):
     paths: list[str]
 
     def merges(self) -> bool:
-        verbs = (normalise(each.words)[:2] for each in shell.parse(self.command).commands)
-        return any(verb[:1] == ("git",) and verb[-1] in _MERGES for verb in verbs)
+        """Whether it merged, with no stash to bring the person's work into the same files."""
+        commands = [normalise(each.words) for each in shell.parse(self.command).commands]
+        verbs = {words[1] for words in commands if words[:1] == ("git",) and words[1:]}
+        return bool(verbs & _MERGES) and "stash" not in self.command
 
     def does(self, *kinds: str) -> bool:
         return any(kind_of(each) in kinds for each in shell.parse(self.command).commands)
@@ -137,13 +141,15 @@ class Authorship:
         recent = self._is_recent(history.turn, history.since)
         if history.created and (by_name or (recent and history.versions[0] == _ABSENT)):
             return []
-        return history.versions if recent else None
+        return None if not recent else [] if history.merged else history.versions
 
     def _note(self, path: str, now: float) -> None:
         blob, history = _blob(path), self._files.pop(path, None)
-        status = file_status(Path(path)) if history and blob != history.latest else None
+        status = file_status(Path(path)) if not history or blob != history.latest else None
         if not history or (blob != history.latest and not self._changed_by_call(status)):
-            history = _History(self.turn, now, [], blob, created=False)
+            call = self._call_at(status.st_mtime) if status else None
+            merged = call is not None and call.turn == self.turn and call.merges()
+            history = _History(self.turn, now, [], blob, created=False, merged=merged)
         elif history.turn != self.turn or blob == _ABSENT:
             history = _History(self.turn, now, [], blob, history.created)
         if blob not in history.versions:

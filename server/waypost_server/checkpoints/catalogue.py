@@ -12,8 +12,9 @@ from waypost_server.checkpoints.losses import Comparison
 from waypost_server.checkpoints.records import StoredCheckpoint
 from waypost_server.checkpoints.restoring import Restoring
 from waypost_server.checkpoints.storage import Storage
-from waypost_server.sessions.session_config import project_of
+from waypost_server.sessions.session_config import find_repository, project_of
 from waypost_server.workspace.git import escape_path
+from waypost_server.workspace.outside_files import on_disk
 
 MAX_LISTED_PATHS = 100
 
@@ -61,9 +62,10 @@ class Catalogue:
         if not params.checkpoint_id:
             # An undo is taken only by its id, so that restoring twice does not take it back.
             for each in await self._in_project(params.cwd):
-                if not each.undoes:
+                if not each.undoes and _concerns(each, params.cwd):
                     return each
-            raise Refusal("notFound", "There is no checkpoint here: no work has been discarded.")
+            message = "There is no checkpoint here. `waypost checkpoints` lists the repository's."
+            raise Refusal("notFound", message)
         for each in await asyncio.to_thread(self.storage.read):
             if each.id == params.checkpoint_id and (went := await self._what_went(each)):
                 return went
@@ -85,6 +87,16 @@ class Catalogue:
         losses = await Comparison(self.storage, checkpoint, ran=False).losses()
         checkpoint.checkouts = [loss.went for loss in losses]
         return checkpoint if losses else None
+
+
+def _concerns(checkpoint: StoredCheckpoint, cwd: str) -> bool:
+    """Whether it was taken in or from this checkout, or in one that is gone."""
+    here = find_repository(cwd)
+    folders = [each.folder for each in checkpoint.checkouts]
+    return not all(folder.exists() for folder in folders) or any(
+        find_repository(str(folder)) == here
+        for folder in (*folders, on_disk(Path("/"), checkpoint.cwd))
+    )
 
 
 def _public(checkpoint: StoredCheckpoint) -> methods.Checkpoint:

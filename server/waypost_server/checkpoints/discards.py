@@ -23,6 +23,9 @@ _REMOVERS = frozenset({"rm", "unlink", "shred", "rimraf"})
 _PROGRAMS = _REMOVERS | {"git", "gh", "find"}
 _SEQUENCERS = frozenset({"merge", "rebase", "cherry-pick", "revert", "am"})
 _EXPANDS = re.compile(r"[*?\[{$`]")
+# Stands for a path that `mktemp` has yet to make, and that so holds nothing.
+_TEMPORARY = "/dev/null/new"
+_STASH_ENTRY = re.compile(r"(?:stash@\{)?(\d{1,9})\}?")
 _DELETED_BY_PATCH = re.compile(r"(?m)^[ \t]*\*\*\* Delete File: (.+)$")
 
 
@@ -38,6 +41,8 @@ class Discard(NamedTuple):
     """It reaches into submodules and other repositories."""
     worktree: str | None = None
     """The word that names a worktree, which may be only the end of its path."""
+    entry: int | None = None
+    """The one entry of the stash that is dropped, where that is known."""
     label: str = ""
     """The command, as a person would name it."""
 
@@ -62,12 +67,13 @@ def find_discards(tool: Tool, cwd: str, env: Mapping[str, str]) -> list[Discard]
         if not words or words[0] == "export":
             for assignment in (*command.assignments, *words[1:]):
                 name, _, value = assignment.partition("=")
+                value = _TEMPORARY if value.startswith("$(mktemp") else value
                 variables[name] = Template(value).safe_substitute(variables)
         elif words[0] in _PROGRAMS and "--help" not in words:
             place = _Place(start, variables).enter(command.folder)
             label = " ".join(words)
             found += [each._replace(label=label) for each in _read(command, place, stashed)]
-            stashed |= words[:2] == ("git", "stash")
+            stashed |= words[:2] == ("git", "stash") and words[2:3] not in (("list",), ("show",))
     return found
 
 
@@ -147,9 +153,10 @@ def _git(verb: str, arguments: Words, place: _Place, stashed: bool) -> list[Disc
         case "rm" if forced:
             return [place.path("tracked", word)._replace(nested=True) for word in named]
         case "stash" if named[:1] in (("drop",), ("clear",)):
-            # What the same call puts in the stash is still in the files.
-            files = [place.checkout("overwritten", exact=False)] if stashed else []
-            return [place.checkout("stash"), *files]
+            if stashed:  # entries may have moved, and what goes into one is still in the files
+                return [place.checkout("stash"), place.checkout("overwritten", exact=False)]
+            entry = named[0] == "drop" and _STASH_ENTRY.fullmatch(named[1] if named[1:] else "0")
+            return [place.checkout("stash")._replace(entry=int(entry[1]) if entry else None)]
         case "worktree" if named[:1] == ("remove",) and forced:
             paths = ((word, place.path("removed", word)) for word in named[1:])
             return [path._replace(nested=True, worktree=word) for word, path in paths]
@@ -175,7 +182,8 @@ def _checkout(
     if has_flag(arguments, "p", "--patch", "--pathspec-from-file"):
         return [place.checkout("overwritten", exact=False)]
     # A branch's name is taken for a path too. As a rule there is no such file.
-    return [place.path("overwritten", word) for word in named]
+    from_index = arguments[:1] == ("--",) or len(arguments) == 1
+    return [place.path("tracked" if from_index else "overwritten", word) for word in named]
 
 
 def _deleted_by_edit(tool: Tool) -> list[str]:

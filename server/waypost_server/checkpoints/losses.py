@@ -183,6 +183,8 @@ async def _afterwards(checkout: SavedCheckout) -> _Afterwards:
 
 async def _is_applied(root: Path, stash: SavedStash, after: _Afterwards) -> bool:
     """Whether the person's work in a stash is in the files, a commit or another stash."""
+    if stash.theirs is None:
+        return False
     for path, blob in stash.theirs.items():
         if blob in after.committed.get(path, ()):
             continue

@@ -36,8 +36,8 @@ class SavedStash(Model):
     subject: str
     pack: str | None = None
     """The blob with its objects. Absent if they were over a limit."""
-    theirs: dict[str, str] = {}
-    """The blob of each file in it that has work of the person's."""
+    theirs: dict[str, str] | None = None
+    """The blob of each file in it that has work of the person's. Absent: it was not read."""
 
 
 class SavedCheckout(Model):

@@ -73,9 +73,10 @@ class Saving:
             )
             checkout.head = found.head
             checkout.files = await self._files(repository, found, of_files)
-            if len(of_files) < len(discards):
-                for commit, subject in (await repository.stash()).items():
-                    checkout.stashes.append(await self._stash(repository, commit, subject))
+            if entries := {each.entry for each in discards if each.kind == "stash"}:
+                for number, (commit, subject) in enumerate((await repository.stash()).items()):
+                    if entries & {number, None}:
+                        checkout.stashes.append(await self._stash(repository, commit, subject))
             if checkout.files or checkout.stashes:
                 saved.append(checkout)
             for inner, reaching in _nested(repository.root, found, of_files):
@@ -143,12 +144,15 @@ class Saving:
     async def _stash(self, repository: Repository, commit: str, subject: str) -> SavedStash:
         git, stash = repository.git, SavedStash(commit=commit, subject=subject)
         revisions, room = [commit, f"^{commit}^"], self._room()
+        if not room:
+            return stash
         asked = "\n".join([*revisions, ""]).encode()
         changes, pack = await asyncio.gather(
             changes_in(repository.root, revisions),
             git.run("pack-objects", "-q", "--revs", "--stdout", stdin=asked, limit=room),
         )
         stash.pack = self._add(pack) if len(pack) <= room else None
+        stash.theirs = {}
         # The first word on a file is that of the stash's own commit against its base.
         for path, old, new in reversed(changes):
             stash.theirs[path] = new

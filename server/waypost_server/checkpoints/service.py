@@ -118,7 +118,7 @@ class Checkpoints:
             return None
         ended = not checkpoint.background and params.status not in ("timeout", "interrupted")
         await self._settle(call, ran=ended, last_look=ended)
-        # A subagent's hooks show nothing, so its line waits for the end of the turn.
+        # The person is not looking at a subagent, so its line waits for the end of the turn.
         return await self._tell(call, env) if checkpoint.family == params.session_id else None
 
     async def at_turn_end(self, session_id: str, env: Env) -> str | None:

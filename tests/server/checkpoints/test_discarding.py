@@ -102,6 +102,18 @@ def test_an_edit_by_an_inline_script_is_the_agent_s_too(agent):
     assert agent.does("git checkout src/app.py") is None
 
 
+def test_the_agent_gives_up_its_own_merge_in_silence(agent, repo):
+    repo.git("checkout", "-qb", "other")
+    repo.commit({})
+    repo.git("checkout", "-q", "main")
+    repo.commit({"doc.md": "another\n"})
+    agent.does("git merge other; sleep 0.05")
+    agent.write("doc.md", "half resolved\n")
+
+    assert agent.does("git merge --abort") is None
+    assert len(agent.checkpoints) == 1
+
+
 def test_the_person_s_work_under_or_over_the_agent_s_edit_is_news(agent, repo):
     agent.write("doc.md", "a day of writing, and a line\n")
     assert "in doc.md" in agent.does("git checkout doc.md")
@@ -212,23 +224,24 @@ def test_nothing_is_taken_when_watching_is_off(own_world, repo, session_in):
 
 @pytest.fixture
 def with_git(world, repo, tmp_path):
-    """Gives a Claude Code window whose `git` is this script."""
+    """Gives a Claude Code window, in the middle of a turn, whose `git` is now this script."""
 
     def window(script):
+        window = Window(world, "claude", repo, {"PATH": f"{tmp_path}:{world.env['PATH']}"})
+        # Watching takes a snapshot before a turn's first change.
+        window.before(call := window.call("touch notes.md"))
+        window.after(call, tool_response={})
         (git := tmp_path / "git").write_text(f"#!/bin/sh\n{script}\n")
         git.chmod(0o755)
-        return Window(world, "claude", repo, {"PATH": f"{tmp_path}:{world.env['PATH']}"})
+        return window
 
     return window
 
 
 def test_an_ordinary_command_starts_no_process(with_git, tmp_path):
     window = with_git(f'echo "$@" >> {tmp_path}/ran; exec {shutil.which("git")} "$@"')
-    window.start()
-    window.prompt("Look around")
-    (tmp_path / "ran").unlink(missing_ok=True)
 
-    ordinary = "git status; git checkout main; rm -f .git/index.lock missing /dev/shm/none"
+    ordinary = "git checkout main; rm -f .git/index.lock missing; T=$(mktemp -d); rm -rf $T"
     assert window.before(window.call(ordinary)) == {}
     assert not (tmp_path / "ran").exists()
 

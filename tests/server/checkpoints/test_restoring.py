@@ -114,6 +114,19 @@ def test_from_a_subfolder_after_head_has_moved(world, repo, session_in):
     assert (repo.path / "doc.md").read_text() == "a day of writing\n"
 
 
+def test_the_latest_is_that_of_the_worktree_at_hand(agent, repo, tmp_path, session_in):
+    repo.git("worktree", "add", "-q", str(tree := tmp_path / "fix"))
+    (tree / "doc.md").write_text("in the worktree\n")
+    agent.does(WIPE)
+    (other := session_in(agent.world, tree)).does(WIPE)
+
+    assert len(agent.checkpoints) == 2
+    agent.restore()
+    assert (tree / "doc.md").read_text() == "old\n"
+    other.restore()
+    assert (tree / "doc.md").read_text() == "in the worktree\n"
+
+
 def test_a_dropped_stash_survives_git_s_gc_and_goes_back_in_the_stash(agent, repo):
     repo.git("stash", "-u", "-m", "the draft")
     repo.write({"doc.md": "another\n"})
