@@ -29,7 +29,7 @@ e2e: .venv/development e2e-tools
 	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not unconfined" --numprocesses 2 --dist loadfile
 
 # Also needs npm. docs/speed.md says what each measures.
-BENCHMARKS ?= hook_latency gate guard_latency status throughput stalls footprint scaling conductor
+BENCHMARKS ?= hook_latency first_hook turn_end checkpoint_latency gate guard_latency status throughput stalls footprint scaling conductor
 bench: .venv/development
 	tests/benchmarks/install.sh
 	@for name in $(BENCHMARKS); do $(BIN)/python -m tests.benchmarks.$$name || exit; done

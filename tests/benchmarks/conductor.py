@@ -13,10 +13,10 @@ import sys
 import time
 from datetime import datetime
 
+from tests.benchmarks.hooks import large_repository
 from tests.benchmarks.measuring import fresh_world, show, versus
 from tests.support.world import Repo
 
-FILES, PER_FOLDER = 20_000, 50
 ROUNDS, STEPS = 5, 8
 STEP_SECONDS = (5, 15)
 
@@ -41,11 +41,7 @@ def times_of(client, task, kind):
 
 def overhead(world, folder):
     """From one commit to the next. Batches of steps and of `git status` take turns."""
-    names = (f"src/p{n // 2000}/q{n // PER_FOLDER}/m{n}.py" for n in range(FILES))
-    repo = Repo(folder / "large")
-    repo.git("config", "gc.auto", "0")
-    repo.commit({name: f"NAME = {name!r}\n" for name in names})
-    repo.git("gc", "-q")
+    repo = large_repository(folder / "large")
     time.sleep(1)  # files as young as the index would be reread by every `git status`
     repo.git("status")
     client = world.connect()
