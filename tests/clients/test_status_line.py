@@ -95,6 +95,18 @@ def test_it_shows_the_task_and_opens_no_session(world, shop):
     assert line(window) == "Waypost: task · working\n"
 
 
+def test_a_held_message_comes_first_and_its_text_is_not_shown(own_world, shop):
+    login, billing = (Window(own_world, "claude", shop) for _ in range(2))
+    login.prompt("Build a login form with email and password validation")
+    login.stop(last_assistant_message="I added LoginForm.tsx, which validates both fields.")
+    billing.prompt("Move the invoices from the legacy ledger to Stripe subscriptions")
+    billing.stop(last_assistant_message="I wrote a migration that backfills the invoices.")
+
+    login.prompt("Run the migration and backfill the Stripe invoices from the ledger")
+
+    assert (line(login), line(billing)) == ("Waypost: message held\n", "Waypost: watching\n")
+
+
 def test_it_shows_what_watching_found_as_plain_text(world, shop):
     test = "import pytest\n\n\n{}def test_total():\n    assert 1 + 1 == 2\n"
     shop.commit({"test_\x1b[2Jodd.py": test.format("")})

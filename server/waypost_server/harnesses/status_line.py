@@ -35,7 +35,7 @@ class StatusLine:
 
     async def _words(self, session_id: str, cwd: str) -> str:
         if self.guard.is_holding(session_id):
-            return "message held, see /guard review"
+            return "message held"
         if task := self.tasks.of_session(session_id):
             return f"task · {standing_of(task).label.lower()}"
         if await self.session_log.find(session_id):
