@@ -75,8 +75,9 @@ class Catalogue:
     async def _in_project(self, cwd: str) -> list[StoredCheckpoint]:
         project, found = escape_path(Path(project_of(cwd))), []
         for each in await asyncio.to_thread(self.storage.read):
-            is_here = project in (each.project, *(checkout.common for checkout in each.checkouts))
-            if is_here and (went := await self._what_went(each)):
+            # A checkout that has lost its repository is known by its folder.
+            places = [path for saved in each.checkouts for path in (saved.common, saved.root)]
+            if project in (each.project, *places) and (went := await self._what_went(each)):
                 found.append(went)
         return found
 

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from waypost_protocol.tools import Tool
 from waypost_server.runtime.call_identity import folder_of, script_of
+from waypost_server.sessions.edit_scope import within
 from waypost_server.shell.commands import SimpleCommand
 from waypost_server.shell.programs import Words, has_flag, normalise, operands, option_value
 from waypost_server.shell.unparsed import search_commands
@@ -61,18 +62,33 @@ def find_discards(tool: Tool, cwd: str, env: Mapping[str, str]) -> list[Discard]
     start = posixpath.join(cwd, folder_of(tool, cwd))
     variables = {"HOME": env.get("HOME", "$HOME")}
     found: list[Discard] = []
+    moves: list[tuple[Discard, str]] = []
     stashed = False
     for command in commands:
-        words = normalise(command.words)
+        words, place = normalise(command.words), _Place(start, variables).enter(command.folder)
         if not words or words[0] == "export":
             for assignment in (*command.assignments, *words[1:]):
                 name, _, value = assignment.partition("=")
                 value = _TEMPORARY if value.startswith("$(mktemp") else value
                 variables[name] = Template(value).safe_substitute(variables)
+        elif words[0] == "mv" and len(named := operands(words[1:])) > 1:
+            *sources, target = (place.path("removed", word) for word in named)
+            moves += [
+                (source._replace(exact=False), posixpath.normpath(target.path))
+                for source in sources
+            ]
         elif words[0] in _PROGRAMS and "--help" not in words:
-            place = _Place(start, variables).enter(command.folder)
-            label = " ".join(words)
-            found += [each._replace(label=label) for each in _read(command, place, stashed)]
+            reached = list(_read(command, place, stashed))
+            # What the same call moves there is still under its old name.
+            reached += [
+                source
+                for source, target in moves
+                if any(
+                    d.kind == "removed" and within(target, posixpath.normpath(d.path))
+                    for d in reached
+                )
+            ]
+            found += [each._replace(label=" ".join(words)) for each in reached]
             stashed |= words[:2] == ("git", "stash") and words[2:3] not in (("list",), ("show",))
     return found
 

@@ -88,8 +88,7 @@ class Comparison:
             state = after.uncommitted.files.get(file.path)
             if went := self._went(file, now[file.path], state, after):
                 loss.went.files.append(went)
-                staged = {state.staged.blob} if state and state.staged else set()
-                if _is_news(went, now[file.path], copies, staged):
+                if _is_news(went, now[file.path], copies):
                     loss.files.append(went)
         known = {*after.stash, *(stash.commit for each in settled for stash in each.stashes)}
         loss.went.stashes = [stash for stash in checkout.stashes if stash.commit not in known]
@@ -156,11 +155,11 @@ def _is_intact(file: SavedFile, now: Version | None) -> bool:
     return contents.is_same(file.disk, now)
 
 
-def _is_news(file: SavedFile, now: Version | None, copies: set[str], staged: set[str]) -> bool:
+def _is_news(file: SavedFile, now: Version | None, copies: set[str]) -> bool:
     """Whether work of the person's went with it. A deletion that is undone takes none."""
     if file.origins is not None and (not file.origins or (now and now.blob in file.origins)):
         return False
-    elsewhere = file.disk and file.disk.blob in {_EMPTY, *copies, *staged}
+    elsewhere = file.disk and file.disk.blob in {_EMPTY, *copies}
     return bool(file.staged or file.unsaved or (file.disk and not elsewhere))
 
 

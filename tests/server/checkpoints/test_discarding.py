@@ -32,6 +32,8 @@ def work_in(repo):
         ("cd src && git checkout -- ../doc.md; false", "doc.md"),
         ("cd / && git -C '{root}' -C src clean -f", "src/draft.py"),
         ('cd "$(git rev-parse --show-toplevel)" && git reset --hard', "doc.md"),
+        ("mv src old && rm -r ./old", "src/draft.py"),
+        ("git add src && rm -r src", "src/draft.py"),
         ("bash -c 'rm -r src'", "src/draft.py"),
         ("for f in src/d*; do rm $f; done", "src/draft.py"),
         ("find . -name 'draft.*' -delete", "src/draft.py"),

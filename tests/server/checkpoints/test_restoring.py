@@ -105,6 +105,13 @@ def test_a_repository_with_no_commit(world, tmp_path, session_in):
     assert files_in(repo) == before
 
 
+def test_a_repository_that_was_removed_whole(agent, repo):
+    agent.does('rm -rf "$PWD"')
+    agent.restore()
+
+    assert (repo.path / "doc.md").read_text() == "a day of writing\n"
+
+
 def test_from_a_subfolder_after_head_has_moved(world, repo, session_in):
     repo.git("commit", "-q", "--allow-empty", "-m", "Later")
     agent = session_in(world, repo.path / "src")
