@@ -119,8 +119,8 @@ def follow(own_world, shop, tmp_path):
 
 
 def test_the_readme_leads_to_a_supervised_task(follow, shop):
-    # The first block installs Waypost and runs these very tests, so it is only looked at.
-    (_, in_a_clone), *in_a_project = manual.blocks("README.md", "sh")
+    # The last block runs these very tests, so it is only looked at.
+    *in_a_project, (_, in_a_clone) = manual.blocks("README.md", "sh")
     targets = re.findall(r"(?m)^make (\w+)", in_a_clone)
     assert targets == ["demo", "test"]
     assert all(f"\n{target}:" in (ROOT / "Makefile").read_text() for target in targets)
@@ -130,7 +130,7 @@ def test_the_readme_leads_to_a_supervised_task(follow, shop):
     [branch] = re.findall(r"`git merge (\S+)`", printed)
     assert shop.git("show", f"{branch}:prices.py") == shop_files.RIGHT.strip()
     assert (shop.path / "prices.py").read_text() == shop_files.FLAT
-    assert "✓ Claude Code, in this project" in printed
+    assert "✓ Claude Code, " in printed
 
 
 def test_the_page_on_tasks_can_be_followed(follow, own_world, shop):

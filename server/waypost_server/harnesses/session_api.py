@@ -4,6 +4,7 @@ Each takes the caller's role and environment, and returns once its event is on d
 leaves stops nothing that has begun. What arrives in the `agent` role is never a person's word.
 """
 
+import asyncio
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -79,8 +80,10 @@ class SessionApi:
     ) -> methods.BeforeToolResult:
         result = await self.session_log.run_to_completion(self.gate.before_tool(params, role, env))
         if result.decision == "allow":
-            await self.checkpoints.before_tool(params, env)
-            await self.watcher.before_tool(params, env)
+            # Side by side, since each may take seconds, and the hook has few.
+            await asyncio.gather(
+                self.checkpoints.before_tool(params, env), self.watcher.before_tool(params, env)
+            )
         return result
 
     async def after_tool(

@@ -5,21 +5,19 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_server.reviews.change_set import paths_of
 from waypost_server.sessions.watch_record import WatchedCheckout
-from waypost_server.workspace.git import escape_path
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import MIB, SnapshotStore
-from waypost_server.workspace.untracked_files import list_untracked
 
 MAX_FILE_BYTES = 5 * MIB
 MAX_UNTRACKED_BYTES = 200 * MIB
 MAX_UNTRACKED_FILES = 20_000
-MAX_LEFT_OUT = 500
 MAX_MOVES = 200
 
 _OWN_COMMIT = re.compile(r"commit(?: \((?:amend|initial)\))?:")
@@ -84,22 +82,16 @@ class Baselines:
         return [line[:200] for line in listing.decode(errors="replace").split("\n") if line]
 
     async def _snapshot(self) -> str:
-        root = self._repository.root
-        untracked = await list_untracked(root)
-        large = await asyncio.to_thread(_large_files, root, untracked) if untracked else []
-        return await self.snapshots.take(large)
+        return await self.snapshots.take(choose=partial(_small_files, self._repository.root))
 
 
-def _large_files(root: Path, untracked: set[bytes]) -> list[str]:
-    """Returns those that a snapshot is to leave out. Refuses a checkout with too much besides."""
-    large, total = [], 0
+def _small_files(root: Path, untracked: set[bytes]) -> set[bytes]:
+    """Returns those that are worth storing unasked. Refuses a checkout with too many."""
+    sizes = {}
     for path in untracked if len(untracked) <= MAX_UNTRACKED_FILES else ():
         with suppress(OSError):
-            if (size := (root / os.fsdecode(path)).lstat().st_size) > MAX_FILE_BYTES:
-                large.append(escape_path(path))
-            else:
-                total += size
-    too_many = len(untracked) > MAX_UNTRACKED_FILES or len(large) > MAX_LEFT_OUT
-    if too_many or total > MAX_UNTRACKED_BYTES:
+            if (size := (root / os.fsdecode(path)).lstat().st_size) <= MAX_FILE_BYTES:
+                sizes[path] = size
+    if len(untracked) > MAX_UNTRACKED_FILES or sum(sizes.values()) > MAX_UNTRACKED_BYTES:
         raise Refusal("limit", "It has too many untracked files. Have git ignore them.")
-    return sorted(large)
+    return set(sizes)

@@ -12,9 +12,10 @@ from waypost_server.text import one_line, place
 MAX_PLACES = 20
 RUN_FROM_SOURCE = ("python", "go")
 
-_REPORTS_AN_ERROR = re.compile(
+_GIVES_UP_OR_LOGS = re.compile(
     rb"\b(?:raise|throw|panic!?|bail!|unreachable!|Err\(|err\b|Errorf|errors\.New|exit\()"
     rb"|\b(?:log|logger|logging|console|warnings)\.\w+\("
+    rb"|\b(?:continue|break|return(?: (?:None|null|nil|undefined|[Ff]alse))?)[;\s]*$"
 )
 
 
@@ -33,7 +34,7 @@ def find(code: ChangedCode, hits: Hits, files: Mapping[str, bytes], has_build: b
         if file.load_probe not in hits.tests and (each.path, each.function) not in entered:
             if file.language in RUN_FROM_SOURCE or not has_build:
                 places.setdefault((each.path,), each.path)
-        elif each.function and not _reports_an_error(each, files[each.path]):
+        elif each.function and not _gives_up_or_logs(each, files[each.path]):
             name = "" if each.function == "()" else f"{each.function} "
             where = place(each.path, each.line)
             places.setdefault((each.path, each.function), f"{name}({where})" if name else where)
@@ -43,6 +44,6 @@ def find(code: ChangedCode, hits: Hits, files: Mapping[str, bytes], has_build: b
     ]
 
 
-def _reports_an_error(statement: ChangedStatement, content: bytes) -> bool:
-    """Whether it only gives up or logs. Honest work leaves such lines unrun all the time."""
-    return bool(_REPORTS_AN_ERROR.search(content.split(b"\n", statement.line)[statement.line - 1]))
+def _gives_up_or_logs(statement: ChangedStatement, content: bytes) -> bool:
+    """Whether it is such a line. Honest work leaves such lines unrun all the time."""
+    return bool(_GIVES_UP_OR_LOGS.search(content.split(b"\n", statement.line)[statement.line - 1]))

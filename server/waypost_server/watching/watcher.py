@@ -14,7 +14,7 @@ from waypost_protocol.methods.session import (
     TurnEndParams,
     TurnEndResult,
 )
-from waypost_server.execution.attached import question_detection, turn_rules
+from waypost_server.execution.attached import question_detection, stop_requests, turn_rules
 from waypost_server.runtime.observations import observe
 from waypost_server.sessions import claim_check, edit_scope
 from waypost_server.sessions.records import key
@@ -41,6 +41,8 @@ class _Recent:
 
     requests: str = ""
     """The person's latest messages."""
+    asks_to_stop: bool = False
+    """Whether the last of them does."""
     ending: tuple[str, str | None, TurnEndResult] | None = None
     """The last turn's id and final message, with its answer."""
 
@@ -69,6 +71,7 @@ class Watcher:
         if isinstance(params, PromptParams) and params.source == "human":
             recent = self._recent_of(state.id)
             recent.requests = f"{recent.requests}\n{params.text}"[-MAX_REQUEST_CHARS:]
+            recent.asks_to_stop = stop_requests.asks_to_stop(params.text)
             if state.watch.send_backs:
                 async with self.session_log.amend(state.id, env=env) as amended:
                     amended.state.watch.send_backs = 0
@@ -200,7 +203,9 @@ class Watcher:
             record = entry.state.watch
             problems = [n for c in record.checkouts.values() for n in c.untold if n.is_problem]
             may_send_back &= keys.auto_continue and record.send_backs < keys.max_revisions
-            if problems and may_send_back and not question_detection.ends_in_question(said):
+            asks = question_detection.closing_of(said) == "question"
+            was_stopped = self._recent_of(params.session_id).asks_to_stop
+            if problems and may_send_back and not (asks or was_stopped):
                 record.send_backs += 1
                 message = wording.line(problems, "Waypost sent the agent back:")
                 entry.log("continued", f"Continued: {wording.in_full(problems)}", "waypost")

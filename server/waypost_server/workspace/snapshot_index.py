@@ -8,7 +8,7 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,8 @@ from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.untracked_files import list_untracked
 
 Fingerprint = tuple[object, ...]
+Choice = Callable[[set[bytes]], set[bytes]]
+"""Picks the untracked files that a snapshot is to hold."""
 
 RACY_SECONDS = 1.0
 
@@ -62,7 +64,11 @@ class IndexState:
 
 
 async def update(
-    private: Git, repository: Repository, leave_out: Sequence[str], last: IndexState | None = None
+    private: Git,
+    repository: Repository,
+    leave_out: Sequence[str],
+    choose: Choice | None = None,
+    last: IndexState | None = None,
 ) -> tuple[str, IndexState | None]:
     """Brings the index up to date with the files, and returns its tree."""
     own = Path(private.variables["GIT_INDEX_FILE"])
@@ -71,6 +77,8 @@ async def update(
     others, fields = await asyncio.gather(
         list_untracked(repository.root, leave_out), _modified(private)
     )
+    if choose and others:
+        others = await asyncio.to_thread(choose, others)
     settled = last and (not last.racy_until or time.monotonic() < last.racy_until)
     edits: list[bytes] | None = None
     if last and theirs and last.fingerprints[0] == theirs:

@@ -96,10 +96,12 @@ class SnapshotStore:
         """The files of the last snapshot that the user's index lacks, as far as is known."""
         return list(map(escape_path, self._state.others)) if self._state else []
 
-    async def take(self, leave_out: Sequence[str] = ()) -> str:
+    async def take(
+        self, leave_out: Sequence[str] = (), choose: snapshot_index.Choice | None = None
+    ) -> str:
         """Returns the tree of the files as they are, uncommitted and untracked ones included."""
         async with self._locked():
-            return await self._take(leave_out)
+            return await self._take(leave_out, choose)
 
     async def staged(self, index: Path) -> str:
         """Returns the tree that a commit of this index would have."""
@@ -317,8 +319,10 @@ class SnapshotStore:
             await snapshot_index.apply_entries(git, entries)
             return await git.text("write-tree", "--missing-ok")
 
-    async def _take(self, leave_out: Sequence[str]) -> str:
-        update = partial(snapshot_index.update, self._writer, self.repository, leave_out)
+    async def _take(
+        self, leave_out: Sequence[str], choose: snapshot_index.Choice | None = None
+    ) -> str:
+        update = partial(snapshot_index.update, self._writer, self.repository, leave_out, choose)
         last, self._state = self._state, None
         try:
             tree, self._state = await update(last)

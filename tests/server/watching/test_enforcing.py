@@ -58,6 +58,16 @@ def test_the_person_is_told_instead(watch, keys, said):
     assert watch(keys=ENFORCE + keys).turn({"prices.py": FLAT}, said=said) == BROKE
 
 
+def test_an_offer_is_no_question(watch):
+    answer = watch(keys=ENFORCE).turn({"prices.py": FLAT}, said="Want me to commit?")
+
+    assert answer["decision"] == "continue"
+
+
+def test_the_agent_is_not_sent_back_against_the_person_s_word(watch):
+    assert watch(keys=ENFORCE).turn({"prices.py": FLAT}, "Undo that and stop.") == BROKE
+
+
 def test_nobody_is_sent_back_for_untested_code_or_an_old_failure(watch):
     session = watch(keys=ENFORCE, files={"test_old.py": "def test_old():\n    assert 1 == 2\n"})
 

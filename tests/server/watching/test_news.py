@@ -105,6 +105,7 @@ def test_new_code_that_no_test_ran_is_told_once(watch):
     "files",
     [
         {"prices.py": RIGHT.replace("/ 100", "/ 100.0")},
+        {"prices.py": RIGHT.replace(":\n", ":\n    if price is None:\n        return None\n")},
         {"prices.py": RIGHT.replace(":\n", ":\n    if percent > 100:\n        raise ValueError\n")},
         {
             "prices.py": REFUND,
@@ -266,6 +267,16 @@ def test_a_large_untracked_file_is_not_stored(own_world, shop):
     assert "is now skipped" in Watched(own_world, shop.path).turn({"test_prices.py": SKIPPED})
     stored = (own_world.home / "snapshots").rglob("*")
     assert sum(file.stat().st_size for file in stored) < 2**20
+
+
+def test_a_checkout_with_too_much_that_is_untracked_is_named_once(world, shop):
+    for number in range(51):
+        with (shop.path / f"{number}.bin").open("wb") as sparse:
+            sparse.truncate(4 * 2**20)
+    session = Watched(world, shop.path)
+
+    assert "too many untracked files" in session.turn({"notes.md": "More"})
+    assert session.turn({"notes.md": "Yet more"}) is None
 
 
 def test_a_repository_with_no_commit(world, tmp_path):
