@@ -49,6 +49,7 @@ def test_a_probe_s_failure_behind_a_pipe_makes_its_fact_false(agent):
     [
         ("error", "MCP error -32001: Request timed out"),
         ("error", "MCP error -32000: Connection closed"),
+        ("error", "Connection closed"),
         ("error", 'MCP server "tracker" tool "create" timed out after 60s'),
         (
             "unknown",
