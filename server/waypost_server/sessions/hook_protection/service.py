@@ -42,6 +42,9 @@ class _Layout:
     stamps: list[object] | None = None
     state: HookState = field(default_factory=HookState)
 
+    def shorten(self, harm: str) -> str:
+        return one_line(harm.removeprefix(f"{self.roots[0]}/"), 200)
+
     def refresh(self) -> None:
         """Reads its own harness's files, if one has changed."""
         if self.own and (stamps := list(map(_stamp, self.own.files))) != self.stamps:
@@ -68,7 +71,8 @@ class HookProtection:
             if harm := await _harm(layout, settings, files, changed):
                 return Veto(
                     "ownControls",
-                    f"This would turn Waypost's hooks off: {harm}. Only the user does that. "
+                    f"This would turn Waypost's hooks off: {layout.shorten(harm)}. "
+                    "Only the user does that. "
                     "Other edits are allowed, if the file stays valid and keeps those hooks.",
                 )
         return None
@@ -84,7 +88,7 @@ class HookProtection:
         if not harm or not all(map(os.path.isdir, layout.roots)):
             return None
         return (
-            f"The agent's last call turned Waypost's hooks off: {one_line(harm, 200)}. "
+            f"The agent's last call turned Waypost's hooks off: {layout.shorten(harm)}. "
             f"`waypost install {layout.own.harness}` puts them back, or says how to."
         )
 
