@@ -14,9 +14,10 @@ from waypost_server.guard.word_classifier.parameters import Parameters, Threshol
 from waypost_server.guard.word_classifier.topic import Topic
 
 # Shares of all follow-ups. The promise is 1% on other people's conversations, where rates run
-# higher, and with both kinds of window open their false holds add up.
-FALSE_HOLDS_ALONE = 0.0075
-FALSE_HOLDS_TOGETHER = 0.0055
+# higher, and with both kinds of window open their false holds add up. A lone window needs the most
+# room: with no other window to compare, some people's rate is three times the mean.
+FALSE_HOLDS_ALONE = 0.003
+FALSE_HOLDS_TOGETHER = 0.006
 FALSE_HOLDS_SIBLINGS = 0.0045
 
 DRAWS = 4
@@ -69,6 +70,8 @@ class Scores:
             self.odds_alone[row], self._unrelated[row] = here.odds_alone, here.unrelated
             for leads, topics in ((strangers, trial.strangers), (siblings, trial.siblings)):
                 for column, topic in enumerate(topics):
+                    if leads is siblings and trial.message.quotes_agent(topic):
+                        continue
                     odds = scoring.other_odds(trial.message, topic, fit)
                     leads[row, column] = scoring.odds_lead(
                         trial.message, here, trial.own, topic, odds

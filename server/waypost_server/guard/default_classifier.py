@@ -7,7 +7,7 @@ from pathlib import Path
 
 from waypost_server.guard.classification import IN_SCOPE, Classification
 from waypost_server.guard.safe_text import quoted_list
-from waypost_server.guard.windows import GuardWindow
+from waypost_server.guard.windows import MAX_RECENT_CHARACTERS, GuardWindow
 from waypost_server.guard.word_classifier.scoring import WindowTopic, predict
 
 _PATH = re.compile(r"(?<![\w./~-])(?:\./)?([\w-][\w.-]{0,80}+(?:/[\w-][\w.-]{0,80}+){0,12})")
@@ -20,17 +20,22 @@ _COMMON_FILE = re.compile(
 )
 _MAX_PATHS = 12
 
+_MAX_REPEAT_SECONDS = 30 * 60
+_MIN_REPEATED_SHARE = 0.8
+
 
 def classify(text: str, own: GuardWindow, others: Sequence[GuardWindow]) -> Classification:
     prediction = predict(text, _window_topic(own), map(_window_topic, others))
     if prediction.admits and not prediction.doubtful:
+        return IN_SCOPE
+    if _repeats_latest_message(text, others, own.now):
         return IN_SCOPE
     label, belongs_to = prediction.label, prediction.belongs_to
     if label == "explicitSwitch":
         return Classification(label, "Your message announces a new subject.", belongs_to)
 
     target = next((other for other in others if other.session_id == belongs_to), None)
-    paths = _mentioned_paths(text)
+    paths = _mentioned_paths(text.replace(f"{own.root}/", " ") if own.root else text)
     here, there = _existing_paths(paths, own), _existing_paths(paths, target)
     if here > there:
         reason = f"It names {min(here - there)}, which is in this workspace."
@@ -44,6 +49,20 @@ def classify(text: str, own: GuardWindow, others: Sequence[GuardWindow]) -> Clas
 
 def _window_topic(window: GuardWindow) -> WindowTopic:
     return WindowTopic(window.session_id, window.repository or window.session_id, window.topic)
+
+
+def _repeats_latest_message(text: str, others: Sequence[GuardWindow], now: float) -> bool:
+    """Whether another window was just given nearly these words.
+
+    Then either two agents are being asked on purpose, or that was the slip and this puts it right.
+    """
+    words = set(text[:MAX_RECENT_CHARACTERS].lower().split())
+    sent = (
+        set(other.recent[-1].lower().split())
+        for other in others
+        if other.recent and other.is_open(now, _MAX_REPEAT_SECONDS)
+    )
+    return any(len(words & old) >= _MIN_REPEATED_SHARE * len(words | old) for old in sent)
 
 
 def _mentioned_paths(text: str) -> list[str]:

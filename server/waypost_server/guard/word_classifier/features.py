@@ -16,6 +16,8 @@ _GENERIC_ENTRY = LexiconEntry(rarity=5.5, stickiness=0.3)
 _DOMAIN_TERMS = frozenset().union(*DOMAINS.values())
 _OPENING_TERMS = 8
 _MAX_TERMS = 72
+_MIN_QUOTED_PHRASES = 12
+_MIN_QUOTED_SHARE = 0.7
 
 
 class TermKind(IntEnum):
@@ -107,6 +109,14 @@ class WeightedMessage:
 
     def shared(self, topic: Topic) -> list[str]:
         return [name for name in self.distinctive if name in topic.mentions or name in topic.folder]
+
+    def quotes_agent(self, topic: Topic) -> bool:
+        """Whether most of it is what that window's agent wrote, in the same order."""
+        mentions = filter(None, map(topic.mentions.get, self._terms))
+        if sum(mention.by_agent > 0 for mention in mentions) < _MIN_QUOTED_SHARE * len(self._terms):
+            return False
+        needed = max(_MIN_QUOTED_PHRASES, _MIN_QUOTED_SHARE * len(self._phrases))
+        return len(self._phrases.intersection(topic.phrases)) >= needed
 
     def changes_domain(self, topic: Topic) -> bool:
         """Whether it speaks of a domain that the session never touched, and hardly of the rest."""

@@ -17,22 +17,26 @@ from waypost_server.guard.word_classifier.tokenizer import ENGLISH, is_identifie
 from waypost_server.guard.word_classifier.topic import Topic
 
 # All in log odds that a message continues a window. An allowance counts against holding it.
-CLEARLY_IN_SCOPE = 2.0
+CLEARLY_IN_SCOPE = 3.0
 """A message that fits its own window this well stays, however well it fits another."""
 MAX_OTHER_ODDS = 6.0
-"""The cap on another window's odds: people give one text to several windows on purpose."""
+"""The cap on another window's odds: people take one subject to several windows on purpose."""
 _MIN_OTHER_ODDS = -1.0
 """A window that fits worse than this is never where a message belongs."""
 _CLEAR_LEAD = 1.5
-OTHER_WINDOWS_ALLOWANCE = 1.3
+OTHER_WINDOWS_ALLOWANCE = 0.85
 """Applies beside other windows: false holds are better spent on messages that fit one of them."""
 _ASIDE_ALLOWANCE = 1.2
+_PASTE_ALLOWANCE = 1.5
+"""Applies to pasted text: its author's words are new here, even when its subject is not."""
 _BREVITY_ALLOWANCE = 0.2
 """Applies per distinctive term short of `_ENOUGH_TERMS`: a few new words may be mere phrasing."""
 _MISSING_REPLIES_ALLOWANCE = 2.0
 """Applies where a harness cuts or omits the agent's replies, from which people take their words."""
 _SPARSE_DISCOUNT = 0.5
 """The share of the odds against a message that is forgiven in the sparsest window."""
+_SPARSE_ALLOWANCE = 0.5
+"""Applies to another window's lead over the sparsest one, whose subject is still widening."""
 _ONE_WORD_ALLOWANCE = 2.0
 """Applies when a single word is shared, which between sparse windows is mostly chance."""
 _FILLER_ALLOWANCE = 4.0
@@ -110,6 +114,12 @@ def predict(
         for window in others
         if window.session_id != own.session_id and window.topic.mentions
     ]
+    # On one repository, people carry one agent's findings to another.
+    if any(
+        window.repository == own.repository and odds > 0 and message.quotes_agent(window.topic)
+        for odds, window in candidates
+    ):
+        return Prediction("inScope")
     thresholds = parameters.thresholds
     excess = thresholds.alone - here.odds_alone - (OTHER_WINDOWS_ALLOWANCE if candidates else 0)
     for odds, window in candidates:
@@ -147,11 +157,12 @@ def own_score(message: WeightedMessage, topic: Topic, parameters: Parameters) ->
     if message.language not in topic.languages:
         # The words are new because the language is. Only another window's lead counts.
         return OwnScore(max(odds, 0), inf, False, english)
-    fresh = not (tokenized.is_reply or tokenized.is_aside or tokenized.has_stack_trace)
+    borrowed = tokenized.has_diagnostic or tokenized.has_paste
+    fresh = not (tokenized.is_reply or tokenized.is_aside or borrowed)
     if not english:
         enough = len(message.distinctive) >= _ENOUGH_FOREIGN_TERMS and not topic.sparseness
         return OwnScore(odds, inf, fresh and enough and not shared, False)
-    if tokenized.has_stack_trace:
+    if tokenized.has_diagnostic:
         return OwnScore(odds, inf, False, True)
     unrelated = (
         fresh
@@ -160,7 +171,7 @@ def own_score(message: WeightedMessage, topic: Topic, parameters: Parameters) ->
         and len(message.distinctive) >= max(3, 6 * shared)
         and message.changes_domain(topic)
     )
-    allowance = _ASIDE_ALLOWANCE * tokenized.is_aside
+    allowance = _ASIDE_ALLOWANCE * tokenized.is_aside + _PASTE_ALLOWANCE * tokenized.has_paste
     allowance += _MISSING_REPLIES_ALLOWANCE * topic.reply_shortfall
     allowance += _BREVITY_ALLOWANCE * max(_ENOUGH_TERMS - len(message.distinctive), 0)
     return OwnScore(odds, odds + allowance, unrelated, True)
@@ -178,6 +189,8 @@ def odds_lead(
     ahead = min(odds, MAX_OTHER_ODDS) - here.odds
     if ahead <= 0:
         return ahead
+    ahead -= _ASIDE_ALLOWANCE / 2 * message.tokenized.is_aside
+    ahead -= _SPARSE_ALLOWANCE * own.sparseness
     shared = len(message.shared(other))
     if shared < 2:
         ahead -= _ONE_WORD_ALLOWANCE * own.sparseness

@@ -76,9 +76,18 @@ ASIDE = re.compile(
     re.IGNORECASE,
 )
 
-STACK_TRACE = re.compile(
+# A stack trace, an error, or findings that cite a file and a line as reviewers and linters do.
+DIAGNOSTIC = re.compile(
     r"Traceback \(most recent call last\)|^[ \t]{1,16}at \S.{0,200}:\d+|^panic: |panicked at "
-    r"|^(?:npm ERR!|(?:[\w.]{1,80}(?:Error|Exception)|[Ee]rror(?:\[\w+\])?|fatal): )",
+    r"|^(?:npm ERR!|(?:[\w.]{1,80}(?:Error|Exception)|[Ee]rror(?:\[\w+\])?|fatal): )"
+    r"|\w\.(?!com:|org:|net:|io:|dev:|local:)[A-Za-z]{1,5}(?::|#L)\d+\b(?!/)",
+    re.MULTILINE,
+)
+
+PASTED = re.compile(
+    r"```|^> "  # A code block or a quotation.
+    r"|[{};]\r?\n[^\n]{0,200}[{});]\r?$"  # Code without a fence.
+    r"|\A[\s\S]{0,200}?[:：][ \t]*(?:\r?\n|[\"“])[\s\S]{80}",  # A line that introduces the rest.
     re.MULTILINE,
 )
 

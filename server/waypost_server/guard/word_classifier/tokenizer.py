@@ -50,8 +50,10 @@ class TokenizedText:
     """It opens as an answer does."""
     is_aside: bool
     """It opens as a digression does."""
-    has_stack_trace: bool
-    """It holds a stack trace or a tool's error, whose words are mostly some library's."""
+    has_diagnostic: bool
+    """It holds a stack trace, an error or a finding, whose words are those of the code at fault."""
+    has_paste: bool
+    """It holds code or a quotation, whose words are someone else's."""
 
 
 def tokenize(text: str) -> TokenizedText:
@@ -91,7 +93,8 @@ def tokenize(text: str) -> TokenizedText:
         prose=english / max(len(words), 1),
         is_reply=bool(words) and words[0] in stop_words.REPLY_OPENERS,
         is_aside=bool(stop_words.ASIDE.match(text[:120])),
-        has_stack_trace=bool(stop_words.STACK_TRACE.search(text)),
+        has_diagnostic=bool(stop_words.DIAGNOSTIC.search(text)),
+        has_paste=bool(stop_words.PASTED.search(text)),
     )
 
 
