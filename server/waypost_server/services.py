@@ -136,7 +136,8 @@ class Services:
         progress = ProgressReviews(sessions, attached, updates, reviews, advising)
         watchdog = BackgroundWatchdog(sessions, attached, updates, self.jobs.group("watchdog"))
         shared = sessions, configs, guard, tasks
-        location, handover = WorkLocation(updates, self.snapshots), Handover(sessions, updates)
+        location = WorkLocation(updates, self.snapshots)
+        handover = Handover(store, sessions, updates)
         decisions = TurnDecisions(*shared, updates, attached, envs, location, progress, watchdog)
         turn_ends = TurnEnds(sessions, guard, tasks, updates, attached, watchdog, decisions)
         listener = Listener(updates, location)

@@ -29,7 +29,7 @@ def test_a_send_back_a_question_and_a_request_to_stop(agent, harness):
 
 @pytest.mark.parametrize("harness", ["claude"])
 def test_a_task_goes_on_after_the_context_is_cleared(agent, harness):
-    agent.will(Say("Up or down?"), Shell(writes("prices.py", RIGHT)), Say("Fixed."))
+    agent.will(Say("Up or down?"), Say("Up, then?"))
 
     with terminal_of(agent) as terminal:
         terminal.shows(INTERFACES[harness][1])
@@ -38,6 +38,6 @@ def test_a_task_goes_on_after_the_context_is_cleared(agent, harness):
         terminal.type("/clear")
         terminal.shows("goes on with it here")
         terminal.type("/task resume")
-        terminal.shows("is complete")
+        terminal.shows("Up, then?")
 
     assert OBJECTIVE in agent.requests[1].text

@@ -1390,6 +1390,8 @@ export interface Methods {
       parentSessionId?: string | null;
       /** The agent's context was cut, and the harness ran on: calls in flight still are. */
       compacted?: boolean;
+      /** It takes the place of a session whose context was cleared, even if that was not closed. */
+      cleared?: boolean;
     };
     result: OpenResult;
   };

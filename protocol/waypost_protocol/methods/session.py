@@ -37,6 +37,8 @@ class SessionParams(Model):
 class OpenParams(SessionParams):
     compacted: bool = False
     """The agent's context was cut, and the harness ran on: calls in flight still are."""
+    cleared: bool = False
+    """It takes the place of a session whose context was cleared, even if that was not closed."""
 
 
 class OpenResult(Model):

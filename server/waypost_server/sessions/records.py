@@ -101,6 +101,8 @@ class StoredSession(Model):
     """What `runtime/setMode` has laid over the configuration."""
     expects_objective: bool = False
     attachment: Attachment | None = None
+    cleared: bool = False
+    """It took the place of a session whose context was cleared."""
     told_of_left_tasks: bool = False
     """The person has heard here of the open tasks whose sessions have closed."""
     denial: Denial | None = None

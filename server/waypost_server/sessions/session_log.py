@@ -19,7 +19,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.event_kinds import SessionEvent
 from waypost_protocol.events import Event
 from waypost_protocol.facts import Fact
-from waypost_protocol.methods.session import SessionParams
+from waypost_protocol.methods.session import OpenParams, SessionParams
 from waypost_protocol.tools import Tool
 from waypost_server.background_jobs import JobGroup
 from waypost_server.guard.service import Guard
@@ -208,6 +208,7 @@ class SessionLog:
             state.cwd = state.cwd or params.cwd
             state.last_cwd = params.cwd or state.last_cwd
             state.harness = params.harness or state.harness
+            state.cleared |= isinstance(params, OpenParams) and params.cleared
             if state.outcome and reopens:
                 state.outcome = None
                 await self.announce(entry, "Opened again")

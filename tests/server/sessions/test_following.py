@@ -166,6 +166,28 @@ def test_a_plan_carries_the_task_only_from_the_session_that_just_closed(world, w
     assert worker.task["sessionId"] == heir.id
 
 
+def test_a_plan_carries_the_task_where_the_harness_announces_no_prompt(world, worker):
+    worker.start(checks=[FIXED])
+    worker.ask({"name": "ExitPlanMode", "kind": "other"})
+    worker.send("close")
+    heir = Harness(world, worker.cwd, cleared=True)
+    assert "goes on in this session" in heir.opened["message"]
+    assert OBJECTIVE in heir.run("ls")[0]["text"]
+    assert heir.stop()["decision"] == "continue"
+
+
+@pytest.mark.parametrize("planned", [True, False])
+def test_a_cleared_session_need_not_have_closed(world, worker, planned):
+    worker.start(checks=[FIXED])
+    worker.stop("Up or down?", planMode=planned)
+    heir = Harness(world, worker.cwd, cleared=True)
+    assert ("`/task resume`" in heir.opened.get("message", "")) != planned
+    heir.say("Read the approved plan at /tmp/plan.md and implement it.")
+    assert (worker.task["sessionId"] == heir.id) == planned
+    heir.say("/task resume")
+    assert worker.task["sessionId"] == heir.id
+
+
 def test_a_second_window_takes_a_task_only_by_its_id(world, worker):
     worker.start(checks=[FIXED])
     second = Harness(world, worker.cwd)

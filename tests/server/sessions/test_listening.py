@@ -1,5 +1,7 @@
 """A task takes in what its person says, and waits when the next word is theirs."""
 
+import json
+
 import pytest
 import tomlkit
 
@@ -10,7 +12,7 @@ from tests.support.rulings import evidence, passes
 from tests.support.shop import CHECK, OBJECTIVE, RIGHT, WRONG
 from waypost_server.execution.attached import question_detection, stop_requests
 from waypost_server.execution.attached.chat_spelling import in_chat
-from waypost_server.harnesses.adapters import endless_jobs, opencode
+from waypost_server.harnesses.adapters import codex, endless_jobs, opencode
 
 FIXED = "grep -q 100 prices.py"
 
@@ -138,6 +140,8 @@ def test_later_words_are_in_the_next_prompt_and_void_no_approval(worker):
     worker.write("prices.py", WRONG)
     assert "Cap it at half the price" in worker.stop()["prompt"]
     assert worker.task["approval"] == approval
+    worker.steer("edit", objective="Have no cap")
+    assert "Cap it" not in worker.send("open")["context"]
 
 
 def test_later_words_reach_the_reviewer_in_full_and_redacted(own_world, shop):
@@ -178,6 +182,17 @@ def test_plan_mode_and_test_runs_wait_and_a_server_does_not(world, shop, configu
     tests = server | {"id": "b2", "command": "npm test"}
     assert "(b2)" in window.stop(background_tasks=[server, tests])["systemMessage"]
     assert window.stop(background_tasks=[server])["decision"] == "block"
+
+
+@pytest.mark.parametrize("modes", [("default", "plan"), ("plan", "default")])
+def test_codex_s_transcript_shows_plan_mode(tmp_path, modes):
+    turns = (
+        {"type": "turn_context", "payload": {"collaboration_mode": {"mode": m}}} for m in modes
+    )
+    (transcript := tmp_path / "rollout.jsonl").write_text("\n".join(map(json.dumps, turns)))
+    payload = {"hook_event_name": "Stop", "session_id": "s", "cwd": "/"}
+    (ending,) = codex.ADAPTER.read(payload | {"transcript_path": str(transcript)})
+    assert ending.plan_mode == (modes[-1] == "plan")
 
 
 def test_opencode_s_plan_agent_is_plan_mode():

@@ -32,6 +32,8 @@ class Listener:
         attached.reset_bounds()
         counters.side_question = question_detection.is_inquiry(text)
         counters.standing_jobs = counters.awaited_jobs
+        if counters.waits_for == "toldToStop" and not task.is_told_to_stop:
+            counters.waits_for = None
         if decides and text.strip():
             with suppress(Refusal):
                 task = await self.updates.apply(task.id, *_commands(entry, text), by="human")

@@ -37,7 +37,8 @@ def read(
     session = session_of(payload)
     match payload.get("hook_event_name"):
         case "SessionStart" | "SubagentStart":
-            yield OpenParams(**session, compacted=payload.get("source") == "compact")
+            source = payload.get("source")
+            yield OpenParams(**session, compacted=source == "compact", cleared=source == "clear")
         case "UserPromptSubmit":
             prompt = text_at(payload, "prompt")
             by_machine = "parent_session_id" in session or prompt.startswith(machine_prefixes)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from waypost_protocol.methods.session import PromptParams
+from waypost_protocol.methods.session import PromptParams, TurnEndParams
 from waypost_server.harnesses.adapters import claude_format, hook_commands, tool_calls
 from waypost_server.harnesses.adapters.base import (
     Adapter,
@@ -36,6 +36,24 @@ _SERVER = {
     "env_vars": ["WAYPOST_HOME", RUN_VARIABLE, "XDG_STATE_HOME", "XDG_CONFIG_HOME"],
     "default_tools_approval_mode": "approve",
 }
+
+
+def _read(payload: Json) -> Iterator[HookEvent]:
+    for event in claude_format.read(payload, _outcome, machine_prefixes=("<hook_prompt",)):
+        if isinstance(event, TurnEndParams):
+            event.plan_mode |= _is_in_plan_mode(payload)
+        yield event
+
+
+def _is_in_plan_mode(payload: Json) -> bool:
+    """Reads the turn's mode from the transcript, since `permission_mode` does not show it."""
+    for line in reversed(_read_tail(text_at(payload, "transcript_path")).splitlines()):
+        if b'"turn_context"' in line:
+            with suppress(ValueError, RecursionError):
+                if text_at(record := json.loads(line), "type") == "turn_context":
+                    mode = dict_at(dict_at(record, "payload"), "collaboration_mode")
+                    return text_at(mode, "mode") == "plan"
+    return False
 
 
 def _outcome(payload: Json) -> Json:
@@ -137,7 +155,7 @@ def _trust_keys(file: Path) -> Iterator[str]:
 ADAPTER = Adapter(
     "codex",
     "Codex",
-    lambda payload: claude_format.read(payload, _outcome, machine_prefixes=("<hook_prompt",)),
+    _read,
     _write,
     _entries,
     _COMMAND,

@@ -47,7 +47,7 @@ def _read(payload: Json) -> Iterator[HookEvent]:
     session: Json = {"session_id": text_at(payload, "session_id"), "cwd": payload["cwd"]}
     match payload.get("hook_event_name"):
         case "SessionStart":
-            yield OpenParams(**session)
+            yield OpenParams(**session, cleared=payload.get("source") == "clear")
         case "BeforeAgent":
             yield PromptParams(**session, text=_as_typed(text_at(payload, "prompt")))
         case "BeforeTool":

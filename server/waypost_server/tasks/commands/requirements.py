@@ -39,7 +39,9 @@ def edit(
     task = draft.task
     if task.planned and checklist:
         raise draft.refusal("set a checklist", "it is planned, so its criteria are in its plan.")
-    task.objective = objective or task.objective
+    if objective and objective != task.objective:
+        # This is now the person's latest word.
+        task.objective, task.internal.later_words, task.internal.words_left_out = objective, [], 0
     if checks is not None:
         task.checks, task.checks_from_agent = checks, False
     task.requirements_version += 1
