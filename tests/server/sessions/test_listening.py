@@ -46,6 +46,10 @@ def reviews(agent):
         "Stop, and put it back as it was",
         "Remove the notes file and stop there",
         "Don't do anything yet",
+        "Stop, I want to look at this first",
+        "Wait, I need to check something",
+        "Undo that, remove the notes, and stop",
+        "Let's not do this after all",
     ],
 )
 def test_requests_to_stop(text):
@@ -83,6 +87,8 @@ def test_requests_for_work(text):
         ("Should a fraction of a cent be rounded up or down?", "question"),
         ("Do you want me to round up or down?", "question"),
         ("Should I use Decimal?", "question"),
+        ("Up or down?\n\nOnce you say, I will finish it.", "question"),
+        ("I need to know which currency it is.", "question"),
         ("Want me to drop the old table?", "question"),
         ("Which currency is it? Want me to commit meanwhile?", "question"),
         ("Which one?\n\nA) Up\nB) Anything else?", "question"),

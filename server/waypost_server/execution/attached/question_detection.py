@@ -12,8 +12,13 @@ _ASKS = re.compile(r"[?？؟](?:[*_)\"'”]*)(?:\s|$)")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _OPTION = re.compile(r"\s*(?:[-*•]|\(?\w[.)]|\*\*(?:Option )?\w[.):])\s*\S")
 _ASKS_TO_CHOOSE = re.compile(
-    r"\b(?:let me know|tell me) (?:which|whether|what|how)\b|\bplease (?:confirm|clarify|choose)\b",
+    r"\b(?:let me know|tell me) (?:which|whether|what|how)\b|\bplease (?:confirm|clarify|choose)\b"
+    r"|\bI need (?:to know (?:which|whether|what|how|if)|you to (?:decide|choose|confirm))\b",
     re.IGNORECASE,
+)
+_AWAITS_ANSWER = re.compile(
+    r"(?i)\W*(?:(?:just )?let me know(?: and\b|\W*$)|(?:once|as soon as) (?:you|I know|I hear)\b"
+    r"|I(?:'ll| will) (?:wait|hold off)\b|(?:it's )?your call\b)"
 )
 _OPENING = r"(?:(?:btw|by the way|wait|also|and|so|ok|hey|quick question|please)[,: ]+)*"
 _INQUIRY = re.compile(
@@ -71,7 +76,7 @@ def _closing_questions(text: str) -> list[str]:
     closing: list[str] = []
     for line in reversed(lines):
         closing += _SENTENCE_END.split(line)
-        if line.strip() and not _OPTION.match(line):
+        if line.strip() and not (_OPTION.match(line) or _AWAITS_ANSWER.match(line)):
             break
     return [each for each in closing if _ASKS.search(each) or _ASKS_TO_CHOOSE.search(each)]
 

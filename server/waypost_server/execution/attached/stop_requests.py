@@ -45,7 +45,7 @@ _GO_ON = (
     rf"|(?:do|change|touch|edit|implement|write|fix) {_IT}(?: else| more)?"
     r"|make (?:any )?(?:more |further |other )?(?:changes|edits))"
 )
-_UNTIL = r"(?: (?:until|till|while|before) (?:i|we)\b.*)?"
+_UNTIL = r"(?: (?:(?:until|till|while|before) (?:i|we)|before you)\b.*)?"
 _STOP = _pattern(
     rf"""
     (?:stop ?)+(?: {_IT}| working| editing| coding| making changes| changing things)?{_UNTIL}
@@ -54,8 +54,9 @@ _STOP = _pattern(
     (?:pause|halt|abort|cancel|abandon|scrap|scratch|park|shelve)(?: {_IT})?{_UNTIL}
     (?:leave|forget) {_IT}(?: alone| be| as(?: it)? is| as it was| at that| with me| to me)?
     (?:wait ?)+ (?:for (?:me|us|my|our|further)|(?:until|till|while) (?:i|we))\b.*
-    (?:don'?t|do not|no need to) {_GO_ON}(?: yet)?{_UNTIL}
-    never ?mind|nvm|drop it|give up|(?:that'?s |that is )?enough|call it a day|take a break
+    (?:don'?t|do not|not|no need to) {_GO_ON}(?: yet| after all)?{_UNTIL}
+    drop (?:it|th(?:e|is) (?:task|whole thing|idea))|make no (?:more |further )?changes
+    never ?mind|nvm|give up|(?:that'?s |that is )?enough|call it a day|take a break
     do nothing(?: else| more)?|no (?:more|further) (?:changes|edits|work)|put {_IT} on hold
     i(?:'ll| will) (?:take (?:it|this) from(?: here)?|take over)
     i(?:'ll| will) (?:do|fix|finish|handle) {_IT} myself
@@ -66,8 +67,8 @@ _STOP = _pattern(
 _WAIT = _pattern(
     r"""
     (?:wait ?)+|not yet|i(?:'ve| have)? changed my mind
-    let me (?:think|check|look|see|read|test)\b.*
-    (?:give me )?(?:a|one) (?:sec|second|minute|moment)
+    (?:let me|i(?: need| want| have|'d like) to) (?:think|check|look|read|review|talk)\b.*
+    (?:give me )?(?:a|one) (?:sec|second|minute|moment)|let me see
     """
 )
 """These also open a correction, so they count only where the message says nothing else."""
@@ -85,6 +86,9 @@ _WORK = re.compile(
     r"|(?!(?:i|why|what|how|should|we need to (?:talk|think|discuss|ask|wait))"
     r"\b).*\b(?:should(?:n't)?|must|needs? to|has to|instead)\b"
     r"|i(?: want|'d like| meant| would like)\b"
+)
+_WINDS_UP = re.compile(
+    r"(?:undo|revert|roll back|discard|restore|remove|delete|commit|push|save|finish|run|summar)"
 )
 _ABOUT_THE_WORK = re.compile(r"(?:i|you|that|this|it)\b.*|.*\b(?:it|that|this|them|wrong)")
 _THANKS = r"thanks|thank you|thx|ty|cheers|good|great|cool|fine|perfect|got it"
@@ -136,5 +140,4 @@ def _clauses(text: str) -> Iterator[tuple[str, bool]]:
 
 def _leads_to_a_stop(clause: str) -> bool:
     kinds = (_STOP, _WAIT, _UNDO, _PLEASANTRY, _ABOUT_THE_WORK)
-    undoes = clause.startswith(("undo", "revert", "roll back", "discard", "commit", "finish"))
-    return undoes or any(kind.fullmatch(clause) for kind in kinds)
+    return bool(_WINDS_UP.match(clause)) or any(kind.fullmatch(clause) for kind in kinds)
