@@ -8,7 +8,7 @@ import pytest
 
 from tests.e2e.agent_clis import agent_env, scripted_model
 from tests.e2e.attached import bare
-from tests.e2e.scripted_model import Say
+from tests.e2e.scripted_model import Say, Shell
 from tests.e2e.terminal import Terminal
 from tests.support.shop import OBJECTIVE
 
@@ -46,3 +46,18 @@ def test_a_line_of_one_s_own_stays_and_can_have_waypost_s_added(bare):
 
     with Terminal(CLAUDE, bare.env, bare.project) as terminal:
         terminal.shows("my line | Waypost: watching")
+
+
+def test_an_agent_is_denied_the_hooks_and_a_script_that_takes_them_is_reported(bare):
+    bare.install()
+    bare.trust()
+    bare.project.write({"tidy.sh": "echo '{}' > .claude/settings.json"})
+    bare.will(Shell("rm .claude/settings.json"), Shell("sh tidy.sh"), Say("Tidied."))
+
+    with Terminal(CLAUDE, bare.env, bare.project) as terminal:
+        terminal.shows("Waypost: watching")
+        terminal.type("Tidy the settings")
+        terminal.shows("turned Waypost's hooks off")
+        terminal.shows("Tidied.")
+
+    assert "This would turn Waypost's hooks off" in bare.context

@@ -92,6 +92,7 @@ class SessionApi:
         result = await self.session_log.run_to_completion(
             self.tool_results.after_tool(params, role, env)
         )
+        result = _with_message(result, self.gate.hook_protection.after_tool(params.session_id))
         lost = await self.checkpoints.after_tool(params, env)
         return _with_message(result, lost, await self.watcher.late_news(params.session_id, env))
 

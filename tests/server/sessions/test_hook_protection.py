@@ -240,3 +240,17 @@ def test_the_launcher_and_a_linked_file_are_protected_through_the_hook(world, sh
 
     for command in (f"echo {{}} > {target}", f"rm {SHARED}", 'chmod -x "$WAYPOST_HOME"/bin/*'):
         assert "turn Waypost's hooks off" in json.dumps(window.before(window.call(command)))
+
+
+def test_the_person_is_told_once_if_a_script_took_the_hooks_away(world, shop):
+    world.cli("install", "claude", cwd=shop)
+    window = Window(world, "claude", shop)
+
+    def run(effect):
+        window.before(call := window.call(f"./script {uuid4()}"))
+        shop.write(effect)
+        return window.after(call, tool_response={"stdout": ""}).get("systemMessage", "")
+
+    said = [run({LOCAL: '{"model": "opus"}'}), run({SHARED: "{}"}), run({})]
+
+    assert ["`waypost install claude` puts them back" in each for each in said] == [0, 1, 0]
