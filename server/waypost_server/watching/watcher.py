@@ -145,7 +145,7 @@ class Watcher:
         if is_over and not had_task:
             seconds = min(params.wait_ms / 1000, float("inf") if enforces else REPORT_SECONDS)
             changed = await self._look(entry, began + seconds, env)
-        if result.decision == "stop" and is_over:
+        if result.decision == "stop" and is_over and await self._may_have_news(state.id):
             result = await self._answer(params, result, config, enforces and changed, env)
         recent.ending = (params.turn_id, params.last_message, result) if params.turn_id else None
         return result
@@ -189,6 +189,12 @@ class Watcher:
                         if loop.time() + await asyncio.shield(expected) < deadline:
                             await self.lookouts.check_jobs.wait(target.key)
         return changed
+
+    async def _may_have_news(self, session_id: str) -> bool:
+        """Spares most turns a write to the store."""
+        state = (await self.session_log.view(session_id)).state
+        untold = any(checkout.untold for checkout in state.watch.checkouts.values())
+        return untold or bool(state.evidence.failures or state.watch.obstacle)
 
     async def _answer(
         self,
