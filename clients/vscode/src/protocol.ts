@@ -1420,7 +1420,7 @@ export interface Methods {
     };
     result: PromptResult;
   };
-  /** A tool is about to run. Calls no model and starts no process. */
+  /** A tool is about to run. Calls no model, and runs only git, to save what the tool may change. */
   "session/beforeTool": {
     params: {
       sessionId: string;

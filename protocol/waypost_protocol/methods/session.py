@@ -181,7 +181,7 @@ BEFORE_TOOL = Method(
     BeforeToolParams,
     BeforeToolResult,
     NOT_AGENT,
-    "A tool is about to run. Calls no model and starts no process.",
+    "A tool is about to run. Calls no model, and runs only git, to save what the tool may change.",
 )
 AFTER_TOOL = Method(
     "session/afterTool", AfterToolParams, AfterToolResult, NOT_AGENT, "A tool has ended."

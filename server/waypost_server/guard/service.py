@@ -22,7 +22,10 @@ from waypost_server.guard.safe_text import Redact
 from waypost_server.guard.windows import GuardWindow, WindowStore
 from waypost_server.redaction import Redactor
 from waypost_server.store import Store
+from waypost_server.text import paragraphs
 from waypost_server.workspace.repository import Repository
+
+MAX_DELIVERED_AT_ONCE = 20
 
 
 class Guard:
@@ -120,6 +123,12 @@ class Guard:
         else:
             window.add_reply(text, self.windows.redactor(session_id))
         self.windows.save(window)
+
+    async def text_delivered_with(self, params: PromptParams) -> str | None:
+        """Returns what the person wrote earlier that goes to the agent with this prompt."""
+        latest, _ = await self.batch_store.history(params.session_id, None, MAX_DELIVERED_AT_ONCE)
+        due = [b for b in reversed(latest) if b.delivered_with == params.message_id]
+        return paragraphs(*dict.fromkeys(each.text for batch in due for each in batch.messages))
 
     def is_holding(self, session_id: str) -> bool:
         batch, window = (

@@ -122,6 +122,15 @@ class IncomingMessages:
             return PromptResult(decision="handled", message=f"Waypost's prompt was dropped. {why}")
         return PromptResult(decision="admit")
 
+    async def _words_in(self, params: PromptParams, result: PromptResult) -> str:
+        """Returns what the person says of the work, with any held text that now goes along."""
+        if not result.context:
+            return "" if command_in(params.text) else params.text
+        # Otherwise the context is the brief of a task that this message has started or approved.
+        if not (earlier := await self.guard.text_delivered_with(params)):
+            return ""
+        return earlier if is_command(params.text) else f"{earlier}\n\n{params.text}"
+
     async def _admit(
         self, entry: Entry, params: PromptParams, result: PromptResult, human: bool
     ) -> PromptResult:
@@ -148,8 +157,7 @@ class IncomingMessages:
             message.append(await self.handover.on_prompt(entry, params.text))
         if attached := await self.attached_tasks.of(entry):
             if human and attached.unfinished:
-                # The context of a message that starts or approves the task is the task's brief.
-                text = "" if command_in(params.text) or result.context else params.text
+                text = await self._words_in(params, result)
                 decides = await self._is_bound_sender(params)
                 attached = await self.listener.hear(entry, attached, text, decides)
             brief = attached.brief()

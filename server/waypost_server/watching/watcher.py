@@ -33,6 +33,7 @@ SNAPSHOT_SECONDS = 3
 """How long a turn's first edit waits for the snapshot of what it is about to change."""
 MAX_REQUEST_CHARS = 8000
 MAX_REMEMBERED = 256
+MAX_REPLAYS = 3
 
 
 @dataclass
@@ -43,8 +44,16 @@ class _Recent:
     """The person's latest messages."""
     asks_to_stop: bool = False
     """Whether the last of them does."""
-    ending: tuple[str, str | None, TurnEndResult] | None = None
-    """The last turn's id and final message, with its answer."""
+    ending: tuple[int, str, TurnEndResult] | None = None
+    """The last turn's number and id, with its answer."""
+    replays: int = 0
+
+    def replay(self, turn: int, turn_id: str | None) -> TurnEndResult | None:
+        """Returns the answer to an end that has come before, but not for ever."""
+        if not self.ending or self.ending[:2] != (turn, turn_id) or self.replays >= MAX_REPLAYS:
+            return None
+        self.replays += 1
+        return self.ending[2]
 
 
 @dataclass(frozen=True)
@@ -133,21 +142,24 @@ class Watcher:
         config = await self.configs.at(state.last_cwd)
         if state.ancestors or config.watch_for(entry) == "off":
             return result
-        if recent.ending and recent.ending[:2] == (params.turn_id, params.last_message):
-            return recent.ending[2]
+        if again := recent.replay(state.turn, params.turn_id):
+            return again
         is_over = turn_rules.stop_kind(params.stop_reason) == "ordinary" and not (
             params.background and await self.session_log.busy_children(state.id)
         )
         if had_task:
             await self.forget(state.id, env)
-        enforces = config.watch_for(entry) == "enforce" and not self.tasks.of_session(state.id)
+        waits_for_person = params.plan_mode or self.tasks.of_session(state.id)
+        enforces = config.watch_for(entry) == "enforce" and not waits_for_person
         changed = False
         if is_over and not had_task:
             seconds = min(params.wait_ms / 1000, float("inf") if enforces else REPORT_SECONDS)
             changed = await self._look(entry, began + seconds, env)
         if result.decision == "stop" and is_over and await self._may_have_news(state.id):
             result = await self._answer(params, result, config, enforces and changed, env)
-        recent.ending = (params.turn_id, params.last_message, result) if params.turn_id else None
+        if params.turn_id and not self.tasks.of_session(state.id) and not had_task:
+            recent.ending = state.turn, params.turn_id, result
+            recent.replays = 0
         return result
 
     async def forget(self, session_id: str, env: Env) -> None:

@@ -35,3 +35,6 @@ def test_a_held_message_denies_tools_first_if_that_is_asked_for(own_world, shop,
     assert agent.rule("waypost approve") == agent.child().rule("ls") == "heldBatch"
     assert "CockroachDB" in agent.say(f"/guard allow {held['batch']['token']}")["context"]
     assert agent.rule("ls") is None
+    brief = agent.send("open")["context"]
+    assert "CockroachDB" in brief
+    assert held["batch"]["token"] not in brief

@@ -48,6 +48,17 @@ def test_the_same_end_of_a_turn_gets_the_same_answer(watch):
     assert first["decision"] == "continue"
     assert session.stop(turnId="t1") == first
     assert session.record["sendBacks"] == 1
+    assert [session.stop(turnId="t1")["decision"] for _ in range(3)][-1] == "stop"
+
+
+def test_a_harness_that_gives_every_turn_one_id_is_still_watched(watch):
+    session = watch(keys=ENFORCE)
+    session.say("What does it do?")
+    session.stop(turnId="same")
+    session.say("Tidy up")
+    session.write("prices.py", FLAT)
+
+    assert session.stop(turnId="same")["decision"] == "continue"
 
 
 @pytest.mark.parametrize(

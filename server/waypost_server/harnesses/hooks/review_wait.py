@@ -43,7 +43,7 @@ class ReviewWait:
         self._notify_later(params.session_id, cached)
         return HookAnswer(
             message="Waypost's review is still running, so nothing is accepted yet. Its verdict "
-            "reaches the agent with your next message at the latest; `waypost status` shows it."
+            "reaches the agent with your next message at the latest; `/task` shows it."
         )
 
     async def wake(self, idle: AgentIdle, cached: CachedSession) -> HookAnswer:
