@@ -28,13 +28,13 @@ def classify(text: str, own: GuardWindow, others: Sequence[GuardWindow]) -> Clas
     prediction = predict(text, _window_topic(own), map(_window_topic, others))
     if prediction.admits and not prediction.doubtful:
         return IN_SCOPE
-    if _repeats_latest_message(text, others, own.now):
-        return IN_SCOPE
     label, belongs_to = prediction.label, prediction.belongs_to
+    target = next((other for other in others if other.session_id == belongs_to), None)
+    if target and _repeats_latest_message(text, target, own.now):
+        return IN_SCOPE
     if label == "explicitSwitch":
         return Classification(label, "Your message announces a new subject.", belongs_to)
 
-    target = next((other for other in others if other.session_id == belongs_to), None)
     paths = _mentioned_paths(text.replace(f"{own.root}/", " ") if own.root else text)
     here, there = _existing_paths(paths, own), _existing_paths(paths, target)
     if here > there:
@@ -51,18 +51,16 @@ def _window_topic(window: GuardWindow) -> WindowTopic:
     return WindowTopic(window.session_id, window.repository or window.session_id, window.topic)
 
 
-def _repeats_latest_message(text: str, others: Sequence[GuardWindow], now: float) -> bool:
-    """Whether another window was just given nearly these words.
+def _repeats_latest_message(text: str, other: GuardWindow, now: float) -> bool:
+    """Whether that window was just given nearly these words.
 
     Then either two agents are being asked on purpose, or that was the slip and this puts it right.
     """
+    if not other.recent or not other.is_open(now, _MAX_REPEAT_SECONDS):
+        return False
     words = set(text[:MAX_RECENT_CHARACTERS].lower().split())
-    sent = (
-        set(other.recent[-1].lower().split())
-        for other in others
-        if other.recent and other.is_open(now, _MAX_REPEAT_SECONDS)
-    )
-    return any(len(words & old) >= _MIN_REPEATED_SHARE * len(words | old) for old in sent)
+    sent = set(other.recent[-1].lower().split())
+    return len(words & sent) >= _MIN_REPEATED_SHARE * len(words | sent)
 
 
 def _mentioned_paths(text: str) -> list[str]:
