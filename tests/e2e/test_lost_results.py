@@ -58,3 +58,7 @@ def test_a_tool_whose_result_was_lost_is_not_repeated(agent, harness):
     agent.say("File it", Shell("sleep 1"), CALLS[harness], CALLS[harness], Say("No luck."))
 
     assert "may have taken effect already" in agent.context
+
+    agent.say("Try once more", CALLS[harness], Say("It may be filed."))
+
+    assert agent.context.count("may have taken effect already") == 2

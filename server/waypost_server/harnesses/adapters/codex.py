@@ -88,6 +88,8 @@ def _transcript_outcomes(payload: Json, call_ids: Collection[str]) -> dict[str, 
                 if isinstance(code := item.get("exit_code"), int):
                     printed = text_at(item, "aggregated_output")
                     found[text_at(item, "id")] = tool_calls.exit_outcome(code, printed)
+                elif error := text_at(dict_at(item, "error"), "message"):
+                    found[text_at(item, "id")] = {"status": "error", "output": error}
                 elif "\nProcess running with session ID" in output.partition("\nOutput:")[0]:
                     found.setdefault(text_at(record, "call_id"), {"status": "timeout"})
     return {id: outcome for id, outcome in found.items() if id in call_ids}
