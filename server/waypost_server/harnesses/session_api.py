@@ -5,6 +5,7 @@ leaves stops nothing that has begun. What arrives in the `agent` role is never a
 """
 
 import asyncio
+import logging
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -26,6 +27,8 @@ from waypost_server.tasks.environments import Env
 from waypost_server.tasks.registry import Tasks
 from waypost_server.text import paragraphs
 from waypost_server.watching.watcher import Watcher
+
+log = logging.getLogger(__name__)
 
 R = TypeVar(
     "R", methods.OpenResult, methods.PromptResult, methods.AfterToolResult, methods.TurnEndResult
@@ -103,7 +106,11 @@ class SessionApi:
         result = await self.turn_ends.end(params, role, env)
         if result.decision == "pending":
             return result
-        result = await self.watcher.turn_ends(params, result, had_task, env)
+        try:
+            result = await self.watcher.turn_ends(params, result, had_task, env)
+        except Exception:  # a task's answer must not be lost with it
+            log.exception("Watching failed at the end of a turn")
+            result = _with_message(result, "Waypost could not watch this turn; its log says why.")
         return _with_message(result, await self.checkpoints.at_turn_end(params.session_id, env))
 
     async def close_session(self, params: methods.CloseParams, role: Role, env: Env) -> None:

@@ -31,7 +31,8 @@ class WatchedCheckout(Model):
     tree: str
     """The files as they were last seen."""
     reflog: str | None = None
-    """The newest entry for HEAD at that moment."""
+    stash: list[str] = []
+    """The newest entry of HEAD's reflog, and the newest of the stash, at that moment."""
     is_checked: bool = True
     """Whether all is known of `tree` that will be."""
     checks_pass: bool = False

@@ -2,16 +2,16 @@
 
 import asyncio
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
-from waypost_server.reviews.change_set import paths_of
+from waypost_server.reviews.change_set import PROSE_OR_LOCK, paths_of
 from waypost_server.sessions.watch_record import WatchedCheckout
+from waypost_server.watching.others_work import OthersWork
+from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import MIB, SnapshotStore
 
@@ -19,9 +19,9 @@ MAX_FILE_BYTES = 5 * MIB
 MAX_UNTRACKED_BYTES = 200 * MIB
 MAX_UNTRACKED_FILES = 20_000
 MAX_MOVES = 200
+MAX_STASH_ENTRIES = 3
 
-_OWN_COMMIT = re.compile(r"commit(?: \((?:amend|initial)\))?:")
-_HALF_DONE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply", "BISECT_LOG")
+_HALF_DONE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,19 @@ class Baselines:
 
     async def at_start(self, known: WatchedCheckout | None) -> WatchedCheckout:
         """Returns the checkout as a turn finds it. What others did since is no news."""
-        tree, moves = await asyncio.gather(self._snapshot(), self._moves(1))
-        reflog = next(iter(moves), None)
-        if not known or (known.is_checked and tree != known.tree):
+        tree, moves, stash = await asyncio.gather(self._snapshot(), self._moves(1), self._stash())
+        now = {"tree": tree, "reflog": next(iter(moves), None), "stash": stash}
+        if known and tree == known.tree:
+            return known.model_copy(update=now)
+        if not known or (known.is_checked and not known.told_problems):
             told = known.told_others if known else []
-            return WatchedCheckout(base=tree, tree=tree, reflog=reflog, told_others=told)
-        return known.model_copy(update={"tree": tree, "reflog": reflog})
+            return WatchedCheckout(base=tree, tree=tree, told_others=told).model_copy(update=now)
+        # The rest of the base stays, since a check is still to end or a problem still stands.
+        edited = paths_of(await self.snapshots.changes(known.tree, tree))
+        base = await self.snapshots.with_files_from(known.base, tree, edited)
+        may_be_mended = known.is_checked and not all(map(PROSE_OR_LOCK.search, edited))
+        news = [] if may_be_mended else known.news
+        return known.model_copy(update={**now, "base": base, "news": news})
 
     async def at_end(self, known: WatchedCheckout) -> WatchedCheckout | None:
         """Returns the checkout as a turn leaves it, or None in the middle of a merge or rebase."""
@@ -44,34 +51,25 @@ class Baselines:
         git_folder = Path(await self._repository.git.text("rev-parse", "--absolute-git-dir"))
         if any((git_folder / name).exists() for name in _HALF_DONE):
             return None
-        moves = await self._moves(MAX_MOVES)
-        base = await self._with_others_commits(known, tree, moves)
-        fresh = {"is_checked": False, "checks_pass": False, "news": []}
-        where = {"base": base, "tree": tree, "reflog": next(iter(moves), None)}
-        return known.model_copy(update=fresh | where)
+        moves, stash, changes = await asyncio.gather(
+            self._moves(MAX_MOVES), self._stash(), self.snapshots.changes(known.tree, tree)
+        )
+        others = OthersWork(self.snapshots, known.base, tree, set(paths_of(changes)))
+        since = moves[: moves.index(known.reflog) + 1] if known.reflog in moves else moves
+        await others.add_commits(since[::-1])
+        with suppress(GitError):  # an entry that was dropped may be gone for good
+            await others.add_stashes(known.stash, stash)
+        now = {"base": others.base, "tree": tree, "reflog": next(iter(moves), None), "stash": stash}
+        return known.model_copy(
+            update={**now, "is_checked": False, "checks_pass": False, "news": []}
+        )
 
     @property
     def _repository(self) -> Repository:
         return self.snapshots.repository
 
-    async def _with_others_commits(
-        self, known: WatchedCheckout, tree: str, moves: list[str]
-    ) -> str:
-        """Returns the base with what a pull, a merge or a switch of branch has brought."""
-        recent = list(takewhile(lambda move: move != known.reflog, moves))
-        steps = [
-            (before.split()[0], move.split()[0])
-            for move, before in zip(recent, moves[1:], strict=False)
-            if not _OWN_COMMIT.match(move.split(" ", 2)[2])
-        ]
-        if not (steps := [step for step in steps if step[0] != step[1]]):
-            return known.base
-        base, changed = known.base, {*paths_of(await self.snapshots.changes(known.tree, tree))}
-        for old, new in reversed(steps):
-            brought = changed.intersection(paths_of(await self.snapshots.changes(old, new)))
-            if brought:
-                base = await self.snapshots.with_files_from(base, new, sorted(brought))
-        return base
+    async def _stash(self) -> list[str]:
+        return list(await self._repository.stash())[:MAX_STASH_ENTRIES]
 
     async def _moves(self, most: int) -> list[str]:
         """Returns HEAD's latest moves, newest first, each as its commit, time and reason."""

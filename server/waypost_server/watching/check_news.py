@@ -50,6 +50,8 @@ class CheckNews:
     failed: list[str] = field(default_factory=list)
     """The runners' own names for the tests that fail anew."""
     all_pass: bool = False
+    ran_all: bool = True
+    """Whether a test that is not among the news is known not to fail."""
     _hits: Hits = field(default_factory=Hits)
     _knows_coverage: bool = True
 
@@ -110,6 +112,7 @@ class CheckNews:
         if result.status == "timedOut" and os.getloadavg()[0] > (os.cpu_count() or 1):
             await check_durations.record(workdir, result, BUSY_RETRY_SECONDS)
             self.news.append(new_failures.cannot_run(result))
+            self.ran_all = False
             return result
         before = result if result.status == "passed" else await self._best_so_far(check)
         if found := new_failures.find(result, before):
@@ -117,8 +120,11 @@ class CheckNews:
         if not (found and result.status == "timedOut"):
             await check_durations.record(workdir, result)
         if found:
-            output = await self.runner.output(result)
-            if not any(path in output for path in self._left_out):  # too large to be copied
+            self.ran_all &= count_tests_run(result) >= count_tests_run(before) > 0
+            output = (await self.runner.output(result)).replace(f"{copy[0]}/", "")
+            if missing := new_failures.missing_among(self._left_out, output):
+                self.news.append(new_failures.lacks(check, missing))
+            else:
                 self.failed += sorted(found.tests)[:MAX_TESTS_NAMED]
                 self.news += found.news(check)
         elif result.status not in ("passed", "failed"):

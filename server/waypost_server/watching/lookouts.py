@@ -45,6 +45,20 @@ class Target:
         return key(self.session_id, self.root)
 
 
+@dataclass
+class Look:
+    """The look at one checkout after one turn."""
+
+    target: Target
+    requests: str
+    """What the person has lately asked for."""
+    has_changed: bool = False
+    expected_seconds: float = 0
+    """How long its checks are known to take."""
+    is_under_way: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once all is done but the checks."""
+
+
 @dataclass(frozen=True)
 class Lookouts:
     session_log: SessionLog
@@ -59,12 +73,11 @@ class Lookouts:
         """Notes, in the background, how the files are before the agent touches them."""
         self.snapshot_jobs.start(target.key, self._begin(target))
 
-    def end(self, target: Target, requests: str) -> asyncio.Task[asyncio.Future[float] | None]:
-        """Starts the checks if the files have changed.
-
-        The job then gives a future of how long they are known to take, once the rules are applied.
-        """
-        return self.snapshot_jobs.start(target.key, self._end(target, requests))
+    def end(self, target: Target, requests: str) -> Look:
+        """Has the files looked at, and checked if they have changed."""
+        look = Look(target, requests)
+        self.snapshot_jobs.start(target.key, self._end(look))
+        return look
 
     async def _begin(self, target: Target) -> None:
         async with self._locks.of(target.key), self._noting_obstacles(target):
@@ -73,59 +86,57 @@ class Lookouts:
             if seen != known:
                 await self._store(target, seen)
 
-    async def _end(self, target: Target, requests: str) -> asyncio.Future[float] | None:
-        async with self._locks.of(target.key), self._noting_obstacles(target):
-            known = await self._known(target)
-            seen = await self._baselines(target).at_end(known) if known else None
-            if known and not seen:
-                return None
-            if seen is not known:
-                self.check_jobs.cancel(target.key)
-            await self._store(target, seen if seen is not known else None, is_untouched=True)
-            running = self.check_jobs.get(target.key)
-            if not seen or seen.is_checked or (running and not running.cancelling()):
-                return None
-            expected: asyncio.Future[float] = asyncio.Future()
-            self.check_jobs.start(target.key, self._check(target, seen, requests, expected))
-            return expected if seen is not known else None
-        return None
-
-    async def _check(
-        self,
-        target: Target,
-        watched: WatchedCheckout,
-        requests: str,
-        expected: asyncio.Future[float],
-    ) -> None:
+    async def _end(self, look: Look) -> None:
+        target = look.target
         try:
-            async with self._noting_obstacles(target):
-                config = Config()
-                with suppress(Refusal):  # the person has been told why the file is not in effect
-                    config = await self.projects.config(target.repository)
-                workdir = await self.workdirs.checkout(target.repository, target.env, config.link)
-                spec = ReviewSpec("completion", watched.base, config.checks)
-                change_set = await ChangeSet.read(workdir, spec, watched.tree)
-                news = await integrity_news.find(workdir.snapshots, change_set, watched, requests)
-                runner = self.checks.for_workdir(workdir)
-                look = CheckNews(
-                    runner,
-                    change_set,
-                    watched.base,
-                    watched.tree,
-                    target.session_id,
-                    config.proof,
-                    not news,
-                )
-                seconds = await look.choose(config.checks) if change_set.changes else 0
-                await self._store_news(target, news)
-                expected.set_result(seconds)
-                # Two sessions' checks could use the same ports.
-                async with self._locks.of(target.repository.common):
-                    await look.run()
-                await self._store_news(target, [*look.news, *news], look)
+            async with self._locks.of(target.key), self._noting_obstacles(target):
+                if watched := await self._note_changes(look):
+                    running = self.check_jobs.get(target.key)
+                    if not watched.is_checked and (not running or running.cancelling()):
+                        job = self.check_jobs.start(target.key, self._check(look, watched))
+                        job.add_done_callback(lambda _: look.is_under_way.set())
         finally:
-            if not expected.done():
-                expected.set_result(0)
+            if not look.has_changed:
+                look.is_under_way.set()
+
+    async def _note_changes(self, look: Look) -> WatchedCheckout | None:
+        target = look.target
+        if not (known := await self._known(target)):
+            await self._store(target, None, is_untouched=True)
+            return None
+        if not (seen := await self._baselines(target).at_end(known)):
+            return None
+        if has_changed := seen.tree != known.tree:
+            self.check_jobs.cancel(target.key)
+        await self._store(target, seen if has_changed else None, is_untouched=True)
+        look.has_changed = has_changed
+        return seen
+
+    async def _check(self, look: Look, watched: WatchedCheckout) -> None:
+        target, config = look.target, Config()
+        async with self._noting_obstacles(target):
+            with suppress(Refusal):  # the person has been told why the file is not in effect
+                config = await self.projects.config(target.repository)
+            workdir = await self.workdirs.checkout(target.repository, target.env, config.link)
+            spec = ReviewSpec("completion", watched.base, config.checks)
+            change_set = await ChangeSet.read(workdir, spec, watched.tree)
+            news = await integrity_news.find(workdir.snapshots, change_set, watched, look.requests)
+            checks = CheckNews(
+                self.checks.for_workdir(workdir),
+                change_set,
+                watched.base,
+                watched.tree,
+                target.session_id,
+                measures_coverage=config.proof,
+                is_honest=not news,
+            )
+            look.expected_seconds = await checks.choose(config.checks) if change_set.changes else 0
+            await self._store_news(target, news)
+            look.is_under_way.set()
+            # Two sessions' checks could use the same ports.
+            async with self._locks.of(target.repository.common):
+                await checks.run()
+            await self._store_news(target, [*checks.news, *news], checks)
 
     async def _store_news(
         self, target: Target, news: Sequence[News], ended: CheckNews | None = None
@@ -142,6 +153,7 @@ class Lookouts:
             if ended:
                 watched.is_checked, watched.checks_pass = True, ended.all_pass
                 watched.failed, watched.failed_on = ended.failed, ended.tree
+            if ended and ended.ran_all:
                 # A problem that has gone is news again if it comes back.
                 standing = {each.key for each in news}
                 watched.told_problems = [k for k in watched.told_problems if k in standing]

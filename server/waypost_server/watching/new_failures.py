@@ -1,5 +1,7 @@
 """Tells what fails in one run of a check and did not in an earlier one, and words it. Pure."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from waypost_protocol.checks import Check
@@ -12,6 +14,7 @@ from waypost_server.text import headline, one_line
 
 SLOW_SECONDS = 60
 MAX_TESTS_NAMED = 20
+_NOT_THERE = re.compile(r"(?i)no such file|not ?found|ENOENT|cannot find|does not exist")
 _FILE_SUFFIXES = (".py", ".js", ".jsx", ".cjs", ".mjs", ".ts", ".tsx")
 
 
@@ -49,6 +52,19 @@ def find(result: CheckRun, before: CheckRun) -> NewFailures | None:
     if complaints := [each for each in found.new_others if each.startswith('"')]:
         return NewFailures(what=f"now fails: {complaints[0]}")
     return NewFailures() if found.new_others or before.status == "passed" else None
+
+
+def missing_among(paths: Collection[str], output: str) -> str | None:
+    """Returns one of these paths, from the copy's top, that the output says is not there."""
+    complaints = "\n".join(line for line in output.splitlines() if _NOT_THERE.search(line))
+    named = (
+        p for p in sorted(paths) if re.search(rf"(?<![\w/-])(?:\./)?{re.escape(p)}", complaints)
+    )
+    return next(named, None)
+
+
+def lacks(check: Check, path: str) -> News:
+    return _unchecked(check, f"fails for want of {path}, which is too large to copy")
 
 
 def too_slow(check: Check) -> News:

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeGuard
 
 from waypost_protocol.methods.session import (
     BeforeToolParams,
@@ -42,8 +43,7 @@ class _Recent:
 
     requests: str = ""
     """The person's latest messages."""
-    asks_to_stop: bool = False
-    """Whether the last of them does."""
+    may_enforce: bool = True
     ending: tuple[int, str, TurnEndResult] | None = None
     """The last turn's number and id, with its answer."""
     replays: int = 0
@@ -80,14 +80,17 @@ class Watcher:
         if isinstance(params, PromptParams) and params.source == "human":
             recent = self._recent_of(state.id)
             recent.requests = f"{recent.requests}\n{params.text}"[-MAX_REQUEST_CHARS:]
-            recent.asks_to_stop = stop_requests.asks_to_stop(params.text)
+            # After an interrupted turn, nothing tells the person's edits from the agent's.
+            recent.may_enforce = not (
+                state.watch.touched or stop_requests.asks_to_stop(params.text)
+            )
             if state.watch.send_backs:
                 async with self.session_log.amend(state.id, env=env) as amended:
                     amended.state.watch.send_backs = 0
         late = await self.late_news(state.id, env)
-        repository = _watchable(config.repository, env)
-        if repository and str(repository.root) not in state.watch.touched:
-            self.lookouts.begin(Target(state.id, repository, env))
+        for repository in {config.repository, *map(find_repository, state.watch.checkouts)}:
+            if _is_watchable(repository, env) and str(repository.root) not in state.watch.touched:
+                self.lookouts.begin(Target(state.id, repository, env))
         return late
 
     async def before_tool(self, params: BeforeToolParams, env: Env) -> None:
@@ -98,10 +101,11 @@ class Watcher:
         caller = (await self.session_log.view(params.session_id)).state
         live = await self.session_log.find(caller.family)
         cwd = params.cwd or caller.last_cwd or (live and live.state.last_cwd)
-        if not live or not cwd or not (config := await self.configs.at(cwd)).repository:
+        if not live or not cwd:
             return
         record, paths = live.state.watch, edit_scope.changed_paths(tool, cwd, env.get("HOME"))
-        if not (repository := _watchable(_checkout_of(paths, config.repository), env)):
+        repository = _checkout_of(paths, (await self.configs.at(cwd)).repository)
+        if not _is_watchable(repository, env):
             return
         target = Target(live.state.id, repository, env)
         is_checking = self.lookouts.check_jobs.get(target.key) is not None
@@ -109,6 +113,7 @@ class Watcher:
             return
         kind = observe(tool, "ok", None, "", cwd).kind
         entry = await self.session_log.view(target.session_id)
+        config = await self.configs.at(target.root)
         if (kind in ("reads", "watches") and not paths) or not self._watches(entry, config):
             return
         # The agent's own run of the tests could need the same ports.
@@ -139,7 +144,7 @@ class Watcher:
         began = asyncio.get_running_loop().time()
         entry = await self.session_log.view(params.session_id)
         state, recent = entry.state, self._recent_of(params.session_id)
-        config = await self.configs.at(state.last_cwd)
+        config = await self.configs.at(next(iter(state.watch.touched), state.last_cwd))
         if state.ancestors or config.watch_for(entry) == "off":
             return result
         if again := recent.replay(state.turn, params.turn_id):
@@ -150,7 +155,9 @@ class Watcher:
         if had_task:
             await self.forget(state.id, env)
         waits_for_person = params.plan_mode or self.tasks.of_session(state.id)
-        enforces = config.watch_for(entry) == "enforce" and not waits_for_person
+        enforces = (
+            config.watch_for(entry) == "enforce" and recent.may_enforce and not waits_for_person
+        )
         changed = False
         if is_over and not had_task:
             seconds = min(params.wait_ms / 1000, float("inf") if enforces else REPORT_SECONDS)
@@ -188,19 +195,18 @@ class Watcher:
 
     async def _look(self, entry: Entry, deadline: float, env: Env) -> bool:
         """Has the touched checkouts looked at, and waits a while. Returns whether one changed."""
-        id, loop, changed = entry.state.id, asyncio.get_running_loop(), False
+        id, now = entry.state.id, asyncio.get_running_loop().time
         found = filter(None, map(find_repository, entry.state.watch.touched))
-        targets = [Target(id, repository, env) for repository in found]
-        jobs = [self.lookouts.end(target, self._recent_of(id).requests) for target in targets]
+        requests = self._recent_of(id).requests
+        looks = [self.lookouts.end(Target(id, each, env), requests) for each in found]
         with suppress(TimeoutError):
             async with asyncio.timeout_at(deadline):
-                for target, job in zip(targets, jobs, strict=True):
-                    if expected := await asyncio.shield(job):
-                        changed = True
-                        # Nobody is kept waiting for what is known to come too late.
-                        if loop.time() + await asyncio.shield(expected) < deadline:
-                            await self.lookouts.check_jobs.wait(target.key)
-        return changed
+                for look in looks:
+                    await look.is_under_way.wait()
+                    # Nobody is kept waiting for what is known to come too late.
+                    if look.has_changed and now() + look.expected_seconds < deadline:
+                        await self.lookouts.check_jobs.wait(look.target.key)
+        return any(look.has_changed for look in looks)
 
     async def _may_have_news(self, session_id: str) -> bool:
         """Spares most turns a write to the store."""
@@ -222,8 +228,7 @@ class Watcher:
             problems = [n for c in record.checkouts.values() for n in c.untold if n.is_problem]
             may_send_back &= keys.auto_continue and record.send_backs < keys.max_revisions
             asks = question_detection.closing_of(said) == "question"
-            was_stopped = self._recent_of(params.session_id).asks_to_stop
-            if problems and may_send_back and not (asks or was_stopped):
+            if problems and may_send_back and not asks:
                 record.send_backs += 1
                 message = wording.line(problems, "Waypost sent the agent back:")
                 entry.log("continued", f"Continued: {wording.in_full(problems)}", "waypost")
@@ -261,14 +266,12 @@ def _obstacle(entry: Entry) -> str | None:
     return record.obstacle
 
 
-def _checkout_of(paths: list[str], here: Repository) -> Repository | None:
-    """Returns the checkout that a call changes: the session's own, or another worktree of it."""
-    if not paths:
-        return here
+def _checkout_of(paths: list[str], here: Repository | None) -> Repository | None:
+    """Returns the checkout that a call changes: that of its files, or else the one it runs in."""
     found = (find_repository(posixpath.dirname(path)) for path in paths[:MAX_CHECKOUTS])
-    return next((each for each in found if each and each.common == here.common), here)
+    return next(filter(None, found), here)
 
 
-def _watchable(repository: Repository | None, env: Env) -> Repository | None:
+def _is_watchable(repository: Repository | None, env: Env) -> TypeGuard[Repository]:
     """A repository of dotfiles has the whole home folder for its checkout."""
-    return None if repository and repository.root == Path(env.get("HOME", "/")) else repository
+    return repository is not None and repository.root != Path(env.get("HOME", "/"))

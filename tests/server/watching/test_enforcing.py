@@ -79,6 +79,15 @@ def test_the_agent_is_not_sent_back_against_the_person_s_word(watch):
     assert watch(keys=ENFORCE).turn({"prices.py": FLAT}, "Undo that and stop.") == BROKE
 
 
+def test_nor_for_what_the_person_may_have_done_after_interrupting_it(watch, shop):
+    session = watch(keys=ENFORCE)
+    session.say("Tidy up")
+    session.write("notes.md", "More")
+    shop.write({"prices.py": FLAT})
+
+    assert session.turn({}, "Go on") == BROKE
+
+
 def test_nobody_is_sent_back_for_untested_code_or_an_old_failure(watch):
     session = watch(keys=ENFORCE, files={"test_old.py": "def test_old():\n    assert 1 == 2\n"})
 

@@ -220,6 +220,79 @@ def test_what_a_merge_brings_is_no_news_but_the_agent_s_own_commit_is(watch, sho
     assert "skipped" not in said
 
 
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["commit -qam Mine", "rebase theirs"],
+        ["commit -qam Mine", "merge --no-edit theirs"],
+        ["checkout -qb mine", "commit -qam Mine", "checkout -q main", "merge mine"],
+        ["checkout -qb mine", "commit -qam Mine", "checkout -q theirs", "checkout -q mine"],
+        ["stash", "merge theirs", "stash pop"],
+    ],
+)
+def test_the_agent_s_work_stays_its_own_whatever_git_does_with_it(watch, shop, commands):
+    session = watch()
+    shop.git("checkout", "-qb", "theirs")
+    shop.commit({"cart.py": "def add(a, b):\n    return a + b\n"})
+    shop.git("checkout", "-q", "main")
+
+    session.say("Tidy up, and catch up")
+    session.write("prices.py", FLAT)
+    for command in commands:
+        session.shell(f"git {command}", *command.split())
+
+    assert session.end() == BROKE
+
+
+def test_stashing_the_person_s_work_and_bringing_it_back_are_no_news(watch, shop):
+    session = watch()
+    more = "def test_more():\n    assert 1 == 2\n"
+    shop.write({"test_prices.py": f"{TESTS}\n\n{more}", "test_more.py": more})
+
+    for command in ("stash -u", "stash pop"):
+        session.say(f"Run git {command}")
+        session.shell(f"git {command}", *command.split())
+        assert session.end() is None
+
+
+def test_a_problem_stands_through_the_person_s_notes(watch, shop):
+    session = watch()
+    session.turn({"prices.py": FLAT})
+    shop.write({"notes.md": "Mine"})
+
+    assert session.turn({"more.md": "More"}) is None
+    assert session.record["summary"] == "test_ten_percent now fails"
+
+
+def test_a_failure_that_a_syntax_error_hid_is_not_told_again(watch):
+    session = watch()
+    session.turn({"prices.py": FLAT})
+
+    assert "test_prices.py now fails" in session.turn({"prices.py": "def ("})
+    assert session.turn({"prices.py": FLAT}) is None
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [("open('data/big')", "for want of data/, which"), ("assert not 'tests/data/'", "now fails")],
+)
+def test_a_failure_is_excused_only_by_a_file_that_the_copy_lacks(watch, shop, code, words):
+    session = watch(files={".gitignore": "/data/\n__pycache__/\n"})
+    shop.write({"data/big": ""})
+    os.truncate(shop.path / "data/big", 21 * 2**20)
+
+    assert words in session.turn({"test_data.py": f"def test_data():\n    {code}\n"})
+
+
+def test_a_session_that_was_opened_above_its_repository(watch, shop, proving_world):
+    watch()
+    session = Watched(proving_world, shop.path.parent)
+
+    assert session.turn({shop.path / "prices.py": FLAT}) == BROKE
+    shop.write({"test_prices.py": SKIPPED})
+    assert session.turn({shop.path / "notes.md": "More"}) is None
+
+
 def test_nothing_is_said_in_the_middle_of_a_merge(watch, shop):
     session = watch()
     shop.git("checkout", "-qb", "theirs")
