@@ -66,8 +66,6 @@ class Attachment(Model):
     """Advisory reviews in a row that found no progress."""
     edited_checkouts: list[str] = []
     """Where the agent's edits have gone since the task last followed them. The latest is last."""
-    worked_in: list[str] = []
-    """The same, for the whole task."""
     checkout: str | None = None
     """The one that the session was in when the task last moved."""
     whereabouts: list[str] = []

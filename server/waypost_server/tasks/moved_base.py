@@ -4,16 +4,13 @@ The base takes in the commits that are somebody else's, and none that were made 
 doubt a commit is the task's own, since then it is reviewed.
 """
 
-import os
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from waypost_protocol.tasks import Base
+from waypost_server.tasks import own_commits
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.workspace.git import Git, GitError
 from waypost_server.workspace.outside_files import on_disk
@@ -21,20 +18,6 @@ from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Change, SnapshotStore
 
 MAX_COMMITS_AT_START = 50
-MAX_CHECKOUTS = 30
-MAX_REFLOG_ENTRIES = 500
-
-_REFLOG_ENTRY = re.compile(r"^(\w+) \S*@\{(\d+)\} (.*)", re.MULTILINE)
-_MAKES_A_COMMIT = re.compile(
-    r"commit|cherry-pick|revert|am:|[^:]*\((?:pick|reword|edit|squash|fixup|continue)\):"
-    r"|.*: Merge made by"
-)
-
-
-class _ReflogEntry(NamedTuple):
-    commit: str
-    at: int
-    makes_a_commit: bool
 
 
 async def commits_since(repository: Repository, moment: datetime) -> list[str]:
@@ -43,19 +26,14 @@ async def commits_since(repository: Repository, moment: datetime) -> list[str]:
     return (await repository.git.text("rev-list", "--all", *bounds, "--", ok=(0, 128))).split()
 
 
-async def base_in(
-    task: TaskRecord, snapshots: SnapshotStore, worked_in: Collection[str] = ()
-) -> Base:
-    """Returns the task's base for the checkout of `snapshots`, as its history is now.
-
-    `worked_in` names the checkouts in which the agent is known to have edited or committed.
-    """
+async def base_in(task: TaskRecord, snapshots: SnapshotStore) -> Base:
+    """Returns the task's base for the checkout of `snapshots`, as its history is now."""
     repository, old = snapshots.repository, task.base
     head, branch = await repository.head(), await repository.branch()
     same_line = branch == old.branch and str(repository.root) == task.cwd
     if not head or not old.commit or (same_line and head == old.commit):
         return old
-    if not (tips := await _latest_of_others(task, repository, head, worked_in)):
+    if not (tips := await _latest_of_others(task, repository, head)):
         return old
     commit, tree = old.commit, old.tree
     if not same_line:
@@ -69,9 +47,7 @@ async def base_in(
     return Base(tree=tree, commit=tips[0], branch=branch)
 
 
-async def _latest_of_others(
-    task: TaskRecord, repository: Repository, head: str, worked_in: Collection[str]
-) -> list[str]:
+async def _latest_of_others(task: TaskRecord, repository: Repository, head: str) -> list[str]:
     """Returns the latest commits under `head` that are not the task's own, newest first."""
     git, since = repository.git, f"--max-age={int(task.created_at.timestamp())}"
     oldest_first = "--parents", "--topo-order", "--reverse"
@@ -79,9 +55,7 @@ async def _latest_of_others(
     parents = {commit: rest for commit, *rest in map(str.split, listing.splitlines())}
     if not parents:
         return [head]
-    unpublished = (await git.text("rev-list", since, head, "--not", "--remotes", "--")).split()
-    made, by_others = await _made_locally(task, repository, worked_in)
-    own = {*made, *unpublished}.difference(by_others, task.internal.commits_at_start)
+    own = await own_commits.among(task, git, parents, head)
     # Whatever builds on the task's work holds that work, and cannot be its base.
     builds_on = set[str]()
     for commit in parents:
@@ -92,44 +66,6 @@ async def _latest_of_others(
         latest = (await git.text("merge-base", "--independent", *sorted(tips))).split()
         return (await git.text("rev-list", "--no-walk", *latest, "--")).split()
     return list(tips)
-
-
-async def _made_locally(
-    task: TaskRecord, repository: Repository, worked_in: Collection[str]
-) -> tuple[set[str], set[str]]:
-    """Returns the commits that the reflogs show were made here, and those of them made by others.
-
-    A commit is another's if it was made in a checkout where the agent was not at work. A worktree
-    that is younger than the task is taken for the agent's, or for its subagent's.
-    """
-    git, start = repository.git, int(task.created_at.timestamp())
-    # A worktree that was removed has left only its branch's log.
-    made = {entry.commit for entry in await _reflog(git, "--branches") if entry.makes_a_commit}
-    by_others, inherited = set[str](), list[str]()
-    listing = await git.text("worktree", "list", "--porcelain")
-    roots = map(os.path.realpath, re.findall(r"(?m)^worktree (.*)", listing))
-    for root in list(filter(os.path.isdir, roots))[:MAX_CHECKOUTS]:
-        entries = await _reflog(Git.at(Path(root)), "HEAD")
-        is_young = root != str(repository.main) and all(entry.at >= start for entry in entries)
-        until = task.internal.left_checkouts.get(root, inf) if is_young or root in worked_in else 0
-        if root == str(repository.root):
-            until = inf
-            if is_young and entries:
-                fork = entries[-1].commit
-                inherited = (await git.text("rev-list", f"--max-age={start}", fork, "--")).split()
-        made.update(entry.commit for entry in entries if entry.makes_a_commit)
-        by_others.update(e.commit for e in entries if e.makes_a_commit and e.at > until)
-    return made, by_others.difference(inherited)
-
-
-async def _reflog(git: Git, refs: str) -> list[_ReflogEntry]:
-    """Returns the latest entries, newest first."""
-    options = "--date=unix", "--format=%H %gd %gs", f"--max-count={MAX_REFLOG_ENTRIES}"
-    log = await git.text("log", "-g", "--no-show-signature", *options, refs, "--", ok=(0, 128))
-    return [
-        _ReflogEntry(commit, int(at), bool(_MAKES_A_COMMIT.match(action)))
-        for commit, at, action in _REFLOG_ENTRY.findall(log)
-    ]
 
 
 async def _merged(snapshots: SnapshotStore, ancestor: str, ours: str, theirs: str) -> str:

@@ -71,8 +71,6 @@ class Internal(Model):
     """How many earlier messages had to make room."""
     commits_at_start: list[str] = []
     """Those that were there when the task began, though their dates do not show it."""
-    left_checkouts: dict[str, float] = {}
-    """When the work moved out of each. What is committed there later is somebody else's."""
 
 
 class TaskRecord(Task):

@@ -9,6 +9,7 @@ from tests.support.shop import OBJECTIVE, RIGHT, WRONG
 
 FIXED = "grep -q 100 prices.py"
 IDENTITY = dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME", "EMAIL"), "a@example.invalid")
+COLLEAGUE = "export GIT_AUTHOR_NAME=Kim GIT_AUTHOR_EMAIL=kim@example.invalid"
 PLAN = "Implement the following plan:\n\nDivide by 100."
 
 
@@ -65,16 +66,40 @@ def test_back_from_a_worktree_that_was_merged_and_removed(worker, shop, run, tmp
     assert accepted_files(worker) == ["prices.py"]
 
 
-def test_what_is_committed_behind_its_back_is_not_its_work(worker, shop, run, tmp_path):
+def test_a_commit_in_any_checkout_may_be_its_work(worker, run, tmp_path):
+    run(f"git worktree add -qb side {(tree := tmp_path / 'side')}")
     worker.start(checks=[FIXED])
-    run(f"git branch -m trunk; git worktree add -qb fix {(tree := tmp_path / 'fix')}")
-    run(commit("theirs.txt"))
-    worker.write(tree / "own.txt", "x")
-    worker.stop()
-    run(commit("later.txt"))
-    worker.write(tree / "prices.py", RIGHT)
-    run("git add -A; git commit -qm Fix; git rebase -q trunk", tree)
-    assert accepted_files(worker) == ["own.txt", "prices.py"]
+    run(commit("unseen.txt"), tree)
+    run("git merge -q side")
+    worker.write("prices.py", RIGHT)
+    assert accepted_files(worker) == ["prices.py", "unseen.txt"]
+
+
+@pytest.fixture
+def clone(run, tmp_path):
+    run(f"git clone -q --bare . {tmp_path}/hub; git clone -q {tmp_path}/hub {tmp_path}/theirs")
+    run(f"git remote add origin {tmp_path}/hub; git push -qu origin HEAD")
+    return tmp_path / "theirs"
+
+
+def test_its_work_stays_its_own_when_a_forge_squashes_it(worker, run, clone):
+    worker.start(checks=[FIXED])
+    run("git checkout -qb fix")
+    worker.write("prices.py", RIGHT)
+    run("git commit -qam Fix; git push -q origin fix; git checkout -q -; git branch -qD fix")
+    squash = "git fetch -q; git merge -q --squash origin/fix; echo '# Tidied' >> prices.py"
+    run(f"{COLLEAGUE}; {commit('theirs.txt')}; {squash}; git commit -qam Fix; git push -q", clone)
+    run("git pull -q")
+    assert accepted_files(worker) == ["prices.py"]
+
+
+def test_what_is_pushed_from_another_clone_in_the_user_s_name_may_be_its_work(worker, run, clone):
+    run("git config user.email a@example.invalid")
+    worker.start(checks=[FIXED])
+    run(f"{commit('unseen.txt')}; git push -q", clone)
+    run("git pull -q")
+    worker.write("prices.py", RIGHT)
+    assert accepted_files(worker) == ["prices.py", "unseen.txt"]
 
 
 def test_the_agent_s_commit_in_the_checkout_that_it_left_is_still_its_work(worker, run, tmp_path):
@@ -97,11 +122,9 @@ def test_onto_a_branch_with_other_commits_and_the_person_s_draft(worker, shop, r
 
 
 @pytest.mark.parametrize("how", ["--rebase", "--no-rebase"])
-def test_past_a_pull_whether_or_not_its_own_commits_are_pushed(worker, run, tmp_path, how):
-    run(f"git clone -q --bare . {tmp_path}/hub; git clone -q {tmp_path}/hub {tmp_path}/theirs")
-    run(f"git remote add origin {tmp_path}/hub; git push -qu origin HEAD")
+def test_past_a_pull_whether_or_not_its_own_commits_are_pushed(worker, run, clone, how):
     worker.start(checks=[FIXED])
-    run(f"{commit('theirs.txt')}; git push -q", tmp_path / "theirs")
+    run(f"{COLLEAGUE}; {commit('theirs.txt')}; git push -q", clone)
     run(f"{commit('own.txt')}; git pull -q --no-edit {how}; git push -q")
     worker.write("prices.py", RIGHT)
     assert accepted_files(worker) == ["own.txt", "prices.py"]

@@ -41,8 +41,8 @@ def note_edits(entry: Entry, attached: Attached, call: Call) -> None:
                 root = task.cwd  # a submodule, or a repository that the review will name
             elif root == home or root.startswith(f"{home}/."):
                 continue  # harnesses keep their plans and notes among a person's dotfiles
-        for roots in (counters.edited_checkouts, counters.worked_in):
-            roots[:] = [*(each for each in roots if each != root), root][-MAX_CHECKOUTS:]
+        others = (each for each in counters.edited_checkouts if each != root)
+        counters.edited_checkouts = [*others, root][-MAX_CHECKOUTS:]
 
 
 def _committed_in(tool: Tool, cwd: str) -> Iterator[str]:
@@ -102,11 +102,11 @@ class WorkLocation:
 
     async def _first_with_work(self, attached: Attached, roots: list[str]) -> tuple[str, Base]:
         """Returns the first checkout that differs from its base, or else the last, with that."""
-        task, worked_in = attached.task, attached.counters.worked_in
+        task = attached.task
         found = task.cwd, task.base
         for root in (distinct := list(dict.fromkeys(roots))):
             snapshots = self.snapshots.of(await Repository.find(Path(root)))
-            found = root, (base := await moved_base.base_in(task, snapshots, worked_in))
+            found = root, (base := await moved_base.base_in(task, snapshots))
             if root == distinct[-1] or await snapshots.take() != base.tree:
                 break
         return found

@@ -74,8 +74,6 @@ def follow(draft: Draft, cwd: str, base: Base) -> None:
     draft.begin("assign", "follow the work")
     task = draft.task
     if cwd != task.cwd:
-        task.internal.left_checkouts[task.cwd] = draft.now.timestamp()
-        task.internal.left_checkouts.pop(cwd, None)
         task.cwd, task.internal.ignored = cwd, None
         draft.record("relocated", f"The work has moved to {cwd}")
     if base.tree != task.base.tree:
