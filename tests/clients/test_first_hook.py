@@ -3,6 +3,8 @@
 import fcntl
 import json
 
+import pytest
+
 from tests.support.hooks import Window, pipe
 from tests.support.shop import OBJECTIVE
 from tests.support.world import eventually
@@ -37,6 +39,18 @@ def test_what_the_start_had_to_say_comes_once_with_the_first_prompt(own_world, s
     replies = [window.start(source="startup"), window.prompt("Hello"), window.prompt("Go on")]
 
     assert [".waypost.toml" in json.dumps(reply) for reply in replies] == [False, True, False]
+
+
+@pytest.mark.parametrize("first", ["Hello", "/task cancel", "/task resume"])
+def test_a_task_is_said_to_be_left_open_only_if_it_still_is(own_world, shop, first):
+    earlier, window = Window(own_world, "claude", shop), Window(own_world, "claude", shop)
+    earlier.prompt(f"/task {OBJECTIVE}")
+    earlier.send("SessionEnd")
+    own_world.stop()
+
+    replies = [window.start(source="startup"), window.prompt(first), window.prompt("Go on")]
+
+    assert json.dumps(replies).count("is still open") == (first == "Hello")
 
 
 def test_a_resumed_session_waits_for_its_answer(own_world, shop):

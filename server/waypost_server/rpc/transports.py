@@ -30,7 +30,7 @@ async def on_socket(services: Services, path: Path) -> AsyncIterator[None]:
         link.symlink_to(hooks)
     # That for hooks first: whoever starts a daemon waits for the other.
     async with (
-        _listening(hooks, partial(hook_socket.serve, services, UnheardReplies())),
+        _listening(hooks, partial(hook_socket.serve, services, UnheardReplies(services.tasks))),
         _listening(path, partial(_serve_client, services)),
     ):
         yield

@@ -181,7 +181,7 @@ def test_a_new_session_hears_once_of_a_task_that_was_left_and_can_take_it(world,
 def test_a_plan_carries_the_task_only_from_the_session_that_just_closed(world, worker):
     worker.start(checks=[FIXED])
     worker.send("close")
-    heir = Harness(world, worker.cwd)
+    heir = Harness(world, worker.cwd, cleared=True)
     assert OBJECTIVE in heir.say(PLAN)["context"]
     heir.send("close")
     Harness(world, worker.cwd).send("close")
@@ -219,3 +219,25 @@ def test_a_second_window_takes_a_task_only_by_its_id(world, worker):
     assert worker.task["sessionId"] == worker.id
     second.say(f"/task resume {worker.task_id}")
     assert worker.task["sessionId"] == second.id
+
+
+@pytest.mark.parametrize(("words", "cleared"), [("Forget it, stop", True), ("Go on", False)])
+def test_a_plan_revives_no_task_that_was_stopped_or_walked_away_from(world, worker, words, cleared):
+    worker.start(checks=[FIXED])
+    worker.say(words)
+    worker.send("close")
+    later = Harness(world, worker.cwd, cleared=cleared)
+    assert "is still open" in later.opened["message"]
+    later.say(PLAN)
+    assert (later.stop(), worker.task["sessionId"]) == ({"decision": "stop"}, worker.id)
+
+
+def test_a_note_for_a_task_that_was_left_follows_its_id(world, worker, configure):
+    configure(f'checks = ["{FIXED}"]')
+    worker.start(checks=[FIXED])
+    worker.send("close")
+    heir = Harness(world, worker.cwd, cleared=True)
+    assert "started" in heir.say("/task resume interrupted downloads")["message"]
+    assert worker.task["sessionId"] == worker.id
+    heir.say("/task cancel")
+    assert "- Use Decimal" in heir.say(f"/task resume {worker.task_id} Use Decimal")["context"]

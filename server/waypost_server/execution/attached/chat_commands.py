@@ -159,6 +159,8 @@ class TaskChat:
         if word in ("resume", "cancel") and not task:
             task = await self.handover.task_meant(entry, word, rest)
             bare = bare or (task is not None and rest == task.id)
+        if word == "resume" and task:
+            rest = rest.removeprefix(f"{task.id} ")
         if word in VERBS and (bare or (task and word in TAKE_TEXT)):
             return await self._control(entry, task, word, "" if bare else rest)
         return await self._start_with_options(entry, command.whole)

@@ -21,6 +21,7 @@ from waypost_server.store import Store
 from waypost_server.tasks.commands.executors import attach_session
 from waypost_server.tasks.commands.later_words import go_on
 from waypost_server.tasks.record import TaskRecord
+from waypost_server.tasks.registry import Tasks
 from waypost_server.text import lines, one_line
 
 MAX_NAMED = 3
@@ -28,6 +29,7 @@ MAX_EVENTS_READ = 10
 JUST_NOW = timedelta(minutes=10)
 
 _HANDED_PLAN = re.compile(r"\s*(?:Implement the following plan:|Read the approved plan at )")
+_LEFT_TASK = re.compile(r"^Task (\w+) \(.*\) is still open\..*\n?", re.MULTILINE)
 _PLAN_TOOL = "ExitPlanMode"
 _ACTIVITY = ("session/prompt", "session/call", "session/result", "session/turnEnd")
 
@@ -46,9 +48,14 @@ class _OtherTask:
         return self.is_predecessor or self.session.outcome is not None
 
     @property
+    def may_follow_a_plan(self) -> bool:
+        """After a request to stop, a plan may well be for something else."""
+        return self.is_predecessor and not self.task.is_told_to_stop
+
+    @property
     def ended_on_a_plan(self) -> bool:
         counters = self.session.attachment
-        return self.is_predecessor and counters is not None and counters.waits_for == "planMode"
+        return self.may_follow_a_plan and counters is not None and counters.waits_for == "planMode"
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,7 @@ class Handover:
     async def mention(self, entry: Entry) -> str | None:
         """Says what becomes of left tasks as a session opens. A handed plan carries one along."""
         others = await self._news(entry)
-        if last := next((each for each in others if each.is_predecessor), None):
+        if last := next((each for each in others if each.may_follow_a_plan), None):
             if entry.state.cleared and await self._has_offered_a_plan(last.session):
                 message = await self._take_over(entry, last.task)
                 brief = chat_messages.brief(await self.updates.tasks.get(last.task.id))
@@ -74,7 +81,8 @@ class Handover:
         """Takes over the task of the session that has handed this one a plan, or mentions it."""
         others = await self._news(entry)
         for other in others if _HANDED_PLAN.match(text) else ():
-            if other.ended_on_a_plan or (other.is_predecessor and other.session.outcome):
+            was_cleared = entry.state.cleared and other.session.outcome
+            if other.ended_on_a_plan or (other.may_follow_a_plan and was_cleared):
                 return await self._take_over(entry, other.task)
         return _tell_once(entry, others)
 
@@ -83,11 +91,16 @@ class Handover:
         return _describe(entry, [each.task for each in await self._others(entry)], by_id=True)
 
     async def task_meant(self, entry: Entry, verb: str, text: str) -> TaskRecord | None:
-        """Returns another session's task for a command. One in a live session must be named."""
-        others = await self._others(entry)
-        if named := next((each.task for each in others if each.task.id == text), None):
+        """Returns another session's task for a command. One in a live session must be named.
+
+        So must one that is given a note, since "resume interrupted downloads" is an objective.
+        """
+        others, resumes = await self._others(entry), verb == "resume"
+        id = text.partition(" ")[0] if resumes else text
+        if named := next((each.task for each in others if each.task.id == id), None):
             return named
-        left = [each.task for each in others if each.is_left and (verb == "resume" or not text)]
+        is_command = not text or (resumes and text.startswith("--"))
+        left = [each.task for each in others if each.is_left and is_command]
         if len(left) > 1:
             raise Refusal("ambiguous", _describe(entry, left, by_id=True) or "")
         return next(iter(left), None)
@@ -132,6 +145,12 @@ class Handover:
         events = await self.store.latest_events(subject(session.id), MAX_EVENTS_READ)
         last = next((event for event in reversed(events) if event.kind in _ACTIVITY), None)
         return last is not None and last.data.get("tool", {}).get("name") == _PLAN_TOOL
+
+
+def without_outdated_lines(message: str, tasks: Tasks, session_id: str) -> str:
+    """Drops, from an earlier message, the tasks that have since ended or come to this session."""
+    left = {task.id for task in tasks.unfinished() if task.session_id != session_id}
+    return _LEFT_TASK.sub(lambda line: line[0] if line[1] in left else "", message).strip()
 
 
 def _tell_once(entry: Entry, others: list[_OtherTask]) -> str | None:

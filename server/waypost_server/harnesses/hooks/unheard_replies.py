@@ -6,9 +6,11 @@ The harnesses that say when a session is new all take Claude Code's fields for t
 import json
 from dataclasses import dataclass, field, replace
 
+from waypost_server.execution.attached import handover
 from waypost_server.harnesses.adapters import claude_format
 from waypost_server.harnesses.adapters.payloads import Json, dict_at, drop_empty, text_at
 from waypost_server.harnesses.hooks.handler import HookOutput
+from waypost_server.tasks.registry import Tasks
 from waypost_server.text import paragraphs
 
 _PROMPTS = ("UserPromptSubmit", "BeforeAgent")
@@ -16,6 +18,7 @@ _PROMPTS = ("UserPromptSubmit", "BeforeAgent")
 
 @dataclass
 class UnheardReplies:
+    tasks: Tasks
     _replies: dict[str, Json] = field(default_factory=dict)
 
     def keep(self, payload: Json, output: HookOutput) -> None:
@@ -31,7 +34,8 @@ class UnheardReplies:
         if "decision" in reply:
             return output
         both = self._replies.pop(session_id), reply
-        message = paragraphs(*(text_at(each, "systemMessage") for each in both))
+        kept, new = (text_at(each, "systemMessage") for each in both)
+        message = paragraphs(handover.without_outdated_lines(kept, self.tasks, session_id), new)
         details = (dict_at(each, "hookSpecificOutput") for each in both)
         context = paragraphs(*(text_at(each, "additionalContext") for each in details))
         reply |= drop_empty(systemMessage=message)
