@@ -14,6 +14,7 @@ from waypost_server.execution.attached.handover import Handover
 from waypost_server.execution.attached.listener import Listener
 from waypost_server.guard.batches import require_bound_sender
 from waypost_server.guard.chat_commands import is_command
+from waypost_server.guard.input_box import COMMAND_WORD, TerminalPrompt
 from waypost_server.guard.service import Guard
 from waypost_server.runtime import git_hook_bypass
 from waypost_server.runtime.call_identity import digest
@@ -29,6 +30,21 @@ from waypost_server.text import headline, paragraphs
 MAX_MESSAGES_SERVED = 20
 
 _VERBS = {"admit": "", "hold": " (held)", "handled": " (handled by Waypost)"}
+
+
+class HookPrompt(PromptParams):
+    """A prompt from a hook. Its id may be its turn's, which all that is typed meanwhile shares."""
+
+
+def _answer_to_retry(first: PromptReceipt, params: PromptParams) -> PromptResult | None:
+    """Returns the earlier answer, if this prompt under a known id is no new one."""
+    text, latest = digest(params.text), first.latest or first
+    from_hook = isinstance(params, HookPrompt | TerminalPrompt)
+    if from_hook and text == latest.text:
+        return latest.answer
+    # What the guard has decided on is never decided again, however late the retry.
+    guarded = first.answer.decision == "hold" or COMMAND_WORD.search(params.text)
+    return first.answer if text == first.text and (guarded or not from_hook) else None
 
 
 def _log(entry: Entry, params: PromptParams, result: PromptResult, speaker: str) -> None:
@@ -62,13 +78,14 @@ class IncomingMessages:
         async with self.session_log.receive(params, role, env) as entry:
             state, text, id = entry.state, params.text, params.message_id
             state.cwd = params.cwd or state.cwd
-            if id and (receipt := await self.session_log.record(entry, PROMPT, id, PromptReceipt)):
-                if receipt.text == digest(text):
-                    return receipt.answer
-                id = None
+            receipt = (
+                await self.session_log.record(entry, PROMPT, id, PromptReceipt) if id else None
+            )
+            if receipt and (answer := _answer_to_retry(receipt, params)):
+                return answer
             ours = await self._is_continuation(text, state.id)
             human = params.source == "human" and role != "agent" and not ours
-            message_id = id or f"m-{secrets.token_hex(6)}"
+            message_id = id if id and not receipt else f"m-{secrets.token_hex(6)}"
             params = params.model_copy(update={"message_id": message_id})
             if human:
                 result = await self._from_person(entry, params, role)
@@ -78,7 +95,9 @@ class IncomingMessages:
             if result.decision == "admit":
                 result = await self._admit(entry, params, result, human)
             if id:
-                entry.save_record(PROMPT, id, PromptReceipt(text=digest(text), answer=result))
+                new = PromptReceipt(text=digest(text), answer=result)
+                kept = receipt.model_copy(update={"latest": new}) if receipt else new
+                entry.save_record(PROMPT, id, kept)
             return result
 
     async def _from_person(self, entry: Entry, params: PromptParams, role: Role) -> PromptResult:

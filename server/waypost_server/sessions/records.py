@@ -152,6 +152,8 @@ class PromptReceipt(Model):
     text: str
     """A fingerprint."""
     answer: PromptResult
+    latest: "PromptReceipt | None" = None
+    """That of the last prompt that came later under the same id."""
 
 
 class TurnEnding(Model):

@@ -233,3 +233,17 @@ def test_the_retry_of_a_stop_that_was_killed_gets_the_verdict(own_world, client,
     gate.touch()
 
     assert "BROKEN" in session.stop()["reason"]
+
+
+@pytest.mark.parametrize(("harness", "field"), [("claude", "prompt_id"), ("codex", "turn_id")])
+def test_words_that_are_typed_again_within_a_turn_count_again(
+    own_world, shop, client, harness, field
+):
+    session = Session(own_world, harness, shop, copies=2)
+    session.say(f"/task {OBJECTIVE}")
+    for words in ("hold on", "go on", "hold on", "go on", "hold on"):
+        session.prompt(words, **{field: "one turn"})
+
+    assert not refusal(session.finish("Waiting."))
+    log = own_world.cli("session", "log", session.id, cwd=shop).out
+    assert (log.count("User: hold on"), log.count("User: go on")) == (3, 2)

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import BeforeToolParams, PromptParams, TurnEndParams
+from waypost_server.guard.input_box import COMMAND_WORD
 from waypost_server.harnesses.adapters import tool_calls
 from waypost_server.harnesses.adapters.base import HookAnswer, HookEvent, ToolResult
 from waypost_server.harnesses.adapters.payloads import Json, dict_at, text_at
@@ -44,6 +45,10 @@ class Arrival:
     """Returns what can change for the session without an event, such as its task."""
 
     @property
+    def prompt_id(self) -> str | None:
+        return self.event.message_id if isinstance(self.event, PromptParams) else None
+
+    @property
     def has_id(self) -> bool:
         """Whether no other event can have this payload."""
         payload = self.payload
@@ -63,6 +68,7 @@ class _Original:
 
     usual_duplicates: int
     """How many the event before it had."""
+    prompt_id: str | None
     duplicates: int = 0
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     answer: HookAnswer | None = None
@@ -93,7 +99,9 @@ class Duplicates:
             if history.get(key) is original:
                 break
         previous = next(reversed(history.values()), None)
-        history[key] = original = _Original(previous.duplicates if previous else 0)
+        history[key] = original = _Original(
+            previous.duplicates if previous else 0, arrival.prompt_id
+        )
         history.move_to_end(key)
         if len(history) > MAX_REMEMBERED:
             history.popitem(last=False)
@@ -127,7 +135,7 @@ async def _answer_duplicate(
         if is_stop and (original.answer or not original.ended.is_set()):
             return HookAnswer()
         return original.answer
-    if not original.answer:
+    if not original.answer or _is_typed_again(arrival, original, history):
         return None
     if arrival.has_id and not is_stop:
         return original.answer
@@ -141,6 +149,15 @@ async def _answer_duplicate(
     if not follows or (is_stop and await _files_changed(arrival, original.answered_at)):
         return None
     return original.answer
+
+
+def _is_typed_again(arrival: Arrival, original: _Original, history: _History) -> bool:
+    """Whether another prompt has come between under the same id, which is then that of a turn."""
+    event, id = arrival.event, original.prompt_id
+    if not id or not isinstance(event, PromptParams) or COMMAND_WORD.search(event.text):
+        return False
+    same_turn = (each for each in reversed(history.values()) if each.prompt_id == id)
+    return next(same_turn, original) is not original
 
 
 def _expected_duplicates(arrival: Arrival, original: _Original) -> int:
