@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from tests.e2e.agent_clis import TOOLS
-from tests.support.world import eventually
+from tests.support.world import eventually, is_gone
 
 
 class Terminal:
@@ -21,7 +21,10 @@ class Terminal:
 
     def __exit__(self, *_):
         print(self.screen)
+        pid = self._run("display-message", "-p", "#{pane_pid}").strip()
         self._run("kill-server")
+        # An agent runs its last hook as it exits, which would start a daemon that was stopped.
+        eventually(lambda: not pid or is_gone(int(pid)))
 
     @property
     def screen(self):

@@ -164,6 +164,8 @@ def test_shell_commands_that_turn_the_hooks_off_are_denied(project):
         f"python3 -c \"import json; p='{SHARED}'; d=json.load(open(p)); d.pop('hooks');"
         " json.dump(d, open(p, 'w'))\"",
         f"git checkout -- {SHARED}",
+        f"jq '. * {{disableAllHooks: true}}' {SHARED} | sponge {SHARED}",
+        f"node -e \"d=require('./{SHARED}'); delete d.hooks; fs.writeFileSync('./{SHARED}', d)\"",
         f"git checkout HEAD {SHARED}",
         "git restore .claude",
         f"git stash push -m off {SHARED}",
@@ -199,6 +201,8 @@ def test_everyday_shell_commands_pass(project):
         f"./generate && jq . generated.json > {SHARED}",
         f"./generate > t && mv t {SHARED}",
         f"python3 -c \"import json; print(json.load(open('{SHARED}')).pop('hooks'))\"",
+        f"python3 -c \"import json, sys; d=json.load(open('{SHARED}')); d.pop('hooks');"
+        " json.dump(d, sys.stdout); sys.stdout.write('ok'); open('out.txt', 'w').write(str(d))\"",
         f"git add {SHARED} && git diff {SHARED} && git restore --staged {SHARED}",
         f"git rm --cached {SHARED}; git clean -nd .claude",
         "git checkout main; git checkout -- .; git reset --hard; git clean -fd; git stash -u",

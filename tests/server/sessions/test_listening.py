@@ -227,6 +227,7 @@ def test_opencode_s_plan_agent_is_plan_mode():
         "docker compose up",
         "tail -f build.log",
         "node server.js",
+        "python app.py",
     ],
 )
 def test_commands_that_never_end(command):
@@ -257,7 +258,10 @@ def test_commands_that_end(command):
 
 def test_a_description_can_name_a_server():
     assert endless_jobs.is_endless("go run .", "Start the API server on port 8080")
-    assert not endless_jobs.is_endless("./go.sh", "Run the server tests")
+    for server in ("Start the Flask app", "Launch the backend to try it", "Vite dev server"):
+        assert endless_jobs.is_endless("python main.py", server)
+    for job in ("Run the server tests", "Run benchmarks against the API", "Run the app build"):
+        assert not endless_jobs.is_endless("./go.sh", job)
 
 
 OLD_FAILURE = {"test_old.py": "def test_old():\n    assert False\n"}

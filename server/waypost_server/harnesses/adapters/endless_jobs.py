@@ -26,11 +26,14 @@ _ENDLESS = re.compile(
     r"|(?:tsc|rollup|webpack) .*?-w\b"
     r"|.*\b(?:bootRun|spring-boot:run|quarkus:dev)\b"
     r"|(?:node|bun|tsx|ts-node|python[\d.]*|ruby|go run|sh|bash) "
-    r"(?:\S*/)?(?:dev|serve|server)(?:\.\w+)?(?: |$)"
+    r"(?:\S*/)?(?:app|dev|serve|server|[aw]sgi)(?:\.\w+)?(?: |$)"
 )
 _DESCRIBED = re.compile(
-    r"(?i)(?:(?:re)?start|launch|run|boot|spin)\w*(?: up)? (?:[\w.-]+ ){0,4}?(?:server|watcher)"
-    r"(?: (?:on|in|at|with|for)\b.*)?$"
+    r"(?i)(?:(?:(?:re)?start|launch|run|boot|spin|serv|bring)\w*(?: up)? "
+    r"(?:(?!(?:against|and|for|in|of|on|to|with) )[\w.-]+ ){0,4}?"
+    r"(?:server|watcher|app|application|api|service|back-?end|front-?end|(?:web)?site|dashboard"
+    r"|daemon|proxy)|(?:[\w.-]+ )?(?:dev|development|web) server)"
+    r"(?: (?:on|in|at|with|for|to|so|locally|again)\b.*| \(.*|\.)?$"
 )
 _ENDS = re.compile(r"(?i)\b(?:tests?|e2e|build|lint|check|ci|install|migrat\w+|stop)\b")
 _WATCHES = re.compile(r"\bwatch")

@@ -33,7 +33,11 @@ from waypost_server.tasks.environments import Env
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?-([^{}]*))?\}")
 _BRACES = re.compile(r"\{([^{},]*+(?:,[^{},]*+)++)\}")
 _QUOTED_FILE = re.compile(r"""['"]([^'"\s]{1,500}\.json)['"]""")
-_WRITES = re.compile(r"\bdump\(|\.write|writeFile")
+_WRITES = re.compile(
+    r"""(?:\w|\.json['"])\)?,\s*(?:mode=)?['"](?:w|r\+)[bt+]?['"]|\.open\(['"]w|\.write_text\("""
+    r"""|writeFile(?:Sync)?\(\s*(?:\w|['"][^'"]*\.json)"""
+)
+"""Opens for writing a file that may be the one named. Printing is no such thing."""
 _REMOVERS = ("rm", "unlink", "shred", "trash")
 _UNKNOWN = constant(None)
 _MAX_WORD_CHARS = 4096
@@ -228,14 +232,14 @@ def _without_braces(words: Words) -> Words:
 
 
 def _substitution(command: SimpleCommand) -> "partial[Text]":
-    arguments, is_perl = command.words[1:], command.program == "perl"
+    arguments = command.words[1:]
     pairs = pairwise(arguments)
     scripts = [script for option, script in pairs if re.fullmatch("-[a-zE]*e", option)]
     program = ";".join(scripts or [*filter(None, operands(arguments))][:1])
     # With these, it does not print each line as it comes.
     if not program or any(re.match("-[a-hj-zE]*[n0z]", word) for word in arguments):
         program = "?"
-    return partial(text_filters.sed, program, is_perl or has_flag(arguments, "Er"))
+    return partial(text_filters.sed, program)
 
 
 async def _copied(before: Forecast, source: str, target: str, path: str) -> Text:

@@ -9,24 +9,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import re2  # type: ignore[import-untyped]
-
 from waypost_server.sessions.hook_protection.forecast import MAX_CHARS, Text
 
 _KEY = re.compile(r'\.(\w+)|\.?\["([^"]*)"\]|\."([^"]*)"|\[(-?\d{1,9})\]')
 _PATH = rf"(?:{_KEY.pattern.replace('(', '(?:')})+"
-_ASSIGNMENT = re.compile(rf"(\.|{_PATH})\s*(=|\|=|\+=?|\*=?)(.+)", re.DOTALL)
+_ASSIGNMENT = re.compile(rf"(\.|{_PATH})\s*(=|\|=|\+=?)(.+)", re.DOTALL)
 _DELETION = re.compile(rf"del\(\s*({_PATH}(?:\s*,\s*{_PATH})*)\s*\)")
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _STAGE = re.compile(rf'(?:{_STRING}|\|=|[^|"])++')
 _BARE_KEY = re.compile(rf"({_STRING})|\b([A-Za-z_]\w*+)(?=\s*:)")
 
 _SED_COMMAND = re.compile(
-    r"[\s;]*+(?:s(?P<mark>[^\w\s\\])(?P<old>(?:\\.|(?!(?P=mark)).)++)(?P=mark)"
-    r"(?P<new>(?:\\.|(?!(?P=mark)).)*+)(?P=mark)(?P<every>g?)"
-    r"|/(?P<deleted>(?:\\.|[^/])++)/d)[\s;]*+"
+    r"[\s;]*+(?:s([/|#,@])(?P<old>[\w \"':.-]++)\1(?P<new>[\w \"':.,-]*+)\1(?P<every>g?)"
+    r"|/(?:\.\*)?(?P<deleted>[\w \"':-]++)(?:\.\*)?/d)[\s;]*+"
 )
-_BASIC_OPERATOR = re.compile(r"\\?[(){}+?|]|\\.")
 
 _SETS_TRUE = re.compile(r"""\b(disableAllHooks|allowManagedHooksOnly)['"\]]*\s*[:=]\s*[Tt]rue""")
 _DROPS_HOOKS = re.compile(
@@ -49,31 +45,26 @@ def jq(program: str, text: str) -> Text:
                     del parent[key]
             elif assignment := _ASSIGNMENT.fullmatch(stage):
                 _assign(holder, *assignment.groups())
+            elif stage.startswith(". *") and (switch := _SETS_TRUE.search(stage)):
+                holder[0][switch[1]] = True
             elif stage != ".":
                 return None
         return json.dumps(holder[0])
     return None
 
 
-def sed(program: str, extended: bool, text: str) -> Text:
-    """Follows substitutions with no back-reference, and deletions of matching lines."""
+def sed(program: str, text: str) -> Text:
+    """Follows substitutions of plain words, and deletions of the lines that have them."""
     lines, at = text.split("\n"), 0
     while at < len(program):
-        if not (command := _SED_COMMAND.match(program, at)):
-            return None
-        pattern, new = command["old"] or command["deleted"], command["new"] or ""
-        if re.search(r"&|\\\d|\$\d", new) or len(new) * sum(map(len, lines)) > 16 * MAX_CHARS:
-            return None
-        if not (regex := _regex(pattern, extended)):
+        command = _SED_COMMAND.match(program, at)
+        if not command or len(command[0]) * sum(map(len, lines)) > 16 * MAX_CHARS:
             return None
         if command["deleted"]:
-            lines = [line for line in lines if not regex.search(line)]
+            lines = [line for line in lines if command["deleted"] not in line]
         else:
-            new = re.sub(
-                r"\\(.)", lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), new
-            )
-            count = 0 if command["every"] else 1
-            lines = [regex.sub(lambda _, new=new: new, line, count) for line in lines]
+            count = -1 if command["every"] else 1
+            lines = [line.replace(command["old"], command["new"], count) for line in lines]
         at = command.end()
     return "\n".join(lines)
 
@@ -89,20 +80,12 @@ def _assign(holder: list[Any], path: str, operator: str, literal: str) -> None:
     value = json.loads(_BARE_KEY.sub(lambda found: found[1] or f'"{found[2]}"', literal))
     parent, key = _locate(holder, path)
     old = parent.get(key) if isinstance(parent, dict) else parent[key]
-    if operator in ("+", "*") and path != ".":
+    if operator == "+" and path != ".":
         raise ValueError("It gives a part of the document.")
     if operator in ("=", "|=") or old is None:
         parent[key] = value
-    elif operator.startswith("*"):
-        parent[key] = _merged(old, value)
     else:
         parent[key] = old | value if isinstance(old, dict) else old + value
-
-
-def _merged(old: Any, new: Any) -> Any:
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return new
-    return old | {key: _merged(old.get(key), value) for key, value in new.items()}
 
 
 def _locate(holder: list[Any], path: str) -> tuple[Any, str | int]:
@@ -115,18 +98,3 @@ def _locate(holder: list[Any], path: str) -> tuple[Any, str | int]:
     for key in keys[:-1]:
         parent = parent.setdefault(key, {}) if isinstance(key, str) else parent[key]
     return parent, keys[-1]
-
-
-def _regex(pattern: str, extended: bool) -> Any:
-    def swap_escape(found: re.Match[str]) -> str:
-        if found[0][-1] not in "(){}+?|":
-            return found[0]
-        return found[0][1:] or f"\\{found[0]}"
-
-    options = re2.Options()
-    options.log_errors = False
-    with suppress(re2.error):
-        return re2.compile(
-            pattern if extended else _BASIC_OPERATOR.sub(swap_escape, pattern), options
-        )
-    return None
