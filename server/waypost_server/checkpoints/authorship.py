@@ -33,6 +33,10 @@ CLOCK_TICK_SECONDS = 0.004
 _ABSENT = ""
 _QUOTED_FILE = re.compile(r"""["']([\w./-]{1,200}\.\w{1,8})["']""")
 _BACKUPS = (".bak", ".orig", "~")
+_REWRITES = re.compile(
+    r"(?:^|[ :/])(?:\w*fmt|(?:clang-)?format|prettier|black|isort|goimports|sed|perl|--fix|--write)"
+    r"(?:$|[ :])"
+)
 _MERGES = frozenset({"merge", "rebase", "cherry-pick", "revert", "pull", "am"})
 
 
@@ -63,8 +67,16 @@ class _Call(NamedTuple):
         verbs = {words[1] for words in commands if words[:1] == ("git",) and words[1:]}
         return bool(verbs & _MERGES) and "stash" not in self.command
 
-    def does(self, *kinds: str) -> bool:
-        return any(kind_of(each) in kinds for each in shell.parse(self.command).commands)
+    def changes(self) -> bool:
+        return any(kind_of(each) == "changes" for each in shell.parse(self.command).commands)
+
+    def may_create(self) -> bool:
+        """Whether it may make new files, which a formatter does not."""
+        return any(
+            kind_of(each) in ("changes", "checks")
+            and (each.redirects or not _REWRITES.search(" ".join(each.words)))
+            for each in shell.parse(self.command).commands
+        )
 
 
 @dataclass
@@ -106,12 +118,15 @@ class Authorship:
                     # An old file under a new name is no new file.
                     history.created = status.st_mtime >= self._turn_start - CLOCK_TICK_SECONDS
 
-    def origins(self, path: Path, *, tracked: bool, by_name: bool = False) -> list[str] | None:
+    def origins(
+        self, path: Path, *, tracked: bool, by_name: bool, existed: bool
+    ) -> list[str] | None:
         """Returns None if the file on disk is the person's, and no versions if it is the agent's.
 
         If the agent only edited it, returns the versions that it started from: the person's work
         is safe if one of those is committed. A file that the agent created and now removes
-        `by_name` stays its own, however old.
+        `by_name` stays its own, however old. Otherwise no command can have created a file that
+        `existed` when the turn began.
         """
         if not (status := file_status(path)):
             return None
@@ -119,15 +134,15 @@ class Authorship:
         if history and (_blob(str(path)) == history.latest or self._changed_by_call(status)):
             return self._origins(history, by_name)
         # Renaming a file, as for a backup, leaves its modification time as it was.
-        written = status.st_ctime if path.name.endswith(_BACKUPS) else status.st_mtime
-        call = self._call_at(written)
+        is_backup = path.name.endswith(_BACKUPS)
+        call = self._call_at(status.st_ctime if is_backup else status.st_mtime)
         if history or not call or not (by_name or self._is_recent(call.turn, call.start)):
             return None
         if tracked:
             # Git merges only into files that are clean.
             return [] if call.merges() else None
-        may_be_new = path.parent.stat().st_mtime >= call.start
-        return [] if may_be_new and call.does("changes", "checks") else None
+        may_be_new = (by_name or not existed) and path.parent.stat().st_mtime >= call.start
+        return [] if may_be_new and (call.may_create() or (is_backup and call.changes())) else None
 
     def wrote(self, path: Path, blob: str, committed: str) -> bool:
         """Whether the agent alone made that version of a file out of the committed one."""
@@ -162,7 +177,7 @@ class Authorship:
 
     def _changed_by_call(self, status: os.stat_result | None) -> bool:
         call = self._call_at(status.st_mtime) if status else None
-        return call is not None and call.does("changes")
+        return call is not None and call.changes()
 
     def _call_at(self, moment: float) -> _Call | None:
         return next((call for call in self._ended if call.start <= moment <= call.end), None)

@@ -61,9 +61,9 @@ class Catalogue:
     async def _choose(self, params: methods.RestoreParams) -> StoredCheckpoint:
         if not params.checkpoint_id:
             # An undo is taken only by its id, so that restoring twice does not take it back.
-            for each in await self._in_project(params.cwd):
-                if not each.undoes and _concerns(each, params.cwd):
-                    return each
+            found = await self._in_project(params.cwd)
+            if here := [each for each in found if not each.undoes and _concerns(each, params.cwd)]:
+                return next((each for each in here if each.is_news), here[0])
             message = "There is no checkpoint here. `waypost checkpoints` lists the repository's."
             raise Refusal("notFound", message)
         for each in await asyncio.to_thread(self.storage.read):
@@ -87,6 +87,7 @@ class Catalogue:
             return checkpoint
         losses = await Comparison(self.storage, checkpoint, ran=False).losses()
         checkpoint.checkouts = [loss.went for loss in losses]
+        checkpoint.is_news = any(loss.files or loss.stashes for loss in losses)
         return checkpoint if losses else None
 
 

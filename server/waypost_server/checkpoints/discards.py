@@ -1,8 +1,9 @@
-"""What a tool call may discard, as far as its words show. Nothing is read or run.
+"""What a tool call may discard, as far as its words show. Nothing is run.
 
 A guess that is too wide costs only a copy, since what really went is found out afterwards.
 """
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -12,8 +13,9 @@ from typing import Literal, NamedTuple
 
 from waypost_protocol.tools import Tool
 from waypost_server.runtime.call_identity import folder_of, script_of
+from waypost_server.runtime.command_kinds import kind_of
 from waypost_server.sessions.edit_scope import within
-from waypost_server.shell.commands import SimpleCommand
+from waypost_server.shell.commands import SimpleCommand, resolve
 from waypost_server.shell.programs import Words, has_flag, normalise, operands, option_value
 from waypost_server.shell.unparsed import search_commands
 
@@ -40,6 +42,8 @@ class Discard(NamedTuple):
     """False where only some of those files are meant, as by a glob or a variable."""
     nested: bool = False
     """It reaches into submodules and other repositories."""
+    follows_change: bool = False
+    """An earlier command of the call may change which files are tracked or ignored."""
     worktree: str | None = None
     """The word that names a worktree, which may be only the end of its path."""
     entry: int | None = None
@@ -63,7 +67,9 @@ def find_discards(tool: Tool, cwd: str, env: Mapping[str, str]) -> list[Discard]
     variables = {"HOME": env.get("HOME", "$HOME")}
     found: list[Discard] = []
     moves: list[tuple[Discard, str]] = []
-    stashed = False
+    stashed = changed = False
+    # Where the shell is instead, by the folder that a `cd` fails to reach.
+    instead: dict[str | None, _Place] = {}
     for command in commands:
         words, place = normalise(command.words), _Place(start, variables).enter(command.folder)
         if not words or words[0] == "export":
@@ -71,6 +77,12 @@ def find_discards(tool: Tool, cwd: str, env: Mapping[str, str]) -> list[Discard]
                 name, _, value = assignment.partition("=")
                 value = _TEMPORARY if value.startswith("$(mktemp") else value
                 variables[name] = Template(value).safe_substitute(variables)
+        elif words[0] in ("cd", "pushd") and (named := operands(words[1:])):
+            before = instead.get(command.folder, place)
+            after = before.enter(named[0])
+            exists = os.path.isdir(after.folder)  # noqa: PTH112
+            if (folder := resolve(command.folder, named[0])) and (before != place or not exists):
+                instead[folder] = after if exists else before
         elif words[0] == "mv" and len(named := operands(words[1:])) > 1:
             *sources, target = (place.path("removed", word) for word in named)
             moves += [
@@ -79,6 +91,8 @@ def find_discards(tool: Tool, cwd: str, env: Mapping[str, str]) -> list[Discard]
             ]
         elif words[0] in _PROGRAMS and "--help" not in words:
             reached = list(_read(command, place, stashed))
+            if other := instead.get(command.folder):
+                reached += [each._replace(exact=False) for each in _read(command, other, stashed)]
             # What the same call moves there is still under its old name.
             reached += [
                 source
@@ -88,8 +102,11 @@ def find_discards(tool: Tool, cwd: str, env: Mapping[str, str]) -> list[Discard]
                     for d in reached
                 )
             ]
-            found += [each._replace(label=" ".join(words)) for each in reached]
+            found += [
+                each._replace(label=" ".join(words), follows_change=changed) for each in reached
+            ]
             stashed |= words[:2] == ("git", "stash") and words[2:3] not in (("list",), ("show",))
+        changed |= kind_of(command) == "changes"
     return found
 
 

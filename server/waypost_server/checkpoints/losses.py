@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,7 @@ from waypost_server.checkpoints.uncommitted import (
     changes_in,
     find_uncommitted,
     recent_heads,
+    unreachable,
 )
 from waypost_server.workspace.git import Git, GitError, unescape_path
 from waypost_server.workspace.outside_files import on_disk
@@ -29,6 +31,10 @@ from waypost_server.workspace.repository import Repository
 MAX_FILTERED = 100
 
 _EMPTY = contents.blob_name(b"")
+# How the reflog begins where a commit is made out of an earlier one.
+_REWRITE = re.compile(
+    r"commit \(amend\)|cherry-pick|[^:]*\((?:pick|continue|squash|fixup|reword)\)"
+)
 
 
 @dataclass
@@ -48,7 +54,9 @@ class _Afterwards:
     uncommitted: Uncommitted = field(default_factory=Uncommitted)
     stash: dict[str, str] = field(default_factory=dict)
     committed: dict[str, set[str]] = field(default_factory=dict)
-    """By path, the blobs in the stash and in the commits that are new."""
+    """By path, the blobs in the stash and in the new commits that something still leads to."""
+    authored: set[str] = field(default_factory=set)
+    """The paths in those that were made here, and not merely checked out."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +112,13 @@ class Comparison:
         committed = after.committed.get(file.path, set())
         kept = committed | {v.blob for v in (now, state and state.staged) if v}
         staged = file.staged if file.staged and file.staged.blob not in kept else None
+        if now and file.only_if_gone:
+            return None
         reverted = not now or not state or not state.edited
+        if now and not self.ran:
+            # Others may have gone on with the work, and staged or committed it.
+            restaged = state and state.staged and now.blob != (file.staged and file.staged.blob)
+            reverted &= not restaged and file.path not in after.authored
         if not (reverted or (file.certain and self.ran)):
             return None
         is_safe = _is_intact(file, now) or (
@@ -173,11 +187,26 @@ async def _afterwards(checkout: SavedCheckout) -> _Afterwards:
             find_uncommitted(root), repository.stash(), recent_heads(root)
         )
         new = {*filter(None, (after.uncommitted.head, *heads))} - {checkout.head, *checkout.reflog}
-        if new or after.stash:
-            revisions = [*new, *after.stash, *([f"^{checkout.head}"] if checkout.head else [])]
+        dropped = await unreachable(root, new) if new else set()
+        how = {commit: heads.get(commit, "") for commit in new - dropped}
+        if how or after.stash:
+            revisions = [*how, *after.stash, *([f"^{checkout.head}"] if checkout.head else [])]
             for path, _, blob in await changes_in(root, revisions):
                 after.committed.setdefault(path, set()).add(blob)
+        made = await _blobs_in(root, [c for c in how if how[c].startswith("commit")])
+        rewritten = dict(await _blobs_in(root, [c for c in how if _REWRITE.match(how[c])]))
+        after.authored = {*dict(made), *rewritten}
+        # A commit that was amended or rebased lives on in the new one.
+        for path, blob in await _blobs_in(root, [*dropped] if rewritten else []):
+            if path in rewritten:
+                after.committed.setdefault(path, set()).add(blob)
     return after
+
+
+async def _blobs_in(root: Path, commits: list[str]) -> list[tuple[str, str]]:
+    """Returns the path and blob of each file that these very commits add or change."""
+    changes = await changes_in(root, commits, "--no-walk") if commits else []
+    return [(path, blob) for path, _, blob in changes]
 
 
 async def _is_applied(root: Path, stash: SavedStash, after: _Afterwards) -> bool:

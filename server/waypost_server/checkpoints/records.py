@@ -25,6 +25,8 @@ class SavedFile(Model):
     """The stamp of a file that was over a limit."""
     certain: bool = True
     """Whether any change to it by the call is a discard. If not, it must be gone or reverted."""
+    only_if_gone: bool = False
+    """The call reaches it only by first changing what is tracked or ignored."""
     origins: list[str] | None = None
     """What `Authorship.origins` said of it. Absent: it is the person's."""
     replaced_by: str | None = None
@@ -65,6 +67,8 @@ class StoredCheckpoint(Model):
     session_id: str | None = None
     family: str | None = None
     call_id: str | None = None
+    message_id: str | None = None
+    """The person's latest message before the call."""
     background: bool = False
     """The call's result may come before its command has run."""
     written: list[str] = []
@@ -73,6 +77,8 @@ class StoredCheckpoint(Model):
     """When it was cut down to what went. Absent while its call may still run."""
     untold: str | None = None
     """The line for the person, until it has been given."""
+    is_news: bool = False
+    """Work of the person's went, so that there is or was such a line."""
     undoes: str | None = None
     """The checkpoint before whose restoring it was taken."""
 

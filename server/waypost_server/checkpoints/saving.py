@@ -4,7 +4,7 @@ import asyncio
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from waypost_server.checkpoints.uncommitted import (
     Uncommitted,
     changes_in,
     find_uncommitted,
+    newly_ignored,
     recent_heads,
 )
 from waypost_server.sessions.edit_scope import within
@@ -40,10 +41,10 @@ class _Candidate(NamedTuple):
     status: os.stat_result | None
 
     @property
-    def rank(self) -> tuple[bool, bool, int]:
-        """Orders the person's before the agent's, tracked before untracked, small before large."""
+    def rank(self) -> tuple[bool, bool, bool, int]:
+        """Puts first the person's, then what is surely reached, the tracked and the small."""
         size = self.status.st_size if self.status else 0
-        return self.file.origins == [], not self.state.tracked, size
+        return self.file.origins == [], self.file.only_if_gone, not self.state.tracked, size
 
 
 @dataclass
@@ -53,6 +54,8 @@ class Saving:
     storage: Storage
     id: str
     authorship: Authorship
+    earlier_files: Callable[[Repository], Awaitable[set[str]]]
+    """Gives the files that a checkout is known to have had when the turn began."""
     deadline: float
     """When copying stops, by the monotonic clock."""
     bytes_left: int = MAX_BYTES
@@ -67,11 +70,11 @@ class Saving:
             checkout = SavedCheckout(
                 root=escape_path(repository.root), common=escape_path(repository.common)
             )
-            found, checkout.reflog = await asyncio.gather(
+            found, heads = await asyncio.gather(
                 find_uncommitted(repository.root, _relative(repository.root, discards)),
                 recent_heads(repository.root),
             )
-            checkout.head = found.head
+            checkout.head, checkout.reflog = found.head, [*heads]
             checkout.files = await self._files(repository, found, of_files)
             if entries := {each.entry for each in discards if each.kind == "stash"}:
                 for number, (commit, subject) in enumerate((await repository.stash()).items()):
@@ -88,9 +91,15 @@ class Saving:
     async def _files(
         self, repository: Repository, found: Uncommitted, discards: list[Discard]
     ) -> list[SavedFile]:
-        candidates = []
-        for number, (path, state) in enumerate(found.files.items()):
-            if candidate := self._candidate(repository.root, path, state, discards):
+        candidates, root, ignored = [], repository.root, set()
+        if any(map(_may_reach_ignored, discards)):
+            ignored = await newly_ignored(root, found) - found.files.keys()
+        files = dict.fromkeys(ignored, FileState(untracked=True)) | found.files
+        has_untracked = any(not state.tracked for state in files.values())
+        earlier = await self.earlier_files(repository) if has_untracked else set()
+        for number, (path, state) in enumerate(files.items()):
+            if candidate := self._candidate(root, path, state, discards, path in earlier):
+                candidate.file.only_if_gone |= path in ignored
                 candidates.append(candidate)
             if not number % 200:
                 await asyncio.sleep(0)
@@ -110,23 +119,26 @@ class Saving:
         ]
 
     def _candidate(
-        self, root: Path, path: str, state: FileState, discards: list[Discard]
+        self, root: Path, path: str, state: FileState, discards: list[Discard], existed: bool
     ) -> _Candidate | None:
         place = on_disk(root, path)
         # After `git rm --cached`, a file is both in the commit and untracked.
         spared = "tracked" if not state.tracked else None if state.untracked else "untracked"
-        reaching = [d for d in discards if d.kind != spared and within(str(place), d.path)]
-        if not reaching:
+        around = [each for each in discards if within(str(place), each.path)]
+        reaching = [each for each in around if each.kind != spared]
+        if not reaching and not any(each.follows_change for each in around):
             return None
         certain = any(
             each.exact and (state.tracked or each.kind != "overwritten" or each.path == str(place))
             for each in reaching
         )
         by_name = any(each.kind == "removed" and each.path == str(place) for each in reaching)
-        origins = self.authorship.origins(place, tracked=state.tracked, by_name=by_name)
+        origins = self.authorship.origins(
+            place, tracked=state.tracked, by_name=by_name, existed=existed
+        )
         if origins and state.committed and state.committed.blob in origins:
             origins = []
-        file = SavedFile(path=path, certain=certain, origins=origins)
+        file = SavedFile(path=path, certain=certain, only_if_gone=not reaching, origins=origins)
         return _Candidate(file, state, contents.file_status(place))
 
     def _copy(self, root: Path, candidates: list[_Candidate]) -> None:
@@ -172,10 +184,15 @@ class Saving:
         return self.storage.add_blob(self.id, content)
 
 
+def _may_reach_ignored(discard: Discard) -> bool:
+    return discard.follows_change and discard.kind == "untracked"
+
+
 def _relative(root: Path, discards: list[Discard]) -> list[str]:
     """Returns the paths to ask git about. None at all stands for the whole checkout."""
     paths = {Path(each.path).relative_to(root) for each in discards}
-    return [] if Path() in paths else [*map(escape_path, paths)]
+    whole = Path() in paths or any(map(_may_reach_ignored, discards))
+    return [] if whole else [*map(escape_path, paths)]
 
 
 def _nested(

@@ -1,7 +1,8 @@
 """Takes a checkpoint before a call that discards work, and says afterwards what went.
 
-A checkpoint is open from before its call until the call's result, or else the end of the turn. It
-is then settled: cut down to what went, or deleted if nothing did. None of this ever stops a call.
+A checkpoint is open from before its call until the call's result, or else until the turn ends or
+the agent acts on a new message. It is then settled: cut down to what went, or deleted if nothing
+did. None of this ever stops a call.
 """
 
 import asyncio
@@ -10,7 +11,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
@@ -37,6 +38,7 @@ from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
 from waypost_server.text import lines, one_line
 from waypost_server.workspace.git import GitError, escape_path
+from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
@@ -86,6 +88,8 @@ class Checkpoints:
         if not cwd or (config := await self.configs.at(cwd)).watch_for(entry) == "off":
             return
         call, authorship = records.key(params.session_id, params.call_id), self._author(line[-1])
+        message_id = next(reversed(line[-1].message_ids), None)
+        await self._settle_abandoned(entry.state.family, message_id)
         discards = find_discards(tool, cwd, env)
         if scopes := find_scopes(discards, config.repository):
             async with self._locks.of(call):
@@ -99,10 +103,11 @@ class Checkpoints:
                         session_id=params.session_id,
                         family=entry.state.family,
                         call_id=params.call_id,
+                        message_id=message_id,
                         background=_runs_in_background(tool),
                         written=_written(tool, cwd, env),
                     )
-                    await self._take(call, checkpoint, scopes, authorship)
+                    await self._take(call, checkpoint, scopes, line[-1])
         authorship.before(call, tool, cwd, env.get("HOME"))
 
     async def after_tool(self, params: AfterToolParams, env: Env) -> str | None:
@@ -149,15 +154,23 @@ class Checkpoints:
         authorship.enter_turn(root.turn)
         return authorship
 
+    async def _earlier_files(self, root: StoredSession, repository: Repository) -> set[str]:
+        """Returns the files that watching saw when the turn began, if it looked."""
+        if watched := root.watch.checkouts.get(str(repository.root)):
+            with suppress(GitError, Refusal):
+                return set(await self.snapshots.of(repository).paths(watched.tree))
+        return set()
+
     async def _take(
-        self, call: str, checkpoint: StoredCheckpoint, scopes: Scopes, authorship: Authorship
+        self, call: str, checkpoint: StoredCheckpoint, scopes: Scopes, root: StoredSession
     ) -> None:
         why = "it took too long"
         try:
             async with asyncio.timeout(SAVING_SECONDS):
                 checkpoint.id = self.storage.create()
                 deadline = time.monotonic() + COPYING_SECONDS
-                saving = Saving(self.storage, checkpoint.id, authorship, deadline)
+                earlier = partial(self._earlier_files, root)
+                saving = Saving(self.storage, checkpoint.id, self._author(root), earlier, deadline)
                 checkpoint.checkouts = await saving.save(scopes)
             if checkpoint.checkouts:
                 await asyncio.to_thread(self.storage.write, checkpoint)
@@ -177,6 +190,13 @@ class Checkpoints:
         checkpoint.untold = messages.describe_failure(checkpoint.command, why)
         self._open[call] = checkpoint
 
+    async def _settle_abandoned(self, family: str, message_id: str | None) -> None:
+        """Settles the calls that the person declined or cut short, before more is changed."""
+        for call, checkpoint in list(self._open.items()):
+            is_earlier = checkpoint.family == family and checkpoint.message_id != message_id
+            if is_earlier and not (checkpoint.background or await self._may_still_run(checkpoint)):
+                await self._settle(call, ran=False, last_look=True)
+
     async def _settle(self, call: str, *, ran: bool, last_look: bool) -> None:
         """Finds what went. If nothing has, the checkpoint stays open until the `last_look`."""
         async with self._locks.of(call):
@@ -188,12 +208,13 @@ class Checkpoints:
                     if losses := await Comparison(self.storage, checkpoint, ran).losses():
                         checkpoint.checkouts = [loss.went for loss in losses]
                         checkpoint.untold = messages.describe_losses(checkpoint, losses)
+                        checkpoint.is_news = bool(checkpoint.untold)
                         checkpoint.settled_at = datetime.now(UTC)
                         await asyncio.to_thread(self.storage.write, checkpoint)
             except (OSError, Refusal) as error:  # a timeout is one
                 log.warning("Checkpoint %s was not compared: %r", checkpoint.id, error)
                 checkpoint.untold = checkpoint.untold or messages.describe_doubt(checkpoint)
-                checkpoint.settled_at = datetime.now(UTC)
+                checkpoint.settled_at, checkpoint.is_news = datetime.now(UTC), True
             if last_look and not checkpoint.settled_at:
                 await self._drop(call)
             elif checkpoint.settled_at and not checkpoint.untold:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from waypost_server.workspace.git import Git, escape_path, unescape_path
 from waypost_server.workspace.untracked_files import list_others
 
 MAX_PATH_ARGUMENTS = 200
+MAX_IGNORED = 1000
 REFLOG_ENTRIES = 30
 MAX_COMMITS = 200
 
@@ -81,17 +83,55 @@ def _combine(root: Path, status: list[bytes], others: set[bytes], index: bytes) 
     return found
 
 
-async def recent_heads(root: Path) -> list[str]:
-    """Returns the commits that HEAD has lately been at."""
-    walk = ("rev-list", "--walk-reflogs", f"--max-count={REFLOG_ENTRIES}", "HEAD", "--")
-    return (await Git.at(root).text(*walk, ok=(0, 128))).split()
+async def newly_ignored(root: Path, found: Uncommitted) -> set[str]:
+    """Returns the files that only an uncommitted rule of a `.gitignore` hides."""
+    git, committed = Git.at(root), {}
+    for path, state in found.files.items():
+        if posixpath.basename(path) == ".gitignore":
+            old = (
+                await git.run("cat-file", "blob", state.committed.blob) if state.committed else b""
+            )
+            committed[unescape_path(path)] = {*map(bytes.rstrip, old.splitlines())}
+    if not committed:
+        return set()
+    ignored = await git.run("ls-files", "-zoi", "--exclude-standard", "--directory")
+    # This command takes no kind of pathspec, and reads a leading colon as one.
+    asked = b"".join(b"./%b\0" % path for path in ignored.split(b"\0")[:-1])
+    reasons = await git.using(GIT_LITERAL_PATHSPECS="0").run(
+        "check-ignore", "-zv", "--stdin", stdin=asked, ok=(0, 1, 128)
+    )
+    fields = reasons.split(b"\0")
+    hidden = [
+        path
+        for source, rule, path in zip(fields[::4], fields[2::4], fields[3::4], strict=False)
+        if source in committed and rule not in committed[source]
+    ]
+    if not hidden:
+        return set()
+    others = await list_others(root, within=hidden[:MAX_IGNORED], ignored=True)
+    return {escape_path(path) for path in others if not path.endswith(b"/")}
 
 
-async def changes_in(root: Path, revisions: Sequence[str]) -> list[tuple[str, str, str]]:
+async def recent_heads(root: Path) -> dict[str, str]:
+    """Returns the commits that HEAD has lately been at, each with how it first came there."""
+    walk = ("log", "--walk-reflogs", f"--max-count={REFLOG_ENTRIES}", "--format=%H %gs")
+    log = await Git.at(root).text(*walk, "--no-show-signature", "HEAD", "--", ok=(0, 128))
+    return dict(line.partition(" ")[::2] for line in log.split("\n") if line)
+
+
+async def unreachable(root: Path, commits: set[str]) -> set[str]:
+    """Returns those of the commits that no branch, tag or HEAD leads to."""
+    found = await Git.at(root).text("rev-list", *commits, "--not", "--all", "--")
+    return commits & {*found.split()}
+
+
+async def changes_in(
+    root: Path, revisions: Sequence[str], *options: str
+) -> list[tuple[str, str, str]]:
     """Returns the path, old blob and new blob of each file that those commits add or change."""
     raw = ("--raw", "-z", "--no-abbrev", "--no-renames", "--format=", "--no-show-signature")
     changes = await Git.at(root).run(
-        *("log", "--root", "-m", *raw, f"--max-count={MAX_COMMITS}", "--stdin"),
+        *("log", "--root", "-m", *raw, f"--max-count={MAX_COMMITS}", *options, "--stdin"),
         stdin="\n".join([*revisions, ""]).encode(),
     )
     found = _RAW_CHANGE.findall(changes)

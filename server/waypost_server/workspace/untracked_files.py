@@ -69,10 +69,19 @@ async def list_untracked(root: Path, leave_out: Sequence[str] = ()) -> set[bytes
 
 
 async def list_others(
-    root: Path, leave_out: Sequence[str] = (), within: Sequence[bytes] = ()
+    root: Path,
+    leave_out: Sequence[str] = (),
+    within: Sequence[bytes] = (),
+    *,
+    ignored: bool = False,
 ) -> set[bytes]:
-    """Returns the untracked files, and the nested repositories, which end in a slash."""
+    """Returns the untracked files, and the nested repositories, which end in a slash.
+
+    With `ignored`, git's own rules hide none of them.
+    """
     excluded = exclusions(root, leave_out)
+    if ignored:
+        excluded.remove(b"--exclude-standard")
     paths = await Git.at(root).records("ls-files", "-z", "--others", *excluded, "--", *within)
 
     @cache

@@ -38,6 +38,12 @@ def work_in(repo):
         ("for f in src/d*; do rm $f; done", "src/draft.py"),
         ("find . -name 'draft.*' -delete", "src/draft.py"),
         ("git stash -u && git stash drop", "doc.md, src/draft.py"),
+        ("git add -A && git reset --hard", "doc.md, src/draft.py"),
+        ("git add src && git rm -rqf src/draft.py", "src/draft.py"),
+        ("git commit -am wip && git reset --hard HEAD~", "doc.md"),
+        ("cd nope; git clean -fd", "src/draft.py"),
+        ("cd nope; cd src; rm draft.py", "src/draft.py"),
+        ("mkdir new && cd new && git reset --hard", "doc.md"),
     ],
 )
 def test_discarded_work_is_told_of_once_and_comes_back(agent, repo, command, went):
@@ -57,7 +63,10 @@ def test_discarded_work_is_told_of_once_and_comes_back(agent, repo, command, wen
         "git reset --hard no-such-commit",
         "git clean -nd; git checkout -b other; git reset; git restore --staged .",
         "rm -rf node_modules build.log src/app.py",
-        "git add -A && git commit -m Keep && git reset --hard HEAD~",
+        "git add -A && git commit -m Keep && git branch keep && git reset --hard HEAD~",
+        "git commit -am A && echo b >> doc.md && git commit -a --amend -m B && git reset --hard",
+        "git add src && git clean -fd && echo more >> doc.md && git add doc.md",
+        "cd nope && git clean -fd",
         "git stash -u && git reset --hard && git clean -fd",
         "git stash && git stash apply && git stash drop",
         "rm -f $NOTHING; echo more >> doc.md",
@@ -77,6 +86,48 @@ def test_nothing_is_said_or_kept_when_nothing_went(agent, repo, command):
 )
 def test_work_that_was_moved_or_copied_is_no_news(agent, command):
     assert agent.does(command) is None
+
+
+def test_a_file_that_is_unstaged_and_then_cleaned_comes_back(agent, repo):
+    repo.git("add", "-A")
+
+    assert "in src/draft.py." in agent.does("git reset && git clean -fd")
+    agent.restore()
+    assert work_in(repo) == WORK
+
+
+@pytest.mark.parametrize(
+    "command", ["git reset --hard && git clean -fd", "git stash; git clean -fd notes"]
+)
+def test_what_only_an_uncommitted_rule_ignores_is_saved(agent, repo, command):
+    rules = (repo.path / ".gitignore").read_text()
+    repo.write({".gitignore": f"{rules}notes/\n", "notes/a.md": "mine\n", "build.log": "x"})
+
+    assert "notes/a.md" in agent.does(command)
+    agent.restore()
+    assert (repo.path / "notes/a.md").read_text() == "mine\n"
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "discard"),
+    [("sh tidy.sh", "git clean -fd"), ("sh tidy.sh --fix", "rm src/draft.py")],
+)
+def test_a_formatter_does_not_make_a_file_the_agent_s(agent, repo, rewrite, discard):
+    repo.write({"tidy.sh": "sed -i s/2/3/ src/*.py; sleep 0.05\n"})
+    agent.say("Tidy up")
+    agent.does(rewrite)
+
+    assert "src/draft.py" in agent.does(discard)
+
+
+def test_restoring_takes_the_loss_that_was_told_of_before_later_scratch(agent, repo):
+    agent.does("git reset --hard")
+    agent.write("probe.py", "print(1)\n")
+    agent.does("rm probe.py")
+
+    agent.restore()
+    assert work_in(repo) == WORK
+    assert not (repo.path / "probe.py").exists()
 
 
 def test_work_is_stashed_even_if_git_changes_its_line_ends(agent, repo):
@@ -148,6 +199,38 @@ def test_a_refused_call_takes_no_blame_for_later_edits(agent, repo):
 
     assert "message" not in agent.stop()
     assert agent.checkpoints == []
+
+
+@pytest.mark.parametrize("then", ["git commit -am Polish", "git add doc.md"])
+def test_a_call_with_no_result_takes_no_blame_for_work_that_went_on(agent, repo, then):
+    agent.ask("git reset --hard")
+    agent.write("doc.md", "a day of writing, polished\n")
+    agent.does(then)
+
+    assert "message" not in agent.stop()
+    assert agent.checkpoints == []
+
+
+def test_a_declined_call_is_closed_when_the_agent_acts_on_a_new_message(agent):
+    agent.ask("git clean -fd")
+    agent.say("No, give it a better name")
+    agent.does("mv src/draft.py src/two.py")
+
+    assert "message" not in agent.stop()
+    assert agent.checkpoints == []
+
+
+def test_a_call_that_was_cut_short_is_told_of_though_work_went_on(agent, repo):
+    repo.git("checkout", "-qb", "other")
+    repo.commit({"doc.md": "another\n"})
+    repo.git("checkout", "-q", "main")
+    repo.write(WORK)
+    agent.ask(command := "git reset --hard other")
+    agent.shell(command)
+    agent.say("Stop, and add a line")
+    agent.does("echo line >> doc.md && git commit -am Line")
+
+    assert "doc.md" in agent.stop()["message"]
 
 
 def test_events_that_come_twice_and_a_retry_give_one_checkpoint(agent):
