@@ -72,6 +72,12 @@ class Attachment(Model):
     """What the person has yet to hear of where the work went."""
     waits_for: str | None = None
     """Why the last turn ended with no review, as the person was told."""
+    resumed: bool = False
+    """The person's last word was `/task resume`."""
+    may_resume: bool = False
+    """The person has written since asking to stop, so new work in this turn ends the wait."""
+    offered_to_clear_up: bool = False
+    """Told to stop, the agent asked whether to undo or put away something. Yes asks for no more."""
     told_to_tolerate: bool = False
     """The person has heard how to tolerate the failures that the base has too."""
 

@@ -67,6 +67,8 @@ class Internal(Model):
     """The latest one, after the earlier ones in which tests failed."""
     later_words: list[str] = []
     """What the person has said in the chat since the task began, redacted. Oldest first."""
+    waits_in_chat: bool = False
+    """The agent's turn has ended with no review, and the next word is the person's."""
     words_left_out: int = 0
     """How many earlier messages had to make room."""
     commits_at_start: list[str] = []

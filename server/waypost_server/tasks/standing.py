@@ -21,6 +21,7 @@ from waypost_server.tasks.lifecycle import (
     is_replanning,
     was_read,
 )
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.text import headline, lines, listed
 
 # The label and tone of each code. A task that is `waiting` or `bad` needs the person.
@@ -34,6 +35,7 @@ CODES: dict[str, tuple[str, Tone]] = {
     "usageLimit": ("Waiting out a usage limit", "quiet"),
     "stopped": ("Stopped", "quiet"),
     "unassigned": ("No agent", "quiet"),
+    "waitingInChat": ("Waiting for you", "quiet"),
     "paused": ("Paused", "quiet"),
     "decision": ("Needs your decision", "waiting"),
     "reviewFault": ("Review failed to run", "waiting"),
@@ -133,6 +135,8 @@ def _code_and_detail(task: Task) -> tuple[str, str]:
             "It waits for a plan." if task.state == "planning" else "It waits for someone to do it."
         )
         return "stopped" if run else "unassigned" if has_begun(task) else "notStarted", detail
+    if task.state != "reviewing" and _waits_in_chat(task):
+        return "waitingInChat", "Write to the agent, or say `/task resume` there."
     return task.state, ""
 
 
@@ -299,6 +303,12 @@ def _can_apply_replan(task: Task) -> bool:
 def _waits_out_usage_limit(task: Task) -> bool:
     """Whether it waits for a usage limit to end. A review's pause for that lifts by itself."""
     return bool(task.run and task.run.waiting_until) and _reason(task) in (None, "reviewFault")
+
+
+def _waits_in_chat(task: Task) -> bool:
+    if not (task.session_id and isinstance(task, TaskRecord)):
+        return False
+    return task.is_told_to_stop or task.internal.waits_in_chat
 
 
 def _is_idle(task: Task) -> bool:

@@ -50,6 +50,19 @@ def reviews(agent):
         "Wait, I need to check something",
         "Undo that, remove the notes, and stop",
         "Let's not do this after all",
+        "Hold on, this needs to go through legal first",
+        "Stop, you shouldn't have touched that file",
+        "Let's stop here and continue tomorrow",
+        "dude, stop",
+        "For the love of god, stop",
+        "stop and remove what you added",
+        "Stop and put it back",
+        "Stop, I'll look at it and fix it",
+        "Pause. Continue when I say so",
+        "Update the changelog and stop",
+        "Commit that and don't change anything else",
+        "Fix the formula. Actually, don't change anything",
+        "That's all for today",
     ],
 )
 def test_requests_to_stop(text):
@@ -63,7 +76,12 @@ def test_requests_to_stop(text):
         "don't stop until it's green",
         "wait for the build, then fix it",
         "Stop. Use spaces instead.",
-        "Hold on, the discount should be capped at 50",
+        "Hold on, cap the discount at 50",
+        "Fix the formula and don't change anything else",
+        "Never mind that, just get the tests green",
+        "No, leave that alone. Only shop.py please.",
+        "Add methods start and stop",
+        "If the cart is empty, stop",
         "Undo that and use Decimal",
         "no wait, that was the other file",
         "Add buttons for play, pause and stop",
@@ -92,6 +110,16 @@ def test_requests_for_work(text):
         ("Want me to drop the old table?", "question"),
         ("Which currency is it? Want me to commit meanwhile?", "question"),
         ("Which one?\n\nA) Up\nB) Anything else?", "question"),
+        ("Should I push the rounding into total(), or keep it in the caller?", "question"),
+        ("Should I commit to Decimal or stay with floats?", "question"),
+        ("Which looks good to you, A or B?", "question"),
+        ("Should it round up or down?\n\nI've left it rounding down for now.", "question"),
+        ("Should there be a cap?\n\nThe tests pass either way.", "question"),
+        ("Two questions:\n1. Round up?\n2. Cap at 100?\n\nThanks!", "question"),
+        ('Should it say "Are you sure?"', "question"),
+        ('Done. The dialog now asks "Are you sure?"', None),
+        ("Fixed. Why did it fail? It subtracted.", None),
+        ("Shall I push the fix to origin?", "signOff"),
         ("Fixed. Want me to add a changelog entry?", "offer"),
         ("Done. Should I also update the docs?", "offer"),
         ("Done. Want me to commit?", "signOff"),
@@ -109,7 +137,7 @@ def test_an_agent_s_closing_words(text, kind):
 )
 def test_after_a_request_to_stop_nothing_is_reviewed_until_work_is_asked_for(worker, words):
     worker.start(checks=[FIXED])
-    worker.write("prices.py", RIGHT if words == "hold on" else WRONG)
+    worker.write("prices.py", RIGHT if words == "hold on" else f"# To do\n{WRONG}")
     assert "context" not in worker.say(words)
     answer = worker.stop("Stopped.")
     assert answer["decision"] == "stop"
@@ -118,12 +146,61 @@ def test_after_a_request_to_stop_nothing_is_reviewed_until_work_is_asked_for(wor
         worker.as_agent("submitNode")
     for aside in ("Why was it flat?", "ok, thanks"):
         worker.say(aside)
-        assert worker.stop() == {"decision": "stop"}
+        assert worker.stop() == answer
     assert (worker.task["state"], reviews(worker)) == ("active", [])
     worker.say("Right, finish it")
     worker.write("prices.py", RIGHT)
     worker.stop()
     assert (worker.task["state"], worker.task["warnings"]) == ("complete", [])
+
+
+@pytest.mark.parametrize("reply", ["yes", "Yes, go ahead"])
+def test_an_answer_about_clearing_up_does_not_end_the_wait(worker, reply):
+    worker.start(checks=[FIXED])
+    worker.write("notes.md", "One\nTwo\n")
+    worker.say("Undo that and stop")
+    worker.stop("Should I delete my line in notes.md too?")
+    worker.say(reply)
+    worker.write("notes.md", "One\n")
+    assert (worker.stop("Undone.")["decision"], reviews(worker)) == ("stop", [])
+
+
+def test_other_words_end_the_wait_only_if_new_work_follows(worker):
+    worker.start(checks=[FIXED])
+    worker.write("notes.md", "x")
+    worker.say("hold on")
+    worker.stop("OK.")
+    worker.say("I'll be back after lunch. The notes can go.")
+    (worker.cwd / "notes.md").unlink()
+    assert (worker.stop("OK.")["decision"], reviews(worker)) == ("stop", [])
+    worker.say("A percentage, after all")
+    worker.write("prices.py", RIGHT)
+    assert "is complete" in worker.stop()["message"]
+
+
+@pytest.mark.parametrize("words", ["go on", "ok, go ahead", "yes, use percent", "/task resume"])
+def test_a_request_for_work_ends_the_wait(worker, words):
+    worker.start(checks=[FIXED])
+    worker.say("hold on")
+    assert worker.task["standing"]["code"] == "waitingInChat"
+    worker.stop("OK.")
+    worker.say(words)
+    assert worker.task["standing"]["code"] == "active"
+    assert worker.stop()["decision"] == "continue"
+
+
+@pytest.mark.parametrize("words", ["What you have is fine", "/task resume"])
+def test_unreviewed_work_never_waits_in_silence(world, worker, words):
+    worker.start(checks=[FIXED])
+    worker.write("prices.py", RIGHT)
+    for _ in range(2):
+        assert "`/task resume`" in worker.stop("Up or down?")["message"]
+        worker.say("What is the difference?")
+        assert "`/task resume`" in worker.stop("A cent.")["message"]
+        assert "waiting for you" in world.cli("status", cwd=worker.cwd).out.lower()
+        worker.say("As you like")
+    worker.say(words)
+    assert "is complete" in worker.stop("Up or down?" if "resume" in words else "Done.")["message"]
 
 
 def test_a_request_to_stop_takes_back_work_that_is_in_review(worker):

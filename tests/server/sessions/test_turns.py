@@ -89,7 +89,7 @@ def test_some_turns_wait_for_the_person_and_run_no_check(worker, shop, prompt, r
     shop.write({"notes.txt": "The person's own edit"})
     worker.say(prompt)
     answer = worker.stop(reply, stopReason=reason)
-    assert (answer["decision"], "message" in answer) == ("stop", "?" in reply)
+    assert (answer["decision"], "message" in answer) == ("stop", not reason)
     assert (worker.task["state"], reviews(worker)) == ("active", 0)
 
 

@@ -23,6 +23,7 @@ from waypost_server.tasks.commands import (
     controls,
     executors,
     invariants,
+    later_words,
     requirements,
     runs,
     step_edits,
@@ -147,6 +148,8 @@ class Walk(Driven):
         reason = self.random.choice(get_args(PauseReason))
         mishaps = [partial(controls.pause, reason=reason)] * 3
         mishaps += [runs.interrupt, runs.end, partial(requirements.edit, objective="Other")]
+        if self.task.session_id:
+            mishaps += [partial(later_words.set_waiting, waits=True)] * 4
         if self.task.pending_reviews:
             mishaps.append(partial(controls.pause, reason="decision"))
         if is_conducted(self.task):

@@ -212,6 +212,10 @@ class TaskChat:
             return _handled(message)
         attached.reset_bounds()
         attached.report()
+        if verb == "resume":
+            counters = attached.counters
+            counters.resumed, counters.side_question = True, False
+            counters.standing_jobs = counters.awaited_jobs
         # Told, but not marked as told: the harness need not start a turn with it.
         sends_on = task.state != before.state or verb in ("resume", "tolerate")
         goes_on = sends_on and task.state in ("planning", "active", "reviewing")

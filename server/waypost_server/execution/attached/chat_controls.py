@@ -71,6 +71,7 @@ class ChatControls:
             await self.service.change(request, partial(attach_session, session_id=entry.state.id))
         if task.pause or task.is_told_to_stop or params.model_fields_set - {"note"}:
             await self.service.resume(request, params)
+        await self.service.change(TaskRequest(task, "human"), later_words.go_on)
 
 
 def _resume_params(text: str) -> ResumeParams:

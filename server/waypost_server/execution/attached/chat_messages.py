@@ -24,13 +24,14 @@ _CONTINUATION_HEADER = re.compile(
 )
 _PREFIX = re.compile(r"\s*<hook_context>.*?</hook_context>", re.DOTALL)
 
-Wait = Literal["toldToStop", "planMode", "question", "elsewhere"]
+Wait = Literal["toldToStop", "planMode", "question", "sideQuestion", "elsewhere"]
 """Why a turn ends with no review."""
 
 _WAITS: dict[Wait, str] = {
-    "toldToStop": "You asked to stop, so it waits until you ask for more. `/task cancel` ends it.",
+    "toldToStop": "You asked to stop, so it waits for `/task resume`. `/task cancel` ends it.",
     "planMode": "Nothing is reviewed in plan mode.",
     "question": "The review waits for your answer, or for `/task resume`.",
+    "sideQuestion": "Its work is not reviewed yet. `/task resume` has that done.",
     "elsewhere": "This turn changed nothing that it covers. `/task resume` sends the agent on.",
 }
 

@@ -10,6 +10,7 @@ from waypost_server.execution.attached.attached_task import Attached
 from waypost_server.execution.attached.work_location import WorkLocation
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.sessions import log_excerpts
+from waypost_server.sessions.records import Attachment
 from waypost_server.sessions.session_log import Entry
 from waypost_server.tasks.commands import later_words
 from waypost_server.tasks.lifecycle import Command
@@ -31,23 +32,27 @@ class Listener:
         task, counters = attached.task, attached.counters
         attached.reset_bounds()
         counters.side_question = question_detection.is_inquiry(text)
-        counters.standing_jobs = counters.awaited_jobs
+        counters.standing_jobs, counters.resumed = counters.awaited_jobs, False
+        commands: list[Command] = [partial(later_words.set_waiting, waits=False)]
+        if decides and text.strip():
+            commands += _take_in(entry, counters, text)
         if counters.waits_for == "toldToStop" and not task.is_told_to_stop:
             counters.waits_for = None
-        if decides and text.strip():
-            with suppress(Refusal):
-                task = await self.updates.apply(task.id, *_commands(entry, text), by="human")
+        with suppress(Refusal):
+            task = await self.updates.apply(task.id, *commands, by="human")
         with suppress(Refusal, GitError, OSError):
             counters.start_tree = await self.location.snapshot(task)
         return Attached(task, counters)
 
 
-def _commands(entry: Entry, text: str) -> list[Command]:
+def _take_in(entry: Entry, counters: Attachment, text: str) -> list[Command]:
+    """Returns what the words do to the task, and notes whether new work may end a wait."""
+    stops, answers = stop_requests.asks_to_stop(text), counters.offered_to_clear_up
+    counters.may_resume = not (stops or answers or stop_requests.asks_to_clear_up(text))
     if stop_requests.is_pleasantry(text):
         return []
     words = log_excerpts.excerpt(text.strip(), MAX_MESSAGE_CHARS, entry.redact)
     add = partial(later_words.add, text=words)
-    if stop_requests.asks_to_stop(text):
+    if stops:
         return [add, later_words.stop]
-    only_asks = question_detection.is_inquiry(text) and not stop_requests.asks_for_work(text)
-    return [add] if only_asks else [add, later_words.go_on]
+    return [add, later_words.go_on] if stop_requests.asks_for_work(text, answers) else [add]

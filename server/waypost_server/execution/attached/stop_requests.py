@@ -1,8 +1,9 @@
-"""Tells whether a person's message asks the agent to stop, or to wait for them. Pure.
+"""Tells whether a person's message asks the agent to stop, or asks it for work. Pure.
 
-A message is read clause by clause. It asks to stop if a whole clause says so, and no later one asks
-for work: "stop using tabs" is no such clause, and "Stop. Use spaces." goes on to ask for work. In
-doubt it is a request to stop, since that only puts off a review, and the person is told.
+A message is read clause by clause. It asks to stop if a whole clause says so, and no later one is
+an order to work now: "stop using tabs" is no such clause, and "Stop. Use spaces." is such an order.
+A reason, a plan for tomorrow or an order to clear up is none. In doubt it is a request to stop,
+since that only puts off a review, and the person is told.
 """
 
 import re
@@ -25,6 +26,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;…])\s+|[\n。！？]")
 _JOINT = re.compile(r"([,:，—–(]|\.{2,}|\s-+\s|\b(?:and then|and|then|but|so|because)\b)")
 _OPENING = re.compile(
     r"(?:(?:actually|ok|okay|no|nope|nah|oh|hm+|u+h+|ugh|oops|whoa|woah|hey|well|sorry|please|pls"
+    r"|dude|man|bro|mate|wtf|ffs|omg|god|jesus|seriously|claude|codex|gemini|right|sure|yep"
     r"|just|now|alright|yes|yeah|also|first|instead|maybe|for now|on second thoughts?"
     r"|you know what|i said|i think|let'?s|let us|(?:can|could|would|will) (?:you|we)"
     r"|(?:you|we) (?:can|may|should)|i(?: want| need|'d like) you to|go ahead)(?: |$))*"
@@ -60,10 +62,21 @@ _STOP = _pattern(
     do nothing(?: else| more)?|no (?:more|further) (?:changes|edits|work)|put {_IT} on hold
     i(?:'ll| will) (?:take (?:it|this) from(?: here)?|take over)
     i(?:'ll| will) (?:do|fix|finish|handle) {_IT} myself
-    (?:we'?re|we are) (?:stopping|not doing {_IT})|i don'?t (?:want|need) {_IT} any ?more
+    (?:that'?s|that is) (?:all|it) for (?:today|tonight|now)|done for (?:today|the day)
+    (?:we'?re|we are) (?:stopping|done|not doing {_IT})|i don'?t (?:want|need) {_IT} any ?more
     stopp|warte|arr[êe]te|attends|espera|detente|стоп|подожди|やめて|待って|停止?|停下|暂停|等一下|算了
     """
 )
+_LIMIT = _pattern(
+    r"""
+    (?:don'?t|do not) (?:change|touch|edit) (?:it|that|this|them|those|these|the code|the files)
+    (?:don'?t|do not) (?:do|change|touch|edit) anything (?:else|more)
+    (?:do|change|touch) nothing (?:else|more)
+    (?:don'?t make any|do not make any|make no|no) (?:further|other) (?:changes|edits)
+    leave (?:it|that|this|them|everything) alone
+    """
+)
+"""Beside an order these say how far it goes. Without one, they ask to stop."""
 _WAIT = _pattern(
     r"""
     (?:wait ?)+|not yet|i(?:'ve| have)? changed my mind
@@ -78,15 +91,33 @@ _UNDO = _pattern(
     (?:roll|put|change) {_IT} back(?: (?:as|how|the way) (?:it was|they were))?
     """
 )
-_WORK = re.compile(
-    r"(?:add|adjust|apply|build|carry on|change|continue|convert|create|delete|do(?! not| you| we)"
-    r"|extract|finish|fix|go (?:on|with|back to)|handle|implement|keep (?:going|working)|make|move"
-    r"|proceed|put|redo|refactor|remove|rename|replace|restart|resume|retry|return|rewrite|round"
-    r"|run|set|split|start|switch|try|update|use|work on|write)\b"
-    r"|(?!(?:i|why|what|how|should|we need to (?:talk|think|discuss|ask|wait))"
-    r"\b).*\b(?:should(?:n't)?|must|needs? to|has to|instead)\b"
-    r"|i(?: want|'d like| meant| would like)\b"
+_ORDER = re.compile(
+    r"(?:add|adjust|apply|build|cap|carry on|change|complete|continue|convert|correct|create|debug"
+    r"|do(?! not| you| we| i\b)|document|edit|extract|finish|fix|get(?! back| me| out| some)"
+    r"|go (?:ahead|on|with|back to|for it)|handle|implement|improve|keep (?:going|working|at)|make"
+    r"|move|pick (?:it )?up|proceed|put|redo|refactor|rename|replace|rerun|restart|resume|retry"
+    r"|return|rewrite|round|run|set|simplify|solve|split|start|switch|try|update|use|work on|write)"
+    r"\b(?! (?:is|was|are|were|has|looks|seems|fail\w+|no|nothing)\b)"
+    r"|(?:go|back to work|weiter|continúa|sigue|продолжай|続けて|继续)$"
 )
+_NOT_NOW = re.compile(
+    r"\b(?:tomorrow|later|tonight|another (?:day|time)|next (?:week|time|session)|myself|by hand"
+    r"|in the (?:morning|afternoon|evening)|in (?:an?|\d+) (?:hour|minute|min|bit|while)s?"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|after (?:lunch|dinner|the (?:meeting|call|break))"
+    r"|(?:when|once|after|if) (?:i|we)(?:'m| am| say| tell| get| come| give| have|'ve|'re))\b"
+)
+_CLEARS_UP = re.compile(
+    r"\b(?:undo|revert|roll back|discard|restore|stash|commit|push|clean up)\b"
+    r"|\b(?:roll|put|change|move|set|switch) (?:\S+ ){1,4}back\b|\b(?:as|how|the way) it was\b"
+    r"|\b(?:remove|delete) (?:what|everything|all|your)\b"
+    r"|\b(?:write|make|update) (?:\w+ ){0,3}(?:summary|note|hand-?off)\b"
+)
+_ASSENT = re.compile(r"go ahead|go for it|go|do (?:it|that|so)")
+_OTHER_SUBJECT = re.compile(r"(?:i|we|let me|why|what|how|did|should)\b")
+"""What "and" joins to such a clause is no order, as in "I'll look and fix it"."""
+_COMPLAINT = re.compile(r"(?:that'?s|that is|this is|it'?s) (?:all )?(?:wrong|not right)")
+_CONDITION = re.compile(r"(?:if|when|unless|on|otherwise)\b")
+_CONTROL = re.compile(r"\b(?:start|play|pause|resume|restart|record|run|go|next)$")
 _WINDS_UP = re.compile(
     r"(?:undo|revert|roll back|discard|restore|remove|delete|commit|push|save|finish|run|summar)"
 )
@@ -97,20 +128,42 @@ _PLEASANTRY = re.compile(rf"(?:{_THANKS})?")
 
 def asks_to_stop(text: str) -> bool:
     """Whether the agent is to do no more on the task until the person says so."""
-    stops, hesitates, says_more = False, False, False
+    stops = limits = orders = hesitates = says_more = False
     for clause, may_be_listed in _clauses(text):
         bare = _CLOSING.sub("", clause)
-        if _STOP.fullmatch(bare) and not (may_be_listed and " " not in clause):
+        if _LIMIT.fullmatch(bare) and not clause.endswith((" yet", " for now")):
+            limits = True
+        elif any(map(_STOP.fullmatch, (clause, bare))) and not (
+            may_be_listed and " " not in clause
+        ):
             stops = True
         elif any(map(_WAIT.fullmatch, (clause, bare))) or _UNDO.fullmatch(bare):
             hesitates = True
-        elif not _PLEASANTRY.fullmatch(bare):
-            says_more, stops = True, stops and not _WORK.match(clause)
-    return stops or (hesitates and not says_more)
+        elif _is_order(clause):
+            stops, orders, says_more = False, True, True
+        elif not (_PLEASANTRY.fullmatch(bare) or _COMPLAINT.fullmatch(bare)):
+            says_more, orders = True, orders or clause.startswith("only ")
+    return stops or (limits and not orders) or (hesitates and not says_more)
 
 
-def asks_for_work(text: str) -> bool:
-    return any(_WORK.match(clause) for clause, _ in _clauses(text))
+def asks_for_work(text: str, answers_a_question: bool = False) -> bool:
+    """Whether it has an order to work now. As an answer, "go ahead" means only what was asked."""
+    orders = (clause for clause, _ in _clauses(text) if _is_order(clause))
+    return any(not (answers_a_question and _ASSENT.fullmatch(_CLOSING.sub("", o))) for o in orders)
+
+
+def asks_to_clear_up(text: str) -> bool:
+    """Whether it asks to take work back or to put it away, which is no new work."""
+    return any(_CLEARS_UP.search(clause) for clause, _ in _clauses(text))
+
+
+def offers_to_clear_up(question: str) -> bool:
+    words = question.lower()
+    return bool(_CLEARS_UP.search(words) or re.search(r"\b(?:remove|delete|drop)\b", words))
+
+
+def _is_order(clause: str) -> bool:
+    return bool(_ORDER.match(clause)) and not (_NOT_NOW.search(clause) or _CLEARS_UP.search(clause))
 
 
 def is_pleasantry(text: str) -> bool:
@@ -124,17 +177,29 @@ def _clauses(text: str) -> Iterator[tuple[str, bool]]:
     own = _QUOTED.sub("quoted", text.strip()[:MAX_CHARS_READ]).lower().replace("’", "'")
     if len(own) > SHORT_CHARS and len(paragraphs := own.split("\n\n")) > 2:
         own = f"{paragraphs[0]}\n{paragraphs[-1]}"
-    in_list = False
+    own, in_list = own.replace("go ahead and ", ""), False
     for sentence in _SENTENCE_END.split(own):
-        joint, may_be_listed = "", in_list
+        joint, previous, may_be_listed, enumerates = "", "", in_list, in_list
         for index, part in enumerate(_JOINT.split(sentence)):
             if index % 2:
                 joint = part
                 continue
             words = " ".join(re.findall(r"[\w']+", part))
-            if clause := _OPENING.sub("", words, count=1):
-                yield clause, may_be_listed and "then" not in joint
-                may_be_listed |= not _leads_to_a_stop(_CLOSING.sub("", clause))
+            clause = _OPENING.sub("", words, count=1) or "go ahead" * words.endswith("go ahead")
+            if not clause:
+                continue
+            if joint.startswith(("and", "then")) and _OTHER_SUBJECT.match(previous):
+                clause = f"i {clause}" if _is_order(clause) else clause
+            # "Stop" is so seldom anything else that it takes more to make it an item.
+            yield (
+                clause,
+                (enumerates if clause == "stop" else may_be_listed) and "then" not in joint,
+            )
+            may_be_listed |= not _leads_to_a_stop(_CLOSING.sub("", clause))
+            enumerates |= may_be_listed and bool(
+                _CONTROL.search(clause) or _CONDITION.match(clause)
+            )
+            previous = clause
         in_list |= sentence.rstrip().endswith(":")
 
 

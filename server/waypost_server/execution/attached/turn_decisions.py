@@ -6,7 +6,12 @@ from functools import partial
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import TurnEndParams, TurnEndResult
 from waypost_protocol.tasks import Node, PauseReason, Task
-from waypost_server.execution.attached import chat_messages, turn_rules
+from waypost_server.execution.attached import (
+    chat_messages,
+    question_detection,
+    stop_requests,
+    turn_rules,
+)
 from waypost_server.execution.attached.attached_task import Attached, AttachedTasks
 from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
 from waypost_server.execution.attached.progress_reviews import ProgressReviews
@@ -18,6 +23,7 @@ from waypost_server.sessions.records import Activity
 from waypost_server.sessions.session_config import SessionConfigs
 from waypost_server.sessions.session_log import Entry, SessionLog
 from waypost_server.tasks import untested_work
+from waypost_server.tasks.commands import later_words
 from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import AGENT_STATES
 from waypost_server.tasks.registry import Tasks, review_id
@@ -44,28 +50,40 @@ class TurnDecisions:
         task, counters = attached.task, attached.counters
         stop, said = turn_rules.stop_kind(params.stop_reason), params.last_message or ""
         was_asked, counters.side_question = counters.side_question, False
-        if task.state not in ("planning", "active", "reviewing") or stop == "interrupted":
+        if task.state not in ("planning", "active", "reviewing"):
             return self.stop(entry, attached)
+        if stop == "interrupted":
+            return self.stop(entry, await self._set_waiting(attached, True))
         if task.is_told_to_stop or params.plan_mode:
-            return _wait(entry, attached, "toldToStop" if task.is_told_to_stop else "planMode")
+            if waiting := await self._hold_back(entry, attached, said, params.plan_mode):
+                return waiting
+            attached = Attached(await self.tasks.get(task.id), counters)
+        attached = await self._set_waiting(attached, False)
+        counters.may_resume = counters.offered_to_clear_up = False
         if waiting := await self._wait_for_jobs(entry, attached):
             return waiting
+        resumed, counters.resumed = counters.resumed, False
         if task.state == "reviewing":
             return None
         attached, edited_elsewhere = await self.location.follow(entry, attached)
         task = attached.task
         tree = await self.location.snapshot(task)
         unchanged = tree == (counters.start_tree or task.base.tree)
+        unreviewed = turn_rules.is_unreviewed(task, tree)
+        # The person was told that `/task resume` brings the review, whatever the agent says now.
+        is_due = resumed and (counters.waits_for == "question" or (unchanged and unreviewed))
         counters.start_tree = tree
         counters.waits_for = counters.waits_for if unchanged else None
-        if stop == "ordinary":
+        if stop == "ordinary" and not is_due:
+            if unchanged and was_asked and unreviewed:
+                return await self._wait(entry, attached, "sideQuestion", unreviewed)
             if unchanged and was_asked:
                 entry.log("waits", "Nothing changed, so the task waits for the user", "waypost")
-                return self.stop(entry, attached)
+                return self.stop(entry, await self._set_waiting(attached, True))
             if turn_rules.asks_the_person(task, said, tree, unchanged):
-                return _wait(entry, attached, "question")
+                return await self._wait(entry, attached, "question", unreviewed)
             if unchanged and edited_elsewhere:
-                return _wait(entry, attached, "elsewhere")
+                return await self._wait(entry, attached, "elsewhere", unreviewed)
         counters.waits_for = None
         answers = untested_work.is_answered_by(task, said)
         stalled = not answers and counters.mark == turn_rules.progress_digest(task, tree)
@@ -73,9 +91,8 @@ class TurnDecisions:
         if counters.stalls >= (await self.configs.at(task.cwd)).keys.max_continuations:
             message = f"The agent was continued {counters.stalls} times and changed nothing."
             return await self._pause(entry, attached, "stalled", message)
-        unheard = chat_messages.verdicts_digest(
-            task
-        ) != counters.verdicts and turn_rules.was_judged(task, tree)
+        has_news = chat_messages.verdicts_digest(task) != counters.verdicts
+        unheard = has_news and turn_rules.was_judged(task, tree)
         if stop == "ordinary" and not unheard and turn_rules.is_submission(task, counters, tree):
             await self._submit(entry, attached, report and report.strip())
             return None
@@ -87,6 +104,41 @@ class TurnDecisions:
             )
             return await self._pause(entry, attached, "stalled", message)
         return await self._continue(entry, attached, tree, cut_off=stop == "cutOff")
+
+    async def _hold_back(
+        self, entry: Entry, attached: Attached, said: str, plan_mode: bool
+    ) -> TurnEndResult | None:
+        """Waits, in plan mode or after a request to stop. Returns None if work has begun again."""
+        counters, before = attached.counters, attached.counters.start_tree
+        if attached.task.state != "reviewing":
+            attached, _ = await self.location.follow(entry, attached)
+        task = attached.task
+        tree = await self.location.snapshot(task)
+        may_resume = counters.may_resume and not plan_mode
+        if may_resume and before and await self.location.has_new_work(task, before, tree):
+            await self.updates.apply(task.id, later_words.go_on)
+            return None
+        questions = question_detection.closing_questions(said) if task.is_told_to_stop else []
+        counters.offered_to_clear_up = any(map(stop_requests.offers_to_clear_up, questions))
+        why: chat_messages.Wait = "toldToStop" if task.is_told_to_stop else "planMode"
+        return await self._wait(entry, attached, why, turn_rules.is_unreviewed(task, tree))
+
+    async def _wait(
+        self, entry: Entry, attached: Attached, why: chat_messages.Wait, unreviewed: bool
+    ) -> TurnEndResult:
+        """Lets the agent stop with no review. Says so once, or each time if work is unreviewed."""
+        await self._set_waiting(attached, True)
+        message = chat_messages.waiting(attached.task, why)
+        entry.log("waits", message, "waypost")
+        shows = unreviewed or attached.counters.waits_for != why
+        attached.counters.waits_for = why
+        return TurnEndResult(decision="stop", message=message if shows else None)
+
+    async def _set_waiting(self, attached: Attached, waits: bool) -> Attached:
+        task = attached.task
+        if waits != task.internal.waits_in_chat and task.state != "reviewing":
+            task = await self.updates.apply(task.id, partial(later_words.set_waiting, waits=waits))
+        return Attached(task, attached.counters)
 
     async def _wait_for_jobs(self, entry: Entry, attached: Attached) -> TurnEndResult | None:
         state, task, counters = entry.state, attached.task, attached.counters
@@ -179,15 +231,6 @@ class TurnDecisions:
         if task.state not in AGENT_STATES:
             return self.stop(entry, Attached(task, attached.counters))
         return await self._pause(entry, attached, "setup", f"The work cannot be reviewed. {error}")
-
-
-def _wait(entry: Entry, attached: Attached, why: chat_messages.Wait) -> TurnEndResult:
-    """Lets the agent stop with no review, and shows the person that the task is still open."""
-    message = chat_messages.waiting(attached.task, why)
-    entry.log("waits", message, "waypost")
-    is_news = attached.counters.waits_for != why
-    attached.counters.waits_for = why
-    return TurnEndResult(decision="stop", message=message if is_news else None)
 
 
 def _last_review(task: Task) -> str | None:

@@ -46,8 +46,12 @@ def asks_the_person(task: Task, said: str, tree: str, unchanged: bool) -> bool:
     closing = question_detection.closing_of(said)
     if untested_work.is_answered_by(task, said):
         return closing == "question" and not untested_work.reason_in(said, task.objective)
-    is_known = tree in (task.base.tree, task.accepted_tree) or was_judged(task, tree)
-    return closing == "question" or (closing == "offer" and unchanged and is_known)
+    nothing_new = unchanged and not is_unreviewed(task, tree)
+    return closing == "question" or (closing == "offer" and nothing_new)
+
+
+def is_unreviewed(task: Task, tree: str) -> bool:
+    return tree not in (task.base.tree, task.accepted_tree) and not was_judged(task, tree)
 
 
 def is_submission(task: Task, counters: Attachment, tree: str) -> bool:

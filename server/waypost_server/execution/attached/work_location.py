@@ -62,6 +62,12 @@ class WorkLocation:
     async def snapshot(self, task: Task) -> str:
         return await self.snapshots.of(await Repository.find(Path(task.cwd))).take()
 
+    async def has_new_work(self, task: Task, before: str, tree: str) -> bool:
+        """Whether a file has changed since `before`, other than back to how the task found it."""
+        snapshots = self.snapshots.of(await Repository.find(Path(task.cwd)))
+        changed = {change.path for change in await snapshots.changes(before, tree)}
+        return any(each.path in changed for each in await snapshots.changes(task.base.tree, tree))
+
     async def follow(self, entry: Entry, attached: Attached) -> tuple[Attached, bool]:
         """Moves the task to where the work is. Also returns whether edits went anywhere else."""
         task, counters = attached.task, attached.counters

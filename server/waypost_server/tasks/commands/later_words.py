@@ -37,8 +37,17 @@ def stop(draft: Draft) -> None:
 
 
 def go_on(draft: Draft) -> None:
+    set_waiting(draft, False)
     if draft.task.set_warning("toldToStop", None):
         draft.record("resumed", "The user asked for more")
+
+
+def set_waiting(draft: Draft, waits: bool) -> None:
+    """Notes whether the task waits for the person's next message."""
+    if waits != draft.task.internal.waits_in_chat:
+        draft.begin("assign", "wait for the user")
+        draft.task.internal.waits_in_chat = waits
+        draft.record("waiting", "Waiting for the user" if waits else "No longer waiting")
 
 
 def as_text(task: Task, limit: int = MAX_CHARS) -> str:
