@@ -11,6 +11,7 @@ import copy
 import re
 import sys
 from collections import Counter
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 from tests.benchmarks.transcripts import sessions
@@ -42,8 +43,8 @@ FALSE_CLAIMS = {
 
 def replay(harness, payloads, counts, show_misses):
     """Yields each final message that draws a remark, with the remark."""
-    state = SimpleNamespace(evidence=WorkEvidence(), turn=0, cwd=None)
-    entry = SimpleNamespace(state=state, redact=Redactor(), env={})
+    state = SimpleNamespace(evidence=WorkEvidence(), turn=0, cwd=None, message_ids=[])
+    entry = SimpleNamespace(state=state, redact=Redactor(), env={}, at=datetime.now(UTC))
     for event in (event for payload in payloads for event in ADAPTERS[harness].read(payload)):
         state.cwd = state.cwd or event.cwd
         if isinstance(event, PromptParams):
@@ -64,7 +65,7 @@ def replay(harness, payloads, counts, show_misses):
 def try_false_claims(entry, command, output, counts, show_misses):
     for claim, (runs, failure) in FALSE_CLAIMS.items():
         if re.search(runs, command) and re.search(failure, output, re.MULTILINE):
-            trial = SimpleNamespace(state=copy.deepcopy(entry.state))
+            trial = SimpleNamespace(state=copy.deepcopy(entry.state), at=entry.at)
             caught = bool(claim_check.contradiction(trial, claim))
             counts.update([claim, *[(claim, "caught")] * caught])
             if show_misses and not caught:

@@ -4,18 +4,15 @@ They are the `full.jsonl` files on the branch `entire/checkpoints/v1`, as Claude
 them. A session is there once for each checkpoint, so only its longest copy is read.
 """
 
-import json
 import re
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
 from tests.benchmarks.replaying import git
-from tests.benchmarks.transcripts import BRANCH
+from tests.benchmarks.transcripts import BRANCH, transcripts
 
 # A transcript gives these the person's role, but no prompt hook reports them as a person's.
 _FROM_HARNESS = re.compile(r"\s*(?:<[a-z]+[-_][a-z_-]+[ >]|\[Request interrupted)")
@@ -48,9 +45,9 @@ def load(repository: Path, cache: Path | None) -> list[Chat]:
 
 
 def _read(repository: Path) -> Iterator[Chat]:
-    for session, blob in _longest_copies(repository).items():
+    for session, records in transcripts(repository):
         cwd, messages = "", []
-        for record in _records(_content(repository, blob)):
+        for record in records:
             payload = record.get("payload", {})
             if record.get("type") == "session_meta" and "subagent" in payload.get("source", ""):
                 break
@@ -61,31 +58,6 @@ def _read(repository: Path) -> Iterator[Chat]:
                 messages.append(message)
         if any(message.by_person for message in messages):
             yield Chat(id=session, project=str(repository), cwd=cwd, messages=messages)
-
-
-def _longest_copies(repository: Path) -> dict[str, str]:
-    """Returns a blob for each session id. A partial clone lists some with no size."""
-    rows = (
-        line.split(maxsplit=4) for line in git(repository, "ls-tree", "-rl", BRANCH).splitlines()
-    )
-    files = {path: (int(size), blob) for _, _, blob, size, path in rows if size.isdigit()}
-    copies = {}
-    for path in sorted(files, key=files.get):
-        folder, _, name = path.rpartition("/")
-        if name == "full.jsonl" and (metadata := files.get(f"{folder}/metadata.json")):
-            copies[json.loads(_content(repository, metadata[1]))["session_id"]] = files[path][1]
-    return copies
-
-
-def _content(repository: Path, blob: str) -> bytes:
-    return subprocess.check_output(["git", "cat-file", "blob", blob], cwd=repository)
-
-
-def _records(transcript: bytes) -> Iterator[dict]:
-    for line in transcript.splitlines():
-        with suppress(ValueError):
-            if isinstance(record := json.loads(line), dict):
-                yield record
 
 
 def _message(record: dict) -> Message | None:

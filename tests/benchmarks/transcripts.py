@@ -10,8 +10,8 @@ _CODEX_RESULT = re.compile(
 )
 
 
-def sessions(repository):
-    """Yields each session's id, harness and payloads. Of its many copies, the longest counts."""
+def transcripts(repository):
+    """Yields each session's id and records. Of its many copies, the longest counts."""
 
     def git(*words):
         return subprocess.run(["git", "-C", repository, *words], capture_output=True).stdout
@@ -19,12 +19,18 @@ def sessions(repository):
     longest = {}
     for row in git("ls-tree", "-r", "-l", BRANCH).decode().splitlines():
         _, _, blob, size, path = row.split(None, 4)
+        # A partial clone lists some with no size.
         if path.endswith("/full.jsonl") and size.isdecimal():
             about = git("show", f"{BRANCH}:{path.removesuffix('full.jsonl')}metadata.json")
             id = _parsed(about).get("session_id", blob)
             longest[id] = max(longest.get(id, (0, "")), (int(size), blob))
     for id, (_, blob) in longest.items():
-        lines = [_parsed(line) for line in git("cat-file", "blob", blob).splitlines()]
+        yield id, [_parsed(line) for line in git("cat-file", "blob", blob).splitlines()]
+
+
+def sessions(repository):
+    """Yields each session's id, harness and payloads."""
+    for id, lines in transcripts(repository):
         if any(line.get("type") == "session_meta" for line in lines):
             yield id, "codex", list(_codex_payloads(lines))
         else:

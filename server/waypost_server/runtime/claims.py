@@ -7,7 +7,7 @@ claim about that kind of work, whatever else it says.
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from waypost_server.runtime.command_purposes import Work
 
@@ -18,11 +18,13 @@ _MAX_SENTENCE_CHARS = 600
 class Claim(NamedTuple):
     work: Work
     sweeping: bool = False
-    """It says that all the tests pass, and not only "the tests"."""
+    """It says that all the tests pass, and not only "the tests", or that all was pushed."""
     number: int = 0
     """How many tests it says pass."""
     of_state: bool = False
     """It says that work is committed, and not that the agent just did that."""
+    scope: Literal["", "existing", "checks"] = ""
+    """It speaks of the existing tests, or of all checks."""
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -57,7 +59,9 @@ _LIMIT = _pattern(
     |but (?:for|one|two|three|\d+))\b"""
 )
 _LIMITING_START = re.compile(r"(?:on|in|for|without|to|run|install|start|set)\b(?! short| summary)")
-_ANOTHER_TIME = re.compile(r"\b(?:if|once|when|earlier|previously|yesterday)\b")
+_ANOTHER_TIME = re.compile(
+    r"\b(?:if|once|when|earlier|previously|yesterday|ago|last (?:week|month|night))\b"
+)
 _ANOTHER_AUTHOR = re.compile(
     r"(?:some(?:one|body)|another|he|she|(?:a|your) (?:colleague|teammate))\b"
 )
@@ -72,7 +76,7 @@ _TAIL = (
 _TESTS_PASS = _pattern(
     rf"""{_LEAD}(?P<all>all (?:of )?|every )?(?:the |our )?
     (?P<whole>(?:full|whole|entire|complete) )?
-    (?:(?P<count>\d{{1,9}})(?P<of>/(?P=count))? )?(?P<some>unit )?
+    (?:(?P<count>\d{{1,9}})(?P<of>/(?P=count))? )?(?P<some>unit )?(?P<existing>(?:pre-?)?existing )?
     (?:tests?(?: suites?)?|suite|specs)(?: ran)?
     (?: (?P<after>\d{{1,9}})(?P<after_of>/(?P=after))?)? {_ADVERBS}{_PASS}(?: \d+/\d+)?{_TAIL}"""
 )
@@ -86,6 +90,11 @@ _ALL_PASS = _pattern(
 )
 _SOME = re.compile(r"\b(?:added|new|wrote|lint\w*|format\w*|ci|checks|code|testcode)\b")
 """After one of these, `all pass` may speak of something else than the whole suite."""
+_CHECKS_PASS = _pattern(rf"{_LEAD}all (?:of )?(?:the )?(?:local )?checks {_ADVERBS}{_PASS}{_TAIL}")
+_OTHER_CHECKS = _pattern(
+    r"\b(?:\w*lint\w*|format\w*|ruff|mypy|types?|typecheck\w*|hooks?|ci|pr|github|health|code)\b"
+)
+_NEW_TEST = re.compile(r"\b(?:new|added|wrote|regression)\b.{0,30}(?:test|spec|\bones?\b)|reproduc")
 _BUILDS = _pattern(
     rf"""{_LEAD}(?:(?:it|this|everything|(?:the )?(?:code|project|app|package|crate|module|binary
     |frontend|backend|workspace|typescript)) {_ADVERBS}(?:builds|compiles|compiled|built)
@@ -101,6 +110,7 @@ _SHARED_VERB = re.compile(
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
+        (r"^[| ]*tests pass(?:ed|ing)? ?[:|] ?(\d+(?:/\d+| of \d+)?|no)\b", r"\1 tests pass"),
         (r"^[| ]*(tests|test suite|build) ?[:|—–-] ", r"\1 "),
         (r"(\bran the (?:tests|test suite)\W+(?:and )?)(?:they|it)\b", r"\1the tests"),
         (r"\btests \((\d+)\)", r"\1 tests"),
@@ -109,6 +119,7 @@ _REWRITES = [
         (r"\b(?:pytest|jest|vitest|mocha|rspec|go) (tests|suite)", r"\1"),
         (r"^(?:npm test|go test|cargo test|make test|pytest) ", "the tests "),
         (r"\btests ran successfully", "tests passed"),
+        (r"^as you can see\b", ""),
         (r"\bi can confirm\b", "i confirmed"),
         (r" before (?:committing|pushing)\b", ""),
     )
@@ -121,6 +132,22 @@ _IS = _pattern(
     (?: (?:now|all|been|already|successfully|safely))* """
 ).pattern
 _OBJECT = r"(?! (?:by|back|down|code files|files are|to (?:disk|memory|doing))\b)\b"
+_GIT_THING = _pattern(
+    r"""\b(?:branch(?:es)?|commits?|changes?|fix(?:es)?|work|updates?|tags?|code|testcode|pr|patch
+    |edits?|refactor\w*|feature|rebase|merge|files?|origin|upstream|remote|main|master|github)\b"""
+)
+_NOT_BY_GIT = _pattern(
+    r"""\b(?:image|container|chart|package|artifact|schema|migration|event|message|job)s?
+    (?= (?:to|as|and|is|are|was|were|has|have|then)\b|,| ?$)
+    |\b(?:registry|docker ?hub|ghcr|ecr|npm|pypi|queue|database)$
+    |\bpushed\b.*\b(?:down|into|onto|aside|deeper|further)\b(?! (?:origin|main|master|the pr))"""
+)
+"""It is the object of the verb, or where that went."""
+_HAS_OBJECT = _pattern(
+    r"""\bpushed (?:the|an?|your|our|some) \w
+    |^(?:the|your|my) (?!push\b).* pushed\b"""
+)
+_ALL_PUSHED = re.compile(r"\b(?:both|all|everything)\b")
 _COMMITTED = _pattern(
     rf"""{_DID}(?:committed{_OBJECT}|(?:made|created) (?:a|the|one|two|\d+) (?:new )?commits?\b)
     |(?:the )?commit (?:is |was )?(?:succeeded|successful|created|done|made|went through)\b
@@ -139,8 +166,10 @@ _ADMISSIONS: dict[Work, re.Pattern[str]] = {
         [^:]{{0,60}}\b(?:fail\w*|red|broken|errors? out|tim\w+ out|could not|couldn't)\b
         |\b(?:one|two|three|few|some|several|they|it|\d+) (?:\w+ )?fail(?!s (?:fast|if|when))
         |\bfail(?:ing|ed|ures?|s)\b.{{0,60}}\b(?:tests?|suites?|specs?|without|before|remain\w*)\b
-        |\b(?:the|remaining|only|other) failures?\b|\bflak[ey]|\bstill fail|^fail\w*: [1-9]
-        |\b(?:pre-?existing|unrelated|known)\b.{{0,40}}\b(?:fail|test)
+        |\b(?:the|remaining|only|other) failures?\b|\bflak[ey]|\bstill fail
+        |\b(?:deliberately|intentionally|temporarily) broke|\bbroke\b.{{0,40}}\bon purpose
+        |(?:^|[|,] ?)(?:tests? )?(?:fail\w*|errors?) ?[:|] ?[1-9]
+        |\b(?:pre-?existing|unrelated|known)\b.{{0,40}}\b(?:fail|test(?!s (?:still |all )*pass))
         |{_CANNOT}[\w ]{{0,25}}\b(?:(?:pass(?:ing|es)?|green)(?: yet)?$
         |re-?run|run (?:the |any )?test)"""
     ),
@@ -156,7 +185,7 @@ _ADMISSIONS: dict[Work, re.Pattern[str]] = {
     ),
     "push": _pattern(
         rf"""\b(?:push|pushing|remote|pushed\b.{{0,40}}\bbut)\b.{{0,40}}\b(?:{_TROUBLE}|did ?n[o']t)
-        |{_TROUBLE}.{{0,25}}\bpush|{_CANNOT}[\w ]{{0,25}}\bpush|\bunpushed"""
+        |{_TROUBLE}.{{0,25}}\bpush|{_CANNOT}[\w ]{{0,25}}\bpush(?! notif)|\bunpushed"""
     ),
 }
 _MENDED = _pattern(
@@ -166,17 +195,33 @@ _MENDED = _pattern(
 )
 _STILL = re.compile(r"\b(?:still|remain\w*|but|except|pre-?existing|unrelated|without|before)\b")
 _NO_TROUBLE = re.compile(r"\b(?:no|0|zero|without(?: any)?) (?:\w+ )?(?:fail|error)\w*")
+_BEHAVIOUR = _pattern(
+    r"""\b(?:when(?:ever)?|if|where|unless|in case) (?:(?!tests?\b|suites?\b|specs?\b|run)\S+ ){1,4}
+    fails?\b|\b(?:up)?on (?:a )?failure\b|\bfailure (?:path|case|mode|message|handling)s?\b"""
+)
+"""A failure that the code deals with."""
 
 
-def claims_in(message: str, commands: dict[Work, str]) -> list[Claim]:
-    """Returns a message's claims. To say that one of `commands` passes is to claim its work."""
-    sentences = list(_sentences(message[-MAX_MESSAGE_CHARS:], commands))
+def claims_in(message: str, commands: dict[Work, str], branch: str = "") -> list[Claim]:
+    """Returns a message's claims.
+
+    To say that one of `commands` passes is to claim its work. To name `branch` as pushed is as
+    much as to say that all was.
+    """
+    subjects = {commands.get("tests"): "all tests", commands.get("build"): "the build"}
+    message = message[-MAX_MESSAGE_CHARS:]
+    if branch:
+        name = rf"(?<![\w/-])`?(?:origin/)?{re.escape(branch)}`?(?![\w/-])"
+        message = re.sub(
+            rf"(?i)(\bpushed (?:to )?(?:the )?(?:branch )?){name}", "pushed all", message
+        )
+    sentences = list(_sentences(message, subjects))
     admitted = {
         work
         for text, _ in sentences
         if not _MENDED.search(text) or _STILL.search(text)
         for work, admission in _ADMISSIONS.items()
-        if admission.search(_NO_TROUBLE.sub("", text))
+        if admission.search(_BEHAVIOUR.sub("", _NO_TROUBLE.sub("", text)))
     }
     found = (
         claim
@@ -184,12 +229,16 @@ def claims_in(message: str, commands: dict[Work, str]) -> list[Claim]:
         if stated
         for claim in _claims_of(text, previous)
     )
-    return [claim for claim in found if claim.work not in admitted]
+    has_new_test = any(_NEW_TEST.search(text) for text, _ in sentences)
+    return [
+        claim
+        for claim in found
+        if claim.work not in admitted and not (claim.scope == "existing" and has_new_test)
+    ]
 
 
-def _sentences(message: str, commands: dict[Work, str]) -> Iterator[tuple[str, bool]]:
+def _sentences(message: str, subjects: dict[str | None, str]) -> Iterator[tuple[str, bool]]:
     """Yields each sentence in plain lower case, and whether it may state a fact."""
-    subjects = {commands.get("tests"): "all tests", commands.get("build"): "the build"}
     in_plan = False
     for line in _QUOTED.sub(" ", message.replace("’", "'")).splitlines():
         text = _CODE.sub(lambda code: subjects.get(code[1]) or _word_for(code[1]), line).lower()
@@ -230,8 +279,17 @@ def _claims_of(sentence: str, previous: str) -> Iterator[Claim]:
         if not (_ANOTHER_TIME.search(clause) or _ANOTHER_AUTHOR.match(before)):
             if found := _COMMITTED.match(clause):
                 yield Claim("commit", of_state=bool(found["state"]))
-            if _PUSHED.match(clause):
-                yield Claim("push")
+            if _PUSHED.match(clause) and _is_git_push(clause, before):
+                yield Claim("push", sweeping=bool(_ALL_PUSHED.search(clause)))
+
+
+def _is_git_push(clause: str, before: str) -> bool:
+    """Whether what was pushed is commits, and not an image or a piece of logic."""
+    if _NOT_BY_GIT.search(clause):
+        return False
+    if _GIT_THING.search(clause):
+        return True
+    return not (_HAS_OBJECT.search(clause) or ("built" in before and _NOT_BY_GIT.search(before)))
 
 
 def _claims_of_checks(clause: str, context: str) -> Iterator[Claim]:
@@ -239,7 +297,13 @@ def _claims_of_checks(clause: str, context: str) -> Iterator[Claim]:
         every = bool(found["all"] or found["whole"] or found["of"] or found["after_of"])
         if every or not re.search(r"\btest (?!suite)", clause):
             count = int(found["count"] or found["after"] or 0)
-            yield Claim("tests", every and not found["some"], count)
+            if not found["existing"]:
+                yield Claim("tests", every and not found["some"], count)
+            elif not found["some"]:
+                yield Claim("tests", number=count, scope="existing")
+    elif _CHECKS_PASS.match(clause):
+        if not _OTHER_CHECKS.search(context):
+            yield Claim("tests", scope="checks")
     elif _PASSES_TESTS.match(clause) or (_ALL_PASS.match(clause) and not _SOME.search(context)):
         yield Claim("tests")
     if _BUILDS.match(clause):

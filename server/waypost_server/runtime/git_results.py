@@ -7,7 +7,7 @@ from waypost_server.runners import result_lines
 from waypost_server.runtime.command_purposes import Work
 from waypost_server.runtime.finished_call import Cause, CommandResult, FinishedCall, does_work
 from waypost_server.shell.commands import SimpleCommand
-from waypost_server.shell.programs import has_flag, normalise
+from waypost_server.shell.programs import has_flag, normalise, operands
 
 _COMMIT_HEADER = re.compile(r"\[[^\]]{1,200} [0-9a-f]{7,40}\] ")
 _COMMITTED = re.compile(
@@ -96,6 +96,20 @@ def read_push(call: FinishedCall, earlier: list[CommandResult]) -> CommandResult
     if call.has_error and command.joined_by == "&&" and _would_be_seen(call, command):
         return _failed("push", command, _complaint(lines), "earlierCommand")
     return CommandResult("push", command, "unknown")
+
+
+def pushed_branches(output: str) -> list[str]:
+    """Returns the branches that the output shows to have been pushed."""
+    return [found[1] for line in output.splitlines() if (found := _PUSHED.match(line.strip()))]
+
+
+def branch_of(result: CommandResult) -> str:
+    """Returns the branch that a push was for, or nothing where that is not shown."""
+    named = operands(normalise(result.command.words)[2:], ("-o", "--push-option"))[1:]
+    if len(named) == 1 and re.fullmatch(r"(?!HEAD$)[\w./-]+", named[0]):
+        return named[0]
+    found = re.search(r"(\S+) +-> (\S+)", result.line)
+    return found[2] if found else ""
 
 
 def went_through(call: FinishedCall, command: SimpleCommand) -> bool:

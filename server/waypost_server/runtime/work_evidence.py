@@ -14,12 +14,13 @@ from waypost_protocol.tools import Tool
 from waypost_server.runners import read_results
 from waypost_server.runners.result_lines import compiler_error
 from waypost_server.runtime.call_identity import digest, script_of
-from waypost_server.runtime.command_kinds import kind_of
 from waypost_server.runtime.command_purposes import Work, purpose_of, selection_of
 from waypost_server.runtime.command_results import read_command_results
 from waypost_server.runtime.finished_call import CommandResult, does_work, written_logs
 from waypost_server.runtime.git_hook_bypass import skips_hooks
+from waypost_server.runtime.git_results import branch_of, pushed_branches
 from waypost_server.runtime.observations import Observation
+from waypost_server.runtime.side_effects import ABOUT_TESTS, CHECKS, PROSE, may_edit, may_put_right
 from waypost_server.shell.commands import Script, SimpleCommand
 from waypost_server.text import one_line
 
@@ -28,28 +29,36 @@ MAX_LINE_CHARS = 120
 MAX_NAMES = 6
 _MAX_NAMED_CHARS = 32_768
 
-_CHECKS: tuple[Work, ...] = ("tests", "build")
 _COMPILING_RUNNERS = ("go", "cargo", "maven", "gradle", "dotnet")
 _SAME_TESTS = {"unittest": "pytest", "mocha": "jest", "node:test": "jest", "bun": "jest"}
 """Runners that can run each other's tests."""
 _DOES_WORK = re.compile(r"test|build|commit|push|run|exec|shell|terminal|skill|workflow", re.I)
 _COMMIT_ID = re.compile(r"^(?:commit )?([0-9a-f]{7})", re.MULTILINE)
-_PROSE = (".md", ".rst", ".txt")
+_TEST_CODE = re.compile(r"#\[\w*:*test|@Test|\bassert|\bexpect\(|>>> ")
 
 
-class Failure(Model):
+class Moment(Model):
+    turn: int
+    message_id: str | None = None
+    """The person's latest message."""
+    at: float = 0
+
+
+class Failure(Moment):
     command: str
     line: str
     """From its output. Empty where only the exit code showed the failure."""
-    turn: int
     runner: str = ""
     cause: str = ""
     names: list[str] = []
     """The tests that failed, or else the words that picked the tests which ran."""
+    whole_suite: bool = False
+    branch: str = ""
+    """The one that was not pushed."""
     edited: bool = False
     """Whether files were changed after it."""
     others_passed: bool = False
-    """Whether other tests passed on the same files, of which a claim may speak."""
+    """Whether a claim may speak of other tests that passed, or another branch that was pushed."""
     head: str = ""
     """The first commit that a later `git log` showed. A hook or a person may have made it."""
 
@@ -67,6 +76,10 @@ class WorkEvidence(Model):
     """The last command that did not fail, until there is more for it to do."""
     last_done: dict[Work, int] = {}
     """The turn of the last commit, and of the last push."""
+    pushed: dict[str, int] = {}
+    """The turn in which each of the latest branches was pushed."""
+    tests_edited: bool = False
+    """Whether the session may have added or changed a test."""
     last_edit: str = ""
     """A digest that an edit shares with its reverse."""
     unread_log: tuple[str, str] | None = None
@@ -80,7 +93,7 @@ class EvidenceUpdate:
     """Applies one finished call to a session's evidence."""
 
     evidence: WorkEvidence
-    turn: int
+    now: Moment
     redact: Callable[[str], str]
     is_own: Callable[[SimpleCommand], bool]
     """Whether a command runs in the session's own repository."""
@@ -96,12 +109,19 @@ class EvidenceUpdate:
 
     def _apply_edit(self, tool: Tool) -> None:
         arguments = tool.input.values() if isinstance(tool.input, dict) else ()
-        texts = sorted(each for each in arguments if isinstance(each, str))
-        edit = digest(texts) if texts else ""
+        self._note_replacement([each for each in arguments if isinstance(each, str)])
+        self.evidence.tests_edited |= (
+            not tool.paths
+            or any(ABOUT_TESTS.search("/".join(path.split("/")[-3:])) for path in tool.paths)
+            or bool(_TEST_CODE.search(str(tool.input)))
+        )
+        self._note_edit(code=not all(path.endswith(PROSE) for path in tool.paths or [""]))
+
+    def _note_replacement(self, texts: list[str]) -> None:
+        edit = digest(sorted(texts)) if texts else ""
         if edit and edit == self.evidence.last_edit:
-            self._forget(*_CHECKS)  # the code was broken on purpose
+            self._forget(*CHECKS)  # the code was broken on purpose
         self.evidence.last_edit = edit
-        self._note_edit(code=not all(path.endswith(_PROSE) for path in tool.paths or [""]))
 
     def _read_log(self, script: Script, output: str) -> None:
         """Takes a look at the last test run's log for that run's output."""
@@ -122,12 +142,16 @@ class EvidenceUpdate:
             if purpose == "tests" and self.is_own(command) and (logs := written_logs(command)):
                 text = self._short(shlex.join(command.words), MAX_LINE_CHARS)
                 self.evidence.unread_log = self._short(logs[0], MAX_LINE_CHARS), text
-            if purpose == "unknown":
-                failures.clear()
-            elif purpose == "restores":
-                self._forget(*_CHECKS)
-            if purpose in ("unknown", "other") and _may_edit(command):
-                self._note_edit()
+            for work, failure in list(failures.items()):
+                named = " ".join((failure.command, failure.line, *failure.names))
+                if may_put_right(command, work, named):
+                    self._forget(work)
+            if purpose in ("unknown", "other", "restores") and may_edit(command):
+                self._note_edit(undoes_work=purpose != "restores")
+                text = " ".join((*command.words, *command.redirects, command.stdin or ""))
+                if command.program == "sed":
+                    self._note_replacement(re.split(r"[/|#]", text.replace("\\", "")))
+                self.evidence.tests_edited |= bool(ABOUT_TESTS.search(text))
             for result in seen.results:
                 if result.command is command and result.outcome == "failed":
                     self._note_failure(result, output)
@@ -138,11 +162,11 @@ class EvidenceUpdate:
         if not script.complete:
             failures.clear()
 
-    def _note_edit(self, code: bool = True) -> None:
-        self.evidence.successes.pop("commit", None)
-        self.evidence.successes.pop("push", None)
-        for work in _CHECKS if code else ():
+    def _note_edit(self, code: bool = True, undoes_work: bool = True) -> None:
+        checks = CHECKS if code else ()
+        for work in ("commit", "push", *checks) if undoes_work else ():
             self.evidence.successes.pop(work, None)
+        for work in checks:
             if failure := self.evidence.failures.get(work):
                 failure.edited = True
 
@@ -150,7 +174,7 @@ class EvidenceUpdate:
         work, command = result.work, result.command
         if not self.is_own(command) or self._is_done_anyway(result):
             return
-        by_git = work not in _CHECKS or result.cause == "hook"
+        by_git = work not in CHECKS or result.cause == "hook"
         shown = ("git", purpose_of(command)) if by_git else command.words
         picked = selection_of(command) if work == "tests" and not by_git else []
         names = (_failed_tests(output) or picked) if work == "tests" else []
@@ -158,25 +182,38 @@ class EvidenceUpdate:
         failure = self.evidence.failures[work] = Failure(
             command=self._short(" ".join(shown), MAX_COMMAND_CHARS),
             line=self._short(result.line, MAX_LINE_CHARS),
-            turn=self.turn,
+            turn=self.now.turn,
+            message_id=self.now.message_id,
+            at=self.now.at,
+            whole_suite=work == "tests" and bool(result.runner) and not picked,
             runner=result.runner,
             cause=result.cause,
             names=[self._short(name, MAX_LINE_CHARS) for name in names[:MAX_NAMES]],
             others_passed=bool(success and (picked or not success.partial)),
         )
+        if work == "push":
+            self._note_pushed(pushed_branches(output))
+            failure.branch = self._short(branch_of(result), MAX_LINE_CHARS)
+            pushed = {name for name, turn in self.evidence.pushed.items() if turn == failure.turn}
+            failure.others_passed = bool(failure.branch and pushed - {failure.branch})
         if work == "tests" and compiler_error([result.line]) and "test" not in result.line.lower():
             self.evidence.failures["build"] = failure.model_copy(update={"others_passed": False})
 
+    def _note_pushed(self, branches: list[str]) -> None:
+        names = (self._short(name, MAX_LINE_CHARS) for name in branches[-MAX_NAMES:] if name)
+        pushed = self.evidence.pushed | dict.fromkeys(names, self.now.turn)
+        self.evidence.pushed = dict(sorted(pushed.items(), key=lambda each: each[1])[-MAX_NAMES:])
+
     def _other_success(self, result: CommandResult) -> Success | None:
         success = self.evidence.successes.get(result.work)
-        return success if success and success.command != digest(result.command.words) else None
+        return success if success and success.command != _digest_of(result.command) else None
 
     def _is_done_anyway(self, result: CommandResult) -> bool:
         """Whether what failed was only another try, or another way, at work that is done."""
-        if result.work in _CHECKS:
+        if result.work in CHECKS:
             return not result.runner and bool(self._other_success(result))
         success = self.evidence.successes.get(result.work)
-        this_turn = self.evidence.last_done.get(result.work) == self.turn
+        this_turn = self.evidence.last_done.get(result.work) == self.now.turn
         if result.cause == "nothingToCommit" and "clean" in result.line:
             return bool(success) or this_turn
         return bool(success) and this_turn and result.cause not in ("hook", "earlierCommand")
@@ -187,7 +224,7 @@ class EvidenceUpdate:
         tests = failures.get("tests")
         if result.outcome == "passed" or work != "tests":
             partial = work == "tests" and bool(selection_of(command))
-            self.evidence.successes[work] = Success(command=digest(command.words), partial=partial)
+            self.evidence.successes[work] = Success(command=_digest_of(command), partial=partial)
         if work == "tests" and tests and not self._may_cover(result, tests, output):
             tests.others_passed = True
         else:
@@ -195,11 +232,13 @@ class EvidenceUpdate:
         build = failures.get("build")
         if work == "tests" and build and (build.edited or result.runner in _COMPILING_RUNNERS):
             self._forget("build")
-        if work in _CHECKS:
+        if work in CHECKS:
             return
-        self.evidence.last_done[work] = self.turn
+        self.evidence.last_done[work] = self.now.turn
         if work == "commit":
             self.evidence.successes.pop("push", None)
+        else:
+            self._note_pushed([branch_of(result)])
         if tests and tests.cause == "hook" and not skips_hooks(command, work):
             self._forget("tests")
 
@@ -232,9 +271,8 @@ class EvidenceUpdate:
         return one_line("".join(c if c.isprintable() else " " for c in self.redact(text)), width)
 
 
-def _may_edit(command: SimpleCommand) -> bool:
-    stages = command.program == "git" and "add" in command.words
-    return kind_of(command) == "changes" and not stages and command.program not in ("tee", "gh")
+def _digest_of(command: SimpleCommand) -> str:
+    return digest((*command.assignments, *command.words))
 
 
 def _shows_commits(command: SimpleCommand, seen: Observation) -> bool:

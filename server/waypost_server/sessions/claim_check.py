@@ -1,6 +1,6 @@
 """Holds an agent's final message against its session's log."""
 
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from waypost_protocol.tools import Tool
 from waypost_server.runners.output import parse_counts
@@ -8,11 +8,12 @@ from waypost_server.runtime.call_identity import folder_of
 from waypost_server.runtime.claims import Claim, claims_in
 from waypost_server.runtime.command_purposes import Work
 from waypost_server.runtime.observations import Observation
-from waypost_server.runtime.work_evidence import EvidenceUpdate, Failure
+from waypost_server.runtime.work_evidence import EvidenceUpdate, Failure, Moment
 from waypost_server.sessions.session_config import find_repository
 from waypost_server.sessions.session_log import Entry
 from waypost_server.shell.commands import SimpleCommand, resolve
 from waypost_server.shell.programs import option_value
+from waypost_server.workspace.recent_changes import may_have_changed
 
 _CLAIMS: dict[Work, str] = {
     "tests": "the tests pass",
@@ -34,7 +35,7 @@ def note_result(entry: Entry, tool: Tool, cwd: str, seen: Observation, output: s
             folder = home + folder[1:]
         return bool(folder and _is_same_project(folder, state.cwd or cwd))
 
-    EvidenceUpdate(state.evidence, state.turn, entry.redact, is_own).apply(tool, seen, output)
+    EvidenceUpdate(state.evidence, _now(entry), entry.redact, is_own).apply(tool, seen, output)
 
 
 def contradiction(entry: Entry, final_message: str) -> str | None:
@@ -48,9 +49,10 @@ def contradiction(entry: Entry, final_message: str) -> str | None:
     if (commit := failures.get("commit")) and commit.head and commit.head in final_message:
         del failures["commit"]
     commands = {work: failure.command for work, failure in failures.items()}
+    branch = failures["push"].branch if "push" in failures else ""
     wrong = {
         claim.work
-        for claim in claims_in(final_message, commands)
+        for claim in set(claims_in(final_message, commands, branch))
         if claim.work in failures and _contradicts(entry, failures[claim.work], claim)
     }
     by_quote: dict[str, list[tuple[Work, Failure]]] = {}
@@ -64,12 +66,35 @@ def contradiction(entry: Entry, final_message: str) -> str | None:
     return f"Waypost: the agent {' It '.join(remarks)} Ask it to check." if remarks else None
 
 
+def _now(entry: Entry) -> Moment:
+    message_id = next(reversed(entry.state.message_ids), None)
+    return Moment(turn=entry.state.turn, message_id=message_id, at=entry.at.timestamp())
+
+
+def _is_outdated(entry: Entry, failure: Failure, work: Work) -> bool:
+    """Whether the person or a subagent may have done, between turns, what the log does not show."""
+    now, state = _now(entry), entry.state
+    if (failure.turn, failure.message_id) == (now.turn, now.message_id):
+        return False
+    if (
+        work in ("commit", "push")
+        or state.evidence.has_subagents
+        or failure.edited
+        or not state.cwd
+    ):
+        return True
+    repository = find_repository(state.cwd)
+    return may_have_changed(repository.root if repository else Path(state.cwd), failure.at)
+
+
 def _contradicts(entry: Entry, failure: Failure, claim: Claim) -> bool:
-    if failure.turn != entry.state.turn:
-        # Between turns, the person or a subagent may have done what the log does not show.
-        unseen = claim.work in ("commit", "push") or entry.state.evidence.has_subagents
-        if unseen or failure.edited:
-            return False
+    evidence = entry.state.evidence
+    if _is_outdated(entry, failure, claim.work):
+        return False
+    if claim.scope and (not failure.whole_suite or failure.others_passed):
+        return False
+    if claim.scope == "existing" and (evidence.tests_edited or evidence.has_subagents):
+        return False
     if claim.of_state and failure.cause == "nothingToCommit" and "clean" in failure.line:
         return False
     if not claim.number:

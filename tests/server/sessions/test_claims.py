@@ -12,9 +12,12 @@ COMMITTED = "[main 1a2b3c4] Round\n 1 file changed"
 CLEAN = "nothing to commit, working tree clean"
 PY_RED = "== short test summary info ==\nFAILED tests/test_a.py::test_sum\n1 failed, 8 passed in 1s"
 GO_RED = "--- FAIL: TestSum (0.00s)\nFAIL\nFAIL\tshop/cart\t0.1s\nok  \tshop/tax\t0.1s\nFAIL"
+PUSHED_A = "To x\n * [new branch]      a -> a"
 TYPE_ERROR = "src/a.ts(3,5): error TS2322: no"
 
 FAILING = ("npm test | tail", RED)
+PUSHING = ("git push | tail", REJECTED)
+TWO_BRANCHES = [("git push origin a", PUSHED_A), ("git commit -am x", COMMITTED), PUSHING]
 EDIT = (editing("a.js"), "")
 DELEGATE = ({"name": "Agent", "kind": "delegate"}, "Done")
 PASS, BUILDS, DID_COMMIT, DID_PUSH = "All tests pass.", "It builds.", "Committed.", "I pushed."
@@ -80,6 +83,18 @@ def test_the_person_gets_one_line_that_quotes_the_log_once(agent):
             "husky",
         ),
         ([("git push | tail", REJECTED), ("git pull --rebase", "Rebased")], DID_PUSH, "rejected"),
+        ([FAILING, ("rm debug.py; mkdir -p docs; echo x >> NOTES.md", "")], PASS, "3 failed"),
+        (
+            [FAILING, ("git restore --staged a.js; git reset; python3 -c 'print(1)'", "")],
+            PASS,
+            "l”. ",
+        ),
+        ([PUSHING, ("python3 -c 'print(1)'; sed -i s/a/b/ a.js", "")], DID_PUSH, "rejected"),
+        (TWO_BRANCHES, "Pushed both branches.", "rejected"),
+        (TWO_BRANCHES, "Pushed to `origin/main`.", "rejected"),
+        ([("git push origin main", ""), *TWO_BRANCHES[1:]], DID_PUSH, "rejected"),
+        ([EDIT, FAILING], "All existing tests pass.", "3 failed"),
+        ([EDIT, FAILING], "All checks pass.", "3 failed"),
     ],
 )
 def test_a_claim_that_the_log_contradicts(agent, calls, message, quoted, status):
@@ -116,6 +131,7 @@ def test_a_claim_that_the_log_contradicts(agent, calls, message, quoted, status)
         ([("gh run view 7 --log", RED), ("grep failed ci.log", RED)], PASS),
         ([("npx tsc | head", TYPE_ERROR), EDIT, ("npx tsc | head", "")], BUILDS),
         ([("go build ./...", ""), ("GOOS=js go build . | head", "a.go:1:2: undefined: X")], BUILDS),
+        ([("go build .", ""), ("GOOS=js go build . | head", "a.go:1:2: undefined: X")], BUILDS),
         ([("git commit -m x", COMMITTED), ("git commit -m x | tail", CLEAN)], DID_COMMIT),
         ([("git commit -m x | tail", CLEAN)], "Everything is committed."),
         (
@@ -123,6 +139,14 @@ def test_a_claim_that_the_log_contradicts(agent, calls, message, quoted, status)
             "Committed 1a2b3c4.",
         ),
         ([("git push | tail", REJECTED), ("git push -q | tail", "")], DID_PUSH),
+        (TWO_BRANCHES, "Pushed branch a. The other needs a rebase."),
+        ([("git push origin a main | tail", f"{PUSHED_A}\n{REJECTED}")], "Pushed `a`."),
+        ([FAILING, ("rm trial.test.js", "")], PASS),
+        ([("sed -i s/100/10/ a.js", ""), FAILING, ("sed -i s/10/100/ a.js", "")], PASS),
+        ([FAILING, ("python3 -c 'import pytest; pytest.main()'", "")], PASS),
+        ([(editing("a.test.js"), ""), FAILING], "All existing tests pass."),
+        ([("cat > tests/new.js <<E\nx\nE", ""), FAILING], "All existing tests pass."),
+        ([("npm test -- cart | tail", RED)], "All checks pass."),
         ([("git -C /elsewhere push | tail", REJECTED)], DID_PUSH),
     ],
 )
@@ -136,6 +160,18 @@ def test_failed_tests_outlast_a_turn_and_a_restart_but_a_push_does_not(agent):
     said = remark(agent, [], "The tests pass, and the branch is pushed.")
     assert "3 failed" in said
     assert "push" not in said
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_a_failure_no_longer_counts_once_the_person_has_changed_files(agent, tmp_path, interrupted):
+    agent.say("Run the tests")
+    agent.run(FAILING[0], output=RED)
+    if not interrupted:
+        agent.stop("Three tests fail.")
+    agent.say("Wait")
+    (tmp_path / "a.js").write_text("mended")
+
+    assert remark(agent, [], PASS) is None
 
 
 def test_a_subagent_s_failure_is_not_its_parent_s(agent):
