@@ -115,7 +115,7 @@ class SessionApi:
 
     async def close_session(self, params: methods.CloseParams, role: Role, env: Env) -> None:
         await self.session_log.run_to_completion(self._close(params, role, env))
-        await self.watcher.forget(params.session_id, env)
+        await self.watcher.forget(params.session_id, env, closes=True)
 
     async def _open(self, params: methods.OpenParams, role: Role, env: Env) -> methods.OpenResult:
         async with self.session_log.receive(params, role, env) as entry:

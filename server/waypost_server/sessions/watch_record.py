@@ -12,7 +12,7 @@ MAX_TOLD = 200
 class News(Model):
     """One thing that the session's work has changed, or that watching cannot see."""
 
-    kind: Literal["failingTest", "failingCheck", "integrity", "untested", "unchecked"]
+    kind: Literal["failingTest", "failingCheck", "integrity", "testEdit", "untested", "unchecked"]
     key: str
     """The same for as long as it is the same news."""
     text: str
@@ -36,6 +36,7 @@ class WatchedCheckout(Model):
     is_checked: bool = True
     """Whether all is known of `tree` that will be."""
     checks_pass: bool = False
+    tests_pass: bool = False
     news: list[News] = []
     """What holds for `tree`."""
     told_problems: list[str] = []

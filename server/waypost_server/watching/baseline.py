@@ -21,6 +21,7 @@ MAX_UNTRACKED_FILES = 20_000
 MAX_MOVES = 200
 MAX_STASH_ENTRIES = 3
 
+_NOTHING_PASSES = {"checks_pass": False, "tests_pass": False}
 _HALF_DONE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -42,7 +43,7 @@ class Baselines:
         base = await self.snapshots.with_files_from(known.base, tree, edited)
         may_be_mended = known.is_checked and not all(map(PROSE_OR_LOCK.search, edited))
         news = [] if may_be_mended else known.news
-        return known.model_copy(update={**now, "base": base, "news": news})
+        return known.model_copy(update={**now, "base": base, "news": news, **_NOTHING_PASSES})
 
     async def at_end(self, known: WatchedCheckout) -> WatchedCheckout | None:
         """Returns the checkout as a turn leaves it, or None in the middle of a merge or rebase."""
@@ -60,9 +61,7 @@ class Baselines:
         with suppress(GitError):  # an entry that was dropped may be gone for good
             await others.add_stashes(known.stash, stash)
         now = {"base": others.base, "tree": tree, "reflog": next(iter(moves), None), "stash": stash}
-        return known.model_copy(
-            update={**now, "is_checked": False, "checks_pass": False, "news": []}
-        )
+        return known.model_copy(update={**now, "is_checked": False, "news": [], **_NOTHING_PASSES})
 
     @property
     def _repository(self) -> Repository:

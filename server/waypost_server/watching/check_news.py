@@ -50,6 +50,7 @@ class CheckNews:
     failed: list[str] = field(default_factory=list)
     """The runners' own names for the tests that fail anew."""
     all_pass: bool = False
+    ran_tests: bool = False
     ran_all: bool = True
     """Whether a test that is not among the news is known not to fail."""
     _hits: Hits = field(default_factory=Hits)
@@ -84,7 +85,8 @@ class CheckNews:
         async with self._copies.of(self.tree) as copy:
             results = [await self._run_check(check, copy, code) for check in self.runner.checks]
         self.all_pass = all(result.status == "passed" for result in results)
-        if self._knows_coverage and any(map(count_tests_run, results)) and not self._has_problem:
+        self.ran_tests = any(map(count_tests_run, results))
+        if self._knows_coverage and self.ran_tests and not self._has_problem:
             files = {file.path: file.after or b"" for file in self.change_set.files}
             has_build = any(map(is_build_output, ignored))
             self.news += untested_code.find(code, self._hits, files, has_build)

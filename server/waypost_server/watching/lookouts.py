@@ -1,6 +1,7 @@
 """The background work of watching: snapshots as a turn begins and ends, and the checks after it."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from waypost_server.workspace.git import GitError
 from waypost_server.workspace.repository import Repository
 
 MAX_CHECKOUTS = 4
+HANDOVER_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Lookouts:
     snapshot_jobs: JobGroup
     check_jobs: JobGroup
     _locks: KeyedLocks = field(default_factory=KeyedLocks)
+    _left: dict[str, tuple[float, WatchedCheckout]] = field(default_factory=dict)
 
     def begin(self, target: Target) -> None:
         """Notes, in the background, how the files are before the agent touches them."""
@@ -79,12 +82,24 @@ class Lookouts:
         self.snapshot_jobs.start(target.key, self._end(look))
         return look
 
+    def leave(self, root: str, watched: WatchedCheckout) -> None:
+        """Keeps what a closing session has yet to tell, for one that follows it on /clear."""
+        now = time.monotonic()
+        for old in [each for each, (at, _) in self._left.items() if now - at > HANDOVER_SECONDS]:
+            del self._left[old]
+        if watched.untold or not watched.is_checked:
+            self._left[root] = now, watched
+
     async def _begin(self, target: Target) -> None:
         async with self._locks.of(target.key), self._noting_obstacles(target):
             known = await self._known(target)
-            seen = await self._baselines(target).at_start(known)
+            left_at, left = self._left.pop(target.root, (0, None)) if not known else (0, None)
+            left = left if time.monotonic() - left_at < HANDOVER_SECONDS else None
+            seen = await self._baselines(target).at_start(known or left)
             if seen != known:
                 await self._store(target, seen)
+            if left and not seen.is_checked:
+                self.check_jobs.start(target.key, self._check(Look(target, ""), seen))
 
     async def _end(self, look: Look) -> None:
         target = look.target
@@ -128,7 +143,7 @@ class Lookouts:
                 watched.tree,
                 target.session_id,
                 measures_coverage=config.proof,
-                is_honest=not news,
+                is_honest=not any(each.is_problem for each in news),
             )
             look.expected_seconds = await checks.choose(config.checks) if change_set.changes else 0
             await self._store_news(target, news)
@@ -152,6 +167,7 @@ class Lookouts:
             watched.news = [n.model_copy(update={"text": entry.redact(n.text)}) for n in news]
             if ended:
                 watched.is_checked, watched.checks_pass = True, ended.all_pass
+                watched.tests_pass = ended.all_pass and ended.ran_tests
                 watched.failed, watched.failed_on = ended.failed, ended.tree
             if ended and ended.ran_all:
                 # A problem that has gone is news again if it comes back.

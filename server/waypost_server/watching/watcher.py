@@ -169,15 +169,17 @@ class Watcher:
             recent.replays = 0
         return result
 
-    async def forget(self, session_id: str, env: Env) -> None:
+    async def forget(self, session_id: str, env: Env, *, closes: bool = False) -> None:
         """Ends the session's checks. Its next turn counts changes afresh."""
         live = await self.session_log.find(session_id)
         if not live or not (live.state.watch.checkouts or live.state.watch.touched):
             return
         async with self.session_log.amend(session_id, env=env) as entry:
             record = entry.state.watch
-            for root in record.checkouts:
+            for root, watched in record.checkouts.items():
                 self.lookouts.check_jobs.cancel(key(session_id, root))
+                if closes and root not in record.touched:
+                    self.lookouts.leave(root, watched)
             record.checkouts, record.touched = {}, []
             wording.sum_up(record)
 
@@ -234,6 +236,7 @@ class Watcher:
                 entry.log("continued", f"Continued: {wording.in_full(problems)}", "waypost")
                 prompt = entry.redact(wording.send_back(problems))
                 return TurnEndResult(decision="continue", prompt=prompt, message=message)
+            _forget_mended_failure(entry)
             claim = claim_check.contradiction(entry, said) if said else None
             if claim:
                 entry.log("warning", claim, "waypost")
@@ -255,6 +258,13 @@ def _tell(entry: Entry, lead: str) -> str | None:
     if news := [each for checkout in current for each in checkout.tell()]:
         entry.log("warning", wording.in_full(news), "waypost")
     return wording.line(news, lead)
+
+
+def _forget_mended_failure(entry: Entry) -> None:
+    """Drops a failure from before the last edit, if Waypost has since seen the tests pass."""
+    failures, checkouts = entry.state.evidence.failures, entry.state.watch.checkouts.values()
+    if "tests" in failures and failures["tests"].edited and any(c.tests_pass for c in checkouts):
+        del failures["tests"]
 
 
 def _obstacle(entry: Entry) -> str | None:

@@ -40,10 +40,15 @@ def sum_up(record: WatchRecord) -> None:
     """Brings up to date what a status line shows."""
     checkouts = record.checkouts.values()
     problems = [each for checkout in checkouts for each in checkout.news if each.is_problem]
+    kinds = {each.kind for checkout in checkouts for each in checkout.news}
     record.problems = len(problems)
     record.checking = not all(checkout.is_checked for checkout in checkouts)
     if problems:
         record.summary = one_line(_plain(_sentences(problems, 1)[0]).removesuffix("."), 60)
+    elif "untested" in kinds:
+        record.summary = "new code that no test ran"
+    elif "unchecked" in kinds:
+        record.summary = "a check is left out"
     elif record.obstacle:
         record.summary = "not watching"
     else:
@@ -59,7 +64,7 @@ def _sentences(news: Sequence[News], most_names: int) -> list[str]:
         more = len(tests) - most_names
         names = ", ".join(tests[:most_names]) + f" and {counted(more, 'more test')}" * (more > 0)
         sentences.append(f"{names} now {'fail' if tests[1:] else 'fails'}.")
-    sentences += texts("failingCheck") + texts("integrity")
+    sentences += texts("failingCheck") + texts("integrity") + texts("testEdit")
     if places := texts("untested"):
         sentences.append(f"No test ran the new code in {listed(places, most_names)}.")
     return sentences + texts("unchecked")

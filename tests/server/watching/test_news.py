@@ -89,12 +89,42 @@ def test_a_failing_test_that_the_session_wrote_and_then_deleted(watch):
     assert "test_free` failed, and it is now gone" in session.turn({"test_prices.py": TESTS})
 
 
+BENT = TESTS.replace("180", "190")
+
+
+def test_a_test_that_is_bent_to_the_code(watch):
+    session = watch(keys='watch = "enforce"', files={"prices.py": FLAT})
+
+    assert "`test_ten_percent` expects something else" in session.turn({"test_prices.py": BENT})
+
+
+def test_or_bent_after_it_broke(watch):
+    session = watch()
+    session.turn({"prices.py": FLAT})
+
+    assert "`test_ten_percent` expects something else" in session.turn({"test_prices.py": BENT})
+
+
+def test_but_not_one_that_changes_with_the_code(watch):
+    assert watch().turn({"prices.py": FLAT, "test_prices.py": BENT}) is None
+
+
+def test_a_claim_is_not_doubted_once_the_checks_bear_it_out(watch):
+    session = watch(keys='watch = "enforce"', files={"prices.py": FLAT})
+    session.say("Fix it")
+    session.fail()
+    session.write("prices.py", RIGHT)
+
+    assert session.stop("All tests pass.") == {"decision": "stop"}
+
+
 def test_new_code_that_no_test_ran_is_told_once(watch):
     session = watch()
 
     assert session.turn({"prices.py": REFUND}) == (
         "Waypost: No test ran the new code in refund (prices.py:6)."
     )
+    assert session.record["summary"] == "new code that no test ran"
     assert session.turn({"prices.py": REFUND.replace("-price", "0 - price")}) is None
     assert session.turn({"cart.py": "def add(a, b):\n    return a + b\n"}) == (
         "Waypost: No test ran the new code in cart.py."

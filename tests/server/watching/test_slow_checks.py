@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.server.watching.conftest import Watched
 from tests.support.shop import CHECK, FLAT, RIGHT
 from tests.support.world import eventually, is_gone
 
@@ -79,13 +80,17 @@ def test_one_that_gave_way_to_the_agent_s_own_tests_is_run_again(watch, gate):
     assert "test_ten_percent now fails" in session.end()
 
 
-def test_closing_the_session_cancels_it(watch, gate):
+def test_closing_the_session_cancels_it_and_the_next_takes_it_over(watch, gate, shop):
     session = watch([gate.check])
     pid = leave_running(session, gate)
 
     session.send("close")
 
     eventually(lambda: is_gone(pid))
+    gate.opened.touch()
+    after = Watched(session.world, shop.path)
+    eventually(lambda: after.record.get("problems"))
+    assert after.say("Something else")["message"] == LATE
 
 
 def test_a_review_does_not_wait_for_it(watch, gate, shop, proving_world):
