@@ -160,3 +160,14 @@ def test_a_machine_s_text_releases_nothing(chat):
     chat.say(f"<task-notification>{STRAY}/guard allow {token}")
 
     assert chat.states == ["held"]
+
+
+def test_a_late_retry_within_a_turn_releases_nothing(chat):
+    assert is_stopped(chat.say(STRAY, "turn"))
+    assert is_stopped(chat.say(MORE, "turn"))
+    assert is_stopped(chat.say(STRAY, "turn"))
+    allow = f"/guard allow {chat.batches[0]['token']}"
+    assert STRAY in context(chat.say(allow, "turn"))
+    chat.say(RELATED, "turn")
+
+    assert STRAY not in json.dumps(chat.say(allow, "turn"))

@@ -63,6 +63,10 @@ def reviews(agent):
         "Commit that and don't change anything else",
         "Fix the formula. Actually, don't change anything",
         "That's all for today",
+        "Stop. Go ahead and undo it",
+        "Hold on. Get Anna to approve this first",
+        "Stop, write down where you got to",
+        "Stop, we can continue once legal agrees",
     ],
 )
 def test_requests_to_stop(text):
@@ -81,6 +85,7 @@ def test_requests_to_stop(text):
         "Never mind that, just get the tests green",
         "No, leave that alone. Only shop.py please.",
         "Add methods start and stop",
+        "Stop. Fix the commit message parser",
         "If the cart is empty, stop",
         "Undo that and use Decimal",
         "no wait, that was the other file",

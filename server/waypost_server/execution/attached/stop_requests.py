@@ -93,21 +93,24 @@ _UNDO = _pattern(
 )
 _ORDER = re.compile(
     r"(?:add|adjust|apply|build|cap|carry on|change|complete|continue|convert|correct|create|debug"
-    r"|do(?! not| you| we| i\b)|document|edit|extract|finish|fix|get(?! back| me| out| some)"
+    r"|do(?! not| you| we| i\b)"
+    r"|document|edit|extract|finish|fix|get .*(?:green|pass\w*|work\w*|done)"
     r"|go (?:ahead|on|with|back to|for it)|handle|implement|improve|keep (?:going|working|at)|make"
     r"|move|pick (?:it )?up|proceed|put|redo|refactor|rename|replace|rerun|restart|resume|retry"
     r"|return|rewrite|round|run|set|simplify|solve|split|start|switch|try|update|use|work on|write)"
-    r"\b(?! (?:is|was|are|were|has|looks|seems|fail\w+|no|nothing)\b)"
+    r"\b(?! (?:is|was|are|were|has|looks|seems|fail\w+|no|nothing|git|sure (?:no\w*|you don't))\b)"
     r"|(?:go|back to work|weiter|continúa|sigue|продолжай|続けて|继续)$"
 )
 _NOT_NOW = re.compile(
     r"\b(?:tomorrow|later|tonight|another (?:day|time)|next (?:week|time|session)|myself|by hand"
     r"|in the (?:morning|afternoon|evening)|in (?:an?|\d+) (?:hour|minute|min|bit|while)s?"
     r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|after (?:lunch|dinner|the (?:meeting|call|break))"
+    r"|(?:continue|go on|carry on|resume|proceed) (?:only )?(?:when|once|after|if)"
     r"|(?:when|once|after|if) (?:i|we)(?:'m| am| say| tell| get| come| give| have|'ve|'re))\b"
 )
 _CLEARS_UP = re.compile(
-    r"\b(?:undo|revert|roll back|discard|restore|stash|commit|push|clean up)\b"
+    r"(?:^|\b(?:i|to|also) )(?:undo|revert|roll back|discard|restore|stash|commit|push|clean up)\b"
+    r"|\bwrite down\b|\b(?:set|put) \w+ aside\b"
     r"|\b(?:roll|put|change|move|set|switch) (?:\S+ ){1,4}back\b|\b(?:as|how|the way) it was\b"
     r"|\b(?:remove|delete) (?:what|everything|all|your)\b"
     r"|\b(?:write|make|update) (?:\w+ ){0,3}(?:summary|note|hand-?off)\b"
