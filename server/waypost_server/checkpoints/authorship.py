@@ -85,13 +85,16 @@ class Authorship:
 
     turn: int = 0
     _turn_start: float = 0
+    _message_ids: list[str] = field(default_factory=list)
     _files: dict[str, _History] = field(default_factory=dict)
     _running: dict[str, _Call] = field(default_factory=dict)
     _ended: deque[_Call] = field(default_factory=lambda: deque(maxlen=MAX_CALLS))
 
-    def enter_turn(self, turn: int) -> None:
-        if turn != self.turn:
+    def enter_turn(self, turn: int, message_ids: list[str]) -> None:
+        """A send-back begins no turn here, since the person has not been handed anything."""
+        if turn != self.turn and not (message_ids and message_ids == self._message_ids):
             self.turn, self._turn_start = turn, time.time()
+        self._message_ids = message_ids
 
     def before(self, call: str, tool: Tool, cwd: str, user_home: str | None) -> None:
         if call in self._running:

@@ -151,7 +151,7 @@ class Checkpoints:
         self._authors[root.family] = authorship
         if len(self._authors) > MAX_FAMILIES:
             del self._authors[next(iter(self._authors))]
-        authorship.enter_turn(root.turn)
+        authorship.enter_turn(root.turn, root.message_ids)
         return authorship
 
     async def _earlier_files(self, root: StoredSession, repository: Repository) -> set[str]:

@@ -149,6 +149,14 @@ def test_the_agent_s_own_scratch_is_saved_in_silence(agent, repo):
     assert (repo.path / "src/app.py").read_text() == "one = 9\n"
 
 
+def test_its_edit_stays_its_own_until_the_person_writes_again(agent):
+    agent.say("Tidy up")
+    agent.write("src/app.py", "one = 0\n")
+    agent.stop()
+
+    assert agent.does("git checkout src/app.py") is None
+
+
 def test_an_edit_by_an_inline_script_is_the_agent_s_too(agent):
     agent.does("""python -c "open('src/app.py', 'a').write('x')" """)
 
