@@ -140,3 +140,9 @@ def test_it_neither_starts_the_daemon_nor_keeps_it(own_world, shop):
     pid = int(re.search(r"process (\d+)", (own_world.home / "daemon.holder").read_text())[1])
 
     eventually(lambda: line(window) and is_gone(pid))
+
+
+def test_it_says_when_the_configuration_is_not_in_effect(world, shop):
+    shop.write({".waypost.toml": 'checks = ["true"]\n'})
+
+    assert line(Window(world, "claude", shop)) == "Waypost: configuration not in effect\n"

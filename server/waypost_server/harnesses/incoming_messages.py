@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams, PromptResult
-from waypost_server.execution.attached import chat_messages
+from waypost_server.execution.attached import chat_messages, question_detection, stop_requests
 from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.attached.chat_commands import TaskChat, approves, command_in
 from waypost_server.execution.attached.handover import Handover
@@ -63,6 +63,11 @@ def _log(entry: Entry, params: PromptParams, result: PromptResult, speaker: str)
     )
 
 
+def _may_be_an_objective(text: str) -> bool:
+    only_asks = question_detection.is_inquiry(text) and not stop_requests.asks_for_work(text)
+    return bool(text.strip()) and not text.lstrip().startswith("/") and not only_asks
+
+
 @dataclass(frozen=True)
 class IncomingMessages:
     session_log: SessionLog
@@ -108,7 +113,7 @@ class IncomingMessages:
         if decides and (command := command_in(text)):
             return await self.chat.run_command(entry, command)
         if decides and not self.guard.is_holding(state.id):
-            if expected and not task and text.strip() and not text.lstrip().startswith("/"):
+            if expected and not task and _may_be_an_objective(text):
                 return await self.chat.start(entry, text)
             waits = task and task.state == "awaitingApproval" and entry.at >= task.updated_at
             if waits and approves(text):

@@ -47,6 +47,8 @@ class StatusLine:
             watch, found = "off" if config.setting.mode == "off" else config.keys.watch, None
         if watch == "off":
             return "watching is off"
+        if config.warning and not (found and found.problems):
+            return "configuration not in effect"
         return (found and _findings(found)) or (
             "watching" if config.repository else "no repository to watch"
         )

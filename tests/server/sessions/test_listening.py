@@ -63,6 +63,8 @@ def reviews(agent):
         "Commit that and don't change anything else",
         "Fix the formula. Actually, don't change anything",
         "That's all for today",
+        "revert that, I don't want it",
+        "commit what you have and we will continue tomorrow",
         "Stop. Go ahead and undo it",
         "Hold on. Get Anna to approve this first",
         "Stop, write down where you got to",
@@ -219,6 +221,13 @@ def test_a_request_to_stop_takes_back_work_that_is_in_review(worker):
     assert OBJECTIVE in worker.say("/task resume")["context"]
     worker.stop()
     assert worker.task["state"] == "complete"
+
+
+def test_a_question_after_a_bare_task_command_is_no_objective(worker):
+    worker.say("/task")
+
+    assert worker.say("What is the state of the discount?") == {"decision": "admit"}
+    assert "taskId" not in worker.session
 
 
 def test_later_words_are_in_the_next_prompt_and_void_no_approval(worker):

@@ -2,7 +2,7 @@
 
 import re
 
-_COMMAND = re.compile(r"`waypost (?:task )?([a-z]+)\b([^`\n]*)`")
+_COMMAND = re.compile(r"`waypost(?: task)? ([a-z]+)\b([^`\n]*)`")
 _VERBS = ("accept", "answer", "approve", "cancel", "pause", "rebase", "replan", "resume", "status")
 _PLACEHOLDERS = {'--note "..."': "NOTE", '"..."': "TEXT"}
 

@@ -64,6 +64,7 @@ _STOP = _pattern(
     i(?:'ll| will) (?:do|fix|finish|handle) {_IT} myself
     (?:that'?s|that is) (?:all|it) for (?:today|tonight|now)|done for (?:today|the day)
     (?:we'?re|we are) (?:stopping|done|not doing {_IT})|i don'?t (?:want|need) {_IT} any ?more
+    (?:we(?:'ll| will) )?(?:continue|carry on|resume|pick (?:it|this) up) (?:tomorrow|later)
     stopp|warte|arr[êe]te|attends|espera|detente|стоп|подожди|やめて|待って|停止?|停下|暂停|等一下|算了
     """
 )
@@ -118,7 +119,10 @@ _CLEARS_UP = re.compile(
 _ASSENT = re.compile(r"go ahead|go for it|go|do (?:it|that|so)")
 _OTHER_SUBJECT = re.compile(r"(?:i|we|let me|why|what|how|did|should)\b")
 """What "and" joins to such a clause is no order, as in "I'll look and fix it"."""
-_COMPLAINT = re.compile(r"(?:that'?s|that is|this is|it'?s) (?:all )?(?:wrong|not right)")
+_COMPLAINT = re.compile(
+    r"(?:that'?s|that is|this is|it'?s) (?:all )?(?:wrong|not right|not what i (?:meant|want\w*))"
+    rf"|i (?:don'?t|do not|didn'?t) (?:want|like|need|ask for) {_IT}"
+)
 _CONDITION = re.compile(r"(?:if|when|unless|on|otherwise)\b")
 _CONTROL = re.compile(r"\b(?:start|play|pause|resume|restart|record|run|go|next)$")
 _WINDS_UP = re.compile(
