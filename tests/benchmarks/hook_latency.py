@@ -6,6 +6,7 @@ All are started in turn and given the same payload, each time with a new call id
 daemon judges the call and writes it to disk. The session has a task and 500 calls behind it.
 """
 
+import random
 import shutil
 import statistics
 import sys
@@ -55,8 +56,9 @@ def measure(sides: dict[str, tuple[list, Window]]) -> dict[str, float]:
         sign = b"Waypost: task" if name == STATUS else b'"deny"'
         assert sign in seconds(*sides[name], forbidden)[1], f"{name} does nothing"
     times = {name: [] for name in sides}
+    order = random.Random(0)  # whichever follows a large program finds the caches cold
     for n in range(ROUNDS):
-        for name, side in sides.items():
+        for name, side in order.sample(list(sides.items()), len(sides)):
             times[name].append(seconds(*side, f"pytest -q -k case{n} | tail -5")[0])
     return {name: statistics.median(each) for name, each in times.items()}
 

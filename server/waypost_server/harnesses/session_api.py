@@ -4,8 +4,8 @@ Each takes the caller's role and environment, and returns once its event is on d
 leaves stops nothing that has begun. What arrives in the `agent` role is never a person's word.
 """
 
-import asyncio
 import logging
+import time
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -26,7 +26,7 @@ from waypost_server.sessions.tool_results import ToolResults
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.registry import Tasks
 from waypost_server.text import paragraphs
-from waypost_server.watching.watcher import Watcher
+from waypost_server.watching.watcher import SNAPSHOT_SECONDS, Watcher
 
 log = logging.getLogger(__name__)
 
@@ -83,10 +83,10 @@ class SessionApi:
     ) -> methods.BeforeToolResult:
         result = await self.session_log.run_to_completion(self.gate.before_tool(params, role, env))
         if result.decision == "allow":
-            # Side by side, since each may take seconds, and the hook has few.
-            await asyncio.gather(
-                self.checkpoints.before_tool(params, env), self.watcher.before_tool(params, env)
-            )
+            # A slow checkpoint uses up the wait for a snapshot, since the hook has few seconds.
+            deadline = time.monotonic() + SNAPSHOT_SECONDS
+            await self.checkpoints.before_tool(params, env)
+            await self.watcher.before_tool(params, deadline, env)
         return result
 
     async def after_tool(

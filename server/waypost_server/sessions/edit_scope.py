@@ -14,7 +14,7 @@ from waypost_protocol.tasks import Node, Task
 from waypost_protocol.tools import Tool
 from waypost_server.runtime.call_identity import folder_of, script_of
 from waypost_server.runtime.contracts import Veto
-from waypost_server.runtime.written_paths import written_paths
+from waypost_server.runtime.written_paths import written_operands, written_paths
 from waypost_server.sessions.session_config import find_repository
 from waypost_server.tasks import plan_graph, scope_globs
 from waypost_server.tasks.lifecycle import may_work
@@ -26,8 +26,10 @@ def changed_paths(tool: Tool, cwd: str, user_home: str | None) -> list[str]:
     """Returns the absolute paths that a call evidently changes."""
     if tool.kind == "edit":
         paths: Sequence[str] = tool.paths or ()
-    else:
+    elif any(c.redirects or written_operands(c.words) for c in script_of(tool).commands):
         paths = written_paths(script_of(tool), folder_of(tool, cwd))
+    else:
+        return []
     found = []
     for path in paths[:MAX_PATHS]:
         if user_home and (path == "~" or path.startswith("~/")):

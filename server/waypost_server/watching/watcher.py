@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+import time
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -93,17 +94,22 @@ class Watcher:
                 self.lookouts.begin(Target(state.id, repository, env))
         return late
 
-    async def before_tool(self, params: BeforeToolParams, env: Env) -> None:
+    async def before_tool(self, params: BeforeToolParams, deadline: float, env: Env) -> None:
         """Notes which checkout a call may change, and ends checks that it would outdate."""
         tool = params.tool
         if tool.kind in ("read", "poll"):
             return
-        caller = (await self.session_log.view(params.session_id)).state
-        live = await self.session_log.find(caller.family)
-        cwd = params.cwd or caller.last_cwd or (live and live.state.last_cwd)
-        if not live or not cwd:
+        caller = await self.session_log.find(params.session_id)
+        live = caller and await self.session_log.find(caller.state.family)
+        if not caller or not live:
+            return
+        if not (cwd := params.cwd or caller.state.last_cwd or live.state.last_cwd):
+            return
+        if self.has_task(live.state.id):
             return
         record, paths = live.state.watch, edit_scope.changed_paths(tool, cwd, env.get("HOME"))
+        if not paths and cwd in record.touched and not self.lookouts.check_jobs:
+            return  # as for most calls, which so cost next to nothing
         repository = _checkout_of(paths, (await self.configs.at(cwd)).repository)
         if not _is_watchable(repository, env):
             return
@@ -120,7 +126,7 @@ class Watcher:
         if paths or kind in ("edits", "checks"):
             self.lookouts.check_jobs.cancel(target.key)
         if target.root not in record.touched:
-            await self._touch(target, is_known=target.root in record.checkouts)
+            await self._touch(target, deadline, is_known=target.root in record.checkouts)
 
     async def late_news(self, session_id: str, env: Env) -> str | None:
         """Returns what the checks found after the person had stopped waiting for them."""
@@ -186,11 +192,11 @@ class Watcher:
     def _watches(self, entry: Entry, config: SessionConfig) -> bool:
         return config.watch_for(entry) != "off" and not self.has_task(entry.state.id)
 
-    async def _touch(self, target: Target, is_known: bool) -> None:
+    async def _touch(self, target: Target, deadline: float, is_known: bool) -> None:
         jobs = self.lookouts.snapshot_jobs
         if not is_known and not jobs.get(target.key):
             self.lookouts.begin(target)
-        await jobs.wait(target.key, SNAPSHOT_SECONDS)
+        await jobs.wait(target.key, max(deadline - time.monotonic(), 0))
         async with self.session_log.amend(target.session_id, env=target.env) as entry:
             record = entry.state.watch
             record.touched = [*dict.fromkeys([*record.touched, target.root])][-MAX_CHECKOUTS:]

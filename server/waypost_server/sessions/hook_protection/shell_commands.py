@@ -39,16 +39,27 @@ _WRITES = re.compile(
 )
 """Opens for writing a file that may be the one named. Printing is no such thing."""
 _REMOVERS = ("rm", "unlink", "shred", "trash")
+_WRITERS = frozenset(
+    {*_REMOVERS, "git", "truncate", "cp", "mv", "ln", "install", "tee", "sponge", "apply_patch"}
+)
 _UNKNOWN = constant(None)
 _MAX_WORD_CHARS = 4096
 
 
 def after_shell(text: str, cwd: str, env: Env, known: Collection[str]) -> Forecast:
     """Returns the files after this text. Its globs are matched against the `known` paths alone."""
-    shell = _Shell(text, cwd, env, known)
-    for command in parse(text).commands:
+    shell, commands = _Shell(text, cwd, env, known), parse(text).commands
+    for command in commands if any(map(_may_write, commands)) else ():
         shell.run(command)
     return shell.files
+
+
+def _may_write(command: SimpleCommand) -> bool:
+    """Spares most calls the rest."""
+    if command.redirects or command.program in _WRITERS or written_operands(command.words):
+        return True
+    has_code = command.stdin or option_value(command.words, "-c", "-e")
+    return bool(has_code and INTERPRETER.fullmatch(command.program))
 
 
 @dataclass
