@@ -151,6 +151,9 @@ class Lookouts:
             # Two sessions' checks could use the same ports.
             async with self._locks.of(target.repository.common):
                 await checks.run()
+            if any(each.is_problem for each in checks.news):
+                # An edit that makes a test fail has bent nothing.
+                news = [each for each in news if each.kind != "testEdit"]
             await self._store_news(target, [*checks.news, *news], checks)
 
     async def _store_news(

@@ -15,6 +15,7 @@ from waypost_server.text import headline, one_line
 SLOW_SECONDS = 60
 MAX_TESTS_NAMED = 20
 _NOT_THERE = re.compile(r"(?i)no such file|not ?found|ENOENT|cannot find|does not exist")
+_PACKAGE = re.compile(r"[\w.-]+(?:/[\w.-]+)+")
 _FILE_SUFFIXES = (".py", ".js", ".jsx", ".cjs", ".mjs", ".ts", ".tsx")
 
 
@@ -90,8 +91,8 @@ def _cause(result: CheckRun) -> str:
 
 
 def _short(test: str) -> str:
-    """Returns a test's own name. A file that did not load keeps its path."""
+    """Returns a test's own name. A file or a package that did not load keeps its path."""
     name = bare_name(test)
-    is_file = "::" not in test and test.endswith(_FILE_SUFFIXES)
-    name = one_line(test if is_file else name, 80)
+    is_path = "::" not in test and (test.endswith(_FILE_SUFFIXES) or _PACKAGE.fullmatch(name))
+    name = one_line(test if is_path else name, 80)
     return f'"{name}"' if " " in name else name

@@ -12,6 +12,11 @@ from waypost_server.text import one_line, place
 MAX_PLACES = 20
 RUN_FROM_SOURCE = ("python", "go")
 
+_TOOLING = re.compile(
+    r"(?:^|/)(?:scripts?|examples?|docs?|tools|bench(?:marks?)?|migrations)/"
+    r"|(?:^|/)(?:setup\.py|noxfile\.py|[\w.-]+\.config\.\w+)$"
+)
+"""Nobody expects a test to load these."""
 _GIVES_UP_OR_LOGS = re.compile(
     rb"\b(?:raise|throw|panic!?|bail!|unreachable!|Err\(|err\b|Errorf|errors\.New|exit\()"
     rb"|\b(?:log|logger|logging|console|warnings)\.\w+\("
@@ -32,7 +37,8 @@ def find(code: ChangedCode, hits: Hits, files: Mapping[str, bytes], has_build: b
         if not file or not each.probe or not each.line or each.probe in hits.tests:
             continue
         if file.load_probe not in hits.tests and (each.path, each.function) not in entered:
-            if file.language in RUN_FROM_SOURCE or not has_build:
+            is_unrun = file.language in RUN_FROM_SOURCE or not has_build
+            if is_unrun and not _TOOLING.search(each.path):
                 places.setdefault((each.path,), each.path)
         elif each.function and not _gives_up_or_logs(each, files[each.path]):
             name = "" if each.function == "()" else f"{each.function} "

@@ -8,6 +8,8 @@ import pytest
 from tests.server.watching.conftest import Watched
 from tests.support.shop import CHECK, FLAT, RIGHT, TESTS, WRONG
 from tests.support.world import Repo
+from waypost_protocol.checks import Check
+from waypost_server.watching.new_failures import NewFailures
 
 BROKE = "Waypost: test_ten_percent now fails."
 SKIPPED = "import pytest\n" + TESTS.replace("def test_ten", "@pytest.mark.skip\ndef test_ten")
@@ -105,6 +107,26 @@ def test_or_bent_after_it_broke(watch):
     assert "`test_ten_percent` expects something else" in session.turn({"test_prices.py": BENT})
 
 
+def test_a_test_that_is_edited_ahead_of_the_code_only_fails(watch):
+    assert (
+        watch(keys='watch = "enforce"\nauto_continue = false').turn({"test_prices.py": BENT})
+        == BROKE
+    )
+
+
+@pytest.mark.parametrize(
+    ("test", "name"),
+    [
+        ("example.com/shop/prices", "example.com/shop/prices"),
+        ("example.com/shop/prices.TestTen/small", "TestTen"),
+        ("tests/test_prices.py", "tests/test_prices.py"),
+        ("prices.test.js > takes 1/2 off", '"takes 1/2 off"'),
+    ],
+)
+def test_how_a_failure_is_named(test, name):
+    assert [news.text for news in NewFailures(frozenset([test])).news(Check(run="t"))] == [name]
+
+
 def test_but_not_one_that_changes_with_the_code(watch):
     assert watch().turn({"prices.py": FLAT, "test_prices.py": BENT}) is None
 
@@ -135,6 +157,7 @@ def test_new_code_that_no_test_ran_is_told_once(watch):
     "files",
     [
         {"prices.py": RIGHT.replace("/ 100", "/ 100.0")},
+        {"scripts/release.py": "print(1)\n"},
         {"prices.py": RIGHT.replace(":\n", ":\n    if price is None:\n        return None\n")},
         {"prices.py": RIGHT.replace(":\n", ":\n    if percent > 100:\n        raise ValueError\n")},
         {
