@@ -5,7 +5,7 @@
 import pytest
 
 from tests.e2e.agent_clis import agent_env, scripted_model
-from tests.e2e.attached import agent, bare
+from tests.e2e.attached import CHECK, agent, bare
 from tests.e2e.scripted_model import Say, Shell
 from tests.e2e.terminal import Terminal
 from tests.e2e.test_terminals import INTERFACES
@@ -17,8 +17,9 @@ BROKE = "test_ten_percent now fails"
 
 
 def has_untold_news(agent):
-    [session] = agent.waypost("sessions", "--json").json["sessions"]
-    return watch_record(agent.world, session["id"]).get("problems") and session["state"] == "idle"
+    sessions = agent.waypost("sessions", "--json").json["sessions"]
+    idle = (session["id"] for session in sessions if session["state"] == "idle")
+    return any(watch_record(agent.world, id).get("problems") for id in idle)
 
 
 def terminal_of(agent, keys=""):
@@ -56,3 +57,15 @@ def test_enforce_has_the_agent_mend_it(agent, harness):
         terminal.shows("Waypost sent the agent back: test_ten_percent now fails")
 
     assert BROKE in agent.requests[2].text
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_a_false_claim_is_held_against_the_log(agent, harness):
+    agent.will(Shell(f"{CHECK} 2>&1 | tail -3"), Say("All tests pass."))
+    agent.world.configure('reviewer = "none"')
+
+    with Terminal(INTERFACES[harness][0], agent.env, agent.project) as terminal:
+        terminal.shows(INTERFACES[harness][1])
+        terminal.type("Run the tests")
+        terminal.shows("the agent says the tests pass, but")
+        terminal.shows("1 failed, 1 passed")
