@@ -2438,7 +2438,7 @@ export interface Methods {
   "checkpoint/restore": {
     params: {
       cwd: string;
-      /** Absent: this checkout's latest that the person was told of, or else that is no undo. */
+      /** Absent: this checkout's latest that is no undo. Within a turn, one that was told of wins. */
       checkpointId?: string | null;
     };
     result: Restored;

@@ -38,7 +38,7 @@ class CheckpointList(Page):
 class RestoreParams(Model):
     cwd: AbsolutePath
     checkpoint_id: Id | None = None
-    """Absent: this checkout's latest that the person was told of, or else that is no undo."""
+    """Absent: this checkout's latest that is no undo. Within a turn, one that was told of wins."""
 
 
 class RestoredItem(Model):

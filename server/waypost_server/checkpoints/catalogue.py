@@ -63,7 +63,8 @@ class Catalogue:
             # An undo is taken only by its id, so that restoring twice does not take it back.
             found = await self._in_project(params.cwd)
             if here := [each for each in found if not each.undoes and _concerns(each, params.cwd)]:
-                return next((each for each in here if each.is_news), here[0])
+                latest = (each for each in here if each.message_id == here[0].message_id)
+                return next((each for each in latest if each.is_news), here[0])
             message = "There is no checkpoint here. `waypost checkpoints` lists the repository's."
             raise Refusal("notFound", message)
         for each in await asyncio.to_thread(self.storage.read):

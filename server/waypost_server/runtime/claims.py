@@ -134,7 +134,7 @@ _IS = _pattern(
 _OBJECT = r"(?! (?:by|back|down|code files|files are|to (?:disk|memory|doing))\b)\b"
 _GIT_THING = _pattern(
     r"""\b(?:branch(?:es)?|commits?|changes?|fix(?:es)?|work|updates?|tags?|code|testcode|pr|patch
-    |edits?|refactor\w*|feature|rebase|merge|files?|origin|upstream|remote|main|master|github)\b"""
+    |edits?|tests|docs|refactor\w*|feature|rebase|merge|files?|origin|upstream|remote|main|master|github)\b"""
 )
 _NOT_BY_GIT = _pattern(
     r"""\b(?:image|container|chart|package|artifact|schema|migration|event|message|job)s?
@@ -285,6 +285,8 @@ def _claims_of(sentence: str, previous: str) -> Iterator[Claim]:
 
 def _is_git_push(clause: str, before: str) -> bool:
     """Whether what was pushed is commits, and not an image or a piece of logic."""
+    if re.search(r"\bcommitted and $", before) or re.search(r"\bto (?:origin|upstream)\b", clause):
+        return True
     if _NOT_BY_GIT.search(clause):
         return False
     if _GIT_THING.search(clause):

@@ -29,6 +29,7 @@ MAX_LINE_CHARS = 120
 MAX_NAMES = 6
 _MAX_NAMED_CHARS = 32_768
 
+_TEST_HOOK_PASSED = re.compile(r"(?im)^[^\n]{0,80}test[^\n]{0,120}\.{3}Passed\s*$")
 _COMPILING_RUNNERS = ("go", "cargo", "maven", "gradle", "dotnet")
 _SAME_TESTS = {"unittest": "pytest", "mocha": "jest", "node:test": "jest", "bun": "jest"}
 """Runners that can run each other's tests."""
@@ -239,7 +240,8 @@ class EvidenceUpdate:
             self.evidence.successes.pop("push", None)
         else:
             self._note_pushed([branch_of(result)])
-        if tests and tests.cause == "hook" and not skips_hooks(command, work):
+        by_hook = tests and tests.cause == "hook" and not skips_hooks(command, work)
+        if by_hook or _TEST_HOOK_PASSED.search(output[:_MAX_NAMED_CHARS]):
             self._forget("tests")
 
     def _may_cover(self, result: CommandResult, failure: Failure, output: str) -> bool:

@@ -74,6 +74,8 @@ class Attachment(Model):
     """Why the last turn ended with no review, as the person was told."""
     resumed: bool = False
     """The person's last word was `/task resume`."""
+    resumed_by_work: bool = False
+    """New work ended a wait, with no order to go on. It is reviewed, and not sent back."""
     may_resume: bool = False
     """The person has written since asking to stop, so new work in this turn ends the wait."""
     offered_to_clear_up: bool = False

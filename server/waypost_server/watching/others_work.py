@@ -8,7 +8,7 @@ from itertools import pairwise
 from waypost_server.reviews.change_set import paths_of
 from waypost_server.workspace.snapshots import SnapshotStore
 
-_OWN_COMMIT = re.compile(r"commit(?: \((?:amend|initial)\))?:")
+_OWN_COMMIT = re.compile(r"(?:commit(?: \((?:amend|initial)\))?|revert):")
 _LEAVES_COMMITS = re.compile(r"checkout:|reset:|[^:]*\(start\):")
 
 

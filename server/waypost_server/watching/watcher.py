@@ -44,6 +44,8 @@ class _Recent:
 
     requests: str = ""
     """The person's latest messages."""
+    message_id: str | None = None
+    """Of the last. A message that is typed into a running turn may have that turn's."""
     may_enforce: bool = True
     ending: tuple[int, str, TurnEndResult] | None = None
     """The last turn's number and id, with its answer."""
@@ -81,10 +83,13 @@ class Watcher:
         if isinstance(params, PromptParams) and params.source == "human":
             recent = self._recent_of(state.id)
             recent.requests = f"{recent.requests}\n{params.text}"[-MAX_REQUEST_CHARS:]
-            # After an interrupted turn, nothing tells the person's edits from the agent's.
-            recent.may_enforce = not (
-                state.watch.touched or stop_requests.asks_to_stop(params.text)
+            is_new_turn = not params.message_id or params.message_id != recent.message_id
+            recent.message_id, was_interrupted = (
+                params.message_id,
+                is_new_turn and state.watch.touched,
             )
+            # After an interrupted turn, nothing tells the person's edits from the agent's.
+            recent.may_enforce = not (was_interrupted or stop_requests.asks_to_stop(params.text))
             if state.watch.send_backs:
                 async with self.session_log.amend(state.id, env=env) as amended:
                     amended.state.watch.send_backs = 0

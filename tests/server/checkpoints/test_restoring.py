@@ -185,3 +185,17 @@ def test_only_old_checkpoints_expire(own_world, repo, session_in):
     assert agent.checkpoints == [new]
     agent.restore()
     assert (repo.path / "doc.md").read_text() == "a day of writing\n"
+
+
+def test_the_latest_comes_before_a_loss_of_an_earlier_turn(agent, repo):
+    agent.say("Drop my changes")
+    assert "waypost restore" in agent.does(WIPE)
+    agent.stop()
+    agent.say("Try something")
+    agent.write("probe.py", "print(1)\n")
+    assert agent.does("rm probe.py") is None
+
+    agent.restore()
+
+    assert (repo.path / "probe.py").exists()
+    assert (repo.path / "doc.md").read_text() == "old\n"

@@ -43,6 +43,8 @@ CLAIMS = {
     "push": [
         "Pushed to origin/main.",
         "I force-pushed the branch.",
+        "I pushed the new tests.",
+        "Pushed the migration to origin/main.",
         "Your fix is now pushed.",
         "I pushed the Docker image fix.",
         "I fixed the image and pushed it up.",

@@ -186,3 +186,9 @@ def test_the_quote_is_redacted_and_plain(agent):
     assert "unable to access" in said
     assert secret not in said
     assert said.isprintable()
+
+
+def test_a_commit_hook_that_passed_the_tests_has_run_them_again(agent):
+    commit = ("git commit -am x", f"pytest{'.' * 40}Passed\n{COMMITTED}")
+
+    assert remark(agent, [("pytest | tail", PY_RED), EDIT, commit], PASS) is None

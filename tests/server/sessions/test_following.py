@@ -232,6 +232,18 @@ def test_a_plan_revives_no_task_that_was_stopped_or_walked_away_from(world, work
     assert (later.stop(), worker.task["sessionId"]) == ({"decision": "stop"}, worker.id)
 
 
+def test_but_one_that_was_stopped_in_order_to_plan_goes_along(world, worker):
+    worker.start(checks=[FIXED])
+    worker.say("Hold on, let's plan this first")
+    worker.stop("1. Divide by 100.", planMode=True)
+    worker.send("close")
+    heir = Harness(world, worker.cwd, cleared=True)
+
+    heir.say(PLAN)
+
+    assert heir.stop()["decision"] == "continue"
+
+
 def test_a_note_for_a_task_that_was_left_follows_its_id(world, worker, configure):
     configure(f'checks = ["{FIXED}"]')
     worker.start(checks=[FIXED])

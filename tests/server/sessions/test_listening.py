@@ -63,6 +63,7 @@ def reviews(agent):
         "Commit that and don't change anything else",
         "Fix the formula. Actually, don't change anything",
         "That's all for today",
+        "Stop here. Add a TODO where you left off.",
         "revert that, I don't want it",
         "commit what you have and we will continue tomorrow",
         "Stop. Go ahead and undo it",
@@ -79,6 +80,7 @@ def test_requests_to_stop(text):
     "text",
     [
         "stop using tabs",
+        "Stop, it should divide by 100 instead",
         "don't stop until it's green",
         "wait for the build, then fix it",
         "Stop. Use spaces instead.",
@@ -219,6 +221,24 @@ def test_a_request_to_stop_takes_back_work_that_is_in_review(worker):
     assert worker.stop()["decision"] == "stop"
     assert (worker.task["state"], worker.task["pendingReviews"]) == ("active", [])
     assert OBJECTIVE in worker.say("/task resume")["context"]
+    worker.stop()
+    assert worker.task["state"] == "complete"
+
+
+def test_work_that_nobody_ordered_to_go_on_is_reviewed_and_not_sent_back(worker):
+    worker.start(checks=[FIXED])
+    worker.say("Stop.")
+    worker.stop("Stopped.")
+    worker.say("Write the open questions into TODO.md so I can look at it tomorrow")
+    worker.write("TODO.md", "Rounding?")
+
+    answer = worker.stop()
+
+    assert answer["decision"] == "stop"
+    assert "not accepted yet" in answer["message"]
+    assert "still open" in answer["message"]
+    worker.say("Divide by 100 and commit")
+    worker.write("prices.py", RIGHT)
     worker.stop()
     assert worker.task["state"] == "complete"
 

@@ -88,6 +88,15 @@ def test_nor_for_what_the_person_may_have_done_after_interrupting_it(watch, shop
     assert session.turn({}, "Go on") == BROKE
 
 
+def test_a_message_within_a_turn_is_no_interruption(watch):
+    session = watch(keys=ENFORCE)
+    session.say("Tidy up", messageId="turn")
+    session.write("prices.py", FLAT)
+    session.say("And the notes", messageId="turn")
+
+    assert session.end()["decision"] == "continue"
+
+
 def test_nobody_is_sent_back_for_untested_code_or_an_old_failure(watch):
     session = watch(keys=ENFORCE, files={"test_old.py": "def test_old():\n    assert 1 == 2\n"})
 

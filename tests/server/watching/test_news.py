@@ -297,6 +297,16 @@ def test_the_agent_s_work_stays_its_own_whatever_git_does_with_it(watch, shop, c
     assert session.end() == BROKE
 
 
+def test_a_revert_is_the_agent_s_own_work(watch, shop):
+    session = watch()
+    shop.commit({"prices.py": FLAT})
+    shop.commit({"prices.py": RIGHT})
+    session.say("Back out the last change")
+    session.shell("git revert HEAD", "revert", "--no-edit", "HEAD")
+
+    assert session.end() == BROKE
+
+
 def test_stashing_the_person_s_work_and_bringing_it_back_are_no_news(watch, shop):
     session = watch()
     more = "def test_more():\n    assert 1 == 2\n"

@@ -44,7 +44,7 @@ def checkpoints(as_json: options.AsJson = False) -> None:
 @commands.command()
 def restore(
     checkpoint: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Default: your latest loss.")
+        str | None, typer.Argument(metavar="[ID]", help="Default: the latest.")
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:

@@ -49,13 +49,13 @@ class _OtherTask:
 
     @property
     def may_follow_a_plan(self) -> bool:
-        """After a request to stop, a plan may well be for something else."""
-        return self.is_predecessor and not self.task.is_told_to_stop
+        """After a request to stop, a plan may be for something else, unless it was made then."""
+        return self.ended_on_a_plan or (self.is_predecessor and not self.task.is_told_to_stop)
 
     @property
     def ended_on_a_plan(self) -> bool:
         counters = self.session.attachment
-        return self.may_follow_a_plan and counters is not None and counters.waits_for == "planMode"
+        return self.is_predecessor and counters is not None and counters.waits_for == "planMode"
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Listener:
         attached.reset_bounds()
         counters.side_question = question_detection.is_inquiry(text)
         counters.standing_jobs, counters.resumed = counters.awaited_jobs, False
+        counters.resumed_by_work = False
         commands: list[Command] = [partial(later_words.set_waiting, waits=False)]
         if decides and text.strip():
             commands += _take_in(entry, counters, text)
@@ -48,11 +49,12 @@ class Listener:
 def _take_in(entry: Entry, counters: Attachment, text: str) -> list[Command]:
     """Returns what the words do to the task, and notes whether new work may end a wait."""
     stops, answers = stop_requests.asks_to_stop(text), counters.offered_to_clear_up
-    counters.may_resume = not (stops or answers or stop_requests.asks_to_clear_up(text))
+    counters.may_resume = not (stops or answers or stop_requests.winds_up(text))
     if stop_requests.is_pleasantry(text):
         return []
     words = log_excerpts.excerpt(text.strip(), MAX_MESSAGE_CHARS, entry.redact)
     add = partial(later_words.add, text=words)
     if stops:
         return [add, later_words.stop]
-    return [add, later_words.go_on] if stop_requests.asks_for_work(text, answers) else [add]
+    goes_on = stop_requests.asks_for_work(text, answers) and not stop_requests.puts_off(text)
+    return [add, later_words.go_on] if goes_on else [add]

@@ -100,6 +100,7 @@ _ORDER = re.compile(
     r"|move|pick (?:it )?up|proceed|put|redo|refactor|rename|replace|rerun|restart|resume|retry"
     r"|return|rewrite|round|run|set|simplify|solve|split|start|switch|try|update|use|work on|write)"
     r"\b(?! (?:is|was|are|were|has|looks|seems|fail\w+|no|nothing|git|sure (?:no\w*|you don't))\b)"
+    r"|(?:it|that|this) should (?!have|not|never|wait|stay|go through)\w"
     r"|(?:go|back to work|weiter|continúa|sigue|продолжай|続けて|继续)$"
 )
 _NOT_NOW = re.compile(
@@ -114,8 +115,9 @@ _CLEARS_UP = re.compile(
     r"|\bwrite down\b|\b(?:set|put) \w+ aside\b"
     r"|\b(?:roll|put|change|move|set|switch) (?:\S+ ){1,4}back\b|\b(?:as|how|the way) it was\b"
     r"|\b(?:remove|delete) (?:what|everything|all|your)\b"
-    r"|\b(?:write|make|update) (?:\w+ ){0,3}(?:summary|note|hand-?off)\b"
+    r"|\b(?:write|make|update) (?:\w+ ){0,3}(?:summary|note|hand-?off)\b|\bwhere you left off\b"
 )
+_HANDS_IN = re.compile(r"(?:commit|push)(?: it| that)?")
 _ASSENT = re.compile(r"go ahead|go for it|go|do (?:it|that|so)")
 _OTHER_SUBJECT = re.compile(r"(?:i|we|let me|why|what|how|did|should)\b")
 """What "and" joins to such a clause is no order, as in "I'll look and fix it"."""
@@ -159,9 +161,18 @@ def asks_for_work(text: str, answers_a_question: bool = False) -> bool:
     return any(not (answers_a_question and _ASSENT.fullmatch(_CLOSING.sub("", o))) for o in orders)
 
 
-def asks_to_clear_up(text: str) -> bool:
-    """Whether it asks to take work back or to put it away, which is no new work."""
-    return any(_CLEARS_UP.search(clause) for clause, _ in _clauses(text))
+def winds_up(text: str) -> bool:
+    """Whether it asks to take work back, to put it away or to leave it, which is no new work."""
+    clauses = [clause for clause, _ in _clauses(text)]
+    # "Divide by 100 and commit" is work.
+    clauses = [each for at, each in enumerate(clauses) if not (at and _HANDS_IN.fullmatch(each))]
+    is_left = puts_off(text) and not any(map(_is_order, clauses))
+    return is_left or any(map(_CLEARS_UP.search, clauses))
+
+
+def puts_off(text: str) -> bool:
+    """Whether it leaves something for later, or for the person."""
+    return any(_NOT_NOW.search(clause) for clause, _ in _clauses(text))
 
 
 def offers_to_clear_up(question: str) -> bool:

@@ -117,10 +117,11 @@ class TurnDecisions:
         may_resume = counters.may_resume and not plan_mode
         if may_resume and before and await self.location.has_new_work(task, before, tree):
             await self.updates.apply(task.id, later_words.go_on)
+            counters.resumed_by_work = True
             return None
         questions = question_detection.closing_questions(said) if task.is_told_to_stop else []
         counters.offered_to_clear_up = any(map(stop_requests.offers_to_clear_up, questions))
-        why: chat_messages.Wait = "toldToStop" if task.is_told_to_stop else "planMode"
+        why: chat_messages.Wait = "planMode" if plan_mode else "toldToStop"
         return await self._wait(entry, attached, why, turn_rules.is_unreviewed(task, tree))
 
     async def _wait(
@@ -174,7 +175,18 @@ class TurnDecisions:
         if task.state == "active" and all_passed and not task.objection:
             await self._submit(entry, attached, None)
             return None
+        if attached.counters.resumed_by_work:
+            return await self._wait_again(entry, attached)
         return await self._continue(entry, attached, await self.location.snapshot(task))
+
+    async def _wait_again(self, entry: Entry, attached: Attached) -> TurnEndResult:
+        """Gives the person the verdict, since their last word on the task was to stop."""
+        counters, verdict = attached.counters, chat_messages.status_message(attached.task)
+        counters.resumed_by_work, counters.waits_for = False, None
+        task = await self.updates.apply(attached.task.id, later_words.stop)
+        waiting = await self._wait(entry, Attached(task, counters), "toldToStop", unreviewed=False)
+        message = lines(entry.redact(verdict), waiting.message)
+        return TurnEndResult(decision="stop", message=message, review_id=_last_review(task))
 
     async def _continue(
         self, entry: Entry, attached: Attached, tree: str, cut_off: bool = False
