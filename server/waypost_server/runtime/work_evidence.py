@@ -21,7 +21,7 @@ from waypost_server.runtime.git_hook_bypass import skips_hooks
 from waypost_server.runtime.git_results import branch_of, pushed_branches
 from waypost_server.runtime.observations import Observation
 from waypost_server.runtime.side_effects import ABOUT_TESTS, CHECKS, PROSE, may_edit, may_put_right
-from waypost_server.shell.commands import Script, SimpleCommand
+from waypost_server.shell.commands import Script, SimpleCommand, parse
 from waypost_server.text import one_line
 
 MAX_COMMAND_CHARS = 60
@@ -29,7 +29,11 @@ MAX_LINE_CHARS = 120
 MAX_NAMES = 6
 _MAX_NAMED_CHARS = 32_768
 
-_TEST_HOOK_PASSED = re.compile(r"(?im)^[^\n]{0,80}test[^\n]{0,120}\.{3}Passed\s*$")
+_TEST_HOOK_PASSED = re.compile(
+    r"(?im)^(?:[\w -]{0,40}\b(?:pytest|unittest|jest|vitest|mocha|rspec)\b[^\n.]{0,60}"
+    r"|(?:[\w-]{1,20} ){0,3}tests?(?: suite)?(?: \([^\n)]{0,40}\))?)\.{3,200}Passed\s*$"
+)
+"""A line of pre-commit's for a hook that runs tests. "python tests naming" is none."""
 _COMPILING_RUNNERS = ("go", "cargo", "maven", "gradle", "dotnet")
 _SAME_TESTS = {"unittest": "pytest", "mocha": "jest", "node:test": "jest", "bun": "jest"}
 """Runners that can run each other's tests."""
@@ -254,16 +258,7 @@ class EvidenceUpdate:
         ):
             return False
         picked = selection_of(result.command) if result.cause != "hook" else []
-        if not picked or all(word in failure.command for word in picked):
-            return True
-        if not failure.names:
-            return failure.edited
-        # Go names a test after its package, and a pass by that package alone.
-        packages = {name.rpartition(".Test")[0] or name for name in failure.names}
-        parts = {part for word in picked for part in re.split(r"[|\s]|::", word.lower()) if part}
-        return any(package in output for package in packages) or any(
-            part in name.lower() or name.lower() in part for part in parts for name in failure.names
-        )
+        return _may_pick(picked, failure, output)
 
     def _forget(self, *works: Work) -> None:
         for work in works:
@@ -271,6 +266,26 @@ class EvidenceUpdate:
 
     def _short(self, text: str, width: int) -> str:
         return one_line("".join(c if c.isprintable() else " " for c in self.redact(text)), width)
+
+
+def may_include(check: str, failure: Failure) -> bool:
+    """Whether a check that runs tests may run those that failed."""
+    runs = [command for command in parse(check).commands if purpose_of(command) == "tests"]
+    return not runs or any(_may_pick(selection_of(command), failure) for command in runs)
+
+
+def _may_pick(picked: list[str], failure: Failure, output: str = "") -> bool:
+    """Whether a run whose tests these words pick may have included those that failed."""
+    if not picked or all(word in failure.command for word in picked):
+        return True
+    if not failure.names:
+        return failure.edited
+    # Go names a test after its package, and a pass by that package alone.
+    packages = {name.rpartition(".Test")[0] or name for name in failure.names}
+    parts = {part for word in picked for part in re.split(r"[|\s]|::", word.lower()) if part}
+    return any(package in output for package in packages) or any(
+        part in name.lower() or name.lower() in part for part in parts for name in failure.names
+    )
 
 
 def _digest_of(command: SimpleCommand) -> str:

@@ -21,7 +21,7 @@ MAX_UNTRACKED_FILES = 20_000
 MAX_MOVES = 200
 MAX_STASH_ENTRIES = 3
 
-_NOTHING_PASSES = {"checks_pass": False, "tests_pass": False}
+_NOTHING_PASSES = {"checks_pass": False, "passing_tests": []}
 _HALF_DONE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 

@@ -50,7 +50,8 @@ class CheckNews:
     failed: list[str] = field(default_factory=list)
     """The runners' own names for the tests that fail anew."""
     all_pass: bool = False
-    ran_tests: bool = False
+    ran_tests: list[str] = field(default_factory=list)
+    """The commands of the checks that ran some."""
     ran_all: bool = True
     """Whether a test that is not among the news is known not to fail."""
     _hits: Hits = field(default_factory=Hits)
@@ -85,7 +86,7 @@ class CheckNews:
         async with self._copies.of(self.tree) as copy:
             results = [await self._run_check(check, copy, code) for check in self.runner.checks]
         self.all_pass = all(result.status == "passed" for result in results)
-        self.ran_tests = any(map(count_tests_run, results))
+        self.ran_tests = [result.check.run for result in results if count_tests_run(result)]
         if self._knows_coverage and self.ran_tests and not self._has_problem:
             files = {file.path: file.after or b"" for file in self.change_set.files}
             has_build = any(map(is_build_output, ignored))

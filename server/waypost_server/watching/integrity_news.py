@@ -40,11 +40,12 @@ def _bent_tests(
     """Returns the edits to tests that go with no change to code, or that follow their failure."""
     failed = [re.escape(bare_name(test)) for test in watched.failed]
     has_failed = re.compile(rf"\b(?:{'|'.join(failed)})`") if failed else None
+    changes_behaviour = change_set.having("source") or change_set.data
     return [
         each
         for each in findings
         if each.rule in EDITS_OF_TESTS and not each.blocking
-        if not change_set.having("source") or (has_failed and has_failed.search(each.message))
+        if not changes_behaviour or (has_failed and has_failed.search(each.message))
     ][:MAX_FINDINGS]
 
 

@@ -170,7 +170,7 @@ class Lookouts:
             watched.news = [n.model_copy(update={"text": entry.redact(n.text)}) for n in news]
             if ended:
                 watched.is_checked, watched.checks_pass = True, ended.all_pass
-                watched.tests_pass = ended.all_pass and ended.ran_tests
+                watched.passing_tests = ended.ran_tests if ended.all_pass else []
                 watched.failed, watched.failed_on = ended.failed, ended.tree
             if ended and ended.ran_all:
                 # A problem that has gone is news again if it comes back.

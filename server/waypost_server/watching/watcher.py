@@ -18,6 +18,7 @@ from waypost_protocol.methods.session import (
 )
 from waypost_server.execution.attached import question_detection, stop_requests, turn_rules
 from waypost_server.runtime.observations import observe
+from waypost_server.runtime.work_evidence import may_include
 from waypost_server.sessions import claim_check, edit_scope
 from waypost_server.sessions.records import key
 from waypost_server.sessions.session_config import SessionConfig, SessionConfigs, find_repository
@@ -46,6 +47,8 @@ class _Recent:
     """The person's latest messages."""
     message_id: str | None = None
     """Of the last. A message that is typed into a running turn may have that turn's."""
+    was_interrupted: bool = False
+    """Whether the turn before this one was. Then nothing tells whose the edits are."""
     may_enforce: bool = True
     ending: tuple[int, str, TurnEndResult] | None = None
     """The last turn's number and id, with its answer."""
@@ -83,13 +86,10 @@ class Watcher:
         if isinstance(params, PromptParams) and params.source == "human":
             recent = self._recent_of(state.id)
             recent.requests = f"{recent.requests}\n{params.text}"[-MAX_REQUEST_CHARS:]
-            is_new_turn = not params.message_id or params.message_id != recent.message_id
-            recent.message_id, was_interrupted = (
-                params.message_id,
-                is_new_turn and state.watch.touched,
-            )
-            # After an interrupted turn, nothing tells the person's edits from the agent's.
-            recent.may_enforce = not (was_interrupted or stop_requests.asks_to_stop(params.text))
+            if not params.message_id or params.message_id != recent.message_id:
+                recent.was_interrupted = bool(state.watch.touched)
+            recent.message_id, stops = params.message_id, stop_requests.asks_to_stop(params.text)
+            recent.may_enforce = not (recent.was_interrupted or stops)
             if state.watch.send_backs:
                 async with self.session_log.amend(state.id, env=env) as amended:
                     amended.state.watch.send_backs = 0
@@ -272,9 +272,11 @@ def _tell(entry: Entry, lead: str) -> str | None:
 
 
 def _forget_mended_failure(entry: Entry) -> None:
-    """Drops a failure from before the last edit, if Waypost has since seen the tests pass."""
+    """Drops a failure from before the last edit, if Waypost has since seen those tests pass."""
     failures, checkouts = entry.state.evidence.failures, entry.state.watch.checkouts.values()
-    if "tests" in failures and failures["tests"].edited and any(c.tests_pass for c in checkouts):
+    passing = (command for checkout in checkouts for command in checkout.passing_tests)
+    failure = failures.get("tests")
+    if failure and failure.edited and any(may_include(command, failure) for command in passing):
         del failures["tests"]
 
 

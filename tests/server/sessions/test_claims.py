@@ -188,7 +188,17 @@ def test_the_quote_is_redacted_and_plain(agent):
     assert said.isprintable()
 
 
-def test_a_commit_hook_that_passed_the_tests_has_run_them_again(agent):
-    commit = ("git commit -am x", f"pytest{'.' * 40}Passed\n{COMMITTED}")
+@pytest.mark.parametrize(
+    ("hook", "runs_tests"),
+    [
+        ("pytest", True),
+        ("Run unit tests", True),
+        ("go test", True),
+        ("python tests naming", False),
+        ("check latest", False),
+    ],
+)
+def test_a_commit_hook_that_passed_the_tests_has_run_them_again(agent, hook, runs_tests):
+    commit = ("git commit -am x", f"{hook}{'.' * 40}Passed\n{COMMITTED}")
 
-    assert remark(agent, [("pytest | tail", PY_RED), EDIT, commit], PASS) is None
+    assert (remark(agent, [("pytest | tail", PY_RED), EDIT, commit], PASS) is None) == runs_tests

@@ -88,6 +88,17 @@ def test_nor_for_what_the_person_may_have_done_after_interrupting_it(watch, shop
     assert session.turn({}, "Go on") == BROKE
 
 
+def test_nor_after_a_second_message_in_the_turn_that_follows(watch, shop):
+    session = watch(keys=ENFORCE)
+    session.say("Tidy up", messageId="first")
+    session.write("notes.md", "Tidied.")
+    shop.write({"prices.py": FLAT})
+    session.say("Go on", messageId="second")
+    session.say("And the notes", messageId="second")
+
+    assert "now fails" in session.end()
+
+
 def test_a_message_within_a_turn_is_no_interruption(watch):
     session = watch(keys=ENFORCE)
     session.say("Tidy up", messageId="turn")

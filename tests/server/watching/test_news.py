@@ -131,6 +131,24 @@ def test_but_not_one_that_changes_with_the_code(watch):
     assert watch().turn({"prices.py": FLAT, "test_prices.py": BENT}) is None
 
 
+@pytest.mark.parametrize("name", ["rate.json", "page.html", "rate.sql"])
+def test_nor_one_that_changes_with_the_data(watch, name):
+    test = f"def test_rate():\n    assert open('{name}').read() == '10'\n"
+    session = watch(files={name: "10", "test_rate.py": test})
+
+    assert session.turn({name: "20", "test_rate.py": test.replace("10", "20")}) is None
+
+
+def test_a_check_of_other_tests_bears_out_no_claim(watch):
+    session = watch([f"{CHECK} test_prices.py"], keys='watch = "enforce"')
+    session.say("Fix the integration test")
+    red = "FAILED integration/test_db.py::test_db - assert 0\n===== 1 failed in 0.01s ====="
+    session.run("pytest integration | tail", "ok", red)
+    session.write("prices.py", f"{RIGHT}# Checked.\n")
+
+    assert "1 failed" in session.stop("All tests pass.")["message"]
+
+
 def test_a_claim_is_not_doubted_once_the_checks_bear_it_out(watch):
     session = watch(keys='watch = "enforce"', files={"prices.py": FLAT})
     session.say("Fix it")
