@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.session import PromptParams, PromptResult
-from waypost_server.execution.attached import chat_messages, question_detection, stop_requests
+from waypost_server.execution.attached import chat_messages, question_detection
 from waypost_server.execution.attached.attached_task import AttachedTasks
 from waypost_server.execution.attached.chat_commands import TaskChat, approves, command_in
 from waypost_server.execution.attached.handover import Handover
@@ -28,6 +28,7 @@ from waypost_server.tasks.registry import Tasks
 from waypost_server.text import headline, paragraphs
 
 MAX_MESSAGES_SERVED = 20
+NO_TASK_STARTED = "That is a question, so no task has started. `/task OBJECTIVE` starts one."
 
 _VERBS = {"admit": "", "hold": " (held)", "handled": " (handled by Waypost)"}
 
@@ -64,8 +65,7 @@ def _log(entry: Entry, params: PromptParams, result: PromptResult, speaker: str)
 
 
 def _may_be_an_objective(text: str) -> bool:
-    only_asks = question_detection.is_inquiry(text) and not stop_requests.asks_for_work(text)
-    return bool(text.strip()) and not text.lstrip().startswith("/") and not only_asks
+    return bool(text.strip()) and not text.lstrip().startswith("/")
 
 
 @dataclass(frozen=True)
@@ -112,13 +112,17 @@ class IncomingMessages:
         decides = await self._is_bound_sender(params)
         if decides and (command := command_in(text)):
             return await self.chat.run_command(entry, command)
+        note = None
         if decides and not self.guard.is_holding(state.id):
             if expected and not task and _may_be_an_objective(text):
-                return await self.chat.start(entry, text)
+                if not question_detection.only_asks(text):
+                    return await self.chat.start(entry, text)
+                note = NO_TASK_STARTED
             waits = task and task.state == "awaitingApproval" and entry.at >= task.updated_at
             if waits and approves(text):
                 return await self.chat.approve(entry)
-        return await self.guard.screen(params, role, entry.env, task.objective if task else None)
+        result = await self.guard.screen(params, role, entry.env, task.objective if task else None)
+        return result.model_copy(update={"message": paragraphs(note, result.message) or None})
 
     async def _is_continuation(self, text: str, session_id: str) -> bool:
         """Whether it is this session's continuation. One pasted from another is the person's."""

@@ -36,7 +36,8 @@ class WatchedCheckout(Model):
     is_checked: bool = True
     """Whether all is known of `tree` that will be."""
     checks_pass: bool = False
-    tests_pass: bool = False
+    passing_tests: list[str] = []
+    """The commands of the checks that ran tests, if all checks pass."""
     news: list[News] = []
     """What holds for `tree`."""
     told_problems: list[str] = []

@@ -232,6 +232,21 @@ def test_a_plan_revives_no_task_that_was_stopped_or_walked_away_from(world, work
     assert (later.stop(), worker.task["sessionId"]) == ({"decision": "stop"}, worker.id)
 
 
+def test_nor_one_that_was_dropped_before_the_plan_was_asked_for(world, worker):
+    worker.start(checks=[FIXED])
+    worker.say("Never mind, drop this task.")
+    worker.stop("Dropped.")
+    worker.say("Plan a dark theme for the website")
+    worker.stop("1. Add the styles.", planMode=True)
+    worker.send("close")
+    heir = Harness(world, worker.cwd, cleared=True)
+
+    heir.say(PLAN)
+
+    assert heir.stop()["decision"] == "stop"
+    assert "taskId" not in heir.session
+
+
 def test_but_one_that_was_stopped_in_order_to_plan_goes_along(world, worker):
     worker.start(checks=[FIXED])
     worker.say("Hold on, let's plan this first")

@@ -64,6 +64,10 @@ def reviews(agent):
         "Fix the formula. Actually, don't change anything",
         "That's all for today",
         "Stop here. Add a TODO where you left off.",
+        "Stop, that should be enough for today",
+        "Hold on, this should be discussed with Anna first",
+        "Continue tomorrow",
+        "Commit that and continue tomorrow",
         "revert that, I don't want it",
         "commit what you have and we will continue tomorrow",
         "Stop. Go ahead and undo it",
@@ -81,6 +85,8 @@ def test_requests_to_stop(text):
     [
         "stop using tabs",
         "Stop, it should divide by 100 instead",
+        "Also let users save a draft and continue later",
+        "Add a way to pause the upload and resume later",
         "don't stop until it's green",
         "wait for the build, then fix it",
         "Stop. Use spaces instead.",
@@ -246,8 +252,58 @@ def test_work_that_nobody_ordered_to_go_on_is_reviewed_and_not_sent_back(worker)
 def test_a_question_after_a_bare_task_command_is_no_objective(worker):
     worker.say("/task")
 
-    assert worker.say("What is the state of the discount?") == {"decision": "admit"}
+    answer = worker.say("What is the state of the discount?")
+
+    assert answer["decision"] == "admit"
+    assert "no task has started" in answer["message"]
     assert "taskId" not in worker.session
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The discount is wrong, can you look into it?",
+        "Describe the API in README.md",
+        "Where the price is negative, raise ValueError",
+        "Why is the total wrong? Fix it.",
+    ],
+)
+def test_but_a_request_is(worker, text):
+    worker.say("/task")
+    worker.say(text)
+
+    assert worker.person.call("task/get", taskId=worker.session["taskId"])["objective"] == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Continue where you left off",
+        "Pick up where you left off",
+        "Go on. I'll review it tomorrow.",
+        "Go ahead, I need it by Friday",
+    ],
+)
+def test_an_order_to_go_on_ends_the_wait(worker, text):
+    worker.start(checks=[FIXED])
+    worker.say("Stop.")
+    worker.stop("Stopped.")
+    worker.say(text)
+    worker.write("prices.py", WRONG)
+
+    assert worker.stop()["decision"] == "continue"
+
+
+def test_a_resume_ends_the_wait_after_work_that_nobody_ordered(worker):
+    worker.start(checks=[FIXED])
+    worker.say("Stop.")
+    worker.stop("Stopped.")
+    worker.say("The amount is a percentage")
+    worker.write("prices.py", WRONG)
+    worker.stop("Should I round up or down?")
+    worker.say("/task resume")
+
+    assert worker.stop()["decision"] == "continue"
 
 
 def test_later_words_are_in_the_next_prompt_and_void_no_approval(worker):

@@ -214,7 +214,8 @@ class TaskChat:
         attached.report()
         if verb == "resume":
             counters = attached.counters
-            counters.resumed, counters.side_question = True, False
+            counters.resumed = True
+            counters.side_question = counters.resumed_by_work = False
             counters.standing_jobs = counters.awaited_jobs
         # Told, but not marked as told: the harness need not start a turn with it.
         sends_on = task.state != before.state or verb in ("resume", "tolerate")

@@ -49,7 +49,7 @@ class _OtherTask:
 
     @property
     def may_follow_a_plan(self) -> bool:
-        """After a request to stop, a plan may be for something else, unless it was made then."""
+        """After a request to stop, a plan may be for something else, unless it answered that."""
         return self.ended_on_a_plan or (self.is_predecessor and not self.task.is_told_to_stop)
 
     @property

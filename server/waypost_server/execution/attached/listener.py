@@ -56,5 +56,4 @@ def _take_in(entry: Entry, counters: Attachment, text: str) -> list[Command]:
     add = partial(later_words.add, text=words)
     if stops:
         return [add, later_words.stop]
-    goes_on = stop_requests.asks_for_work(text, answers) and not stop_requests.puts_off(text)
-    return [add, later_words.go_on] if goes_on else [add]
+    return [add, later_words.go_on] if stop_requests.asks_for_work(text, answers) else [add]

@@ -80,6 +80,14 @@ def is_inquiry(text: str) -> bool:
     return not _REQUEST.match(start) and bool(_ASKS.search(_CODE.sub("", start)))
 
 
+def only_asks(text: str) -> bool:
+    """Whether each of a person's sentences is a question, and none is a request."""
+    sentences = _SENTENCE_END.split(_TAG.sub("", _CODE.sub("", text.strip()[:_MAX_CHARS_READ])))
+    clauses = (clause.strip() for sentence in sentences for clause in sentence.split(","))
+    requests = (each for each in clauses if _REQUEST.match(each) and not _INQUIRY.match(each))
+    return all(map(_ASKS.search, sentences)) and not any(requests)
+
+
 def ends_in_question(text: str) -> bool:
     """Whether the text ends in a question, even one with options listed after it."""
     return bool(closing_questions(text))

@@ -47,6 +47,8 @@ _GO_ON = (
     rf"|(?:do|change|touch|edit|implement|write|fix) {_IT}(?: else| more)?"
     r"|make (?:any )?(?:more |further |other )?(?:changes|edits))"
 )
+_GO_ON_LATER = r"(?:continue|carry on|resume|pick (?:it|this) up) (?:tomorrow|later)"
+"""After an order it may describe a feature, as in "let users save and continue later"."""
 _UNTIL = r"(?: (?:(?:until|till|while|before) (?:i|we)|before you)\b.*)?"
 _STOP = _pattern(
     rf"""
@@ -64,7 +66,7 @@ _STOP = _pattern(
     i(?:'ll| will) (?:do|fix|finish|handle) {_IT} myself
     (?:that'?s|that is) (?:all|it) for (?:today|tonight|now)|done for (?:today|the day)
     (?:we'?re|we are) (?:stopping|done|not doing {_IT})|i don'?t (?:want|need) {_IT} any ?more
-    (?:we(?:'ll| will) )?(?:continue|carry on|resume|pick (?:it|this) up) (?:tomorrow|later)
+    we(?:'ll| will) {_GO_ON_LATER}
     stopp|warte|arr[êe]te|attends|espera|detente|стоп|подожди|やめて|待って|停止?|停下|暂停|等一下|算了
     """
 )
@@ -100,7 +102,7 @@ _ORDER = re.compile(
     r"|move|pick (?:it )?up|proceed|put|redo|refactor|rename|replace|rerun|restart|resume|retry"
     r"|return|rewrite|round|run|set|simplify|solve|split|start|switch|try|update|use|work on|write)"
     r"\b(?! (?:is|was|are|were|has|looks|seems|fail\w+|no|nothing|git|sure (?:no\w*|you don't))\b)"
-    r"|(?:it|that|this) should (?!have|not|never|wait|stay|go through)\w"
+    r"|(?:it|that|this) should .* instead\b"
     r"|(?:go|back to work|weiter|continúa|sigue|продолжай|続けて|继续)$"
 )
 _NOT_NOW = re.compile(
@@ -115,9 +117,11 @@ _CLEARS_UP = re.compile(
     r"|\bwrite down\b|\b(?:set|put) \w+ aside\b"
     r"|\b(?:roll|put|change|move|set|switch) (?:\S+ ){1,4}back\b|\b(?:as|how|the way) it was\b"
     r"|\b(?:remove|delete) (?:what|everything|all|your)\b"
-    r"|\b(?:write|make|update) (?:\w+ ){0,3}(?:summary|note|hand-?off)\b|\bwhere you left off\b"
+    r"|\b(?:write|make|update) (?:\w+ ){0,3}(?:summary|note|hand-?off)\b"
+    r"|\b(?:todo|note|comment|mark|write)\b.*\bwhere you left off\b"
 )
 _HANDS_IN = re.compile(r"(?:commit|push)(?: it| that)?")
+_GOES_ON = re.compile(r"(?:go on|go ahead|continue|carry on|keep going|resume|proceed)\b")
 _ASSENT = re.compile(r"go ahead|go for it|go|do (?:it|that|so)")
 _OTHER_SUBJECT = re.compile(r"(?:i|we|let me|why|what|how|did|should)\b")
 """What "and" joins to such a clause is no order, as in "I'll look and fix it"."""
@@ -142,9 +146,9 @@ def asks_to_stop(text: str) -> bool:
         bare = _CLOSING.sub("", clause)
         if _LIMIT.fullmatch(bare) and not clause.endswith((" yet", " for now")):
             limits = True
-        elif any(map(_STOP.fullmatch, (clause, bare))) and not (
-            may_be_listed and " " not in clause
-        ):
+        elif (
+            any(map(_STOP.fullmatch, (clause, bare))) and not (may_be_listed and " " not in clause)
+        ) or (re.fullmatch(_GO_ON_LATER, bare) and not may_be_listed):
             stops = True
         elif any(map(_WAIT.fullmatch, (clause, bare))) or _UNDO.fullmatch(bare):
             hesitates = True
@@ -156,9 +160,14 @@ def asks_to_stop(text: str) -> bool:
 
 
 def asks_for_work(text: str, answers_a_question: bool = False) -> bool:
-    """Whether it has an order to work now. As an answer, "go ahead" means only what was asked."""
-    orders = (clause for clause, _ in _clauses(text) if _is_order(clause))
-    return any(not (answers_a_question and _ASSENT.fullmatch(_CLOSING.sub("", o))) for o in orders)
+    """Whether it has an order to work now. As an answer, "go ahead" means only what was asked.
+
+    Where something is put off, an order may only prepare for that, unless it is to go on.
+    """
+    orders = [clause for clause, _ in _clauses(text) if _is_order(clause)]
+    if answers_a_question:
+        orders = [each for each in orders if not _ASSENT.fullmatch(_CLOSING.sub("", each))]
+    return any(map(_GOES_ON.match, orders)) if _puts_off(text) else bool(orders)
 
 
 def winds_up(text: str) -> bool:
@@ -166,11 +175,11 @@ def winds_up(text: str) -> bool:
     clauses = [clause for clause, _ in _clauses(text)]
     # "Divide by 100 and commit" is work.
     clauses = [each for at, each in enumerate(clauses) if not (at and _HANDS_IN.fullmatch(each))]
-    is_left = puts_off(text) and not any(map(_is_order, clauses))
+    is_left = _puts_off(text) and not any(map(_is_order, clauses))
     return is_left or any(map(_CLEARS_UP.search, clauses))
 
 
-def puts_off(text: str) -> bool:
+def _puts_off(text: str) -> bool:
     """Whether it leaves something for later, or for the person."""
     return any(_NOT_NOW.search(clause) for clause, _ in _clauses(text))
 

@@ -121,7 +121,9 @@ class TurnDecisions:
             return None
         questions = question_detection.closing_questions(said) if task.is_told_to_stop else []
         counters.offered_to_clear_up = any(map(stop_requests.offers_to_clear_up, questions))
-        why: chat_messages.Wait = "planMode" if plan_mode else "toldToStop"
+        # A plan that is asked for after the agent has stopped may be for something else.
+        had_stopped = task.is_told_to_stop and counters.waits_for == "toldToStop"
+        why: chat_messages.Wait = "planMode" if plan_mode and not had_stopped else "toldToStop"
         return await self._wait(entry, attached, why, turn_rules.is_unreviewed(task, tree))
 
     async def _wait(
