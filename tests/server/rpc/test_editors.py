@@ -55,7 +55,8 @@ async def test_a_finding_follows_its_line_and_goes_with_it(editors, client, shop
     editor = await editors(shop.path)
     await until(lambda: editor.diagnostics.get(uri))
     shop.write({"test_prices.py": f"# One\n# Two\n{SKIPPED}# Three\n"})
-    await until(lambda: editor.diagnostics[uri][0].range.start.line == LINE + 2)
+    # While it is written, the file is empty and has no finding.
+    await until(lambda: [each.range.start.line for each in editor.diagnostics[uri]] == [LINE + 2])
     shop.write({"test_prices.py": SKIPPED.replace(f"{SKIP}\n", "")})
     await until(lambda: editor.diagnostics[uri] == [])
 
