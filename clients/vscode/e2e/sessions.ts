@@ -3,6 +3,7 @@ import { beside, connect, eventually, stage, write } from "./stage";
 import { button, type Workbench } from "./workbench";
 
 const STRAY = "Run the billing migration and backfill the Stripe invoices in Postgres";
+const OTHER_STRAY = "Copy the legacy ledger invoices into the Stripe subscriptions schema again";
 const MARKUP = '<img src=x onerror="alert(1)"> **bold** [link](command:workbench.action.quit)';
 const WINDOWS = [
   [
@@ -46,12 +47,12 @@ export async function sessions(workbench: Workbench): Promise<void> {
   await button(page, "Move to codex in billing").click();
   await eventually(async () => (await outcome()) === "moved");
 
-  await harness("session/prompt", { ...web, text: `${STRAY} again` });
-  await workbench.row("Held:").filter({ hasText: "again" }).hover();
+  await harness("session/prompt", { ...web, text: OTHER_STRAY });
+  await workbench.row("Held:").filter({ hasText: "legacy ledger" }).hover();
   await button(workbench.row("Held:"), "Allow Held Message").click();
   await workbench.row("Held:").waitFor({ state: "hidden" });
   const { context } = await harness("session/prompt", { ...web, text: "go on" });
-  assert.ok(context?.includes(`${STRAY} again`));
+  assert.ok(context?.includes(OTHER_STRAY));
 
   const tool = { name: "Bash", kind: "shell", command: "npm test" } as const;
   await harness("session/beforeTool", { ...web, callId: "c1", tool });
