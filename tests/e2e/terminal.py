@@ -1,11 +1,17 @@
 """An agent CLI's own terminal interface, in a private tmux."""
 
+import re
 import shlex
 import shutil
 import subprocess
 
 from tests.e2e.agent_clis import TOOLS
 from tests.support.world import eventually, is_gone
+
+TURN_SECONDS = 120
+"""On a busy machine, a first turn and its review can take a minute."""
+TOAST_ROW = re.compile(r"┃  ([^┃\n]{54})  ┃")
+"""opencode wraps a message in a box of this width, which it draws over the chat for a while."""
 
 
 class Terminal:
@@ -28,15 +34,20 @@ class Terminal:
 
     @property
     def screen(self):
-        return self._run("capture-pane", "-p", "-J")
+        """What is shown, with a toast's rows joined into a last line."""
+        rows = self._capture()
+        return TOAST_ROW.sub("", rows) + " ".join(map(str.strip, TOAST_ROW.findall(rows)))
 
     def shows(self, text, times=1):
-        eventually(lambda: self.screen.count(text) >= times)
+        eventually(lambda: self.screen.count(text) >= times, TURN_SECONDS)
 
     def type(self, text):
-        before = self.screen.count(text.strip())
+        def times_shown():
+            return TOAST_ROW.sub("", self._capture()).count(text.strip())
+
+        before = times_shown()
         self._run("send-keys", "-l", text)
-        eventually(lambda: self.screen.count(text.strip()) > before)
+        eventually(lambda: times_shown() > before)
         self.press("Enter")
 
     def paste(self, text):
@@ -47,6 +58,9 @@ class Terminal:
         # An Enter that comes with the text is taken for part of a paste.
         self._run("run-shell", "sleep 0.5")
         self._run("send-keys", key)
+
+    def _capture(self):
+        return self._run("capture-pane", "-p", "-J")
 
     def _run(self, *arguments):
         command = [*self._tmux, *arguments]

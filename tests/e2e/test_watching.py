@@ -2,6 +2,8 @@
 
 # ruff: noqa: F401, F811  (fixtures are imported by name)
 
+import json
+
 import pytest
 
 from tests.e2e.agent_clis import agent_env, scripted_model
@@ -12,6 +14,7 @@ from tests.e2e.test_terminals import INTERFACES
 from tests.server.watching.conftest import watch_record
 from tests.support.shop import FLAT, RIGHT, writes
 from tests.support.world import eventually
+from waypost_server.watching.watcher import REPORT_SECONDS
 
 BROKE = "test_ten_percent now fails"
 
@@ -40,6 +43,24 @@ def test_the_person_is_told_of_a_broken_test_and_the_model_of_nothing(agent, har
         was_told = BROKE in terminal.screen
         terminal.type("Thanks for the formula")
         eventually(lambda: was_told or BROKE in terminal.screen)
+        terminal.shows("You are welcome.")
+
+    assert "test_ten_percent" not in agent.context
+
+
+@pytest.mark.parametrize("harness", INTERFACES)
+def test_a_late_result_is_shown_with_the_next_message(agent, harness, tmp_path):
+    slow_once = f"mkdir {tmp_path}/began 2>/dev/null && sleep {REPORT_SECONDS + 1}; {CHECK}"
+    agent.project.commit({".waypost.toml": f"checks = [{json.dumps(slow_once)}]\n"})
+    assert agent.waypost("trust").code == 0
+    agent.will(Shell(writes("prices.py", FLAT)), Say("Tidied."), Say("You are welcome."))
+
+    with terminal_of(agent) as terminal:
+        terminal.shows(INTERFACES[harness][1])
+        terminal.type("Tidy the formula")
+        eventually(lambda: has_untold_news(agent))
+        terminal.type("Thanks for the formula")
+        terminal.shows(f"Waypost, on the last change: {BROKE}")
         terminal.shows("You are welcome.")
 
     assert "test_ten_percent" not in agent.context
