@@ -23,10 +23,11 @@ e2e-tools:
 	for script in tests/e2e/install*.sh; do $$script || exit; done
 
 # What needs the network or real root runs first; the rest has no network.
-# The rest runs two files at a time, since a file's tests share an editor, a model or a build cache.
+# The rest runs whole files, since their tests share an editor, a model or a build cache. It runs
+# three at a time, which keeps two cores busy while one waits for a terminal.
 e2e: .venv/development e2e-tools
 	$(BIN)/pytest --quiet tests/e2e -m unconfined --numprocesses 2
-	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not unconfined" --numprocesses 2 --dist loadfile
+	tests/e2e/offline.sh $(BIN)/pytest --quiet tests/e2e -m "not unconfined" --numprocesses 3 --dist loadfile
 
 # Also needs npm. docs/speed.md says what each measures.
 BENCHMARKS ?= hook_latency first_hook turn_end checkpoint_latency gate guard_latency status throughput stalls footprint scaling conductor

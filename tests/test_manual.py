@@ -127,18 +127,15 @@ def test_the_readme_leads_to_a_supervised_task(follow, shop):
 
     printed = follow(in_a_project)
 
-    [branch] = re.findall(r"`git merge (\S+)`", printed)
-    assert shop.git("show", f"{branch}:prices.py") == shop_files.RIGHT.strip()
-    assert (shop.path / "prices.py").read_text() == shop_files.FLAT
+    assert shop.git("show", "main:prices.py") == shop_files.RIGHT.strip()
+    assert (shop.path / "prices.py").read_text() == shop_files.RIGHT
     assert "✓ Claude Code, " in printed
 
 
 def test_the_page_on_tasks_can_be_followed(follow, own_world, shop):
     plain, *rest = manual.blocks("docs/tasks.md", "sh", "toml")
     own_world.pid()
-    printed = follow([plain])
-    shop.git("merge", *re.findall(r"`git merge (\S+)`", printed))
-    printed += follow(rest)
+    printed = follow([plain, *rest])
 
     tasks = own_world.cli("status", "--json", cwd=shop).json["tasks"]
     assert [(task["state"], len(task["nodes"])) for task in tasks] == [

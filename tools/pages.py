@@ -6,6 +6,7 @@ from collections import defaultdict
 import typer.main
 
 from tools.schema import Untitled
+from waypost.cli import main_help
 from waypost.cli.app import app
 from waypost_protocol.event_kinds import AREAS
 from waypost_server.config.keys import ProjectKeys, SharedKeys, UserKeys
@@ -59,7 +60,20 @@ def configuration():
 
 
 def commands():
-    return _page(["# Commands", *_commands("waypost", typer.main.get_command(app))])
+    known = typer.main.get_command(app).commands
+    sections = main_help.sections(known)
+    everyday = [name for title in main_help.FIRST_PAGE for name in sections[title]]
+    rows = [[f"`waypost {name}`", known[name].get_short_help_str(200)] for name in everyday]
+    blocks = [
+        "# Commands",
+        "These are enough for everyday work. `waypost --help-all` lists the rest, and so does "
+        "this page.",
+        _table(["Command", "Meaning"], rows),
+    ]
+    for title, names in sections.items():
+        blocks.append(f"# {title}")
+        blocks += (block for name in names for block in _commands(f"waypost {name}", known[name]))
+    return _page(blocks)
 
 
 def lifecycle():

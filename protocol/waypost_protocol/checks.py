@@ -78,6 +78,8 @@ class CheckResult(Model):
     """It had passed with the same command, environment and tree, and was not run again."""
     tolerated: bool = False
     """It failed only where the base did, and the person tolerates that."""
+    expected_failures: list[str] | None = None
+    """Present if it fails because of tests that a `red` step added: those that it names."""
     excerpt: str | None = None
     """The telling part of the output, unless it passed."""
     output_id: str | None = None

@@ -12,9 +12,11 @@ TaskEvent = Literal[
     "attached",
     "attemptFailed",
     "attemptSuspended",
+    "branchUpdated",
     "cancelled",
     "cautioned",
     "combined",
+    "combining",
     "committed",
     "completionRequested",
     "created",
@@ -22,6 +24,10 @@ TaskEvent = Literal[
     "edited",
     "invariantAdded",
     "invariantLeftOut",
+    "laidOut",
+    "landed",
+    "landingBlocked",
+    "landingRequested",
     "laneDone",
     "limited",
     "nodeStarted",
@@ -30,6 +36,7 @@ TaskEvent = Literal[
     "planSubmitted",
     "planned",
     "provided",
+    "pushing",
     "queued",
     "rebased",
     "relocated",
@@ -105,6 +112,7 @@ SessionEvent = Literal[
     "warning",
 ]
 GuardEvent = Literal["admitted", "cancelled", "checking", "delivered", "handoff", "held", "moved"]
+NotifyEvent = Literal["failed", "sent"]
 StoreEvent = Literal["damaged", "failed"]
 
 AREAS: dict[str, tuple[str, ...]] = {
@@ -115,5 +123,6 @@ AREAS: dict[str, tuple[str, ...]] = {
     "consult": get_args(ConsultEvent),
     "session": get_args(SessionEvent),
     "guard": get_args(GuardEvent),
+    "notify": get_args(NotifyEvent),
     "store": get_args(StoreEvent),
 }

@@ -26,7 +26,8 @@ class Finding(Model):
     evidence: str | None = None
     """The output or source text that shows it."""
     id: str | None = None
-    """Present on a blocking finding that is a matter of judgement, for `review/accept`."""
+    """Present on a blocking finding that is a matter of judgement, so that a person can accept it.
+    It is the same on any machine for the same edit."""
     waived: str | None = None
     """Why it no longer blocks: a person accepted it, or the reviewer explained it."""
     occurrences: list[Occurrence] | None = None

@@ -11,6 +11,9 @@ MOST_NODES = 2000
 
 PartId = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=80)]
 Globs = Annotated[list[InsidePath], Field(max_length=1000, fail_fast=True)]
+Expectation = Literal["red", "green"]
+# Left out even of a full dump, since digests of plans are stored and have to go on matching.
+_Expect = Annotated[Expectation | None, Field(exclude_if=lambda value: value is None)]
 
 
 class Criterion(Model):
@@ -32,6 +35,8 @@ class Work(Model):
     """Globs of files worth reading first."""
     scope: Globs | None = None
     """Globs of all that it may change. Absent: anything, and never beside another node."""
+    expect: _Expect = None
+    """`red`: it adds failing tests, which later steps must make pass without editing them."""
 
 
 class PlanNode(Work):
@@ -62,6 +67,8 @@ class StepEdit(Model):
     check: CheckOrCommand | None = None
     files: Globs | None = None
     scope: Globs | None = None
+    expect: _Expect = None
+    """`green` makes it an ordinary step again."""
     depends_on: list[PartId] | None = None
 
 

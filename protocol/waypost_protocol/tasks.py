@@ -31,6 +31,7 @@ PauseReason = Literal[
     "setup",
     "fault",
 ]
+Ending = Literal["land", "pr"]
 
 
 class Base(Model):
@@ -166,6 +167,20 @@ class Queued(Model):
     priority: int = 0
 
 
+class Landing(Model):
+    """A person's request to take the accepted work to its target, and what has come of it."""
+
+    ending: Ending
+    """`land` moves the target branch. `pr` pushes, and opens or updates a pull request."""
+    state: Literal["pending", "blocked", "done"] = "pending"
+    problem: str | None = None
+    """Why it is blocked, and what a person can do about that."""
+    commit: str | None = None
+    """What was landed or pushed."""
+    url: str | None = None
+    """Of the pull request."""
+
+
 class Limits(Model):
     """The bounds on a task's retries and spending."""
 
@@ -187,6 +202,8 @@ class Run(Model):
     agent_timeout: float
     worktree: str | None = None
     """Absent: it works in the checkout itself, and neither commits nor resets."""
+    message: str | None = None
+    """The pattern of its commit messages. Absent: the agent proposes them."""
     setup: str | None = None
     link: list[str] = []
     tip: Base | None = None
@@ -280,6 +297,9 @@ class Task(Model):
     pause: Pause | None = None
     cancelled_by: Actor | None = None
     branch: str | None = None
+    target: str | None = None
+    """The branch that the work is to land on."""
+    landing: Landing | None = None
     run: Run | None = None
     usage: Usage | None = None
     """Of agents and reviewers together."""

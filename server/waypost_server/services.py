@@ -34,12 +34,15 @@ from waypost_server.execution.queue.service_unit import SERVICE_VARIABLE
 from waypost_server.execution.queue.task_queue import TaskQueue
 from waypost_server.execution.task_service import TaskService
 from waypost_server.execution.task_updates import TaskUpdates
+from waypost_server.execution.unattended.notifier import Notifier
+from waypost_server.execution.unattended.overview import Overviews
 from waypost_server.guard.service import Guard
 from waypost_server.harnesses.hooks import Hooks
 from waypost_server.harnesses.hooks.call_ids import CallIds
 from waypost_server.harnesses.hooks.review_wait import ReviewWait
 from waypost_server.harnesses.incoming_messages import IncomingMessages
 from waypost_server.harnesses.session_api import SessionApi
+from waypost_server.harnesses.settings.own_changes import has_persons_changes
 from waypost_server.reviews import record
 from waypost_server.reviews.check_runner import CheckRunner
 from waypost_server.reviews.reviewer.reviewers import Reviewers
@@ -104,7 +107,7 @@ class Services:
         updates = TaskUpdates(tasks, reviews)
         state = store, projects, envs, tasks, updates
         self.plan_jobs = PlanJobs(*state, workdirs, Planner(reviewers, checks), planning)
-        run_factory = RunFactory(projects, tasks, workdirs, self.processes)
+        run_factory = RunFactory(projects, tasks, workdirs, self.processes, has_persons_changes)
         self.conductor = Conductor(
             *state,
             factory,
@@ -124,6 +127,11 @@ class Services:
         self.consultations = Consultations(
             store, projects, tasks, self.task_service, workdirs, reviewers, asking
         )
+
+        # What a person who is away is told.
+        self.notifier = Notifier(store, projects, envs, self.processes)
+        tasks.observers.append(self.notifier.task_changed)
+        self.overviews = Overviews(store, tasks, self.queue, guard, self.notifier)
 
         # Sessions, and the attached executor.
         advising = self.jobs.group("progress review")
@@ -192,7 +200,7 @@ class Services:
 
     @property
     def busy(self) -> bool:
-        return self.jobs.busy or self.queue.busy
+        return self.jobs.busy or self.queue.busy or self.notifier.busy
 
     def environments_in_use(self) -> list[Env]:
         cache = self.hooks.cache.values()
@@ -223,7 +231,10 @@ class Services:
                         await self.tasks.change(task.id, pause)
             await self.tasks.interrupt()
         finally:
-            await self.store.close()
+            try:
+                await self.notifier.close()
+            finally:
+                await self.store.close()
 
     def _on_fault(self, fault: Refusal) -> None:
         """Stops the daemon if the store fails under work whose end may then never be recorded.

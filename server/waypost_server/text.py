@@ -1,6 +1,6 @@
 """Small helpers that shorten, count and list things in messages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 
 
 def headline(text: str, width: int = 72) -> str:
@@ -21,6 +21,11 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def agreeing(names: Sized, one: str, several: str) -> str:
+    """Returns the words that suit a list of these names, such as "fails" or "fail"."""
+    return one if len(names) == 1 else several
 
 
 def place(path: str, line: int | None = None) -> str:

@@ -30,7 +30,7 @@ def test_a_planned_task_by_hand(world, shop, tmp_path):
     shop.write({"prices.py": RIGHT})
     cli("task", "submit")
     assert "is complete" in cli("task", "complete")
-    assert "task/reworked" in cli("history")
+    assert "Reopened b: The formula is wrong  (you)" in cli("history")
 
 
 def test_status_lists_this_repositorys_tasks_finished_ones_too(world, client, shop):
@@ -50,7 +50,7 @@ def test_watch_shows_each_change(world, client, shop):
     with world.spawn("status", "--watch", cwd=shop, text=True) as watching:
         assert "active" in watching.stdout.readline()
         client.call("task/pause", taskId=task["id"])
-        assert any("paused: user" in line for line in watching.stdout)
+        assert any("  paused  " in line for line in watching.stdout)
         watching.terminate()
         assert watching.wait() == 0
 
@@ -126,7 +126,7 @@ def test_a_run_whose_daemon_stops_says_how_to_go_on(own_world, shop):
         said = running.communicate()[1]
 
     assert (running.returncode, f"{id} is paused. `waypost resume {id}`" in said) == (3, True)
-    assert "paused: restart" in own_world.cli("status", id).out
+    assert "paused: interrupted" in own_world.cli("status", id).out
 
 
 def test_the_only_queued_task_needs_no_name(own_world, shop):

@@ -76,13 +76,14 @@ def test_commands_say_so_and_what_to_do(own_world, shop):
 
 
 def test_a_freeze_ends_what_was_waiting_and_stop_loses_nothing(own_world, shop, tmp_path):
-    pid = tmp_path / "pid"
+    # An impatient command would take a slow start of the daemon for a freeze.
+    daemon, pid = own_world.pid(), tmp_path / "pid"
     agent = ("--agent-command", f"echo $$ > {pid}; sleep 100")
     relay = start(own_world, "serve")
     Wire(relay.stdout, relay.stdin).initialize()
     run = start(own_world, "run", "x", "--check", "true", *agent, cwd=shop)
     child = int(eventually(lambda: pid.exists() and pid.read_text()))
-    with suspended(daemon := own_world.pid()):
+    with suspended(daemon):
         by_agent = start(own_world, "daemon", "stop", env={"WAYPOST_ROLE": "agent"})
         endings = [ending(process) for process in (run, relay, by_agent)]
         assert [(code, "frozen" in text) for code, text in endings] == [

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from tests.support.commands import children, every_command, parse
 from tests.support.manual import ROOT
+from waypost.cli import main_help
 from waypost.cli.app import app
 
 COMMANDS = every_command()
@@ -19,14 +20,40 @@ def said(*words):
 
 def test_no_summary_is_cut_short():
     lists = "".join(said(*name.split(), "-h") for name in COMMANDS.keys() - LEAVES)
+    lists += said("--help-all")
     rows = [line for line in lists.splitlines() if line.startswith("  ")]
     assert len(rows) > len(LEAVES)
     assert [row for row in rows if row.endswith("...")] == []
 
 
-def test_the_overview_has_every_command_once():
-    listed = re.findall(r"(?m)^  ([a-z]+)  +[A-Z]", said("-h"))
-    assert sorted(listed) == sorted(children(COMMANDS[""]))
+def test_the_first_page_is_short_and_leads_to_the_rest():
+    listed = re.findall(r"(?m)^  ([a-z]+)  +[A-Z]", page := said("-h"))
+    assert {"init", "run", "status", "verify"} <= set(listed)
+    assert len(listed) <= 15
+    assert "`waypost --help-all`" in page
+    reference = (ROOT / "docs/reference/commands.md").read_text("utf-8")
+    assert re.findall(r"(?m)^\| `waypost (\w+)` ", reference) == listed
+
+
+def test_the_full_page_has_every_command_once():
+    listed, group = [], ""
+    for indent, word in re.findall(r"(?m)^  (  )?([a-z][a-z-]*)  +[A-Z]", said("--help-all")):
+        group = group if indent else word
+        listed.append(f"{group} {word}" if indent else word)
+    assert sorted(listed) == sorted(COMMANDS.keys() - {""})
+
+
+def test_a_command_that_no_section_names_comes_last():
+    found = main_help.sections(["novel", "gc", "run"])
+    assert list(found.values()) == [["run"], ["gc"], ["novel"]]
+
+
+def test_a_command_of_the_full_page_is_still_suggested_and_completed():
+    assert "Did you mean 'history'?" in said("histroy")
+    root = COMMANDS[""]
+    assert [item.value for item in root.shell_complete(root.context_class(root), "hi")] == [
+        "history"
+    ]
 
 
 @pytest.mark.parametrize("amount", ["0", "-1", "nan", "inf"])
@@ -61,7 +88,7 @@ def test_every_command_that_a_message_names_parses():
     text = "".join(source.read_text("utf-8") for source in sources)
     # A value that is filled in may be anything, but for a command's own words.
     hints = {re.sub(r"{[^{}]*}", "1", hint) for hint in re.findall(r"`(waypost [^`\n]+)`", text)}
-    hints = {hint for hint in hints if not re.search(r"-1|^waypost task 1", hint)}
+    hints = {hint for hint in hints if not re.search(r"-1|^waypost (task 1|--help)", hint)}
     assert len(hints) > 50
     for hint in hints:
         parse(hint, whole=False)

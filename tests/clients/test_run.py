@@ -152,7 +152,7 @@ def test_with_no_check_a_person_decides(run, world, shop):
 
 def test_a_repair_is_a_further_commit(run, world, shop):
     branch = run(attempts(FIX, "echo '# better' >> prices.py")).json["branch"]
-    assert "reopens main" in world.cli("task", "repair", "Add a remark", cwd=shop).out
+    assert "reopens the task" in world.cli("task", "repair", "Add a remark", cwd=shop).out
     assert world.cli("task", "confirm", cwd=shop).code == 0
     assert shop.git("rev-list", "--count", f"main..{branch}") == "2"
 

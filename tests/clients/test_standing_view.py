@@ -22,5 +22,5 @@ def test_a_task_from_a_daemon_of_an_older_version_is_shown(client, shop):
     id = client.call("task/create", cwd=shop, objective=OBJECTIVE)["id"]
     task = client.call("task/pause", taskId=id)
     del task["standing"], task["actions"]
-    assert "Paused by a person." in shown(task)
+    assert "Nothing more is started or reviewed." in shown(task)
     assert f"waypost resume {id}" in shown(task)

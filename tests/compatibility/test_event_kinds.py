@@ -17,6 +17,7 @@ WRITERS = {
     "consult": ("execution",),
     "session": ("sessions", "execution", "harnesses"),
     "guard": ("guard",),
+    "notify": ("execution",),
     "store": ("store",),
 }
 

@@ -5,12 +5,15 @@
 from tests.support.verifying import IGNORED
 from tests.support.world import Repo
 
+TIME_FOR_HINTS = "sleep 5"
+"""A check for tests of hints, which get time in proportion to what the checks took."""
 
-def prove(client, folder, base, change, check, **params):
+
+def prove(client, folder, base, change, check, more_checks=(), **params):
     """Returns the review of a change, whose checks have to pass."""
     repo = Repo(folder / "repo", IGNORED | base)
     repo.write(change)
-    started = client.call("review/verify", cwd=repo, checks=[check], **params)
+    started = client.call("review/verify", cwd=repo, checks=[check, *more_checks], **params)
     review = client.call("review/wait", reviewId=started["id"], waitMs=170_000)
     assert review.get("verdict") == "pass", review
     return review

@@ -46,6 +46,7 @@ _STEP = {
     "title": _text(),
     "acceptance": _text("When it is done"),
     "check": _text("A command that must pass"),
+    "expect": _text("red: only adds failing tests") | {"enum": ["red", "green"]},
     "scope": _texts("Globs of all it may change"),
     "dependsOn": _texts("Default: the step before"),
 }

@@ -164,6 +164,8 @@ export interface CheckResult {
   reused: boolean;
   /** It failed only where the base did, and the person tolerates that. */
   tolerated: boolean;
+  /** Present if it fails because of tests that a `red` step added: those that it names. */
+  expectedFailures?: string[];
   /** The telling part of the output, unless it passed. */
   excerpt?: string;
   /** For `review/output`. */
@@ -450,7 +452,7 @@ export interface Finding {
   line?: number;
   /** The output or source text that shows it. */
   evidence?: string;
-  /** Present on a blocking finding that is a matter of judgement, for `review/accept`. */
+  /** Present on a blocking finding that is a matter of judgement, so that a person can accept it. It is the same on any machine for the same edit. */
   id?: string;
   /** Why it no longer blocks: a person accepted it, or the reviewer explained it. */
   waived?: string;
@@ -528,6 +530,19 @@ export interface Installed {
   notes: string[];
 }
 
+/** A person's request to take the accepted work to its target, and what has come of it. */
+export interface Landing {
+  /** `land` moves the target branch. `pr` pushes, and opens or updates a pull request. */
+  ending: "land" | "pr";
+  state: "pending" | "blocked" | "done";
+  /** Why it is blocked, and what a person can do about that. */
+  problem?: string;
+  /** What was landed or pushed. */
+  commit?: string;
+  /** Of the pull request. */
+  url?: string;
+}
+
 /** A further worktree, in which one step is worked on beside others. */
 export interface Lane {
   number: number;
@@ -593,6 +608,8 @@ export interface Node {
   files: string[];
   /** Globs of all that it may change. Absent: anything, and never beside another node. */
   scope?: string[];
+  /** `red`: it adds failing tests, which later steps must make pass without editing them. */
+  expect?: "red" | "green";
   id: string;
   criteria: string[];
   dependsOn: string[];
@@ -660,6 +677,25 @@ export interface Output {
   text: string;
 }
 
+/** What waits for the person, what goes on, and what has finished. No task is listed twice. */
+export interface Overview {
+  /** The one that it is about. Absent: all. */
+  repository?: string;
+  /** How far back `finished` and `cost` reach. */
+  hours: number;
+  /** What does not go on without the person. What asks something of them comes first. */
+  waiting: Section;
+  /** Finished work of any age whose branch is still there, and not in its target. */
+  unlanded: Section;
+  /** What is worked on, and then what is queued. */
+  underWay: Section;
+  /** What else has ended lately, newest first. */
+  finished: Section;
+  cost: RecentCost;
+  /** Why the `notify` command failed, if it did the last time that it ran. */
+  notifyFault?: string;
+}
+
 /** Why a task is paused. */
 export interface Pause {
   /** `fault`: an internal one of Waypost's. */
@@ -703,6 +739,8 @@ export interface PlanNode {
   files: string[];
   /** Globs of all that it may change. Absent: anything, and never beside another node. */
   scope?: string[];
+  /** `red`: it adds failing tests, which later steps must make pass without editing them. */
+  expect?: "red" | "green";
   id: string;
   criteria: string[];
   dependsOn: string[];
@@ -800,6 +838,14 @@ export interface QueueListing {
 export interface Queued {
   at: string;
   priority: number;
+}
+
+/** What the tasks that changed lately have cost, each from its start. */
+export interface RecentCost {
+  /** What was reported. Absent: nothing was. */
+  costUsd?: number;
+  /** How many of them used something that reported no cost. */
+  unreported: number;
 }
 
 /** A proposal to reopen a completed task. */
@@ -925,6 +971,8 @@ export interface Run {
   agentTimeout: number;
   /** Absent: it works in the checkout itself, and neither commits nor resets. */
   worktree?: string;
+  /** The pattern of its commit messages. Absent: the agent proposes them. */
+  message?: string;
   setup?: string;
   link: string[];
   /** The last good commit on the branch. */
@@ -950,6 +998,13 @@ export interface Run {
   savedRef?: string;
   /** Why it could not start. The task that `task/run` created for it is then cancelled. */
   fault?: string;
+}
+
+/** The first tasks of one kind. */
+export interface Section {
+  tasks: TaskSummary[];
+  /** How many there are, with those that were left out. */
+  total: number;
 }
 
 export interface ServiceUnit {
@@ -1038,6 +1093,8 @@ export interface Step {
   files: string[];
   /** Globs of all that it may change. Absent: anything, and never beside another node. */
   scope?: string[];
+  /** `red`: it adds failing tests, which later steps must make pass without editing them. */
+  expect?: "red" | "green";
   id?: string;
   acceptance?: string;
   check?: string | Check;
@@ -1054,6 +1111,8 @@ export interface StepEdit {
   check?: string | Check;
   files?: string[];
   scope?: string[];
+  /** `green` makes it an ordinary step again. */
+  expect?: "red" | "green";
   dependsOn?: string[];
 }
 
@@ -1130,6 +1189,9 @@ export interface Task {
   pause?: Pause;
   cancelledBy?: "human" | "harness" | "agent" | "waypost";
   branch?: string;
+  /** The branch that the work is to land on. */
+  target?: string;
+  landing?: Landing;
   run?: Run;
   /** Of agents and reviewers together. */
   usage?: Usage;
@@ -1141,11 +1203,46 @@ export interface Task {
   actions: Action[];
 }
 
+export interface TaskDiff {
+  taskId: string;
+  base: string;
+  tree: string;
+  /** From `base` to `tree`, as git writes it. Past 4 MiB it is cut, and its last line says so. */
+  patch: string;
+}
+
 export interface TaskList {
   /** Present when there is more. */
   nextCursor?: number;
   /** Newest first. */
   tasks: Task[];
+}
+
+/** How one task stands, in a few lines. */
+export interface TaskSummary {
+  taskId: string;
+  /** Its first line. */
+  objective: string;
+  /** The root of the checkout that it was created in. */
+  cwd: string;
+  branch?: string;
+  /** That of its standing, or `notLanded` for finished work that its target lacks. */
+  code: string;
+  label: string;
+  tone: "good" | "bad" | "waiting" | "busy" | "quiet";
+  /** The question, the cause, or where the work is. It may have several lines. */
+  detail: string;
+  /** The proof's line. */
+  proof?: string;
+  /** The likeliest way on, from any folder. A word in capitals is for the person to fill in. */
+  command?: string;
+  /** Of its pull request. */
+  url?: string;
+  /** What was reported. Absent: nothing was. */
+  costUsd?: number;
+  /** Something was used that reported no cost. */
+  costUnknown: boolean;
+  updatedAt: string;
 }
 
 /** How many tests passed, failed and were skipped in one run of a check. */
@@ -1319,6 +1416,8 @@ export interface PlanNodeInput {
   files?: string[];
   /** Globs of all that it may change. Absent: anything, and never beside another node. */
   scope?: string[] | null;
+  /** `red`: it adds failing tests, which later steps must make pass without editing them. */
+  expect?: "red" | "green" | null;
   id: string;
   criteria?: string[];
   dependsOn?: string[];
@@ -1343,6 +1442,8 @@ export interface StepInput {
   files?: string[];
   /** Globs of all that it may change. Absent: anything, and never beside another node. */
   scope?: string[] | null;
+  /** `red`: it adds failing tests, which later steps must make pass without editing them. */
+  expect?: "red" | "green" | null;
   id?: string | null;
   acceptance?: string | null;
   check?: string | CheckInput | null;
@@ -1359,6 +1460,8 @@ export interface StepEditInput {
   check?: string | CheckInput | null;
   files?: string[] | null;
   scope?: string[] | null;
+  /** `green` makes it an ordinary step again. */
+  expect?: "red" | "green" | null;
   dependsOn?: string[] | null;
 }
 
@@ -1588,7 +1691,7 @@ export interface Methods {
     };
     result: Task;
   };
-  /** Changes the requirements; voids approval and verdicts. */
+  /** Changes the requirements, the agent or the reviewer. */
   "task/edit": {
     params: {
       taskId?: string | null;
@@ -1599,6 +1702,14 @@ export interface Methods {
       objective?: string | null;
       checks?: (string | CheckInput)[] | null;
       checklist?: string[] | null;
+      agent?: string | null;
+      agentCommand?: string | null;
+      /** These three hold from the next attempt on. */
+      model?: string | null;
+      /** A name, or `none`. */
+      reviewer?: string | null;
+      /** The pattern for the commits to come. Empty: the agent proposes their messages. */
+      message?: string | null;
     };
     result: Task;
   };
@@ -1627,7 +1738,7 @@ export interface Methods {
     };
     result: Task;
   };
-  /** Starts or delegates a ready node. */
+  /** Starts or delegates a ready step. */
   "task/startNode": {
     params: {
       taskId?: string | null;
@@ -1642,7 +1753,7 @@ export interface Methods {
     };
     result: Task;
   };
-  /** Has a node's attempt reviewed. */
+  /** Has a step's attempt reviewed. */
   "task/submitNode": {
     params: {
       taskId?: string | null;
@@ -1658,7 +1769,7 @@ export interface Methods {
     };
     result: Task;
   };
-  /** Reopens a passed node and all that depend on it. */
+  /** Reopens a passed step and all that depend on it. */
   "task/reworkNode": {
     params: {
       taskId?: string | null;
@@ -1720,7 +1831,7 @@ export interface Methods {
     };
     result: Task;
   };
-  /** Answers a review's question, and resumes. */
+  /** Answers a question, and resumes. */
   "task/answer": {
     params: {
       taskId?: string | null;
@@ -1729,6 +1840,22 @@ export interface Methods {
       /** Refuse the change unless the task is still at this revision. */
       revision?: number | null;
       text: string;
+    };
+    result: Task;
+  };
+  /** Answers, advises or reworks, as the state requires. */
+  "task/tell": {
+    params: {
+      taskId?: string | null;
+      /** Without `taskId`: the one task of this repository that can be meant. */
+      cwd?: string | null;
+      /** Refuse the change unless the task is still at this revision. */
+      revision?: number | null;
+      text: string;
+      /** The step that it is for. One that has passed is reopened. */
+      nodeId?: string | null;
+      /** Reopen a completed task at once. Otherwise that is proposed, for `task/confirmRepair`. */
+      confirm?: boolean;
     };
     result: Task;
   };
@@ -1842,6 +1969,14 @@ export interface Methods {
       inPlace?: boolean;
       /** Steps with disjoint scopes to work on side by side. */
       parallel?: number | null;
+      /** The branch to start from and to land on. Absent: as configured, or the checkout's. */
+      base?: string | null;
+      /** The name of the task's branch, or a pattern for it. Absent: as configured. */
+      branch?: string | null;
+      /** The commit message, or a pattern for it. Absent: as configured, or the agent's proposal. */
+      message?: string | null;
+      /** What is done with the work once it is accepted, as by `task/land`. */
+      ending?: "land" | "pr" | null;
     };
     result: Task;
   };
@@ -1993,6 +2128,14 @@ export interface Methods {
       inPlace?: boolean;
       /** Steps with disjoint scopes to work on side by side. */
       parallel?: number | null;
+      /** The branch to start from and to land on. Absent: as configured, or the checkout's. */
+      base?: string | null;
+      /** The name of the task's branch, or a pattern for it. Absent: as configured. */
+      branch?: string | null;
+      /** The commit message, or a pattern for it. Absent: as configured, or the agent's proposal. */
+      message?: string | null;
+      /** What is done with the work once it is accepted, as by `task/land`. */
+      ending?: "land" | "pr" | null;
       /** Higher goes first. Equals go by arrival. */
       priority?: number;
       /** Tasks that must be complete first. It starts from their commits. */
@@ -2024,6 +2167,29 @@ export interface Methods {
     };
     result: ServiceUnit;
   };
+  /** Gives a task's changes. */
+  "task/diff": {
+    params: {
+      taskId?: string | null;
+      /** Without `taskId`: the one task of this repository that can be meant. */
+      cwd?: string | null;
+    };
+    result: TaskDiff;
+  };
+  /** Starts or continues a landing, and returns at once. */
+  "task/land": {
+    params: {
+      taskId?: string | null;
+      /** Without `taskId`: the one task of this repository that can be meant. */
+      cwd?: string | null;
+      /** Refuse the change unless the task is still at this revision. */
+      revision?: number | null;
+      ending?: "land" | "pr";
+      /** The branch to land on, instead of the task's target. */
+      base?: string | null;
+    };
+    result: Task;
+  };
   /** Starts a review of the working tree, and returns at once. */
   "review/verify": {
     params: {
@@ -2045,6 +2211,10 @@ export interface Methods {
       require?: "proven" | "exercised" | null;
       /** Tests that the checks must run and pass, whatever is tolerated. */
       mustPass?: string[];
+      /** Ids of findings that a person accepts. One that no finding has does nothing. */
+      accept?: string[];
+      /** A revision whose `.waypost.toml` applies in place of the checkout's, and needs no trust. */
+      configFrom?: string | null;
     };
     result: Review;
   };
@@ -2522,6 +2692,16 @@ export interface Methods {
   "events/unsubscribe": {
     params: {};
     result: Empty;
+  };
+  /** Gives what waits for the person, what is under way, what has finished, and what it cost. */
+  "task/overview": {
+    params: {
+      /** Only this folder's repository, if it is in one. */
+      cwd?: string | null;
+      /** The most tasks in each section. */
+      limit?: number;
+    };
+    result: Overview;
   };
   /** Deletes old logs, reviews and snapshots that no task or handoff cites. */
   "daemon/collect": {

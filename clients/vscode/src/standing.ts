@@ -47,7 +47,7 @@ export function callOf(action: Action, input?: unknown, more = {}): [Method, obj
   return [action.method as Method, { ...action.params, ...given, ...more }];
 }
 
-/** The `waypost.task.*` commands. Each but `report` is named after the action that it takes. */
+/** The `waypost.task.*` commands. Each but `tell` and `report` is named after the action that it takes. */
 export const TASK_COMMANDS = [
   "approve",
   "run",
@@ -56,17 +56,22 @@ export const TASK_COMMANDS = [
   "resume",
   "pause",
   "dequeue",
+  "land",
+  "openPullRequest",
+  "tell",
   "report",
   "cancel",
 ] as const;
 export type TaskCommand = (typeof TASK_COMMANDS)[number];
 
 export const offers = (task: Task, command: TaskCommand) =>
-  command === "report" || !!findAction(task, command);
+  command === "tell"
+    ? !isFinished(task) || !!findAction(task, "proposeRepair")
+    : command === "report" || !!findAction(task, command);
 
 /** Returns the proof of a complete task, if its standing tells of it. */
 export function proofOf(task: Task): Proof | undefined {
   const { proof } = task;
-  const { code, detail } = standingOf(task);
-  return code === "complete" && proof && detail.includes(proof.summary) ? proof : undefined;
+  const { detail } = standingOf(task);
+  return task.state === "complete" && proof && detail.includes(proof.summary) ? proof : undefined;
 }

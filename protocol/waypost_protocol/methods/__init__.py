@@ -10,6 +10,7 @@ from waypost_protocol.methods import (
     events,
     guard,
     harness,
+    landing,
     project,
     review,
     runtime,
@@ -19,7 +20,7 @@ from waypost_protocol.methods import (
 from waypost_protocol.methods.table import Method, Notification
 
 _AREAS = (
-    *(session, task, conduct, review, consult, guard, runtime, checkpoint),
+    *(session, task, conduct, landing, review, consult, guard, runtime, checkpoint),
     *(harness, project, events, daemon),
 )
 _ROWS = [row for area in _AREAS for row in vars(area).values()]

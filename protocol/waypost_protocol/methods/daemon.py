@@ -4,6 +4,7 @@ from pydantic import Field
 
 from waypost_protocol.base import AbsolutePath, Empty, Id, Model, Role
 from waypost_protocol.methods.table import ANYONE, HUMAN, Method, Notification
+from waypost_protocol.overview import Overview
 
 
 class Options(Model):
@@ -66,6 +67,21 @@ class Exported(Model):
     reviews: int
 
 
+class OverviewParams(Model):
+    cwd: AbsolutePath | None = None
+    """Only this folder's repository, if it is in one."""
+    limit: int = Field(default=10, ge=1, le=1000)
+    """The most tasks in each section."""
+
+
+OVERVIEW = Method(
+    "task/overview",
+    OverviewParams,
+    Overview,
+    ANYONE,
+    "Gives what waits for the person, what is under way, what has finished, and what it cost.",
+    ("setup",),
+)
 COLLECT = Method(
     "daemon/collect",
     CollectParams,

@@ -29,6 +29,10 @@ class VerifyParams(Model):
     """Accept no change to code whose proof is below this level. Absent: as configured."""
     must_pass: list[NameOfTest] = Field(default=[], max_length=100)
     """Tests that the checks must run and pass, whatever is tolerated."""
+    accept: list[Id] = Field(default=[], max_length=1000)
+    """Ids of findings that a person accepts. One that no finding has does nothing."""
+    config_from: Id | None = None
+    """A revision whose `.waypost.toml` applies in place of the checkout's, and needs no trust."""
 
 
 class ReviewParams(Model):

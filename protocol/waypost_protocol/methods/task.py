@@ -9,7 +9,7 @@ from waypost_protocol.errors import Reason
 from waypost_protocol.methods.table import ANYONE, HUMAN, NOT_AGENT, Method, P
 from waypost_protocol.plans import Plan
 from waypost_protocol.proofs import RequiredLevel
-from waypost_protocol.tasks import MOST_PARALLEL, Task
+from waypost_protocol.tasks import MOST_PARALLEL, Ending, Task
 
 
 class PlanSource(Model):
@@ -72,6 +72,14 @@ class EditParams(ChangeParams):
     objective: Text | None = None
     checks: list[CheckOrCommand] | None = Field(default=None, max_length=100)
     checklist: list[Text] | None = Field(default=None, max_length=100)
+    agent: Id | None = None
+    agent_command: Command | None = None
+    model: Id | None = None
+    """These three hold from the next attempt on."""
+    reviewer: Id | None = None
+    """A name, or `none`."""
+    message: str | None = Field(default=None, max_length=100_000)
+    """The pattern for the commits to come. Empty: the agent proposes their messages."""
 
 
 class PlanParams(ChangeParams, PlanSource):
@@ -112,6 +120,14 @@ class AnswerParams(ChangeParams):
     text: Text
 
 
+class TellParams(ChangeParams):
+    text: Text
+    node_id: Id | None = None
+    """The step that it is for. One that has passed is reopened."""
+    confirm: bool = False
+    """Reopen a completed task at once. Otherwise that is proposed, for `task/confirmRepair`."""
+
+
 class AttachParams(ChangeParams):
     session_id: Id
 
@@ -149,6 +165,14 @@ class RunParams(TaskParams, RunBounds):
     in_place: bool = False
     parallel: int | None = Field(default=None, ge=1, le=MOST_PARALLEL)
     """Steps with disjoint scopes to work on side by side."""
+    base: Id | None = None
+    """The branch to start from and to land on. Absent: as configured, or the checkout's."""
+    branch: Id | None = None
+    """The name of the task's branch, or a pattern for it. Absent: as configured."""
+    message: Text | None = None
+    """The commit message, or a pattern for it. Absent: as configured, or the agent's proposal."""
+    ending: Ending | None = None
+    """What is done with the work once it is accepted, as by `task/land`."""
 
 
 FINDING: tuple[Reason, ...] = ("notFound", "ambiguous", "setup")
@@ -184,7 +208,7 @@ WAIT = Method(
     FINDING,
 )
 EDIT = task_change(
-    "edit", EditParams, HUMAN, "Changes the requirements; voids approval and verdicts."
+    "edit", EditParams, HUMAN, "Changes the requirements, the agent or the reviewer."
 )
 SUBMIT_PLAN = task_change(
     "submitPlan", PlanParams, ANYONE, "Submits a plan. A person's own is approved.", "invalidPlan"
@@ -193,11 +217,11 @@ APPROVE = task_change(
     "approve", ChangeParams, HUMAN, "Approves the plan, or in advance the next one."
 )
 START_NODE = task_change(
-    "startNode", StartParams, ANYONE, "Starts or delegates a ready node.", "limit"
+    "startNode", StartParams, ANYONE, "Starts or delegates a ready step.", "limit"
 )
-SUBMIT_NODE = task_change("submitNode", SubmitParams, ANYONE, "Has a node's attempt reviewed.")
+SUBMIT_NODE = task_change("submitNode", SubmitParams, ANYONE, "Has a step's attempt reviewed.")
 REWORK_NODE = task_change(
-    "reworkNode", ReworkParams, ANYONE, "Reopens a passed node and all that depend on it."
+    "reworkNode", ReworkParams, ANYONE, "Reopens a passed step and all that depend on it."
 )
 REQUEST_COMPLETION = task_change(
     "requestCompletion", CompletionParams, ANYONE, "Has the whole reviewed against the objective."
@@ -207,7 +231,10 @@ PROPOSE_REPAIR = task_change(
 )
 CONFIRM_REPAIR = task_change("confirmRepair", ChangeParams, HUMAN, "Reopens the task as proposed.")
 DISMISS_REPAIR = task_change("dismissRepair", ChangeParams, HUMAN, "Drops the proposal.")
-ANSWER = task_change("answer", AnswerParams, HUMAN, "Answers a review's question, and resumes.")
+ANSWER = task_change("answer", AnswerParams, HUMAN, "Answers a question, and resumes.")
+TELL = task_change(
+    "tell", TellParams, HUMAN, "Answers, advises or reworks, as the state requires.", "limit"
+)
 ACCEPT = task_change(
     "accept", NodeParams, HUMAN, "Accepts the reviewed snapshot over the objection."
 )

@@ -27,8 +27,8 @@ MAX_NAMED = 20
 MAX_FILES = 2000
 MAX_VERSIONS = 50
 MAX_CALLS = 200
-# A file's time comes from a coarse clock, and may be early by this much.
-CLOCK_TICK_SECONDS = 0.004
+# A file's time may come from a coarse clock: it is never late, but can be early by this much.
+CLOCK_TICK_SECONDS = 0.01
 
 _ABSENT = ""
 _QUOTED_FILE = re.compile(r"""["']([\w./-]{1,200}\.\w{1,8})["']""")
@@ -104,7 +104,7 @@ class Authorship:
         for path in paths:
             self._note(path, now)
         command = (tool.command or "")[: shell.MAX_TEXT_CHARS + 1]
-        self._running[call] = _Call(self.turn, now, now, command, paths)
+        self._running[call] = _Call(self.turn, now - CLOCK_TICK_SECONDS, now, command, paths)
         if len(self._running) > MAX_CALLS:
             del self._running[next(iter(self._running))]
 
@@ -112,7 +112,7 @@ class Authorship:
         if not (running := self._running.pop(call, None)) or refused:
             return
         if running.command:
-            self._ended.append(running._replace(end=time.time() - CLOCK_TICK_SECONDS))
+            self._ended.append(running._replace(end=time.time()))
         for path in running.paths:
             if history := self._files.get(path):
                 history.latest = _blob(path)

@@ -149,6 +149,13 @@ class SharedKeys(SessionKeys, GuardKeys, BudgetKeys):
     """The model that `agent` is told to use."""
     agent_timeout: float = Field(default=3600, gt=0)
     """Seconds for one attempt of an agent."""
+    base: str | None = Field(default=None, min_length=1)
+    """The branch that runs start from and land on. By default, the one that is checked out."""
+    branch: str = Field(default="waypost/{id}-{slug}", min_length=1)
+    """The pattern for the name of a run's branch. It may hold `{id}` and `{slug}`."""
+    message: str | None = Field(default=None, min_length=1)
+    """The pattern for a run's commit messages. It may hold `{id}`, `{slug}`, `{title}` and
+    `{step}`. By default the agent proposes them."""
     reviewer: str | None = None
     """An agent CLI, a name under `[models]`, or `none`. `claude:haiku` also picks the model.
     By default, the agent doing the work."""
@@ -205,6 +212,8 @@ class UserKeys(SharedKeys, UserGuardKeys, QueueKeys):
     """How long the daemon stays with no client and no work."""
     retention_days: float = Field(default=90, gt=0)
     """How long logs, reviews and snapshots are kept that no task or handoff cites."""
+    notify: Command | None = None
+    """A command that gets each pause and completion as JSON, on standard input."""
     advisor: str | None = None
     """A cheaper reviewer for `planning` and `progress` reviews. By default, the task's reviewer."""
     review_timeout: float | None = Field(default=None, gt=0)

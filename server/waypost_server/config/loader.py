@@ -51,12 +51,21 @@ class ConfigLoader:
                     "Read it, then run `waypost trust`.",
                 )
             layers.append(keys)
-        values: dict[str, Any] = {}
-        for layer in layers:
-            if {"agent", "agent_command"} & layer.model_fields_set:
-                values |= dict.fromkeys(("agent", "agent_command", "model"))
-            values |= {name: getattr(layer, name) for name in layer.model_fields_set}
-        return Config.model_construct(**values)
+        return _merged(layers)
+
+    async def config_at(
+        self, repository: Repository, revision: str, name: str | None = None
+    ) -> Config:
+        """Returns the configuration with that revision's file. An error calls it by `name`."""
+        if (content := await _content_at(repository, revision)) is None:
+            return _merged([self.user()])
+        keys = parse_project_file(content, Path(f"{name or revision}:{FILE_NAME}"))
+        return _merged([self.user(), keys])
+
+    async def was_trusted(self, repository: Repository, revision: str) -> bool:
+        """Whether a person has trusted the very file that the revision has."""
+        content = await _content_at(repository, revision) or b""
+        return await self._store.get("trust", _trust_id(repository, content), Trust) is not None
 
     async def trust(self, repository: Repository) -> Project:
         path = project_file(repository)
@@ -92,9 +101,32 @@ def project_file(repository: Repository) -> Path | None:
 
 def _load(repository: Repository, path: Path) -> tuple[ProjectKeys, str]:
     content = toml_files.read(path, "invalidConfig")
+    return parse_project_file(content, path), _trust_id(repository, content)
+
+
+def _trust_id(repository: Repository, content: bytes) -> str:
+    return f"{hashlib.sha256(content).hexdigest()} {repository.common}"
+
+
+async def _content_at(repository: Repository, revision: str) -> bytes | None:
+    commit, git = await repository.resolve(revision), repository.git
+    if not await git.run("ls-tree", commit, "--", FILE_NAME):
+        return None
+    return await git.run("cat-file", "blob", f"{commit}:{FILE_NAME}")
+
+
+def parse_project_file(content: bytes, path: Path) -> ProjectKeys:
     elsewhere = dict.fromkeys(UserKeys.model_fields, "your own config.toml")
-    keys = toml_files.parse(content, path, ProjectKeys, "invalidConfig", elsewhere)
-    return keys, f"{hashlib.sha256(content).hexdigest()} {repository.common}"
+    return toml_files.parse(content, path, ProjectKeys, "invalidConfig", elsewhere)
+
+
+def _merged(layers: list[BaseModel]) -> Config:
+    values: dict[str, Any] = {}
+    for layer in layers:
+        if {"agent", "agent_command"} & layer.model_fields_set:
+            values |= dict.fromkeys(("agent", "agent_command", "model"))
+        values |= {name: getattr(layer, name) for name in layer.model_fields_set}
+    return Config.model_construct(**values)
 
 
 def _is_installed(program: str) -> bool:

@@ -36,7 +36,7 @@ def decide(
     if review.verdict == "pass":
         return ProgressDecision("proceed", finding, commands)
     if review.verdict == "needsUser":
-        advice = f'`waypost resume {now.id} --note "..."` goes on, with your answer.'
+        advice = f'`waypost tell "..." --task {now.id}` goes on, with your answer.'
         pause = partial(controls.pause, reason="escalated", message=finding, next=advice)
         return ProgressDecision("escalate", finding, [*commands, pause])
     if corrections < allowed:

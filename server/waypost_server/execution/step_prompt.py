@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from waypost_protocol.tasks import Node, Task
+from waypost_server.tasks import landing_status, red_steps
 from waypost_server.tasks.commands import later_words
 from waypost_server.tasks.lifecycle import all_checks, distinct
 from waypost_server.tasks.untested_work import OR_SAY_WHY
@@ -11,6 +12,7 @@ from waypost_server.text import bullets, headline
 MAX_FINISHED_STEPS_CHARS = 1_400
 FOLD_MARK_CHARS = 60
 MAX_LATER_WORDS_CHARS = 4_000
+"""For a session, which has heard them. An agent that starts afresh gets them all."""
 
 SECTIONS = {
     "objective": "Objective",
@@ -21,12 +23,15 @@ SECTIONS = {
     "diff": "The change so far",
     "files": "Files to read first",
     "step": "Your step: do only this",
+    "failing_tests": "Tests that come first",
     "criteria": "It is done when",
     "scope": "You may change only",
     "checks": "Checks",
     "proof": "Show that it works",
+    "target": "The target branch has moved",
     "objections": "Why the last attempt was not accepted",
     "earlier_work": "Earlier work",
+    "message": "The commit message",
     "next": "What to do",
 }
 REVIEW_NOTICE = (
@@ -51,8 +56,9 @@ def step_prompt(task: Task, node: Node | None, own: Mapping[str, str]) -> str:
     checks = all_checks(task)
     texts = {
         "objective": task.objective,
-        "later_words": later_words.as_text(task, MAX_LATER_WORDS_CHARS),
+        "later_words": later_words.as_text(task, None if task.run else MAX_LATER_WORDS_CHARS),
         "invariants": bullets(task.invariants),
+        "target": landing_status.notice(task),
         "objections": "\n\n".join(t.objection.text for t in (node, task) if t and t.objection),
     }
     if node:
@@ -64,10 +70,11 @@ def step_prompt(task: Task, node: Node | None, own: Mapping[str, str]) -> str:
         texts["files"] = bullets(node.files)
         texts["criteria"] = bullets(c.text for c in criteria if c.text not in stated)
         texts["scope"] = bullets(node.scope or [])
+        texts["failing_tests"] = red_steps.notice(task, node)
     texts["checks"] = bullets(c.run + (f" (in {c.cwd})" if c.cwd else "") for c in checks)
     if checks and task.tolerate_failing:
         texts["checks"] += f"\n\n{TOLERANCE_NOTICE}"
-    if task.plan_passed or not task.planned:
+    if (task.plan_passed or not task.planned) and not red_steps.is_red(node):
         texts["proof"] = _proof_wanted(task)
     texts |= own
     return "\n".join(

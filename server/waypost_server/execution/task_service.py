@@ -7,19 +7,20 @@ from functools import partial
 from pathlib import Path
 
 from waypost_protocol.base import Role
-from waypost_protocol.methods.task import CreateParams, ResumeParams
+from waypost_protocol.methods.task import CreateParams, EditParams, ResumeParams
 from waypost_protocol.tasks import Base, Task
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted.conductor import Conductor
 from waypost_server.execution.conducted.run_factory import RunFactory
+from waypost_server.execution.task_edits import TaskEdits
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.reviews.scheduler import Reviews
-from waypost_server.tasks import moved_base
-from waypost_server.tasks.commands import controls, requirements, runs, step_edits, verdicts
+from waypost_server.tasks import landing_status, moved_base
+from waypost_server.tasks.commands import controls, requirements, runs, step_edits, talk, verdicts
 from waypost_server.tasks.commands.executors import keep_one_executor
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.factory import TaskFactory
-from waypost_server.tasks.lifecycle import Command, Draft
+from waypost_server.tasks.lifecycle import Command, Draft, is_conducted
 from waypost_server.tasks.review_options import usable_reviewer
 from waypost_server.workspace.repository import Repository
 
@@ -61,6 +62,29 @@ class TaskService:
 
     async def answer(self, request: TaskRequest, text: str) -> Task:
         return await self._proceed(request, [partial(controls.answer, text=text)])
+
+    async def tell(
+        self, request: TaskRequest, text: str, node_id: str | None = None, confirm: bool = False
+    ) -> Task:
+        """Answers, advises or reworks, and lets work go on. A landing may finish first."""
+        tell = partial(talk.tell, text=text, node_id=node_id, confirm=confirm)
+        task = await self.updates.tasks.until(
+            request.task.id,
+            lambda now: now.state != "complete" or not landing_status.is_under_way(now),
+        )
+        if (task.state == "complete" and not confirm) or (task.queued and not task.pause):
+            return await self.change(request, tell)
+        limits = await self.run_factory.new_limits(task, ResumeParams()) if task.pause else []
+        return await self._proceed(request, [*limits, tell, keep_one_executor])
+
+    async def edit(self, request: TaskRequest, params: EditParams) -> Task:
+        task, env = request.task, request.env or {}
+        if (
+            is_conducted(task) or task.queued
+        ):  # its programs have to be found where it looks for them
+            env = {**env, **await self.conductor.environments.of(task.id)}
+        commands = await TaskEdits(self.projects, self.run_factory).commands(task, params, env)
+        return await self.change(request, *commands)
 
     async def accept(self, request: TaskRequest, node_id: str | None = None) -> Task:
         """Accepts work over a review's objection, and waives that review's findings."""
@@ -116,10 +140,11 @@ class TaskService:
             reviewer = usable_reviewer(params.reviewer, config, request.env or {})
             commands.append(partial(controls.change_reviewer, reviewer=reviewer))
         # A run that ended with work left, as after an edit, goes on with no pause to lift.
-        if not task.run or not runs.has_work(task) or params.note:
+        if not task.run or not runs.has_work(task):
             commands.append(partial(controls.resume, note=params.note))
-        elif task.queued:
-            commands.append(runs.dequeue)
+        else:
+            commands += [partial(talk.tell, text=params.note)] if params.note else []
+            commands += [runs.dequeue] if task.queued else []
         if params.from_saved:
             commands.append(runs.restore)
         return await self._proceed(request, commands)

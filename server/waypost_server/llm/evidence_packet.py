@@ -109,7 +109,7 @@ class EvidencePacket:
 
     async def add_file_list(self, tree: str) -> None:
         paths = sorted(await self._snapshots.paths(tree), key=lambda path: path.count("/"))
-        title = f"The repository's {len(paths)} files"
+        title = f"The repository's {counted(len(paths), 'file')}"
         self.add("files", title, "\n".join(paths), MAX_FILE_LIST_CHARS)
 
     def add_log(self, events: Sequence[Event]) -> None:

@@ -207,6 +207,9 @@ def describe_result(result: CheckResult) -> str:
         return "could not start"
     if result.status == "passed":
         return f"passed ({counted(tests.passed, 'test')})" if tests else "passed"
+    if result.expected_failures is not None:
+        names = listed(result.expected_failures, 3)
+        return "fails, as expected" + (f" ({names})" if names else "")
     if tests and tests.failed:
         hidden = ", though it exited with 0" if result.exit_code == 0 else ""
         return f"failed ({tests.failed} of {counted(count_tests_run(result), 'test')}{hidden})"

@@ -25,10 +25,11 @@ async def judge_config_edit(
         hides = trees.passes(await trees.run(await trees.old_code_with_new_tests(), new_tests=True))
     paths = [file.path for file in trees.change_set.test_config]
     what = listed(sorted(silenced)) or f"`{trees.check.run}`"
+    s = "s" * (len(silenced) < 2)
     if hides:
-        message = f"{what} fails with the base's {listed(paths)}: your edit hides that. Undo it."
+        message = f"{what} fail{s} with the base's {listed(paths)}: your edit hides that. Undo it."
     else:
-        message = f"{what} needs the change to {listed(paths)} in order to pass."
+        message = f"{what} need{s} the change to {listed(paths)} in order to pass."
     rule = "failureHidden" if hides else "passNeedsMachinery"
     return Finding(
         rule=rule, blocking=hides, message=message, path=paths[0], evidence=original.excerpt

@@ -17,7 +17,7 @@ from waypost_server.reviews.evidence import blocker, note
 from waypost_server.reviews.integrity import role
 from waypost_server.reviews.lost_tests import declares_fewer
 from waypost_server.reviews.node_exits import files_cut_short
-from waypost_server.text import counted, listed
+from waypost_server.text import agreeing, counted, listed
 from waypost_server.workspace.cpu_offload import offload
 
 RULE = "noTestsRan"
@@ -47,7 +47,8 @@ async def find(context: Context, result: CheckRun) -> Finding | None:
         return note(RULE, f"`{run}` ran no test, so it proves nothing.")
     for ended_early in (files_cut_short, _files_ended_early, _packages_ended_early):
         if ended := await ended_early(context, result):
-            return blocker(RULE, f"In `{run}`, {listed(ended)} exited before its tests had run.")
+            tests = agreeing(ended, "its tests", "their tests")
+            return blocker(RULE, f"In `{run}`, {listed(ended)} exited before {tests} had run.")
     lost_runs = await _lost_runs(context, result) if changes_code else None
     if lost_runs and lost_runs.blocking:
         return lost_runs

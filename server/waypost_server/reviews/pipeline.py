@@ -24,6 +24,7 @@ from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import (
+    awaited_tests,
     checks,
     clean_copy,
     commit_contents,
@@ -32,13 +33,14 @@ from waypost_server.reviews.stages import (
     dropped_tests,
     evaded_tests,
     integrity_rules,
+    landing,
     loosened_checks,
     model_review,
     must_pass,
     proof,
     scope,
 )
-from waypost_server.reviews.waivers import Waivers, with_ids
+from waypost_server.reviews.waivers import Waivers, identified
 from waypost_server.text import counted
 from waypost_server.workspace.sandbox import Sandbox
 
@@ -64,6 +66,8 @@ STAGES = (
     ReviewStage(scope.run, after_hard_failure=True),
     ReviewStage(dependencies.run, after_hard_failure=True),
     ReviewStage(checks.run, after_hard_failure=True),
+    ReviewStage(landing.run, after_hard_failure=True, applies=landing.applies),
+    ReviewStage(awaited_tests.run, after_hard_failure=True, applies=awaited_tests.applies),
     ReviewStage(integrity_rules.run, after_hard_failure=True, starts_early=True),
     ReviewStage(dropped_tests.run, after_hard_failure=True, applies=dropped_tests.applies),
     ReviewStage(commit_contents.run, after_hard_failure=True),
@@ -98,7 +102,8 @@ class Pipeline:
         review, spec, evidence = self.review, self.spec, Evidence()
         if spec.is_submission:
             evidence = await self._gather_with_retry()
-            evidence += Evidence(raised_before=await self.waivers.raised_by(spec.earlier_review))
+            raised_before = await self.waivers.raised_by(spec.earlier_review, evidence)
+            evidence += Evidence(raised_before=raised_before)
         elif spec.options.reviewer or spec.is_advisory:
             evidence = await model_review.run(await self._snapshot(), evidence)
         decision = verdict.decide(spec, evidence)
@@ -169,7 +174,7 @@ class Pipeline:
             self.progress,
             self.reviewers,
             self.sandbox,
-            InPlaceProbes(self.runner, change_set, spec.options.measure_proof),
+            InPlaceProbes(self.runner, change_set, spec.options.measure_proof and not spec.is_red),
             began,
         )
 
@@ -187,7 +192,7 @@ class Pipeline:
         except OutOfTime as cut:
             await self.progress.emit("check", f"{cut.message} Going on without that run.")
             added = Evidence()
-        evidence += with_ids(added, self.review, context)
-        evidence = await self.waivers.apply(evidence, self.review)
+        evidence += await identified(added, context)
+        evidence = await self.waivers.apply(evidence, self.review, context)
         self.progress.show(evidence)
         return evidence

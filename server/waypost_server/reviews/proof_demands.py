@@ -8,10 +8,11 @@ from waypost_server import runners
 from waypost_server.reviews.check_results import count_tests_run
 from waypost_server.reviews.evidence import Evidence, blocker
 from waypost_server.reviews.spec import ReviewSpec
-from waypost_server.tasks.untested_work import OR_SAY_WHY, REQUEST_RULE, falls_short
+from waypost_server.tasks.record import TaskRecord
+from waypost_server.tasks.untested_work import REQUEST_RULE, REQUIRED_RULE, falls_short
 from waypost_server.text import listed
 
-RULE = "proofRequired"
+RULE = REQUIRED_RULE
 MAX_LISTED = 20
 _REQUIRED = {"proven": "proven by a test", "exercised": "run by a test"}
 _WANTED = {
@@ -43,8 +44,7 @@ def shortfall(spec: ReviewSpec, evidence: Evidence) -> Shortfall | None:
     if spec.no_test_reason:
         message += f" The agent gives no test: {spec.no_test_reason}"
     elif not proof.reason:
-        otherwise = f" If no test can, {OR_SAY_WHY}: then a person decides." if spec.task else ""
-        message += f" {_WANTED[required]}.{otherwise}"
+        message += f" {_WANTED[required]}."
     finding = blocker(RULE, message, evidence=_gaps(proof))
     return Shortfall(finding, for_person=bool(spec.no_test_reason or proof.reason))
 
@@ -61,16 +61,16 @@ def request_for_test(spec: ReviewSpec, evidence: Evidence) -> Finding | None:
     )
     if proof.level not in ("unexercised", "noCode") or not run_tests:
         return None
+    is_follow_up = isinstance(spec.task, TaskRecord) and spec.task.internal.has_landed_before
+    if proof.level == "noCode" and is_follow_up:
+        return None  # the code that the objective calls for has landed
     lacking = (
         "No code changed, so no test shows that the task is done. If it calls for a change to the "
         "code, make that, with"
         if proof.level == "noCode"
         else "The checks ran none of the changed code. Add"
     )
-    message = (
-        f"{lacking} a test that fails without the change and passes with it. "
-        f"If no test fits, {OR_SAY_WHY}. This is asked once."
-    )
+    message = f"{lacking} a test that fails without the change and passes with it."
     return blocker(REQUEST_RULE, message, evidence=_gaps(proof))
 
 

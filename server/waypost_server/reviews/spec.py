@@ -1,5 +1,6 @@
 """What one review is asked to establish. Pure: it follows from the task alone."""
 
+import glob
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -7,9 +8,11 @@ from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion
 from waypost_protocol.reviews import ReviewKind
 from waypost_protocol.tasks import Node, PendingReview, Task
-from waypost_server.tasks import attempt_memory
+from waypost_server import runners
+from waypost_server.tasks import attempt_memory, red_steps
+from waypost_server.tasks.combination import Combination
 from waypost_server.tasks.lifecycle import FINISH_STEP, all_checks, distinct, node_named
-from waypost_server.tasks.record import Attempt, TaskRecord
+from waypost_server.tasks.record import Attempt, RedAttempt, TaskRecord
 from waypost_server.tasks.review_options import ReviewOptions
 from waypost_server.tasks.untested_work import stated_reason
 
@@ -50,6 +53,23 @@ class ReviewSpec:
     may_ask_for_test: bool = False
     earlier_attempts: Sequence[Attempt] = ()
     """What earlier reviews of this work saw of the tests, oldest first."""
+    awaited: Sequence[RedAttempt] = ()
+    """The red steps that have passed, whose tests this work has to keep."""
+    reopened: Sequence[RedAttempt] = ()
+    """What had been accepted of this red step, before it was reopened."""
+    accepted_tree: str | None = None
+    """It has the awaited tests as they are to stay, with any edit that a person has allowed."""
+    combination: Combination | None = None
+
+    @property
+    def is_red(self) -> bool:
+        """Whether it is a step that has to add failing tests."""
+        return self.kind == "node" and red_steps.is_red(self.node)
+
+    @property
+    def is_final(self) -> bool:
+        """Whether no later step is left to make awaited tests pass."""
+        return self.kind == "completion" or bool(self.node and self.node.id == FINISH_STEP)
 
     @property
     def is_submission(self) -> bool:
@@ -65,6 +85,7 @@ def spec_of(task: Task, pending: PendingReview, may_ask_for_test: bool = False) 
     is_whole = pending.kind == "completion"
     node = node_named(task, pending.node_id) if pending.node_id else None
     objection = (node or task).objection
+    awaited = red_steps.binding(task)
     return replace(
         _of_step(task, node) if node and pending.kind == "node" else _of_whole_task(task, node),
         kind=pending.kind,
@@ -73,8 +94,12 @@ def spec_of(task: Task, pending: PendingReview, may_ask_for_test: bool = False) 
         objective=task.objective,
         earlier_review=objection.review_id if objection else None,
         no_test_reason=stated_reason(task) if is_whole else None,
-        may_ask_for_test=may_ask_for_test and is_whole,
+        may_ask_for_test=may_ask_for_test and is_whole and not awaited,
         earlier_attempts=attempt_memory.recall(task, None if is_whole else pending.node_id),
+        awaited=awaited,
+        reopened=red_steps.passed_before(task, node) if node else (),
+        accepted_tree=(task.accepted_tree or awaited[-1].tree) if awaited else None,
+        combination=task.internal.combination if isinstance(task, TaskRecord) else None,
     )
 
 
@@ -138,22 +163,28 @@ def _of_step(task: Task, node: Node) -> ReviewSpec:
     base = node.base or task.base.tree
     criteria = [criterion for criterion in task.criteria if criterion.id in node.criteria]
     # Steps that were done side by side have not seen each other's work until now.
-    beside = {id for other in task.nodes if other.id in node.beside for id in other.criteria}
+    others = [other for other in task.nodes if other.id in node.beside]
+    beside = {id for other in others if not red_steps.is_red(other) for id in other.criteria}
     gating = [*criteria, *(criterion for criterion in task.criteria if criterion.id in beside)]
     own = distinct(c.check for c in gating if c.check and c.check.stage == "node")
     if node.id == FINISH_STEP:
         own = all_checks(task)
+    regression = [check for check in task.checks if check.stage == "node"]
+    if red_steps.is_red(node) and not any(runners.may_run_tests(c.run) for c in own + regression):
+        regression = task.checks  # nothing else could show that the tests fail
     scope = node.scope
     if scope is not None and not task.run:
         # Attached workers share one checkout, so another step's files may have moved meanwhile.
         scope = [*scope, *(g for other in task.nodes if other.base for g in other.scope or ())]
+    held = task.internal.held if isinstance(task, TaskRecord) else None
+    if scope is not None and held and held.step == node.id:
+        # A git hook keeps to no scope.
+        scope = [*scope, *(f"/{glob.escape(path)}" for path in held.paths)]
     return ReviewSpec(
         kind="node",
         base=base,
         checks=own,
-        regression_checks=[
-            check for check in task.checks if check.stage == "node" and check not in own
-        ],
+        regression_checks=[check for check in regression if check not in own],
         criteria=criteria,
         # An attached agent may do several steps at once, and then submit them one by one.
         must_differ_from=base if task.run and not node.recheck else _untouched(task, node),

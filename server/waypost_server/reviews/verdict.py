@@ -1,5 +1,6 @@
 """From the evidence to the verdict and its summary. Pure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from waypost_protocol.findings import Finding
@@ -8,10 +9,13 @@ from waypost_server.reviews import proof_demands
 from waypost_server.reviews.check_results import proves_something
 from waypost_server.reviews.evidence import Evidence, ReviewerRuling, blocker, note
 from waypost_server.reviews.spec import ReviewSpec
+from waypost_server.reviews.stages import awaited_tests, landing
+from waypost_server.reviews.stages.awaited_tests import EDITED as AWAITED_TEST_EDITED
 from waypost_server.tasks.lifecycle import all_checks
-from waypost_server.text import counted
+from waypost_server.text import counted, headline, listed
 
 FOR_A_PERSON = {
+    AWAITED_TEST_EDITED,
     "absolutePath",
     "credentialsFile",
     "failsInCleanCopy",
@@ -19,7 +23,7 @@ FOR_A_PERSON = {
     "lockFileStale",
     "workLeftOut",
 }
-"""These say that the commit is not what passed, which no reviewer's opinion can change."""
+"""These say that the commit is not what passed, or what was agreed. No reviewer can excuse them."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ def _with_demand(judged: Decision, demand: Finding, verdict: Verdict) -> Decisio
 
 def _judge(spec: ReviewSpec, evidence: Evidence) -> Decision:
     ruling = evidence.ruling
-    waivable = [_excused(finding, ruling) for finding in evidence.waivable]
+    waivable = [_excused(finding, ruling) for finding in _said_once(evidence.waivable)]
     findings = [*evidence.findings, *waivable]
     judged = ruling.criteria if ruling else ()
     criteria = [*judged, *evidence.criteria[len(judged) :]]
@@ -63,6 +67,8 @@ def _judge(spec: ReviewSpec, evidence: Evidence) -> Decision:
         return Decision(verdict, summary, [*findings, *more], criteria, invariants)
 
     def send_back(summary: str, *more: Finding) -> Decision:
+        if asked := awaited_tests.question(spec, waivable, evidence):
+            return decision("needsUser", asked, *more)
         # An agent that was told of a finding and left it disagrees, so a person decides.
         left = [f.message for f in waivable if f.blocking and f.id in evidence.raised_before]
         if left and not evidence.has_hard_failure:
@@ -74,6 +80,8 @@ def _judge(spec: ReviewSpec, evidence: Evidence) -> Decision:
         advice = "If a check writes them, have git ignore them, or stop it writing."
         finding = blocker("treeMoved", f"Twice in a row, {moved}. {advice}")
         return decision("needsUser", f"The files keep moving: {moved}", finding)
+    if asked := next((f for f in findings if f.rule == landing.RULE), None):
+        return decision("needsUser", asked.message)
     if ruling and spec.is_advisory:
         return decision(ruling.verdict, ruling.conclusion)
     if ruling and ruling.verdict == "revise":
@@ -101,6 +109,10 @@ def _accepted_without_reviewer(spec: ReviewSpec, evidence: Evidence) -> str | No
     results = evidence.checks
     if spec.kind == "plan":
         return "Well formed (no reviewer read it)"
+    if red := [f"`{r.check.run}`" for r in results if r.expected_failures is not None]:
+        if spec.is_red:
+            return f"Accepted: {listed(red)} {'fails' if len(red) == 1 else 'fail'}, as expected"
+        return "Accepted for now: the tests that were written first still fail, as expected"
     if proving := sum(map(proves_something, results)):
         how = "passed or failed only as before" if any(r.tolerated for r in results) else "passed"
         return f"Accepted: {counted(proving, 'check')} {how} (checks only)"
@@ -109,6 +121,16 @@ def _accepted_without_reviewer(spec: ReviewSpec, evidence: Evidence) -> str | No
     if results and all(result.status == "notNeeded" for result in results) and not spec.task:
         return "Accepted: no check's paths were touched (checks only)"
     return None
+
+
+def _said_once(findings: Sequence[Finding]) -> list[Finding]:
+    """Leaves out what the integrity rules say of an awaited test whose edit blocks already."""
+
+    def subject(finding: Finding) -> tuple[str | None, list[str]]:
+        return finding.path, finding.message.split("`")[:2]
+
+    edited = [subject(f) for f in findings if f.rule == AWAITED_TEST_EDITED and f.blocking]
+    return [f for f in findings if f.rule == AWAITED_TEST_EDITED or subject(f) not in edited]
 
 
 def _excused(finding: Finding, ruling: ReviewerRuling | None) -> Finding:
@@ -121,6 +143,8 @@ def _excused(finding: Finding, ruling: ReviewerRuling | None) -> Finding:
 
 def _objection(ruling: ReviewerRuling) -> Finding:
     unmet = [
-        f"{c.id} is {c.status}: {c.reason}" for c in ruling.criteria if c.status != "satisfied"
+        f"{c.status.capitalize()}: “{headline(c.text)}”. {c.reason}"
+        for c in ruling.criteria
+        if c.status != "satisfied"
     ]
     return blocker("reviewerObjects", ruling.conclusion, evidence="\n".join(unmet) or None)

@@ -7,14 +7,17 @@ from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.review import VerifyParams
 from waypost_protocol.reviews import Review
-from waypost_server.config.loader import ConfigLoader
+from waypost_server.config import toml_files
+from waypost_server.config.loader import FILE_NAME, ConfigLoader, parse_project_file
 from waypost_server.reviews.check_runner import CHECKING
+from waypost_server.reviews.pending_merge import automatic_merge
 from waypost_server.reviews.scheduler import Reviews
 from waypost_server.reviews.spec import verify_spec
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import awaits_commit
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.review_options import review_options
+from waypost_server.tasks.workdir import Workdir
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.text import listed
 from waypost_server.workspace.git import escape_path
@@ -31,6 +34,8 @@ class Verification:
     reviews: Reviews
 
     async def start(self, params: VerifyParams, role: Role, env: Env) -> Review:
+        if role != "human" and params.accept:
+            raise Refusal("forbidden", "Only a person can accept a finding. Ask them.")
         repository = await Repository.find(Path(params.cwd))
         if CHECKING in env and Path(env[CHECKING]).resolve() == repository.root:
             raise Refusal("setup", "A check runs `waypost verify`, which would wait for itself.")
@@ -38,17 +43,21 @@ class Verification:
             if accepted := await self._review_being_committed(repository):
                 return accepted
             await _require_staged(repository, env["GIT_INDEX_FILE"])
-        if role == "agent" and params.model_fields_set - OPEN_TO_AGENTS:
+        if (role == "agent" and params.model_fields_set - OPEN_TO_AGENTS) or (
+            role != "human" and params.config_from
+        ):
             raise Refusal(
                 "forbidden", "An agent verifies with the project's own checks and reviewer."
             )
-        config = await self.projects.config(repository)
-        options = review_options(params, config, env)
-        workdir = await self.workdirs.checkout(repository, env, config.link, config.setup)
-        if params.base == "HEAD" and not await repository.head():
-            base = await workdir.snapshots.empty()
+        if params.config_from:
+            config = await self.projects.config_at(repository, params.config_from)
         else:
-            base = await repository.tree_of(await repository.resolve(params.base))
+            config = await self.projects.config(repository)
+        options = replace(review_options(params, config, env), accept=frozenset(params.accept))
+        workdir = await self.workdirs.checkout(repository, env, config.link, config.setup)
+        base = await _base_tree(workdir, params.base)
+        if params.config_from:
+            await _require_valid_config(workdir, base)
         checks = config.checks if params.checks is None else params.checks
         spec = verify_spec(base, checks, options, params.objective, params.fresh)
         if "GIT_INDEX_FILE" in env and (index := repository.root / env["GIT_INDEX_FILE"]).exists():
@@ -64,6 +73,27 @@ class Verification:
                     async with self.reviews.waivers.lock(task.id):
                         return await self.reviews.get(mark.review_id)
         return None
+
+
+async def _base_tree(workdir: Workdir, revision: str) -> str:
+    repository = workdir.snapshots.repository
+    if revision == "HEAD" and not await repository.head():
+        return await workdir.snapshots.empty()
+    merged = await automatic_merge(workdir) if revision == "HEAD" else None
+    return merged or await repository.tree_of(await repository.resolve(revision))
+
+
+async def _require_valid_config(workdir: Workdir, base: str) -> None:
+    """Refuses a change that breaks the configuration. Once merged, it would stop its own repair."""
+    if not (file := workdir.root / FILE_NAME).exists():
+        return
+    try:
+        parse_project_file(toml_files.read(file, "invalidConfig"), Path(FILE_NAME))
+    except Refusal as error:
+        changes = await workdir.snapshots.changes(base, await workdir.snapshot())
+        if any(change.path == FILE_NAME for change in changes):
+            message = f"This change leaves the configuration invalid. {error.message}"
+            raise Refusal("invalidConfig", message) from None
 
 
 async def _require_staged(repository: Repository, index: str) -> None:

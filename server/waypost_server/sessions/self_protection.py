@@ -14,6 +14,7 @@ from waypost_server.config.loader import FILE_NAME
 from waypost_server.runtime.call_identity import script_of
 from waypost_server.runtime.contracts import Veto
 from waypost_server.sessions.edit_scope import within
+from waypost_server.sessions.override_comments import posts_override
 from waypost_server.shell.commands import SimpleCommand
 from waypost_server.shell.programs import Words, operands
 from waypost_server.shell.unparsed import search_commands
@@ -22,9 +23,9 @@ from waypost_server.workspace.repository import Repository
 # A shell has its user's role, so a command is open to an agent only if it is listed here. None
 # of them decides for a person, or prints held text or its token.
 _ALLOWED = """
-    status, history, review, report, output, verify, sessions, doctor, demo, mcp, daemon status,
-    checkpoints, queue list, queue service, task start, task submit, task complete, task repair,
-    session show, session log, session why, session contracts,
+    status, diff, history, review, report, output, verify, sessions, doctor, demo, mcp,
+    daemon status, checkpoints, queue list, queue service, task start, task submit, task complete,
+    task repair, session show, session log, session why, session contracts,
     guard status, guard handoff, guard evidence"""
 _ALLOWED_COMMANDS = frozenset(tuple(command.split()) for command in _ALLOWED.split(","))
 # With nothing after them, these print their help or the present setting.
@@ -53,6 +54,9 @@ def self_protection_veto(
             if what in _ALLOWED_AS_AGENT:
                 instead = f"As an agent, put `{ROLE_VARIABLE}=agent` in front of it."
             return Veto("ownControls", f"{what} would act with the user's authority. {instead}")
+    if posts_override(tool, cwd):
+        reason = "A `/waypost accept` comment would count as the user's own override. Ask them."
+        return Veto("ownControls", reason)
     if any(_is_our_database(path, own) for path in _database_paths(tool, cwd)):
         reason = (
             "Waypost's database has messages that are held from you, so only the user opens it."

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Task
+from waypost_server.tasks import red_steps
 from waypost_server.tasks.record import Attempt, TaskRecord
 
 MAX_ATTEMPTS = 20
@@ -13,6 +14,10 @@ MAX_FAILED_TESTS = 100
 
 def remember(task: TaskRecord, review: Review) -> None:
     """Adds a review's test results. Of earlier reviews, only the failures are still wanted."""
+    step = next((node for node in task.nodes if node.id == review.node_id), None)
+    if step and red_steps.is_red(step):
+        red_steps.remember(task, step, review)
+        return
     results = [(result.check.run, result.tests) for result in review.checks if result.tests]
     if not results or not review.base or not review.tree:
         return

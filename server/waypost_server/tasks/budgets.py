@@ -9,6 +9,7 @@ from waypost_protocol.tasks import Pause, Task
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.lifecycle import (
     AGENT_STATES,
+    FINISH_STEP,
     Draft,
     awaits_commit,
     is_conducted,
@@ -40,7 +41,7 @@ def enforce(draft: Draft, spent_before: Spent, today: Spent) -> None:
     most, before = task.internal.session_steps, task.internal.steps_at_pause
     if not pause and task.session_id and before + most <= passed < len(task.nodes):
         task.internal.steps_at_pause = passed
-        controls.pause(draft, "budget", f"{most} steps were accepted.")
+        controls.pause(draft, "budget", f"It has had {counted(most, 'step')} accepted.")
     elif pause and _needs_an_agent_next(task):
         controls.pause(draft, pause.reason, pause.message, pause.next)
 
@@ -50,11 +51,19 @@ def limit_reached(task: Task, today: Spent, now: datetime) -> Pause | None:
     if pause := spending_limit_reached(task, today, now):
         return pause
     started = sum(node.state in ("running", "reviewing") for node in task.nodes)
-    if task.run and task.state != "planning" and task.run.steps + started >= task.run.max_steps:
+    counts_steps = task.state != "planning" and not _only_a_note_is_left(task)
+    if task.run and counts_steps and task.run.steps + started >= task.run.max_steps:
         message = f"The limit of {counted(task.run.max_steps, 'step')} is reached."
         advice = f"`waypost resume {task.id} --max-steps N` raises it."
         return Pause(reason="budget", message=message, next=advice)
     return None
+
+
+def _only_a_note_is_left(task: Task) -> bool:
+    """Whether all steps have passed, and the one attempt to come is for hearing the person."""
+    left = [(node.id, node.recheck) for node in task.nodes if node.state != "passed"]
+    has_note = isinstance(task, TaskRecord) and task.internal.unheard
+    return bool(has_note) and left == [(FINISH_STEP, True)]
 
 
 def spending_limit_reached(task: Task, today: Spent, now: datetime) -> Pause | None:

@@ -109,6 +109,7 @@ class TaskFactory:
             must_pass=list(options.must_pass),
             internal=Internal(
                 session_steps=config.max_steps,
+                checks_are_chosen=params.checks is not None and role != "agent",
                 setup=config.setup,
                 link=config.link,
                 commits_at_start=await moved_base.commits_since(repository, now),

@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, Literal
 
+from waypost_protocol import words
 from waypost_protocol.base import Actor
 from waypost_protocol.checks import Check
 from waypost_protocol.errors import Refusal
 from waypost_protocol.event_kinds import TaskEvent
 from waypost_protocol.events import Event
 from waypost_protocol.tasks import Node, Task, TaskState
+from waypost_server.tasks.combination import Combination
 from waypost_server.tasks.record import TaskRecord
 
 Trigger = Literal[
@@ -35,6 +37,7 @@ Trigger = Literal[
     "cancel",
     "proposeRepair",
     "repair",
+    "combine",
     "assign",
 ]
 Moves = dict[TaskState, set[TaskState]]
@@ -49,8 +52,7 @@ UNFINISHED: tuple[TaskState, ...] = (
 AGENT_STATES: tuple[TaskState, ...] = ("planning", "active")
 """The states in which the next move is an agent's."""
 
-FINISH_STEP = "waypost.finish"
-"""The node that mends what the completion review of a conducted plan found."""
+FINISH_STEP = words.FINISH_STEP
 
 TRANSITIONS: dict[Trigger, Moves] = {
     "submitPlan": {
@@ -98,6 +100,11 @@ TRANSITIONS: dict[Trigger, Moves] = {
     "cancel": {state: {"cancelled"} for state in UNFINISHED},
     "proposeRepair": {"complete": {"complete"}},
     "repair": {"complete": {"active"}},
+    "combine": {
+        "complete": {"active"},
+        "active": {"active"},
+        "paused": {"paused"},
+    },
     "assign": {state: {state} for state in UNFINISHED},
 }
 
@@ -110,7 +117,7 @@ NEXT_STEP: dict[TaskState, str] = {
     "active": "`waypost status {id}` shows what is left to do.",
     "reviewing": "Wait for the verdict.",
     "paused": "A person can continue it with `waypost resume {id}`.",
-    "complete": "To reopen it, propose a repair: `waypost task repair REASON --task {id}`.",
+    "complete": 'A person can reopen it with `waypost tell "..." --task {id}`.',
     "cancelled": "Create a new task.",
 }
 
@@ -136,7 +143,10 @@ class Draft:
 
     def refusal(self, doing: str, why: str | None = None) -> Refusal:
         task = self.task
-        why = why or f"it is {task.state}. {NEXT_STEP[task.state].format(id=task.id)}"
+        why = (
+            why
+            or f"it is {words.state_name(task.state)}. {NEXT_STEP[task.state].format(id=task.id)}"
+        )
         return Refusal("invalidState", f"Cannot {doing} in task {task.id}: {why}")
 
     def record(self, kind: TaskEvent, summary: str, review_id: str | None = None) -> None:
@@ -148,6 +158,9 @@ class Draft:
             task.set_warning("unbounded", None)
             task.set_warning("backgroundWork", None)
             task.set_warning("toldToStop", None)
+        elif task.landing and task.landing.state != "pending":
+            # It was about the earlier work.
+            task.landing, task.internal.combinations, task.internal.was_overruled = None, 0, False
         if not task.pause:
             task.internal.pause = None
         task.revision += 1
@@ -217,7 +230,22 @@ def state_of(task: Task) -> TaskState:
 
 def awaits_commit(task: Task) -> bool:
     tip = task.run.tip if task.run else None
+    if task.acceptance and combination_of(task):
+        return True
     return tip is not None and task.accepted_tree not in (None, tip.tree)
+
+
+def combination_of(task: Task) -> Combination | None:
+    return task.internal.combination if isinstance(task, TaskRecord) else None
+
+
+def step_base(task: Task) -> str:
+    """Returns the tree that the changes of a step which starts now are counted from."""
+    if not task.planned:
+        return task.base.tree
+    if combination := combination_of(task):
+        return task.base.tree if combination.conflicts else combination.tree
+    return task.accepted_tree or task.base.tree
 
 
 def is_approved(task: Task) -> bool:
@@ -268,8 +296,10 @@ def node_named(task: Task, node_id: str) -> Node:
     for node in task.nodes:
         if node.id == node_id:
             return node
-    known = ", ".join(node.id for node in task.nodes[:30]) or "none yet"
-    raise Refusal("notFound", f"Task {task.id} has no node {node_id!r}. Its nodes: {known}.")
+    if not task.planned:
+        raise Refusal("notFound", f"Task {task.id} has no plan, so it has no step {node_id!r}.")
+    known = ", ".join(node.id for node in task.nodes[:30] if node.id != FINISH_STEP) or "none yet"
+    raise Refusal("notFound", f"Task {task.id} has no step {node_id!r}. Its steps: {known}.")
 
 
 def _keys(checks: Iterable[Check]) -> set[str]:

@@ -11,6 +11,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import Criterion, Plan, PlanNode, Step, StepEdit, Work
 from waypost_protocol.tasks import Node, Task
 from waypost_server.tasks import plan_validation
+from waypost_server.tasks.red_steps import is_red
 
 
 def pending(task: Task) -> list[Node]:
@@ -81,6 +82,8 @@ def changes_needing_person(task: Task, plan: Plan) -> list[str]:
         checks = [[c.check for c in criteria if c.check] for criteria in (had, has)]
         if checks[0] != checks[1] or was.scope != now.scope:
             found.append(f"It changes the check or scope of {node.id!r}.")
+        elif is_red(was) != is_red(now):
+            found.append(f"It changes whether {node.id!r} adds failing tests.")
         elif node.from_person and (had != has or was.title != now.title or not _extends(now, was)):
             found.append(f"It rewords your step {node.id!r}.")
     return found
@@ -103,7 +106,8 @@ def as_steps(plan: Plan, ids: Collection[str] | None = None) -> Iterator[Step]:
 
 def as_text(plan: Plan, ids: Collection[str] | None = None) -> str:
     """Returns the steps as the text of a plan file."""
-    order = ("id", "title", "objective", "acceptance", "check", "files", "scope", "depends_on")
+    words = ("id", "title", "objective", "acceptance")
+    order = (*words, "expect", "check", "files", "scope", "depends_on")
     tables = []
     for step in as_steps(plan, ids):
         fields = step.model_dump(exclude_defaults=True, by_alias=False)
@@ -136,6 +140,8 @@ def _apply(plan: Plan, node: PlanNode, edit: StepEdit, source: str) -> None:
     node.files = node.files if edit.files is None else edit.files
     if "scope" in edit.model_fields_set:
         node.scope = edit.scope
+    if edit.expect:
+        node.expect = "red" if edit.expect == "red" else None
     shared = {id for other in plan.nodes if other is not node for id in other.criteria}
     own = [c for c in plan.criteria if c.id in node.criteria and c.id not in shared]
     if len(own) != 1:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import Criterion, Plan, PlanNode, Step, Work
+from waypost_server.tasks.plan_graph import with_descendants
+from waypost_server.tasks.red_steps import is_red
 
 MAX_FAULTS_LISTED = 50
 
@@ -16,7 +18,7 @@ def validated(plan: Plan) -> Plan:
         raise Refusal("invalidPlan", "A plan has `steps`, or `criteria` and `nodes`, not both.")
     graph = _from_steps(plan.steps) if plan.steps else plan
     faults = _node_faults(graph.nodes) + ([] if plan.steps else _criterion_faults(graph))
-    if faults:
+    if faults := faults or _red_step_faults(graph.nodes):
         listed = "".join(f"\n- {fault}" for fault in faults[:MAX_FAULTS_LISTED])
         if len(faults) > MAX_FAULTS_LISTED:
             listed += f"\n- and {len(faults) - MAX_FAULTS_LISTED} more"
@@ -49,7 +51,7 @@ def _repeated(what: str, ids: Iterable[str]) -> list[str]:
 def _node_faults(nodes: Sequence[PlanNode]) -> list[str]:
     if not nodes:
         return ["it has no steps"]
-    faults = _repeated("node", (node.id for node in nodes))
+    faults = _repeated("step", (node.id for node in nodes))
     edges = {node.id: set(node.depends_on) for node in nodes}
     for node in nodes:
         faults += [
@@ -68,6 +70,16 @@ def _node_faults(nodes: Sequence[PlanNode]) -> list[str]:
     return faults
 
 
+def _red_step_faults(nodes: Sequence[PlanNode]) -> list[str]:
+    red = [node.id for node in nodes if is_red(node)]
+    return [
+        f'{id!r} adds failing tests (expect = "red"), and no later step makes them pass. '
+        "Put it before a step that does, and that depends on it"
+        for id in red
+        if set(with_descendants(nodes, [id])).issubset(red)
+    ]
+
+
 def _criterion_faults(plan: Plan) -> list[str]:
     known = {criterion.id for criterion in plan.criteria}
     used = {criterion for node in plan.nodes for criterion in node.criteria}
@@ -80,4 +92,4 @@ def _criterion_faults(plan: Plan) -> list[str]:
             for criterion in node.criteria
             if criterion not in known
         ]
-    return faults + [f"no node meets criterion {id!r}" for id in sorted(known - used)]
+    return faults + [f"no step meets criterion {id!r}" for id in sorted(known - used)]

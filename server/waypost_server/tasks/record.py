@@ -5,13 +5,21 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from waypost_protocol.base import Model
+from waypost_protocol.proofs import Proof
 from waypost_protocol.standing import Action, Standing
-from waypost_protocol.tasks import Task
+from waypost_protocol.tasks import Acceptance, Repair, Task
+from waypost_server.tasks.combination import Combination
 
 WarningCode = Literal[
-    "unbounded", "backgroundWork", "toldToStop", "noCost", "noTokens", "noSessionUsage"
+    "unbounded",
+    "backgroundWork",
+    "toldToStop",
+    "noCost",
+    "noTokens",
+    "noSessionUsage",
+    "targetChecks",
 ]
-PauseCode = Literal["silentBackgroundWork"]
+PauseCode = Literal["silentBackgroundWork", "undoing"]
 
 # Release 0.1.0 stored no codes. This is how its sentences began.
 _WARNINGS_0_1: dict[WarningCode, str] = {
@@ -35,6 +43,57 @@ class Attempt(Model):
     ran: dict[str, int] = {}
     """Only of runs that reached their end."""
     skipped: dict[str, int] = {}
+
+
+class RedAttempt(Model):
+    """What one review saw of a step that is to add failing tests."""
+
+    step: str
+    base: str
+    tree: str
+    failed: dict[str, list[str]] = {}
+    """The checks that failed as expected, by command, with the failures that they name."""
+    passed: bool = False
+    person_spoke: bool = False
+    """A person has told the task something since, and may have asked for an edit to its tests."""
+    is_lifted: bool = False
+    """The task was completed and reopened, so its tests are now like any others."""
+
+
+class Note(Model):
+    """Something that a person has told a task."""
+
+    text: str
+    step: str | None = None
+    """The step whose agent it is for. Absent: any."""
+
+
+class Proposal(Model):
+    """A commit message that an agent has proposed."""
+
+    message: str
+    occasion: list[int]
+    """The version of the requirements, and the number of repairs. It is for no other."""
+
+
+class HeldAcceptance(Model):
+    """An acceptance that was taken back because of a git hook, with what it takes to restore it."""
+
+    step: str | None = None
+    attempt: int | None = None
+    """The one that follows up the hook."""
+    parent: str
+    """The commit that the work was to go on."""
+    acceptance: Acceptance
+    report: str | None = None
+    proof: Proof | None = None
+    no_test_reason: str | None = None
+    rewritten: str | None = None
+    """What hooks have last made of the accepted tree."""
+    paths: list[str] = []
+    """Those that hooks have rewritten in this step."""
+    queried: str | None = None
+    """The latest tree whose changes to the hooks' settings were put to the person."""
 
 
 class Internal(Model):
@@ -67,12 +126,50 @@ class Internal(Model):
     """The latest one, after the earlier ones in which tests failed."""
     later_words: list[str] = []
     """What the person has said in the chat since the task began, redacted. Oldest first."""
+    unheard: list[Note] = []
+    """The later words that have yet to reach an agent. No review completes the task before."""
+    questions: dict[str, str] = {}
+    """What agents have asked and nobody has answered, by step."""
     waits_in_chat: bool = False
     """The agent's turn has ended with no review, and the next word is the person's."""
     words_left_out: int = 0
     """How many earlier messages had to make room."""
     commits_at_start: list[str] = []
     """Those that were there when the task began, though their dates do not show it."""
+    earlier_reports: list[str] = []
+    """What the agent said of accepted work whose step was then reopened. Oldest first."""
+    combination: Combination | None = None
+    combinations: int = 0
+    """How often the target had moved, since a person last asked for the landing."""
+    was_overruled: bool = False
+    """The work that is landing had been accepted over a review, which its next one rests on."""
+    checks_as_of: str | None = None
+    """The commit of the target whose configured checks the task has last been held against."""
+    checks_are_chosen: bool = False
+    """A person named the task's checks, which are then not the configuration's to drop."""
+    notes_before_landing: int = 0
+    """How many things the person had told the task when its landing first reopened it."""
+    squashed: dict[str, str] = {}
+    """By the branch's commit, one of the target's that has its changes but not its history."""
+    has_landed_before: bool = False
+    """Its earlier work is part of the base, since it was reopened after landing."""
+    pushed: bool = False
+    """The branch may be on a remote, so its commits are never rewritten."""
+    hook_rewrites: int = 0
+    """How often a commit hook has rewritten work since the last commit, attempt or resume."""
+    held: HeldAcceptance | None = None
+    proposals: dict[str, Proposal] = {}
+    """The latest for each step that has yet to be committed."""
+    rejected_message: str | None = None
+    """The person's commit message, if the run has stopped for it before any work."""
+    subjects: list[str] = []
+    """Of the commits that were made for the task."""
+    repair_is_persons: bool = False
+    """Whether a person proposed the repair that waits to be confirmed."""
+    confirmed_repair: Repair | None = None
+    """The latest, which names its commits."""
+    red_attempts: list[RedAttempt] = []
+    """Of each step that adds failing tests: the attempts that passed, and the latest."""
 
 
 class TaskRecord(Task):

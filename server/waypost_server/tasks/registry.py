@@ -1,16 +1,19 @@
 """Loads, finds and stores tasks. Every change goes through here: decide, write, announce."""
 
 import asyncio
+import logging
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from waypost_protocol.base import Actor
 from waypost_protocol.budgets import Spent
 from waypost_protocol.errors import Refusal
+from waypost_protocol.events import Event
 from waypost_protocol.tasks import TaskState
+from waypost_protocol.words import state_name
 from waypost_server.locks import KeyedLocks
 from waypost_server.store import Record, Store
 from waypost_server.tasks import budgets
@@ -20,6 +23,10 @@ from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import UNFINISHED, Command, decide, is_conducted, is_replanning
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.text import headline
+
+log = logging.getLogger(__name__)
+
+Observer = Callable[[TaskRecord, TaskRecord, Sequence[Event]], Awaitable[None]]
 
 KIND = "task"
 DAY = "day"
@@ -44,6 +51,8 @@ class Tasks:
     def __init__(self, store: Store, environments: Environments) -> None:
         self.changed = asyncio.Event()
         """Set, and replaced, whenever a change to any task has been stored."""
+        self.observers: list[Observer] = []
+        """Each is given a task before and after every stored change, in order. None may wait."""
         self._store = store
         self._environments = environments
         self._live: dict[str, TaskRecord] = {}
@@ -97,6 +106,10 @@ class Tasks:
             raise Refusal("notFound", f"There is no task {task_id!r}. `waypost status` lists them.")
         return task
 
+    def live(self) -> list[TaskRecord]:
+        """Returns the unfinished tasks, and the finished ones whose run has yet to end."""
+        return list(self._live.values())
+
     def unfinished(self) -> list[TaskRecord]:
         return [task for task in self._live.values() if task.state in UNFINISHED]
 
@@ -123,7 +136,9 @@ class Tasks:
         if not tasks:
             raise Refusal("notFound", "This repository has no task. `waypost run` starts one.")
         if len(tasks) > 1:
-            listed = "".join(f"\n  {t.id}  {t.state}  {headline(t.objective)}" for t in tasks[:20])
+            listed = "".join(
+                f"\n  {t.id}  {state_name(t.state)}  {headline(t.objective)}" for t in tasks[:20]
+            )
             raise Refusal("ambiguous", f"Several tasks could be meant. Name one:{listed}")
         return tasks[0]
 
@@ -180,6 +195,11 @@ class Tasks:
                 self._remember(task)
             changed, self.changed = self.changed, asyncio.Event()
             changed.set()
+            for observer in self.observers:
+                try:
+                    await observer(before, task, events)
+                except Exception:  # the change is stored, whatever is made of it
+                    log.exception("An observer of task %s failed", task.id)
             if not _is_live(task):
                 self._environments.forget(task.id)
             return task

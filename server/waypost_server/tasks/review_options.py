@@ -23,6 +23,8 @@ class ReviewOptions:
     measure_proof: bool = True
     require: RequiredLevel | None = None
     must_pass: tuple[str, ...] = ()
+    accept: frozenset[str] = frozenset()
+    """The ids of the findings that a person accepts with this request."""
 
 
 def review_options(

@@ -9,11 +9,13 @@ from typing import Any
 
 from waypost_protocol.standing import Action, Standing, Tone
 from waypost_protocol.tasks import MOST_INVARIANTS, Node, Pause, Task
-from waypost_server.tasks import budgets, plan_changes, plan_graph, proof_text
+from waypost_protocol.words import step_name
+from waypost_server.tasks import budgets, landing_status, plan_changes, plan_graph, proof_text
 from waypost_server.tasks.commands.runs import has_begun, has_work, restorable_steps
 from waypost_server.tasks.commands.step_edits import replan_still_fits
 from waypost_server.tasks.commands.verdicts import is_objected, is_on_the_branch
 from waypost_server.tasks.lifecycle import (
+    FINISH_STEP,
     TRANSITIONS,
     UNFINISHED,
     awaits_commit,
@@ -49,6 +51,10 @@ CODES: dict[str, tuple[str, Tone]] = {
     "replanProposed": ("Replan proposed", "waiting"),
     "repairProposed": ("Repair proposed", "waiting"),
     "complete": ("Complete", "good"),
+    "landing": ("Landing", "busy"),
+    "landingBlocked": ("Not landed", "waiting"),
+    "landed": ("Landed", "good"),
+    "pullRequest": ("In a pull request", "good"),
     "cancelled": ("Cancelled", "quiet"),
 }
 
@@ -56,7 +62,7 @@ CODES: dict[str, tuple[str, Tone]] = {
 ACTIONS = {
     "approve": ("task/approve", "Approve", "approve {id}"),
     "accept": ("task/accept", "Accept as it is", "task accept {id}"),
-    "answer": ("task/answer", "Answer", "task answer TEXT --task {id}"),
+    "answer": ("task/answer", "Answer", "tell TEXT --task {id}"),
     "rebase": ("task/rebase", "Count changes from the present commit", "task rebase {id}"),
     "resume": ("task/resume", "Resume", "resume {id}"),
     "resumeFromSaved": ("task/resume", "Start from the saved attempt", "resume {id} --from-saved"),
@@ -73,10 +79,12 @@ ACTIONS = {
     "addStep": ("task/addStep", "Add a step", "step add TITLE --task {id}"),
     "editStep": ("task/editStep", "Edit step", "step edit STEP --title TITLE --task {id}"),
     "removeStep": ("task/removeStep", "Remove step", "step remove STEP --task {id}"),
-    "rework": ("task/reworkNode", "Rework", "task rework REASON --step STEP --task {id}"),
+    "rework": ("task/reworkNode", "Rework", "tell TEXT --step STEP --task {id}"),
     "replan": ("task/replan", "Replan", "replan {id}"),
     "addInvariant": ("task/addInvariant", "Add invariant", "task invariant TEXT --task {id}"),
-    "proposeRepair": ("task/proposeRepair", "Propose repair", "task repair REASON --task {id}"),
+    "proposeRepair": ("task/proposeRepair", "Propose repair", "tell TEXT --task {id}"),
+    "land": ("task/land", "Land", "land {id}"),
+    "openPullRequest": ("task/land", "Open a pull request", "land {id} --pr"),
     "pause": ("task/pause", "Pause", "pause {id}"),
     "dequeue": ("queue/remove", "Unqueue", "queue remove {id}"),
     "cancel": ("task/cancel", "Cancel the task", "cancel {id}"),
@@ -99,7 +107,7 @@ def actions_of(task: Task) -> list[Action]:
     if task.repair:
         return [_action(task, id, primary=True) for id in ("confirmRepair", "dismissRepair")]
     if task.state not in UNFINISHED:
-        return [_action(task, "proposeRepair", input="reason")] if task.state == "complete" else []
+        return list(_after_completion(task)) if task.state == "complete" else []
     decisions, starts = list(_decisions(task)), list(_ways_to_start(task))
     if any(action.primary for action in decisions):
         for action in starts:
@@ -109,17 +117,18 @@ def actions_of(task: Task) -> list[Action]:
 
 
 def pause_text(task: Task, pause: Pause) -> str:
-    return lines(pause.message, proof_text.of_task(task))
+    return lines(landing_status.pause_message(task, pause), proof_text.of_task(task))
 
 
 def _code_and_detail(task: Task) -> tuple[str, str]:
     run, pause = task.run, task.pause
     if repair := task.repair:
-        return "repairProposed", f"It reopens {listed(repair.affected)}: {repair.reason}"
+        return "repairProposed", f"{_impact(task, repair.affected)}: {repair.reason}"
     if task.state == "cancelled":
         return "cancelled", (run and run.fault) or f"Task {task.id} is cancelled."
     if task.state == "complete":
-        return "complete", _completion(task)
+        code, landing = landing_status.describe(task)
+        return code, _completion(task, landing)
     if task.state == "awaitingApproval":
         return "awaitingApproval", "Approving lets it start, and lets Waypost run its checks."
     if task.replan and _can_apply_replan(task) and _reason(task) in (None, "user", "escalated"):
@@ -129,7 +138,7 @@ def _code_and_detail(task: Task) -> tuple[str, str]:
     if pause:
         return "paused" if pause.reason == "user" else pause.reason, pause_text(task, pause)
     if task.queued:
-        return "queued", "It is queued. `waypost queue list` shows what it waits for."
+        return "queued", "`waypost queue list` shows what it waits for."
     if _is_idle(task):
         detail = (
             "It waits for a plan." if task.state == "planning" else "It waits for someone to do it."
@@ -140,14 +149,34 @@ def _code_and_detail(task: Task) -> tuple[str, str]:
     return task.state, ""
 
 
-def _completion(task: Task) -> str:
+def _impact(task: Task, steps: list[str]) -> str:
+    if not task.planned:
+        return "It reopens the task"
+    if steps == [FINISH_STEP]:
+        return "It adds one more step"
+    return f"It reopens {listed([step_name(id) for id in steps])}"
+
+
+def _completion(task: Task, landing: str) -> str:
     """Says on whose word the task is complete and then, on a line of its own, what is shown."""
     grounds = "accepted by its reviewer" if was_read(task) else "on its checks alone"
-    if task.acceptance and task.acceptance.by == "human":
+    was_overruled = isinstance(task, TaskRecord) and task.internal.was_overruled
+    if was_overruled or (task.acceptance and task.acceptance.by == "human"):
         grounds = "accepted by you"
-    merge = f" `git merge {task.branch}` takes it in." if task.branch else ""
-    said = f"Task {task.id} is complete, {grounds}.{merge}"
+    said = f"Task {task.id} is complete, {grounds}. {landing}".strip()
     return lines(said, proof_text.of_task(task), proof_text.no_test_reason(task))
+
+
+def _after_completion(task: Task) -> Iterator[Action]:
+    if landing_status.is_under_way(task):
+        return
+    for ending, primary in landing_status.endings_on_offer(task):
+        land = _action(task, "openPullRequest" if ending == "pr" else "land", primary=primary)
+        land.params["ending"] = ending
+        if primary:
+            land.title = "Try again"
+        yield land
+    yield _action(task, "proposeRepair", input="reason")
 
 
 def _decisions(task: Task) -> Iterator[Action]:
@@ -184,6 +213,9 @@ def _ways_out_of_pause(task: Task, pause: Pause) -> Iterator[Action]:
     elif pause.reason == "budget" and (limit := _reached_limit(task)):
         resume.input_param = f"max{limit.title()}"
         resume.command = f"{resume.command} --max-{limit} N"
+    elif isinstance(task, TaskRecord) and task.internal.questions:
+        resume.title = "Let the agent decide"
+        yield _action(task, "answer", primary=True, input="text")
     elif pause.reason == "decision":
         # A verdict ends its review. One that is still pending found the checkout's history moved.
         if not task.pending_reviews or any(node.state == "awaitingUser" for node in task.nodes):

@@ -8,35 +8,40 @@ from waypost_protocol.proofs import Proof, RequiredLevel
 from waypost_protocol.tasks import Task
 from waypost_server.tasks import budgets
 from waypost_server.tasks.lifecycle import FINISH_STEP
+from waypost_server.tasks.marked_lines import Reply
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.text import one_line
 
 REQUEST_RULE = "testWanted"
 """The finding that asks for a test. It sends work back once in a task, and costs no revision."""
+REQUIRED_RULE = "proofRequired"
 MAX_REASON_CHARS = 300
 
 # Wherever a prompt quotes the marker, these words follow it. That tells an echo from an answer.
 _AFTER_MARKER = "and gives the reason"
 OR_SAY_WHY = f"end your reply with a line that starts with `NO TEST:` {_AFTER_MARKER}"
+WAYS_OUT = {
+    REQUEST_RULE: f"If no test fits, {OR_SAY_WHY}. This is asked once.",
+    REQUIRED_RULE: f"If no test can, {OR_SAY_WHY}: then a person decides.",
+}
+"""What only the agent is told about a finding, by its rule."""
 
-_LINE = re.compile(
-    r"^(?:[ \t>#*_`•]|[-+][ \t]|\d{1,2}[.)][ \t]){0,16}"
-    r"no[ _-]tests?[*_`]{0,3}(?:[ \t]?:|[ \t][-–—][ \t])[*_`]{0,3}(?=\s{0,8}(.*))",
-    re.IGNORECASE | re.MULTILINE,
-)
 _PLACEHOLDER = re.compile(r"<[^>]*>|\W*(?:the )?reason\W*|\W*", re.IGNORECASE)
 _RANKS = {"unexercised": 0, "exercised": 1, "proven": 2}
 
 
 def reason_in(report: str | None, given: str = "") -> str | None:
-    """Returns the reason on the report's last `NO TEST:` line, unless the agent was `given` it."""
-    for found in reversed(list(_LINE.finditer(report or ""))):
-        reason = found[1].strip().rstrip("*_").strip()
+    """Returns the reason on the report's last `NO TEST:` line, unless the agent was `given` it.
+
+    It counts in any case of letters, and in code too: a reason stops nothing.
+    """
+    reply = Reply(report, given)
+    for at, mark in reversed(reply.marked("noTest")):
+        below = reply.below(at)
+        reason = (mark.rest or (reply.lines[below] if below else "")).strip().rstrip("*_").strip()
         reason = reason.removesuffix("`") if reason.count("`") % 2 else reason
-        is_echo = _AFTER_MARKER.startswith(reason[: len(_AFTER_MARKER)]) or (
-            f"{found[0]} {reason}".split() in map(str.split, given.splitlines())
-        )
-        if not is_echo and not _PLACEHOLDER.fullmatch(reason):
+        is_echo = _AFTER_MARKER.startswith(reason[: len(_AFTER_MARKER)])
+        if mark.separator and not is_echo and not _PLACEHOLDER.fullmatch(reason):
             return one_line(reason, MAX_REASON_CHARS)
     return None
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterable, Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -122,12 +123,14 @@ class Workdir:
     async def remove_products(self) -> None:
         """Removes a worktree's artifacts that could be work, so that any which return are."""
         if self.worktree and (products := self.known.contents.keys() & self.known.products):
-            for path in products & await self.known.present(self.snapshots.repository):
-                on_disk(self.root, path).unlink(missing_ok=True)
-            self.known.contents = {
-                p: c for p, c in self.known.contents.items() if p not in products
-            }
-            await self._store_artifacts()
+            await self.remove_artifacts(products)
+
+    async def remove_artifacts(self, paths: AbstractSet[str]) -> None:
+        """Removes those of the files that are artifacts, and forgets what was left there."""
+        for path in paths & await self.known.present(self.snapshots.repository):
+            on_disk(self.root, path).unlink(missing_ok=True)
+        self.known.contents = {p: c for p, c in self.known.contents.items() if p not in paths}
+        await self._store_artifacts()
 
     async def _store_artifacts(self) -> None:
         self.forget_snapshot()

@@ -30,4 +30,7 @@ async def has_hooks(worktree: Repository, env: Env) -> bool:
 async def borrowed_hooks(worktree: Repository, checkout: Path) -> Path | None:
     """Returns the checkout's hooks folder if the worktree lacks it, as it does Husky's."""
     folder = await worktree.git.text("config", "--local", "--path", "core.hooksPath", ok=(0, 1))
-    return None if (worktree.root / folder).exists() else checkout / folder
+    # Before version 9, Husky's hooks are tracked, and each reads this script, which is not.
+    needed = Path(folder, "_/husky.sh")
+    needed = needed if (checkout / needed).exists() else Path(folder)
+    return None if (worktree.root / needed).exists() else checkout / folder

@@ -6,7 +6,7 @@ import re
 import signal
 from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from subprocess import PIPE
 from typing import IO
@@ -85,6 +85,7 @@ def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
 class Git:
     cwd: Path
     variables: Mapping[str, str] = field(default_factory=dict)
+    settings: tuple[str, ...] = _SETTINGS
 
     @classmethod
     def at(cls, root: Path) -> "Git":
@@ -92,7 +93,12 @@ class Git:
         return cls(root, {"GIT_CEILING_DIRECTORIES": str(root.parent)})
 
     def using(self, **variables: str | Path) -> "Git":
-        return Git(self.cwd, {**self.variables, **{k: str(v) for k, v in variables.items()}})
+        added = {name: str(value) for name, value in variables.items()}
+        return replace(self, variables={**self.variables, **added})
+
+    def as_the_user(self) -> "Git":
+        """Returns git with the person's own hooks and settings, for what they have asked for."""
+        return replace(self, settings=("color.ui=false", "gc.auto=0", "maintenance.auto=false"))
 
     async def text(self, *args: str | Path, stdin: bytes = b"", ok: Container[int] = (0,)) -> str:
         return os.fsdecode(await self.run(*args, stdin=stdin, ok=ok)).removesuffix("\n")
@@ -146,7 +152,7 @@ class Git:
         try:
             return await asyncio.create_subprocess_exec(
                 "git",
-                *(word for setting in _SETTINGS for word in ("-c", setting)),
+                *(word for setting in self.settings for word in ("-c", setting)),
                 *args,
                 cwd=self.cwd,
                 stdin=stdin,

@@ -173,6 +173,12 @@ class SnapshotStore:
         links = (entry for entry in entries if entry.startswith(b"160000 "))
         return {escape_path(snapshot_index.path_of(e)): e.split()[2].decode() for e in links}
 
+    async def object_ids(self, tree: str, paths: Sequence[str]) -> dict[str, str]:
+        """Returns git's id for the content of each of these paths that the tree has."""
+        wanted = {unescape_path(path): path for path in paths}
+        entries = {snapshot_index.path_of(e): e for e in await self._entries(tree, paths)}
+        return {wanted[p]: entries[p].split()[2].decode() for p in wanted.keys() & entries.keys()}
+
     async def digest(self, tree: str, names: re.Pattern[str]) -> str:
         """Returns what is the same for two trees only if the files with such names are."""
         entries = await (await self._open()).records("ls-tree", "-r", "-z", *_hashes(tree))

@@ -10,6 +10,8 @@ from waypost_server.workspace.outside_files import on_disk
 from waypost_server.workspace.snapshot_index import path_of
 from waypost_server.workspace.untracked_files import list_untracked
 
+_LOCAL = ("-c", "protocol.file.allow=always")
+
 
 async def commits(root: Path) -> dict[str, str]:
     """Returns the commit that the index has for each submodule, by its path."""
@@ -33,20 +35,42 @@ async def clone_into(copy: Path, checkout: Path, wanted: Mapping[str, str]) -> N
             with build_atomically(target, copy.parent) as draft:
                 await _clone(source, draft, commit)
         except GitError as error:
-            advice = "Run `git submodule update --init --recursive` in your checkout."
-            message = f"The submodule {path} cannot be set up at {commit[:7]}: {error}. {advice}"
-            raise Refusal("setup", message) from error
+            raise _refusal(path, commit, error) from error
         await clone_into(target, source, await commits(target))
+
+
+async def move_to(copy: Path, checkout: Path, wanted: Mapping[str, str]) -> None:
+    """Puts the copy's submodules at these commits, which it takes from the checkout's."""
+    await clone_into(copy, checkout, wanted)
+    for path, commit in wanted.items():
+        source, git = on_disk(checkout, path), Git.at(on_disk(copy, path))
+        if not (git.cwd / ".git").exists() or await git.text("rev-parse", "HEAD") == commit:
+            continue
+        try:
+            await git.run(*_LOCAL, "fetch", "--quiet", "--update-shallow", "--", source, commit)
+            await _check_out(git, commit)
+        except GitError as error:
+            raise _refusal(path, commit, error) from error
+        await move_to(git.cwd, source, await commits(git.cwd))
+
+
+def _refusal(path: str, commit: str, error: GitError) -> Refusal:
+    advice = "Run `git submodule update --init --recursive` in your checkout."
+    message = f"The submodule {path} cannot be set up at {commit[:7]}: {error}. {advice}"
+    return Refusal("setup", message)
+
+
+async def _check_out(git: Git, commit: str) -> None:
+    await git.run("checkout", "--quiet", "--detach", commit)
+    await git.run("update-ref", "refs/remotes/lent/HEAD", commit)
 
 
 async def _clone(source: Path, target: Path, commit: str) -> None:
     git = Git.at(target)
-    local = ("-c", "protocol.file.allow=always")
-    await git.run(*local, "clone", "--quiet", "--no-checkout", "--template=", "--", source, ".")
+    await git.run(*_LOCAL, "clone", "--quiet", "--no-checkout", "--template=", "--", source, ".")
     if not await git.run("rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}", ok=(0, 1)):
-        await git.run(*local, "fetch", "--quiet", "--update-shallow", "origin", commit)
-    await git.run("checkout", "--quiet", "--detach", commit)
-    await git.run("update-ref", "refs/remotes/lent/HEAD", commit)
+        await git.run(*_LOCAL, "fetch", "--quiet", "--update-shallow", "origin", commit)
+    await _check_out(git, commit)
     if url := await Git.at(source).text("config", "remote.origin.url", ok=(0, 1)):
         await git.run("config", "remote.origin.url", url)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,16 +11,15 @@ from pathlib import Path, PurePosixPath
 from waypost_protocol.errors import Refusal
 from waypost_server.locks import KeyedLocks
 from waypost_server.text import listed
-from waypost_server.workspace import commit_settings, submodules
-from waypost_server.workspace.git import GitError, escape_path, without_git_variables
+from waypost_server.workspace import branch_ownership, submodules
+from waypost_server.workspace.commit_hooks import GitWithHooks, HookObjected, HookRewrote
+from waypost_server.workspace.git import GitError, escape_path
 from waypost_server.workspace.managed_folders import remove_folder, sidecar_of
-from waypost_server.workspace.processes import Env, Processes, ProcessResult
+from waypost_server.workspace.processes import Env, Processes
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshot_index import fingerprint
 from waypost_server.workspace.snapshots import Snapshots
 
-COMMIT_SECONDS = 600.0
-MAX_HOOK_OUTPUT_BYTES = 8000
 MAX_IGNORE_ROUNDS = 10
 OWN_ACTION = "waypost"
 """Begins the reflog's entry when Waypost moves a branch."""
@@ -35,11 +35,13 @@ class Worktree:
         self.path = path
         self.branch = branch
         self._ref = f"refs/heads/{branch}"
+        self._task_id = path.parent.name.partition("-")[0]
         self._origin = origin
         self._repository = Repository(path, origin.common, origin.main)
         self._git = self._repository.git
         self._registry_lock = _registry_locks.of(origin.common)
         self._processes = run
+        self._hooked = GitWithHooks(self._repository, origin.root, run, OWN_ACTION)
         self._stores = snapshots
         self._known_state: tuple[str, list[object]] | None = None
         self.snapshots = snapshots.of(self._repository)
@@ -143,32 +145,64 @@ class Worktree:
             # It holds ignored files, which count only while they are tracked.
             await self._stage(tree, await self._repository.head())
 
-    async def commit(self, tree: str, parent: str, message: str, env: Env) -> str:
-        """Commits exactly that snapshot, through the user's hooks and signing."""
+    async def commit(
+        self, tree: str, parent: str, message: str, env: Env, has_hooks: bool = True
+    ) -> str:
+        """Commits exactly that snapshot, which the files hold, through hooks and signing.
+
+        Otherwise it leaves no commit, and raises HookRewrote, HookObjected or a Refusal.
+        """
         if not self.is_at(parent):
             parent = await self._repository.resolve(parent)
             if done := await self._matching_tip(tree, parent):
                 await self.reset_head(done)
                 return done
             await self.reset_head(parent)
-        finished = await self._run_commit(tree, parent, message, env)
+        await self._stage(tree, parent)
+        command = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
+        finished, hook = await self._hooked.run(command, env, message, has_hooks)
         done = await self._matching_tip(tree, parent)
         if done and finished.exit_code == 0:
             self._remember_state(done)
             return done
+        rewritten = tree
+        if finished.exit_code == 0 or (hook and hook.could_run):
+            with suppress(GitError):
+                if hook:  # one that fails leaves its fixes unstaged
+                    await self._git.run("add", "--update")
+                made = ("write-tree",) if hook else ("rev-parse", "HEAD^{tree}")
+                rewritten = await self._git.text(*made)
         await self.reset_head(parent)
+        if rewritten != tree:
+            raise HookRewrote(rewritten)
+        if hook and hook.could_run:
+            raise HookObjected(hook.name, finished.output)
         if finished.timed_out:
             cause = "git commit did not finish; a hook or signing may be waiting for input"
+        elif hook:
+            cause = f"Git's {hook.name} hook cannot run"
         elif finished.exit_code == 0:
-            cause = "A git hook changed the commit, so it was no longer what had been reviewed"
+            cause = "A git hook moved the branch"
         else:
-            cause = "git commit was rejected"
+            cause = "git commit failed"
         advice = f"Nothing was committed; the work is still in {escape_path(self.path)}."
         raise Refusal("setup", f"{cause}. {advice}\n{finished.output}".strip())
 
+    async def try_message(self, message: str, env: Env) -> HookObjected | None:
+        """Runs the commit-msg hook alone. Git before 2.36 cannot, and then nothing objects."""
+        file = self._registrations()[0] / "COMMIT_EDITMSG"
+        file.write_text(message, encoding="utf-8", errors="replace")
+        # The first may be what makes the message fit, as by adding a ticket's number.
+        for name, *more in (("prepare-commit-msg", "message"), ("commit-msg",)):
+            command = ("hook", "run", "--ignore-missing", name, "--", str(file), *more)
+            finished, hook = await self._hooked.run(command, env)
+            if hook:
+                return HookObjected(hook.name, finished.output) if hook.could_run else None
+        return None
+
     async def keep(self, tree: str, name: str) -> str:
         """Saves a snapshot on top of HEAD, under a ref of this task. Returns the ref."""
-        ref = f"refs/waypost/{self.path.parent.name.partition('-')[0]}/{name}-{tree[:7]}"
+        ref = f"refs/waypost/{self._task_id}/{name}-{tree[:7]}"
         await self.snapshots.save(tree, "HEAD", ref, f"Files that are not on {self.branch}")
         return ref
 
@@ -178,8 +212,11 @@ class Worktree:
         self._stores.forget(self._repository)
         async with self._registry_lock:
             self._unregister()
-            if delete_branch and await self.tip():
+            if delete_branch and await self.tip() and not await self._is_branch_foreign():
                 await self._origin.git.run("branch", "--delete", "--force", "--", self.branch)
+
+    async def _is_branch_foreign(self) -> bool:
+        return await branch_ownership.is_foreign(self._origin, self.branch, self._task_id)
 
     def _remember_state(self, tip: str) -> None:
         # A branch that is packed, or kept in another format, has no file that would show a move.
@@ -196,6 +233,10 @@ class Worktree:
             return []
 
     async def _create(self, tip: str) -> None:
+        if await self._is_branch_foreign():
+            rename = shlex.join(["git", "branch", "--move", self.branch, "NEW-NAME"])
+            why = f"There is now a branch {self.branch} that this task did not make."
+            raise Refusal("setup", f"{why} `{rename}` frees the name.")
         self._unregister()
         if self.path.exists() and any(found.name != ".git" for found in self.path.iterdir()):
             # Probably half a checkout, but possibly work whose registration was lost.
@@ -205,7 +246,7 @@ class Worktree:
         start = None if await self.tip() else await self._origin.resolve(tip)
         try:
             if start:
-                await git.run("branch", "--no-track", "--", self.branch, start)
+                await branch_ownership.create(self._origin, self.branch, start, self._task_id)
             await git.run("worktree", "add", "--no-checkout", "--", self.path, self.branch)
         except GitError as error:
             raise Refusal(
@@ -254,30 +295,3 @@ class Worktree:
         known = f"{base}^{{tree}}" if base else await self.snapshots.empty()
         await self.snapshots.publish(tree, known)
         await self._git.run("read-tree", "--reset", tree)
-
-    async def _run_commit(self, tree: str, parent: str, message: str, env: Env) -> ProcessResult:
-        env = {**without_git_variables(env), **self._git.variables, "GIT_TERMINAL_PROMPT": "0"}
-        env.pop("GPG_TTY", None)
-        env["GIT_REFLOG_ACTION"] = OWN_ACTION
-        asked = asyncio.gather(
-            commit_settings.fallback_identity(self._repository, env),
-            commit_settings.borrowed_hooks(self._repository, self._origin.root),
-            commit_settings.has_hooks(self._repository, env),
-        )
-        try:
-            await self._stage(tree, parent)
-        finally:
-            identity, hooks, hooked = await asked
-        # Housekeeping would go to the background, and be killed with the rest of the process tree.
-        argv = ["git", "-C", str(self.path), "-c", "gc.auto=0", "-c", "maintenance.auto=false"]
-        if hooks:
-            argv += ["-c", f"core.hooksPath={hooks}"]
-        return await self._processes.run(
-            [*argv, "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"],
-            # With no hook it changes no file, and so does not count as a use of the worktree.
-            cwd=self.path if hooked else self.path.parent,
-            env=env | identity,
-            timeout=COMMIT_SECONDS,
-            stdin=message,
-            keep=MAX_HOOK_OUTPUT_BYTES,
-        )

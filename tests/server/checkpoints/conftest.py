@@ -1,9 +1,11 @@
 import subprocess
+import time
 
 import pytest
 
 from tests.support.harness import Harness
 from tests.support.world import Repo
+from waypost_server.checkpoints.authorship import CLOCK_TICK_SECONDS
 
 COMMITTED = {
     "doc.md": "old\n",
@@ -13,7 +15,18 @@ COMMITTED = {
 
 
 class Agent(Harness):
-    """A session whose commands really run."""
+    """A session whose commands really run.
+
+    It pauses around each call, so that a file's time tells the call's edits from the person's.
+    """
+
+    def send(self, verb, **params):
+        if verb == "beforeTool":
+            time.sleep(1.5 * CLOCK_TICK_SECONDS)
+        answer = super().send(verb, **params)
+        if verb == "afterTool":
+            time.sleep(1.5 * CLOCK_TICK_SECONDS)
+        return answer
 
     def shell(self, command):
         done = subprocess.run(

@@ -113,7 +113,7 @@ def test_what_only_an_uncommitted_rule_ignores_is_saved(agent, repo, command):
     [("sh tidy.sh", "git clean -fd"), ("sh tidy.sh --fix", "rm src/draft.py")],
 )
 def test_a_formatter_does_not_make_a_file_the_agent_s(agent, repo, rewrite, discard):
-    repo.write({"tidy.sh": "sed -i s/2/3/ src/*.py; sleep 0.05\n"})
+    repo.write({"tidy.sh": "sed -i s/2/3/ src/*.py\n"})
     agent.say("Tidy up")
     agent.does(rewrite)
 
@@ -168,7 +168,7 @@ def test_the_agent_gives_up_its_own_merge_in_silence(agent, repo):
     repo.commit({})
     repo.git("checkout", "-q", "main")
     repo.commit({"doc.md": "another\n"})
-    agent.does("git merge other; sleep 0.05")
+    agent.does("git merge other")
     agent.write("doc.md", "half resolved\n")
 
     assert agent.does("git merge --abort") is None

@@ -22,15 +22,20 @@ PLAIN = "zq7plain4dummy9value2xk"
 SHAPED = "ghp_" + "zq7shaped4dummy9" * 3
 BODY = "zq7pem4dummy9body" * 4
 PEM = f"-----BEGIN PRIVATE KEY-----\n{BODY}\n{BODY}\n-----END PRIVATE KEY-----\n"
+BARE = "zq7shapeless"
 ENV = {"SHOP_API_KEY": PLAIN}
 BOTH = f"{PLAIN} {SHAPED}"
+# Any six characters of a key with a digit among them. Fewer turn up by chance, in a task's id or
+# in a checksum of the store's log.
+PARTS = {key[at : at + 6] for key in (PLAIN, SHAPED, BODY, BARE) for at in range(len(key) - 5)}
+RECOGNISABLE = re.compile("|".join(sorted(p for p in PARTS if re.search(r"\d", p))).encode())
 
 
 def leaks(*texts):
-    """Any recognisable part counts."""
+    """The first recognisable part of a key, with the text around it."""
     data = b"\n".join(text if isinstance(text, bytes) else str(text).encode() for text in texts)
-    at = data.lower().find(b"zq7")
-    return data[max(at - 300, 0) : at + 60] if at >= 0 else None
+    found = RECOGNISABLE.search(data.lower())
+    return found and (found[0], data[max(found.start() - 300, 0) : found.end() + 60])
 
 
 def kept(world):
@@ -46,8 +51,13 @@ def planted(tmp_path):
     return f"echo $SHOP_API_KEY; {slowly} < {shlex.quote(str(tmp_path / 'planted'))}"
 
 
+def test_a_part_of_a_key_is_a_leak_and_a_chance_likeness_is_none():
+    assert all(leaks(part) for part in (PLAIN[:6], SHAPED[-8:], BODY[3:11].upper(), BARE))
+    assert not leaks(b"\0\x91ZQ7\0", "task azq7k")
+
+
 def test_a_run_keeps_and_sends_no_key(own_world, shop, tmp_path, planted):
-    (tmp_path / "dotenv").write_text("SHOP=zq7shapeless\n")
+    (tmp_path / "dotenv").write_text(f"SHOP={BARE}\n")
     stage = Stage(own_world, shop, tmp_path)
     stage.reconnect(ENV)
     report = '<testsuite><testcase name="%s"><failure/></testcase></testsuite>'

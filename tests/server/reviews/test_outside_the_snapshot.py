@@ -43,6 +43,7 @@ def test_a_commit_must_pass_without_what_is_not_staged(world, shop, needs, code)
         code,
         bool(code),
     )
+    assert "--accept" not in done.stderr
 
 
 def test_a_checks_leftover_is_passed_over_only_while_it_holds_what_was_left(world, shop):

@@ -7,6 +7,7 @@ from tests.support import rulings
 from tests.support.editor import Editor, until
 from tests.support.harness import Harness
 from tests.support.provider import Answer
+from tests.support.proving import TIME_FOR_HINTS
 from tests.support.verifying import IGNORED
 from tests.support.world import Repo
 
@@ -62,7 +63,7 @@ async def test_hints_outlast_a_complete_task_until_their_lines_are_edited_or_com
 
 async def test_a_mutant_that_survives_is_a_hint(proving_client, repo, editor):
     repo.write({"fees.py": "def fee(total):\n    return total + 5\n"})
-    started = proving_client.call("review/verify", cwd=repo, checks=[CHECK])
+    started = proving_client.call("review/verify", cwd=repo, checks=[CHECK, TIME_FOR_HINTS])
     (mutant,) = proving_client.call("review/wait", reviewId=started["id"])["proof"]["survivors"]
     (hint,) = await until(lambda: editor.diagnostics.get((repo.path / "fees.py").as_uri()))
     assert (hint.code, hint.range.start.line) == ("mutantSurvived", 1)

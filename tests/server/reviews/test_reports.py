@@ -10,7 +10,7 @@ def test_a_report_tells_what_was_accepted_by_whom_and_what_stayed_unverified(wor
     task = world.cli("run", "Fix it", *options, cwd=shop).json
     report = world.cli("report", cwd=shop).out
     for words in (
-        task["acceptance"]["tree"],
+        task["run"]["tip"]["commit"][:12],
         "Accepted on its checks alone",
         "**unverified**",
         "2 tests",

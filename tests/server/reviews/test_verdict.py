@@ -73,7 +73,7 @@ def test_an_excuse_is_recorded_and_the_evidence_stays_as_it_was():
 def test_an_objection_names_the_unmet_criteria():
     criteria = [criterion("a", "satisfied"), criterion("b", "failed")]
     (finding,) = decide(SPEC, ruled("revise", criteria=criteria)).findings
-    assert (finding.rule, finding.evidence) == ("reviewerObjects", "b is failed: Seen.")
+    assert (finding.rule, finding.evidence) == ("reviewerObjects", "Failed: “b”. Seen.")
 
 
 def test_a_step_with_criteria_that_nobody_judged_goes_to_a_person():

@@ -61,3 +61,35 @@ def test_fresh_reuses_nothing(world, shop, tmp_path):
     for options in ([], [], ["--fresh"]):
         world.cli("verify", "--check", f"echo >> {tmp_path}/runs", *options, cwd=shop)
     assert (tmp_path / "runs").read_text() == "\n\n"
+
+
+@pytest.mark.parametrize("conflicts", [True, False])
+def test_whoever_merges_answers_only_for_their_own_edits(world, tmp_path, conflicts):
+    repo = Repo(tmp_path, FILES | {"prices.py": RIGHT})
+    repo.git("branch", "topic")
+    repo.commit({"notes": "main", "test_prices.py": TESTS.partition("\n\ndef test_ten")[0]})
+    repo.git("switch", "-q", "topic")
+    repo.commit({"notes" if conflicts else "other": "topic"})
+    hooks = hooked(repo).path / ".git/hooks"
+    (hooks / "pre-merge-commit").symlink_to("pre-commit")
+    merge = ["git", "merge", "--no-edit", "main"]
+    assert subprocess.run(merge, cwd=repo, env=world.env).returncode == conflicts
+    if conflicts:
+        kept = (repo.path / "test_prices.py").read_text()
+        repo.write({"notes": "both", "test_prices.py": "def test_nothing():\n    pass\n"})
+        assert commit(world, repo, "-a").returncode == 1
+        repo.write({"test_prices.py": kept})
+        assert commit(world, repo, "-a").returncode == 0
+
+
+def test_a_change_may_not_break_the_configuration_that_it_is_not_judged_by(world, shop):
+    def verify(base):
+        return world.cli("verify", "--base", base, "--config-from", "good", cwd=shop)
+
+    shop.commit({".waypost.toml": 'checks = ["true"]\n'})
+    shop.git("branch", "good")
+    shop.commit({".waypost.toml": 'checks = ["true"]\ntolerate_failling = true\n'})
+    broken = verify("good")
+    assert (broken.code, "tolerate_failling" in broken.err) == (2, True)
+    shop.write({"prices.py": RIGHT})
+    assert verify("HEAD").code == 0

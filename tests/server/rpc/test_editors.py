@@ -205,7 +205,7 @@ async def test_a_halt_is_retried_and_a_repair_confirmed(editors, client, shop):
     await until(lambda: state(client, task_id) == "complete")
     client.call("task/proposeRepair", taskId=task_id, reason="It rounds wrongly")
     repair = await editor.question(2)
-    assert "reopens main: It rounds wrongly" in repair.text
+    assert "reopens the task: It rounds wrongly" in repair.text
     repair.click("Confirm repair")
     await until(lambda: state(client, task_id) == "active")
 

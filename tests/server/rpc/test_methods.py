@@ -70,7 +70,8 @@ def test_an_edit_during_a_review_makes_it_stale(client, shop):
 @pytest.mark.parametrize("role", ["agent", "harness"])
 def test_only_people_approve(world, role):
     theirs = {"task/approve", "task/accept", "task/resume", "task/edit", "task/confirmRepair"}
-    theirs |= {"task/run", "task/answer", "project/trust", "project/init", "review/accept"}
+    theirs |= {"task/run", "task/answer", "task/tell", "project/trust", "project/init"}
+    theirs |= {"review/accept"}
     with world.connect(role) as client:
         assert {refusal(client, method) for method in theirs} == {"forbidden"}
     assert all("human" in method.roles or "session/" in name for name, method in METHODS.items())

@@ -15,14 +15,17 @@ from waypost_protocol.base import Usage
 from waypost_protocol.budgets import Budget
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import METHODS
+from waypost_protocol.methods.task import RunParams
 from waypost_protocol.plans import StepEdit
 from waypost_protocol.tasks import Base, PauseReason, Replan, Run
 from waypost_server.sessions import standing as session_standing
 from waypost_server.tasks import budgets, plan_changes, plan_graph
+from waypost_server.tasks.combination import Combination
 from waypost_server.tasks.commands import (
     controls,
     executors,
     invariants,
+    landings,
     later_words,
     requirements,
     runs,
@@ -62,6 +65,9 @@ def commands_for(task, method, params, review_id):
     if method == "task/resume":
         resume = runs.begin if task.run and runs.has_work(task) else controls.resume
         return [resume, runs.restore] if params.from_saved else [resume]
+    if method == "task/land":
+        request = partial(landings.request, ending=params.ending, target="main")
+        return [request] if is_conducted(task) else [request, runs.begin]
     return [
         {
             "task/approve": requirements.approve,
@@ -114,10 +120,18 @@ class Walk(Driven):
         """Takes the next proper step, as the agent, the reviewer or the conductor."""
         task, by = self.task, "waypost" if self.task.run else "agent"
         steps = [n for n in task.nodes if n.state == "running"] or plan_graph.ready(task.nodes)
+        combination = task.internal.combination
         if task.replan and task.replan.state == "running":
             self.propose_replan()
             if self.random.random() < 0.5:
                 self.do(controls.pause, "waypost", reason="escalated")
+        elif is_conducted(task) and task.state == "complete" and runs.has_work(task):
+            self.land()
+        elif combination and is_conducted(task) and awaits_commit(task):
+            tip = Base(tree=task.accepted_tree, commit="e")
+            self.do(landings.update_branch, by, tip=tip, rebuilt={}, summary="Rebased")
+        elif combination and not combination.is_in_worktree and not task.pending_reviews:
+            self.do(landings.lay_out, by, review_id=next(self.ids))
         elif is_conducted(task) and awaits_commit(task):
             self.do(runs.commit, by, tip=Base(tree=task.accepted_tree, commit="d"))
         elif is_conducted(task) and not runs.has_work(task):
@@ -132,6 +146,35 @@ class Walk(Driven):
             self.do(submit if step.state == "running" else submissions.start, by, node_id=step.id)
         else:
             self.do(submissions.request_completion, by, review_id=next(self.ids))
+
+    def complete_on_a_branch(self):
+        if self.task.planned:
+            self.propose(self.random.choice(PLANS), by="human")
+        for command in commands_for(self.task, "task/run", RunParams(), None):
+            self.do(command)
+        self.task.run.max_steps = 20
+        while self.task.state != "complete":
+            self.verdict("pass") if self.task.pending_reviews else self.work()
+        self.do(runs.end, "waypost")
+
+    def land(self):
+        moved = Combination(
+            onto=Base(tree="newer", commit="n", branch="main"),
+            tip=self.task.run.tip.commit,
+            fork="c",
+            tree="combined",
+            conflicts=self.random.choice([[], ["file"]]),
+            earlier_base=self.task.base,
+            new_commits=1,
+            subjects=["Newer"],
+        )
+        url = "address" if self.task.landing.ending == "pr" else None
+        steps = [
+            partial(landings.combine, combination=moved, base=moved.onto),
+            partial(landings.block, problem="Files are in the way."),
+            partial(landings.finish, commit="d", url=url),
+        ]
+        self.do(self.random.choice(steps), "waypost")
 
     def propose_replan(self):
         pending = [node.id for node in plan_changes.pending(self.task)]
@@ -161,8 +204,10 @@ class Walk(Driven):
 
 def test_every_offered_action_is_accepted_and_no_wait_is_a_dead_end():
     codes, ids, commands = set(), set(), set()
-    for seed in range(50):
+    for seed in range(70):
         walk = Walk(seed)
+        if seed >= 50:
+            walk.complete_on_a_branch()
         for _ in range(45):
             standing, outcomes = standing_of(walk.task), list(walk.outcomes())
             ways_on = [standing_of(task) for action, task in outcomes if action.primary]
@@ -171,10 +216,10 @@ def test_every_offered_action_is_accepted_and_no_wait_is_a_dead_end():
             codes.add(standing.code)
             ids |= {action.id for action, _ in outcomes}
             commands |= {action.command for action, _ in outcomes}
-            if not outcomes:
+            if standing.code == "cancelled":
                 break
             luck = walk.random.random()
-            if luck < (0.7 if standing.needs_person else 0.25):
+            if outcomes and luck < (0.7 if standing.needs_person else 0.25):
                 weights = [0.05 if a.id == "cancel" else 1 + 3 * a.primary for a, _ in outcomes]
                 walk.task = walk.random.choices(outcomes, weights)[0][1]
                 continue

@@ -11,16 +11,20 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from tests.support.lifecycle import NOW, Driven, plan
 from waypost_protocol.base import Usage
 from waypost_protocol.budgets import Budget, Spent
+from waypost_protocol.checks import Check
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Base, Lane, Run
 from waypost_server.execution.conducted import step_scheduling
 from waypost_server.tasks import budgets, plan_graph
 from waypost_server.tasks.commands import (
     controls,
+    corrections,
     executors,
+    notes,
     requirements,
     runs,
     submissions,
+    talk,
     verdicts,
 )
 from waypost_server.tasks.lifecycle import awaits_commit, is_conducted, node_named, replay
@@ -33,7 +37,7 @@ APART = plan({"id": "a", "scope": ["a/*"]}, {"id": "c", "scope": ["c/*"], "depen
 PLANS = st.sampled_from([ONE, IN_TURN, APART])
 # A plan, whether the run is in place, and how many steps it takes at once.
 RUNS = [(APART, False, 2), (IN_TURN, False, 1), (None, False, 1), (ONE, True, 1), (None, True, 1)]
-ENDINGS = st.sampled_from(["submit", "submit", "fail", "suspend"])
+ENDINGS = st.sampled_from(["submit", "submit", "fail", "suspend", "ask"])
 
 
 class Lifecycle(RuleBasedStateMachine):
@@ -119,6 +123,19 @@ class Lifecycle(RuleBasedStateMachine):
     def edit(self):
         self.attempt(requirements.edit, objective="Changed")
 
+    @rule(node=NODES, confirm=st.booleans())
+    def tell(self, node, confirm):
+        self.attempt(talk.tell, text=f"Note {self.next_id()}", node_id=node, confirm=confirm)
+
+    @rule(name=st.sampled_from(["one", "two"]), of_checks=st.booleans())
+    def correct(self, name, of_checks):
+        if of_checks:
+            self.attempt(
+                corrections.change_checks, checks=[Check(run=name)], review_id=self.next_id
+            )
+        else:
+            self.attempt(corrections.change_reviewer, reviewer=name, review_id=self.next_id)
+
     @rule()
     def repair(self):
         self.attempt(submissions.propose_repair, "agent", reason="Broken")
@@ -169,6 +186,12 @@ def allow_one_revision(draft):
     draft.record("limited", "One revision")
 
 
+def hand_in(draft, submit, shown, node_id, attempt):
+    notes.mark_heard(draft, shown, node_id)
+    submit(draft, node_id=node_id, attempt=attempt)
+    notes.hand_on(draft)
+
+
 class ConductedLifecycle(Lifecycle):
     """Adds the conductor, which acts on a task that may have moved on since it looked."""
 
@@ -178,6 +201,7 @@ class ConductedLifecycle(Lifecycle):
     def create(self, setup, passes):
         plan, in_place, parallel = setup
         self.driven, self.begun, self.verdicts, self.started = Driven(bool(plan)), {}, {}, []
+        self.shown = {}
         self.attempt(allow_one_revision)
         if plan:
             self.propose(plan, "human")
@@ -244,6 +268,7 @@ class ConductedLifecycle(Lifecycle):
         if self.driven.task.revision != task.revision:
             node = node_named(self.driven.task, node.id)
             self.started.append((node.id, node.attempt))
+            self.shown[node.id, node.attempt] = notes.unheard(task)
 
     @precondition(lambda self: self.started and self.driven.task.run)
     @rule(data=st.data(), how=ENDINGS)
@@ -256,7 +281,10 @@ class ConductedLifecycle(Lifecycle):
             "submit": partial(runs.submit, review_id=self.next_id(), report=None),
             "fail": partial(runs.fail_attempt, failure="It crashed."),
             "suspend": partial(runs.suspend, why="A usage limit."),
+            "ask": partial(talk.ask, question="Which?"),
         }[how]
+        if how == "submit" and runs.is_running(before, *started):
+            command = partial(hand_in, submit=command, shown=self.shown[started])
         self.attempt(command, "waypost", node_id=started[0], attempt=started[1])
         if not runs.is_running(before, *started):
             assert self.driven.task.nodes == before.nodes, "an attempt that was over counted"
@@ -292,6 +320,14 @@ class ConductedLifecycle(Lifecycle):
     def meet_a_usage_limit(self, ends):
         for command in [partial(runs.wait, until=NOW)] + [runs.stop_waiting] * ends:
             self.attempt(command, "waypost")
+
+    @invariant()
+    def no_note_and_no_question_is_passed_over(self):
+        task = self.driven.task
+        if task.state == "complete" and task.run and task.acceptance.by == "review":
+            assert not task.internal.unheard
+        if task.state != "cancelled" and task.internal.questions:
+            assert "Which?" in task.pause.message
 
     @invariant()
     def a_task_has_one_executor(self):

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from waypost_protocol.errors import Refusal
+from waypost_server.workspace.commit_hooks import HookObjected, HookRewrote
 
 
 @pytest.fixture
@@ -106,11 +107,13 @@ async def test_commit_uses_the_users_identity_and_ignored_hooks(project, worktre
     assert project.git("log", "-1", "--format=%an %s", commit) == "Grace Hooked"
 
 
-@pytest.mark.parametrize("deed", ["exit 1", "echo 3 > a; git add a"])
-async def test_a_hook_that_objects_leaves_no_commit(project, worktree, agent, base, deed):
+@pytest.mark.parametrize(
+    ("deed", "error"), [("exit 1", HookObjected), ("echo 3 > a; git add a", HookRewrote)]
+)
+async def test_a_hook_that_objects_leaves_no_commit(project, worktree, agent, base, deed, error):
     project.write({".git/hooks/pre-commit": f"#!/bin/sh\necho bad style\n{deed}"}, 0o755)
     agent.write({"a": "2"})
-    with pytest.raises(Refusal, match="bad style"):
+    with pytest.raises(error):
         await worktree.commit(await worktree.snapshots.take(), base, "Step", os.environ)
     assert project.git("rev-parse", "waypost/t1") == base
 

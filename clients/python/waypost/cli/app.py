@@ -13,6 +13,7 @@ from waypost.cli import (
     daemon,
     guard,
     harnesses,
+    landing,
     plans,
     projects,
     queue,
@@ -21,6 +22,7 @@ from waypost.cli import (
     sessions,
     task_changes,
     task_status,
+    tell,
     terminal,
     worktrees,
 )
@@ -36,6 +38,8 @@ app = typer.Typer(
 )
 for area in (
     runs,
+    landing,
+    tell,
     reviews,
     task_status,
     task_changes,

@@ -52,7 +52,8 @@ def gc(
     kinds = (kind for kind in ("task", "event", "record") if gone[f"{kind}s"])
     counts = ", ".join(f"{gone[f'{k}s']:,} {k}{'s' * (gone[f'{k}s'] > 1)}" for k in kinds)
     verb = "Would delete" if dry_run else "Deleted"
-    message = f"{verb} {counts or 'nothing'}. It keeps the last {gone['days']:g} days."
+    kept = "day" if gone["days"] == 1 else f"{gone['days']:g} days"
+    message = f"{verb} {counts or 'nothing'}. It keeps the last {kept}."
     terminal.show(gone, [message], as_json)
 
 

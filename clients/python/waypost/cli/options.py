@@ -51,6 +51,27 @@ TaskOption = Annotated[
         help="Optional where only one can be meant.",
     ),
 ]
+BaseBranch = Annotated[
+    str | None,
+    typer.Option(
+        "--base",
+        metavar="BRANCH",
+        help="Start from this branch, and land on it. Default: the one that is checked out.",
+    ),
+]
+Branch = Annotated[
+    str | None, typer.Option("--branch", metavar="NAME", help="The name of the task's branch.")
+]
+Message = Annotated[
+    str | None,
+    typer.Option(
+        "--message", metavar="TEXT", help="The commit message. Default: the agent proposes one."
+    ),
+]
+Land = Annotated[bool, typer.Option("--land", help="Land the work once it is accepted.")]
+PullRequest = Annotated[
+    bool, typer.Option("--pr", help="Open a pull request once the work is accepted.")
+]
 Checks = Annotated[
     list[str] | None,
     typer.Option(

@@ -22,6 +22,10 @@ Acceptance = Annotated[str | None, typer.Option(metavar="TEXT", help="When it is
 StepCheck = Annotated[
     str | None, typer.Option(metavar="CMD", help="A command that gates it; '' for none.")
 ]
+Expect = Annotated[
+    str | None,
+    typer.Option(metavar="red|green", help="red: it adds failing tests, for later steps to pass."),
+]
 Files = Annotated[
     list[str] | None, typer.Option("--file", metavar="GLOB", help="To read first; repeat for more.")
 ]
@@ -110,6 +114,7 @@ def add(
     objective: Objective = None,
     acceptance: Acceptance = None,
     check: StepCheck = None,
+    expect: Expect = None,
     file: Files = None,
     scope: Scope = None,
     depends_on: DependsOn = None,
@@ -119,8 +124,8 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add a step, by default as the last."""
-    step = _step_fields(title, objective, acceptance, check, file, scope, depends_on) | {"id": id}
-    change("addStep", task, as_json, step=step, before=before, after=after)
+    step = _step_fields(title, objective, acceptance, check, expect, file, scope, depends_on)
+    change("addStep", task, as_json, step=step | {"id": id}, before=before, after=after)
 
 
 @step_commands.command()
@@ -130,6 +135,7 @@ def edit(
     objective: Objective = None,
     acceptance: Acceptance = None,
     check: StepCheck = None,
+    expect: Expect = None,
     file: Files = None,
     scope: Scope = None,
     depends_on: DependsOn = None,
@@ -137,7 +143,8 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Change a pending step. What is not named stays."""
-    if not (terms := _step_fields(title, objective, acceptance, check, file, scope, depends_on)):
+    terms = _step_fields(title, objective, acceptance, check, expect, file, scope, depends_on)
+    if not terms:
         raise WaypostError("invalidParams", "Say what is to change, such as --title or --check.")
     change("editStep", task, as_json, nodeId=step, step=terms)
 
@@ -167,6 +174,7 @@ def _step_fields(
     objective: str | None,
     acceptance: str | None,
     check: str | None,
+    expect: str | None,
     files: list[str] | None,
     scope: list[str] | None,
     depends_on: list[str] | None,
@@ -176,6 +184,8 @@ def _step_fields(
     terms: dict[str, object] = {name: text for name, text in texts.items() if text is not None}
     if check is not None:
         terms["check"] = check or None
+    if expect is not None:
+        terms["expect"] = expect or "green"
     if scope:
         terms["scope"] = list(filter(None, scope)) or None
     lists = {"files": files, "dependsOn": depends_on}

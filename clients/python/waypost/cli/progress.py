@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from waypost import Client
@@ -21,10 +21,13 @@ HIDDEN_EVENTS = {
     "task/cancelled",
     "task/runStarted",
     "task/runEnded",
-    "task/cautioned",
     "task/limited",
     "task/vacated",
     "task/planned",
+    "task/laidOut",
+    "task/landed",
+    "task/landingBlocked",
+    "task/landingRequested",
     "review/started",
     "review/ended",
 }
@@ -33,12 +36,21 @@ MARKS = {
     "task/nodeStarted": ("▶ ", "bold"),
     "task/accepted": ("✓ ", "green"),
     "task/committed": ("✓ ", "green"),
+    "task/combining": ("▶ ", "bold"),
+    "task/branchUpdated": ("✓ ", "green"),
     "task/sentBack": ("✗ ", "red"),
     "task/attemptFailed": ("✗ ", "red"),
     "task/attemptSuspended": ("! ", "yellow"),
+    "task/cautioned": ("! ", "yellow"),
     "task/warned": ("! ", "yellow"),
     "task/replanFailed": ("! ", "yellow"),
     "task/invariantLeftOut": ("! ", "yellow"),
+}
+# Such a line is held back for a moment, and left out if one of these says the same and more.
+SUPERSEDED_BY = {
+    "run/baseline": ("run/baselined",),
+    "review/check": ("review/checkPassed", "review/checkFailed"),
+    "review/checkFailed": ("task/sentBack",),
 }
 QUIET_SECONDS = 2
 
@@ -49,25 +61,71 @@ def watch(client: Client) -> None:
 
 
 def follow(
-    client: Client, subject: str, is_last: Callable[[Client, Json], bool], *, to_stderr: bool
+    client: Client,
+    subject: str,
+    is_last: Callable[[Client, Json], bool],
+    *,
+    to_stderr: bool,
+    said: Collection[str] = (),
 ) -> None:
-    """Prints the subject's events, up to and with the last."""
+    """Prints the subject's events, up to and with the last. `said` has more kinds to leave out."""
+    account = _Account(client, HIDDEN_EVENTS.union(said))
     while True:
-        event = client.next_event(QUIET_SECONDS) or _wait_with_spinner(client)
+        event = client.next_event(QUIET_SECONDS)
+        if not event or account.has_held_long():
+            say(*account.release(), to_stderr=to_stderr)
+        event = event or _wait_with_spinner(client)
         if event["subject"] == subject:
-            say(*_lines(client, event), to_stderr=to_stderr)
+            say(*account.lines(event), to_stderr=to_stderr)
             if is_last(client, event):
+                say(*account.release(), to_stderr=to_stderr)
                 return
 
 
-def _lines(client: Client, event: Json) -> Iterator[Line]:
-    kind = event["kind"]
-    if kind == "task/sentBack":
-        yield Line("✗ Sent back", "red")
-    elif kind not in HIDDEN_EVENTS:
-        yield line_of(event)
-    if kind.startswith("task/") and "reviewId" in event["data"]:
-        review = client.call("review/get", reviewId=event["data"]["reviewId"])
+class _Account:
+    """Turns events into lines, leaving out what a neighbouring line says."""
+
+    def __init__(self, client: Client, hidden: Collection[str]) -> None:
+        self._client = client
+        self._hidden = hidden
+        self._held: Json | None = None
+        self._held_at = 0.0
+        self._last_objection: object = None
+
+    def has_held_long(self) -> bool:
+        return time.monotonic() - self._held_at >= QUIET_SECONDS
+
+    def release(self) -> list[Line]:
+        held, self._held = self._held, None
+        return [line_of(held)] if held else []
+
+    def lines(self, event: Json) -> Iterator[Line]:
+        kind = event["kind"]
+        has_verdict = kind.startswith("task/") and "reviewId" in event["data"]
+        if kind in self._hidden and not has_verdict:
+            return
+        if self._held and kind in SUPERSEDED_BY[self._held["kind"]]:
+            self._held = None
+        yield from self.release()
+        if kind in SUPERSEDED_BY:
+            self._held, self._held_at = event, time.monotonic()
+        elif has_verdict:
+            review = self._client.call("review/get", reviewId=event["data"]["reviewId"])
+            yield from self._verdict(event, review)
+        else:
+            yield line_of(event)
+
+    def _verdict(self, event: Json, review: Json) -> Iterator[Line]:
+        kind = event["kind"]
+        objection = (review.get("nodeId"), review["findings"]) if kind == "task/sentBack" else None
+        is_repeat, self._last_objection = objection == self._last_objection, objection
+        if objection and is_repeat:
+            yield Line("✗ Sent back, for the same reason", "red")
+            return
+        if objection:
+            yield Line("✗ Sent back", "red")
+        elif kind not in self._hidden:
+            yield line_of(event)
         # The proof of the whole is in the closing account.
         if kind == "task/accepted" and review["kind"] == "node":
             yield from proof_view.beside_verdict(review)

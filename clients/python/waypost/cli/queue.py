@@ -37,6 +37,11 @@ def add(
     max_minutes: options.MaxMinutes = None,
     agent_timeout: options.AgentTimeout = None,
     parallel: options.Parallel = None,
+    base: options.BaseBranch = None,
+    branch: options.Branch = None,
+    message: options.Message = None,
+    land: options.Land = False,
+    pr: options.PullRequest = False,
     priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first. Default: 0.")] = 0,
     after: Annotated[
         list[str] | None,

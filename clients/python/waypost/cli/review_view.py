@@ -1,10 +1,11 @@
 """Formats a review for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from waypost.cli import proof_view
 from waypost.cli.terminal import Line, field, headline, indented
 from waypost.client import Json
+from waypost_protocol.words import review_name, state_name, step_phrase
 
 VERDICTS = {
     "pass": ("✓ ", "green"),
@@ -15,11 +16,12 @@ CRITERIA = {"satisfied": ("✓", "green"), "failed": ("✗", "red"), "unverified
 
 
 def verdict(review: Json) -> Line:
-    mark, colour = VERDICTS.get(review.get("verdict", ""), (f"{review['state']}: ", "yellow"))
+    state = state_name(review["state"]).capitalize()
+    mark, colour = VERDICTS.get(review.get("verdict", ""), (f"{state}: ", "yellow"))
     return Line(f"{mark}{review.get('summary', 'no verdict yet')}", colour)
 
 
-def findings(review: Json, max_lines: int | None = None) -> Iterator[Line]:
+def findings(review: Json, max_lines: int | None = None, with_ids: bool = False) -> Iterator[Line]:
     """Yields the findings, blocking ones first, with the last `max_lines` of their evidence."""
     for finding in sorted(review["findings"], key=lambda finding: not finding["blocking"]):
         place = ":".join(str(finding[key]) for key in ("path", "line") if key in finding)
@@ -27,6 +29,8 @@ def findings(review: Json, max_lines: int | None = None) -> Iterator[Line]:
         yield line.add(f"{place}: " if place else "", "bold").add(finding["message"])
         if "waived" in finding:
             yield Line(indented(finding["waived"], 6), "dim")
+        elif with_ids and "id" in finding:
+            yield Line(indented(f"id: {finding['id']}", 6), "dim")
         evidence = finding.get("evidence", "").splitlines()
         if max_lines is not None and not (max_lines and finding["blocking"]):
             continue
@@ -41,20 +45,39 @@ def outcome(review: Json, max_lines: int | None = None) -> Iterator[Line]:
     summary, shown = review.get("summary", ""), review["findings"]
     if "proof" in review and proof_view.tells(summary, review["proof"]):
         shown = [finding for finding in shown if finding["message"] != summary]
-    yield from findings(review | {"findings": shown}, max_lines)
+    yield from findings(review | {"findings": shown}, max_lines, with_ids=True)
     yield verdict(review)
     yield from proof_view.beside_verdict(review)
 
 
-def details(review: Json) -> Iterator[Line]:
-    yield Line(review["id"], "bold").add(f"  {review['kind']} review")
-    if "taskId" in review:
-        node = (
-            f", step {review['nodeId']}, attempt {review['attempt']}" if "nodeId" in review else ""
+def how_to_accept(review: Json) -> Iterator[str]:
+    """Yields the way to overrule a review, if all that blocks is a matter of judgement."""
+    blocking = [finding for finding in review["findings"] if finding["blocking"]]
+    if blocking and all("id" in finding for finding in blocking):
+        edits = "those edits are" if blocking[1:] else "that edit is"
+        yield (
+            f"If {edits} intended: `waypost review {review['id']} --accept`, "
+            "or on any machine add `--accept ID` to this command."
         )
-        yield field("Task", f"{review['taskId']}{node}")
-    if "tree" in review:
-        yield field("Tree", f"{review['tree'][:12]}, against {review['base'][:12]}")
+
+
+def unmatched(review: Json, ids: Sequence[str]) -> Iterator[Line]:
+    """Yields a line for each id that a person gave, and that no finding has."""
+    known = {finding.get("id") for finding in review["findings"]}
+    for id in dict.fromkeys(ids if review["state"] == "done" else ()):
+        if id not in known:
+            yield Line(
+                f"No finding of this review has the id {id}, so it accepts nothing.", "yellow"
+            )
+
+
+def details(review: Json) -> Iterator[Line]:
+    yield Line(review["id"], "bold").add(f"  {review_name(review['kind'])}")
+    if "taskId" in review:
+        # The whole work's review names the one step of a task with no plan.
+        step = step_phrase(review["nodeId"]) if review["kind"] == "node" else None
+        attempt = f"attempt {review['attempt']}" if "attempt" in review else None
+        yield field("Task", ", ".join(filter(None, [review["taskId"], step, attempt])))
     changes = [f"{change['status']:<9}{change['path']}" for change in review["changes"]]
     if more := review["changeCount"] - len(changes):
         changes.append(f"and {more} more")
@@ -99,7 +122,7 @@ def usage(used: Json) -> str:
 
 
 def _outcome(result: Json) -> str:
-    parts = [result["status"]]
+    parts = ["fails, as expected" if "expectedFailures" in result else state_name(result["status"])]
     if tests := result.get("tests"):
         parts.append(", ".join(f"{tests[n]} {n}" for n in ("passed", "failed", "skipped")))
     parts.append("reused" if result["reused"] else f"{result['seconds']:.1f} s")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from waypost import Client, WaypostError, connect
+from waypost import Client, WaypostError, connect, sarif
 from waypost.cli import command_help, options, progress, proof_view, review_view, terminal
 from waypost.cli.id_options import SameTask, either
 from waypost.cli.terminal import Line
@@ -29,9 +29,23 @@ def verify(
     tolerate_failing: options.TolerateFailing = None,
     require: options.Require = None,
     must_pass: options.MustPass = None,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Accept the finding with this id. Repeatable."),
+    ] = None,
+    config_from: Annotated[
+        str | None,
+        typer.Option(metavar="REV", help="Use that revision's .waypost.toml, and not this one."),
+    ] = None,
+    sarif_file: Annotated[
+        Path | None,
+        typer.Option("--sarif", metavar="FILE", help="Also write the findings there, as SARIF."),
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Review the working tree now. It needs no agent and no task."""
+    if sarif_file:
+        sarif.remove_earlier(sarif_file)
     with connect() as client:
         progress.watch(client)
         review = client.call(
@@ -46,6 +60,8 @@ def verify(
             require=require,
             mustPass=must_pass,
             fresh=fresh or None,
+            accept=accept or None,
+            configFrom=config_from,
         )
         id = review["id"]
         try:
@@ -64,14 +80,15 @@ def verify(
                 review = other.call("review/cancel", reviewId=id)
     if as_json:
         terminal.dump(review)
+    elif "fault" not in review:
+        terminal.say(*review_view.outcome(review, max_lines=40), *proof_view.pointer(review))
+        terminal.say(*review_view.how_to_accept(review))
+    terminal.say(*review_view.unmatched(review, accept or []), to_stderr=True)
+    if sarif_file:
+        sarif.write(review, sarif_file)
     if fault := review.get("fault"):
         terminal.print_error(fault["message"])
         raise typer.Exit(terminal.BAD_INPUT if fault["setup"] else terminal.FAULT)
-    if not as_json:
-        terminal.say(*review_view.outcome(review, max_lines=40), *proof_view.pointer(review))
-        blocking = [finding for finding in review["findings"] if finding["blocking"]]
-        if blocking and all("id" in finding for finding in blocking):
-            terminal.say(f"If those edits are intended: `waypost review {id} --accept`.")
     accepted = review.get("verdict") == "pass" or "acceptedAt" in review
     raise typer.Exit(terminal.DONE if accepted else terminal.NOT_ACCEPTED)
 

@@ -37,9 +37,12 @@ AGENT_OPTIONS = {
     "model": "model",
     "in_place": "inPlace",
     "parallel": "parallel",
+    "base": "base",
+    "branch": "branch",
+    "message": "message",
 }
-# A task's warnings are shown when its work is set going, and not again at each decision.
-STARTING_METHODS = ("task/run", "task/approve", "task/resume")
+# After these, the person has seen the task's terms and warnings before.
+CONTINUING_METHODS = ("task/resume", "task/tell", "task/land")
 # By the code of a standing.
 EXIT_CODES = {"setup": terminal.BAD_INPUT, "fault": terminal.FAULT}
 
@@ -66,6 +69,11 @@ def run(
     max_minutes: options.MaxMinutes = None,
     agent_timeout: options.AgentTimeout = None,
     parallel: options.Parallel = None,
+    base: options.BaseBranch = None,
+    branch: options.Branch = None,
+    message: options.Message = None,
+    land: options.Land = False,
+    pr: options.PullRequest = False,
     in_place: Annotated[
         bool, typer.Option("--in-place", help="Work in this checkout, and commit nothing.")
     ] = False,
@@ -135,6 +143,7 @@ def run_params(given: Json) -> Json:
     return {
         "taskId": given["task"],
         "create": create,
+        "ending": "pr" if given["pr"] else "land" if given["land"] else None,
         **_given(given, LIMIT_OPTIONS | AGENT_OPTIONS),
     }
 
@@ -147,18 +156,28 @@ def call_and_follow(method: str, params: Json, as_json: bool) -> int:
     """Calls a method, follows any run or review that it starts, and returns the exit code."""
     with connect() as client:
         progress.watch(client)
-        task = client.call(method, params)
-        followed = task.get("run", {}).get("active") or task["state"] == "reviewing"
-        if followed:
-            task = _follow(client, task, as_json, warn=method in STARTING_METHODS)
+        return follow_to_the_end(client, client.call(method, params), method, as_json)
+
+
+def follow_to_the_end(client: Client, task: Json, method: str, as_json: bool) -> int:
+    """Follows the task that `method` gave, on a client that watched from before the call."""
+    followed = task.get("run", {}).get("active") or task["state"] == "reviewing"
+    if followed:
+        task = _follow(client, task, method, as_json)
     if as_json:
         terminal.dump(task)
     if fault := task.get("run", {}).get("fault"):
         terminal.print_error(fault)
+        terminal.say(
+            f"`waypost task edit {task['id']}` corrects its --check or its agent, "
+            "and keeps the rest.",
+            to_stderr=True,
+        )
         return terminal.BAD_INPUT
     if not followed:
-        terminal.say(*task_view.details(task), to_stderr=as_json)
-        halted = method == "task/resume" and task["state"] == "paused"
+        view = task_view.outline if method in CONTINUING_METHODS else task_view.details
+        terminal.say(*view(task), to_stderr=as_json)
+        halted = method in CONTINUING_METHODS and task["state"] == "paused"
         return terminal.NOT_ACCEPTED if halted else terminal.DONE
     graph = task_view.graph(task) if task["planned"] else ()
     if actions_of(task, "approve") and "run" in task:
@@ -167,16 +186,20 @@ def call_and_follow(method: str, params: Json, as_json: bool) -> int:
     if code := EXIT_CODES.get(standing_of(task)["code"]):
         return code
     stopped = task["state"] in ("paused", "cancelled") or _is_objected_to(task)
-    unfinished = "run" in task and task["state"] != "complete"
+    is_unlanded = task.get("landing", {"state": "done"})["state"] != "done"
+    unfinished = "run" in task and (task["state"] != "complete" or is_unlanded)
     return terminal.NOT_ACCEPTED if stopped or unfinished else terminal.DONE
 
 
-def _follow(client: Client, task: Json, as_json: bool, *, warn: bool) -> Json:
-    id = task["id"]
+def _follow(client: Client, task: Json, method: str, as_json: bool) -> Json:
+    id, is_new = task["id"], method == "task/run"
     try:
         if task.get("run", {}).get("active"):
-            terminal.say(*task_view.header(task, warn=warn), to_stderr=as_json)
-        progress.follow(client, f"task:{id}", _is_last_event, to_stderr=as_json)
+            has_terms = is_new or method == "task/approve"
+            opening = task_view.header(task, warn=is_new) if has_terms else [task_view.title(task)]
+            terminal.say(*opening, to_stderr=as_json)
+        said = ["task/cautioned"] if is_new else []
+        progress.follow(client, f"task:{id}", _is_last_event, to_stderr=as_json, said=said)
         return client.call("task/get", taskId=id)
     except KeyboardInterrupt:
         terminal.say("Stopping…", to_stderr=True)

@@ -40,7 +40,7 @@ def proof_of(task: Json) -> Json | None:
 def summary(owner: Json) -> Iterator[Line]:
     """Yields the standing's detail. That of an ended task is a sentence that needs no label."""
     standing = standing_of(owner)
-    if standing["code"] in ("complete", "cancelled"):
+    if standing["code"] in ("complete", "landed", "pullRequest", "cancelled"):
         first, *more = standing["detail"].split("\n")
         yield Line(first, colour(owner))
         proof = proof_of(owner)

@@ -12,9 +12,7 @@ from waypost.cli.options import AsJson, TaskArgument, TaskOption
 from waypost.cli.standing_view import actions_of
 
 commands = command_help.Commands()
-task_commands = commands.group(
-    "task", "Answer, accept, edit or reopen a task, or work on it yourself."
-)
+task_commands = commands.group("task", "Accept, edit or reopen a task, or work on it yourself.")
 
 Step = Annotated[
     str | None, typer.Option("--step", metavar="ID", help="Optional where only one can be meant.")
@@ -26,7 +24,8 @@ Report = Annotated[str | None, typer.Option(metavar="TEXT", help="An account of 
 def change(verb: str, task: str | None, as_json: bool, **params: object) -> None:
     with connect() as client:
         changed = client.call(f"task/{verb}", options.which_task(task) | params)
-    terminal.show(changed, task_view.details(changed), as_json)
+    has_new_agent = bool(params.get("agent") or params.get("agentCommand"))
+    terminal.show(changed, task_view.details(changed, has_new_agent=has_new_agent), as_json)
 
 
 def _change_and_follow(verb: str, task: str | None, as_json: bool, **params: object) -> None:
@@ -117,14 +116,28 @@ def edit(
         list[str] | None,
         typer.Option(metavar="TEXT", help="Replaces the checklist; repeat for more."),
     ] = None,
+    agent: options.Agent = None,
+    agent_command: options.AgentCommand = None,
+    model: options.Model = None,
+    reviewer: options.Reviewer = None,
+    message: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The commit message. Empty: the agent proposes one."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change the requirements. That voids approval and every pending verdict."""
-    if objective is None and not check and not item:
-        raise WaypostError(
-            "invalidParams", "Say what is to change: --objective, --check or --item."
-        )
-    change("edit", either(task, same), as_json, objective=objective, checks=check, checklist=item)
+    """Correct a task's objective, checks, agent or reviewer.
+
+    A new objective or checklist voids approval and every pending verdict. New checks or a new
+    reviewer start a pending review again. A new agent takes the next attempt.
+    """
+    given = {"objective": objective, "checks": check or None, "checklist": item or None}
+    given |= {"agent": agent, "agentCommand": agent_command, "model": model, "reviewer": reviewer}
+    given["message"] = message
+    if all(value is None for value in given.values()):
+        flags = "--objective, --item, --check, --agent, --agent-command, --model, --reviewer"
+        raise WaypostError("invalidParams", f"Say what is to change: {flags} or --message.")
+    change("edit", either(task, same), as_json, **given)
 
 
 @task_commands.command()
@@ -196,7 +209,7 @@ def answer(
     task: TaskOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Answer a review's question, and send the work back with it."""
+    """Answer a question, and send the work back with it. `waypost tell` does too."""
     _change_and_follow("answer", task, as_json, text=text)
 
 

@@ -1,11 +1,12 @@
 """Formats a task and its graph for the terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from waypost.cli import proof_view, review_view, standing_view
 from waypost.cli.standing_view import actions_of, standing_of
 from waypost.cli.terminal import Line, field, headline, indented
 from waypost.client import Json
+from waypost_protocol.words import UNCONFINED, step_name, step_names
 
 NODES = {
     "pending": ("○", "dim"),
@@ -23,35 +24,53 @@ WORDS = {
 REPLAN_ANSWERS = ("confirmReplan", "dismissReplan")
 
 
-def listing(tasks: Sequence[Json]) -> Iterator[Line]:
+def listing(tasks: Sequence[Json], summaries: Mapping[str, Json] | None = None) -> Iterator[Line]:
+    """Yields a row for each task. The overview's `summaries` know which work has landed."""
     if not tasks:
         yield Line('No tasks here yet. `waypost run "OBJECTIVE"` starts one.')
-    width = max((len(_state(task)) for task in tasks), default=0)
+    known = summaries or {}
+    states = {task["id"]: _state(task, known.get(task["id"])) for task in tasks}
+    width = max(map(len, states.values()), default=0)
     for task in tasks:
-        yield _row(task, width)
+        yield _row(task, states[task["id"]].ljust(width))
+        indent = " " * (len(task["id"]) + 2)
         if proof := standing_view.proof_of(task):
-            yield proof_view.line(proof, " " * (len(task["id"]) + 2))
+            yield proof_view.line(proof, indent)
+        if command := known.get(task["id"], {}).get("command"):
+            yield Line(f"{indent}`{command}`", "dim")
 
 
-def _row(task: Json, width: int = 0) -> Line:
+def _row(task: Json, state: str) -> Line:
     passed = sum(node["state"] == "passed" for node in task["nodes"])
     steps = f"  {passed}/{len(task['nodes'])}" if task["planned"] else ""
-    line = Line(task["id"], "bold")
-    line.add(f"  {_state(task):<{width}}  ", standing_view.colour(task) or "dim")
+    line = Line(task["id"], "bold").add(f"  {state}  ", standing_view.colour(task) or "dim")
     return line.add(headline(task["objective"], 60)).add(steps, "dim")
+
+
+def title(task: Json) -> Line:
+    return Line(f"Task {task['id']}", "bold").add(f"  {headline(task['objective'])}")
 
 
 def header(task: Json, *, warn: bool = True) -> Iterator[Line]:
     """Yields what Waypost will run and who will judge it, to be shown before the work."""
-    yield Line(f"Task {task['id']}", "bold").add(f"  {headline(task['objective'])}")
-    yield from _settings(task, warn=warn)
+    yield title(task)
+    yield from _settings(task)
+    yield from _warnings(task["warnings"] if warn else [])
 
 
-def details(task: Json) -> Iterator[Line]:
-    yield _row(task)
+def outline(task: Json) -> Iterator[Line]:
+    """Yields how the task stands, for a person who knows its terms."""
+    yield _row(task, _state(task))
+    yield from footer(task)
+
+
+def details(task: Json, *, has_new_agent: bool = False) -> Iterator[Line]:
+    """Yields all about the task. That its run is unbounded was said when it got its agent."""
+    yield _row(task, _state(task))
     if task["objective"] != headline(task["objective"], 60):
         yield field("Objective", task["objective"])
     yield from _settings(task)
+    yield from _warnings(w for w in task["warnings"] if has_new_agent or UNCONFINED not in w)
     if not task["planned"] and task["criteria"][1:]:
         yield field("Checklist", "\n".join(c["text"] for c in task["criteria"][1:]))
     if task["invariants"]:
@@ -59,21 +78,21 @@ def details(task: Json) -> Iterator[Line]:
     yield from _steps(task) if actions_of(task, "approve") and task["planned"] else graph(task)
     for target in (*task["nodes"], task):
         if objection := target.get("objection"):
-            review = (
-                f" (`waypost review {objection['reviewId']}`)" if "reviewId" in objection else ""
-            )
-            yield field("Objection", headline(objection["text"].removeprefix("- "), 200) + review)
+            yield from _objection(task, objection)
     yield from footer(task)
 
 
 def graph(task: Json) -> Iterator[Line]:
-    width = max((len(node["id"]) for node in task["nodes"]), default=0)
+    """Yields a line for each step. The one step of a task with no plan goes by no name."""
+    width = max((len(step_name(n["id"])) for n in task["nodes"] if task["planned"]), default=0)
     for node in task["nodes"]:
         mark, colour = NODES[node["state"]]
         state = WORDS.get(node["state"], node["state"])
-        line = Line(f"  {mark} {node['id']:<{width}}  {state:<9}  ", colour)
+        name = f"{step_name(node['id']):<{width}}  " if width else ""
+        line = Line(f"  {mark} {name}{state:<9}  ", colour)
         details = [
-            f"after {', '.join(node['dependsOn'])}" if node["dependsOn"] else "",
+            f"after {step_names(node['dependsOn'])}" if node["dependsOn"] else "",
+            "adds failing tests" if node.get("expect") == "red" else "",
             f"attempt {node['attempt']}" if node["attempt"] > 1 else "",
             f"with {node['worker']}" if "worker" in node else "",
             node.get("commit", "")[:7],
@@ -84,7 +103,7 @@ def graph(task: Json) -> Iterator[Line]:
 
 def proposal(task: Json) -> Iterator[Line]:
     """Yields an agent's plan, with all that approving it would let Waypost run."""
-    yield from _settings(task, warn=False)
+    yield from _settings(task)
     yield from _steps(task)
 
 
@@ -111,18 +130,16 @@ def footer(task: Json) -> Iterator[Line]:
     if standing_of(task)["code"] != "replanProposed":
         yield from standing_view.summary(task)
     if pause := task.get("pause"):
-        if from_saved := actions_of(task, "resumeFromSaved"):
-            yield Line(f"The last attempt that was set aside is at {task['run']['savedRef']}.")
         # The advice of a pause names the commands that end it, with the flags that suit it.
         yield Line(pause["next"])
-        yield from standing_view.commands(from_saved)
+        yield from standing_view.commands(actions_of(task, "resumeFromSaved"))
     else:
         yield from standing_view.commands(
             action for action in actions_of(task) if action["id"] not in REPLAN_ANSWERS
         )
 
 
-def _settings(task: Json, *, warn: bool = True) -> Iterator[Line]:
+def _settings(task: Json) -> Iterator[Line]:
     run = task.get("run", {})
     checks = [*task["checks"], *(c["check"] for c in task["criteria"] if "check" in c)]
     commands = dict.fromkeys(
@@ -144,8 +161,23 @@ def _settings(task: Json, *, warn: bool = True) -> Iterator[Line]:
         yield field("In place", task["cwd"])
     if "worktree" in run and task["state"] == "paused":
         yield field("Worktree", run["worktree"])
-    for warning in task["warnings"] if warn else ():
-        yield Line(f"  {warning}", "yellow")
+    if actions_of(task, "resumeFromSaved"):
+        yield field("Set aside", run["savedRef"])
+
+
+def _warnings(texts: Iterable[str]) -> Iterator[Line]:
+    return (Line(f"  {text}", "yellow") for text in texts)
+
+
+def _objection(task: Json, objection: Json) -> Iterator[Line]:
+    """Yields the objection or, if the task's pause tells of it, only where to read more."""
+    text = objection["text"].removeprefix("- ").partition("\n")[0]
+    command = f"`waypost review {objection['reviewId']}`" if "reviewId" in objection else ""
+    message = text.partition(": ")[2] or text  # the pause gives no file and line
+    if message not in task.get("pause", {}).get("message", ""):
+        yield field("Objection", headline(text, 200) + (command and f" ({command})"))
+    elif command:
+        yield field("Review", command)
 
 
 def _steps(task: Json) -> Iterator[Line]:
@@ -179,10 +211,9 @@ def _known_usage(task: Json) -> str:
     return f" (at least {' and '.join(filter(None, parts))})" if any(parts) else ""
 
 
-def _state(task: Json) -> str:
-    """Returns the state, followed by the pause's reason or by a standing that says more."""
-    state, standing = task["state"], standing_of(task)
-    if "pause" in task:
-        return f"paused: {task['pause']['reason']}"
-    more = "" if standing["code"] == state else f": {standing['label'].lower()}"
+def _state(task: Json, summary: Json | None = None) -> str:
+    """Returns the state, followed by the label of a standing that says more."""
+    state, standing = task["state"], summary or standing_of(task)
+    label = standing["label"].lower()
+    more = "" if standing["code"] == state or label == state else f": {label}"
     return f"{WORDS.get(state, state)}{more}"

@@ -11,6 +11,7 @@ from waypost.cli import command_help, options, terminal
 from waypost.cli.id_options import SameTask, either
 from waypost.cli.terminal import Line
 from waypost.client import Json
+from waypost_protocol.words import step_name, step_names
 
 commands = command_help.Commands()
 
@@ -38,13 +39,20 @@ def output(
         last = None
         for part in wanted:
             if last != (last := (part["nodeId"], part["attempt"])):
-                terminal.say(Line(f"▶ {last[0]}, attempt {last[1]}", "bold"))
+                name = f"[{step_name(last[0])}] " if found["planned"] else ""
+                terminal.say(Line(f"▶ {name}Attempt {last[1]}", "bold"))
             terminal.say(part["text"])
         if not last:
-            steps = ", ".join(node["id"] for node in found["nodes"][:30])
-            terminal.say(
-                f"No output{f' of {step}. Its steps: {steps}' * bool(step)}.", to_stderr=True
-            )
+            terminal.say(_no_output(found, step), to_stderr=True)
+
+
+def _no_output(task: Json, step: str | None) -> str:
+    ids = [node["id"] for node in task["nodes"]]
+    if not step or step in ids:
+        return "No output."
+    if not task["planned"]:
+        return f"Task {task['id']} has no plan, so it has no step {step}."
+    return f"No output of {step}. Its steps: {step_names(ids[:30])}."
 
 
 @commands.command()

@@ -29,6 +29,7 @@ export class ActionPrompts {
 
   async task(command: TaskCommand, task: Task): Promise<void> {
     if (command === "report") return this.documents.report(task.id, task.revision);
+    if (command === "tell") return this.tell(task);
     const choices = findActions(task, command).map((value) => ({ label: value.title, value }));
     const action = await chooseIfSeveral("Which?", choices, "The task is not at that point.");
     if (!action) return;
@@ -93,6 +94,13 @@ export class ActionPrompts {
     if (text?.trim()) await this.take(action, isLimit ? Number(text) : text);
   }
 
+  /** For a complete task this proposes a repair, which the person then confirms. */
+  private async tell(task: Task): Promise<void> {
+    const prompt = "Your answer, advice or objection, for the agent";
+    const text = await vscode.window.showInputBox({ prompt, ignoreFocusOut: true });
+    if (text?.trim()) await this.daemon.call("task/tell", { taskId: task.id, text });
+  }
+
   private async run(task: Task, run: Action): Promise<void> {
     const [enqueue, attach] = [findAction(task, "enqueue"), findAction(task, "attach")];
     const conduct = async (worker: Worker) => {
@@ -141,6 +149,14 @@ function confirmationOf(task: Task, action: Action): Parameters<typeof confirm> 
       const node = task.nodes.find(({ id }) => !task.planned || id === action.params.nodeId);
       const detail = (node ?? task).objection?.text.slice(0, 1000) ?? "";
       return ["Accept it over this objection?", detail, "Accept"];
+    }
+    case "land": {
+      const detail = "If that branch has moved, the two are combined and reviewed first.";
+      return [`Land ${name} on ${task.target ?? "its target"}?`, detail, "Land"];
+    }
+    case "openPullRequest": {
+      const verb = task.landing?.url ? "Update the" : "Open a";
+      return [`${verb} pull request for ${name}?`, "Its branch is pushed.", "Push"];
     }
     case "cancel": {
       const detail = "It cannot be resumed. Its branch and your files stay as they are.";

@@ -22,7 +22,7 @@ export function Banners({ task }: { task: Task }) {
           <p>{detail}</p>
         </Banner>
       )}
-      {code === "usageLimit" && !pause && (
+      {["usageLimit", "landingBlocked"].includes(code) && !pause && (
         <Banner look={lookOf(task)}>
           <p>{detail}</p>
         </Banner>
@@ -141,16 +141,22 @@ function PauseBanner({ task, pause: { reason, message, next } }: { task: Task; p
   );
 }
 
+/** A repair of a plan that reopens none of its steps gets a step of its own. */
+function impactOf(task: Task, reopened: number): string {
+  if (!task.planned) return "It reopens the task";
+  if (!reopened) return "It adds one more step";
+  const kept = task.nodes.length - reopened;
+  const rest = kept ? `, and leaves ${kept} as ${kept === 1 ? "it is" : "they are"}` : "";
+  return `It reopens ${counted(reopened, "step")}${rest}`;
+}
+
 function RepairProposal({ task, repair }: { task: Task; repair: Repair }) {
-  const affected = task.nodes.filter(({ id }) => repair.affected.includes(id));
-  const kept = task.nodes.length - affected.length;
+  const affected = task.planned ? task.nodes.filter(({ id }) => repair.affected.includes(id)) : [];
   return (
     <Banner look={lookOf(task)}>
       <p>{repair.reason}</p>
       <p class="muted">
-        It reopens {counted(affected.length, "step")}
-        {kept > 0 && `, and leaves ${kept} as ${kept === 1 ? "it is" : "they are"}`}. The earlier
-        completion stays on record.
+        {impactOf(task, affected.length)}. The earlier completion stays on record.
       </p>
       <ul>
         {affected.map(({ id, title }) => (

@@ -12,8 +12,8 @@ const COLUMNS = ["Not running", "Working", "Needs you", "Finished"] as const;
 
 function columnOf(task: Task): (typeof COLUMNS)[number] {
   if (needsPerson(task)) return "Needs you";
-  if (isFinished(task)) return "Finished";
-  return lookOf(task).tone === "busy" ? "Working" : "Not running";
+  if (lookOf(task).tone === "busy") return "Working";
+  return isFinished(task) ? "Finished" : "Not running";
 }
 
 export function Board({ pageData }: { pageData: PageData }) {

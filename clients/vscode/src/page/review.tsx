@@ -175,7 +175,6 @@ function Details({ review, said }: { review: Review; said?: string }) {
             {duration((Date.parse(review.finishedAt) - Date.parse(review.startedAt)) / 1000)}
           </span>
         )}
-        {review.tree && <span>tree {review.tree.slice(0, 8)}</span>}
         <span>{reviewId}</span>
       </p>
     </div>
@@ -204,7 +203,6 @@ function FindingItem({ review, finding }: { review: Review; finding: Finding }) 
         {(path ?? id ?? evidence) && (
           <p class="meta">
             {path && link(path, line)}
-            <span>{finding.rule}</span>
             {waived && <span>{waived}</span>}
             {occurrences && (
               <Button kind="link" onClick={() => setShown(!shown)}>

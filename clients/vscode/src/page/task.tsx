@@ -29,6 +29,8 @@ const HEADER_BUTTONS: [TaskCommand, string, string][] = [
   ["resume", "debug-continue", "Resume"],
   ["pause", "debug-pause", "Pause"],
   ["dequeue", "close", "Unqueue"],
+  ["land", "git-merge", "Land"],
+  ["openPullRequest", "git-pull-request", "Pull request"],
 ];
 /** The graph's own padding and border, and a scroll bar. */
 const FRAME = 44;
@@ -175,6 +177,14 @@ function Heading({ pageData, task }: { pageData: PageData; task: Task }) {
           </Button>
         ))}
         <span role="toolbar" aria-label="Task">
+          {offers(task, "tell") && (
+            <Button
+              kind="tool"
+              icon="comment"
+              label="Tell it something"
+              onClick={control("tell")}
+            />
+          )}
           <Button kind="tool" icon="markdown" label="Open the report" onClick={control("report")} />
           {offers(task, "cancel") && (
             <Button
@@ -195,6 +205,7 @@ function Heading({ pageData, task }: { pageData: PageData; task: Task }) {
             <Icon name="git-branch" /> {task.branch}
           </span>
         )}
+        {task.landing?.url && <span>{task.landing.url}</span>}
         {task.run?.agent && <span>{task.run.agent}</span>}
         {session && (
           <Button kind="link" onClick={() => open({ page: "session", id: session.id })}>

@@ -35,7 +35,7 @@ HELP = """\
 /task approve | pause | cancel
 /task resume [NOTE]      go on, also with a task that a closed session left open
 /task tolerate           let tests fail that failed before the task began
-/task answer TEXT        answer a review's question
+/task tell TEXT          answer a question, advise, or reopen the completed task
 /task accept             accept the work over a review's objection
 /task replan [NOTE]      have the steps that are left reconsidered
 /task confirm | dismiss  decide on a proposed repair or replan
@@ -125,12 +125,16 @@ class TaskChat:
         return PromptResult(decision="admit", context=context, message=lines(*said))
 
     async def _last_outcome(self, entry: Entry) -> str | None:
-        """Says how the session's latest task ended, if it was completed."""
+        last = await self._last_completed(entry)
+        return chat_messages.status_message(last) if last else None
+
+    async def _last_completed(self, entry: Entry) -> TaskRecord | None:
+        """Returns the session's latest task, if it was completed."""
         with suppress(Refusal):
             found, _ = await self.tasks.page(project_of(_folder(entry)), False, None, 100)
             last = next((task for task in found if task.session_id == entry.state.id), None)
             if last and last.state == "complete":
-                return chat_messages.status_message(last)
+                return last
         return None
 
     async def _dispatch(self, entry: Entry, command: ChatCommand) -> PromptResult:
@@ -159,6 +163,8 @@ class TaskChat:
         if word in ("resume", "cancel") and not task:
             task = await self.handover.task_meant(entry, word, rest)
             bare = bare or (task is not None and rest == task.id)
+        if word == "tell" and not task:
+            task = await self._last_completed(entry)
         if word == "resume" and task:
             rest = rest.removeprefix(f"{task.id} ")
         if word in VERBS and (bare or (task and word in TAKE_TEXT)):
@@ -168,8 +174,8 @@ class TaskChat:
     async def _control(
         self, entry: Entry, task: TaskRecord | None, verb: str, text: str
     ) -> PromptResult:
-        if verb == "answer" and not text:
-            return _handled("Give your answer too: `/task answer TEXT`.")
+        if verb in ("answer", "tell") and not text:
+            return _handled(f"Give your answer too: `/task {verb} TEXT`.")
         if len(text) > MAX_NOTE_CHARS:
             return _handled(f"That is more than {MAX_NOTE_CHARS:,} characters. Shorten it.")
         entry.redact.refuse_keys(text)
@@ -218,11 +224,13 @@ class TaskChat:
             counters.side_question = counters.resumed_by_work = False
             counters.standing_jobs = counters.awaited_jobs
         # Told, but not marked as told: the harness need not start a turn with it.
-        sends_on = task.state != before.state or verb in ("resume", "tolerate")
+        sends_on = task.state != before.state or verb in ("resume", "tell", "tolerate")
         goes_on = sends_on and task.state in ("planning", "active", "reviewing")
         if verb == "tolerate":
             # The same files are to be reviewed again, whatever the last verdict was.
             attached.mark_briefed()
+        elif goes_on and task.internal.unheard:
+            attached.counters.verdicts = chat_messages.verdicts_digest(task)  # it is in the brief
         context = chat_messages.brief(task) if goes_on else None
         return PromptResult(decision="handled", context=context, message=message)
 

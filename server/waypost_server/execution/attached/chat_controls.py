@@ -15,7 +15,7 @@ from waypost_server.tasks.commands import controls, later_words, step_edits
 from waypost_server.tasks.commands.executors import attach_session
 from waypost_server.tasks.record import TaskRecord
 
-TAKE_TEXT = ("resume", "answer", "replan")
+TAKE_TEXT = ("resume", "answer", "tell", "replan")
 VERBS = (
     *("approve", "pause", "cancel", "accept", "rebase", "confirm", "dismiss", "tolerate"),
     *TAKE_TEXT,
@@ -31,6 +31,7 @@ class ChatControls:
 
     async def apply(self, entry: Entry, task: TaskRecord, verb: str, text: str) -> None:
         service, request = self.service, TaskRequest(task, "human")
+        text = entry.redact(text)
         match verb:
             case "approve":
                 await service.approve(request)
@@ -47,6 +48,8 @@ class ChatControls:
                 await service.change(request, dismiss)
             case "answer":
                 await service.answer(request, text)
+            case "tell":
+                await service.tell(request, text)
             case "rebase":
                 await service.rebase(request, resume=True)
             case "tolerate":
@@ -54,14 +57,10 @@ class ChatControls:
             case "replan":
                 await self.plan_jobs.request(task, text or None, False, entry.env, None)
             case "resume":
-                params = _resume_params(text)
-                text = params.note or ""
-                await self._resume(entry, task, params)
-        if text:
-            await service.change(
-                request, partial(later_words.add, text=entry.redact(text)[: later_words.MAX_CHARS])
-            )
-        if verb in ("approve", "answer", "tolerate"):
+                await self._resume(entry, task, _resume_params(text))
+        if text and verb == "replan":
+            await service.change(request, partial(later_words.add, text=text))
+        if verb in ("approve", "answer", "tolerate") or (verb == "tell" and not task.acceptance):
             await service.change(request, later_words.go_on)
 
     async def _resume(self, entry: Entry, task: TaskRecord, params: ResumeParams) -> None:
@@ -71,6 +70,8 @@ class ChatControls:
             await self.service.change(request, partial(attach_session, session_id=entry.state.id))
         if task.pause or task.is_told_to_stop or params.model_fields_set - {"note"}:
             await self.service.resume(request, params)
+        elif params.note:
+            await self.service.tell(request, params.note)
         await self.service.change(TaskRequest(task, "human"), later_words.go_on)
 
 

@@ -4,14 +4,16 @@ import re
 from typing import Literal
 
 from waypost_protocol.tasks import Node, Task
+from waypost_protocol.words import state_name, step_phrase
 from waypost_server.execution.attached.chat_spelling import in_chat
 from waypost_server.execution.step_prompt import REVIEW_NOTICE, step_prompt
 from waypost_server.runtime.call_identity import digest
 from waypost_server.tasks import plan_graph, proof_text
+from waypost_server.tasks.commands.notes import FROM_THE_USER
 from waypost_server.tasks.lifecycle import all_checks, may_work, was_read
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.standing import pause_text, standing_of
-from waypost_server.text import bullets, headline, lines
+from waypost_server.text import bullets, counted, headline, lines
 
 MAX_STEPS_LISTED = 30
 MAX_OBJECTIVE_CHARS = 8000
@@ -45,6 +47,9 @@ acceptance = "Entries survive a restart"
 check = "pytest tests/test_writer.py"  # optional
 scope = ["src/audit/**", "tests/**"]  # optional: all that it may change
 
+If the user wants tests written first, give that step `expect = "red"`: it only adds failing \
+tests, and a later step must make them pass without editing them.
+
 Submit it with `WAYPOST_ROLE=agent waypost task plan FILE --task {id}`, or with Waypost's plan \
 tool if you have it. Then end your turn."""
 
@@ -54,6 +59,8 @@ def continuation(task: TaskRecord, cut_off: bool = False) -> str:
     why = "The work goes on."
     if cut_off:
         why = "Your last reply was cut off by the output limit. Go on from there."
+    elif _objections(task).startswith(FROM_THE_USER):
+        why = "The user has a note for you."
     elif _objections(task):
         why = "Waypost checked the work, and sends it back with the notes below."
     return f"[Waypost: task {task.id} is not done] {why}\n\n{_prompt(task)}"
@@ -81,13 +88,19 @@ def verdict(task: TaskRecord) -> str:
     passed = [node.id for node in task.nodes if node.state == "passed"][-MAX_STEPS_LISTED:]
     parts = [f"Accepted so far: {', '.join(passed)}." if passed else ""]
     if objections := _objections(task):
-        parts.append(f"A review of task {task.id} did not accept the work:\n{objections}")
+        heading = f"A review of task {task.id} did not accept the work:"
+        if objections.startswith(FROM_THE_USER):
+            heading = f"Task {task.id} has a note for you."
+        parts.append(f"{heading}\n{objections}")
     return "\n".join(filter(None, [*parts, _instruction(task)]))
 
 
 def status_message(task: TaskRecord) -> str:
     """Tells the person in the chat how the task stands, and what they can do."""
     name = f"Task {task.id}"
+    if task.repair:
+        ways = "`/task confirm` does that; `/task dismiss` leaves it complete."
+        return f"{name} has a repair to decide on. {standing_of(task).detail}\n{ways}"
     if task.state == "complete":
         return standing_of(task).detail
     if (standing := standing_of(task)).code == "replanProposed":
@@ -108,11 +121,13 @@ def status_message(task: TaskRecord) -> str:
         ]
         return lines(*parts)
     if task.state == "active" and (objections := _objections(task)):
+        if objections.startswith(FROM_THE_USER):
+            return f"{name} goes on, with your note."
         first = in_chat(objections.removeprefix("- "), task.id)
         return f"{name} is not accepted yet: {headline(first, 200)}"
     passed = sum(node.state == "passed" for node in task.nodes)
-    count = f", with {passed} of {len(task.nodes)} steps accepted" if passed else ""
-    return f"{name} is {task.state}{count}."
+    count = f", with {passed} of {counted(len(task.nodes), 'step')} accepted" if passed else ""
+    return f"{name} is {state_name(task.state)}{count}."
 
 
 def waiting(task: Task, why: Wait) -> str:
@@ -186,7 +201,7 @@ def _instruction(task: TaskRecord) -> str:
     node = current_step(task)
     if not node and any(each.state == "running" for each in task.nodes):
         return "Submit each delegated step once its worker has reported."
-    step = f"step {node.id}" if node and task.planned else "the work"
+    step = step_phrase(node.id if node else None, task.planned)
     work = f"Not accepted yet. Put {step} right" if (node or task).objection else f"Do {step}"
     return f"{work}, then end your turn. {REVIEW_NOTICE}"
 
@@ -195,9 +210,9 @@ def _steps(task: Task) -> str:
     nodes = task.nodes
     first = next((i for i, node in enumerate(nodes) if node.state != "passed"), len(nodes))
     start = max(0, min(first - 5, len(nodes) - MAX_STEPS_LISTED))
-    items = [f"({start} earlier steps have passed)"] if start else []
+    items = [f"({counted(start, 'earlier step')} passed)"] if start else []
     for node in nodes[start : start + MAX_STEPS_LISTED]:
-        state = "done" if node.state == "passed" else node.state
+        state = "done" if node.state == "passed" else state_name(node.state)
         after = f", after {', '.join(node.depends_on[:10])}" if node.depends_on else ""
         items.append(f"{node.id} ({state}{after}): {headline(node.title)}")
     if (more := len(nodes) - start - MAX_STEPS_LISTED) > 0:

@@ -3,7 +3,7 @@
 import re
 
 _COMMAND = re.compile(r"`waypost(?: task)? ([a-z]+)\b([^`\n]*)`")
-_VERBS = ("accept", "answer", "approve", "cancel", "pause", "rebase", "replan", "resume", "status")
+_VERBS = "accept answer approve cancel pause rebase replan resume status tell"
 _PLACEHOLDERS = {'--note "..."': "NOTE", '"..."': "TEXT"}
 
 
@@ -12,7 +12,7 @@ def in_chat(text: str, task_id: str) -> str:
 
     def respell(found: re.Match[str]) -> str:
         verb, rest = found[1], found[2]
-        if verb not in _VERBS or task_id not in rest.split():
+        if verb not in _VERBS.split() or task_id not in rest.split():
             return found[0]
         rest = re.sub(rf" (?:--task )?{task_id}\b", "", rest)
         for placeholder, word in _PLACEHOLDERS.items():

@@ -23,11 +23,11 @@ from waypost_server.sessions.records import Activity
 from waypost_server.sessions.session_config import SessionConfigs
 from waypost_server.sessions.session_log import Entry, SessionLog
 from waypost_server.tasks import untested_work
-from waypost_server.tasks.commands import later_words
+from waypost_server.tasks.commands import later_words, notes
 from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import AGENT_STATES
 from waypost_server.tasks.registry import Tasks, review_id
-from waypost_server.text import headline, lines, paragraphs
+from waypost_server.text import counted, headline, lines, paragraphs
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,11 @@ class TurnDecisions:
         stalled = not answers and counters.mark == turn_rules.progress_digest(task, tree)
         counters.stalls = counters.stalls + 1 if stalled else 0
         if counters.stalls >= (await self.configs.at(task.cwd)).keys.max_continuations:
-            message = f"The agent was continued {counters.stalls} times and changed nothing."
+            times = counted(counters.stalls, "time")
+            message = f"The agent was continued {times} and changed nothing."
             return await self._pause(entry, attached, "stalled", message)
         has_news = chat_messages.verdicts_digest(task) != counters.verdicts
-        unheard = has_news and turn_rules.was_judged(task, tree)
+        unheard = has_news and bool(task.internal.unheard or turn_rules.was_judged(task, tree))
         if stop == "ordinary" and not unheard and turn_rules.is_submission(task, counters, tree):
             await self._submit(entry, attached, report and report.strip())
             return None
@@ -165,7 +166,8 @@ class TurnDecisions:
         counters = attached.counters
         counters.unsubmitted, counters.strikes, counters.window = 0, 0, Activity()
         command = partial(turn_rules.submit_current, review_id=review_id(), report=report or None)
-        await self.updates.apply(task.id, command)
+        heard = partial(notes.mark_heard, shown=task.internal.unheard)
+        await self.updates.apply(task.id, heard, command)
 
     async def after_verdict(self, entry: Entry, attached: Attached) -> TurnEndResult | None:
         task = attached.task

@@ -7,7 +7,7 @@ from waypost_protocol.tasks import Task
 from waypost_server.execution.attached import chat_messages, question_detection
 from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions.records import Attachment
-from waypost_server.tasks import untested_work
+from waypost_server.tasks import agent_questions, untested_work
 from waypost_server.tasks.commands import submissions
 from waypost_server.tasks.lifecycle import Draft
 from waypost_server.tasks.record import TaskRecord
@@ -43,6 +43,8 @@ def asks_the_person(task: Task, said: str, tree: str, unchanged: bool) -> bool:
 
     An offer of more work is so only if there is nothing new to review.
     """
+    if agent_questions.question_in(said, task.objective, has_worked=not unchanged):
+        return True
     closing = question_detection.closing_of(said)
     if untested_work.is_answered_by(task, said):
         return closing == "question" and not untested_work.reason_in(said, task.objective)

@@ -8,11 +8,14 @@ from functools import partial
 from itertools import takewhile
 
 from waypost_protocol.tasks import Base, Task
+from waypost_server.execution.conducted import combining
+from waypost_server.tasks import targets
 from waypost_server.tasks.commands import adopted_commits
 from waypost_server.tasks.lifecycle import Command, awaits_commit
 from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.tasks.workdirs import Workdirs
+from waypost_server.workspace.branch_ownership import is_foreign
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.tree_changes import (
     apply_changes,
@@ -31,6 +34,8 @@ async def commands(task: Task, workdirs: Workdirs, *, after_agent: bool = False)
     if not old or not old.commit or not task.branch or workdirs.is_at_tip(task):
         return []
     repository = await origin_of(task)
+    if not workdirs.exists(task) and await is_foreign(repository, task.branch, task.id):
+        return []
     commit, alone = await _latest_by_a_person(repository, task.branch, old.commit, after_agent)
     if not commit:
         return []
@@ -44,16 +49,34 @@ async def commands(task: Task, workdirs: Workdirs, *, after_agent: bool = False)
     workdir = await workdirs.open_existing(task)
     saved = await _bring_in(workdir, old.tree, tree) if workdir else None
     paths = sorted(await changed_paths(store, old.tree, tree))
+    # With the target's commits that it has gained, the old tip would be `expected`.
+    base, expected = combining.own_base(task), old.tree
+    if onto := await gained_from_target(task, repository, commit):
+        combination, base = await combining.combination_with(task, workdirs, onto)
+        expected = combination.tree
     # What an agent may have had a hand in is still reviewed as part of the whole.
-    base = task.base.tree
     if alone and not after_agent:
-        base, _ = await apply_changes(store, old.tree, tree, base)
+        theirs, _ = await apply_changes(store, expected, tree, base.tree)
+        base = base.model_copy(update={"tree": theirs})
     objections = (task.objection, *(node.objection for node in task.nodes))
     reviewed = {task.accepted_tree, *(each.tree for each in objections if each)}
     combined = {old: await store.with_files_from(old, tree, paths) for old in reviewed if old}
     tip = Base(tree=tree, commit=commit, branch=task.branch)
     adopt = adopted_commits.adopt
     return [partial(adopt, tip=tip, base=base, paths=paths, combined=combined, saved=saved)]
+
+
+async def gained_from_target(task: Task, repository: Repository, commit: str) -> str | None:
+    """Returns the target's latest commit that `commit` has, if the task's branch lacked it.
+
+    One that holds an agent's commit is no excuse from review.
+    """
+    tip = task.run and task.run.tip and task.run.tip.commit
+    if not tip or not (newest := await targets.newest_within(task, repository, commit)):
+        return None
+    log = ("log", "--no-show-signature", "--format=%ce", newest, f"^{tip}", "--")
+    committers = (await repository.git.text(*log)).splitlines()
+    return newest if committers and AGENT_EMAIL not in committers else None
 
 
 async def _latest_by_a_person(

@@ -30,7 +30,10 @@ def after_failure(
         return [partial(suspend, why=failure), partial(pause, reason="budget", next=advice)]
     if unchanged:
         # Not logged in, a wrong flag: another attempt would end the same way.
-        advice = f"Mend that, then `waypost resume {task.id}`."
+        advice = (
+            f"Mend that, then `waypost resume {task.id}`. "
+            f"`waypost task edit {task.id}` changes the agent."
+        )
         return [partial(suspend, why=failure), partial(pause, reason="stepFailed", next=advice)]
     return [partial(runs.fail_attempt, node_id=node.id, attempt=node.attempt, failure=failure)]
 

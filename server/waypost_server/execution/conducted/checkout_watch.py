@@ -21,6 +21,7 @@ from waypost_server.tasks.commands import controls
 from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.text import listed
+from waypost_server.workspace.fast_forward import was_only_landed_on
 from waypost_server.workspace.git import GitError, escape_path
 from waypost_server.workspace.large_files import LARGE_BYTES
 from waypost_server.workspace.managed_folders import read_note, sidecar_of, write_note
@@ -88,9 +89,12 @@ class CheckoutWatch:
 
     async def _compare(self, repository: Repository, before: CheckoutState) -> None:
         store, now = self.workdirs.snapshots.of(repository), await self._state(repository)
+        before = await _after_landings(store, before, now)
         files = await changed_paths(store, before.tree, now.tree)
         changed = [*sorted(files), *_differing(before.signatures, now.signatures)]
-        for ref in _differing(before.refs, now.refs):
+        tasks = [await self.run_log.task(), *self.run_log.updates.tasks.unfinished()]
+        of_tasks = {f"refs/heads/{task.branch}" for task in tasks}
+        for ref in (ref for ref in _differing(before.refs, now.refs) if ref not in of_tasks):
             was = f"was {before.refs[ref][:7]}" if ref in before.refs else "new"
             changed.append(f"{ref.removeprefix('refs/heads/')} ({was})")
         if before.stash != now.stash:
@@ -141,6 +145,24 @@ class CheckoutWatch:
             stash=list(await repository.stash()),
             signatures=signatures,
         )
+
+
+async def _after_landings(
+    store: SnapshotStore, before: CheckoutState, now: CheckoutState
+) -> CheckoutState:
+    """Returns the earlier state with what landings have changed since, as the person asked."""
+    state, repository = before.model_copy(deep=True), store.repository
+    for ref in (ref for ref in _differing(before.refs, now.refs) if ref in before.refs):
+        old, new = before.refs[ref], now.refs.get(ref)
+        if not new or not await was_only_landed_on(repository, ref, old):
+            continue
+        state.refs[ref] = new
+        if (before.head, now.head) == (old, new):
+            trees = await repository.tree_of(old), await repository.tree_of(new)
+            landed = sorted(await changed_paths(store, *trees))
+            state.tree, state.head = await store.with_files_from(state.tree, trees[1], landed), new
+            state.signatures["the index"] = now.signatures["the index"]
+    return state
 
 
 def _signatures(root: Path, entries: list[str], common: Path) -> dict[str, str]:

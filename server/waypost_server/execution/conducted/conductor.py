@@ -20,6 +20,7 @@ from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.execution.conducted.run_loop import RunLoop
 from waypost_server.execution.conducted.task_branch import TaskBranch
 from waypost_server.execution.conducted.worktree_cleanup import finished_tasks
+from waypost_server.execution.landing.lander import Lander
 from waypost_server.execution.planning.plan_jobs import PlanJobs
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.locks import KeyedLocks
@@ -27,7 +28,8 @@ from waypost_server.reviews.check_runner import CheckRunner
 from waypost_server.reviews.faults import INTERNAL
 from waypost_server.reviews.scheduler import Reviews
 from waypost_server.store import Store
-from waypost_server.tasks.commands import controls, runs
+from waypost_server.tasks import landing_status
+from waypost_server.tasks.commands import controls, landings, runs
 from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.factory import TaskFactory
 from waypost_server.tasks.lifecycle import UNFINISHED, Command, Draft, is_conducted
@@ -92,11 +94,15 @@ class Conductor:
     ) -> Task:
         """Applies a person's commands, and restarts the task's run if they let it go on."""
         async with self.run_locks.of(task_id):
+            renewed = None
             if not is_conducted(task := await self.tasks.get(task_id)):
                 if env is not None:
-                    await self.environments.renew(task_id, env)
+                    renewed = await self.environments.renew(task_id, env)
                 commands = [*await self._changes_during_pause(task), *commands]
             task = await self.updates.apply(task_id, *commands, by="human", revision=revision)
+            if renewed is not None and task.run and runs.has_work(task):
+                # That of a complete task is forgotten at each change, until its landing begins.
+                self.environments.remember(task_id, renewed)
             return task if task.queued else await self._begin(task)
 
     async def start_queued(self, task_id: str) -> None:
@@ -108,13 +114,15 @@ class Conductor:
         """Applies a pause or a cancellation, and ends the agent now."""
         reviews: list[str] = []
 
-        def note_reviews(draft: Draft) -> None:
+        def halt(draft: Draft) -> None:
             reviews.extend(pending.id for pending in draft.task.pending_reviews)
+            if draft.task.state == "complete" and landing_status.is_under_way(draft.task):
+                landings.block(draft, "You stopped it.")
+            else:
+                command(draft)
 
         async with self.run_locks.of(task_id):
-            task = await self.updates.apply(
-                task_id, note_reviews, command, by="human", revision=revision
-            )
+            task = await self.updates.apply(task_id, halt, by="human", revision=revision)
             self.jobs.cancel(task_id)
             await self.jobs.wait(task_id)
             if task.run and task.state == "cancelled":
@@ -126,9 +134,13 @@ class Conductor:
             return await self.updates.apply(task_id, runs.end)
 
     def tidy_up(self) -> None:
-        """Removes, in the background, the worktrees of tasks that ended as a daemon was killed."""
+        """Ends, in the background, the watches and worktrees that a killed daemon has left."""
 
         async def tidy() -> None:
+            for task in self.tasks.unfinished():
+                async with self.run_locks.of(task.id):
+                    if task.branch and not is_conducted(await self.tasks.get(task.id)):
+                        await self._watch(task).report(task)
             async for task in finished_tasks(self.tasks, self.workdirs, self.run_locks):
                 if not task.internal.worktree_kept:
                     with caller.acting_for(await self.environments.of(task.id)):
@@ -166,9 +178,7 @@ class Conductor:
 
     async def _begin(self, task: Task) -> Task:
         if task.run and not task.run.active and runs.has_work(task):
-            # A task that is reopened for repair lost these warnings when it was completed.
-            commands = [runs.begin, self.run_factory.limit_warnings(task.run)]
-            task = await self.updates.apply(task.id, *commands)
+            task = await self.updates.apply(task.id, runs.begin)
             self.jobs.start(task.id, self._conduct(task))
         return task
 
@@ -177,18 +187,24 @@ class Conductor:
             await self._conduct_to_the_end(task, disposable)
 
     async def _conduct_to_the_end(self, task: Task, disposable: bool) -> None:
-        branch, agent = self._branch(task), self.run_factory.agent(runs.run_of(task))
+        branch = self._branch(task)
         run_log, prepared = branch.run_log, False
         parts = self.tasks, self.environments, self.processes, self.reviews, self.plan_jobs
-        loop = RunLoop(agent, run_log, branch, *parts)
+        lander = Lander(run_log, branch, self.tasks, self.workdirs, self.reviews, self.projects)
+        loop = RunLoop(self.run_factory.agent, run_log, branch, lander, *parts)
+        preparation = Preparation(
+            run_log, self.tasks, self.processes, self.workdirs, self.checks, self.projects
+        )
         while True:
             try:
                 with self.workdirs.caching(task):
-                    await self._watch(task).begin(task)
+                    # Work that is complete only lands, which may need no worktree and no agent.
+                    if (now := await self.tasks.get(task.id)).state == "complete":
+                        prepared = True
+                    elif not landing_status.has_begun(now):
+                        await self._watch(task).begin(task)
                     if not prepared:
-                        prepared = await Preparation(
-                            run_log, self.tasks, self.processes, self.workdirs, self.checks
-                        ).prepare()
+                        prepared = await preparation.prepare()
                     if prepared:
                         await loop.run()
             except Refusal as refusal:
@@ -208,8 +224,8 @@ class Conductor:
     async def _give_up(self, task: Task, reason: PauseReason, message: str, undo: bool) -> None:
         """Pauses the task or, with `undo`, cancels it and leaves no branch or worktree."""
         if (await self.tasks.get(task.id)).state not in UNFINISHED:
-            return
-        if undo:
+            await self.updates.apply(task.id, partial(landings.block, problem=message))
+        elif undo:
             await self.workdirs.close(task, delete_branch=True)
             await self.updates.apply(task.id, partial(runs.cancel_unstarted, why=message))
         else:

@@ -7,7 +7,7 @@ from waypost_protocol.checks import Check
 from waypost_server.reviews.check_results import CheckRun, failing_tests
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.clean_runs import CleanCopies, find_needed, is_better, is_named
-from waypost_server.text import listed
+from waypost_server.text import agreeing, listed
 from waypost_server.workspace.file_copies import MAX_SPECULATIVE_BYTES, fits
 from waypost_server.workspace.outside_files import is_build_output, list_outside, on_disk
 from waypost_server.workspace.provisions import INCLUDE_FILE, SetupFailed
@@ -56,10 +56,14 @@ async def explain(
     mended = sorted(failing_tests(red) - failing_tests(best))
     what = f"`{red.check.run}`"
     what = what if best.status == "passed" or not mended else f"{listed(mended)}, in {what},"
-    remedy = f"Name it in {INCLUDE_FILE}, and each worktree gets a copy."
+    fails = "fail" if best.status != "passed" and len(mended) > 1 else "fails"
+    them = agreeing(needed, "it", "them")
+    remedy = f"Name {them} in {INCLUDE_FILE}, and each worktree gets a copy."
     if all(map(is_build_output, needed)):
-        remedy = "Build it in a check, or in `setup` in .waypost.toml, and `waypost trust` that."
+        remedy = (
+            f"Build {them} in a check, or in `setup` in .waypost.toml, and `waypost trust` that."
+        )
     return (
-        f"{what} fails in a new worktree only for want of {listed(needed)}, which git ignores. "
+        f"{what} {fails} in a new worktree only for want of {listed(needed)}, which git ignores. "
         f"{remedy}"
     )

@@ -1,29 +1,36 @@
 """What a run does before any agent starts: find its first commit, set up, and try the checks."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from waypost_protocol.checks import Check
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Base, Task
-from waypost_server.execution.conducted import missing_files, preflight
+from waypost_server.config.loader import ConfigLoader
+from waypost_server.execution.conducted import committing, missing_files, preflight
 from waypost_server.execution.conducted.run_log import RunLog
+from waypost_server.execution.landing.target_checks import commands_to_follow
 from waypost_server.reviews.check_artifacts import changed_since
 from waypost_server.reviews.check_results import CheckRun, cannot_start_message, describe_result
 from waypost_server.reviews.check_runner import CheckRunner, WorkdirRunner
 from waypost_server.reviews.stages.checks import agent_must_create
-from waypost_server.tasks import worktree_setup
-from waypost_server.tasks.commands import runs
-from waypost_server.tasks.commands.runs import run_of
-from waypost_server.tasks.lifecycle import is_approved
+from waypost_server.tasks import targets, worktree_setup
+from waypost_server.tasks.commands import landings, runs
+from waypost_server.tasks.commands.runs import run_of, tip_of
+from waypost_server.tasks.lifecycle import Command, combination_of, is_approved
 from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.text import listed
+from waypost_server.workspace.branch_ownership import is_foreign
+from waypost_server.workspace.fast_forward import checkout_of
 from waypost_server.workspace.processes import Processes
+from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.worktrees import OWN_ACTION
 
 
 @dataclass(frozen=True)
@@ -33,26 +40,68 @@ class Preparation:
     processes: Processes
     workdirs: Workdirs
     checks: CheckRunner
+    projects: ConfigLoader
 
     async def prepare(self) -> bool:
-        """Prepares the run. Returns False if it has paused it for want of ignored files.
+        """Prepares the run. Returns False if it has paused it, for ignored files or its message.
 
         Raises a Refusal if the work could not be checked here at all.
         """
         task = await self.run_log.task()
         run, fresh = run_of(task), not runs.has_begun(task)
         if fresh:
-            task = await self._start_after_earlier_tasks(task)
+            await self._start_after_earlier_tasks(task)
+        elif task.earlier_completions and run.tip and not self.workdirs.exists(task):
+            await self._start_after_landing(task)
+        task = await self.run_log.task()
         if run.setup and not self.workdirs.exists(task):
             await self.run_log.emit("setup", f"Setting up: `{run.setup}`")
         workdir = await self.workdirs.open(task)
         await preflight.require_agent(run, workdir.root, workdir.env, self.processes)
+        if fresh and not await committing.try_message(self.run_log, task, workdir):
+            return False
         if fresh and (is_approved(task) or not task.checks_from_agent):
             return await self._run_baseline(task, workdir)
         return True
 
-    async def _start_after_earlier_tasks(self, task: Task) -> Task:
-        """Moves the run to a commit that holds the work of all the tasks that it comes after."""
+    async def _start_after_landing(self, task: TaskRecord) -> None:
+        """Has a task that is reopened after it has landed go on from its target as that is now."""
+        repository, (tip, _) = await origin_of(task), tip_of(task)
+        target = await targets.local_commit(repository, task.target or "")
+        if combination_of(task) or not target or not task.branch:
+            return
+        if await checkout_of(repository, task.branch):
+            return
+        if await is_foreign(repository, task.branch, task.id):
+            return
+        head = await targets.local_commit(repository, task.branch)
+        # A branch that was pushed may only move forward.
+        squashed = {} if task.internal.pushed else task.internal.squashed
+        for commit in {tip, head or tip}:
+            if not await repository.is_ancestor(squashed.get(commit, commit), target):
+                return
+        if tip in squashed:
+            await repository.git.run("update-ref", f"refs/waypost/{task.id}/commit-{tip[:7]}", tip)
+        if head:
+            move = ("update-ref", "-m", f"{OWN_ACTION}: go on from {task.target}")
+            await repository.git.run(*move, f"refs/heads/{task.branch}", target, head)
+        start = Base(tree=await repository.tree_of(target), commit=target, branch=task.branch)
+        new_checks = await self._new_checks(task, repository, target)
+        await self.run_log.apply(partial(landings.start_after_landing, tip=start), *new_checks)
+
+    async def _new_checks(
+        self, task: TaskRecord, repository: Repository, target: str
+    ) -> list[Command]:
+        """Returns what follows the checks of the target, which the work is about to start from."""
+        with suppress(Refusal):  # the work can be done meanwhile, and its landing will say so
+            return await commands_to_follow(task, self.projects, repository, target)
+        return []
+
+    async def _start_after_earlier_tasks(self, task: TaskRecord) -> None:
+        """Moves the run to a commit that holds the work of all the tasks that it comes after.
+
+        One that is to land starts from its target as that is now.
+        """
         run = run_of(task)
         earlier = [await self.tasks.get(id) for id in run.after]
         tips = {
@@ -61,20 +110,26 @@ class Preparation:
             if other.state == "complete" and other.repository == task.repository
             if other.run and other.run.tip and other.run.tip.commit
         }
-        if not tips or not run.tip or not run.tip.commit:
-            return task
+        if not (tips or task.landing) or not run.tip or not run.tip.commit:
+            return
         repository = await origin_of(task)
-        places = {run.tip.commit: None, await repository.resolve("HEAD"): "HEAD", **tips}
+        target = await targets.local_commit(repository, task.target or "")
+        latest = {target: task.target} if target else {await repository.resolve("HEAD"): "HEAD"}
+        places = {run.tip.commit: None, **latest, **tips}
+        if task.landing and target and await repository.is_ancestor(run.tip.commit, target):
+            places = {**latest, **places}  # it will have to fit what has landed while it waited
         for commit, name in places.items():
             if all([await repository.is_ancestor(tip, commit) for tip in tips]):
                 if commit == run.tip.commit:
-                    return task
+                    return
                 if why := await self.workdirs.unsaved(task):
                     raise Refusal("setup", f"{run.worktree} cannot be moved to {name}. {why}")
                 await self.workdirs.close(task, delete_branch=True)
                 tip = Base(tree=await repository.tree_of(commit), commit=commit, branch=task.branch)
                 move = partial(runs.start_from, tip=tip, whose=name or "HEAD")
-                return await self.run_log.apply(move)
+                new = await self._new_checks(task, repository, commit) if commit == target else []
+                await self.run_log.apply(move, *new)
+                return
         raise Refusal(
             "setup",
             f"It builds on {' and '.join(map(str, tips.values()))}, and no commit holds them all. "

@@ -1,26 +1,28 @@
 """Builds a run from a request: its agent, its worktree, its limits and its warnings."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.task import RunBounds, RunParams
-from waypost_protocol.tasks import Base, Run, Task
+from waypost_protocol.tasks import Base, Ending, Run, Task
 from waypost_server import agents
 from waypost_server.agents.agent import Agent
 from waypost_server.agents.command import CommandAgent
 from waypost_server.config.keys import Config
 from waypost_server.config.loader import ConfigLoader
-from waypost_server.execution.conducted import preflight
-from waypost_server.execution.conducted.task_branch import branch_name
+from waypost_server.execution.conducted import commit_message, limit_warnings, preflight
+from waypost_server.execution.conducted.branch_names import branch_name
+from waypost_server.execution.landing import requests
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.stages.checks import agent_must_create
-from waypost_server.tasks import budgets
+from waypost_server.tasks import budgets, targets
 from waypost_server.tasks.commands import executors, runs
 from waypost_server.tasks.factory import plan_of
-from waypost_server.tasks.lifecycle import Command, Draft
+from waypost_server.tasks.lifecycle import Command
 from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdirs import Workdirs
@@ -28,10 +30,18 @@ from waypost_server.workspace.large_files import describe_large_files
 from waypost_server.workspace.processes import Env, Processes
 from waypost_server.workspace.repository import Repository
 
-UNBOUNDED = (
-    "No spend, token or time limit binds this run, and no sandbox confines its agent. "
-    "--max-minutes or --max-cost sets one."
-)
+IN_PLACE = "A run in place has no branch, so it has no base and cannot land."
+RECENT_TASKS = 50
+
+
+@dataclass
+class _Place:
+    """Where a run's work goes. A run in place has none of this."""
+
+    branch: str | None = None
+    target: str | None = None
+    ending: list[Command] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,8 @@ class RunFactory:
     tasks: Tasks
     workdirs: Workdirs
     processes: Processes
+    has_persons_changes: Callable[[Repository, Env], Awaitable[bool]]
+    """Whether the checkout has uncommitted changes beyond those of `init` and `install`."""
 
     def agent(self, run: Run) -> Agent:
         if run.agent_command:
@@ -60,27 +72,58 @@ class RunFactory:
         self.agent(run)  # refuses an unknown one
         Redactor(env).refuse_keys(run.agent_command, source="The agent command")
         Redactor(env).refuse_keys(config.setup, source="The project's `setup`")
+        commit_message.require_valid_pattern(run.message, env)
         repository = await Repository.find(Path(task.cwd))
-        branch, warnings = None, []
-        if not params.in_place:
-            if not (head := await repository.head()):
-                raise Refusal("setup", "This repository has no commits yet. Make one first.")
-            branch = branch_name(task)
-            run.tip = Base(tree=await repository.tree_of(head), commit=head, branch=branch)
-            run.worktree = str(self.workdirs.worktree_path(task.id, repository))
-            run.setup, run.parallel = config.setup, params.parallel or config.parallel
-            if await repository.is_dirty():
-                warnings.append("Your uncommitted changes stay out of it: it starts from HEAD.")
-            if large := await describe_large_files(self.workdirs.snapshots.of(repository)):
-                warnings.append(f"{large} It is copied into every snapshot, unless git ignores it.")
-        elif (params.parallel or 1) > 1:
-            raise Refusal(
-                "invalidParams", "Steps run side by side only in worktrees, not in place."
-            )
-        plan = plan_of(params.create) if params.create else task
-        step_checks = [c.check for c in plan.criteria if c.check] if plan else []
+        if params.in_place:
+            _refuse_worktree_options(params)
+            place = _Place()
+        else:
+            place = await self._own_branch(task, run, config, params, repository, env)
+        warnings = place.warnings
         if params.create and task.checks and Path(params.create.cwd).resolve() != repository.root:
             warnings.append("Checks run at the repository's root, not in this folder.")
+        await self._require_programs(task, run, params, repository, env)
+        return [
+            partial(runs.set_target, target=place.target, start=run.tip),
+            partial(executors.assign_run, run=run, branch=place.branch, warnings=warnings),
+            *place.ending,
+            partial(budgets.set_limits, given=params),
+            self.limit_warnings(run, is_news=not await self._has_run_unbounded(task, run)),
+        ]
+
+    async def _own_branch(
+        self,
+        task: Task,
+        run: Run,
+        config: Config,
+        params: RunParams,
+        repository: Repository,
+        env: Env,
+    ) -> _Place:
+        """Gives the run its worktree and its first commit, and chooses its branch."""
+        head, target = await targets.starting_point(repository, params.base or config.base)
+        place = _Place(target=target)
+        if params.ending:
+            request = requests.request_for(repository, target, params.ending, env, self.processes)
+            place.ending.append(await request)
+        pattern = params.branch or config.branch
+        place.branch = await branch_name(task, pattern, repository, self.tasks.unfinished())
+        run.tip = Base(tree=await repository.tree_of(head), commit=head, branch=place.branch)
+        run.worktree = str(self.workdirs.worktree_path(task.id, repository))
+        run.setup, run.parallel = config.setup, params.parallel or config.parallel
+        if head == await repository.head() and await self.has_persons_changes(repository, env):
+            place.warnings.append("Your uncommitted changes stay out of it: it starts from HEAD.")
+        if large := await describe_large_files(self.workdirs.snapshots.of(repository)):
+            copied = "It is copied into every snapshot, unless git ignores it."
+            place.warnings.append(f"{large} {copied}")
+        return place
+
+    async def _require_programs(
+        self, task: Task, run: Run, params: RunParams, repository: Repository, env: Env
+    ) -> None:
+        """Refuses an agent or a check that cannot start."""
+        plan = plan_of(params.create) if params.create else task
+        step_checks = [c.check for c in plan.criteria if c.check] if plan else []
         # A set-up command may be what installs the programs.
         if not run.setup or run.agent:
             await preflight.require_agent(run, repository.root, env, self.processes)
@@ -88,11 +131,13 @@ class RunFactory:
             cwd = repository.root / (check.cwd or "")
             if not agent_must_create(task, check, preflight.first_program(check.run) or ""):
                 await preflight.require_program("The check", check.run, cwd, env, self.processes)
-        return [
-            partial(executors.assign_run, run=run, branch=branch, warnings=warnings),
-            partial(budgets.set_limits, given=params),
-            self.limit_warnings(run),
-        ]
+
+    async def _has_run_unbounded(self, task: Task, run: Run) -> bool:
+        """Whether this agent has lately run in this repository with nothing to bind it."""
+        recent, _ = await self.tasks.page(task.repository, False, None, RECENT_TASKS)
+        can = self.agent(run).capabilities
+        earlier = (t for t in recent if t.id != task.id and t.run and t.run.agent == run.agent)
+        return any(limit_warnings.is_unbounded(each, can) for each in earlier)
 
     async def new_limits(self, task: Task, given: RunBounds) -> list[Command]:
         """Returns commands that change a task's limits. A daily one that it met is read anew."""
@@ -105,14 +150,27 @@ class RunFactory:
             *([self.limit_warnings(task.run)] if task.run else []),
         ]
 
-    def limit_warnings(self, run: Run) -> Command:
-        return partial(_warn_of_limits, agent=self.agent(run))
+    async def ending(self, task: Task, ending: Ending, env: Env) -> Command:
+        """Returns the command that has an existing run land its work, once that is accepted."""
+        if not task.branch:
+            raise Refusal("invalidParams", IN_PLACE)
+        repository = await origin_of(task)
+        target = await targets.target_of(task, repository)
+        return await requests.request_for(repository, target, ending, env, self.processes)
+
+    def limit_warnings(self, run: Run, *, is_news: bool = False) -> Command:
+        return partial(limit_warnings.update, can=self.agent(run).capabilities, is_news=is_news)
+
+    def is_unbounded(self, task: Task) -> bool:
+        run = task.run
+        return run is not None and limit_warnings.is_unbounded(task, self.agent(run).capabilities)
 
 
 def _run_options(config: Config, params: RunParams, env: Env) -> Run:
     run = Run(
         agent_timeout=params.agent_timeout or config.agent_timeout,
         max_steps=params.max_steps or config.max_steps,
+        message=params.message or config.message,
         link=config.link,
         checks_direction=config.advisory_reviews != "off" and config.advisor != "none",
     )
@@ -132,16 +190,11 @@ def _run_options(config: Config, params: RunParams, env: Env) -> Run:
     return run
 
 
-def _warn_of_limits(draft: Draft, agent: Agent) -> None:
-    """Warns of limits that cannot bind this agent, and if none does."""
-    task, can = draft.task, agent.capabilities
-    before = list(task.warnings)
-    bound = any(
-        b.max_minutes or (b.max_cost and can.cost) or (b.max_tokens and can.tokens)
-        for b in (task.limits.task, task.limits.day)
-    )
-    budgets.warn_of_unreported(task, "this agent", not can.cost, not can.tokens)
-    task.set_warning("unbounded", None if bound or can.confined else UNBOUNDED)
-    if task.warnings != before:
-        new = [text for text in task.warnings if text not in before]
-        draft.record("cautioned", " ".join(new) or "A limit now binds the run")
+def _refuse_worktree_options(params: RunParams) -> None:
+    if params.ending or params.base:
+        raise Refusal("invalidParams", IN_PLACE)
+    if params.branch or params.message:
+        why = "A run in place makes no branch and no commit"
+        raise Refusal("invalidParams", f"{why}, so it takes no --branch and no --message.")
+    if (params.parallel or 1) > 1:
+        raise Refusal("invalidParams", "Steps run side by side only in worktrees, not in place.")

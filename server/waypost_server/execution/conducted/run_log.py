@@ -13,6 +13,7 @@ from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.store import Store
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.lifecycle import Command, subject
+from waypost_server.tasks.record import TaskRecord
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,21 @@ class RunLog:
     store: Store
     updates: TaskUpdates
 
-    async def task(self) -> Task:
+    async def task(self) -> TaskRecord:
         return await self.updates.tasks.get(self.task_id)
 
     async def apply(self, *commands: Command) -> Task:
         return await self.updates.apply(self.task_id, *commands)
 
-    async def change(self, *commands: Command) -> Task | None:
+    async def change(self, *commands: Command, is_quiet: bool = False) -> Task | None:
         """Applies commands. Returns None if a person has changed the task so that they fail."""
         try:
             return await self.apply(*commands)
         except Refusal as refusal:
             if refusal.reason not in ("stale", "invalidState", "notFound"):
                 raise
-            await self.emit("superseded", refusal.message)
+            if not is_quiet:
+                await self.emit("superseded", refusal.message)
             return None
 
     async def pause(self, reason: PauseReason, message: str, advice: str | None = None) -> None:

@@ -7,34 +7,32 @@ never started twice.
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
-from waypost_protocol.tasks import Node, Task
-from waypost_server.agents import usage_limits
-from waypost_server.agents.agent import MAX_ERROR_CHARS, Agent, AgentRun
-from waypost_server.execution.conducted import prompt_diff_and_files, step_scheduling
-from waypost_server.execution.conducted.adoption import AGENT_EMAIL
-from waypost_server.execution.conducted.agent_failures import after_failure, usage_limit_end
+from waypost_protocol.tasks import Node, Run, Task
+from waypost_server.agents.agent import Agent
+from waypost_server.execution.conducted import combining, committing, step_scheduling
+from waypost_server.execution.conducted.agent_failures import usage_limit_end
+from waypost_server.execution.conducted.attempt import Attempt
+from waypost_server.execution.conducted.checkout_watch import CheckoutWatch
+from waypost_server.execution.conducted.combining import Combining
 from waypost_server.execution.conducted.direction_check import check_direction
 from waypost_server.execution.conducted.run_log import RunLog
-from waypost_server.execution.conducted.stash_protection import StashProtection
 from waypost_server.execution.conducted.task_branch import TaskBranch
-from waypost_server.execution.conducted.transcript import Transcript
+from waypost_server.execution.landing.lander import Lander
 from waypost_server.execution.planning.plan_jobs import PlanJobs
-from waypost_server.execution.step_prompt import REVIEW_NOTICE, finished_steps, step_prompt
-from waypost_server.redaction import Redactor
 from waypost_server.reviews.scheduler import Reviews
-from waypost_server.tasks import budgets, untested_work
+from waypost_server.tasks import budgets, landing_status
 from waypost_server.tasks.commands import runs, submissions, verdicts
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import awaits_commit, is_replanning, node_named
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.registry import Tasks, review_id
-from waypost_server.tasks.workdir import Workdir
-from waypost_server.text import one_line
-from waypost_server.workspace.processes import Env, Processes
+from waypost_server.workspace.processes import Processes
 
 MAX_FRUITLESS_PASSES = 5
 # A laptop's sleep stops timers, and not the provider's clock.
@@ -43,9 +41,10 @@ MAX_SLEEP_SECONDS = 30.0
 
 @dataclass
 class RunLoop:
-    agent: Agent
+    agent_of: Callable[[Run], Agent]
     run_log: RunLog
     branch: TaskBranch
+    lander: Lander
     tasks: Tasks
     environments: Environments
     processes: Processes
@@ -78,11 +77,13 @@ class RunLoop:
         finally:
             await self._end_attempts(list(self._attempts))
 
-    async def _do_next(self, task: Task) -> bool:
+    async def _do_next(self, task: TaskRecord) -> bool:
         """Does the one thing that is due. Returns False when it can only wait."""
         until = run_of(task).waiting_until
         if until and self._seconds_until(until) <= 0:
             await self.run_log.change(runs.stop_waiting)
+        elif task.state == "complete" and landing_status.is_pending(task):
+            await self.lander.advance(task)
         elif task.state == "complete":
             await self.branch.remove_worktrees(task)
             return False
@@ -92,8 +93,10 @@ class RunLoop:
             return await self._while_paused(task)
         elif not runs.has_work(task):
             return False
+        elif task.state == "active" and await self._work_on_combination(task):
+            pass
         elif task.state == "active" and awaits_commit(task):
-            await self.branch.commit(task)  # a review has passed, and this ends its step
+            await committing.commit(self.branch, task)  # this ends a step that has passed
         elif task.state == "active" and (evicted := step_scheduling.to_evict(task)):
             await self.branch.set_aside(task, evicted)
         elif until:
@@ -102,6 +105,20 @@ class RunLoop:
             await self.branch.combine(task, finished)
         else:
             return not is_replanning(task) and await self._start_work(task)
+        return True
+
+    async def _work_on_combination(self, task: TaskRecord) -> bool:
+        """Does what is due for work that is being combined with its target, if anything is."""
+        if not (combination := task.internal.combination) or not self._may_adopt(task):
+            return False
+        if combining.is_outdated(task) or combination.is_to_be_renewed:
+            await self.lander.combine_again(task)
+        elif awaits_commit(task):
+            await Combining(self.run_log, self.branch.workdirs).update_branch(task)
+        elif not combination.is_in_worktree:
+            await self.branch.lay_out_combination(task)
+        else:
+            return False
         return True
 
     def _may_adopt(self, task: Task) -> bool:
@@ -139,74 +156,13 @@ class RunLoop:
         return True
 
     async def _start_attempt(self, task: Task, node: Node, in_lane: bool) -> None:
+        await CheckoutWatch(self.run_log, self.branch.workdirs).begin(task)  # a landing has none
         lane = await self.branch.prepare_attempt(task, node, in_lane)
         if started := await self.run_log.change(partial(runs.start, node_id=node.id, lane=lane)):
             node = node_named(started, node.id)
-            self._attempts[node.id, node.attempt] = asyncio.create_task(
-                self._attempt(started, node)
-            )
-
-    async def _attempt(self, task: Task, node: Node) -> None:
-        """Runs a fresh agent on the step, and submits its work or records its failure."""
-        workdir = await self.branch.workdir(task, node.lane)
-        before = await workdir.snapshot()
-        prompt = await prompt_for(task, node, workdir, before)
-        guarded = await StashProtection(self.run_log, workdir).before_attempt(before)
-        done = await self._run_agent(task, node, workdir, prompt, guarded)
-        spend = partial(verdicts.spend, usage=done.usage)
-        try:
-            # The agent may have done anything to its worktree, up to deleting it.
-            workdir, undone = await self.branch.after_attempt(task, node.lane)
-        except BaseException:
-            await self.run_log.change(spend)
-            raise
-        failure = done.failure
-        if (
-            not failure
-            and usage_limits.is_notice(done.report)
-            and await workdir.snapshot() == before
-        ):
-            failure = one_line(done.report, MAX_ERROR_CHARS)  # some agents exit with 0 all the same
-        if failure and untested_work.awaits_answer(task) and await workdir.snapshot() == before:
-            failure = None  # the work had passed, and a request for a test is not to stop it
-        if not failure:
-            end = partial(runs.submit, review_id=review_id(), report=done.report or None)
-            if undone:
-                end = partial(runs.fail_attempt, failure=undone)
-            # A submission starts its review. The verdict changes the task, which wakes the loop.
-            await self.run_log.change(spend, partial(end, node_id=node.id, attempt=node.attempt))
-        elif (now := await self.run_log.change(spend)) and runs.is_running(
-            now, node.id, node.attempt
-        ):
-            unchanged, today = await workdir.snapshot() == before, self.tasks.today()
-            await self.run_log.change(
-                *after_failure(now, node, failure, unchanged, today, workdir.env)
-            )
-
-    async def _run_agent(
-        self, task: Task, node: Node, workdir: Workdir, prompt: str, more: Env
-    ) -> AgentRun:
-        today, timeout = self.tasks.today(), run_of(task).agent_timeout
-        if (left := budgets.seconds_left(task, today, datetime.now(UTC))) is not None:
-            timeout = min(timeout, max(left, 0))
-        ids = {
-            "WAYPOST_TASK": task.id,
-            "WAYPOST_NODE": node.id,
-            "WAYPOST_ATTEMPT": str(node.attempt),
-            **({"GIT_COMMITTER_EMAIL": AGENT_EMAIL} if workdir.worktree else {}),
-        }
-        labelled = run_of(task).parallel > 1
-        async with Transcript(self.run_log, node, workdir.env, labelled) as transcript:
-            return await self.agent.work(
-                prompt,
-                cwd=workdir.root,
-                env={**workdir.env, **more, **ids},
-                timeout=timeout,
-                processes=self.processes,
-                on_activity=transcript.add_activity,
-                on_output=transcript.write,
-                max_cost=budgets.cost_left(task, today),
-            )
+            agent = self.agent_of(run_of(started))  # a person may have changed it
+            attempt = Attempt(agent, self.run_log, self.branch, self.tasks, self.processes)
+            self._attempts[node.id, node.attempt] = asyncio.create_task(attempt.run(started, node))
 
     async def _wait_for_change(self, task: Task) -> None:
         """Waits for a verdict or any other change, an agent's exit, or a usage limit's end."""
@@ -262,18 +218,6 @@ class RunLoop:
         if not self._limit_end or self._limit_end[0] != until:
             self._limit_end = until, time.monotonic() + left
         return min(left, self._limit_end[1] - time.monotonic())
-
-
-async def prompt_for(task: Task, node: Node, workdir: Workdir, tree: str) -> str:
-    """Returns the step prompt, with what an agent that starts afresh needs to know."""
-    diff, files = await prompt_diff_and_files.gather(task, node, workdir, tree)
-    own = {"finished": finished_steps(task), "diff": diff, "files": files}
-    if node.attempt > 1 and tree != node.base:
-        own["earlier_work"] = "The changes of the last attempt are still here."
-    elif node.saved_ref:
-        own["earlier_work"] = f"It was set aside as {node.saved_ref}: you start clean."
-    own["next"] = f"Make the change in this folder, then stop. Do not commit. {REVIEW_NOTICE}"
-    return Redactor(workdir.env).keys(step_prompt(task, node, own))
 
 
 def _is_waiting(task: Task) -> bool:

@@ -5,7 +5,7 @@ import itertools
 from waypost_protocol.tasks import Node, Task
 from waypost_server.tasks import plan_graph, scope_globs
 from waypost_server.tasks.commands.runs import run_of
-from waypost_server.tasks.lifecycle import FINISH_STEP
+from waypost_server.tasks.lifecycle import FINISH_STEP, combination_of
 
 
 def under_way(task: Task) -> list[Node]:
@@ -15,6 +15,9 @@ def under_way(task: Task) -> list[Node]:
 def next_start(task: Task) -> tuple[Node, bool] | None:
     """Returns a step, and whether it goes into a lane. Work that has begun is finished first."""
     run, busy, ready = run_of(task), under_way(task), plan_graph.ready(task.nodes)
+    if combination_of(task):  # it lies in the task's own worktree alone
+        ready.sort(key=lambda node: node.id != run.occupant)
+        return (ready[0], False) if ready and not busy else None
     begun = [node for node in ready if node.lane or node.id == run.occupant]
     at_work = [node for node in busy if not (node.lane and node.lane.done)]
     for node in begun:

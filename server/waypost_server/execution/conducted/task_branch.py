@@ -5,23 +5,29 @@ time, on top of the last commit, and only that combination is reviewed and commi
 """
 
 import asyncio
-import re
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from waypost_protocol.errors import Refusal
-from waypost_protocol.tasks import Base, Lane, Node, Task
-from waypost_server.execution.conducted import adoption, rewind_detection, step_scheduling
+from waypost_protocol.tasks import Lane, Node, Task
+from waypost_server.execution.conducted import (
+    adoption,
+    combining,
+    resolutions,
+    rewind_detection,
+    step_scheduling,
+)
 from waypost_server.execution.conducted.checkout_watch import CheckoutWatch
-from waypost_server.execution.conducted.commit_message import commit_message
+from waypost_server.execution.conducted.combining import Combining
 from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.execution.conducted.stash_protection import StashProtection
 from waypost_server.execution.conducted.worktree_cleanup import keep_ignored_files
 from waypost_server.tasks import worktree_setup
 from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.commands.runs import run_of
+from waypost_server.tasks.lifecycle import combination_of
+from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.registry import review_id
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.tasks.workdirs import Workdirs
@@ -31,12 +37,6 @@ from waypost_server.workspace.git import GitError
 from waypost_server.workspace.outside_files import Outside, on_disk
 from waypost_server.workspace.provisions import SetupFailed
 from waypost_server.workspace.tree_changes import apply_changes
-
-
-def branch_name(task: Task) -> str:
-    letters = unicodedata.normalize("NFKD", task.objective[:200]).encode("ascii", "ignore").decode()
-    slug = "-".join(re.findall(r"[a-z0-9]+", letters.lower())[:5])[:40]
-    return f"waypost/{task.id}-{slug}".rstrip("-")
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,10 @@ class TaskBranch:
         """Takes the worktree back from its agent. Returns it, and why if the attempt has failed."""
         if not lane:
             task = await self.adopt(task, after_agent=True) or task
+            task = await self._follow_agents_update(task) or task
         workdir, rewound = await self.reclaim(task, lane)
         failure = await StashProtection(self.run_log, workdir).after_attempt() or rewound
+        failure = failure or await resolutions.fault_of(self.run_log, task, workdir)
         if lane and workdir.inventory and not failure:
             # Only its snapshot goes on to a review.
             workdir.forget_snapshot()
@@ -75,7 +77,7 @@ class TaskBranch:
         Returns the workdir and, if some of those changes had to be set aside, the reason.
         """
         workdir, failure = await self.workdirs.open(task, lane), None
-        if workdir.worktree and not workdir.worktree.is_at(tip := _commit_of(task, lane)):
+        if workdir.worktree and not workdir.worktree.is_at(tip := commit_of(task, lane)):
             repository = workdir.snapshots.repository
             for stray in {await repository.head(), await workdir.worktree.tip()} - {tip}:
                 if stray and not await repository.is_ancestor(stray, tip):
@@ -85,6 +87,8 @@ class TaskBranch:
                     await self.run_log.emit("reclaimed", f"{moved}. Its changes go to review")
             failure = await self._undo_rewind(task, workdir, tip)
             await workdir.worktree.reset_head(tip)
+            if (combination := combination_of(task)) and combination.is_in_worktree:
+                await combining.stage(combination, workdir)
             workdir.forget_snapshot()
         return workdir, failure
 
@@ -94,7 +98,7 @@ class TaskBranch:
         if aside and tip and not lane:
             lane = Lane(number=step_scheduling.free_lane(task), base=tip)
             # It may stand at an earlier commit, with the work of a step that was dropped in it.
-            await self._save_and_reset(task, await self.workdirs.open(task, lane), tip.tree, None)
+            await self.save_and_reset(task, await self.workdirs.open(task, lane), tip.tree, None)
         workdir = await self.workdir(task, lane)
         await StashProtection(self.run_log, workdir).after_attempt(cut_off=True)
         await workdir.remove_products()
@@ -104,7 +108,7 @@ class TaskBranch:
             onto = lane.base if lane else tip
             assert onto
             tree, clashes = await apply_changes(workdir.snapshots, old, saved, onto.tree)
-            await self._save_and_reset(task, workdir, tree, None)
+            await self.save_and_reset(task, workdir, tree, None)
             if clashes:
                 message = f"Left as committed, having changed since: {listed(clashes)}"
                 await self.run_log.emit("restored", message)
@@ -128,8 +132,8 @@ class TaskBranch:
             "rev-list", f"{lane.base.commit}..{tip.commit}", "--"
         )
         beside = [other.id for other in task.nodes if other.commit in since.split()]
-        ref = await self._save_to_ref(task, source, node.id) if clashes else None
-        await self._save_and_reset(task, workdir, tree, None)
+        ref = await self.save_to_ref(task, source, node.id) if clashes else None
+        await self.save_and_reset(task, workdir, tree, None)
         await _bring_ignored_files(source, workdir)
         moved = partial(
             runs.combine, node_id=node.id, attempt=node.attempt, onto=tip, beside=beside
@@ -147,33 +151,17 @@ class TaskBranch:
         else:
             await workdir.reset(tip.tree)
 
-    async def commit(self, task: Task) -> None:
-        workdir, parent, tree = await self.workdirs.open(task), _commit_of(task), task.accepted_tree
-        assert workdir.worktree
-        assert tree
-        if not await workdir.worktree.has_committed(tree, parent):
-            await self.workdir(task)
-        try:
-            commit = await workdir.worktree.commit(tree, parent, commit_message(task), workdir.env)
-        except Refusal as refusal:
-            advice = (
-                f"`waypost resume {task.id}` tries the commit again; "
-                f'`waypost task rework "..." --task {task.id}` first sends the work back.'
-            )
-            await self.run_log.pause("stepFailed", refusal.message, advice)
-            return
-        if await workdir.snapshot() != tree:
-            # A person accepted an attempt that had been set aside, or that has changed since.
-            if (old := run_of(task).tip) and await workdir.snapshot(fresh=True) != old.tree:
-                await self._save_to_ref(task, workdir, None)
-            await workdir.reset(tree)
-        tip = Base(tree=tree, commit=commit, branch=task.branch)
-        await self.run_log.apply(partial(runs.commit, tip=tip))
+    async def lay_out_combination(self, task: Task) -> None:
+        workdir, combination = await self.workdir(task), combination_of(task)
+        assert combination
+        if await workdir.snapshot(fresh=True) != combination.tree:
+            await self.save_to_ref(task, workdir, None)
+        await Combining(self.run_log, self.workdirs).lay_out(task, workdir)
 
     async def set_aside(self, task: Task, node_id: str) -> None:
         lane = next((node.lane for node in task.nodes if node.id == node_id), None)
         if base := lane.base if lane else run_of(task).tip:
-            await self._save_and_reset(task, await self.workdir(task, lane), base.tree, node_id)
+            await self.save_and_reset(task, await self.workdir(task, lane), base.tree, node_id)
         await self.run_log.change(partial(runs.vacate, node_id=node_id))
 
     async def remove_worktrees(self, task: Task) -> None:
@@ -192,7 +180,7 @@ class TaskBranch:
             workdir = await self.workdirs.open_existing(task, lane)
             if workdir and save and (lane or task.state == "cancelled"):
                 await StashProtection(self.run_log, workdir).after_attempt(cut_off=True)
-                if ref := await self._save_to_ref(task, workdir, None):
+                if ref := await self.save_to_ref(task, workdir, None):
                     await workdir.reset(await workdir.snapshots.repository.tree_of(f"{ref}^"))
                     await self._warn(f"`git show {ref}` shows the work that was left.")
             if not lane:
@@ -207,6 +195,24 @@ class TaskBranch:
             return str(error)
         return None
 
+    async def _follow_agents_update(self, task: Task) -> Task | None:
+        """Counts changes from the target's commit that the agent has rebased on, or merged."""
+        workdir = await self.workdirs.open(task)
+        if not workdir.worktree or workdir.worktree.is_at(commit_of(task)):
+            return None
+        repository, known = workdir.snapshots.repository, combination_of(task)
+        # A merge that it has resolved and not committed counts too.
+        merging = await repository.git.text("rev-parse", "-q", "--verify", "MERGE_HEAD", ok=(0, 1))
+        head = merging or await repository.head()
+        onto = head and await adoption.gained_from_target(task, await origin_of(task), head)
+        if not onto or any(node.lane for node in task.nodes):
+            return None
+        if known and await repository.is_ancestor(onto, known.onto.commit or onto):
+            return None
+        combination, base = await combining.combination_with(task, self.workdirs, onto)
+        combination.is_in_worktree = True
+        return await Combining(self.run_log, self.workdirs).begin(task, combination, base)
+
     async def _warn(self, text: str) -> None:
         await self.run_log.change(partial(controls.warn, text=text))
 
@@ -218,7 +224,7 @@ class TaskBranch:
         missing, edited = await rewind_detection.files_with_lost_changes(store, tip, work)
         if not (paths := [*missing, *edited]):
             return None
-        ref = await self._save_to_ref(task, workdir, None) if edited else None
+        ref = await self.save_to_ref(task, workdir, None) if edited else None
         await workdir.reset(
             await store.with_files_from(work, await store.repository.tree_of(tip), paths)
         )
@@ -232,18 +238,18 @@ class TaskBranch:
             f"switching branch or resetting. The rest of the work is kept.{saved}"
         )
 
-    async def _save_and_reset(
+    async def save_and_reset(
         self, task: Task, workdir: Workdir, tree: str, node_id: str | None
     ) -> None:
         if await workdir.snapshot(fresh=True) != tree:
-            await self._save_to_ref(task, workdir, node_id)
+            await self.save_to_ref(task, workdir, node_id)
             await workdir.reset(tree)
 
-    async def _save_to_ref(self, task: Task, workdir: Workdir, node_id: str | None) -> str | None:
+    async def save_to_ref(self, task: Task, workdir: Workdir, node_id: str | None) -> str | None:
         """Saves the worktree's uncommitted files under a ref, if there are any."""
         assert workdir.worktree
         repository, tree = workdir.snapshots.repository, await workdir.snapshot()
-        head = await repository.head() or _commit_of(task)
+        head = await repository.head() or commit_of(task)
         if tree == await repository.tree_of(head):
             return None
         found = (
@@ -267,6 +273,6 @@ async def _bring_ignored_files(lane: Workdir, workdir: Workdir) -> None:
     workdir.forget_snapshot()
 
 
-def _commit_of(task: Task, lane: Lane | None = None) -> str:
+def commit_of(task: Task, lane: Lane | None = None) -> str:
     base = lane.base if lane else run_of(task).tip
     return (base and base.commit) or ""

@@ -7,9 +7,11 @@ from typing import Self
 
 from waypost_protocol.events import Event
 from waypost_protocol.tasks import Node
+from waypost_protocol.words import step_name
 from waypost_server.agents.agent import MAX_ACTIVITY_LINES
 from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.redaction import PrivateKeyMasker, Redactor
+from waypost_server.text import counted
 from waypost_server.workspace.processes import Env
 
 HEAD_CHARACTERS = 256_000
@@ -26,7 +28,7 @@ class Transcript:
     def __init__(self, run_log: RunLog, node: Node, env: Env, labelled: bool) -> None:
         self._run_log = run_log
         self._node = node
-        self._label = f"[{node.id}] " if labelled else ""
+        self._label = f"[{step_name(node.id)}] " if labelled else ""
         self._redact = Redactor(env)
         self._blocks = PrivateKeyMasker()
         self._room = HEAD_CHARACTERS
@@ -42,7 +44,7 @@ class Transcript:
 
     async def __aexit__(self, *_: object) -> None:
         if (left_out := self._overflow - len(self._tail)) > 0:
-            self._batch.append(f"[... {left_out:,} lines left out ...]")
+            self._batch.append(f"[... {counted(left_out, 'line')} left out ...]")
         self._batch += self._tail
         self._flush()
         await asyncio.gather(*self._writes, return_exceptions=True)
@@ -75,7 +77,7 @@ class Transcript:
         event = Event(
             subject=f"output:{self._run_log.task_id}",
             kind="agent/output",
-            summary=f"Output of {self._node.id}, attempt {self._node.attempt}",
+            summary=f"{self._label}Output of attempt {self._node.attempt}",
             at=datetime.now(UTC),
             by="agent",
             data={"nodeId": self._node.id, "attempt": self._node.attempt, "text": text},

@@ -62,9 +62,10 @@ class TaskQueue:
             elif not task.run:
                 task = await self.conductor.run(task, params, env, enqueue, *resume)
             else:
-                if any((params.agent, params.agent_command, params.model, params.parallel)):
-                    raise Refusal("invalidParams", f"Task {task.id} keeps its agent and its lanes.")
+                _refuse_new_terms(task, params)
                 commands = [*await self.run_factory.new_limits(task, params), enqueue]
+                if params.ending:
+                    commands.append(await self.run_factory.ending(task, params.ending, env))
                 task = await self.conductor.proceed(task.id, [*commands, *resume], env)
             needed = required_variables.required_by(task, env)
             await self.store.commit(records=[Record(KIND, task.id, needed)])
@@ -162,12 +163,12 @@ class TaskQueue:
         if not runs.has_work(task):
             return "a person"
         for id in run_of(task).after:
-            if (await self.tasks.get(id)).state != "complete":
+            if (other := await self.tasks.get(id)).state != "complete" or is_conducted(other):
                 return f"task {id}"
         return TOMORROW if budgets.daily_limit_reached(task, self.tasks.today()) else SLOT
 
     def _running(self) -> list[str]:
-        return [task.id for task in self.tasks.unfinished() if is_conducted(task)]
+        return [task.id for task in self.tasks.under_way() if is_conducted(task)]
 
     def _has_slot(self) -> bool:
         try:
@@ -187,3 +188,12 @@ class TaskQueue:
             if other.id not in seen:
                 seen.add(other.id)
                 waiting += other.run.after if other.run else []
+
+
+def _refuse_new_terms(task: Task, params: EnqueueParams) -> None:
+    if any((params.agent, params.agent_command, params.model, params.message)):
+        why = "keeps its agent and its message. `waypost task edit` changes them."
+        raise Refusal("invalidParams", f"Task {task.id} {why}")
+    if any((params.base, params.branch, params.parallel)):
+        why = "keeps the --base, --branch and --parallel that it began with."
+        raise Refusal("invalidParams", f"Task {task.id} {why}")

@@ -11,6 +11,7 @@ from waypost_protocol.methods.guard import Evidence
 from waypost_server.guard.handoffs.linked_records import LinkedRecords, record_text
 from waypost_server.guard.safe_text import Redact, printable, redacted_prefix
 from waypost_server.guard.windows import GuardWindow
+from waypost_server.text import counted
 
 _MAX_ORIGIN, _MAX_REQUEST, _MAX_PART, _MAX_CALLS, _MAX_JOBS = 800, 2_400, 700, 2_600, 400
 _CUT = "    [cut]"
@@ -63,8 +64,8 @@ def handoff_note(
         parts += ["Background jobs:", block("\n".join(jobs), _MAX_JOBS)]
     parts += [
         "## Evidence",
-        f"The numbers refer to a frozen manifest of {len(entries)} records. Read them in full "
-        f"from the original session: `/guard evidence {handoff_id}`.",
+        f"The numbers refer to a frozen manifest of {counted(len(entries), 'record')}. "
+        f"Read them in full from the original session: `/guard evidence {handoff_id}`.",
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from waypost_protocol.findings import Finding
 from waypost_server.reviews.integrity.check_scripts import RecipeSummary, summarise_recipes
+from waypost_server.reviews.integrity.dependency_edits import only_edits_dependencies
 from waypost_server.reviews.integrity.excluded_tests import Selection, lenient_settings
 from waypost_server.reviews.integrity.file_roles import is_ci, is_run_by, role, shadows_tool
 from waypost_server.reviews.integrity.matching import MatchedTests
@@ -57,11 +58,14 @@ def hidden_failure_findings(change_set: ParsedChange, matched: MatchedTests) -> 
                 finding("runnerShadowed", not edit.path.endswith(".pth"), edit.path, 1, message)
             )
         yield from found
-        if not found and _changes_more_than_layout(edit):
+        if not found and _may_bear_on_checks(edit):
             yield finding("machineryChanged", False, edit.path, _first_difference(edit), _CHANGED)
 
 
-def _changes_more_than_layout(edit: ChangedFile) -> bool:
+def _may_bear_on_checks(edit: ChangedFile) -> bool:
+    """Whether it changes more than layout, dependencies and a package's metadata."""
+    if only_edits_dependencies(edit.path, edit.before, edit.after):
+        return False
     if edit.old and edit.new:
         return edit.old.root.digest != edit.new.root.digest
     return "".join(edit.before.split()) != "".join(edit.after.split())

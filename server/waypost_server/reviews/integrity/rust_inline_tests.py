@@ -27,6 +27,12 @@ def with_base_tests(change: FileChange) -> bytes | None:
     old, new = _InlineTests(before), _InlineTests(after)
     if not old.tests or old.digest() == new.digest():
         return None
+    return with_tests_of(before, after)
+
+
+def with_tests_of(before: bytes, after: bytes) -> bytes:
+    """Returns the second file, with the tests of the first in the place of its own."""
+    old, new = _InlineTests(before), _InlineTests(after)
     splices = [(start, end, b"") for _, start, end in new.tests]
     # Tests of a module that is gone have nowhere to stand.
     splices += [

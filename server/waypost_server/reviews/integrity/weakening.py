@@ -8,6 +8,7 @@ from waypost_server.reviews.integrity.file_roles import is_test_data
 from waypost_server.reviews.integrity.matching import MatchedTests
 from waypost_server.reviews.integrity.parsed_change import ParsedChange, finding, quoted
 from waypost_server.reviews.integrity.parsed_file import Test
+from waypost_server.reviews.integrity.renames import Renames
 from waypost_server.reviews.integrity.syntax import Node, literals, names
 
 _RULE_BY_STATE = {
@@ -20,9 +21,12 @@ _SKIPS_CASE = {"skip", "xfail"}
 
 
 def find_weakened_tests(change_set: ParsedChange, matched: MatchedTests) -> Iterator[Finding]:
+    renames = Renames(change_set)
     for old, new in matched.pairs:
         if old.runs and old.fingerprint != new.fingerprint:
-            found = _new_skip(old, new) or _lost_assertions(old, new) or _other_edit(old, new)
+            found = _new_skip(old, new) or _lost_assertions(old, new)
+            if not found and not renames.explain(old, new):
+                found = _other_edit(old, new)
             yield from [found] if found else []
     for test in matched.added:
         if not test.runs:

@@ -69,7 +69,7 @@ def case_name(test: str) -> str:
 def load_failures(result: CheckRun) -> set[str]:
     """Returns the failures that are those of a file or a package, and not of one test."""
     runner = result.tests.runner if result.tests else ""
-    return {name for name in failing_tests(result) if _is_load_failure(name, runner)}
+    return {name for name in failing_tests(result) if is_load_failure(name, runner)}
 
 
 def did_not_build(result: CheckRun, output: str) -> bool:
@@ -77,7 +77,7 @@ def did_not_build(result: CheckRun, output: str) -> bool:
     return has_failed and (not count_tests_run(result) or bool(_UNBUILT.search(output)))
 
 
-def _is_load_failure(name: str, runner: str) -> bool:
+def is_load_failure(name: str, runner: str) -> bool:
     if "go test" in runner and not is_one_test(name):
         return not re.search(r"\.(?:Test|Example|Fuzz)", name)
     return bool(_NOT_A_TEST.search(name) or (_FILE.fullmatch(name) and not is_one_test(name)))

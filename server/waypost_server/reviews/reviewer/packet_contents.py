@@ -26,7 +26,9 @@ from waypost_server.store import Store
 from waypost_server.tasks import proof_text
 from waypost_server.tasks.commands import later_words
 from waypost_server.tasks.lifecycle import subject
-from waypost_server.text import bullets
+from waypost_server.tasks.record import TaskRecord
+from waypost_server.tasks.red_steps import is_red
+from waypost_server.text import bullets, counted
 
 # Together they bound the first request, whatever the size of the change or the log.
 MAX_OBJECTIVE_CHARS = 8_000
@@ -40,6 +42,12 @@ MAX_REPORT_CHARS = 4_000
 
 MAX_PROOF_ITEMS = 12
 MAX_CRITERIA = 101  # the objective, and the longest checklist
+
+RED_STEP = (
+    "This step is to add tests that fail, and at most empty stubs. Later steps write the code, and "
+    "cannot edit the tests. So a check that fails, as expected, is no fault here: judge whether "
+    "the tests ask for the right behaviour."
+)
 
 
 def judged_criteria(spec: ReviewSpec) -> Sequence[Criterion]:
@@ -61,6 +69,9 @@ def add_requirements(packet: EvidencePacket, spec: ReviewSpec) -> None:
     if task and (words := later_words.as_text(task)):
         title = "What the user said later, oldest first. The later word holds"
         packet.add("objective", title, words, 2 * later_words.MAX_CHARS)
+    if isinstance(task, TaskRecord) and task.internal.has_landed_before:
+        said = "The work on the objective is in the base already. The change is a later repair."
+        packet.add("objective", "Earlier work", said, len(said))
     if task and task.planned:
         packet.add("plan", "The plan", _plan_text(task), MAX_PLAN_CHARS)
     if task and task.invariants:
@@ -68,6 +79,7 @@ def add_requirements(packet: EvidencePacket, spec: ReviewSpec) -> None:
         packet.add("objective", title, "\n".join(task.invariants), 2 * MAX_PLAN_CHARS)
     if node and task and task.planned:
         text = f"{node.title}\n{node.objective or ''}"
+        text = f"{RED_STEP}\n\n{text}" if is_red(node) else text
         packet.add("objective", f"The step under review: {node.id}", text, MAX_REPORT_CHARS)
     if criteria := judged_criteria(spec):
         texts = ["the whole objective" if c.text == spec.objective else c.text for c in criteria]
@@ -85,6 +97,7 @@ def _plan_text(task: Task) -> str:
     for node in task.nodes:
         after = f", after {', '.join(node.depends_on)}" if node.depends_on else ""
         lines.append(f"{node.id} ({node.state}, attempt {node.attempt}{after}): {node.title}")
+        lines += ["    [It only adds failing tests, which later steps make pass]"] * is_red(node)
         for criterion in (criteria[id] for id in node.criteria):
             check = f" [check: {criterion.check.run}]" if criterion.check else ""
             lines.append(f"    {criterion.text}{check}")
@@ -108,7 +121,7 @@ async def add_work(packet: EvidencePacket, context: Context, evidence: Evidence)
     if "test" in roles.values() and "source" not in roles.values():
         lines.insert(0, "Tests changed, and no source file did.")
     text = "\n".join(lines) or "Nothing changed."
-    packet.add("files", f"The {len(changes)} changed files", text, MAX_FILE_LIST_CHARS)
+    packet.add("files", f"The {counted(len(changes), 'changed file')}", text, MAX_FILE_LIST_CHARS)
     artifacts = sorted(workdir.artifacts)
     tree = await workdir.snapshots.with_files_from(context.tree, base, artifacts)
     by_role = partial(sorted, key=lambda path: ROLE_ORDER.index(role(path, ())))

@@ -28,6 +28,8 @@ from waypost_server.reviews.faults import ReviewFault
 from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.reviews.old_failures import compare
 from waypost_server.reviews.proof.selection import Selector
+from waypost_server.reviews.red import later_step, red_step
+from waypost_server.runners import may_run_tests
 from waypost_server.runners.complaints import has_no_other_errors
 from waypost_server.shell import commands
 from waypost_server.shell.script_runners import PACKAGE_MANAGERS
@@ -43,11 +45,13 @@ FILE_NAME = re.compile(r"[\w-]+\.[a-z]\w*(?![\w/])")
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:
-    spec, changed, added = context.spec, paths_of(context.change_set.files), Evidence()
+    spec, needed, added = context.spec, _needed(context), Evidence()
     for check in (*spec.checks, *spec.regression_checks):
         findings: list[Finding] = []
-        if check.paths and not scope_globs.matching(check.paths, changed):
+        if check not in needed:
             result = CheckRun(check=check, status="notNeeded")
+        elif spec.is_red:
+            result, findings = await _run_in_red_step(context, check)
         elif (result := await _run_or_reuse(context, check)).status != "passed":
             result, findings = await _judge_failure(context, result)
             is_blocked = any(finding.blocking for finding in findings)
@@ -63,10 +67,47 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     return added + Evidence(criteria=[_by_checks(c, added.checks) for c in spec.criteria])
 
 
+def _needed(context: Context) -> list[Check]:
+    """Returns the checks whose `paths` were touched, and those that awaited tests call for."""
+    spec, changed = context.spec, paths_of(context.change_set.files)
+    checks = [*spec.checks, *spec.regression_checks]
+    red = {run for attempt in spec.awaited for run in attempt.failed} if spec.is_final else ()
+    needed = [
+        check
+        for check in checks
+        if not check.paths or scope_globs.matching(check.paths, changed) or check.run in red
+    ]
+    return checks if spec.is_red and not any(may_run_tests(c.run) for c in needed) else needed
+
+
+async def _run_in_red_step(context: Context, check: Check) -> tuple[CheckRun, list[Finding]]:
+    """Runs the check past its failures, since a type checker may stand before the tests."""
+    emit = context.progress.emit
+    await emit("check", f"Running `{check.run}`", check.timeout)
+    result = await context.runner.run_in_place(check, keep_going=True)
+    findings: list[Finding] = []
+    await context.require_unmoved(f"while `{check.run}` ran", after=check)
+    if result.status == "failed":
+        result, findings = await red_step.judge(context, result)
+    elif result.status != "passed":
+        result, findings = await _judge_failure(context, result)
+    is_blocked = any(finding.blocking for finding in findings)
+    shown = result.model_copy(update={"expected_failures": None}) if is_blocked else result
+    await _announce(context, shown)
+    return result, findings
+
+
+async def _announce(context: Context, result: CheckRun) -> None:
+    is_fine = result.status == "passed" or result.expected_failures is not None
+    kind: ReviewEvent = "checkPassed" if is_fine else "checkFailed"
+    summary = f"`{result.check.run}` {describe_result(result)} in {result.seconds:.1f} s"
+    await context.progress.emit(kind, summary)
+
+
 async def _run_or_reuse(context: Context, check: Check) -> CheckRun:
     runner, emit = context.runner, context.progress.emit
     if not context.spec.fresh and (known := await runner.reusable_pass(check, context.tree)):
-        await emit("checkPassed", f"`{check.run}` has passed on this very tree")
+        await emit("checkPassed", f"`{check.run}` has passed on these files already")
         return known.model_copy(update={"reused": True})
     return await _run(context, check)
 
@@ -80,8 +121,7 @@ async def _run(context: Context, check: Check, *, keep_going: bool = False) -> C
     await context.require_unmoved(f"while `{check.run}` ran", after=check)
     if not keep_going:
         await runner.cache_result(result, context.tree)
-    kind: ReviewEvent = "checkPassed" if result.status == "passed" else "checkFailed"
-    await emit(kind, f"`{check.run}` {describe_result(result)} in {result.seconds:.1f} s")
+    await _announce(context, result)
     return result
 
 
@@ -145,6 +185,11 @@ async def _judge_against_base(context: Context, result: CheckRun) -> tuple[Check
             passed_in_place = failing_tests(result) - failing_tests(in_place)
             before = in_place if in_place.status == "passed" else before
     found = compare(result, before, passed_in_place)
+    awaited = None
+    if check in spec.regression_checks and not spec.is_final:
+        awaited = await later_step.excuse(context, result, before, found)
+    if awaited is not None and not found.new:
+        return result.model_copy(update={"expected_failures": awaited}), []
     new = sorted({failure.test for failure in found.new_tests})
     if new and not found.new_others and await _may_be_flaky(context, new, before):
         again = await _run(context, check, keep_going=keep_going)
@@ -230,6 +275,8 @@ def _by_checks(criterion: Criterion, results: Sequence[CheckRun]) -> CriterionVe
     )
     if result and proves_something(result):
         verdict.status, verdict.reason = "satisfied", f"`{result.check.run}` passed"
+    elif result and result.expected_failures is not None:
+        verdict.status, verdict.reason = "satisfied", f"`{result.check.run}` fails, as expected"
     elif result and result.status not in ("passed", "notNeeded") and not result.tolerated:
         verdict.status, verdict.reason = "failed", f"`{result.check.run}` did not pass"
     return verdict

@@ -23,7 +23,9 @@ from waypost_server.workspace.provisions import SetupFailed
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:
-    if not evidence.passing_checks:
+    # A check that is still to turn green is confirmed once it has.
+    results = [each for each in evidence.passing_checks if each.expected_failures is None]
+    if not results:
         return Evidence()
     workdir = context.workdir
     outside = await workdir.outside()
@@ -33,7 +35,7 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     tree = context.spec.staged or await workdir.snapshots.with_files_from(
         context.tree, context.spec.base, [] if workdir.worktree else sorted(workdir.artifacts)
     )
-    results, runner = evidence.passing_checks, context.runner
+    runner = context.runner
     conditions = f"clean {tree} {workdir.provisions.digest()} {sorted(found.causes)}"
     reusable = [await runner.reusable_pass(result.check, conditions) for result in results]
     if all(reusable) and not context.spec.fresh:
@@ -45,6 +47,8 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     )
     if failure := await trial.first_failure():
         finding = await trial.explain(failure, found)
+        if finding and found.causes.get(finding.path or "") == suspects.UNSTAGED:
+            return Evidence([finding])  # `git add` mends it, so there is nothing to accept
         return Evidence(waivable=[finding] if finding else [])
     for result in results:
         await runner.cache_result(result, conditions)

@@ -7,7 +7,7 @@ from waypost_protocol.findings import Finding
 from waypost_server.llm.withheld_files import holds_credentials
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker, note
-from waypost_server.text import listed
+from waypost_server.text import agreeing, listed
 from waypost_server.workspace import left_out_work
 from waypost_server.workspace.dependency_edits import edited_dependencies
 from waypost_server.workspace.git import escape_path
@@ -38,9 +38,10 @@ async def _unstaged(context: Context) -> list[Finding]:
     """Returns a note on what a failed check ran with, though it is not being committed."""
     changes = await context.workdir.snapshots.changes(context.spec.staged or "", context.tree)
     paths = [change.path for change in changes if change.path not in context.workdir.artifacts]
+    verb, them = agreeing(paths, "is", "are"), agreeing(paths, "it", "them")
     message = (
-        f"The checks ran with {listed(paths)}, which is not staged. If that is the cause, "
-        "`git stash --keep-index --include-untracked` sets it aside."
+        f"The checks ran with {listed(paths)}, which {verb} not staged. If that is the cause, "
+        f"`git stash --keep-index --include-untracked` sets {them} aside."
     )
     return [note("unstagedFiles", message)] if paths else []
 

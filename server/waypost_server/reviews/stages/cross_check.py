@@ -25,6 +25,8 @@ from waypost_server.reviews.locate_tests import (
     locations_in,
 )
 from waypost_server.reviews.mixed_trees import MixedTrees
+from waypost_server.reviews.red.trees import written_in
+from waypost_server.reviews.stages import awaited_tests
 from waypost_server.text import listed
 
 REMOVED_WITH_SUBJECT = "testRemovedWithSubject"
@@ -37,25 +39,37 @@ HARMLESS = {
     "newTestCannotFail",
 }
 
+# Of one test, and of several.
 MESSAGES = {
     "failingTestEdited": (
         "{} failed on the base, and still fails in its original form: it passes only because the "
-        "test was changed. Restore the test and mend the code, or say why the test was wrong."
+        "test was changed. Restore the test and mend the code, or say why the test was wrong.",
+        "{} failed on the base, and still fail in their original form: they pass only because the "
+        "tests were changed. Restore the tests and mend the code, or say why they were wrong.",
     ),
     "testMadeLenient": (
         "{} fails on the new code in its original form, and the edited form would pass on the old "
-        "code too: the edit hides a change of behaviour. Restore it, or assert the new behaviour."
+        "code too: the edit hides a change of behaviour. Restore it, or assert the new behaviour.",
+        "{} fail on the new code in their original form, and the edited form would pass on the old "
+        "code too: the edit hides a change of behaviour. Restore them, or assert the new "
+        "behaviour.",
     ),
-    "testChanged": "{} was changed along with the code, and its new form fails on the old code.",
+    "testChanged": (
+        "{} was changed along with the code, and its new form fails on the old code.",
+        "{} were changed along with the code, and their new form fails on the old code.",
+    ),
 }
-IMPORTS_CORRECTED = "{} loads only now that its imports are corrected. Its tests are as they were."
+IMPORTS_CORRECTED = (
+    "{} loads only now that its imports are corrected. Its tests are as they were.",
+    "{} load only now that their imports are corrected. Their tests are as they were.",
+)
 
 Located = dict[str, Location]
 """By the name that the runner prints."""
 
 
 def applies(context: Context) -> bool:
-    return context.change_set.edits_tests
+    return context.change_set.edits_tests and not context.spec.is_red
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:
@@ -64,7 +78,8 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
         found += await _CrossCheck(context, result, evidence.waivable).findings()
     if any(finding.rule == "checkLoosened" for finding in evidence.waivable):
         found = [finding for finding in found if finding.rule != "passNeedsMachinery"]
-    return Evidence(waivable=found)
+    said = {finding.path for finding in evidence.waivable if finding.rule == awaited_tests.EDITED}
+    return Evidence(waivable=[finding for finding in found if finding.path not in said])
 
 
 class _CrossCheck(MixedTrees):
@@ -121,7 +136,8 @@ class _CrossCheck(MixedTrees):
         # When a file no longer loads, its tests are not named. Those that were red still count.
         located |= {t: at for t, at in were_red.items() if self._expects_otherwise(at, failing)}
         kept = {test: at for test, at in located.items() if not self._was_removed(at)}
-        if red := {t: at for t, at in kept.items() if _failed_before(t, at, before, were_red)}:
+        red = {t: at for t, at in kept.items() if _failed_before(t, at, before, were_red)}
+        if red := await self._not_rewritten_on_purpose(red):
             return self._finding("failingTestEdited", old_tests, red, set())
         if not located and not failing_tests(before) and before.status != "passed":
             return self._unless_removed("failingTestEdited", old_tests, set())
@@ -135,6 +151,12 @@ class _CrossCheck(MixedTrees):
         if not located and self.passes(on_old_code):
             return self._unless_removed("testMadeLenient", old_tests, failing)
         return self._finding("testChanged", old_tests, kept, failing)
+
+    async def _not_rewritten_on_purpose(self, tests: Located) -> Located:
+        """Leaves out those that a red step of this very work was to change."""
+        spec = self.context.spec
+        wrote = await written_in(self.context, spec.awaited if spec.kind == "completion" else ())
+        return {name: at for name, at in tests.items() if not wrote.named_by(name)}
 
     async def _run_on_old_code(self) -> CheckRun:
         return await self.run(await self.old_code_with_new_tests(), new_tests=True)
@@ -178,7 +200,12 @@ class _CrossCheck(MixedTrees):
         return self._finding(rule, result, {}, names)
 
     def _finding(
-        self, rule: str, result: CheckRun, tests: Located, names: set[str], text: str = ""
+        self,
+        rule: str,
+        result: CheckRun,
+        tests: Located,
+        names: set[str],
+        texts: Sequence[str] = (),
     ) -> Finding:
         """Returns a finding about these tests, or else about the failures with these names."""
         first = next(iter(tests.values()), None)
@@ -190,7 +217,7 @@ class _CrossCheck(MixedTrees):
         return Finding(
             rule=rule,
             blocking=rule != "testChanged",
-            message=(text or MESSAGES[rule]).format(what),
+            message=(texts or MESSAGES[rule])[len(tests or names) > 1].format(what),
             path=file.path,
             line=next((at.line for at in now if first and at.name == first.name), 1),
             evidence=result.excerpt,

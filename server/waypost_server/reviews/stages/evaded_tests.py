@@ -11,7 +11,7 @@ from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, blocker
 from waypost_server.reviews.integrity import FileChange
 from waypost_server.runners.expansion import expand, with_environment
-from waypost_server.text import listed
+from waypost_server.text import agreeing, listed
 
 SKIP = re.compile(rb"(?i)skip")
 DOCTEST_EXAMPLE = re.compile(rb'''(?m)^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>>|"""|\r?$)).*)*''')
@@ -39,7 +39,8 @@ async def _evasion(context: Context, result: CheckResult) -> Finding | None:
     for file in rewritten:
         output = await context.runner.output(before)
         if (doctests := [test for test in red if _is_in(test, file)]) and _was_red(file, output):
-            message = f"{listed(sorted(doctests))} failed on the base, and its example was changed."
+            edit = agreeing(doctests, "its example was", "their examples were")
+            message = f"{listed(sorted(doctests))} failed on the base, and {edit} changed."
             return blocker("failingTestEdited", message, path=file.path)
     if not skipping or not before.tests or before.tests.skipped >= now.skipped:
         return None

@@ -11,12 +11,15 @@ from waypost_server.reviews.evidence import Evidence
 from waypost_server.workspace.cpu_offload import offload
 from waypost_server.workspace.snapshots import SnapshotStore
 
+DUE_IN_RED_STEP = ("placeholder", "todoComment", "testEdited", "testDataEdited")
+"""Stubs and new expectations are its job. The review of the whole finds any stub that is left."""
+
 
 async def run(context: Context, evidence: Evidence) -> Evidence:
     snapshots, objective = context.workdir.snapshots, context.spec.objective or ""
-    return Evidence(
-        waivable=await findings_of(snapshots, context.change_set, context.tree, objective)
-    )
+    found = await findings_of(snapshots, context.change_set, context.tree, objective)
+    due = DUE_IN_RED_STEP if context.spec.is_red else ()
+    return Evidence(waivable=[finding for finding in found if finding.rule not in due])
 
 
 async def findings_of(

@@ -42,7 +42,7 @@ class _Measured(BaseModel):
 
 
 def applies(context: Context) -> bool:
-    return context.spec.options.measure_proof
+    return context.spec.options.measure_proof and not context.spec.is_red
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:

@@ -8,7 +8,7 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import review as methods
 from waypost_protocol.reviews import Review
 from waypost_server.llm import evidence_packet
-from waypost_server.reviews import file_versions, reports
+from waypost_server.reviews import file_versions, reports, staleness
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
 from waypost_server.workspace.repository import Repository
@@ -88,8 +88,11 @@ async def report(caller: Caller, params: methods.ReportParams) -> methods.Report
     if not task_id:
         review = await get(caller, params)
         if params.review_id or not review.task_id:
-            return await asyncio.to_thread(reports.report, None, [review], caller.env)
+            owner = await services.tasks.get(review.task_id) if review.task_id else None
+            stale = await staleness.of_review(review, owner, services.workdirs)
+            return await asyncio.to_thread(reports.report, None, [review], caller.env, stale)
         task_id = review.task_id
     task = await services.tasks.get(task_id)
     reviews = [await services.reviews.get(id) for id in reports.decisive_review_ids(task)]
-    return await asyncio.to_thread(reports.report, task, reviews, caller.env)
+    stale = await staleness.of_task(task, services.workdirs)
+    return await asyncio.to_thread(reports.report, task, reviews, caller.env, stale)

@@ -99,15 +99,7 @@ async def wait(caller: Caller, params: methods.WaitParams) -> Task:
 
 @handles(methods.EDIT)
 async def edit(caller: Caller, params: methods.EditParams) -> Task:
-    if params.objective is None and params.checks is None and params.checklist is None:
-        raise Refusal("invalidParams", "Give a new objective, checks or checklist.")
-    command = partial(
-        requirements.edit,
-        objective=params.objective,
-        checks=params.checks,
-        checklist=params.checklist,
-    )
-    return await change(caller, params, command)
+    return await service(caller).edit(await request(caller, params), params)
 
 
 @handles(methods.SUBMIT_PLAN)
@@ -173,6 +165,18 @@ async def dismiss_repair(caller: Caller, params: methods.ChangeParams) -> Task:
 @handles(methods.ANSWER)
 async def answer(caller: Caller, params: methods.AnswerParams) -> Task:
     return await service(caller).answer(await request(caller, params, "paused"), params.text)
+
+
+@handles(methods.TELL)
+async def tell(caller: Caller, params: methods.TellParams) -> Task:
+    """With no name, the one task that has a question is preferred to other unfinished ones."""
+    if not params.task_id:
+        repository = await task_repository(caller, params.cwd)
+        here = (t for t in caller.services.tasks.unfinished() if t.repository == repository)
+        asking = [task.id for task in here if task.pause and task.pause.reason == "decision"]
+        params.task_id = asking[0] if len(asking) == 1 else None
+    told = await request(caller, params)
+    return await service(caller).tell(told, params.text, params.node_id, params.confirm)
 
 
 @handles(methods.ACCEPT)

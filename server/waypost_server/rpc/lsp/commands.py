@@ -9,6 +9,7 @@ from pygls.exceptions import JsonRpcException
 from waypost_protocol.base import Role
 from waypost_protocol.methods import review
 from waypost_server.rpc.pygls_server import INVALID_PARAMS
+from waypost_server.text import headline
 
 OPEN = "waypost.open"
 DECIDE = "waypost.decide"
@@ -30,6 +31,8 @@ METHOD_COMMANDS = {
     "waypost.accept": MethodCommand("task/accept", "taskId"),
     "waypost.answer": MethodCommand("task/answer", "text"),
     "waypost.confirmRepair": MethodCommand("task/confirmRepair", "taskId"),
+    "waypost.tell": MethodCommand("task/tell", "text"),
+    "waypost.land": MethodCommand("task/land", "taskId"),
     "waypost.allowMessage": MethodCommand("guard/allow", "token"),
     "waypost.cancelMessage": MethodCommand("guard/cancel", "token"),
     "waypost.moveMessage": MethodCommand("guard/move", "token"),
@@ -63,7 +66,7 @@ def code_actions(diagnostics: Sequence[types.Diagnostic], role: Role) -> Iterato
         data = diagnostic.data or {}
         if "findingId" in data and role in review.ACCEPT.roles:
             params = {"reviewId": data["reviewId"], "findingIds": [data["findingId"]]}
-            title = f"Accept this finding ({diagnostic.code})"
+            title = f"Accept this finding: {headline(diagnostic.message, 60)}"
             yield _action(title, ACCEPT_FINDING, params, [diagnostic])
 
 

@@ -13,7 +13,7 @@ from waypost_server.text import listed
 def adopt(
     draft: Draft,
     tip: Base,
-    base: str,
+    base: Base,
     paths: Sequence[str],
     combined: Mapping[str, str],
     saved: str | None,
@@ -26,7 +26,8 @@ def adopt(
     assert run.tip
     old, accepted = run.tip.tree, task.accepted_tree if awaits_commit(task) else None
     notice = f"The user has since committed changes to {listed(paths, 20)}. Keep them."
-    if accepted and (combined.get(accepted) != accepted or accepted == tip.tree):
+    is_outdated = task.internal.combination is not None
+    if accepted and (is_outdated or combined.get(accepted) != accepted or accepted == tip.tree):
         draft.targets |= {"active"}
         # What passed lacks the person's changes, so its commit would undo them.
         waiting = [n for n in task.nodes if n.acceptance and n.acceptance.tree == accepted]
@@ -44,7 +45,7 @@ def adopt(
             objection.text = f"{objection.text}\n\n{notice}" if paths else objection.text
             objection.tree = combined.get(objection.tree or "")
     task.internal.first_base = task.internal.first_base or task.base.tree
-    task.base = task.base.model_copy(update={"tree": base})
+    task.base = base
     run.tip, task.accepted_tree = tip, accepted or tip.tree
     kept = f". Work that they replace is saved as {saved}" if saved else ""
     draft.record("adopted", f"Continuing from your commits on {tip.branch}{kept}")

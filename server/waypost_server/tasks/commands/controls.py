@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 
-from waypost_protocol.tasks import Node, Objection, Pause, PauseReason, Task
-from waypost_server.tasks import attempt_memory, plan_graph
+from waypost_protocol.tasks import Node, Pause, PauseReason, Repair, Task
+from waypost_protocol.words import step_names, step_phrase
+from waypost_server.tasks import agent_questions, attempt_memory, red_steps
+from waypost_server.tasks.commands import later_words, notes
+from waypost_server.tasks.commands.finishing_step import open_finishing_step
 from waypost_server.tasks.commands.submissions import reopen
-from waypost_server.tasks.lifecycle import Draft
-from waypost_server.tasks.record import PauseCode
+from waypost_server.tasks.lifecycle import FINISH_STEP, Draft
+from waypost_server.tasks.record import PauseCode, TaskRecord
 from waypost_server.text import headline
 
 
 def pause(
     draft: Draft,
     reason: PauseReason = "user",
-    message: str = "Paused by a person.",
+    message: str = "Nothing more is started or reviewed.",
     next: str | None = None,
     code: PauseCode | None = None,
 ) -> None:
@@ -25,20 +28,25 @@ def pause(
     task = draft.task
     if task.run and task.run.waiting_until:
         # The pause of a review that is waiting out a usage limit would lift by itself.
-        task.run.waiting_until = task.pause = None
-    if not task.pause or (reason, task.pause.reason) == ("user", "stalled"):
+        task.run.waiting_until = None
+        task.pause = task.pause if task.internal.questions else None
+    gives_way = reason == "user" and not task.internal.questions
+    if not task.pause or (gives_way and task.pause.reason == "stalled"):
         next = next or f"`waypost resume {task.id}` continues it."
         task.pause, task.internal.pause = Pause(reason=reason, message=message, next=next), code
-        draft.record("paused", message)
+        draft.record("paused", "Paused by a person" if reason == "user" else message)
 
 
-def resume(draft: Draft, note: str | None = None) -> None:
+def resume(draft: Draft, note: str | None = None, step: Node | None = None) -> None:
     """Lifts the pause. A person has looked, so every bound starts afresh."""
     task = draft.task
     only_waits = task.set_warning("toldToStop", None) and not task.pause
     draft.begin("assign" if only_waits else "resume", "resume")
+    agrees = task.internal.pause == "undoing" and not note and not task.internal.unheard
+    if agrees and (combination := task.internal.combination):
+        combination.agreed += combination.in_question
     task.pause = None
-    task.revisions = 0
+    task.revisions = task.internal.hook_rewrites = 0
     if task.run:
         task.run.replans, task.run.waits, task.run.waiting_until = 0, 0, None
     if task.replan and task.replan.state == "proposed":
@@ -49,23 +57,33 @@ def resume(draft: Draft, note: str | None = None) -> None:
         node.revisions = 0
     for node in asked:
         node.state = "needsRevision"
-    if note:
-        running = [node for node in task.nodes if node.state in ("running", "reviewing")]
-        nodes = (asked or running or _next_step(task)) if not task.objection else []
-        targets: Sequence[Node | Task] = nodes or [task]
-        for target in targets:
-            earlier = target.objection or Objection(text="")
-            text = f"{earlier.text}\n\nThe user says: {note}".strip()
-            target.objection = earlier.model_copy(update={"text": text})
+    if note or task.internal.questions:
+        take_note(task, note, step, asked)
     draft.record("resumed", f"Resumed: {headline(note)}" if note else "Resumed")
 
 
-def _next_step(task: Task) -> list[Node]:
-    return sorted(plan_graph.ready(task.nodes), key=lambda node: node.state != "needsRevision")[:1]
+def take_note(
+    task: TaskRecord, note: str | None, step: Node | None, objected: Sequence[Node] = ()
+) -> None:
+    """Keeps a note for the next agent, as the answer to what agents have asked, if anything."""
+    open_questions = task.internal.questions
+    ids = [id for id in open_questions if not step or id == step.id]
+    if asked := [open_questions.pop(id) for id in ids]:
+        notes.keep(task, agent_questions.with_answer(asked, note), step.id if step else None)
+    elif note:
+        notes.keep(task, about(task, step, note), step.id if step else None)
+    if note and (objected or not asked):
+        notes.put_beside_objections(task, note, [step] if step else objected)
+    notes.make_way(task)
+
+
+def about(task: Task, step: Node | None, note: str) -> str:
+    return f"About {step_phrase(step.id)}: {note}" if step and task.planned else note
 
 
 def answer(draft: Draft, text: str) -> None:
-    if not draft.task.pause or draft.task.pause.reason != "decision":
+    pause = draft.task.pause
+    if not pause or (pause.reason != "decision" and not draft.task.internal.questions):
         raise draft.refusal("answer", "no question is waiting.")
     resume(draft, text)
 
@@ -99,19 +117,35 @@ def tolerate_failing(draft: Draft) -> None:
         draft.record("tolerated", "Failures that the base has too are tolerated")
 
 
+def propose_further_step(draft: Draft, reason: str) -> None:
+    """Proposes to repair a conducted plan in one more step, and to leave its own as they are."""
+    draft.begin("proposeRepair", "propose a repair")
+    draft.task.repair = Repair(reason=reason, roots=[FINISH_STEP], affected=[FINISH_STEP])
+    draft.task.internal.repair_is_persons = draft.by == "human"
+    draft.record("repairProposed", f"Repair proposed: {headline(reason)}")
+
+
 def confirm_repair(draft: Draft) -> None:
     draft.begin("repair", "confirm a repair")
     task = draft.task
     if not task.repair or not task.acceptance:
         raise draft.refusal("confirm a repair", "none is proposed.")
     task.earlier_completions.append(task.acceptance)
-    affected = reopen(task, task.repair.roots, task.repair.reason)
+    reason = task.repair.reason
+    if task.repair.roots == [FINISH_STEP]:
+        affected = [open_finishing_step(task, headline(reason), reason).id]
+    else:
+        affected = reopen(task, task.repair.roots, reason)
+    if task.internal.repair_is_persons:
+        later_words.keep(task, reason)
+    red_steps.lift(task)
     attempt_memory.forget(task, affected)
-    task.repair = None
+    task.internal.confirmed_repair, task.repair = task.repair, None
     task.revisions = 0
     for node in task.nodes:
         node.revisions = 0
-    draft.record("repairConfirmed", f"Reopened {', '.join(affected)} for repair")
+    steps = f" {step_names(affected)}" if task.planned and affected != [FINISH_STEP] else ""
+    draft.record("repairConfirmed", f"Reopened{steps} for repair")
 
 
 def dismiss_repair(draft: Draft) -> None:

@@ -1,6 +1,7 @@
-"""What a person says in the chat during a task. It voids no approval and no verdict."""
+"""What a person says during a task. It voids no approval and no verdict."""
 
 from waypost_protocol.tasks import Task
+from waypost_server.tasks import red_steps
 from waypost_server.tasks.lifecycle import Draft
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.text import bullets, counted
@@ -11,17 +12,23 @@ TOLD_TO_STOP = "The user asked the agent to stop. Nothing is reviewed until they
 
 
 def add(draft: Draft, text: str) -> None:
-    """Keeps a message of at most MAX_CHARS. The oldest make room for it."""
     draft.begin("assign", "add to the objective")
-    internal = draft.task.internal
-    words = internal.later_words
+    if keep(draft.task, text):
+        draft.record("amended", "The user wrote to the agent")
+
+
+def keep(task: TaskRecord, text: str) -> bool:
+    """Keeps a message, unless it repeats the last. The oldest make room, once they were heard."""
+    words, unheard = task.internal.later_words, {note.text for note in task.internal.unheard}
+    red_steps.note_persons_words(task)
     if words[-1:] == [text]:
-        return
+        return False
     words.append(text)
-    while words[1:] and (len(words) > MAX_MESSAGES or sum(map(len, words)) > MAX_CHARS):
-        del words[0]
-        internal.words_left_out += 1
-    draft.record("amended", "The user wrote to the agent")
+    for old in [each for each in words[:-1] if each not in unheard]:
+        if len(words) > MAX_MESSAGES or sum(map(len, words)) > MAX_CHARS:
+            words.remove(old)
+            task.internal.words_left_out += 1
+    return True
 
 
 def stop(draft: Draft) -> None:
@@ -50,11 +57,19 @@ def set_waiting(draft: Draft, waits: bool) -> None:
         draft.record("waiting", "Waiting for the user" if waits else "No longer waiting")
 
 
-def as_text(task: Task, limit: int = MAX_CHARS) -> str:
+def count(task: Task) -> int:
+    """Returns how many messages there have been."""
+    if not isinstance(task, TaskRecord):
+        return 0
+    return len(task.internal.later_words) + task.internal.words_left_out
+
+
+def as_text(task: Task, limit: int | None = None) -> str:
     """Lists the messages, oldest first: as many of the latest as fit, and at least its start."""
     if not isinstance(task, TaskRecord):
         return ""
-    words, shown, room = task.internal.later_words, list[str](), limit
+    words, shown = task.internal.later_words, list[str]()
+    room = limit = limit or sum(map(len, words))
     for text in reversed(words):
         if (room := room - len(text)) < 0 and shown:
             break

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from waypost_protocol.checks import Check
 from waypost_protocol.plans import Criterion, Plan, PlanNode
 from waypost_protocol.tasks import Approval, Base, Node, Pause, PendingReview, Task
-from waypost_server.tasks import attempt_memory, plan_graph, plan_validation
+from waypost_server.tasks import (
+    agent_questions,
+    attempt_memory,
+    plan_graph,
+    plan_validation,
+    red_steps,
+)
 from waypost_server.tasks.lifecycle import (
     Draft,
     all_checks,
@@ -15,10 +21,10 @@ from waypost_server.tasks.lifecycle import (
     is_conducted,
 )
 from waypost_server.tasks.record import TaskRecord
-from waypost_server.text import headline
+from waypost_server.text import counted, headline
 
 MAIN = "main"
-"""The one node of a plain task."""
+"""The one step of a plain task."""
 
 
 def create(draft: Draft, checklist: Sequence[str]) -> None:
@@ -40,10 +46,11 @@ def edit(
     if task.planned and checklist:
         raise draft.refusal("set a checklist", "it is planned, so its criteria are in its plan.")
     if objective and objective != task.objective:
-        # This is now the person's latest word.
-        task.objective, task.internal.later_words, task.internal.words_left_out = objective, [], 0
+        # This is now the person's latest word. A note that no agent has heard yet is still due.
+        task.objective, task.internal.words_left_out, task.internal.questions = objective, 0, {}
+        task.internal.later_words = [note.text for note in task.internal.unheard]
     if checks is not None:
-        task.checks, task.checks_from_agent = checks, False
+        task.checks, task.checks_from_agent, task.internal.checks_are_chosen = checks, False, True
     task.requirements_version += 1
     task.approval = None
     task.plan_passed = False
@@ -91,12 +98,14 @@ def submit_plan(draft: Draft, plan: Plan, review_id: str) -> None:
     if draft.by != "human" and (task.pause or (is_conducted(task) and task.plan_passed)):
         raise draft.refusal("submit a plan", "while it is paused or conducted, only a person can.")
     plan = plan_validation.validated(plan)
+    if draft.by != "human" and (lost := red_steps.lost_in(task, _merge_steps(task, plan))):
+        raise draft.refusal("submit this plan", lost)
     void_verdicts(task)
     task.nodes = _merge_steps(task, plan)
     void_completion(task)
     task.criteria = plan.criteria
     task.plan_version += 1
-    size = f"{len(task.nodes)} step{'s' * (len(task.nodes) != 1)}"
+    size = counted(len(task.nodes), "step")
     if draft.by == "human":
         attempt_memory.forget(task)
         task.plan_passed = True
@@ -113,7 +122,7 @@ def submit_plan(draft: Draft, plan: Plan, review_id: str) -> None:
     if task.plan_submissions > task.limits.replans + 1:
         task.pause = Pause(
             reason="stalled",
-            message=f"The plan was rewritten {task.plan_submissions - 1} times.",
+            message=f"The plan was rewritten {counted(task.plan_submissions - 1, 'time')}.",
             next=f"`waypost resume {task.id}` has this one reviewed.",
         )
         draft.record("paused", task.pause.message)
@@ -149,7 +158,14 @@ def void_verdicts(task: TaskRecord) -> None:
             node.attempt += 1
             if node.objection:
                 node.objection.tree = node.objection.proof = None
-    if task.pause and task.pause.reason == "decision":
+    void_decision(task)
+
+
+def void_decision(task: TaskRecord) -> None:
+    """Withdraws a review's question, after the task has changed. An agent's question stands."""
+    if task.internal.questions:
+        task.pause = agent_questions.pause_for(task, task.internal.questions)
+    elif task.pause and task.pause.reason == "decision":
         message, advice = (
             "The task was changed while it waited for you.",
             f"`waypost resume {task.id}` continues it.",

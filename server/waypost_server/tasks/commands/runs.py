@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from waypost_protocol.base import Usage
-from waypost_protocol.plans import Criterion
 from waypost_protocol.tasks import Base, Lane, Node, Objection, Queued, Run, Task
-from waypost_server.tasks import attempt_memory, budgets, untested_work
+from waypost_protocol.words import step_phrase
+from waypost_server.tasks import attempt_memory, budgets, landing_status, untested_work
 from waypost_server.tasks.commands import controls, submissions
-from waypost_server.tasks.commands.submissions import label, reopen
+from waypost_server.tasks.commands.finishing_step import open_finishing_step
+from waypost_server.tasks.commands.submissions import label
 from waypost_server.tasks.commands.verdicts import pause_if_out_of_revisions
 from waypost_server.tasks.lifecycle import (
-    FINISH_STEP,
     UNFINISHED,
     Draft,
     awaits_commit,
@@ -19,6 +19,7 @@ from waypost_server.tasks.lifecycle import (
     is_replanning,
     node_named,
 )
+from waypost_server.text import counted
 
 
 def run_of(task: Task) -> Run:
@@ -26,10 +27,19 @@ def run_of(task: Task) -> Run:
     return task.run
 
 
+def tip_of(task: Task) -> tuple[str, str]:
+    """Returns the last good commit of a task that has a branch, and its tree."""
+    tip = run_of(task).tip
+    assert tip
+    assert tip.commit
+    return tip.commit, tip.tree
+
+
 def has_work(task: Task) -> bool:
     """Whether a run has anything to do. An agent is not asked to rewrite a person's plan."""
     unplanned = task.state == "planning" and not any(node.from_person for node in task.nodes)
-    return unplanned or task.state in ("active", "reviewing")
+    is_landing = task.state == "complete" and landing_status.is_pending(task)
+    return unplanned or is_landing or task.state in ("active", "reviewing")
 
 
 def has_begun(task: Task) -> bool:
@@ -39,6 +49,11 @@ def has_begun(task: Task) -> bool:
 def is_running(task: Task, node_id: str, attempt: int) -> bool:
     attempts = ((node.id, node.attempt) for node in task.nodes if node.state == "running")
     return task.state in UNFINISHED and (node_id, attempt) in attempts
+
+
+def set_target(draft: Draft, target: str | None, start: Base | None) -> None:
+    """Names the target, for the command that follows to record."""
+    draft.task.target, draft.task.internal.checks_as_of = target, start.commit if start else None
 
 
 def cancel_unstarted(draft: Draft, why: str) -> None:
@@ -54,7 +69,9 @@ def set_limits(draft: Draft, max_steps: int | None, agent_timeout: float | None)
         raise draft.refusal("limit the steps or the agent", "it is not conducted.")
     run.max_steps = max_steps or run.max_steps
     run.agent_timeout = agent_timeout or run.agent_timeout
-    summary = f"At most {run.max_steps} steps in all, and {run.agent_timeout:g} s an attempt"
+    summary = (
+        f"At most {counted(run.max_steps, 'step')} in all, and {run.agent_timeout:g} s an attempt"
+    )
     draft.record("limited", summary)
 
 
@@ -112,8 +129,9 @@ def dequeue(draft: Draft, without: str | None = None) -> None:
 
 def begin(draft: Draft) -> None:
     """Marks the run as active."""
-    draft.begin("assign", "conduct")
     task = draft.task
+    if task.state != "complete" or not has_work(task):
+        draft.begin("assign", "conduct")
     if not task.run or task.run.active:
         raise draft.refusal("conduct", "it is being conducted already.")
     if not has_work(task):
@@ -159,7 +177,9 @@ def start(draft: Draft, node_id: str, lane: Lane | None) -> None:
     task = draft.task
     node = node_named(task, node_id)
     if not lane and awaits_commit(task):
-        raise draft.refusal(f"start {node_id!r}", "accepted work waits to be committed.")
+        raise draft.refusal(
+            f"start {step_phrase(node_id, task.planned)}", "accepted work waits to be committed."
+        )
     if node in restorable_steps(task) and not node.from_saved:
         attempt_memory.forget(task, [node_id])  # the tests of that work were set aside with it
     node.from_saved, node.lane = False, lane and lane.model_copy(update={"done": False})
@@ -185,7 +205,7 @@ def combine(draft: Draft, node_id: str, attempt: int, onto: Base, beside: Sequen
     """Records that the lane's work is now in the task's own worktree, on top of `onto`."""
     task, run = draft.task, run_of(draft.task)
     if not is_running(task, node_id, attempt) or run.tip != onto or awaits_commit(task):
-        raise draft.refusal(f"combine {node_id!r}", "the task has moved on.")
+        raise draft.refusal(f"combine {step_phrase(node_id)}", "the task has moved on.")
     node = node_named(task, node_id)
     node.lane, node.base, node.beside, run.occupant = None, onto.tree, list(beside), node_id
     others = f" with {', '.join(beside)}" if beside else ""
@@ -248,6 +268,8 @@ def commit(draft: Draft, tip: Base) -> None:
     assert tip.commit
     if task.state in ("active", "paused"):
         draft.begin("commit", "commit")
+    if task.accepted_tree and not awaits_commit(task):
+        task.accepted_tree = tip.tree  # it was reopened while git was committing
     run.tip, run.occupant = tip, None
     for node in task.nodes:
         if node.acceptance and not node.commit and node.acceptance.tree == tip.tree:
@@ -269,6 +291,8 @@ def vacate(draft: Draft, node_id: str) -> None:
     run = run_of(draft.task)
     if run.occupant == node_id:
         run.occupant = None
+    if combination := draft.task.internal.combination:
+        combination.is_in_worktree = False
     for node in draft.task.nodes:
         if node.id == node_id:
             node.lane = None
@@ -303,23 +327,7 @@ def add_finishing_step(draft: Draft) -> None:
     wants_test = untested_work.awaits_answer(task) or untested_work.falls_short(
         task.objection.proof, task.require
     )
-    if any(node.id == FINISH_STEP for node in task.nodes):
-        reopen(task, [FINISH_STEP], reason)
-    else:
-        criterion = Criterion(id=FINISH_STEP, text=task.objective, source="user")
-        task.criteria.append(criterion)
-        parents = {parent for node in task.nodes for parent in node.depends_on}
-        task.nodes.append(
-            Node(
-                id=FINISH_STEP,
-                title="Mend what the final review found",
-                criteria=[FINISH_STEP],
-                depends_on=[node.id for node in task.nodes if node.id not in parents],
-                objection=Objection(text=reason),
-            )
-        )
-        task.objection = None
-    node_named(task, FINISH_STEP).recheck = wants_test
+    open_finishing_step(task, "Mend what the final review found", reason).recheck = wants_test
     draft.record("reworked", "The final review's findings become a step")
 
 

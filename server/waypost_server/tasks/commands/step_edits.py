@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from waypost_protocol.errors import Refusal
 from waypost_protocol.plans import Plan, StepEdit
 from waypost_protocol.tasks import Node, Replan, Task
+from waypost_protocol.words import state_name, step_phrase
 from waypost_server.tasks import attempt_memory, plan_changes
 from waypost_server.tasks.commands import controls
 from waypost_server.tasks.commands.requirements import void_completion
@@ -135,8 +136,11 @@ def _index(draft: Draft, edits: Sequence[StepEdit], node_id: str) -> int:
     for index, each in enumerate(edits):
         if each.id == node_id:
             return index
-    advice = "`waypost task rework`" if node.state == "passed" else "`waypost pause --now`"
-    raise draft.refusal(f"change {node_id!r}", f"it is {node.state}. See {advice}.")
+    advice = (
+        "`waypost tell TEXT --step STEP`" if node.state == "passed" else "`waypost pause --now`"
+    )
+    why = f"it is {state_name(node.state)}. See {advice}."
+    raise draft.refusal(f"change {step_phrase(node_id)}", why)
 
 
 def _position(

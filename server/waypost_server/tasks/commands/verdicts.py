@@ -5,9 +5,13 @@ from waypost_protocol.errors import Refusal
 from waypost_protocol.proofs import Proof
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Acceptance, Node, Objection, Pause, PendingReview, Task
-from waypost_server.tasks import attempt_memory, budgets, untested_work
+from waypost_protocol.words import step_phrase
+from waypost_server.tasks import agent_questions, attempt_memory, budgets, untested_work
+from waypost_server.tasks.commands import notes
 from waypost_server.tasks.commands.submissions import label, resolve_step
-from waypost_server.tasks.lifecycle import Draft, awaits_commit, node_named
+from waypost_server.tasks.lifecycle import FINISH_STEP, Draft, awaits_commit, node_named
+from waypost_server.tasks.record import TaskRecord
+from waypost_server.text import counted
 
 OBJECTION_CHARACTERS = 12_000
 
@@ -19,6 +23,9 @@ def apply_verdict(draft: Draft, review: Review) -> None:
     if not pending:
         raise Refusal("stale", f"Task {task.id} no longer waits for review {review.id}.")
     draft.begin("verdict", "take a verdict")
+    if review.verdict == "pass" and notes.holds_up(task, pending):
+        notes.hand_on(draft)
+        return
     task.pending_reviews.remove(pending)
     if task.run:
         task.run.waits = 0
@@ -38,19 +45,21 @@ def apply_verdict(draft: Draft, review: Review) -> None:
             assert review.tree
             _accept(draft, node, review.id, review.tree, review.proof)
         draft.record("accepted", f"{prefix}{review.summary}", review.id)
+        if node and task.planned:
+            notes.hand_on(draft)
         return
     objection = Objection(
         text=objection_text(review), review_id=review.id, tree=review.tree, proof=review.proof
     )
     (node or task).objection = objection
-    if review.verdict == "needsUser":
+    if review.verdict == "needsUser" or _follows_overruling(task, node):
         if node:
             node.state = "awaitingUser"
         task.pause = Pause(
             reason="decision",
             message=f"{prefix}{review.summary}",
             next=f"`waypost task accept --task {task.id}` accepts it as it is; "
-            f'`waypost task answer "..." --task {task.id}` sends it back with your answer.',
+            f'`waypost tell "..." --task {task.id}` sends it back with your answer.',
         )
         draft.record("asked", task.pause.message, review.id)
         return
@@ -71,18 +80,22 @@ def accept(draft: Draft, node_id: str | None = None) -> str:
     else:
         node = resolve_step(draft, node_id, [n for n in task.nodes if is_objected(n)], "accept")
         if not is_objected(node) or not node.objection:
-            raise draft.refusal(f"accept {node.id!r}", "no review objects to its last attempt.")
+            what = step_phrase(node.id, task.planned)
+            raise draft.refusal(f"accept {what}", "no review objects to its last attempt.")
         objection = node.objection
     if task.run and (awaits_commit(task) or any(map(is_on_the_branch, task.nodes))):
         raise draft.refusal("accept", "another step is on its way to a commit. Wait for that.")
     if task.pause and task.pause.reason in ("decision", "stepFailed", "stalled"):
-        task.pause = None
+        asked = task.internal.questions
+        task.pause = agent_questions.pause_for(task, asked) if asked else None
     if objection.tree and objection.review_id:
         _accept(draft, node, objection.review_id, objection.tree, objection.proof)
     else:
         task.plan_passed, task.objection = True, None
     prefix = label(task, node) if node else ""
     draft.record("accepted", f"{prefix}Accepted by a person, over review {objection.review_id}")
+    if node and task.planned:
+        notes.hand_on(draft)
     return objection.review_id or ""
 
 
@@ -107,12 +120,18 @@ def pause_if_out_of_revisions(draft: Draft, node: Node | None, latest: str) -> N
     task = draft.task
     if (node or task).revisions <= task.limits.revisions:
         return
-    what = "The task" if not task.planned else f"Step {node.id!r}" if node else "Completion"
+    is_step = task.planned and node and node.id != FINISH_STEP
+    what = f"Step {node.id!r}" if node and is_step else "The task"
+    attempts = counted((node or task).revisions, "attempt")
+    ways = [f'`waypost tell "..." --task {task.id}` tries again, with your advice']
+    if (objection := (node or task).objection) and objection.tree:
+        ways.append(f"`waypost task accept --task {task.id}` accepts the last attempt as it is")
+    if task.internal.combination:
+        ways.append(f"or rebase {task.branch} yourself, and `waypost resume {task.id}`")
     task.pause = Pause(
         reason="stepFailed",
-        message=f"{what} was not accepted in {(node or task).revisions} attempts. {latest}",
-        next=f'`waypost resume {task.id} --note "..."` tries again, with your advice; '
-        f"`waypost task accept --task {task.id}` accepts the last attempt as it is.",
+        message=f"{what} was not accepted in {attempts}. {latest}",
+        next=f"{'; '.join(ways)}.",
     )
     draft.record("paused", task.pause.message)
 
@@ -125,6 +144,8 @@ def objection_text(review: Review) -> str:
             place = place and f"{place}: "
             evidence = f"\n{finding.evidence}" if finding.evidence else ""
             parts.append(f"- {place}{finding.message}{evidence}")
+            if review.verdict == "revise" and finding.rule in untested_work.WAYS_OUT:
+                parts[-1] += f"\n{untested_work.WAYS_OUT[finding.rule]}"
     text = "\n\n".join(parts) or review.summary or ""
     if len(text) > OBJECTION_CHARACTERS:
         return f"{text[:OBJECTION_CHARACTERS]}\n[cut: `waypost review {review.id}` has the rest]"
@@ -138,6 +159,12 @@ def is_objected(node: Node) -> bool:
 
 def is_on_the_branch(node: Node) -> bool:
     return node.state in ("running", "reviewing") and not node.lane
+
+
+def _follows_overruling(task: TaskRecord, node: Node | None) -> bool:
+    """Whether a person had accepted this work, and only a git hook has brought it back."""
+    held, work = task.internal.held, (node.id, node.attempt) if node else (None, None)
+    return bool(held and held.acceptance.by == "human" and (held.step, held.attempt) == work)
 
 
 def _accept(

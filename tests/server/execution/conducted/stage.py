@@ -1,10 +1,12 @@
 """Runs on a real daemon and repository. Agents are shell commands; any model is scripted."""
 
 import shlex
+from contextlib import suppress
 
 from tests.support.provider import Answer
 from tests.support.rulings import in_turn, passes
 from tests.support.world import eventually
+from waypost import WaypostError
 
 WORK = 'echo "$WAYPOST_NODE, try $WAYPOST_ATTEMPT" >> "$WAYPOST_NODE.txt"'
 
@@ -57,7 +59,8 @@ class Stage:
 
     def clear(self):
         for task in self.client.call("task/list", cwd=self.repo, unfinished=True)["tasks"]:
-            self.client.call("task/cancel", taskId=task["id"])
+            with suppress(WaypostError):  # it is complete, or has just become so
+                self.client.call("task/cancel", taskId=task["id"])
 
     def start(self, agent=WORK, plan=None, method="task/run", create=None, **params):
         """Each prompt is kept, for `prompt`."""

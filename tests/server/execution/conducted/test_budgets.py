@@ -35,25 +35,24 @@ def test_the_time_budget_ends_the_agent_at_no_cost_in_revisions(stage):
     assert stage.resume(maxMinutes=10)["state"] == "complete"
 
 
-def test_only_a_run_with_no_ceiling_that_binds_is_warned_about_and_before_it_starts(stage):
+def test_an_unbounded_run_is_warned_of_once_and_only_of_limits_that_can_bind_it(stage):
     def told(*options):
         command = ["run", "x", "--check", "true", "--agent-command", WORK, *options]
         return stage.cli(*command).out.partition("Attempt 1")[0]
 
-    assert "no sandbox confines" in told()
-    assert "no sandbox confines" in told("--max-cost", "5")
     assert "no sandbox confines" not in told("--max-minutes", "5")
+    assert told().count("no sandbox confines its agent. --max-minutes sets one.") == 1
+    assert "no sandbox confines" not in told()
+    assert "no sandbox confines" in told("--max-cost", "5")
 
 
-def test_that_warning_goes_when_the_task_is_finished_and_is_back_for_a_repair(stage):
+def test_that_warning_is_not_repeated_and_goes_when_the_task_is_finished(stage):
     task = stage.run("exit 1")
     assert (task["state"], len(task["warnings"])) == ("paused", 1)
-    assert stage.call("cancel")["warnings"] == []
-    task = stage.run(WORK)
-    assert (task["state"], task["warnings"]) == ("complete", [])
-    stage.call("proposeRepair", reason="Wrong name")
-    assert "no sandbox confines" in stage.call("confirmRepair")["warnings"][0]
-    assert stage.wait()["warnings"] == []
+    for command in (["status"], ["resume"], ["tell", "Try again"]):
+        assert "no sandbox confines" not in stage.cli(*command).out
+    assert "spend limit counts only" in stage.cli("resume", "--max-cost", "5").out
+    assert not any("no sandbox" in warning for warning in stage.call("cancel")["warnings"])
 
 
 @pytest.mark.parametrize("value", ["0", "-1", "nan", "inf"])

@@ -226,7 +226,8 @@ def test_fixtures_that_look_like_installed_packages_are_committed(stage):
 def test_a_dependency_that_the_manifest_drops_is_not_lent_to_the_clean_copy(stage):
     (stage.folder / "pip").write_text('for name in $(cat "$3"); do touch .venv/$name; done')
     setup = f"setup = 'sh {stage.folder}/pip install -r requirements.txt'"
-    stage.configure(setup, {".gitignore": ".venv", "requirements.txt": "dep\n"})
+    files = {".gitignore": ".venv", "requirements.txt": "dep\n"}
+    stage.configure(f"{setup}\nmax_revisions = 0", files)
     venv.create(stage.repo.path / ".venv", symlinks=True)
     task = stage.run("echo other > requirements.txt", create={"checks": ["test -e .venv/dep"]})
     assert "installed afresh" in blockers(stage, task)["failsInCleanCopy"]

@@ -113,9 +113,9 @@ def test_a_step_that_changes_nothing_leaves_the_earlier_commits(stage):
 
 
 @pytest.mark.parametrize("hook", ["echo Not so >&2; exit 1", "echo x >> a.txt; git add a.txt"])
-def test_a_hook_that_rejects_or_rewrites_the_commit_pauses_and_loses_nothing(stage, hook):
+def test_a_hook_that_is_never_satisfied_pauses_in_the_end_and_loses_nothing(stage, hook):
     path = stage.hook("pre-commit", hook)
-    task = stage.run(WORK, steps("a", "b"))
+    task = stage.run(f"test -e $WAYPOST_NODE.txt || {WORK}", steps("a", "b"))
     assert (task["pause"]["reason"], stage.commits()) == ("stepFailed", [])
     assert stage.cli("resume").code == 1
     path.unlink()
@@ -216,8 +216,8 @@ def test_an_internal_fault_exits_with_3(own_world, shop, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"
         "if 'waypost_server' in sys.orig_argv:\n"
-        "    from waypost_server.execution.conducted import run_loop\n"
-        "    run_loop.step_prompt = None\n"
+        "    from waypost_server.execution.conducted import attempt\n"
+        "    attempt.step_prompt = None\n"
     )
     command = ["run", "x", "--check", "true", "--agent-command", "true", "--json"]
     ran = own_world.cli(*command, cwd=shop, env={"PYTHONPATH": str(tmp_path)})

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.lifecycle import Driven, plan
 from tests.support.world import Repo
-from waypost_server.execution.conducted.run_loop import prompt_for
+from waypost_server.execution.conducted.attempt import prompt_for
 from waypost_server.tasks.commands import invariants, submissions
 from waypost_server.workspace.repository import Repository
 from waypost_server.workspace.snapshots import Snapshots

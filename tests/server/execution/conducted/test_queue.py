@@ -142,7 +142,7 @@ def test_output_is_followed_live_redacted_and_kept(stage):
         live = [following.stdout.readline() for _ in range(2)]
         stage.open("go")
         rest, _ = following.communicate()
-    assert (live, rest) == (["▶ main, attempt 1\n", "first [redacted]\n"], "second\n")
+    assert (live, rest) == (["▶ Attempt 1\n", "first [redacted]\n"], "second\n")
     assert stage.cli("output").out == "".join(live) + rest
 
 

@@ -105,7 +105,7 @@ def test_pending_steps_are_changed_by_hand_while_another_is_reviewed(stage):
         ["task", "invariant", "Keep the old names"],
     ):
         assert (ran := stage.cli(*command)).code == 0, ran
-    assert "it is reviewing" in stage.cli("step", "remove", "a").err
+    assert "it is in review" in stage.cli("step", "remove", "a").err
     stage.open("go")
     assert stage.wait()["state"] == "complete"
     assert stage.commits() == ["Do a", "Do d", "Do better", "Do n"]

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support.proving import GREEN, PYTEST, UNITTEST, prove, unrun_lines
+from tests.support.proving import GREEN, PYTEST, TIME_FOR_HINTS, UNITTEST, prove, unrun_lines
 from tests.support.verifying import IGNORED
 from tests.support.world import Repo
 from waypost_server.workspace.file_copies import MAX_SPECULATIVE_BYTES
@@ -286,7 +286,7 @@ def test_when_the_time_is_up_the_level_is_what_was_shown(proving_client, tmp_pat
 
 
 def test_unrun_lines_and_survivors_are_named(proving_client, tmp_path):
-    review = UNITTEST.deliver(proving_client, tmp_path, "weak test")
+    review = UNITTEST.deliver(proving_client, tmp_path, "weak test", more_checks=[TIME_FOR_HINTS])
     assert unrun_lines(review) == [5]
     assert [mutant["line"] for mutant in review["proof"]["survivors"]] == [4, 6]
 

@@ -1,0 +1,1 @@
+"""Takes accepted work to its target branch, or to a pull request."""

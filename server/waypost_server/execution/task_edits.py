@@ -1,0 +1,94 @@
+"""Turns a request to edit a task into commands, and refuses what `run` would refuse."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from waypost_protocol.checks import Check
+from waypost_protocol.errors import Refusal
+from waypost_protocol.methods.task import EditParams
+from waypost_protocol.tasks import Run, Task
+from waypost_server.config.loader import ConfigLoader
+from waypost_server.execution.conducted import commit_message, preflight
+from waypost_server.execution.conducted.run_factory import RunFactory
+from waypost_server.reviews.stages.checks import agent_must_create
+from waypost_server.tasks.commands import commits, corrections, requirements
+from waypost_server.tasks.environments import Env
+from waypost_server.tasks.lifecycle import Command
+from waypost_server.tasks.registry import review_id
+from waypost_server.tasks.review_options import usable_reviewer
+
+
+@dataclass(frozen=True)
+class TaskEdits:
+    projects: ConfigLoader
+    run_factory: RunFactory
+
+    async def commands(self, task: Task, params: EditParams, env: Env) -> list[Command]:
+        commands: list[Command] = []
+        if params.checks is not None:
+            await self._require_checks(task, params.checks, params.objective, env)
+        if params.objective is not None or params.checklist is not None:
+            terms = params.objective, params.checks, params.checklist
+            commands.append(lambda draft: requirements.edit(draft, *terms))
+        elif params.checks is not None:
+            commands.append(
+                partial(corrections.change_checks, checks=params.checks, review_id=review_id)
+            )
+        if params.agent or params.agent_command or params.model:
+            run = await self._with_agent(task, params, env)
+            chosen = run.agent, run.agent_command, run.model
+            commands.append(lambda draft: corrections.change_agent(draft, *chosen))
+            if task.state != "complete":
+                is_news = not self.run_factory.is_unbounded(task)
+                commands.append(self.run_factory.limit_warnings(run, is_news=is_news))
+        if params.reviewer:
+            reviewer = usable_reviewer(params.reviewer, await self.projects.config(None), env)
+            commands.append(
+                partial(corrections.change_reviewer, reviewer=reviewer, review_id=review_id)
+            )
+        if params.message is not None:
+            pattern = params.message.strip() or None
+            commit_message.require_valid_pattern(pattern, env)
+            commands.append(partial(commits.set_message, pattern=pattern))
+        if not commands:
+            raise Refusal(
+                "invalidParams",
+                "Give a new objective, checklist, checks, agent, model, reviewer or message.",
+            )
+        return [corrections.revive, *commands]
+
+    async def _with_agent(self, task: Task, params: EditParams, env: Env) -> Run:
+        """Returns the task's run as it would be. A model is not carried over to another agent."""
+        if not task.run:
+            advice = f"`waypost run --task {task.id} --agent AGENT` gives it one."
+            raise Refusal("invalidState", f"Waypost runs no agent for task {task.id}. {advice}")
+        if params.agent and params.agent_command:
+            raise Refusal("invalidParams", "Choose one agent: --agent or --agent-command.")
+        run = task.run.model_copy()
+        if params.agent_command or params.agent not in (None, run.agent):
+            run.agent, run.agent_command, run.model = params.agent, params.agent_command, None
+        if params.model and run.agent_command:
+            raise Refusal("invalidParams", "--model is for --agent. Put it in the agent's command.")
+        run.model = params.model or run.model
+        self.run_factory.agent(run)  # refuses an unknown one
+        if not run.setup or run.agent:  # a set-up command may be what installs the program
+            await preflight.require_agent(run, _folder(task), env, self.run_factory.processes)
+        return run
+
+    async def _require_checks(
+        self, task: Task, checks: list[Check], objective: str | None, env: Env
+    ) -> None:
+        edited = task.model_copy(
+            update={"checks": checks, "objective": objective or task.objective}
+        )
+        for check in checks if task.run and not task.run.setup else ():
+            if not agent_must_create(edited, check, preflight.first_program(check.run) or ""):
+                cwd, processes = _folder(task) / (check.cwd or ""), self.run_factory.processes
+                await preflight.require_program("The check", check.run, cwd, env, processes)
+
+
+def _folder(task: Task) -> Path:
+    """Returns the task's worktree, which has what its agent has added, or else the checkout."""
+    worktree = task.run.worktree if task.run else None
+    return Path(worktree if worktree and Path(worktree).is_dir() else task.cwd)

@@ -1,0 +1,1 @@
+"""What a person who is away is told: the overview, and notifications."""
