@@ -9,6 +9,7 @@ from waypost_protocol.findings import Finding
 from waypost_protocol.proofs import Proof
 
 ReviewKind = Literal["planning", "plan", "progress", "node", "completion"]
+BlindTestKind = Literal["stated", "implied", "existing"]
 Verdict = Literal["pass", "revise", "needsUser"]
 
 
@@ -53,6 +54,24 @@ class CriterionVerdict(Model):
     citations: list[Citation] = []
 
 
+class BlindTest(Model):
+    """A test that a second agent wrote without sight of the work, and what has become of it."""
+
+    id: str
+    kind: BlindTestKind
+    """`stated`: the objective says so. `implied`: it follows for a neighbouring case.
+    `existing`: it works on the base, and must go on working."""
+    state: Literal["passed", "failed", "dropped", "kept"]
+    """`kept`: it passed, and is now one of the tree's tests."""
+    name: str | None = None
+    """Absent while it is hidden, which is until it fails on the work or the work passes."""
+    path: str | None = None
+    reason: str | None = None
+    """Why it was dropped, or why one that passed was not kept."""
+    dispute: str | None = None
+    """Why the worker says that it is unfair."""
+
+
 class Fault(Model):
     """Why a review reached no verdict."""
 
@@ -92,6 +111,8 @@ class Review(Model):
     criteria: list[CriterionVerdict] = []
     proof: Proof | None = None
     """Of finished work, unless the `proof` key turns it off."""
+    blind_tests: list[BlindTest] = []
+    """All of the task's, if the review got as far as running them."""
     verdict: Verdict | None = None
     summary: str | None = None
     reviewer: str | None = None

@@ -265,6 +265,9 @@ class Task(Model):
     """The level of proof that the whole work must reach."""
     must_pass: list[str] = []
     """Tests that must run and pass on the whole work, whatever is tolerated."""
+    blind_tests: bool = False
+    """A second agent writes tests that the worker does not see. Reviews say how they ended."""
+    keep_blind_tests: bool = True
     limits: Limits = Limits()
     requirements_version: int = 1
     plan_version: int = 0

@@ -115,6 +115,22 @@ export interface Binding {
   discussion?: string;
 }
 
+/** A test that a second agent wrote without sight of the work, and what has become of it. */
+export interface BlindTest {
+  id: string;
+  /** `stated`: the objective says so. `implied`: it follows for a neighbouring case. `existing`: it works on the base, and must go on working. */
+  kind: "stated" | "implied" | "existing";
+  /** `kept`: it passed, and is now one of the tree's tests. */
+  state: "passed" | "failed" | "dropped" | "kept";
+  /** Absent while it is hidden, which is until it fails on the work or the work passes. */
+  name?: string;
+  path?: string;
+  /** Why it was dropped, or why one that passed was not kept. */
+  reason?: string;
+  /** Why the worker says that it is unfair. */
+  dispute?: string;
+}
+
 /** Limits on cost, tokens and time. Agents and reviewers count together, over all runs. */
 export interface Budget {
   /** In US dollars. */
@@ -927,6 +943,8 @@ export interface Review {
   criteria: CriterionVerdict[];
   /** Of finished work, unless the `proof` key turns it off. */
   proof?: Proof;
+  /** All of the task's, if the review got as far as running them. */
+  blindTests: BlindTest[];
   verdict?: "pass" | "revise" | "needsUser";
   summary?: string;
   /** The model that judged it. Absent: checks only. */
@@ -1157,6 +1175,9 @@ export interface Task {
   require?: "proven" | "exercised";
   /** Tests that must run and pass on the whole work, whatever is tolerated. */
   mustPass: string[];
+  /** A second agent writes tests that the worker does not see. Reviews say how they ended. */
+  blindTests: boolean;
+  keepBlindTests: boolean;
   limits: Limits;
   requirementsVersion: number;
   planVersion: number;
@@ -1378,6 +1399,12 @@ export interface CreateParamsInput {
   require?: "proven" | "exercised" | null;
   /** Tests that the checks must run and pass, whatever is tolerated. */
   mustPass?: string[];
+  /** Have a second agent write tests that the worker does not see. Absent: as configured. */
+  blindTests?: boolean | null;
+  /** Add those that pass to the accepted work. Absent: as configured. */
+  keepBlindTests?: boolean | null;
+  /** Checks of which an agent learns only whether they failed. */
+  hiddenChecks?: (string | CheckInput)[];
   /** Sent again, it gives the same task and creates no other. */
   requestId?: string | null;
 }
@@ -1655,6 +1682,12 @@ export interface Methods {
       require?: "proven" | "exercised" | null;
       /** Tests that the checks must run and pass, whatever is tolerated. */
       mustPass?: string[];
+      /** Have a second agent write tests that the worker does not see. Absent: as configured. */
+      blindTests?: boolean | null;
+      /** Add those that pass to the accepted work. Absent: as configured. */
+      keepBlindTests?: boolean | null;
+      /** Checks of which an agent learns only whether they failed. */
+      hiddenChecks?: (string | CheckInput)[];
       /** Sent again, it gives the same task and creates no other. */
       requestId?: string | null;
     };

@@ -38,6 +38,12 @@ class CreateParams(PlanSource, Budget):
     """Accept no change to code whose proof is below this level. Absent: as configured."""
     must_pass: list[NameOfTest] = Field(default=[], max_length=100)
     """Tests that the checks must run and pass, whatever is tolerated."""
+    blind_tests: bool | None = None
+    """Have a second agent write tests that the worker does not see. Absent: as configured."""
+    keep_blind_tests: bool | None = None
+    """Add those that pass to the accepted work. Absent: as configured."""
+    hidden_checks: list[CheckOrCommand] = Field(default=[], max_length=100)
+    """Checks of which an agent learns only whether they failed."""
     request_id: Id | None = None
     """Sent again, it gives the same task and creates no other."""
 

@@ -159,6 +159,8 @@ class SharedKeys(SessionKeys, GuardKeys, BudgetKeys):
     reviewer: str | None = None
     """An agent CLI, a name under `[models]`, or `none`. `claude:haiku` also picks the model.
     By default, the agent doing the work."""
+    reviewer_command: Command | None = None
+    """Any other reviewer. It gets the request on standard input, and prints the answer."""
     independent: bool = False
     """Have the reviewer plan its own checks and run them in a sandbox before it hears the agent."""
     tolerate_failing: bool = False
@@ -167,6 +169,10 @@ class SharedKeys(SessionKeys, GuardKeys, BudgetKeys):
     """Measure what the checks show about a change, beyond that they pass."""
     require: RequiredLevel | None = None
     """Accept no change to code whose proof is below this level. It implies `proof`."""
+    blind_tests: bool = False
+    """Have a second agent write tests from the objective, which the worker does not see."""
+    keep_blind_tests: bool = True
+    """Add the blind tests that pass to the accepted work."""
     max_steps: int = Field(default=20, ge=1)
     """Steps accepted in one conducted task, over all its runs."""
     max_revisions: int = Field(default=3, ge=0)
@@ -201,7 +207,8 @@ class ProjectKeys(SharedKeys):
 
     def commands(self) -> list[str]:
         """Returns all that trusting the file lets Waypost run."""
-        named = [*(check.run for check in self.checks), self.setup, self.agent_command]
+        named = [*(check.run for check in self.checks), self.setup]
+        named += [self.agent_command, self.reviewer_command]
         return [command for command in named if command] + super().commands()
 
 

@@ -75,7 +75,8 @@ class TaskFactory:
         checks = config.checks if params.checks is None else params.checks
         if role == "agent":
             chosen = (params.reviewer, params.tolerate_failing, params.require, params.must_pass)
-            if any(chosen) or params.independent is not None:
+            switches = (params.independent, params.blind_tests, params.keep_blind_tests)
+            if any(chosen) or params.hidden_checks or switches != (None, None, None):
                 raise Refusal("forbidden", "Only a person chooses how a task is reviewed.")
             if params.max_cost or params.max_tokens or params.max_minutes:
                 raise Refusal("forbidden", "Only a person sets a task's budget.")
@@ -107,7 +108,10 @@ class TaskFactory:
             measure_proof=options.measure_proof,
             require=options.require,
             must_pass=list(options.must_pass),
+            blind_tests=_chosen(params.blind_tests, config.blind_tests),
+            keep_blind_tests=_chosen(params.keep_blind_tests, config.keep_blind_tests),
             internal=Internal(
+                hidden_checks=params.hidden_checks,
                 session_steps=config.max_steps,
                 checks_are_chosen=params.checks is not None and role != "agent",
                 setup=config.setup,
@@ -158,6 +162,10 @@ class TaskFactory:
                 f"{str(error).rstrip('.')}. Mend that, then try again.",
             ) from error
         return Base(tree=tree, commit=await repository.head(), branch=await repository.branch())
+
+
+def _chosen(requested: bool | None, configured: bool) -> bool:
+    return configured if requested is None else requested
 
 
 def plan_of(source: PlanSource) -> Plan | None:

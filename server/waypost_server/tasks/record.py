@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from waypost_protocol.base import Model
+from waypost_protocol.checks import Check
 from waypost_protocol.proofs import Proof
 from waypost_protocol.standing import Action, Standing
 from waypost_protocol.tasks import Acceptance, Repair, Task
@@ -168,6 +169,7 @@ class Internal(Model):
     """Whether a person proposed the repair that waits to be confirmed."""
     confirmed_repair: Repair | None = None
     """The latest, which names its commits."""
+    hidden_checks: list[Check] = []
     red_attempts: list[RedAttempt] = []
     """Of each step that adds failing tests: the attempts that passed, and the latest."""
 

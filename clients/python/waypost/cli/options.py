@@ -122,6 +122,30 @@ MustPass = Annotated[
         help="A test that must run and pass, whatever is tolerated; repeat for more.",
     ),
 ]
+BlindTests = Annotated[
+    bool | None,
+    typer.Option(
+        "--blind-tests/--no-blind-tests",
+        help="Have a second agent write tests that the worker does not see.",
+        show_default=False,
+    ),
+]
+KeepBlindTests = Annotated[
+    bool | None,
+    typer.Option(
+        "--keep-blind-tests/--no-keep-blind-tests",
+        help="Add those that pass to the accepted work, which is the default.",
+        show_default=False,
+    ),
+]
+HiddenChecks = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--hidden-check",
+        metavar="CMD",
+        help="A check of which the agent learns only whether it failed; repeat for more.",
+    ),
+]
 MaxSteps = Annotated[
     int | None,
     typer.Option("--max-steps", metavar="N", min=1, help="Pause after N accepted steps in all."),

@@ -23,6 +23,9 @@ TASK_OPTIONS = {
     "tolerate_failing": "tolerateFailing",
     "require": "require",
     "must_pass": "mustPass",
+    "blind_tests": "blindTests",
+    "keep_blind_tests": "keepBlindTests",
+    "hidden_check": "hiddenChecks",
 }
 LIMIT_OPTIONS = {
     "max_steps": "maxSteps",
@@ -63,6 +66,9 @@ def run(
     tolerate_failing: options.TolerateFailing = None,
     require: options.Require = None,
     must_pass: options.MustPass = None,
+    blind_tests: options.BlindTests = None,
+    keep_blind_tests: options.KeepBlindTests = None,
+    hidden_check: options.HiddenChecks = None,
     max_steps: options.MaxSteps = None,
     max_cost: options.MaxCost = None,
     max_tokens: options.MaxTokens = None,
