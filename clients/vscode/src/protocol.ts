@@ -1391,6 +1391,8 @@ export interface CreateParamsInput {
   sessionId?: string | null;
   /** A name, or `none`. Absent: as configured. */
   reviewer?: string | null;
+  /** Instead of `reviewer`. It gets each request on standard input, and prints the answer. */
+  reviewerCommand?: string | null;
   /** Review in independent mode. Absent: as configured. */
   independent?: boolean | null;
   /** Let failures pass that the base had too. Absent: as configured. */
@@ -1674,6 +1676,8 @@ export interface Methods {
       sessionId?: string | null;
       /** A name, or `none`. Absent: as configured. */
       reviewer?: string | null;
+      /** Instead of `reviewer`. It gets each request on standard input, and prints the answer. */
+      reviewerCommand?: string | null;
       /** Review in independent mode. Absent: as configured. */
       independent?: boolean | null;
       /** Let failures pass that the base had too. Absent: as configured. */
@@ -1741,6 +1745,8 @@ export interface Methods {
       model?: string | null;
       /** A name, or `none`. */
       reviewer?: string | null;
+      /** Instead of `reviewer`. It gets each request on standard input, and prints the answer. */
+      reviewerCommand?: string | null;
       /** The pattern for the commits to come. Empty: the agent proposes their messages. */
       message?: string | null;
     };
@@ -1964,6 +1970,8 @@ export interface Methods {
       note?: string | null;
       /** Change to this reviewer, or to `none`. */
       reviewer?: string | null;
+      /** Instead of `reviewer`. It gets each request on standard input, and prints the answer. */
+      reviewerCommand?: string | null;
     };
     result: Task;
   };
@@ -2232,6 +2240,8 @@ export interface Methods {
       checks?: (string | CheckInput)[] | null;
       /** A name, or `none`. Absent: as configured. */
       reviewer?: string | null;
+      /** Instead of `reviewer`. It gets each request on standard input, and prints the answer. */
+      reviewerCommand?: string | null;
       /** Run every check, even one that has passed on this tree. */
       fresh?: boolean;
       /** What the change is meant to do, for the reviewer. */

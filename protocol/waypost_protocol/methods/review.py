@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, Text, WaitMs
-from waypost_protocol.checks import CheckOrCommand, InsidePath, NameOfTest
+from waypost_protocol.checks import CheckOrCommand, Command, InsidePath, NameOfTest
 from waypost_protocol.methods.table import ANYONE, HUMAN, Method
 from waypost_protocol.proofs import RequiredLevel
 from waypost_protocol.reviews import Review, ReviewEvidence
@@ -17,6 +17,8 @@ class VerifyParams(Model):
     """Absent: those of `.waypost.toml`, which are all that an agent may ask for."""
     reviewer: Id | None = None
     """A name, or `none`. Absent: as configured."""
+    reviewer_command: Command | None = None
+    """Instead of `reviewer`. It gets each request on standard input, and prints the answer."""
     fresh: bool = False
     """Run every check, even one that has passed on this tree."""
     objective: Text | None = None

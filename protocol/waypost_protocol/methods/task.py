@@ -30,6 +30,8 @@ class CreateParams(PlanSource, Budget):
     session_id: Id | None = None
     reviewer: Id | None = None
     """A name, or `none`. Absent: as configured."""
+    reviewer_command: Command | None = None
+    """Instead of `reviewer`. It gets each request on standard input, and prints the answer."""
     independent: bool | None = None
     """Review in independent mode. Absent: as configured."""
     tolerate_failing: bool | None = None
@@ -84,6 +86,8 @@ class EditParams(ChangeParams):
     """These three hold from the next attempt on."""
     reviewer: Id | None = None
     """A name, or `none`."""
+    reviewer_command: Command | None = None
+    """Instead of `reviewer`. It gets each request on standard input, and prints the answer."""
     message: str | None = Field(default=None, max_length=100_000)
     """The pattern for the commits to come. Empty: the agent proposes their messages."""
 
@@ -159,6 +163,8 @@ class ResumeParams(ChangeParams, RunBounds):
     """For the agent's next attempt."""
     reviewer: Id | None = None
     """Change to this reviewer, or to `none`."""
+    reviewer_command: Command | None = None
+    """Instead of `reviewer`. It gets each request on standard input, and prints the answer."""
 
 
 class RunParams(TaskParams, RunBounds):

@@ -16,6 +16,7 @@ from typing import Any, Unpack
 from waypost_protocol.base import Usage
 from waypost_server.agents import agent
 from waypost_server.agents.agent import AgentRun, Capabilities, TurnOptions
+from waypost_server.agents.printed_answer import without_escapes
 from waypost_server.llm import Message, ModelFault, ModelReply, with_schema
 from waypost_server.redaction import Redactor
 from waypost_server.text import one_line
@@ -139,7 +140,7 @@ class CliReviewer:
         with TemporaryDirectory(prefix="waypost-review-", ignore_cleanup_errors=True) as folder:
             run = await self._worker.run(
                 cli.reviewer(Path(folder), self._env, schema),
-                _as_one_prompt(with_schema(system, schema), messages),
+                as_one_prompt(with_schema(system, schema), messages),
                 cwd=Path(folder),
                 env=self._env,
                 timeout=timeout,
@@ -150,9 +151,14 @@ class CliReviewer:
         if run.failure is None and run.report.strip():
             return ModelReply(run.report, usage)
         failure = run.failure or f"{cli.title} gave an empty answer."
-        transient = bool(_TRANSIENT.search(failure)) and not _PERMANENT.search(failure)
+        transient = is_transient(failure)
         next_step = "Try again later." if transient else f"Check that `{cli.program}` works alone."
         raise ModelFault(f"{failure.rstrip('.')}. {next_step}", transient=transient, usage=usage)
+
+
+def is_transient(error: str) -> bool:
+    """Whether a CLI's error is of a kind that passes, such as a rate limit."""
+    return bool(_TRANSIENT.search(error)) and not _PERMANENT.search(error)
 
 
 def tool_activity(name: str, arguments: Mapping[str, Any]) -> str:
@@ -162,11 +168,10 @@ def tool_activity(name: str, arguments: Mapping[str, Any]) -> str:
     return next((f"{name} {arguments[key]}" for key in subjects if key in arguments), name)
 
 
-def _as_one_prompt(system: str, messages: Sequence[Message]) -> str:
+def as_one_prompt(system: str, messages: Sequence[Message]) -> str:
     turns = [f"<{message.role}>\n{message.text}\n</{message.role}>" for message in messages]
-    return "\n\n".join(
-        [system, *turns, "Reply to the last user message. Use no files or commands."]
-    )
+    closing = "Reply to the last user message. Use no tools of your own, and read no files."
+    return "\n\n".join([system, *turns, closing])
 
 
 def _failure(
@@ -185,7 +190,7 @@ def _failure(
 
 def _crash_message(output: str) -> str:
     """Returns the error in the output of a CLI that died before it could report one as an event."""
-    lines = [line.strip() for line in re.sub(r"\x1b\[[\d;]*m", "", output).splitlines()]
+    lines = [line.strip() for line in without_escapes(output).splitlines()]
     prose = [line for line in lines if line and not line.startswith(("{", "}", "at "))]
     errors = [line for line in prose if re.search(r"error|unknown", line, re.IGNORECASE)]
     return errors[0] if errors else " ".join(prose[-2:])

@@ -125,6 +125,8 @@ def _merged(layers: list[BaseModel]) -> Config:
     for layer in layers:
         if {"agent", "agent_command"} & layer.model_fields_set:
             values |= dict.fromkeys(("agent", "agent_command", "model"))
+        if {"reviewer", "reviewer_command"} & layer.model_fields_set:
+            values |= dict.fromkeys(("reviewer", "reviewer_command"))
         values |= {name: getattr(layer, name) for name in layer.model_fields_set}
     return Config.model_construct(**values)
 

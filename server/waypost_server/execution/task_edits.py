@@ -16,7 +16,7 @@ from waypost_server.tasks.commands import commits, corrections, requirements
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import Command
 from waypost_server.tasks.registry import review_id
-from waypost_server.tasks.review_options import usable_reviewer
+from waypost_server.tasks.review_options import ReviewerSource, chosen_reviewer, names_reviewer
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ class TaskEdits:
             if task.state != "complete":
                 is_news = not self.run_factory.is_unbounded(task)
                 commands.append(self.run_factory.limit_warnings(run, is_news=is_news))
-        if params.reviewer:
-            reviewer = usable_reviewer(params.reviewer, await self.projects.config(None), env)
+        if names_reviewer(params):
+            name, command = await self.reviewer(task, params, env)
             commands.append(
-                partial(corrections.change_reviewer, reviewer=reviewer, review_id=review_id)
+                lambda draft: corrections.change_reviewer(draft, name, review_id, command)
             )
         if params.message is not None:
             pattern = params.message.strip() or None
@@ -57,6 +57,14 @@ class TaskEdits:
                 "Give a new objective, checklist, checks, agent, model, reviewer or message.",
             )
         return [corrections.revive, *commands]
+
+    async def reviewer(
+        self, task: Task, params: ReviewerSource, env: Env
+    ) -> tuple[str | None, str | None]:
+        """Returns the name and any command of the reviewer that the request chooses."""
+        name, command = chosen_reviewer(await self.projects.config(None), env, params)
+        await preflight.require_reviewer(command, Path(task.cwd), env, self.run_factory.processes)
+        return name, command
 
     async def _with_agent(self, task: Task, params: EditParams, env: Env) -> Run:
         """Returns the task's run as it would be. A model is not carried over to another agent."""

@@ -21,7 +21,7 @@ from waypost_server.tasks.commands.executors import keep_one_executor
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.factory import TaskFactory
 from waypost_server.tasks.lifecycle import Command, Draft, is_conducted
-from waypost_server.tasks.review_options import usable_reviewer
+from waypost_server.tasks.review_options import names_reviewer
 from waypost_server.workspace.repository import Repository
 
 
@@ -135,10 +135,10 @@ class TaskService:
     async def resume(self, request: TaskRequest, params: ResumeParams) -> Task:
         task = request.task
         commands = await self.run_factory.new_limits(task, params)
-        if params.reviewer:
-            config = await self.projects.config(None)
-            reviewer = usable_reviewer(params.reviewer, config, request.env or {})
-            commands.append(partial(controls.change_reviewer, reviewer=reviewer))
+        if names_reviewer(params):
+            edits = TaskEdits(self.projects, self.run_factory)
+            name, command = await edits.reviewer(task, params, request.env or {})
+            commands.append(partial(controls.change_reviewer, reviewer=name, command=command))
         # A run that ended with work left, as after an edit, goes on with no pause to lift.
         if not task.run or not runs.has_work(task):
             commands.append(partial(controls.resume, note=params.note))

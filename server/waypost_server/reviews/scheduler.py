@@ -176,7 +176,8 @@ class Reviews:
             with caller.acting_for(of_task or caller.environment()):
                 spec, workdir = await prepare()
                 runner, sandbox = self._checks.for_workdir(workdir), self._sandbox
-                await Pipeline(review, spec, runner, self.waivers, self._reviewers, sandbox).run()
+                reviewers = self._reviewers.with_command(spec.options.reviewer_command)
+                await Pipeline(review, spec, runner, self.waivers, reviewers, sandbox).run()
             review.state = "done"
         except asyncio.CancelledError:
             await asyncio.shield(self._charge(review))

@@ -13,7 +13,7 @@ from waypost_server.tasks import attempt_memory, red_steps
 from waypost_server.tasks.combination import Combination
 from waypost_server.tasks.lifecycle import FINISH_STEP, all_checks, distinct, node_named
 from waypost_server.tasks.record import Attempt, RedAttempt, TaskRecord
-from waypost_server.tasks.review_options import ReviewOptions
+from waypost_server.tasks.review_options import ReviewOptions, command_of
 from waypost_server.tasks.untested_work import stated_reason
 
 ADVISORY_KINDS = ("planning", "progress")
@@ -105,7 +105,7 @@ def spec_of(task: Task, pending: PendingReview, may_ask_for_test: bool = False) 
 
 def advisory_spec(task: Task, kind: ReviewKind, reviewer: str | None, reason: str) -> ReviewSpec:
     spec = ReviewSpec(kind, task.base.tree, (), task=task, objective=task.objective, reason=reason)
-    return replace(spec, options=ReviewOptions(reviewer))
+    return replace(spec, options=ReviewOptions(reviewer, reviewer_command=command_of(task)))
 
 
 def verify_spec(
@@ -129,6 +129,7 @@ def _options(task: Task, kind: ReviewKind) -> ReviewOptions:
     options = ReviewOptions(
         task.reviewer, task.independent, task.tolerate_failing, task.measure_proof
     )
+    options = replace(options, reviewer_command=command_of(task))
     if kind != "completion":
         return options
     return replace(options, require=task.require, must_pass=tuple(task.must_pass))

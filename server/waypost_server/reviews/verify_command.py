@@ -16,7 +16,7 @@ from waypost_server.reviews.spec import verify_spec
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import awaits_commit
 from waypost_server.tasks.registry import Tasks
-from waypost_server.tasks.review_options import review_options
+from waypost_server.tasks.review_options import ReviewerCommand, review_options
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.text import listed
@@ -58,6 +58,9 @@ class Verification:
         base = await _base_tree(workdir, params.base)
         if params.config_from:
             await _require_valid_config(workdir, base)
+        if command := options.reviewer_command:
+            placed = await _placed(command, params, repository, base)
+            options = replace(options, reviewer_command=placed)
         checks = config.checks if params.checks is None else params.checks
         spec = verify_spec(base, checks, options, params.objective, params.fresh)
         if "GIT_INDEX_FILE" in env and (index := repository.root / env["GIT_INDEX_FILE"]).exists():
@@ -81,6 +84,16 @@ async def _base_tree(workdir: Workdir, revision: str) -> str:
         return await workdir.snapshots.empty()
     merged = await automatic_merge(workdir) if revision == "HEAD" else None
     return merged or await repository.tree_of(await repository.resolve(revision))
+
+
+async def _placed(
+    command: ReviewerCommand, params: VerifyParams, repository: Repository, base: str
+) -> ReviewerCommand:
+    """Has a reviewer command take its files from where the configuration came, or the base."""
+    if params.config_from:
+        tree = await repository.tree_of(await repository.resolve(params.config_from))
+        return replace(command, base=tree, lends=False)
+    return replace(command, base=base, is_typed=bool(params.reviewer_command))
 
 
 async def _require_valid_config(workdir: Workdir, base: str) -> None:

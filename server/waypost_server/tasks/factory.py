@@ -24,7 +24,7 @@ from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Command
 from waypost_server.tasks.record import Internal, TaskRecord
 from waypost_server.tasks.registry import Tasks, review_id
-from waypost_server.tasks.review_options import review_options
+from waypost_server.tasks.review_options import names_reviewer, review_options
 from waypost_server.workspace.git import GitError
 from waypost_server.workspace.outside_files import list_outside
 from waypost_server.workspace.repository import Repository
@@ -74,9 +74,10 @@ class TaskFactory:
             raise Refusal("invalidParams", "A checklist is for a plain task. Put it in the plan.")
         checks = config.checks if params.checks is None else params.checks
         if role == "agent":
-            chosen = (params.reviewer, params.tolerate_failing, params.require, params.must_pass)
+            chosen = (names_reviewer(params), params.tolerate_failing, params.require)
             switches = (params.independent, params.blind_tests, params.keep_blind_tests)
-            if any(chosen) or params.hidden_checks or switches != (None, None, None):
+            demands = (params.must_pass, params.hidden_checks)
+            if any(chosen) or any(demands) or switches != (None, None, None):
                 raise Refusal("forbidden", "Only a person chooses how a task is reviewed.")
             if params.max_cost or params.max_tokens or params.max_minutes:
                 raise Refusal("forbidden", "Only a person sets a task's budget.")
@@ -84,6 +85,7 @@ class TaskFactory:
             checks = config.checks + [check for check in checks if check not in config.checks]
         now = datetime.now(UTC)
         options = review_options(params, config, env, harness)
+        command = options.reviewer_command
         base = await self._base_of(repository)
         outside = await list_outside(repository.root)
         ignored = [*outside.ignored, *outside.repositories]
@@ -102,7 +104,7 @@ class TaskFactory:
             checks=checks,
             checks_from_agent=role == "agent" and checks != config.checks,
             reviewer=options.reviewer,
-            reviewer_chosen=bool(params.reviewer or config.reviewer),
+            reviewer_chosen=names_reviewer(params, config),
             independent=options.independent,
             tolerate_failing=options.tolerate_failing,
             measure_proof=options.measure_proof,
@@ -111,6 +113,7 @@ class TaskFactory:
             blind_tests=_chosen(params.blind_tests, config.blind_tests),
             keep_blind_tests=_chosen(params.keep_blind_tests, config.keep_blind_tests),
             internal=Internal(
+                reviewer_command=command.run if command else None,
                 hidden_checks=params.hidden_checks,
                 session_steps=config.max_steps,
                 checks_are_chosen=params.checks is not None and role != "agent",

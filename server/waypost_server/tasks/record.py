@@ -169,6 +169,7 @@ class Internal(Model):
     """Whether a person proposed the repair that waits to be confirmed."""
     confirmed_repair: Repair | None = None
     """The latest, which names its commits."""
+    reviewer_command: str | None = None
     hidden_checks: list[Check] = []
     red_attempts: list[RedAttempt] = []
     """Of each step that adds failing tests: the attempts that passed, and the latest."""

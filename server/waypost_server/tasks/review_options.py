@@ -2,17 +2,44 @@
 
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods.review import VerifyParams
 from waypost_protocol.methods.task import CreateParams
 from waypost_protocol.proofs import RequiredLevel
+from waypost_protocol.tasks import Task
 from waypost_server import agents, llm
+from waypost_server.agents.command_reviewer import COMMAND_REVIEWER
 from waypost_server.config.keys import Config
 from waypost_server.config.loader import FILE_NAME
 from waypost_server.redaction import Redactor
+from waypost_server.tasks.record import TaskRecord
 from waypost_server.workspace import sandbox
 from waypost_server.workspace.processes import Env
+
+
+class ReviewerSource(Protocol):
+    """A request or a configuration, which may choose a reviewer."""
+
+    reviewer: str | None
+    reviewer_command: str | None
+
+
+@dataclass(frozen=True)
+class ReviewerCommand:
+    """A command that reviews, and where the files that it names come from."""
+
+    run: str
+    base: str | None = None
+    """The tree that it runs in a copy of. Absent: the workdir's, since no work is judged."""
+    checkout: Path | None = None
+    """The person's, if the work lies elsewhere."""
+    lends: bool = True
+    """Whether the checkout lends it the files that it names, where the work has no say in them."""
+    is_typed: bool = False
+    """A person has named it for this one review, and so vouches for an untracked script."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +52,7 @@ class ReviewOptions:
     must_pass: tuple[str, ...] = ()
     accept: frozenset[str] = frozenset()
     """The ids of the findings that a person accepts with this request."""
+    reviewer_command: ReviewerCommand | None = None
 
 
 def review_options(
@@ -35,21 +63,59 @@ def review_options(
     redact.refuse_keys(params.objective, params.checks, params.must_pass)
     if params.checks is None:
         redact.refuse_keys(config.checks, source=f"A check in {FILE_NAME}")
-    name = params.reviewer or config.reviewer or default_reviewer(harness, env)
+    name, command = chosen_reviewer(config, env, params, config)
+    if not names_reviewer(params, config):
+        name = usable_reviewer(default_reviewer(harness, env), config, env)
     require = params.require or config.require
     options = ReviewOptions(
-        usable_reviewer(name, config, env),
+        name,
         config.independent if params.independent is None else params.independent,
         config.tolerate_failing if params.tolerate_failing is None else params.tolerate_failing,
         measure_proof=config.proof or require is not None,
         require=require,
         must_pass=tuple(dict.fromkeys(params.must_pass)),
+        reviewer_command=ReviewerCommand(command) if command else None,
     )
     if options.independent and not options.reviewer:
-        raise Refusal("setup", "Independent mode needs a reviewer. Name one with --reviewer.")
+        how = "Name one with --reviewer or --reviewer-command."
+        raise Refusal("setup", f"Independent mode needs a reviewer. {how}")
     if options.independent:
         sandbox.require(config.sandbox, env)
     return options
+
+
+def names_reviewer(*sources: ReviewerSource) -> bool:
+    """Whether any of them chooses a reviewer, be it `none`."""
+    return any(source.reviewer or source.reviewer_command for source in sources)
+
+
+def chosen_reviewer(
+    config: Config, env: Env, *sources: ReviewerSource
+) -> tuple[str | None, str | None]:
+    """Returns the reviewer of the first source that chooses one: its name, and any command."""
+    if not (source := next(filter(names_reviewer, sources), None)):
+        return None, None
+    if not source.reviewer_command:
+        return usable_reviewer(source.reviewer, config, env), None
+    if source.reviewer and source is config:
+        message = "The configuration has both `reviewer` and `reviewer_command`. Keep one."
+        raise Refusal("invalidConfig", message)
+    if source.reviewer:
+        raise Refusal("invalidParams", "Choose one reviewer: --reviewer or --reviewer-command.")
+    Redactor(env).refuse_keys(source.reviewer_command, source="The reviewer command")
+    return COMMAND_REVIEWER, source.reviewer_command
+
+
+def command_of(task: Task | None) -> ReviewerCommand | None:
+    """Returns the task's reviewer command, if that is what reviews it."""
+    if isinstance(task, TaskRecord) and task.internal.reviewer_command:
+        return for_task(task.internal.reviewer_command, task)
+    return None
+
+
+def for_task(command: str, task: Task) -> ReviewerCommand:
+    """Returns the command as it runs for a task: in the task's base, which no step has touched."""
+    return ReviewerCommand(command, task.base.tree, Path(task.cwd))
 
 
 def default_reviewer(harness: str | None, env: Env) -> str | None:

@@ -64,9 +64,14 @@ class Processes:
         stdin: str = "",
         keep: int = MIB,
         on_line: Callable[[str], None] | None = None,
+        on_data: Callable[[int, bytes], None] | None = None,
     ) -> ProcessResult:
-        """Runs a program to its end. `on_line` gets each line of stdout, without its newline."""
-        child = _Child(keep, on_line)
+        """Runs a program to its end, or until one of the callbacks raises.
+
+        `on_line` gets each line of stdout, without its newline. `on_data` gets all output as it
+        comes, after 1 for stdout or 2 for stderr.
+        """
+        child = _Child(keep, on_line, on_data)
         mark = f"{uuid.uuid4().hex}.run"
         env = {**env, "WAYPOST_ROLE": "agent", "PWD": str(cwd.absolute()), RUN_VARIABLE: mark}
         # A task of its own, so that no cancellation lands between starting and cleaning up.
@@ -91,12 +96,18 @@ class Processes:
 class _Child(asyncio.SubprocessProtocol):
     """One running child. It uses no streams, whose `wait` lasts until all close the pipes."""
 
-    def __init__(self, keep: int, on_line: Callable[[str], None] | None) -> None:
+    def __init__(
+        self,
+        keep: int,
+        on_line: Callable[[str], None] | None,
+        on_data: Callable[[int, bytes], None] | None,
+    ) -> None:
         self.done = asyncio.Event()
         self._drained = asyncio.Event()
         self._excerpt = Excerpt(keep)
         self._lines = LineSplitter()
         self._on_line = on_line
+        self._on_data = on_data
         self._error: Exception | None = None
 
     async def run(
@@ -112,7 +123,7 @@ class _Child(asyncio.SubprocessProtocol):
                     stdin=PIPE if stdin else DEVNULL,
                     stdout=PIPE,
                     # One pipe keeps the order in which things were written.
-                    stderr=PIPE if self._on_line else STDOUT,
+                    stderr=PIPE if self._on_line or self._on_data else STDOUT,
                     start_new_session=True,
                     **caller.child_options(env),
                 )
@@ -152,6 +163,8 @@ class _Child(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._excerpt.feed(data)
+        if self._on_data:
+            self._call(self._on_data, fd, data)
         if fd == 1 and self._on_line:
             self._deliver(self._lines.feed(data))
 
@@ -162,11 +175,15 @@ class _Child(asyncio.SubprocessProtocol):
         self._drained.set()
 
     def _deliver(self, lines: list[str]) -> None:
-        if self._on_line is None or self._error:
+        if self._on_line:
+            for line in lines:
+                self._call(self._on_line, line)
+
+    def _call(self, callback: Callable[..., None], *arguments: object) -> None:
+        if self._error:
             return
         try:
-            for line in lines:
-                self._on_line(line)
+            callback(*arguments)
         except Exception as error:  # the loop would only log it; the caller of `run` must know
             self._error = error
             self.done.set()

@@ -93,6 +93,14 @@ Reviewer = Annotated[
         "--reviewer", metavar="NAME", help="An agent CLI, a model of your config, or none."
     ),
 ]
+ReviewerCommand = Annotated[
+    str | None,
+    typer.Option(
+        "--reviewer-command",
+        metavar="CMD",
+        help="Any other reviewer. It gets the request on standard input, and prints the answer.",
+    ),
+]
 Independent = Annotated[
     bool | None,
     typer.Option(

@@ -27,6 +27,7 @@ def add(
     agent_command: options.AgentCommand = None,
     model: options.Model = None,
     reviewer: options.Reviewer = None,
+    reviewer_command: options.ReviewerCommand = None,
     independent: options.Independent = None,
     tolerate_failing: options.TolerateFailing = None,
     require: options.Require = None,

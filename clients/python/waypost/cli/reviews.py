@@ -25,6 +25,7 @@ def verify(
         str | None, typer.Option(metavar="TEXT", help="What the change is for, for the reviewer.")
     ] = None,
     reviewer: options.Reviewer = None,
+    reviewer_command: options.ReviewerCommand = None,
     independent: options.Independent = None,
     tolerate_failing: options.TolerateFailing = None,
     require: options.Require = None,
@@ -55,6 +56,7 @@ def verify(
             checks=check,
             objective=objective,
             reviewer=reviewer,
+            reviewerCommand=reviewer_command,
             independent=independent,
             tolerateFailing=tolerate_failing,
             require=require,

@@ -19,6 +19,7 @@ TASK_OPTIONS = {
     "check": "checks",
     "item": "checklist",
     "reviewer": "reviewer",
+    "reviewer_command": "reviewerCommand",
     "independent": "independent",
     "tolerate_failing": "tolerateFailing",
     "require": "require",
@@ -62,6 +63,7 @@ def run(
     agent_command: options.AgentCommand = None,
     model: options.Model = None,
     reviewer: options.Reviewer = None,
+    reviewer_command: options.ReviewerCommand = None,
     independent: options.Independent = None,
     tolerate_failing: options.TolerateFailing = None,
     require: options.Require = None,
@@ -114,10 +116,12 @@ def resume(
         bool, typer.Option("--from-saved", help="Start from the attempt that was set aside.")
     ] = False,
     reviewer: options.Reviewer = None,
+    reviewer_command: options.ReviewerCommand = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Continue a paused task, and follow it."""
-    params: Json = {"note": note, "reviewer": reviewer, "fromSaved": from_saved}
+    params: Json = {"note": note, "fromSaved": from_saved}
+    params |= {"reviewer": reviewer, "reviewerCommand": reviewer_command}
     params |= options.which_task(either(task, same)) | _given(context.params, LIMIT_OPTIONS)
     raise typer.Exit(call_and_follow("task/resume", params, as_json))
 

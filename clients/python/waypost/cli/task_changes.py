@@ -73,6 +73,7 @@ def create(
         str | None, typer.Option(metavar="ID", help="Hand it to this session.")
     ] = None,
     reviewer: options.Reviewer = None,
+    reviewer_command: options.ReviewerCommand = None,
     independent: options.Independent = None,
     tolerate_failing: options.TolerateFailing = None,
     require: options.Require = None,
@@ -97,6 +98,7 @@ def create(
         planned=planned,
         sessionId=_existing_session(session),
         reviewer=reviewer,
+        reviewerCommand=reviewer_command,
         independent=independent,
         tolerateFailing=tolerate_failing,
         require=require,
@@ -126,6 +128,7 @@ def edit(
     agent_command: options.AgentCommand = None,
     model: options.Model = None,
     reviewer: options.Reviewer = None,
+    reviewer_command: options.ReviewerCommand = None,
     message: Annotated[
         str | None,
         typer.Option(metavar="TEXT", help="The commit message. Empty: the agent proposes one."),
@@ -139,10 +142,11 @@ def edit(
     """
     given = {"objective": objective, "checks": check or None, "checklist": item or None}
     given |= {"agent": agent, "agentCommand": agent_command, "model": model, "reviewer": reviewer}
-    given["message"] = message
+    given |= {"reviewerCommand": reviewer_command, "message": message}
     if all(value is None for value in given.values()):
         flags = "--objective, --item, --check, --agent, --agent-command, --model, --reviewer"
-        raise WaypostError("invalidParams", f"Say what is to change: {flags} or --message.")
+        message = f"Say what is to change: {flags}, --reviewer-command or --message."
+        raise WaypostError("invalidParams", message)
     change("edit", either(task, same), as_json, **given)
 
 

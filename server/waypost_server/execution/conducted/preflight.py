@@ -1,4 +1,4 @@
-"""Refuses a run, before any agent starts, if its agent or a check names a missing program."""
+"""Refuses a run, before any agent starts, if one of its commands names a missing program."""
 
 from pathlib import Path
 
@@ -29,6 +29,10 @@ async def require_program(
 
 async def require_agent(run: Run, cwd: Path, env: Env, processes: Processes) -> None:
     await require_program("The agent", run.agent_command or run.agent or "", cwd, env, processes)
+
+
+async def require_reviewer(command: str | None, cwd: Path, env: Env, processes: Processes) -> None:
+    await require_program("The reviewer", command or "", cwd, env, processes)
 
 
 def first_program(command: str) -> str | None:

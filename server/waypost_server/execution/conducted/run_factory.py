@@ -25,6 +25,7 @@ from waypost_server.tasks.factory import plan_of
 from waypost_server.tasks.lifecycle import Command
 from waypost_server.tasks.origins import origin_of
 from waypost_server.tasks.registry import Tasks
+from waypost_server.tasks.review_options import command_of
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace.large_files import describe_large_files
 from waypost_server.workspace.processes import Env, Processes
@@ -121,12 +122,14 @@ class RunFactory:
     async def _require_programs(
         self, task: Task, run: Run, params: RunParams, repository: Repository, env: Env
     ) -> None:
-        """Refuses an agent or a check that cannot start."""
+        """Refuses an agent, a reviewer or a check that cannot start."""
         plan = plan_of(params.create) if params.create else task
         step_checks = [c.check for c in plan.criteria if c.check] if plan else []
         # A set-up command may be what installs the programs.
         if not run.setup or run.agent:
             await preflight.require_agent(run, repository.root, env, self.processes)
+        if not run.setup and (reviewer := command_of(task)):
+            await preflight.require_reviewer(reviewer.run, repository.root, env, self.processes)
         for check in () if run.setup else [*task.checks, *step_checks]:
             cwd = repository.root / (check.cwd or "")
             if not agent_must_create(task, check, preflight.first_program(check.run) or ""):

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from waypost_protocol.tasks import Task
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.lifecycle import all_checks
+from waypost_server.tasks.review_options import command_of
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.sandbox import TOOLCHAIN_VARIABLES
 
@@ -30,6 +31,8 @@ class RequiredVariables(BaseModel):
 def required_by(task: Task, env: Env) -> RequiredVariables:
     run = run_of(task)
     commands = [run.agent_command, run.setup, *(check.run for check in all_checks(task))]
+    if reviewer := command_of(task):
+        commands.append(reviewer.run)
     mentioned = set(re.findall(r"\w+", " ".join(filter(None, commands))))
     names = (name for name in env if env[name] and (name in mentioned or _SIGNIFICANT.search(name)))
     lasting = (name for name in names if name != "_" and not _LOGIN_SESSION_ONLY.match(name))

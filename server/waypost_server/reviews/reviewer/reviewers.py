@@ -1,11 +1,15 @@
 """Turns a reviewer's name into a model that can be asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from waypost_protocol.tasks import Task
 from waypost_server import agents, llm
+from waypost_server.agents.command_reviewer import COMMAND_REVIEWER, CommandReviewer
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.llm import LanguageModel
+from waypost_server.reviews.reviewer.command_copy import command_copy
+from waypost_server.tasks.review_options import ReviewerCommand
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.workspace.processes import Processes
 
@@ -14,6 +18,11 @@ from waypost_server.workspace.processes import Processes
 class Reviewers:
     projects: ConfigLoader
     processes: Processes
+    command: ReviewerCommand | None = None
+
+    def with_command(self, command: ReviewerCommand | None) -> "Reviewers":
+        """Returns reviewers among which `COMMAND_REVIEWER` stands for this command."""
+        return replace(self, command=command)
 
     def advisor(self, task: Task) -> str | None:
         """Returns who gives the task's advisory reviews. With checks only, that is nobody."""
@@ -22,6 +31,8 @@ class Reviewers:
 
     def open(self, name: str, workdir: Workdir) -> LanguageModel:
         """Returns the model. Addresses and key names come from the user's config alone."""
+        if self.command and name == COMMAND_REVIEWER:
+            return CommandReviewer(partial(command_copy, self.command, workdir), self.processes)
         route, _, model = name.partition(":")
         if endpoint := self.projects.user().models.get(route):
             chosen = endpoint.model_copy(update={"model": model}) if model else endpoint

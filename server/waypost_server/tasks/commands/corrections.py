@@ -55,13 +55,15 @@ def change_checks(draft: Draft, checks: list[Check], review_id: Callable[[], str
     draft.record("edited", f"Checks: {'; '.join(check.run for check in checks) or 'none'}")
 
 
-def change_reviewer(draft: Draft, reviewer: str | None, review_id: Callable[[], str]) -> None:
+def change_reviewer(
+    draft: Draft, reviewer: str | None, review_id: Callable[[], str], command: str | None = None
+) -> None:
     draft.begin("assign", "change the reviewer")
-    if draft.task.reviewer != reviewer:
+    if (draft.task.reviewer, draft.task.internal.reviewer_command) != (reviewer, command):
         _review_again(draft, review_id)
     draft.task.reviewer_chosen = True
     targets = draft.targets
-    controls.change_reviewer(draft, reviewer)
+    controls.change_reviewer(draft, reviewer, command)
     draft.targets = targets
 
 
