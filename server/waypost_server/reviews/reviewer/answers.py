@@ -16,6 +16,8 @@ MIN_QUOTE_CHARS = 4
 # Saying what is wanted, or that it was done, does not show that it was.
 KINDS_THAT_PROVE_NOTHING = ("objective", "criteria", "report")
 
+RequestKind = Literal["file", "search", "log", "command"]
+
 
 class InvalidAnswer(Exception):
     """An answer that is refused. The message tells the model what to put right."""
@@ -31,9 +33,8 @@ class AnswerPart(BaseModel):
 
 
 class Request(AnswerPart):
-    kind: Literal["file", "search", "log", "command"]
+    kind: RequestKind
     target: Annotated[str, cut_at(20_000)] = Field(min_length=1)
-    """A path, exact text to find, a log entry's number, or a shell command."""
     line: int = Field(default=1, ge=1)
     """Where in a file to start."""
 

@@ -1,7 +1,7 @@
 """One bounded conversation with a model: a few rounds of lookups, and one second chance."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -9,7 +9,8 @@ from waypost_protocol.base import Usage
 from waypost_server.config.keys import UserKeys
 from waypost_server.llm import LanguageModel, Message, ModelFault, ask_with_retries
 from waypost_server.reviews.reviewer import answers, prompts
-from waypost_server.reviews.reviewer.answers import A, InvalidAnswer
+from waypost_server.reviews.reviewer.answer_schema import schema_of
+from waypost_server.reviews.reviewer.answers import A, InvalidAnswer, RequestKind
 from waypost_server.reviews.reviewer.lookups import Lookups
 from waypost_server.reviews.time_budget import TimeBudget
 
@@ -24,6 +25,7 @@ T = TypeVar("T")
 class Conversation:
     model: LanguageModel
     system: str
+    """What may be requested is added to it, for each request."""
     lookups: Lookups
     settings: UserKeys
     on_usage: Callable[[Usage], None]
@@ -37,12 +39,24 @@ class Conversation:
     _deadline: float = 0
 
     async def ask(
-        self, question: str, shape: type[A], read: Callable[[A], T], rounds: int = MAX_ROUNDS
+        self,
+        question: str,
+        shape: type[A],
+        read: Callable[[A], T],
+        rounds: int = MAX_ROUNDS,
+        *,
+        without: Collection[str] = (),
     ) -> T:
-        """Returns what `read` makes of the answer. It may raise InvalidAnswer once."""
+        """Returns what `read` makes of the answer. It may raise InvalidAnswer once.
+
+        The model is not offered the fields that `without` names.
+        """
         packet, refused = self.lookups.packet, False
         while True:
-            text = await self._request(f"{packet.take_unsent()}\n\n{question}".strip(), shape)
+            message = f"{packet.take_unsent()}\n\n{question}".strip()
+            text = await self._request(
+                message, shape, self.lookups.kinds if rounds else (), without
+            )
             try:
                 answer = answers.parse(text, shape)
                 if not answer.requests:
@@ -64,7 +78,9 @@ class Conversation:
                 raise ModelFault(f"The review did not end within {self._seconds:g} s.") from None
             question = "Go on." if rounds else prompts.NO_MORE
 
-    async def _request(self, text: str, shape: type[A]) -> str:
+    async def _request(
+        self, text: str, shape: type[A], kinds: Sequence[RequestKind], without: Collection[str]
+    ) -> str:
         now = asyncio.get_running_loop().time()
         if not self._messages:
             self._seconds = self.budget.timeout(
@@ -76,9 +92,9 @@ class Conversation:
             await self.before_request(self._deadline - now)
         reply = await ask_with_retries(
             self.model,
-            self.system,
+            f"{self.system}\n\n{prompts.how_to_request(kinds, MAX_LOOKUPS_PER_ROUND)}".strip(),
             self._messages,
-            schema=shape.model_json_schema(),
+            schema=schema_of(shape, kinds, without),
             deadline=self._deadline,
             retries=self.settings.review_retries,
             pause=RETRY_PAUSE_SECONDS,

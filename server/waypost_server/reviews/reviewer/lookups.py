@@ -6,9 +6,10 @@ from typing import Self
 
 from waypost_protocol.tasks import Task
 from waypost_server.llm.evidence_packet import EvidencePacket
-from waypost_server.reviews.reviewer.answers import Request
+from waypost_server.reviews.reviewer.answers import Request, RequestKind
 from waypost_server.reviews.reviewer.packet_contents import may_be_shown
 from waypost_server.store import Store
+from waypost_server.tasks.public_view import public_event
 from waypost_server.tasks.workdir import Workdir
 
 MAX_LOOKUP_CHARS = 8_000
@@ -32,6 +33,16 @@ class Lookups:
         await packet.withhold_renamed(task.base.tree if task else tree, tree)
         return cls(packet, workdir.store, tree, task)
 
+    @property
+    def kinds(self) -> list[RequestKind]:
+        """The kinds of request that it can serve now."""
+        kinds: list[RequestKind] = ["file", "search"]
+        if self.task:
+            kinds.append("log")
+        if self.run_command:
+            kinds.append("command")
+        return kinds
+
     async def serve(self, request: Request) -> None:
         packet, target, limit = self.packet, request.target, MAX_LOOKUP_CHARS
         if request.kind == "file":
@@ -50,5 +61,5 @@ class Lookups:
             events, _ = await self.store.events(None, int(number) - 1, 1)
             for event in events:
                 if event.seq == int(number) and may_be_shown(event, self.task, self.cutoff):
-                    return event.model_dump_json(include={"kind", "summary", "data"})
+                    return public_event(event).model_dump_json(include={"kind", "summary", "data"})
         return "There is no such entry in what you may read."

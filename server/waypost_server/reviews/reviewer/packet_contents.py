@@ -58,6 +58,16 @@ def judged_criteria(spec: ReviewSpec) -> Sequence[Criterion]:
     return spec.criteria[:MAX_CRITERIA]
 
 
+def unasked_fields(spec: ReviewSpec, evidence: Evidence) -> list[str]:
+    """Returns the fields of a ruling for which this review has no use."""
+    is_asked = {
+        "criteria": bool(judged_criteria(spec)),
+        "invariants": spec.kind == "progress",
+        "legitimate": any(finding.blocking for finding in evidence.waivable),
+    }
+    return [name for name, asked in is_asked.items() if not asked]
+
+
 def add_objective(packet: EvidencePacket, objective: str) -> None:
     packet.add("objective", "The objective, in the user's words", objective, MAX_OBJECTIVE_CHARS)
 
