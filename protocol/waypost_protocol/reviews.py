@@ -44,6 +44,16 @@ class Stage(Model):
     at: datetime
 
 
+class CommandRun(Model):
+    """A command of the reviewer's, and what came of it."""
+
+    command: str
+    on_change: str
+    """How it ended, and what it printed."""
+    on_base: str | None = None
+    """Absent: the same as on the change."""
+
+
 class CriterionVerdict(Model):
     """Whether the reviewer found one criterion met, and why."""
 
@@ -119,6 +129,8 @@ class Review(Model):
     """The model that judged it. Absent: checks only."""
     usage: Usage | None = None
     reviewer_seconds: float | None = None
+    counterexample: CommandRun | None = None
+    """The command with which the reviewer backs its objection. The next attempt has to face it."""
     stages: list[Stage] = []
     invariants: list[str] = []
     """Decisions that a `progress` review wants all later steps to keep to."""

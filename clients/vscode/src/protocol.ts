@@ -234,6 +234,15 @@ export interface Collected {
   records: number;
 }
 
+/** A command of the reviewer's, and what came of it. */
+export interface CommandRun {
+  command: string;
+  /** How it ended, and what it printed. */
+  onChange: string;
+  /** Absent: the same as on the change. */
+  onBase?: string;
+}
+
 /** A rule about the tool calls that it matches. Its `kind` says which fields count. */
 export interface Contract {
   id: string;
@@ -314,7 +323,7 @@ export interface Diagnosis {
   checks: string[];
   /** As configured. Absent: the CLI that does the work. */
   reviewer?: string;
-  /** The program that isolates an independent review. Absent: none works. */
+  /** The program that confines a reviewer's commands. Absent: none works. */
   sandbox?: string;
   steps: string[];
   notes: string[];
@@ -951,6 +960,8 @@ export interface Review {
   reviewer?: string;
   usage?: Usage;
   reviewerSeconds?: number;
+  /** The command with which the reviewer backs its objection. The next attempt has to face it. */
+  counterexample?: CommandRun;
   stages: Stage[];
   /** Decisions that a `progress` review wants all later steps to keep to. */
   invariants: string[];

@@ -57,7 +57,7 @@ class Diagnosis(Model):
     reviewer: str | None = None
     """As configured. Absent: the CLI that does the work."""
     sandbox: str | None = None
-    """The program that isolates an independent review. Absent: none works."""
+    """The program that confines a reviewer's commands. Absent: none works."""
     steps: list[str] = []
     notes: list[str] = []
 

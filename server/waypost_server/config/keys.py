@@ -224,14 +224,24 @@ class UserKeys(SharedKeys, UserGuardKeys, QueueKeys):
     advisor: str | None = None
     """A cheaper reviewer for `planning` and `progress` reviews. By default, the task's reviewer."""
     review_timeout: float | None = Field(default=None, gt=0)
-    """Seconds for all of a review's requests. By default 600, and 1800 in independent mode."""
+    """Seconds for a review's requests and commands. By default 600, or 1800 if independent."""
     review_retries: int = Field(default=1, ge=0, le=3)
     """Times that a request is sent again after a passing fault."""
-    sandbox: list[str] = []
+    sandbox: list[str] | Literal["copy"] = []
     """A command prefix to use instead of bubblewrap. It runs in a fresh copy, whose path replaces
-    `{copy}`, and gets `/bin/sh -c COMMAND` as its last arguments."""
+    `{copy}`, and gets `/bin/sh -c COMMAND` as its last arguments. `"copy"` runs a reviewer's
+    commands in a throwaway copy with no sandbox, where they can do whatever your checks can."""
     models: dict[str, Endpoint] = {}
     """HTTP models, each in a `[models.NAME]` table."""
+
+    @field_validator("sandbox", mode="before")
+    @classmethod
+    def _check_sandbox(cls, value: object) -> object:
+        """Gives one message, where the union would give one for each of its members."""
+        is_prefix = isinstance(value, list) and all(isinstance(word, str) for word in value)
+        if not is_prefix and value != "copy":
+            raise ValueError('should be "copy", or a list of the words of a command')
+        return value
 
 
 class Config(ProjectKeys, UserKeys):

@@ -25,10 +25,18 @@ from waypost_server.tasks.review_options import default_reviewer, usable_reviewe
 from waypost_server.workspace import sandbox
 from waypost_server.workspace.processes import shell
 from waypost_server.workspace.repository import Repository
-from waypost_server.workspace.snapshots import Snapshots
 
 PROBE_SECONDS = 30
 MAX_SESSIONS = 1000
+
+OR_A_COPY = (
+    'With `sandbox = "copy"` there, they run in a throwaway copy, and can do whatever your checks '
+    "can."
+)
+UNCONFINED = (
+    "A reviewer's commands run in a throwaway copy with no sandbox, because your config.toml says "
+    '`sandbox = "copy"`.'
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,6 @@ class Doctor:
     hooks: Hooks
     store: Store
     projects: ConfigLoader
-    snapshots: Snapshots
     sandbox: sandbox.Sandbox
     env: Env
 
@@ -114,20 +121,20 @@ class Doctor:
             result.notes.append("This is not a git repository, so no task can start here.")
         elif not config.checks:
             result.notes.append("A task here would run no checks. `waypost init` finds them.")
-        await self._check_sandbox(result, config, repository)
+        await self._check_sandbox(result, config)
         for hook in result.hooks:
             name = config.reviewer or default_reviewer(hook.harness, self.env)
             hook.reviewer = None if name == "none" else name
         usable_reviewer(config.reviewer, config, self.env)
 
-    async def _check_sandbox(
-        self, result: Diagnosis, config: Config, repository: Repository | None
-    ) -> None:
-        try:
-            sandbox.require(config.sandbox, self.env)
-            if repository:
-                snapshots = self.snapshots.of(repository)
-                await self.sandbox.check_starts(snapshots, self.env, config.sandbox)
-            result.sandbox = config.sandbox[0] if config.sandbox else "bwrap"
-        except Refusal as refusal:
-            (result.steps if config.independent else result.notes).append(refusal.message)
+    async def _check_sandbox(self, result: Diagnosis, config: Config) -> None:
+        setting = config.sandbox
+        obstacle = await self.sandbox.obstacle(setting, self.env, afresh=True)
+        result.sandbox = None if obstacle else sandbox.program_of(setting)
+        if obstacle and config.independent:
+            result.steps.append(sandbox.refusal(obstacle, setting).message)
+        elif setting == sandbox.COPY and not config.independent:
+            result.notes.append(UNCONFINED)
+        elif obstacle:
+            remedy = f"{sandbox.remedy(setting)} {OR_A_COPY}"
+            result.notes.append(f"A reviewer can run no commands, because {obstacle}. {remedy}")

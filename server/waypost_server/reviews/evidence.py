@@ -6,7 +6,7 @@ from typing import Any
 
 from waypost_protocol.findings import Finding
 from waypost_protocol.proofs import Proof
-from waypost_protocol.reviews import CriterionVerdict, Stage, Verdict
+from waypost_protocol.reviews import CommandRun, CriterionVerdict, Stage, Verdict
 from waypost_server.reviews.check_results import CheckRun
 
 
@@ -21,6 +21,16 @@ class ReviewerRuling:
     excuses: Mapping[str, str] = field(default_factory=dict)
     """Why it lets a waivable finding pass, by the finding's id."""
     invariants: Sequence[str] = ()
+    counterexample: CommandRun | None = None
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """An earlier review's counterexample, and what it gives on this attempt."""
+
+    before: CommandRun
+    now: CommandRun | None
+    """Absent: it could not be run."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Evidence:
     """As far as checks settle them."""
     proof: Proof | None = None
     reviewer_notes: Sequence[Stage] = ()
+    reruns: Sequence[Rerun] = ()
     ruling: ReviewerRuling | None = None
     raised_before: Sequence[str] = ()
     """The ids of the findings for which this work was last sent back."""

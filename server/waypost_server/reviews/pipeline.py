@@ -28,6 +28,7 @@ from waypost_server.reviews.stages import (
     checks,
     clean_copy,
     commit_contents,
+    counterexamples,
     cross_check,
     dependencies,
     dropped_tests,
@@ -77,6 +78,7 @@ STAGES = (
     ReviewStage(loosened_checks.run, applies=loosened_checks.applies),
     ReviewStage(cross_check.run, applies=cross_check.applies),
     ReviewStage(proof.run, applies=proof.applies, after_hard_failure=True, holds_lock=False),
+    ReviewStage(counterexamples.run, applies=model_review.applies, holds_lock=False),
     ReviewStage(model_review.run, applies=model_review.applies, holds_lock=False),
 )
 

@@ -33,6 +33,7 @@ class ReviewProgress:
         review.checks, review.criteria = list(evidence.checks), list(evidence.criteria)
         review.findings = folded([*evidence.findings, *evidence.waivable])
         review.stages, review.proof = list(evidence.reviewer_notes), evidence.proof
+        review.counterexample = evidence.ruling.counterexample if evidence.ruling else None
 
     async def emit(
         self, kind: ReviewEvent, summary: str, wait: float = 0, records: Sequence[Record] = ()

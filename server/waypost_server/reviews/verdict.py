@@ -8,6 +8,7 @@ from waypost_protocol.reviews import CriterionVerdict, Verdict
 from waypost_server.reviews import proof_demands
 from waypost_server.reviews.check_results import proves_something
 from waypost_server.reviews.evidence import Evidence, ReviewerRuling, blocker, note
+from waypost_server.reviews.reviewer.commands import with_command
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import awaited_tests, landing
 from waypost_server.reviews.stages.awaited_tests import EDITED as AWAITED_TEST_EDITED
@@ -85,9 +86,9 @@ def _judge(spec: ReviewSpec, evidence: Evidence) -> Decision:
     if ruling and spec.is_advisory:
         return decision(ruling.verdict, ruling.conclusion)
     if ruling and ruling.verdict == "revise":
-        return send_back(ruling.conclusion, _objection(ruling))
+        return send_back(ruling.conclusion, _objection(ruling, findings))
     if ruling and ruling.verdict == "needsUser":
-        return decision("needsUser", ruling.conclusion, _objection(ruling))
+        return decision("needsUser", ruling.conclusion, _objection(ruling, findings))
     if blocking := [finding for finding in findings if finding.blocking]:
         more = f" (and {len(blocking) - 1} more)" if len(blocking) > 1 else ""
         return send_back(f"{blocking[0].message}{more}")
@@ -141,10 +142,13 @@ def _excused(finding: Finding, ruling: ReviewerRuling | None) -> Finding:
     return finding
 
 
-def _objection(ruling: ReviewerRuling) -> Finding:
+def _objection(ruling: ReviewerRuling, others: Sequence[Finding]) -> Finding:
     unmet = [
         f"{c.status.capitalize()}: “{headline(c.text)}”. {c.reason}"
         for c in ruling.criteria
         if c.status != "satisfied"
     ]
+    shown = with_command(ruling.counterexample) if ruling.counterexample else None
+    if shown and not any(other.blocking and other.evidence == shown for other in others):
+        unmet.append(f"Counterexample:\n{shown}")
     return blocker("reviewerObjects", ruling.conclusion, evidence="\n".join(unmet) or None)

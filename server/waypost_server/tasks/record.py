@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from waypost_protocol.base import Model
 from waypost_protocol.checks import Check
 from waypost_protocol.proofs import Proof
+from waypost_protocol.reviews import CommandRun
 from waypost_protocol.standing import Action, Standing
 from waypost_protocol.tasks import Acceptance, Repair, Task
 from waypost_server.tasks.combination import Combination
@@ -59,6 +60,14 @@ class RedAttempt(Model):
     """A person has told the task something since, and may have asked for an edit to its tests."""
     is_lifted: bool = False
     """The task was completed and reopened, so its tests are now like any others."""
+
+
+class Counterexample(Model):
+    """A command with which a reviewer has sent work back."""
+
+    step: str | None = None
+    """Absent: it was a review of the whole work."""
+    run: CommandRun
 
 
 class Note(Model):
@@ -125,6 +134,7 @@ class Internal(Model):
     """No model read the latest review of the whole. An empty change is shown to none."""
     attempts: list[Attempt] = []
     """The latest one, after the earlier ones in which tests failed."""
+    counterexamples: list[Counterexample] = []
     later_words: list[str] = []
     """What the person has said in the chat since the task began, redacted. Oldest first."""
     unheard: list[Note] = []

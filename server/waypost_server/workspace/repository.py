@@ -59,11 +59,6 @@ class Repository:
         changed = await self.git.run("status", "--porcelain", "--untracked-files=no", limit=0)
         return bool(changed or await list_untracked(self.root))
 
-    async def ignored(self) -> list[str]:
-        """Returns what git ignores here. A folder is one entry, which ends in a slash."""
-        options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        return [escape_path(path) for path in await self.git.records("ls-files", *options)]
-
     async def stash(self) -> dict[str, str]:
         """Returns the subject of each entry by its commit, newest first."""
         if not any((self.common / name).exists() for name in ("logs/refs/stash", "reftable")):

@@ -3,50 +3,73 @@
 import asyncio
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Final, Literal
 
 from waypost_protocol.errors import Refusal
+from waypost_server.workspace import bubblewrap, build_caches
 from waypost_server.workspace.command_environment import env_for_checks
-from waypost_server.workspace.managed_folders import remove_folder, sidecar_of
-from waypost_server.workspace.outside_files import is_installed
+from waypost_server.workspace.dependencies import share_dependencies
+from waypost_server.workspace.git import escape_path
+from waypost_server.workspace.managed_folders import remove_folder
+from waypost_server.workspace.outside_files import is_installed, list_outside, on_disk
 from waypost_server.workspace.processes import Env, Processes, ProcessResult, shell
-from waypost_server.workspace.repository import Repository
+from waypost_server.workspace.scratch_copies import exported_copy
 from waypost_server.workspace.snapshots import SnapshotStore
 
-COMMAND_SECONDS = 600
-MAX_MOUNTS = 200
+START_SECONDS = 60
+MEMORY_SECONDS = 600
+"""For how long it is remembered whether a sandbox starts."""
+
+COPY: Final = "copy"
+Setting = list[str] | Literal["copy"]
+"""The `sandbox` key: a command prefix, none for bubblewrap, or a copy that nothing confines."""
 
 TOOLCHAIN_VARIABLES = (
     *("PATH", "HOME", "LANG", "LC_ALL", "TZ", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"),
     *("NODE_PATH", "GOPATH", "GOROOT", "CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME"),
 )
 """What locates programs. None of these holds a secret."""
-
-# Sockets stay reachable through a read-only mount, so the folders that hold them are hidden.
-TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/run")
-_HIDDEN_FOLDERS = (*TEMPORARY_FOLDERS, "/home", "/root")
-ISOLATION = (
-    *("bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent"),
-    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+_TOOL_SETTINGS = (
+    *("DJANGO_SETTINGS_MODULE", "GEM_HOME", "GEM_PATH", "GOFLAGS", "GOMODCACHE", "GOTOOLCHAIN"),
+    *("LD_LIBRARY_PATH", "NODE_ENV", "NODE_OPTIONS", "PYENV_ROOT", "PYENV_VERSION"),
+    *("RUSTUP_TOOLCHAIN", "UV_PROJECT_ENVIRONMENT"),
 )
-_TOOLCHAINS = (
-    *(".rustup", ".cargo/bin", ".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository"),
-    *(".local/lib", ".local/share/uv/python", ".local/share/pipx", ".local/share/mise"),
-)
-_PREFIX_MARKS = ("pyvenv.cfg", "conda-meta", "lib", "libexec", "versions", "pkg")
+# These tools would first ask the network whether what is installed is up to date.
+_OFFLINE = {"CARGO_NET_OFFLINE": "true", "npm_config_offline": "true", "UV_NO_SYNC": "1"}
+
+Withholds = Callable[[str], bool]
+"""Says of a path whether its content is kept from the model."""
 
 
-def require(prefix: Sequence[str], env: Env) -> None:
-    program = prefix[0] if prefix else "bwrap"
-    if not shutil.which(program, path=env.get("PATH", "")):
-        raise Refusal(
-            "setup",
-            f"Independent mode needs a sandbox, and `{program}` is not on PATH. "
-            "Install bubblewrap, or set `sandbox` in your config.toml to a command prefix.",
-        )
+def prefix_of(setting: Setting) -> list[str]:
+    """Returns the user's own sandbox. Empty if what has to be confined is left to bubblewrap."""
+    return [] if setting == COPY else setting
+
+
+def program_of(setting: Setting) -> str:
+    return (prefix_of(setting) or bubblewrap.ISOLATION)[0]
+
+
+def remedy(setting: Setting) -> str:
+    if prefix_of(setting):
+        return "Mend `sandbox` in your config.toml."
+    own = "`sandbox` in your config.toml to a command prefix."
+    if sys.platform == "linux":
+        return f"Install bubblewrap and allow it user namespaces, or set {own}"
+    return f"Set {own}"
+
+
+def require(setting: Setting, env: Env) -> None:
+    """Refuses independent mode if its sandbox is not installed."""
+    if not _find(setting, env):
+        raise refusal(_missing(setting), setting)
 
 
 @dataclass(frozen=True)
@@ -54,84 +77,134 @@ class Sandbox:
     home: Path
     """Waypost's own, which no command may see."""
     processes: Processes
+    _probed: dict[tuple[str, ...], tuple[float, str | None]] = field(default_factory=dict)
 
-    async def check_starts(self, snapshots: SnapshotStore, env: Env, prefix: Sequence[str]) -> None:
-        """Refuses a sandbox that cannot start, which must not look like commands that fail."""
-        require(prefix, env)
-        done = await self.run("true", snapshots, await snapshots.empty(), env, prefix)
-        if done.exit_code != 0:
-            raise Refusal("setup", f"The sandbox cannot start: {done.output.strip()[-500:]}")
+    async def obstacle(self, setting: Setting, env: Env, *, afresh: bool = False) -> str | None:
+        """Says why no command can be confined, or returns None if it can."""
+        if not (program := _find(setting, env)):
+            return _missing(setting)
+        key, now = (program, *prefix_of(setting)), time.monotonic()
+        if afresh or key not in self._probed or now - self._probed[key][0] > MEMORY_SECONDS:
+            self._probed[key] = now, await self._probe(prefix_of(setting), env)
+        return self._probed[key][1]
 
-    async def run(
-        self,
-        command: str,
-        snapshots: SnapshotStore,
-        tree: str,
-        env: Env,
-        prefix: Sequence[str],
-        link: Sequence[str] = (),
-    ) -> ProcessResult:
+    async def check_starts(self, setting: Setting, env: Env) -> None:
+        """Refuses independent mode if its sandbox cannot start."""
+        if obstacle := await self.obstacle(setting, env, afresh=True):
+            raise refusal(obstacle, setting)
+
+    async def _probe(self, prefix: Sequence[str], env: Env) -> str | None:
         (self.home / "scratch").mkdir(exist_ok=True)
-        holder = Path(tempfile.mkdtemp(dir=self.home / "scratch"))
-        copy = holder / snapshots.repository.root.name
-        env = env_for_checks({name: env[name] for name in TOOLCHAIN_VARIABLES if name in env})
-        try:
-            await snapshots.export(tree, copy)
-            if prefix:
-                wrapper = [word.replace("{copy}", str(copy)) for word in prefix]
-            else:
-                wrapper = await self._bubblewrap(snapshots.repository, copy, env, link)
-            return await self.processes.run(
-                [*wrapper, *shell(command)], cwd=copy, env=env, timeout=COMMAND_SECONDS
+        with TemporaryDirectory(dir=self.home / "scratch", ignore_cleanup_errors=True) as name:
+            copy, env = Path(name).resolve(), _without_keys(env)
+            words = _filled_in(prefix, copy) or await asyncio.to_thread(
+                bubblewrap.prefix_for, copy, {copy: ()}, env, [self.home.resolve()]
             )
-        finally:
-            await asyncio.shield(asyncio.to_thread(remove_folder, holder))
-
-    async def _bubblewrap(
-        self, repository: Repository, copy: Path, env: Env, link: Sequence[str]
-    ) -> list[str]:
-        """Returns the bwrap prefix. The copy stands at the workdir's path, so that venvs work."""
-        root, user = repository.root, Path(env.get("HOME", "/nonexistent"))
-        hidden = [path.resolve() for path in (*map(Path, _HIDDEN_FOLDERS), user) if path.is_dir()]
-        hidden = sorted({path for path in hidden if path != path.parent})
-        argv = list(ISOLATION)
-        for path in hidden:
-            argv += ["--tmpfs", str(path)]
-        for path in sorted(set(_toolchains(env, user))):
-            is_hidden = any(path.is_relative_to(folder) for folder in hidden)
-            would_expose = any(kept.is_relative_to(path) for kept in (*hidden, root, self.home))
-            if is_hidden and not would_expose:
-                argv += read_only(path)
-        argv += ["--tmpfs", str(self.home), *read_only(sidecar_of(root))]
-        if repository.main != root:
-            # A worktree borrows packages from the main checkout.
-            argv += ["--tmpfs", str(repository.main)]
-            main = Repository(repository.main, repository.common, repository.main)
-            argv += await _dependency_mounts(main, link)
-        argv += ["--bind", str(copy), str(root), *await _dependency_mounts(repository, link)]
-        return [*argv, "--chdir", str(root)]
+            argv = [*words, *shell("true")]
+            done = await self.processes.run(argv, cwd=copy, env=env, timeout=START_SECONDS)
+        if done.exit_code == 0:
+            return None
+        ending = "it ran out of time" if done.timed_out else f"exit code {done.exit_code}"
+        return f"the sandbox cannot start ({' '.join(done.output[-500:].split()) or ending})"
 
 
-async def _dependency_mounts(repository: Repository, link: Sequence[str]) -> list[str]:
-    """Returns mounts for installed and linked folders. Other ignored files may be private."""
-    ignored = (repository.root / name for name in await repository.ignored())
-    paths = [*filter(is_installed, ignored), *(repository.root / name for name in link)]
-    return [word for path in paths[:MAX_MOUNTS] for word in read_only(path)]
+@dataclass(frozen=True)
+class SandboxedProject:
+    """Runs commands on a workdir's trees, each in a fresh copy with the workdir's packages."""
+
+    sandbox: Sandbox
+    setting: Setting
+    snapshots: SnapshotStore
+    env: Env
+    scratch: Path
+    lent: bubblewrap.Lent
+    withholds: Withholds
+
+    async def run(self, command: str, tree: str, timeout: float) -> ProcessResult:
+        """Returns the result, in which paths read as the workdir's. Refuses if it cannot start."""
+        root, env = self.snapshots.repository.root, _without_keys(self.env)
+        prepare = partial(self._prepare, env)
+        async with exported_copy(self.snapshots, tree, self.scratch, prepare, env) as (copy, env):
+            words = _filled_in(prefix_of(self.setting), copy)
+            if not self.setting:
+                private = self.sandbox.home.resolve(), self.snapshots.repository.common
+                words = await asyncio.to_thread(
+                    bubblewrap.prefix_for, copy, self.lent, env, private
+                )
+            done = await self.sandbox.processes.run(
+                [*words, *shell(command)], cwd=copy, env=env_for_checks(env), timeout=timeout
+            )
+        if not self.setting and done.exit_code == 1 and done.output.startswith("bwrap: "):
+            raise Refusal("setup", f"The sandbox cannot start: {done.output.strip()}")
+        # Whether the shell lives to report on its child is a race, and no part of the result.
+        output = done.output.removesuffix("Terminated\n") if done.timed_out else done.output
+        return replace(done, output=output.replace(str(copy), str(root)))
+
+    async def _prepare(self, env: Env, copy: Path) -> dict[str, str]:
+        if (copy / ".gitmodules").exists():
+            await asyncio.to_thread(self._strip_submodules, copy)
+        if self.setting:
+            root = self.snapshots.repository.root
+            # A hard link or a link to the user's files would let a write out of their sandbox.
+            private = self.setting != COPY
+            env = await share_dependencies(root, copy, env, link=self.lent[root], private=private)
+        return build_caches.kept_apart(env, copy)
+
+    def _strip_submodules(self, copy: Path) -> None:
+        """Removes their history and their credentials files, which no tree of ours lists."""
+        for folder, inner, names in os.walk(copy):
+            if ".git" in inner:
+                inner.remove(".git")
+                remove_folder(Path(folder, ".git"))
+            for file in (Path(folder, name) for name in names):
+                if self.withholds(escape_path(file.relative_to(copy))):
+                    file.unlink()
 
 
-def read_only(path: Path) -> list[str]:
-    return ["--ro-bind-try", str(path), str(path)]
+async def readable_paths(checkout: Path, link: Sequence[str], withholds: Withholds) -> list[str]:
+    """Returns the checkout's installed packages, and all of `link` but the credentials files."""
+    outside = await list_outside(checkout)
+
+    def choose() -> list[str]:
+        installed = [name for name in outside.ignored if is_installed(on_disk(checkout, name))]
+        linked = [part for name in link for part in _safe_parts(checkout, name, withholds)]
+        names = (*outside.dependencies, *installed, *linked)
+        return list(dict.fromkeys(name.rstrip("/") for name in names))
+
+    return await asyncio.to_thread(choose)
 
 
-def _toolchains(env: Env, user: Path) -> Iterator[Path]:
-    """Yields what the programs on PATH need, in case it lies in a hidden folder."""
-    yield from (user / name for name in _TOOLCHAINS)
-    folders = [Path(entry) for entry in env.get("PATH", "").split(os.pathsep) if entry[:1] == "/"]
-    pythons = [
-        (folder / "python3").resolve() for folder in folders if (folder / "python3").exists()
-    ]
-    for folder in (*folders, *(python.parent for python in pythons)):
-        shared = folder.parent in (user, user / ".local", user / ".cargo")
-        is_prefix = any((folder.parent / mark).exists() for mark in _PREFIX_MARKS)
-        whole_prefix = folder.name in ("bin", "shims") and is_prefix and not shared
-        yield folder.parent if whole_prefix else folder
+def _safe_parts(checkout: Path, name: str, withholds: Withholds) -> Iterator[str]:
+    """Yields the path, or, if it is a folder with credentials files, what else is in it."""
+    path, name = on_disk(checkout, name), name.rstrip("/")
+    if not os.access(path, os.R_OK):
+        return
+    if not path.is_dir():
+        if not withholds(name) and not withholds(path.resolve().name):
+            yield name
+    elif is_installed(path) or not any(withholds(f) for _, _, fs in os.walk(path) for f in fs):
+        yield name
+    elif not path.is_symlink():
+        for child in sorted(path.iterdir()):
+            yield from _safe_parts(checkout, escape_path(child.relative_to(checkout)), withholds)
+
+
+def _without_keys(env: Env) -> dict[str, str]:
+    kept = (*TOOLCHAIN_VARIABLES, *_TOOL_SETTINGS)
+    return {name: env[name] for name in kept if name in env} | _OFFLINE
+
+
+def _filled_in(prefix: Sequence[str], copy: Path) -> list[str]:
+    return [word.replace("{copy}", str(copy)) for word in prefix]
+
+
+def _find(setting: Setting, env: Env) -> str | None:
+    return shutil.which(program_of(setting), path=env.get("PATH", ""))
+
+
+def _missing(setting: Setting) -> str:
+    return f"`{program_of(setting)}` is not on PATH"
+
+
+def refusal(obstacle: str, setting: Setting) -> Refusal:
+    return Refusal("setup", f"Independent mode needs a sandbox, and {obstacle}. {remedy(setting)}")

@@ -41,7 +41,7 @@ def scratch_copy(
             await share_dependencies(checkout, copy, env, link=link), copy
         )
 
-    return _exported(store, tree, folder, prepare, env)
+    return exported_copy(store, tree, folder, prepare, env)
 
 
 def clean_copy(store: SnapshotStore, tree: str, folder: Path, warm: Env | None = None) -> Copy:
@@ -54,17 +54,18 @@ def clean_copy(store: SnapshotStore, tree: str, folder: Path, warm: Env | None =
         await _commit_in(copy, store, tree)
         return {}
 
-    return _exported(store, tree, folder, prepare, warm)
+    return exported_copy(store, tree, folder, prepare, warm)
 
 
 @asynccontextmanager
-async def _exported(
+async def exported_copy(
     store: SnapshotStore,
     tree: str,
     folder: Path,
     prepare: Callable[[Path], Awaitable[dict[str, str]]],
     warm: Env | None,
 ) -> AsyncIterator[tuple[Path, dict[str, str]]]:
+    """Yields a copy of the tree, with the environment that `prepare` returns for it."""
     folder.mkdir(parents=True, exist_ok=True)
     root = store.repository.root
     holder = Path(tempfile.mkdtemp(dir=folder)) if warm is None else _usual_place(folder, root)

@@ -144,6 +144,7 @@ def test_an_objection_goes_back_to_the_agent(client, task, model):
 def test_lookups_read_the_snapshot_alone_and_are_bounded(client, task, model):
     wanted = [("file", "test_prices.py"), ("search", "test_none"), ("file", "/etc/passwd")]
     wanted += [("file", "../x"), ("command", "touch ran")]
+    model.configure(sandbox=["no-such-runner"])
     model.script = in_turn(Answer({"requests": [{"kind": k, "target": t} for k, t in wanted]}))
     assert submit(client, task)[0]["pause"]["reason"] == "reviewFault"
     assert len(model.requests) == 5
@@ -242,7 +243,7 @@ def test_independent_mode_stores_each_stage_before_it_shows_more(world, client, 
     assert submit(client, task, report="Trust me")[0]["state"] == "complete"
     seen = [("diff --git" in r.text, "Trust me" in r.text) for r in model.requests]
     assert seen == [(False, False), (True, False), (True, False), (True, True)]
-    assert model.requests[2].text.count("Exit code 0.\ndef discounted") == 2
+    assert model.requests[2].text.count("On the change: Exit code 0.\n  def discounted") == 2
     assert on_record == ["I will read it.", "It divides."]
 
 

@@ -10,22 +10,23 @@ from pathlib import Path
 
 from waypost_server import runners
 from waypost_server.reviews.context import Context
+from waypost_server.workspace.bubblewrap import ISOLATION, MAX_MOUNTS, TEMPORARY_FOLDERS, read_only
 from waypost_server.workspace.managed_folders import sidecar_of
 from waypost_server.workspace.processes import Env
-from waypost_server.workspace.sandbox import ISOLATION, MAX_MOUNTS, TEMPORARY_FOLDERS, read_only
+from waypost_server.workspace.sandbox import prefix_of
 
 START_SECONDS = 10
 
 
 async def can_start(context: Context) -> bool:
-    if context.reviewers.projects.user().sandbox:
+    if prefix_of(context.reviewers.projects.user().sandbox):
         return True
     return await _starts(context, ISOLATION, context.workdir.root, context.workdir.env)
 
 
 async def prefix_for(context: Context, copy: Path, env: Env) -> list[str]:
     """Returns the words that confine a command in a scratch copy. Empty if no sandbox can start."""
-    if configured := context.reviewers.projects.user().sandbox:
+    if configured := prefix_of(context.reviewers.projects.user().sandbox):
         return [word.replace("{copy}", str(copy)) for word in configured]
     workdir, temporary = context.workdir, sidecar_of(copy) / "tmp"
     (temporary / "own").mkdir(parents=True, exist_ok=True)

@@ -10,13 +10,10 @@ from waypost_server.reviews.evidence import Evidence, ReviewerRuling
 from waypost_server.reviews.faults import ReviewFault
 from waypost_server.reviews.reviewer import answers, packet_contents, prompts
 from waypost_server.reviews.reviewer.answers import Notes, RulingAnswer
-from waypost_server.reviews.reviewer.conversation import MAX_LOOKUPS_PER_ROUND, Conversation
+from waypost_server.reviews.reviewer.commands import Commands, RulingWithCommands
+from waypost_server.reviews.reviewer.conversation import MAX_ROUNDS, Conversation
 from waypost_server.reviews.reviewer.lookups import Lookups
-from waypost_server.runners import failure_excerpt
-
-INDEPENDENT_SECONDS = 1800
-INDEPENDENT_ROUNDS = 8
-MAX_COMMAND_OUTPUT_CHARS = 7_000
+from waypost_server.reviews.stages import counterexamples
 
 
 def applies(context: Context) -> bool:
@@ -31,40 +28,50 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     lookups = await Lookups.open(workdir, context.tree, spec.task)
     lookups.cutoff = context.log_cutoff
     await lookups.packet.withhold_renamed(spec.base, context.tree)
+    commands = await Commands.open(context, lookups.packet) if spec.is_submission else None
 
     async def announce(seconds: float) -> None:
+        if commands:
+            commands.set_time_left(seconds)
         records = [lookups.packet.record(context.review_id)]
         await progress.emit("asking", f"Asking {model.route}", seconds, records)
 
     conversation = Conversation(
         model,
-        prompts.system(spec.is_advisory, MAX_LOOKUPS_PER_ROUND),
+        prompts.system(spec.is_advisory),
         lookups,
         context.reviewers.projects.user(),
         progress.add_usage,
         announce,
         context.runner.budget,
     )
+    if commands:
+        conversation.default_seconds = commands.limits.seconds
     try:
         with progress.timing_reviewer(model.route):
-            return await _ask(context, evidence, conversation)
+            return await _ask(context, evidence, conversation, commands)
     except ModelFault as fault:
         raise ReviewFault(fault.message) from None
 
 
-async def _ask(context: Context, evidence: Evidence, conversation: Conversation) -> Evidence:
+async def _ask(
+    context: Context, evidence: Evidence, conversation: Conversation, commands: Commands | None
+) -> Evidence:
     spec, packet, added = context.spec, conversation.lookups.packet, Evidence()
     question, criteria = prompts.QUESTIONS[spec.kind], packet_contents.judged_criteria(spec)
     if spec.reason:
         question += f" You are asked because: {packet.cut(spec.reason, 2000)}"
     packet_contents.add_requirements(packet, spec)
-    if spec.options.independent and spec.is_submission:
-        added = await _inspect_independently(context, evidence, conversation)
+    shape, rounds = RulingWithCommands if commands else RulingAnswer, MAX_ROUNDS
+    if commands and spec.options.independent:
+        added = await _inspect_independently(context, evidence, conversation, commands)
         question = f"{prompts.DECIDE} {question}"
     elif spec.kind in ("plan", "planning"):
         await packet.add_file_list(context.tree)
     else:
-        await packet_contents.add_work(packet, context, evidence)
+        await _add_work(context, evidence, conversation, commands)
+        if commands:
+            question, rounds = f"{commands.instructions}\n\n{question}", commands.limits.rounds
     await packet_contents.add_agent_account(packet, context)
 
     def read(ruling: RulingAnswer) -> ReviewerRuling:
@@ -72,6 +79,7 @@ async def _ask(context: Context, evidence: Evidence, conversation: Conversation)
             ruling.criteria = []
         ids, redact = [criterion.id for criterion in criteria], packet.redact
         verdict = answers.validate(ruling, ids, packet.items, evidence.waivable)
+        counterexample = commands.counterexample(ruling) if commands else None
         answered = {answer.id: answer for answer in ruling.criteria}
         judged = [
             CriterionVerdict(
@@ -86,28 +94,31 @@ async def _ask(context: Context, evidence: Evidence, conversation: Conversation)
         excuses = {e.finding: redact(e.why) for e in ruling.legitimate if e.why.strip()}
         invariants = [redact(text) for text in ruling.invariants if text.strip()]
         route, conclusion = conversation.model.route, redact(ruling.finding.strip())
-        return ReviewerRuling(route, verdict, conclusion, judged, excuses, invariants)
+        return ReviewerRuling(
+            route, verdict, conclusion, judged, excuses, invariants, counterexample
+        )
 
-    return added + Evidence(ruling=await conversation.ask(question, RulingAnswer, read))
+    question += prompts.about_findings(evidence.waivable)
+    unasked = packet_contents.unasked_fields(spec, evidence)
+    ruling = await conversation.ask(question, shape, read, rounds, without=unasked)
+    return added + Evidence(ruling=ruling)
+
+
+async def _add_work(
+    context: Context, evidence: Evidence, conversation: Conversation, commands: Commands | None
+) -> None:
+    """Shows the reviewer the work, and from then on lets it run commands."""
+    lookups = conversation.lookups
+    await packet_contents.add_work(lookups.packet, context, evidence)
+    counterexamples.add_to_packet(lookups.packet, evidence, commands)
+    lookups.run_command = commands.serve if commands else None
 
 
 async def _inspect_independently(
-    context: Context, evidence: Evidence, conversation: Conversation
+    context: Context, evidence: Evidence, conversation: Conversation, commands: Commands
 ) -> Evidence:
     """Has the reviewer plan its checks, then run them. Its notes are stored before it sees more."""
-    workdir, packet, progress = context.workdir, conversation.lookups.packet, context.progress
-    prefix, notes = conversation.settings.sandbox, []
-
-    async def run_command(command: str) -> str:
-        await progress.emit("command", f"The reviewer runs `{packet.cut(command, 200)}`")
-        done = await context.sandbox.run(
-            command, workdir.snapshots, context.tree, workdir.env, prefix, workdir.provisions.link
-        )
-        output = packet.redact(done.output)
-        if len(output) > MAX_COMMAND_OUTPUT_CHARS:
-            output = failure_excerpt(output)
-        ending = "It ran out of time." if done.timed_out else f"Exit code {done.exit_code}."
-        return f"{ending}\n{output}"
+    packet, progress, notes = conversation.lookups.packet, context.progress, []
 
     async def take_notes(name: Literal["checks", "findings"], question: str, rounds: int) -> None:
         answer = await conversation.ask(question, Notes, answers.require_notes, rounds)
@@ -115,11 +126,11 @@ async def _inspect_independently(
         progress.show(evidence + Evidence(reviewer_notes=notes))
         await progress.emit("stage", f"The reviewer's {name} are on record")
 
-    conversation.default_seconds, conversation.lookups.task = INDEPENDENT_SECONDS, None
-    await context.sandbox.check_starts(workdir.snapshots, workdir.env, prefix)
+    conversation.lookups.task = None
     await take_notes("checks", prompts.PLAN_CHECKS, 0)
-    await packet_contents.add_work(packet, context, evidence)
-    conversation.lookups.run_command = run_command
-    await take_notes("findings", prompts.INSPECT, INDEPENDENT_ROUNDS)
+    await _add_work(context, evidence, conversation, commands)
+    await take_notes(
+        "findings", f"{commands.instructions}\n\n{prompts.INSPECT}", commands.limits.rounds
+    )
     conversation.lookups.task = context.spec.task
     return Evidence(reviewer_notes=notes)

@@ -25,7 +25,7 @@ async def uninstall(caller: Caller, params: methods.InstallParams) -> methods.In
 @handles(methods.DOCTOR)
 async def doctor(caller: Caller, params: methods.DoctorParams) -> methods.Diagnosis:
     services = caller.services
-    parts = services.hooks, services.store, services.projects, services.snapshots, services.sandbox
+    parts = services.hooks, services.store, services.projects, services.sandbox
     return await Doctor(*parts, caller.env).examine(params.cwd)
 
 

@@ -6,7 +6,13 @@ from waypost_protocol.proofs import Proof
 from waypost_protocol.reviews import Review
 from waypost_protocol.tasks import Acceptance, Node, Objection, Pause, PendingReview, Task
 from waypost_protocol.words import step_phrase
-from waypost_server.tasks import agent_questions, attempt_memory, budgets, untested_work
+from waypost_server.tasks import (
+    agent_questions,
+    attempt_memory,
+    budgets,
+    counterexamples,
+    untested_work,
+)
 from waypost_server.tasks.commands import notes
 from waypost_server.tasks.commands.submissions import label, resolve_step
 from waypost_server.tasks.lifecycle import FINISH_STEP, Draft, awaits_commit, node_named
@@ -35,6 +41,7 @@ def apply_verdict(draft: Draft, review: Review) -> None:
         task.proof, task.no_test_reason = review.proof, untested_work.stated_reason(task)
         task.internal.completion_unread = not review.reviewer
     attempt_memory.remember(task, review)
+    counterexamples.remember(task, review)
     asks_for_test = any(finding.rule == untested_work.REQUEST_RULE for finding in review.findings)
     if asks_for_test or task.internal.test_request:
         task.internal.test_request = "open" if asks_for_test else "closed"
@@ -180,6 +187,7 @@ def _accept(
         plan_version=task.plan_version,
     )
     task.accepted_tree = tree
+    counterexamples.forget(task, node)
     if node:
         node.state, node.acceptance = "passed", acceptance
         node.objection = node.worker = node.lane = None
