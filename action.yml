@@ -14,6 +14,9 @@ inputs:
   reviewer:
     description: A reviewer in place of the one that the base configures, or `none`.
     default: ""
+  reviewer-command:
+    description: A command that reviews instead. It runs in a copy of the base.
+    default: ""
 
 runs:
   using: composite
@@ -53,6 +56,7 @@ runs:
         WAYPOST_REQUEST: ${{ steps.prepare.outputs.request }}
         WAYPOST_SARIF: ${{ inputs.sarif }}
         WAYPOST_REVIEWER: ${{ inputs.reviewer }}
+        WAYPOST_REVIEWER_COMMAND: ${{ inputs.reviewer-command }}
         # A check could read these from its parent processes.
         GITHUB_TOKEN: ""
         GH_TOKEN: ""

@@ -528,6 +528,11 @@ export interface HeldMessage {
   sender?: string;
 }
 
+export interface Hint {
+  /** One line. Absent: there is nothing to say. */
+  text?: string;
+}
+
 export interface HookHealth {
   harness: string;
   title: string;
@@ -2360,6 +2365,17 @@ export interface Methods {
     };
     result: Report;
   };
+  /** Says how to get a reviewer, once in each repository, after a task or a review that had none. Call it only to show the text to a person. */
+  "review/hint": {
+    params: {
+      reviewId?: string | null;
+      /** Without `reviewId`: the latest review in this repository. */
+      cwd?: string | null;
+      /** With neither id: the latest review in `cwd`, or its task if it has one. */
+      taskId?: string | null;
+    };
+    result: Hint;
+  };
   /** Puts a question to the reviewer's model, and returns at once. */
   "consult/ask": {
     params: {
@@ -2369,6 +2385,8 @@ export interface Methods {
       text: string;
       /** Who answers. Absent: the task's reviewer, else the configured reviewer or agent. */
       reviewer?: string | null;
+      /** Instead of `reviewer`. It gets each request on standard input, and prints the answer. */
+      reviewerCommand?: string | null;
     };
     result: Exchange;
   };

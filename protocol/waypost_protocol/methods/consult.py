@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from waypost_protocol.base import AbsolutePath, Id, Model, Page, PageParams, Text, Usage, WaitMs
+from waypost_protocol.checks import Command
 from waypost_protocol.methods.table import HUMAN, NOT_AGENT, Method
 from waypost_protocol.tasks import Task
 
@@ -47,6 +48,8 @@ class AskParams(Conversation):
     text: Text
     reviewer: Id | None = None
     """Who answers. Absent: the task's reviewer, else the configured reviewer or agent."""
+    reviewer_command: Command | None = None
+    """Instead of `reviewer`. It gets each request on standard input, and prints the answer."""
 
 
 class ExchangeParams(Model):

@@ -39,6 +39,7 @@ from waypost_server.reviews.stages import (
     model_review,
     must_pass,
     proof,
+    reviewer_script,
     scope,
 )
 from waypost_server.reviews.waivers import Waivers, identified
@@ -79,6 +80,7 @@ STAGES = (
     ReviewStage(cross_check.run, applies=cross_check.applies),
     ReviewStage(proof.run, applies=proof.applies, after_hard_failure=True, holds_lock=False),
     ReviewStage(counterexamples.run, applies=model_review.applies, holds_lock=False),
+    ReviewStage(reviewer_script.run, applies=reviewer_script.applies, holds_lock=False),
     ReviewStage(model_review.run, applies=model_review.applies, holds_lock=False),
 )
 

@@ -106,14 +106,29 @@ def chosen_reviewer(
     return COMMAND_REVIEWER, source.reviewer_command
 
 
+def reviewer_to_ask(
+    params: ReviewerSource, task: Task | None, config: Config, env: Env
+) -> tuple[str | None, ReviewerCommand | None]:
+    """Returns who answers a question: the request's choice, the task's, or the configured one."""
+    if task and task.reviewer and not names_reviewer(params):
+        own = command_of(task)
+        return task.reviewer if own else usable_reviewer(task.reviewer, config, env), own
+    if not names_reviewer(params, config):
+        return usable_reviewer(config.agent, config, env), None
+    name, command = chosen_reviewer(config, env, params, config)
+    if not command:
+        return name, None
+    return name, _for_task(command, task) if task else ReviewerCommand(command)
+
+
 def command_of(task: Task | None) -> ReviewerCommand | None:
     """Returns the task's reviewer command, if that is what reviews it."""
     if isinstance(task, TaskRecord) and task.internal.reviewer_command:
-        return for_task(task.internal.reviewer_command, task)
+        return _for_task(task.internal.reviewer_command, task)
     return None
 
 
-def for_task(command: str, task: Task) -> ReviewerCommand:
+def _for_task(command: str, task: Task) -> ReviewerCommand:
     """Returns the command as it runs for a task: in the task's base, which no step has touched."""
     return ReviewerCommand(command, task.base.tree, Path(task.cwd))
 

@@ -25,6 +25,7 @@ def ask(
         bool, typer.Option("--new", help="Talk about work that is no task yet.")
     ] = False,
     reviewer: options.Reviewer = None,
+    reviewer_command: options.ReviewerCommand = None,
     apply: Annotated[
         str | None, typer.Option(metavar="EXCHANGE", help="Confirm what an answer proposed.")
     ] = None,
@@ -49,7 +50,8 @@ def ask(
             ]
             terminal.show({"exchanges": exchanges}, lines or ["Nothing was asked yet."], as_json)
             return
-        exchange = client.call("consult/ask", about, text=question, reviewer=reviewer)
+        who = {"reviewer": reviewer, "reviewerCommand": reviewer_command}
+        exchange = client.call("consult/ask", about | who, text=question)
         terminal.say(Line(f"Asking {exchange['reviewer']}…", "dim"), to_stderr=True)
         while exchange["state"] == "running":
             exchange = client.call("consult/wait", exchangeId=exchange["id"])

@@ -6,7 +6,15 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, connect, sarif
-from waypost.cli import command_help, options, progress, proof_view, review_view, terminal
+from waypost.cli import (
+    command_help,
+    options,
+    progress,
+    proof_view,
+    review_view,
+    reviewer_hint,
+    terminal,
+)
 from waypost.cli.id_options import SameTask, either
 from waypost.cli.terminal import Line
 from waypost.client import Json
@@ -85,6 +93,8 @@ def verify(
     elif "fault" not in review:
         terminal.say(*review_view.outcome(review, max_lines=40), *proof_view.pointer(review))
         terminal.say(*review_view.how_to_accept(review))
+        if not (reviewer or config_from or "reviewer" in review):
+            reviewer_hint.show(reviewId=id)
     terminal.say(*review_view.unmatched(review, accept or []), to_stderr=True)
     if sarif_file:
         sarif.write(review, sarif_file)

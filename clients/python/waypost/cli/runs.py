@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from waypost import Client, WaypostError, connect
-from waypost.cli import command_help, options, progress, task_view, terminal
+from waypost.cli import command_help, options, progress, reviewer_hint, task_view, terminal
 from waypost.cli.id_options import SameTask, either
 from waypost.cli.standing_view import actions_of, standing_of
 from waypost.client import Json
@@ -193,6 +193,8 @@ def follow_to_the_end(client: Client, task: Json, method: str, as_json: bool) ->
     if actions_of(task, "approve") and "run" in task:
         graph = task_view.proposal(task)
     terminal.say(*graph, *task_view.footer(task), to_stderr=as_json)
+    if not as_json and "reviewer" not in task:
+        reviewer_hint.show(taskId=task["id"])
     if code := EXIT_CODES.get(standing_of(task)["code"]):
         return code
     stopped = task["state"] in ("paused", "cancelled") or _is_objected_to(task)

@@ -80,6 +80,8 @@ def _set_up(folder: Path) -> Path:
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
     }
+    (folder / "home").mkdir(0o700)
+    (folder / "home" / "config.toml").write_text('reviewer = "none"\n')
     shop = folder / "shop"
     shop.mkdir()
     for name, text in FILES.items():

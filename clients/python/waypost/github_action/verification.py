@@ -28,8 +28,8 @@ WITHHELD = (
 def run(base: str, config_from: str, accept: Sequence[str]) -> int:
     options = ["--json", "--base", base, "--config-from", config_from]
     options += [f"--accept={id}" for id in accept]
-    for name in ("sarif", "reviewer"):
-        if value := os.environ.get(f"WAYPOST_{name.upper()}"):
+    for name in ("sarif", "reviewer", "reviewer-command"):
+        if value := os.environ.get(f"WAYPOST_{name.upper().replace('-', '_')}"):
             options.append(f"--{name}={value}")
     # In a new home, no earlier job's pass, trust or waiver counts.
     with tempfile.TemporaryDirectory(prefix="waypost-", ignore_cleanup_errors=True) as home:

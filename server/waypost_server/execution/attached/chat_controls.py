@@ -1,6 +1,7 @@
 """Carries out the `/task` commands that change a task."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +15,7 @@ from waypost_server.sessions.session_log import Entry
 from waypost_server.tasks.commands import controls, later_words, step_edits
 from waypost_server.tasks.commands.executors import attach_session
 from waypost_server.tasks.record import TaskRecord
+from waypost_server.tasks.review_options import names_reviewer
 
 TAKE_TEXT = ("resume", "answer", "tell", "replan")
 VERBS = (
@@ -21,7 +23,9 @@ VERBS = (
     *TAKE_TEXT,
 )
 
-_RESUME_OPTION = re.compile(r"--(max-(?:cost|tokens|minutes)|reviewer)\b[= ]*(\S*)\s*")
+_RESUME_OPTION = re.compile(
+    r"""--(max-(?:cost|tokens|minutes)|reviewer(?:-command)?)\b[= ]*(?:"(.*?)"|'(.*?)'|(\S*))\s*"""
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class ChatControls:
 
     async def apply(self, entry: Entry, task: TaskRecord, verb: str, text: str) -> None:
         service, request = self.service, TaskRequest(task, "human")
-        text = entry.redact(text)
+        typed, text = text, entry.redact(text)
         match verb:
             case "approve":
                 await service.approve(request)
@@ -57,7 +61,7 @@ class ChatControls:
             case "replan":
                 await self.plan_jobs.request(task, text or None, False, entry.env, None)
             case "resume":
-                await self._resume(entry, task, _resume_params(text))
+                await self._resume(entry, task, _resume_params(typed, entry.redact))
         if text and verb == "replan":
             await service.change(request, partial(later_words.add, text=text))
         if verb in ("approve", "answer", "tolerate") or (verb == "tell" and not task.acceptance):
@@ -65,7 +69,7 @@ class ChatControls:
 
     async def _resume(self, entry: Entry, task: TaskRecord, params: ResumeParams) -> None:
         """Goes on in this session, whether the task is paused, waits, or was another session's."""
-        request = TaskRequest(task, "human", entry.env if params.reviewer else None)
+        request = TaskRequest(task, "human", entry.env if names_reviewer(params) else None)
         if task.session_id != entry.state.id:
             await self.service.change(request, partial(attach_session, session_id=entry.state.id))
         if task.pause or task.is_told_to_stop or params.model_fields_set - {"note"}:
@@ -75,13 +79,15 @@ class ChatControls:
         await self.service.change(TaskRequest(task, "human"), later_words.go_on)
 
 
-def _resume_params(text: str) -> ResumeParams:
-    """Reads the options that come before the note."""
+def _resume_params(text: str, redact: Callable[[str], str]) -> ResumeParams:
+    """Reads the options that come before the note. A command is kept word for word."""
     given = {}
     while found := _RESUME_OPTION.match(text):
-        given[found[1].replace("-", "_")], text = found[2], text[found.end() :]
+        name, value = found[1].replace("-", "_"), found[2] or found[3] or found[4] or ""
+        given[name] = value if name == "reviewer_command" else redact(value)
+        text = text[found.end() :]
     try:
-        return ResumeParams.model_validate(given | {"note": text or None})
+        return ResumeParams.model_validate(given | {"note": redact(text) or None})
     except ValidationError:
         example = "`/task resume --max-minutes 30` or `/task resume --reviewer none`"
         raise Refusal("invalidParams", f"Give each option a value, as in {example}.") from None

@@ -17,6 +17,7 @@ from waypost_server.execution.attached.background_watchdog import BackgroundWatc
 from waypost_server.execution.attached.turn_decisions import TurnDecisions
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.guard.service import Guard
+from waypost_server.reviews.reviewer_hint import ReviewerHint
 from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions import log_excerpts, records, unconfirmed_calls
 from waypost_server.sessions.records import TurnEnding
@@ -39,6 +40,7 @@ class TurnEnds:
     attached_tasks: AttachedTasks
     watchdog: BackgroundWatchdog
     decisions: TurnDecisions
+    reviewer_hint: ReviewerHint
 
     async def end(self, params: TurnEndParams, role: Role, env: Env) -> TurnEndResult:
         deadline = asyncio.get_running_loop().time() + params.wait_ms / 1000
@@ -100,6 +102,7 @@ class TurnEnds:
                     ending.answer = await self.decisions.after_error(entry, attached, error)
             else:
                 ending.answer = TurnEndResult(decision="stop")
+            self._add_hint(ending, attached, env)
             _save(entry, id, ending, attached)
             return id, ending
 
@@ -143,8 +146,14 @@ class TurnEnds:
                     ending.answer = await self.decisions.after_verdict(entry, attached)
                 except (GitError, OSError, Refusal) as error:
                     ending.answer = await self.decisions.after_error(entry, attached, error)
+            self._add_hint(ending, attached, env)
             _save(entry, id, ending, attached)
             return ending
+
+    def _add_hint(self, ending: TurnEnding, attached: Attached | None, env: Env) -> None:
+        if attached and (answer := ending.answer) and answer.message and answer.decision == "stop":
+            hint = self.reviewer_hint.take(attached.task, env, in_chat=True)
+            answer.message = lines(answer.message, hint)
 
     async def _ending(self, entry: Entry, id: str) -> TurnEnding | None:
         return await self.session_log.record(entry, records.TURN, id, TurnEnding)

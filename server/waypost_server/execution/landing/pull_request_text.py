@@ -13,6 +13,7 @@ from typing import NamedTuple
 from waypost_protocol.errors import Refusal
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import Review
+from waypost_server.agents.command_reviewer import COMMAND_REVIEWER
 from waypost_server.execution.landing import pull_request_account
 from waypost_server.execution.landing.pull_request_account import NO_TEST
 from waypost_server.execution.landing.pull_request_privacy import publisher
@@ -159,7 +160,9 @@ class _Sections:
                 yield f"{self._code(result.check.run)} {describe_result(result)}"
         if task.acceptance and task.acceptance.by == "review" and task.reviewer and was_read(task):
             summary = f": {self._text(whole.summary)}" if whole and whole.summary else ""
-            yield f"A model, {self._code(task.reviewer)}, reviewed the change{summary}"
+            model = f"A model, {self._code(task.reviewer)},"
+            who = "A command" if task.reviewer == COMMAND_REVIEWER else model
+            yield f"{who} reviewed the change{summary}"
 
     def _unverified(self) -> Iterator[str]:
         task, whole = self.task, self._whole

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +25,12 @@ from waypost_server.tasks.commands import controls, requirements, step_edits, ve
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Draft, is_conducted
 from waypost_server.tasks.registry import Tasks, review_id, short_id
-from waypost_server.tasks.review_options import usable_reviewer
+from waypost_server.tasks.review_options import (
+    ReviewerCommand,
+    chosen_reviewer,
+    command_of,
+    usable_reviewer,
+)
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace import caller
@@ -125,7 +130,7 @@ class PlanJobs:
     ) -> Suggestion:
         """Asks `model`, or else the task's agent command."""
         with caller.acting_for(await self.environments.of(task.id)):
-            return await self.planner.suggest(
+            return await self._planner(command_of(task)).suggest(
                 await self.workdirs.open(task),
                 task.objective,
                 task,
@@ -135,6 +140,9 @@ class PlanJobs:
                 remarks=remarks,
             )
 
+    def _planner(self, command: ReviewerCommand | None) -> Planner:
+        return replace(self.planner, reviewers=self.planner.reviewers.with_command(command))
+
     async def draft(self, params: DraftParams, env: Env) -> PlanDraft:
         if params.agent and params.agent_command:
             raise Refusal("invalidParams", "Give an agent or an agent command, not both.")
@@ -142,16 +150,20 @@ class PlanJobs:
         config = await self.projects.config(repository)
         name, command = params.agent, params.agent_command
         if not name and not command:
-            usual = config.agent and ":".join(filter(None, (config.agent, config.model)))
+            name = config.agent and ":".join(filter(None, (config.agent, config.model)))
             command = config.agent_command
-            name = usual or (None if command else config.reviewer)
-        if not (model := usable_reviewer(name, config, env)) and not command:
+        model, planner = usable_reviewer(name, config, env), self.planner
+        if not name and not command:
+            model, reviews = chosen_reviewer(config, env, config)
+            planner = self._planner(ReviewerCommand(reviews) if reviews else None)
+        if not model and not command:
             raise Refusal("setup", "There is no agent to ask. Name one with --agent.")
         workdir = await self.workdirs.checkout(repository, env, config.link)
         draft = PlanDraft(id=f"d-{short_id(7)}")
         begun = draft.model_copy()
         stored = self.store.commit(records=[Record(KIND, draft.id, draft)])
-        self.jobs.start(draft.id, self._write(draft, params.objective, workdir, model, command))
+        writing = self._write(draft, params.objective, workdir, planner, model, command)
+        self.jobs.start(draft.id, writing)
         await stored
         return begun
 
@@ -169,6 +181,7 @@ class PlanJobs:
         draft: PlanDraft,
         objective: str,
         workdir: Workdir,
+        planner: Planner,
         model: str | None,
         command: str | None,
     ) -> None:
@@ -179,7 +192,7 @@ class PlanJobs:
             budgets.add_usage(spent, usage)
 
         try:
-            suggestion = await self.planner.suggest(
+            suggestion = await planner.suggest(
                 workdir, objective, None, model=model, command=command, on_usage=on_usage
             )
             draft.state, draft.summary = "done", suggestion.summary

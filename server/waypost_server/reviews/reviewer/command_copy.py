@@ -23,6 +23,8 @@ from waypost_server.workspace.git import escape_path
 from waypost_server.workspace.outside_files import on_disk
 from waypost_server.workspace.processes import Env
 
+_KEEP_APART = "Keep the script outside the repository, or commit it before the work begins."
+
 
 @asynccontextmanager
 async def command_copy(command: ReviewerCommand, workdir: Workdir) -> AsyncIterator[Placed]:
@@ -32,7 +34,7 @@ async def command_copy(command: ReviewerCommand, workdir: Workdir) -> AsyncItera
     paths = await snapshots.paths(base)
     changed = {p for c in await snapshots.changes(base, work) for p in (c.path, c.old_path) if p}
     checkout = command.checkout or root
-    relative = {path for word in _words(command.run) if (path := _relative_path(word))}
+    relative = _relative_paths(command.run)
     withheld = [path for path in paths if holds_credentials(path) and path not in relative]
     tree = await snapshots.with_files_from(base, await snapshots.empty(), withheld)
     own = changed & {*snapshots.untracked} - {*paths} if command.is_typed else set()
@@ -47,20 +49,22 @@ async def command_copy(command: ReviewerCommand, workdir: Workdir) -> AsyncItera
             if path in paths:
                 run = run.replace(word, str(on_disk(copy, path)))
         _refuse_edited(of_work & {*_words_leading_into(root, run, env).values()})
-        edited = sorted(of_work & {*relative, *leading_in.values()})
+        edited = sorted(of_work & named_files(command.run, workdir))
         try:
             yield Placed(run, copy, env, _advice(edited))
         finally:
             workdir.forget_snapshot()  # it may have written there all the same
 
 
+def named_files(command: str, workdir: Workdir) -> set[str]:
+    """Returns the paths in the repository that the command's words may stand for."""
+    leading_in = _words_leading_into(workdir.root, command, workdir.env)
+    return {*_relative_paths(command), *leading_in.values()}
+
+
 def _advice(edited: list[str]) -> str | None:
-    if not edited:
-        return None
-    return (
-        f"It runs in a copy of the base, without the change to {listed(edited)}. "
-        "Commit that first, or keep the script outside the repository."
-    )
+    why = f"It runs in a copy of the base, without the change to {listed(edited)}."
+    return f"{why} {_KEEP_APART}" if edited else None
 
 
 def _refuse_edited(paths: Collection[str]) -> None:
@@ -68,7 +72,7 @@ def _refuse_edited(paths: Collection[str]) -> None:
         raise Refusal(
             "setup",
             f"The reviewer command leads to {listed(sorted(paths))}, which is part of the change "
-            "that it is to review. Commit that first, or keep the script outside the repository.",
+            f"that it is to review. {_KEEP_APART}",
         )
 
 
@@ -79,11 +83,11 @@ def _words(command: str) -> set[str]:
     return {word.partition("=")[2] if word.startswith("-") else word for word in words} - {""}
 
 
-def _relative_path(word: str) -> str | None:
-    """Returns the path in the repository that the word names, read from the root."""
-    path = Path(os.path.normpath(word.replace("${PWD}", ".").replace("$PWD", ".")))
-    is_inside = path.parts and not path.is_absolute() and path.parts[0] != ".."
-    return escape_path(path) if is_inside else None
+def _relative_paths(command: str) -> set[str]:
+    """Returns the paths in the repository that the words name, read from its root."""
+    words = (Template(word).safe_substitute(PWD=".") for word in _words(command))
+    paths = (Path(os.path.normpath(word)) for word in words)
+    return {escape_path(p) for p in paths if p.parts and p.parts[0] not in ("/", "//", "..")}
 
 
 def _words_leading_into(root: Path, command: str, env: Env) -> dict[str, str]:

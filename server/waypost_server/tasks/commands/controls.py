@@ -103,11 +103,11 @@ def warn(draft: Draft, text: str) -> None:
 
 def change_reviewer(draft: Draft, reviewer: str | None, command: str | None = None) -> None:
     draft.begin("assign", "change the reviewer")
+    draft.task.reviewer_chosen = True
     if (draft.task.reviewer, draft.task.internal.reviewer_command) != (reviewer, command):
         if draft.task.independent and not reviewer:
             raise draft.refusal("drop the reviewer", "independent mode needs one.")
-        draft.task.reviewer, draft.task.reviewer_chosen = reviewer, True
-        draft.task.internal.reviewer_command = command
+        draft.task.reviewer, draft.task.internal.reviewer_command = reviewer, command
         draft.record("reviewerChanged", f"Reviewer: {reviewer or 'none, checks only'}")
 
 

@@ -61,7 +61,6 @@ def change_reviewer(
     draft.begin("assign", "change the reviewer")
     if (draft.task.reviewer, draft.task.internal.reviewer_command) != (reviewer, command):
         _review_again(draft, review_id)
-    draft.task.reviewer_chosen = True
     targets = draft.targets
     controls.change_reviewer(draft, reviewer, command)
     draft.targets = targets
