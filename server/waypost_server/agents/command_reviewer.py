@@ -64,7 +64,10 @@ class CommandReviewer:
         fields = list((schema or {}).get("properties", ()))
         answer = await offload(partial(answer_in, output, request, fields), len(output))
         if not answer:
-            raise ModelFault(f"{_WHO} printed no answer. It has to print one on standard output.")
+            raise ModelFault(
+                f"{_WHO} printed no answer. On standard output, it has to print JSON that fits "
+                "the schema in the request."
+            )
         if len(answer) > MAX_ANSWER_CHARS:
             raise ModelFault(
                 f"{_WHO} gave an answer of over {MAX_ANSWER_CHARS:,} characters. "

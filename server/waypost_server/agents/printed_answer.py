@@ -23,13 +23,16 @@ def answer_in(output: str, request: str, fields: Collection[str]) -> str:
     Where there is not just one, the result is text that the caller will refuse: a guess could
     pick an object that the model only quotes from the work. It is empty if nothing was answered.
     """
-    text, last_line = without_escapes(output), request.strip().rpartition("\n")[2]
-    _, has_whole_echo, text = text.rpartition(last_line)
+    text, asked = without_escapes(output), _squeezed(request)
+    last_line = re.compile(re.escape(request.strip().rpartition("\n")[2]) + r"\s*?$", re.MULTILINE)
+    *echoes, rest = last_line.split(text)
+    # The work can hold that line too, so as to make an echo that is cut short look whole.
+    if len(echoes) >= len(last_line.findall(request)):
+        text, echoes = rest, []
     found = list(dict.fromkeys(_objects(text, fields)))
-    asked = _squeezed(request)
-    if not has_whole_echo and asked[:ECHO_CHARS] in _squeezed(text):
+    if echoes or asked[:ECHO_CHARS] in _squeezed(text):
         return "\n".join(each for each in found if _squeezed(each) not in asked)
-    return "\n".join(found) or text.strip()
+    return "\n".join(found) or text.partition("{")[0].strip()
 
 
 def _objects(text: str, fields: Collection[str]) -> Iterator[str]:
