@@ -528,6 +528,25 @@ export interface HeldMessage {
   sender?: string;
 }
 
+/** What is kept from a task's worker. */
+export interface Hidden {
+  taskId: string;
+  /** The review that the results are from. Absent: any result is from before the work began. */
+  reviewId?: string;
+  checks: HiddenCheck[];
+}
+
+/** A hidden check, and how it ended. */
+export interface HiddenCheck {
+  check: Check;
+  /** Absent: it has not run. */
+  result?: CheckResult;
+  /** Why it counts as failed, or cannot start. A check that exited with 0 can have one. */
+  problem?: string;
+  /** Up to 1 MiB, with secrets masked. */
+  output?: string;
+}
+
 export interface Hint {
   /** One line. Absent: there is nothing to say. */
   text?: string;
@@ -2375,6 +2394,17 @@ export interface Methods {
       taskId?: string | null;
     };
     result: Hint;
+  };
+  /** Gives what is kept from a task's worker, which no other method tells. */
+  "review/hidden": {
+    params: {
+      taskId?: string | null;
+      /** Without `taskId`: the one task of this repository that can be meant. */
+      cwd?: string | null;
+      /** In place of the task: give the results of this review, and not the latest. */
+      reviewId?: string | null;
+    };
+    result: Hidden;
   };
   /** Puts a question to the reviewer's model, and returns at once. */
   "consult/ask": {

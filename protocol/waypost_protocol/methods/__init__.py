@@ -10,6 +10,7 @@ from waypost_protocol.methods import (
     events,
     guard,
     harness,
+    hidden,
     landing,
     project,
     review,
@@ -20,7 +21,7 @@ from waypost_protocol.methods import (
 from waypost_protocol.methods.table import Method, Notification
 
 _AREAS = (
-    *(session, task, conduct, landing, review, consult, guard, runtime, checkpoint),
+    *(session, task, conduct, landing, review, hidden, consult, guard, runtime, checkpoint),
     *(harness, project, events, daemon),
 )
 _ROWS = [row for area in _AREAS for row in vars(area).values()]

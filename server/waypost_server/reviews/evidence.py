@@ -42,6 +42,8 @@ class Evidence:
     checks: Sequence[CheckRun] = ()
     criteria: Sequence[CriterionVerdict] = ()
     """As far as checks settle them."""
+    hidden_passes: int = 0
+    """How many hidden checks passed, and so vouch for the work."""
     proof: Proof | None = None
     reviewer_notes: Sequence[Stage] = ()
     reruns: Sequence[Rerun] = ()

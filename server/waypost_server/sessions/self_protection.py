@@ -32,6 +32,8 @@ _ALLOWED_COMMANDS = frozenset(tuple(command.split()) for command in _ALLOWED.spl
 _ALLOWED_BARE = frozenset(
     {("task",), ("step",), ("session",), ("guard",), ("queue",), ("daemon",), ("session", "mode")}
 )
+# With one of these, an allowed command decides for a person, or prints what is kept from agents.
+_PERSONS_OPTIONS = frozenset({"--accept", "--hidden", "--reviewer-command"})
 _ALLOWED_AS_AGENT = ("`waypost task plan`", "`waypost task create`", "`waypost task rework`")
 _DATABASE_FILES = ("waypost.db", "waypost.db-wal")
 _OPENS_NOTHING = frozenset({"ls", "stat", "du", "wc", "file", "test", "echo", "printf", "git"})
@@ -58,9 +60,7 @@ def self_protection_veto(
         reason = "A `/waypost accept` comment would count as the user's own override. Ask them."
         return Veto("ownControls", reason)
     if any(_is_our_database(path, own) for path in _database_paths(tool, cwd)):
-        reason = (
-            "Waypost's database has messages that are held from you, so only the user opens it."
-        )
+        reason = "Waypost's database has what is kept from you, so only the user opens it."
         return Veto("ownControls", reason)
     roots = {cwd, *(map(str, (repository.root, repository.main)) if repository else ())}
     # The worktrees that Waypost makes lie in its home.
@@ -110,7 +110,8 @@ def _forbidden_command(
     arguments = command.words[1:]
     if _is_allowed(arguments) if command.program == "waypost" else arguments == ("status",):
         return None
-    return f"`{' '.join((command.program, *operands(arguments)[:2]))[:80]}`"
+    options = sorted(_PERSONS_OPTIONS & _option_names(arguments))
+    return f"`{' '.join((command.program, *operands(arguments)[:2], *options))[:80]}`"
 
 
 def _is_allowed(arguments: Words) -> bool:
@@ -122,7 +123,7 @@ def _is_allowed(arguments: Words) -> bool:
         or options[:1] in (["-h"], ["--help"])
         or (
             bool({verbs[:1], verbs} & _ALLOWED_COMMANDS)
-            and "--accept" not in _option_names(options)
+            and not _PERSONS_OPTIONS & _option_names(options)
         )
         or (operands(arguments) in _ALLOWED_BARE and not options)
         or (verbs == ("session", "settle") and "--saw" in _option_names(options))

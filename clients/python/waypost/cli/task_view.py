@@ -145,7 +145,8 @@ def _settings(task: Json) -> Iterator[Line]:
     commands = dict.fromkeys(
         c["run"] + (f"  (in {c['cwd']})" if "cwd" in c else "") for c in checks
     )
-    yield field("Checks", "\n".join(commands) or "none")
+    hidden = [f"{count} hidden"] if (count := task.get("hiddenCheckCount")) else []
+    yield field("Checks", "\n".join([*commands, *hidden]) or "none")
     mode = ", independent" if task["independent"] else ""
     yield field("Reviewer", task.get("reviewer", "none: checks only") + mode)
     if run:

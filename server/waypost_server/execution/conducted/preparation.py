@@ -12,11 +12,12 @@ from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted import committing, missing_files, preflight
 from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.execution.landing.target_checks import commands_to_follow
+from waypost_server.reviews import hidden_runs
 from waypost_server.reviews.check_artifacts import changed_since
 from waypost_server.reviews.check_results import CheckRun, cannot_start_message, describe_result
 from waypost_server.reviews.check_runner import CheckRunner, WorkdirRunner
 from waypost_server.reviews.stages.checks import agent_must_create
-from waypost_server.tasks import targets, worktree_setup
+from waypost_server.tasks import hidden_checks, targets, worktree_setup
 from waypost_server.tasks.commands import landings, runs
 from waypost_server.tasks.commands.runs import run_of, tip_of
 from waypost_server.tasks.lifecycle import Command, combination_of, is_approved
@@ -154,6 +155,10 @@ class Preparation:
                 if result.status == "cannotStart" and not expected:
                     raise Refusal("setup", cannot_start_message(result))
             await worktree_setup.note_baseline(workdir, began, tree)
+            if hidden_checks.of(task):
+                await self.run_log.emit("baseline", "Before any change, trying the hidden checks")
+                if not await hidden_runs.try_on_base(runner, task, tree):
+                    raise Refusal("setup", hidden_checks.cannot_start_message(task.id))
         return True
 
     async def _run_check(self, runner: WorkdirRunner, check: Check, tree: str) -> CheckRun:
