@@ -24,11 +24,13 @@ from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
 from waypost_server.reviews import record, reports
 from waypost_server.reviews.faults import INTERNAL
-from waypost_server.reviews.reviewer import packet_contents, prompts
+from waypost_server.reviews.reviewer import prompts
 from waypost_server.reviews.reviewer.answers import Notes, cut_at, require_notes
 from waypost_server.reviews.reviewer.conversation import Conversation
+from waypost_server.reviews.reviewer.function_finders import finder_for
 from waypost_server.reviews.reviewer.lookups import Lookups
 from waypost_server.reviews.reviewer.reviewers import Reviewers
+from waypost_server.reviews.reviewer.task_log import TaskLog
 from waypost_server.store import Record, Store
 from waypost_server.tasks.commands import requirements, verdicts
 from waypost_server.tasks.environments import Env
@@ -151,8 +153,8 @@ class Consultations:
             ]
             report = reports.markdown(task, [review for review in found if review])
             packet.add("report", "The task and its latest reviews", report, MAX_PART_CHARS)
-            await packet.add_diff(task.base.tree, tree, MAX_PART_CHARS)
-            packet.add_log(await packet_contents.task_log(store, task, None))
+            await packet.add_diff(task.base.tree, tree, MAX_PART_CHARS, finders=finder_for)
+            packet.add_log(await TaskLog(store, task).latest())
         else:
             await packet.add_file_list(tree)
         earlier, _ = await self.page(_owner(exchange), None, EXCHANGES_RECALLED + 1)

@@ -7,16 +7,20 @@ content of a credentials file.
 import asyncio
 import re
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import accumulate
 from typing import Literal
 
 from waypost_protocol.events import Event
 from waypost_protocol.methods.review import EvidenceList
 from waypost_protocol.reviews import ReviewEvidence
+from waypost_server.llm.diff_context import FunctionFinder, Source, lines_of, widen
 from waypost_server.llm.withheld_files import holds_credentials
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
-from waypost_server.text import counted, listed
+from waypost_server.text import counted, listed, one_line
+from waypost_server.workspace.cpu_offload import offload
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.snapshots import SnapshotStore
 
@@ -33,6 +37,8 @@ MAX_LOG_ENTRIES = 80
 MAX_SEARCH_HITS = 40
 MAX_DIFF_FILES = 80
 MAX_DIFF_BYTES_READ = 16 * 2**20
+MAX_WIDENED_CHARS_READ = 4 * 2**20
+MAX_CONTEXT_LINE_CHARS = 300
 
 WITHHELD = "[withheld: files of this name hold credentials]"
 
@@ -41,6 +47,7 @@ TextKind = Literal[
     "criteria",
     "plan",
     "check",
+    "tools",
     "proof",
     "findings",
     "files",
@@ -50,12 +57,16 @@ TextKind = Literal[
 ]
 Order = Callable[[list[str]], list[str]]
 """Sorts paths, with those that matter most first."""
+Finders = Callable[[str], FunctionFinder | None]
+"""Returns the way to find the functions of the file at a path, if it has any."""
 
 
 class EvidencePacket:
     def __init__(self, env: Env, snapshots: SnapshotStore) -> None:
         self.items: list[ReviewEvidence] = []
         self.redact = Redactor(env)
+        self.base: str | None = None
+        """The tree before the change, once a diff has been shown."""
         self._snapshots = snapshots
         self._sent = 0
         self._renamed_credentials: set[str] = set()
@@ -63,10 +74,11 @@ class EvidencePacket:
         self._fence = f"evidence-{secrets.token_hex(4)}"
 
     async def withhold_renamed(self, old: str, new: str) -> None:
-        """From now on, withholds the files that had a credentials file's name in `old`."""
+        """From now on, withholds under both names the files that are withheld under one."""
         changes = await self._snapshots.changes(old, new) if old != new else []
+        renames = [(change.old_path, change.path) for change in changes if change.old_path]
         self._renamed_credentials |= {
-            c.path for c in changes if holds_credentials(c.old_path or "")
+            path for names in renames if any(map(self.withholds, names)) for path in names
         }
 
     def withholds(self, path: str) -> bool:
@@ -81,31 +93,62 @@ class EvidencePacket:
         """Adds text that is not the content of the repository's files."""
         self._append(kind, title, self.cut(text, limit))
 
-    async def add_diff(self, old: str, new: str, limit: int, order: Order = list) -> None:
+    async def add_diff(
+        self, old: str, new: str, limit: int, order: Order = list, finders: Finders | None = None
+    ) -> None:
+        """Adds each file's diff. With `finders`, what room is left shows functions whole."""
         parts, left_out = await self.read_diff(old, new, limit, order)
+        self.base = old
+        room = limit - sum(len(part) + PART_OVERHEAD_CHARS for part in parts.values())
+        if finders and room > 0:
+            parts |= await self._with_whole_functions(parts, new, room, finders)
         for path, part in parts.items():
             self._append("diff", f"Diff of {path}", part)
         if left_out:
             self.add("files", "Left out", f"The diffs of {left_out}.", MAX_FILE_LIST_CHARS)
 
-    async def add_file(self, tree: str, path: str, first_line: int, limit: int) -> None:
+    async def add_file(
+        self, tree: str, path: str, first_line: int, limit: int, last_line: int | None = None
+    ) -> None:
+        """Adds as many whole lines of the range as fit, and says which they are."""
         name = path.removeprefix("./")
-        text = "The snapshot has no such text file under 1 MiB."
-        if (content := (await self._read_text(tree, [name])).get(name)) is not None:
-            # As a whole, since a key that spans lines is not known by its middle.
-            lines = enumerate(self.redact(content).splitlines(), 1)
-            text = "\n".join(f"{n}: {line}" for n, line in lines if n >= first_line)
-        self._append("file", f"{path}, from line {first_line}", self.quote(name, text, limit))
+        title = f"{path}{self._version(tree)}"
+        if (content := (await self._read_text(tree, [name])).get(name)) is None:
+            return self._append("file", title, "There is no such text file under 1 MiB.")
+        if self.withholds(name):
+            return self._append("file", title, WITHHELD)
+        lines = await asyncio.to_thread(self._safe_lines, content)
+        wanted = lines[first_line - 1 : last_line][:limit]
+        if not wanted:
+            return self._append("file", title, f"It has only {counted(len(lines), 'line')}.")
+        numbered = [f"{n}: {line}" for n, line in enumerate(wanted, first_line)]
+        sizes = accumulate(len(line) + 1 for line in numbered)
+        count = max(sum(size <= limit for size in sizes), 1)
+        text, last = self.cut("\n".join(numbered[:count]), limit), first_line + count - 1
+        text += f"\n[left out: from line {last + 1} on]" * (count < len(wanted))
+        return self._append("file", f"{title}, lines {first_line}-{last} of {len(lines)}", text)
 
-    async def add_search(self, tree: str, text: str, limit: int) -> None:
-        hits = await self._snapshots.search(tree, text, MAX_SEARCH_HITS + 1)
-        lines = [
-            f"{path}:{n}: {WITHHELD if self.withholds(path) else line}" for path, n, line in hits
-        ]
-        if len(hits) > MAX_SEARCH_HITS:
-            lines[-1] = "[more lines were left out]"
-        found = "\n".join(lines) or "No line of the snapshot holds that text."
-        self._append("search", f"Lines that hold {text!r}", self.cut(found, limit))
+    async def add_search(
+        self, tree: str, text: str, limit: int, within: str = "", context: int = 0
+    ) -> None:
+        """Adds the lines that hold `text`, each with `context` lines before and after it."""
+        within = "" if within == "." else within.removeprefix("./")
+        hits = await self._snapshots.search(tree, text, MAX_SEARCH_HITS + 1, within)
+        more, hits = hits[MAX_SEARCH_HITS:], hits[:MAX_SEARCH_HITS]
+        paths = list(dict.fromkeys(path for path, _, _ in hits))
+        opened = [path for path in paths if context and not self.withholds(path)]
+        files, parts = await self._read_text(tree, opened), []
+        for path in paths:
+            found = [(n, line) for each, n, line in hits if each == path]
+            if path in files:
+                lines = await asyncio.to_thread(self._safe_lines, files[path])
+                parts.append(f"{path}:\n{_around(lines, [n for n, _ in found], context)}")
+            else:
+                hidden = self.withholds(path)
+                parts += [f"{path}:{n}: {WITHHELD if hidden else line}" for n, line in found]
+        parts += ["[more lines were left out]"] if more else []
+        title = f"Lines{self._version(tree)} that hold {text!r}" + f", in {within}" * bool(within)
+        self._append("search", title, self.cut("\n".join(parts) or "There are none.", limit))
 
     async def add_file_list(self, tree: str) -> None:
         paths = sorted(await self._snapshots.paths(tree), key=lambda path: path.count("/"))
@@ -116,13 +159,19 @@ class EvidencePacket:
         """Adds as many of the latest events as fit."""
         lines, room = [], MAX_LOG_CHARS
         for event in sorted(events, key=lambda event: -event.seq)[:MAX_LOG_ENTRIES]:
-            words = self.cut(str(event.data.get("text") or event.summary), 400)
-            line = f"#{event.seq} {event.kind} ({event.by}): {words}"
+            line = self.log_line(event, 400)
             if (room := room - len(line) - 1) < 0:
                 break
             lines.append(line)
         left_out = ", earlier ones left out" if len(lines) < len(events) else ""
-        self._append("log", f"The latest log entries{left_out}", "\n".join(reversed(lines)))
+        title = f"The latest log entries, by number{left_out}"
+        self._append("log", title, "\n".join(reversed(lines)))
+
+    def log_line(self, event: Event, limit: int) -> str:
+        """Returns an entry as one line, with its words cut to `limit`."""
+        words = self.cut(str(event.data.get("text") or event.summary), 2 * limit)
+        kind = re.sub(r"/|(?=[A-Z])", " ", event.kind).lower().replace("node", "step")
+        return f"#{event.seq} {kind} ({event.by}): {one_line(words, limit)}"
 
     async def read_diff(
         self, old: str, new: str, limit: int, order: Order
@@ -138,6 +187,8 @@ class EvidencePacket:
             shown, rest = paths[:count], paths[count:]
             room = limit - PART_OVERHEAD_CHARS * len(shown)
             limits = share_out([len(parts[path]) for path in shown], room)
+            # A mask can be longer than what it hides, which is no reason to cut.
+            limits = [n + (room - sum(limits)) // len(shown) for n in limits]
             left_out = f"{counted(len(rest), 'more file')} ({listed(rest)})" if rest else ""
             if len(patch) > MAX_DIFF_BYTES_READ:
                 left_out = f"{left_out or paths[-1]} and later ones"
@@ -184,6 +235,24 @@ class EvidencePacket:
         id, title = f"E{len(self.items) + 1}", " ".join(self.cut(title, MAX_TITLE_CHARS).split())
         self.items.append(ReviewEvidence(id=id, kind=kind, title=title, text=safe_text))
 
+    def _version(self, tree: str) -> str:
+        return " (before the change)" if tree == self.base else ""
+
+    def _safe_lines(self, content: str) -> list[str]:
+        # Redacted as a whole, since a key that spans lines is not known by its middle.
+        return lines_of(self.redact(content))
+
+    async def _with_whole_functions(
+        self, diffs: Mapping[str, str], tree: str, room: int, finders: Finders
+    ) -> dict[str, str]:
+        """Returns those of the diffs that grow by showing their changed functions whole."""
+        code = {p: find for p, diff in diffs.items() if _is_edit(diff) and (find := finders(p))}
+        sources, size = {}, 0
+        for path, text in (await self._read_text(tree, list(code))).items():
+            if size + len(text) <= MAX_WIDENED_CHARS_READ:
+                sources[path], size = Source(diffs[path], text, code[path]), size + len(text)
+        return await offload(partial(widen, sources, room, self.redact), size) if sources else {}
+
     async def _read_text(self, tree: str, paths: Sequence[str]) -> dict[str, str]:
         files = await self._snapshots.read(tree, paths)
         return {
@@ -219,6 +288,23 @@ def split_diff_by_file(
         secret = withholds(old) or withholds(new)
         files[new] = files.get(new, "") + (f"{new}: {WITHHELD}" if secret else part)
     return files
+
+
+def _is_edit(diff: str) -> bool:
+    """Whether it is all of the diff of a text file that is on both sides, and is not withheld."""
+    has_both_sides = re.search(r'(?m)^--- "?a/.*\n\+\+\+ "?b/', diff.partition("\n@@")[0])
+    return bool(has_both_sides) and not re.search(r"(?m)^\[", diff)
+
+
+def _around(lines: Sequence[str], numbers: Sequence[int], context: int) -> str:
+    """Returns those lines and their neighbours, numbered, with a mark where some are skipped."""
+    near = {n for hit in numbers for n in range(hit - context, hit + context + 1)}
+    shown = sorted(n for n in near if 1 <= n <= len(lines))
+    return "\n".join(
+        "...\n" * (n > shown[0] and n - 1 not in near)
+        + f"{n}: {lines[n - 1][:MAX_CONTEXT_LINE_CHARS]}"
+        for n in shown
+    )
 
 
 def _unquote(path: str) -> str:

@@ -185,15 +185,21 @@ class SnapshotStore:
         matching = (e for e in entries if names.search(os.fsdecode(snapshot_index.path_of(e))))
         return await asyncio.to_thread(lambda: hashlib.sha256(b"".join(matching)).hexdigest())
 
-    async def search(self, tree: str, text: str, limit: int) -> list[tuple[str, int, str]]:
-        """Returns the path, number and start of the first `limit` lines that hold `text`."""
-        if not text or "\0" in text or "\n" in text:
+    async def search(
+        self, tree: str, text: str, limit: int, within: str = ""
+    ) -> list[tuple[str, int, str]]:
+        """Returns the path, number and start of the first `limit` lines that hold `text`.
+
+        `within` is a file, a folder or a glob, whose `*` also matches a slash.
+        """
+        if not text or "\0" in text + within or "\n" in text:
             return []
-        git = await self._open()
+        git = (await self._open()).using(GIT_LITERAL_PATHSPECS="0")
         output = await git.run(
             *("grep", "-z", "-I", "-F", "--line-number", "--no-column", "--no-color"),
             b"-e" + text.encode(errors="replace"),
             *_hashes(tree),
+            *(("--", b":(top)" + unescape_path(within)) if within else ()),
             ok=(0, 1),
             limit=MAX_SEARCH_BYTES,
         )

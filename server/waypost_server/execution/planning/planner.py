@@ -19,6 +19,7 @@ from waypost_server.redaction import Redactor
 from waypost_server.reviews.check_runner import CheckRunner, WorkdirRunner
 from waypost_server.reviews.reviewer import answers, packet_contents
 from waypost_server.reviews.reviewer.conversation import Conversation
+from waypost_server.reviews.reviewer.function_finders import finder_for
 from waypost_server.reviews.reviewer.lookups import Lookups
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.tasks import plan_changes
@@ -192,7 +193,7 @@ async def _add_progress(packet: EvidencePacket, task: Task, tree: str, remarks: 
         if len(text) > MAX_STEPS_CHARS or len(pending) > MAX_STEPS:
             raise Refusal("limit", "There are too many pending steps to show a model at once.")
         packet.add("plan", "The pending steps", text, MAX_STEPS_CHARS)
-    await packet.add_diff(task.base.tree, tree, MAX_DIFF_CHARS)
+    await packet.add_diff(task.base.tree, tree, MAX_DIFF_CHARS, finders=finder_for)
 
 
 def _step_edit(step: StepAnswer, old: Plan, redact: Redactor) -> StepEdit:

@@ -4,17 +4,18 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import ReviewEvidence, Verdict
 from waypost_server.config.toml_files import describe_errors
 
 MIN_QUOTE_CHARS = 4
-# Saying what is wanted, or that it was done, does not show that it was.
-KINDS_THAT_PROVE_NOTHING = ("objective", "criteria", "report")
+MAX_CONTEXT_LINES = 20
+# Saying what is wanted, with what, or that it was done, does not show that it was.
+KINDS_THAT_PROVE_NOTHING = ("objective", "criteria", "tools", "report")
 
 RequestKind = Literal["file", "search", "log", "command"]
 
@@ -33,10 +34,28 @@ class AnswerPart(BaseModel):
 
 
 class Request(AnswerPart):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     kind: RequestKind
     target: Annotated[str, cut_at(20_000)] = Field(min_length=1)
     line: int = Field(default=1, ge=1)
-    """Where in a file to start."""
+    """For a file: the first line."""
+    end_line: int = 0
+    """For a file: the last line."""
+    path: Annotated[str, cut_at(1000)] = ""
+    """For a search: the file, folder or glob to look in."""
+    context: Annotated[int, AfterValidator(lambda n: max(0, min(n, MAX_CONTEXT_LINES)))] = 0
+    """For a search: how many lines to show before and after each match."""
+    base: bool = False
+    """For a file or a search: read the code as it was before the change."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: Any) -> Any:
+        """Drops the null or 0 that a model fills in for what it means to leave out."""
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value not in (None, 0)}
 
 
 class Answer(AnswerPart):
@@ -62,7 +81,7 @@ class Excuse(AnswerPart):
     finding: str
     """The id of a BLOCKING finding."""
     why: Annotated[str, cut_at(2000)]
-    """Why that edit is legitimate."""
+    """Why the work is in order all the same."""
 
 
 class RulingAnswer(Answer):
@@ -157,8 +176,12 @@ def _citation_faults(answer: CriterionAnswer, given: dict[str, ReviewEvidence]) 
 
 
 def _is_quoted_from(quote: str, item: ReviewEvidence) -> bool:
-    """Whether the item holds the quote, leaving aside layout, diff marks and line numbers."""
+    """Whether the item holds the quote, leaving aside layout, diff marks and line numbers.
+
+    Either side of a diff may be quoted as it reads by itself.
+    """
     if len(wanted := "".join(quote.split())) < MIN_QUOTE_CHARS:
         return False
-    bare = re.sub(r"(?m)^(?:[-+]|\d+: )", "", item.text)
-    return any(wanted in "".join(text.split()) for text in (item.text, bare))
+    sides = [re.sub(rf"(?m)^[{mark}].*", "", item.text) for mark in "-+" if item.kind == "diff"]
+    bare = [re.sub(r"(?m)^(?:[-+]|\d+: )", "", text) for text in (item.text, *sides)]
+    return any(wanted in "".join(text.split()) for text in (item.text, *bare))

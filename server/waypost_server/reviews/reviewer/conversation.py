@@ -88,6 +88,7 @@ class Conversation:
             )
             self._deadline = now + self._seconds
         self._messages.append(Message("user", text))
+        without = without if self.lookups.packet.base else [*without, "base"]
         if self.before_request:
             await self.before_request(self._deadline - now)
         reply = await ask_with_retries(

@@ -7,9 +7,8 @@ from typing import Self
 from waypost_protocol.tasks import Task
 from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.reviews.reviewer.answers import Request, RequestKind
-from waypost_server.reviews.reviewer.packet_contents import may_be_shown
+from waypost_server.reviews.reviewer.task_log import TaskLog
 from waypost_server.store import Store
-from waypost_server.tasks.public_view import public_event
 from waypost_server.tasks.workdir import Workdir
 
 MAX_LOOKUP_CHARS = 8_000
@@ -45,21 +44,19 @@ class Lookups:
 
     async def serve(self, request: Request) -> None:
         packet, target, limit = self.packet, request.target, MAX_LOOKUP_CHARS
-        if request.kind == "file":
-            await packet.add_file(self.tree, target, request.line, limit)
-        elif request.kind == "search":
-            await packet.add_search(self.tree, target, limit)
+        tree = packet.base if request.base else self.tree
+        if request.kind == "command":
+            run = self.run_command
+            text = await run(target) if run else "Not run: commands are not available now."
+            packet.add("command", f"$ {target}", text, limit)
+        elif request.kind == "log" and self.task:
+            await TaskLog(self.store, self.task, self.cutoff).look_up(packet, target, limit)
         elif request.kind == "log":
-            packet.add("log", f"Log entry {target}", await self._entry(target.lstrip("#")), limit)
-        elif self.run_command:
-            packet.add("command", f"$ {target}", await self.run_command(target), limit)
+            packet.add("log", "The log", "There is no log that you may read now.", limit)
+        elif not tree:
+            packet.add("files", target, "There is no earlier version to read.", limit)
+        elif request.kind == "file":
+            last_line = request.end_line if request.end_line >= request.line else None
+            await packet.add_file(tree, target, request.line, limit, last_line)
         else:
-            packet.add("command", f"$ {target}", "Not run: commands are not available now.", limit)
-
-    async def _entry(self, number: str) -> str:
-        if self.task and number.isascii() and number.isdigit() and len(number) < 18:
-            events, _ = await self.store.events(None, int(number) - 1, 1)
-            for event in events:
-                if event.seq == int(number) and may_be_shown(event, self.task, self.cutoff):
-                    return public_event(event).model_dump_json(include={"kind", "summary", "data"})
-        return "There is no such entry in what you may read."
+            await packet.add_search(tree, target, limit, request.path, request.context)
