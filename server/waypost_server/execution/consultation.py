@@ -19,7 +19,7 @@ from waypost_protocol.tasks import Task
 from waypost_server.background_jobs import JobGroup
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.task_service import TaskRequest, TaskService
-from waypost_server.llm import ModelFault
+from waypost_server.llm import LanguageModel, ModelFault
 from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
 from waypost_server.reviews import record, reports
@@ -36,7 +36,7 @@ from waypost_server.tasks.commands import requirements, verdicts
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import Draft
 from waypost_server.tasks.registry import Tasks, short_id
-from waypost_server.tasks.review_options import usable_reviewer
+from waypost_server.tasks.review_options import reviewer_to_ask
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.tasks.workdirs import Workdirs
 from waypost_server.workspace.repository import Repository
@@ -71,9 +71,10 @@ class Consultations:
             raise Refusal("invalidParams", "Give `taskId` or `cwd`.")
         repository = await Repository.find(Path(cwd))
         config = await self.projects.config(None if task else repository)
-        name = params.reviewer or (task and task.reviewer) or config.reviewer or config.agent
-        if not (reviewer := usable_reviewer(name, config, env)):
-            raise Refusal("setup", "There is no model to ask. Name one with --reviewer.")
+        reviewer, command = reviewer_to_ask(params, task, config, env)
+        if not reviewer:
+            how = "Name one with --reviewer or --reviewer-command."
+            raise Refusal("setup", f"There is no model to ask. {how}")
         exchange = Exchange(
             id=f"q-{short_id(7)}",
             cwd=cwd,
@@ -85,8 +86,9 @@ class Consultations:
             asked_at=datetime.now(UTC),
         )
         workdir, asked = await self.workdirs.checkout(repository, env), exchange.model_copy()
+        model = self.reviewers.with_command(command).open(reviewer, workdir)
         stored = self._save(exchange, "asked")
-        self.jobs.start(exchange.id, self._answer(exchange, task, workdir))
+        self.jobs.start(exchange.id, self._answer(exchange, task, workdir, model))
         await stored
         return asked
 
@@ -125,9 +127,11 @@ class Consultations:
             await self._save(exchange, "applied")
             return task
 
-    async def _answer(self, exchange: Exchange, task: Task | None, workdir: Workdir) -> None:
+    async def _answer(
+        self, exchange: Exchange, task: Task | None, workdir: Workdir, model: LanguageModel
+    ) -> None:
         try:
-            advice = await self._consult(exchange, task, workdir)
+            advice = await self._consult(exchange, task, workdir, model)
             exchange.state, exchange.answer = "done", Redactor(workdir.env)(advice.notes.strip())
             if objective := advice.objective.strip():
                 checklist = [item for item in advice.checklist if item.strip()]
@@ -141,7 +145,9 @@ class Consultations:
             await self.tasks.change(task.id, partial(verdicts.spend, usage=exchange.usage))
         await self._save(exchange, "answered")
 
-    async def _consult(self, exchange: Exchange, task: Task | None, workdir: Workdir) -> Advice:
+    async def _consult(
+        self, exchange: Exchange, task: Task | None, workdir: Workdir, model: LanguageModel
+    ) -> Advice:
         store = self.store
         finished = task and task.state == "complete" and task.accepted_tree
         tree = finished or await workdir.snapshot()
@@ -166,7 +172,6 @@ class Consultations:
         def on_usage(usage: Usage) -> None:
             exchange.usage = exchange.usage + usage if exchange.usage else usage
 
-        model = self.reviewers.open(exchange.reviewer, workdir)
         conversation = Conversation(model, prompts.CONSULT, lookups, self.projects.user(), on_usage)
         question = f"The user asks: {packet.cut(exchange.question, MAX_QUESTION_CHARS)}"
         return await conversation.ask(question, Advice, require_notes)
