@@ -9,8 +9,10 @@ from pathlib import Path
 from waypost_protocol.errors import Refusal
 from waypost_protocol.home import ROLE_VARIABLE
 from waypost_protocol.methods.harness import Diagnosis, HookHealth
+from waypost_server.agents.command_reviewer import COMMAND_REVIEWER
 from waypost_server.config.keys import Config
 from waypost_server.config.loader import ConfigLoader
+from waypost_server.execution.conducted import preflight
 from waypost_server.harnesses import install_command
 from waypost_server.harnesses.adapters import ADAPTERS
 from waypost_server.harnesses.adapters.base import Adapter, InstallTarget
@@ -21,7 +23,7 @@ from waypost_server.sessions.records import StoredSession
 from waypost_server.sessions.session_config import project_of
 from waypost_server.store import Store
 from waypost_server.tasks.environments import Env
-from waypost_server.tasks.review_options import default_reviewer, usable_reviewer
+from waypost_server.tasks.review_options import chosen_reviewer, default_reviewer
 from waypost_server.workspace import sandbox
 from waypost_server.workspace.processes import shell
 from waypost_server.workspace.repository import Repository
@@ -116,16 +118,20 @@ class Doctor:
     async def _check_configuration(self, result: Diagnosis, repository: Repository | None) -> None:
         config = await self.projects.config(repository)
         result.checks = [check.run for check in config.checks]
-        result.reviewer = config.reviewer
+        result.reviewer = COMMAND_REVIEWER if config.reviewer_command else config.reviewer
         if not repository:
             result.notes.append("This is not a git repository, so no task can start here.")
         elif not config.checks:
             result.notes.append("A task here would run no checks. `waypost init` finds them.")
         await self._check_sandbox(result, config)
         for hook in result.hooks:
-            name = config.reviewer or default_reviewer(hook.harness, self.env)
+            name = result.reviewer or default_reviewer(hook.harness, self.env)
             hook.reviewer = None if name == "none" else name
-        usable_reviewer(config.reviewer, config, self.env)
+        _, command = chosen_reviewer(config, self.env, config)
+        if repository:
+            await preflight.require_reviewer(
+                command, repository.root, self.env, self.sandbox.processes
+            )
 
     async def _check_sandbox(self, result: Diagnosis, config: Config) -> None:
         setting = config.sandbox

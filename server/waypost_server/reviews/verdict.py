@@ -150,5 +150,5 @@ def _objection(ruling: ReviewerRuling, others: Sequence[Finding]) -> Finding:
     ]
     shown = with_command(ruling.counterexample) if ruling.counterexample else None
     if shown and not any(other.blocking and other.evidence == shown for other in others):
-        unmet.append(f"Counterexample:\n{shown}")
+        unmet.append(f"A counterexample, which the next review runs again:\n{shown}")
     return blocker("reviewerObjects", ruling.conclusion, evidence="\n".join(unmet) or None)

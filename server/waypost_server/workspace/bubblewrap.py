@@ -28,6 +28,12 @@ _TOOLCHAINS = (
     *(".local/share/mise", ".local/share/virtualenvs", ".cache/pypoetry/virtualenvs"),
     *(".cache/node/corepack", ".asdf/installs", ".asdf/plugins", ".tool-versions"),
 )
+_NAMED_TOOLCHAINS = {
+    "CARGO_HOME": ("bin", "git", "registry"),  # its top holds the registry's token
+    "GOPATH": ("pkg",),
+    **dict.fromkeys(("GEM_HOME", "GOMODCACHE", "GOROOT", "JAVA_HOME"), (".",)),
+    **dict.fromkeys(("PYENV_ROOT", "RUSTUP_HOME", "VIRTUAL_ENV"), (".",)),
+}
 _PREFIX_MARKS = ("pyvenv.cfg", "conda-meta", "lib", "libexec", "versions", "pkg")
 
 Lent = Mapping[Path, Sequence[str]]
@@ -45,10 +51,13 @@ def prefix_for(copy: Path, lent: Lent, env: Env, private: Sequence[Path]) -> lis
     hidden = _hidden_folders(user)
     argv = [*ISOLATION, *_emptied(hidden)]
     venvs = [on_disk(place, name) for place, names in lent.items() for name in names]
+    unseen = (*map(Path, (*TEMPORARY_FOLDERS, "/home", "/root")), user, *private, *lent)
+    shown: list[Path] = []
     for path in sorted({*_toolchains(env, user, filter(is_venv, venvs))}):
-        is_hidden = any(path.is_relative_to(folder) for folder in hidden)
-        would_expose = any(kept.is_relative_to(path) for kept in (*hidden, user, *private, *lent))
-        if is_hidden and not would_expose:
+        is_hidden = any(map(path.is_relative_to, hidden))
+        would_expose = any(folder.is_relative_to(path) for folder in unseen)
+        if is_hidden and not would_expose and not any(map(path.is_relative_to, shown)):
+            shown.append(path)
             argv += read_only(path)
     argv += _emptied(private)
     for place, names in lent.items():
@@ -86,7 +95,10 @@ def _is_vacant(copy: Path, name: str) -> bool:
 def _toolchains(env: Env, user: Path, venvs: Iterable[Path]) -> Iterator[Path]:
     """Yields what the programs on PATH and the venvs need, in case it lies in a hidden folder."""
     yield from (user / name for name in _TOOLCHAINS)
-    folders = [Path(entry) for entry in env.get("PATH", "").split(os.pathsep) if entry[:1] == "/"]
+    for variable, parts in _NAMED_TOOLCHAINS.items():
+        yield from (Path(env[variable], part) for part in parts) if env.get(variable) else ()
+    entries = env.get("PATH", "").split(os.pathsep)
+    folders = [Path(os.path.normpath(entry)) for entry in entries if entry[:1] == "/"]
     folders += [venv / "bin" for venv in venvs]
     for python in filter(os.path.exists, [folder / "python3" for folder in folders]):
         folders.append(python.resolve().parent)
@@ -94,5 +106,6 @@ def _toolchains(env: Env, user: Path, venvs: Iterable[Path]) -> Iterator[Path]:
     for folder in folders:
         shared = folder.parent in (user, user / ".local", user / ".cargo")
         is_prefix = any(os.path.lexists(folder.parent / mark) for mark in _PREFIX_MARKS)
-        whole_prefix = folder.name in ("bin", "shims") and is_prefix and not shared
-        yield folder.parent if whole_prefix else folder
+        yield folder
+        if folder.name in ("bin", "shims") and is_prefix and not shared:
+            yield folder.parent

@@ -14,7 +14,9 @@ from tests.support.provider import Answer, Provider
 from tests.support.rulings import evidence, in_turn, passes, ruling
 from tests.support.shop import OBJECTIVE, RIGHT, attempts, writes
 from tests.support.world import Repo
+from waypost.cli import review_view
 from waypost_protocol.reviews import CommandRun
+from waypost_server.config.keys import UserKeys
 from waypost_server.reviews.evidence import Rerun
 from waypost_server.reviews.stages.counterexamples import is_unchanged
 
@@ -187,6 +189,11 @@ def test_a_project_cannot_choose_a_copy(world, shop):
     assert (ran.code, "sandbox: unknown key here" in ran.err) == (2, True)
 
 
+def test_a_slip_in_the_key_is_named():
+    with pytest.raises(ValueError, match=r'(?s)^1 validation error.*should be "copy", or a list'):
+        UserKeys(sandbox="bwrap")
+
+
 def test_a_command_that_hangs_leaves_time_for_a_verdict(client, shop, model):
     model.configure(review_timeout=6)
     shop.write({"prices.py": RIGHT})
@@ -219,6 +226,13 @@ def test_a_counterexample_has_to_have_been_run(world, client, shop, model):
     assert (review["verdict"], review["counterexample"]["command"]) == ("revise", NEIGHBOUR)
     printed = " ".join(world.cli("review", review["id"]).out.split())
     assert " ".join(f"$ {NEIGHBOUR} {sides(3520.0, 4375)}".split()) in printed
+
+
+def test_a_long_counterexample_is_printed_from_its_command_on():
+    finding = {"rule": "reviewerObjects", "blocking": True, "message": "Wrong."}
+    review = {"id": "r-1", "findings": [finding | {"evidence": "$ run\n" + "output\n" * 50}]}
+    _, printed = review_view.findings(review, max_lines=2)
+    assert "$ run output … `waypost review r-1` has more" in " ".join(str(printed).split())
 
 
 def test_work_that_gives_the_same_passes_only_with_a_reason(client, shop, model):
@@ -285,6 +299,14 @@ def test_a_counterexample_to_the_whole_reaches_the_finishing_step(world, shop, m
         ("1 failed in 0.03s", "1 failed in 0.12s", True),
         ("<Cart object at 0x7f3a1c2b4d90>", "<Cart object at 0x7f00aa11bb20>", True),
         ("✖ adds (1.20ms)\nFAIL\tshop\t0.003s", "✖ adds (0.9ms)\nFAIL\tshop\t0.010s", True),
+        (
+            " ✓ adds 9ms\n Duration  1.63s (tests 9ms)",
+            " ✓ adds 7ms\n Duration  2s (tests 7ms)",
+            True,
+        ),
+        (" ✓ adds 9ms", " ✓ subtracts 9ms", False),
+        ('File "a.py", line 3, in f', 'File "a.py", line 4, in f', True),
+        ("waits 500ms", "waits 50ms", False),
         ("ready in 90s", "ready in 30s", False),
         ("1.5s", "2.5s", False),
         ("0xdeadbeef", "0xdeadbef0", False),

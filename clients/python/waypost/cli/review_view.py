@@ -13,6 +13,8 @@ VERDICTS = {
     "needsUser": ("? ", "yellow"),
 }
 CRITERIA = {"satisfied": ("✓", "green"), "failed": ("✗", "red"), "unverified": ("?", "yellow")}
+READ_FROM_THE_TOP = ("reviewerObjects", "counterexampleUnchanged")
+"""Their evidence begins with a command. In a check's output, the end says most."""
 
 
 def verdict(review: Json) -> Line:
@@ -22,7 +24,7 @@ def verdict(review: Json) -> Line:
 
 
 def findings(review: Json, max_lines: int | None = None, with_ids: bool = False) -> Iterator[Line]:
-    """Yields the findings, blocking ones first, with the last `max_lines` of their evidence."""
+    """Yields the findings, blocking ones first, with `max_lines` of their evidence."""
     for finding in sorted(review["findings"], key=lambda finding: not finding["blocking"]):
         place = ":".join(str(finding[key]) for key in ("path", "line") if key in finding)
         line = Line("  ✗ ", "red") if finding["blocking"] else Line("  note: ", "yellow")
@@ -35,7 +37,9 @@ def findings(review: Json, max_lines: int | None = None, with_ids: bool = False)
         if max_lines is not None and not (max_lines and finding["blocking"]):
             continue
         if max_lines and len(evidence) > max_lines:
-            evidence = [f"… `waypost review {review['id']}` has more", *evidence[-max_lines:]]
+            more = f"… `waypost review {review['id']}` has more"
+            from_top = finding["rule"] in READ_FROM_THE_TOP
+            evidence = [*evidence[:max_lines], more] if from_top else [more, *evidence[-max_lines:]]
         if evidence:
             yield Line(indented("\n".join(evidence), 6), "dim")
 

@@ -116,7 +116,7 @@ class Commands:
     async def serve(self, command: str) -> str:
         """Runs a command that the model asks for. Returns the text of the packet's next item."""
         try:
-            run = await self.run(command)
+            run = await self.run(command, "The reviewer runs")
         except NotRun as reason:
             return f"Not run: {reason}"
         self.allow_as_counterexample(run)
@@ -140,13 +140,13 @@ class Commands:
             f"`counterexample` names no command that was run in this review. {choice} it out."
         )
 
-    async def run(self, command: str) -> CommandRun:
-        """Runs it on both sides, or raises NotRun."""
+    async def run(self, command: str, doing: str) -> CommandRun:
+        """Runs it on both sides, or raises NotRun. `doing` begins the line of progress."""
         self._admit(command)
         context, packet = self.context, self.packet
         title = one_line(packet.cut(command, MAX_TITLE_CHARS), MAX_TITLE_CHARS)
         wait = 2 * self.seconds * SHARE_OF_ONE_RUN
-        await context.progress.emit("command", f"The reviewer runs `{title}`", wait)
+        await context.progress.emit("command", f"{doing} `{title}`", wait)
         try:
             async with asyncio.timeout(None if self._cutoff == math.inf else self._left):
                 change, base = await self._on_both_sides(command)

@@ -15,14 +15,20 @@ from waypost_server.tasks import counterexamples
 from waypost_server.text import one_line
 
 RULE = "counterexampleUnchanged"
+RUNNING_AGAIN = "Running again the counterexample"
 MAX_REVIEWS_SEARCHED = 20
 MAX_ITEM_CHARS = commands.MAX_COMMAND_CHARS + 4 * commands.MAX_OUTPUT_CHARS
 
-# Addresses of objects, and the times that test runners print.
-_VARYING = re.compile(
-    r"(?<= at )0x[0-9a-f]{8,}|duration_ms:? [\d.]+|Start at +[\d:]+"
-    r"|(?:\bin |\(|\t|(?:Time:|Duration) +)\d+(?:\.\d+ ?m?s| ?ms)\b"
+# What differs between two runs of one fault. A time or a number that stands alone may be the point.
+_INCIDENTAL = (
+    r"(?<= at )0x[0-9a-f]{8,}",  # an object's address
+    r'(?<=", line )\d+',  # a place in a traceback
+    r"(?:\bin |\(|\t|Time: +)\d+(?:\.\d+ ?m?s| ?ms)\b",  # the times that test runners print
+    r"duration_ms:? [\d.]+",
+    r"^ *(?:Start at|Duration)  .*",
+    r"^(?P<kept> *[✓×❯] .*?) \d+ms$",
 )
+_VARYING = re.compile("|".join(_INCIDENTAL), re.MULTILINE)
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:
@@ -33,9 +39,10 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     runner, reruns = await Commands.open(context, packet), []
     for before in earlier:
         try:
-            reruns.append(Rerun(before, await runner.run(before.command) if runner else None))
+            now = await runner.run(before.command, RUNNING_AGAIN) if runner else None
         except NotRun:
-            reruns.append(Rerun(before, None))
+            now = None
+        reruns.append(Rerun(before, now))
     unchanged = [_finding(each.now) for each in reruns if each.now and is_unchanged(each)]
     return Evidence(waivable=unchanged, reruns=reruns)
 
@@ -44,7 +51,8 @@ def is_unchanged(rerun: Rerun) -> bool:
     """Whether the work gives just what the reviewer objected to."""
     if not rerun.now:
         return False
-    return _VARYING.sub("", rerun.before.on_change) == _VARYING.sub("", rerun.now.on_change)
+    before, now = (_VARYING.sub(r"\g<kept>", run.on_change) for run in (rerun.before, rerun.now))
+    return before == now
 
 
 def add_to_packet(packet: EvidencePacket, evidence: Evidence, runner: Commands | None) -> None:
