@@ -12,6 +12,7 @@ TaskEvent = Literal[
     "attached",
     "attemptFailed",
     "attemptSuspended",
+    "blindTests",
     "branchUpdated",
     "cancelled",
     "cautioned",

@@ -10,6 +10,7 @@ from waypost_protocol.proofs import Proof
 
 ReviewKind = Literal["planning", "plan", "progress", "node", "completion"]
 BlindTestKind = Literal["stated", "implied", "existing"]
+BlindTestState = Literal["untried", "passed", "failed", "dropped", "kept"]
 Verdict = Literal["pass", "revise", "needsUser"]
 
 
@@ -71,10 +72,10 @@ class BlindTest(Model):
     kind: BlindTestKind
     """`stated`: the objective says so. `implied`: it follows for a neighbouring case.
     `existing`: it works on the base, and must go on working."""
-    state: Literal["passed", "failed", "dropped", "kept"]
+    state: BlindTestState
     """`kept`: it passed, and is now one of the tree's tests."""
     name: str | None = None
-    """Absent while it is hidden, which is until it fails on the work or the work passes."""
+    """Absent while it is hidden, which is until it fails on the work or is kept."""
     path: str | None = None
     reason: str | None = None
     """Why it was dropped, or why one that passed was not kept."""

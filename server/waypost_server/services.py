@@ -25,6 +25,7 @@ from waypost_server.execution.attached.progress_reviews import ProgressReviews
 from waypost_server.execution.attached.turn_decisions import TurnDecisions
 from waypost_server.execution.attached.turn_end import TurnEnds
 from waypost_server.execution.attached.work_location import WorkLocation
+from waypost_server.execution.blind.author import BlindTestAuthors
 from waypost_server.execution.conducted.conductor import Conductor
 from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.execution.consultation import Consultations
@@ -138,6 +139,9 @@ class Services:
         # Sessions, and the attached executor.
         advising = self.jobs.group("progress review")
         self.session_log = sessions = SessionLog(store, guard, self.jobs.group("session event"))
+        writing = self.jobs.group("blind test author")
+        authors = BlindTestAuthors(projects, tasks, workdirs, checks, sessions, writing)
+        tasks.observers.append(authors.task_changed)
         self.session_configs = configs = SessionConfigs(store, projects)
         self.session_queries = SessionQueries(store, sessions, configs, tasks)
         protected = ProtectedPaths(*map(os.path.realpath, (home.path, projects.user_file)))

@@ -121,8 +121,8 @@ export interface BlindTest {
   /** `stated`: the objective says so. `implied`: it follows for a neighbouring case. `existing`: it works on the base, and must go on working. */
   kind: "stated" | "implied" | "existing";
   /** `kept`: it passed, and is now one of the tree's tests. */
-  state: "passed" | "failed" | "dropped" | "kept";
-  /** Absent while it is hidden, which is until it fails on the work or the work passes. */
+  state: "untried" | "passed" | "failed" | "dropped" | "kept";
+  /** Absent while it is hidden, which is until it fails on the work or is kept. */
   name?: string;
   path?: string;
   /** Why it was dropped, or why one that passed was not kept. */

@@ -1,7 +1,10 @@
 """What every stage of a review is given: the snapshot under review, and the means to run things."""
 
 import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from waypost_protocol.checks import Check
 from waypost_server.reviews.change_set import ChangeSet
@@ -13,9 +16,11 @@ from waypost_server.reviews.proof.in_place import InPlaceProbes
 from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
+from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import listed
 from waypost_server.workspace.outside_files import is_build_output, on_disk, stem
+from waypost_server.workspace.processes import Env
 from waypost_server.workspace.provisions import SetupFailed
 from waypost_server.workspace.sandbox import Sandbox
 
@@ -40,6 +45,7 @@ class Context:
     progress: ReviewProgress
     reviewers: Reviewers
     sandbox: Sandbox
+    tasks: Tasks
     probes: InPlaceProbes
     began: float
     """How much of the runner's time had been used when the snapshot was taken."""
@@ -67,14 +73,9 @@ class Context:
         """Returns the check's result on the base today. What failed earlier may pass by now."""
         summary = f"Running `{check.run}` on the base, to compare"
         await self.progress.emit("check", summary, check.timeout)
-        ignored = (await self.workdir.outside()).ignored
-        built = [path for path in ignored if is_build_output(path) or self.is_regenerated(path)]
+        built = await self._built()
         try:
-            async with (await self._copies_of_base(ignored, built)).of(self.spec.base) as (
-                root,
-                env,
-            ):
-                await self.runner.build_for(check, root, env)
+            async with self.copy_of_base(check) as (root, env):
                 result = await self.runner.run(check, root, env, keep_going=keep_going)
                 unbuilt = [path for path in built if not on_disk(root, path).exists()]
         except SetupFailed:
@@ -83,6 +84,23 @@ class Context:
         if any(stem(path) + "/" * path.endswith("/") in output for path in unbuilt):
             return CheckRun(check=check, status="cannotStart")
         return result
+
+    @asynccontextmanager
+    async def copy_of_base(self, check: Check) -> AsyncIterator[tuple[Path, Env]]:
+        """Yields a copy of the base that is built for the check. Raises SetupFailed."""
+        ignored = (await self.workdir.outside()).ignored
+        copies = await self._copies_of_base(ignored, await self._built())
+        async with copies.of(self.spec.base) as (root, env):
+            await self.runner.build_for(check, root, env)
+            yield root, env
+
+    @asynccontextmanager
+    async def copy_of_work(self, check: Check) -> AsyncIterator[tuple[Path, Env]]:
+        """Yields a copy of the snapshot that works like the workdir, and is built for the check."""
+        ignored = (await self.workdir.outside()).ignored
+        async with (await CleanCopies.like_workdir(self.runner, ignored)).of(self.tree) as copy:
+            await self.runner.build_for(check, *copy)
+            yield copy
 
     def is_regenerated(self, path: str) -> bool:
         """Whether it is ignored code that may have been made from the changed files."""
@@ -94,6 +112,10 @@ class Context:
         changed = (on_disk(self.workdir.root, change.path) for change in self.change_set.changes)
         first = min((file.lstat().st_mtime for file in changed if file.exists()), default=math.inf)
         return ignored.lstat().st_mtime >= first
+
+    async def _built(self) -> list[str]:
+        ignored = (await self.workdir.outside()).ignored
+        return [path for path in ignored if is_build_output(path) or self.is_regenerated(path)]
 
     async def _copies_of_base(self, ignored: list[str], built: list[str]) -> CleanCopies:
         """Returns a maker of copies where a test fails only if it would in the workdir."""

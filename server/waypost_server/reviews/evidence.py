@@ -8,6 +8,7 @@ from waypost_protocol.findings import Finding
 from waypost_protocol.proofs import Proof
 from waypost_protocol.reviews import CommandRun, CriterionVerdict, Stage, Verdict
 from waypost_server.reviews.check_results import CheckRun
+from waypost_server.tasks.record import StoredBlindTest
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,17 @@ class Rerun:
 
 
 @dataclass(frozen=True)
+class BlindTestResult:
+    """How a blind test stands after this review's run."""
+
+    test: StoredBlindTest
+    file: str = ""
+    """The text of its file, as the author wrote it."""
+    proves: bool = False
+    """It passes, fails on the base, and asserts something about behaviour."""
+
+
+@dataclass(frozen=True)
 class Evidence:
     findings: Sequence[Finding] = ()
     """Matters of fact, such as a failed check. No waiver or excuse lifts one that blocks."""
@@ -45,6 +57,7 @@ class Evidence:
     hidden_passes: int = 0
     """How many hidden checks passed, and so vouch for the work."""
     proof: Proof | None = None
+    blind_tests: Sequence[BlindTestResult] = ()
     reviewer_notes: Sequence[Stage] = ()
     reruns: Sequence[Rerun] = ()
     ruling: ReviewerRuling | None = None

@@ -13,6 +13,7 @@ from itertools import groupby
 
 from waypost_protocol.reviews import ChangedFile, Review
 from waypost_server.reviews import verdict
+from waypost_server.reviews.blind.keeping import Keeping
 from waypost_server.reviews.change_set import ChangeSet
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.context import Context, FilesMoved
@@ -25,6 +26,7 @@ from waypost_server.reviews.reviewer.reviewers import Reviewers
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import (
     awaited_tests,
+    blind_tests,
     checks,
     clean_copy,
     commit_contents,
@@ -44,6 +46,7 @@ from waypost_server.reviews.stages import (
     scope,
 )
 from waypost_server.reviews.waivers import Waivers, identified
+from waypost_server.tasks.registry import Tasks
 from waypost_server.text import counted
 from waypost_server.workspace.sandbox import Sandbox
 
@@ -63,6 +66,8 @@ class ReviewStage:
     """For all its runs together. A stage that needs longer adds nothing, so it must be optional."""
     starts_early: bool = False
     """Start it with the snapshot, beside the checks. It always runs, and is given no evidence."""
+    runs_again: bool = True
+    """Once blind tests have joined the tree. Otherwise what it added the first time stands."""
 
 
 STAGES = (
@@ -80,10 +85,13 @@ STAGES = (
     ReviewStage(loosened_checks.run, applies=loosened_checks.applies),
     ReviewStage(cross_check.run, applies=cross_check.applies),
     ReviewStage(hidden_checks.run, applies=hidden_checks.applies),
+    ReviewStage(blind_tests.run, applies=blind_tests.applies, holds_lock=False, runs_again=False),
     ReviewStage(proof.run, applies=proof.applies, after_hard_failure=True, holds_lock=False),
-    ReviewStage(counterexamples.run, applies=model_review.applies, holds_lock=False),
+    ReviewStage(
+        counterexamples.run, applies=model_review.applies, holds_lock=False, runs_again=False
+    ),
     ReviewStage(reviewer_script.run, applies=reviewer_script.applies, holds_lock=False),
-    ReviewStage(model_review.run, applies=model_review.applies, holds_lock=False),
+    ReviewStage(model_review.run, applies=model_review.applies, holds_lock=False, runs_again=False),
 )
 
 
@@ -97,6 +105,9 @@ class Pipeline:
     waivers: Waivers
     reviewers: Reviewers
     sandbox: Sandbox
+    tasks: Tasks
+    _added: dict[ReviewStage, Evidence] = field(default_factory=dict)
+    _is_joined: bool = False
     _early: dict[ReviewStage, asyncio.Future[Evidence]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -110,12 +121,20 @@ class Pipeline:
             evidence = await self._gather_with_retry()
             raised_before = await self.waivers.raised_by(spec.earlier_review, evidence)
             evidence += Evidence(raised_before=raised_before)
+            evidence = await Keeping(review, spec, self.runner.workdir, self.progress).run(
+                evidence, self._gather_again
+            )
         elif spec.options.reviewer or spec.is_advisory:
             evidence = await model_review.run(await self._snapshot(), evidence)
         decision = verdict.decide(spec, evidence)
         review.verdict, review.summary = decision.verdict, decision.summary
         review.findings, review.criteria = folded(decision.findings), decision.criteria
-        review.invariants = decision.invariants
+        review.invariants, review.blind_tests = decision.invariants, decision.blind_tests
+
+    async def _gather_again(self) -> Evidence:
+        """Reviews the work once more, now that blind tests have joined it."""
+        self._is_joined = True
+        return await self._gather()
 
     async def _gather_with_retry(self) -> Evidence:
         """Starts again, once, if files change under the review."""
@@ -180,6 +199,7 @@ class Pipeline:
             self.progress,
             self.reviewers,
             self.sandbox,
+            self.tasks,
             InPlaceProbes(self.runner, change_set, spec.options.measure_proof and not spec.is_red),
             began,
         )
@@ -192,13 +212,20 @@ class Pipeline:
             return evidence
         if not await asyncio.to_thread(stage.applies, context):
             return evidence
-        try:
-            with context.runner.budget.limit(stage.max_seconds):
-                added = await (self._early.get(stage) or stage.run(context, evidence))
-        except OutOfTime as cut:
-            await self.progress.emit("check", f"{cut.message} Going on without that run.")
-            added = Evidence()
-        evidence += await identified(added, context)
+        if stage.runs_again or not self._is_joined:
+            added = await self._within_its_time(stage, context, evidence)
+            self._added[stage] = await identified(added, context)
+        evidence += self._added.get(stage, Evidence())
         evidence = await self.waivers.apply(evidence, self.review, context)
         self.progress.show(evidence)
         return evidence
+
+    async def _within_its_time(
+        self, stage: ReviewStage, context: Context, evidence: Evidence
+    ) -> Evidence:
+        try:
+            with context.runner.budget.limit(stage.max_seconds):
+                return await (self._early.get(stage) or stage.run(context, evidence))
+        except OutOfTime as cut:
+            await self.progress.emit("check", f"{cut.message} Going on without that run.")
+            return Evidence()

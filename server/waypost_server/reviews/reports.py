@@ -113,10 +113,16 @@ def _review(review: Review, level: str, proof_line: str | None) -> Iterator[str]
         for f in review.findings
     ]
     stages = [f"{stage.name}: {escaped(stage.text)}" for stage in review.stages]
+    blind = [
+        f"**{t.state}**: {code(t.name) if t.name else f'{t.id}, hidden'} ({t.kind})"
+        + (f" — {escaped(t.reason)}" if t.reason else "")
+        for t in review.blind_tests
+    ]
     measured = proof_text.details(review.proof, MAX_PROOF_ITEMS) if review.proof else {}
     sections = {
         "Checks": checks,
         **{title: [escaped(item) for item in items] for title, items in measured.items()},
+        "Blind tests": blind,
         "Criteria": criteria,
         "Findings": findings,
         "Inspection": stages,

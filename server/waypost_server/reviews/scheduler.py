@@ -177,7 +177,8 @@ class Reviews:
                 spec, workdir = await prepare()
                 runner, sandbox = self._checks.for_workdir(workdir), self._sandbox
                 reviewers = self._reviewers.with_command(spec.options.reviewer_command)
-                await Pipeline(review, spec, runner, self.waivers, reviewers, sandbox).run()
+                shared = self.waivers, reviewers, sandbox, self._tasks
+                await Pipeline(review, spec, runner, *shared).run()
             review.state = "done"
         except asyncio.CancelledError:
             await asyncio.shield(self._charge(review))

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from waypost_protocol.findings import Finding
-from waypost_protocol.reviews import CriterionVerdict, Verdict
+from waypost_protocol.reviews import BlindTest, CriterionVerdict, Verdict
 from waypost_server.reviews import proof_demands
+from waypost_server.reviews.blind import outcomes
 from waypost_server.reviews.check_results import proves_something
 from waypost_server.reviews.evidence import Evidence, ReviewerRuling, blocker, note
 from waypost_server.reviews.reviewer.commands import with_command
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import awaited_tests, landing
 from waypost_server.reviews.stages.awaited_tests import EDITED as AWAITED_TEST_EDITED
+from waypost_server.tasks.blind_tests import RULE as BLIND_TEST_FAILED
 from waypost_server.tasks.lifecycle import all_checks
 from waypost_server.text import counted, headline, listed
 
@@ -34,6 +36,7 @@ class Decision:
     findings: list[Finding]
     criteria: list[CriterionVerdict]
     invariants: list[str] = field(default_factory=list)
+    blind_tests: list[BlindTest] = field(default_factory=list)
 
 
 def decide(spec: ReviewSpec, evidence: Evidence) -> Decision:
@@ -59,19 +62,22 @@ def _with_demand(judged: Decision, demand: Finding, verdict: Verdict) -> Decisio
 def _judge(spec: ReviewSpec, evidence: Evidence) -> Decision:
     ruling = evidence.ruling
     waivable = [_excused(finding, ruling) for finding in _said_once(evidence.waivable)]
+    blind_tests, waivable = outcomes.settled(evidence.blind_tests, waivable)
     findings = [*evidence.findings, *waivable]
     judged = ruling.criteria if ruling else ()
     criteria = [*judged, *evidence.criteria[len(judged) :]]
 
     def decision(verdict: Verdict, summary: str, *more: Finding) -> Decision:
         invariants = list(ruling.invariants) if ruling and spec.kind == "progress" else []
-        return Decision(verdict, summary, [*findings, *more], criteria, invariants)
+        return Decision(verdict, summary, [*findings, *more], criteria, invariants, blind_tests)
 
     def send_back(summary: str, *more: Finding) -> Decision:
-        if asked := awaited_tests.question(spec, waivable, evidence):
+        asked = awaited_tests.question(spec, waivable, evidence)
+        if asked := asked or outcomes.question(spec, waivable, evidence):
             return decision("needsUser", asked, *more)
         # An agent that was told of a finding and left it disagrees, so a person decides.
-        left = [f.message for f in waivable if f.blocking and f.id in evidence.raised_before]
+        judgements = (f for f in waivable if f.blocking and f.rule != BLIND_TEST_FAILED)
+        left = [f.message for f in judgements if f.id in evidence.raised_before]
         if left and not evidence.has_hard_failure:
             summary = f"This was sent back before, and is still there: {left[0]}"
             return decision("needsUser", summary, *more)

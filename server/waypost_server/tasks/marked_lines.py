@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["question", "answer", "commit", "noTest", "warning", "gap"]
+Kind = Literal["question", "answer", "commit", "noTest", "dispute", "warning", "gap"]
 Setting = Literal["prose", "indented", "opensFence", "code"]
 
 _WORDS: dict[Kind, str] = {
@@ -16,6 +16,7 @@ _WORDS: dict[Kind, str] = {
     # Without its capitals, the bare word is far more often prose, `git log` or a key of some YAML.
     "commit": r"(?:(?:proposed|suggested) )?commit[ _-](?:message|subject|msg)|(?-i:COMMIT)",
     "noTest": r"no[ _-]tests?",
+    "dispute": r"disputed?(?: (?:blind )?(?:test )?b\d+)?",
     "warning": r"(?:(?:one|a|two|some|important|remaining|known) )?"
     r"(?:warnings?|caveats?|cautions?|risks?|limitations?|heads[- ]up|concerns?|known issues?)",
     # A warning that says nothing without its label.

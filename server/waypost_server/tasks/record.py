@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from waypost_protocol.base import Model
 from waypost_protocol.checks import Check
 from waypost_protocol.proofs import Proof
-from waypost_protocol.reviews import CommandRun
+from waypost_protocol.reviews import BlindTestKind, BlindTestState, CommandRun
 from waypost_protocol.standing import Action, Standing
 from waypost_protocol.tasks import Acceptance, Repair, Task
 from waypost_server.tasks.combination import Combination
@@ -106,6 +106,48 @@ class HeldAcceptance(Model):
     """The latest tree whose changes to the hooks' settings were put to the person."""
 
 
+class StoredBlindTest(Model):
+    """A blind test, with all that is hidden from the worker."""
+
+    id: str
+    kind: BlindTestKind
+    name: str
+    path: str
+    command: str
+    """Runs this test alone."""
+    state: BlindTestState = "untried"
+    reason: str | None = None
+    dispute: str | None = None
+    ran_on_base: bool = False
+    """Whether its runner reported on it there. A file that does not load leaves that open."""
+    fails_on_base: bool = False
+    """Whether the failure there was its own, or its file's."""
+    is_shown: bool = False
+    was_objected_to: bool = False
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the next review is to run it."""
+        return self.state not in ("dropped", "kept")
+
+
+class BlindTests(Model):
+    """What the second agent has written for one version of the objective."""
+
+    requirements: str
+    """A digest of the objective and the checklist."""
+    state: Literal["writing", "written", "failed"] = "writing"
+    failure: str | None = None
+    """Why the author gave none."""
+    tries: int = 0
+    words_heard: int = 0
+    """How many of the person's later messages the author was given."""
+    files: dict[str, str] = {}
+    tests: list[StoredBlindTest] = []
+    tried_on: str | None = None
+    """The base on which they last ran."""
+
+
 class Internal(Model):
     """State that the daemon decides by. A field that is added here is promised to nobody."""
 
@@ -180,6 +222,7 @@ class Internal(Model):
     confirmed_repair: Repair | None = None
     """The latest, which names its commits."""
     reviewer_command: str | None = None
+    blind_tests: BlindTests | None = None
     hidden_checks: list[Check] = []
     red_attempts: list[RedAttempt] = []
     """Of each step that adds failing tests: the attempts that passed, and the latest."""

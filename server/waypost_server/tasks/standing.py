@@ -10,7 +10,14 @@ from typing import Any
 from waypost_protocol.standing import Action, Standing, Tone
 from waypost_protocol.tasks import MOST_INVARIANTS, Node, Pause, Task
 from waypost_protocol.words import step_name
-from waypost_server.tasks import budgets, landing_status, plan_changes, plan_graph, proof_text
+from waypost_server.tasks import (
+    blind_tests,
+    budgets,
+    landing_status,
+    plan_changes,
+    plan_graph,
+    proof_text,
+)
 from waypost_server.tasks.commands.runs import has_begun, has_work, restorable_steps
 from waypost_server.tasks.commands.step_edits import replan_still_fits
 from waypost_server.tasks.commands.verdicts import is_objected, is_on_the_branch
@@ -164,7 +171,8 @@ def _completion(task: Task, landing: str) -> str:
     if was_overruled or (task.acceptance and task.acceptance.by == "human"):
         grounds = "accepted by you"
     said = f"Task {task.id} is complete, {grounds}. {landing}".strip()
-    return lines(said, proof_text.of_task(task), proof_text.no_test_reason(task))
+    shown = proof_text.of_task(task), proof_text.no_test_reason(task), blind_tests.summary(task)
+    return lines(said, *shown)
 
 
 def _after_completion(task: Task) -> Iterator[Action]:

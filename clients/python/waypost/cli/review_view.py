@@ -90,6 +90,8 @@ def details(review: Json) -> Iterator[Line]:
     for result in review["checks"]:
         yield field("Check", f"{result['check']['run']}: {_outcome(result)}")
     yield from proof_view.details(review)
+    if tests := review["blindTests"]:
+        yield field("Blind", "\n".join(map(_blind_test, tests)))
     yield field("Reviewer", review.get("reviewer", "none: checks only"))
     if "usage" in review:
         yield field("Usage", usage(review["usage"]))
@@ -123,6 +125,11 @@ def usage(used: Json) -> str:
     cost = f"${used['costUsd']:.4f}" if "costUsd" in used else "cost unknown"
     requests = [f"requests: {used['requests']}"] if "requests" in used else []
     return "; ".join([tokens, cost, *requests])
+
+
+def _blind_test(test: Json) -> str:
+    said = f"{test['id']} {test.get('name', '(hidden)')} ({test['kind']}): {test['state']}"
+    return f"{said}. {test['reason']}" if "reason" in test else said
 
 
 def _outcome(result: Json) -> str:

@@ -31,6 +31,7 @@ from waypost_server.workspace.git import GitError
 HELP = """\
 /task OBJECTIVE          start a task; Waypost checks the work whenever the agent stops
 /task --plan OBJECTIVE   have the agent plan first, for your approval
+/task --blind-tests OBJECTIVE   have a second agent write tests that this one does not see
 /task                    show the task
 /task approve | pause | cancel
 /task resume [NOTE]      go on, also with a task that a closed session left open
@@ -50,7 +51,17 @@ _APPROVAL = re.compile(
     r"|(?:plan )?approved|lgtm|批准)[.!。！]*",
     re.IGNORECASE,
 )
-_OPTION = re.compile(r"--(plan|tolerate(?:-failing)?)(?:\s+|$)", re.IGNORECASE)
+_OPTIONS = {
+    "plan": {"planned": True},
+    "tolerate": {"tolerateFailing": True},
+    "tolerate-failing": {"tolerateFailing": True},
+    "blind-tests": {"blindTests": True},
+    "no-blind-tests": {"blindTests": False},
+    "keep-blind-tests": {"keepBlindTests": True},
+    "no-keep-blind-tests": {"keepBlindTests": False},
+}
+_OPTION = re.compile(rf"--({'|'.join(_OPTIONS)})(?:\s+|$)", re.IGNORECASE)
+_HIDDEN_CHECK = re.compile(r"--hidden-check[= ]", re.IGNORECASE)
 _COMMAND = re.compile(r"/task(?:\s+((\S+)\s*(.*)))?", re.DOTALL)
 
 
@@ -92,18 +103,11 @@ class TaskChat:
         result = await self.run_command(entry, ChatCommand("approve"))
         return result.model_copy(update={"decision": "admit"})
 
-    async def start(
-        self, entry: Entry, objective: str, planned: bool = False, tolerant: bool | None = None
-    ) -> PromptResult:
+    async def start(self, entry: Entry, objective: str, **options: bool) -> PromptResult:
         state = entry.state
         try:
-            params = CreateParams(
-                cwd=_folder(entry),
-                objective=objective,
-                planned=planned,
-                tolerate_failing=tolerant,
-                session_id=state.id,
-            )
+            given = {"cwd": _folder(entry), "objective": objective, "sessionId": state.id}
+            params = CreateParams.model_validate({**given, **options})
             task = await self.service.create(params, "human", entry.env, harness=state.harness)
         except ValidationError:
             return _handled("No task was started: an objective has 1 to 100,000 characters.")
@@ -191,11 +195,14 @@ class TaskChat:
         return await self._outcome(entry, task, verb)
 
     async def _start_with_options(self, entry: Entry, text: str) -> PromptResult:
-        options = set()
+        options: dict[str, bool] = {}
         while found := _OPTION.match(text):
-            options.add(found[1].lower())
+            options |= _OPTIONS[found[1].lower()]
             text = text[found.end() :]
-        return await self.start(entry, text, "plan" in options, bool(options - {"plan"}) or None)
+        if _HIDDEN_CHECK.match(text):
+            where = "Give it to `waypost run` or `waypost task create`, in a terminal."
+            return _handled(f"No task was started: the chat cannot hide a check. {where}")
+        return await self.start(entry, text, **options)
 
     async def _outcome(self, entry: Entry, before: Task, verb: str) -> PromptResult:
         """Tells the person how the task now stands, and briefs the agent if work can go on."""

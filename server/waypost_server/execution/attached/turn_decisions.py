@@ -22,7 +22,6 @@ from waypost_server.sessions.notices import log_notices, take_notices
 from waypost_server.sessions.records import Activity
 from waypost_server.sessions.session_config import SessionConfigs
 from waypost_server.sessions.session_log import Entry, SessionLog
-from waypost_server.tasks import untested_work
 from waypost_server.tasks.commands import later_words, notes
 from waypost_server.tasks.environments import Environments
 from waypost_server.tasks.lifecycle import AGENT_STATES
@@ -85,7 +84,7 @@ class TurnDecisions:
             if unchanged and edited_elsewhere:
                 return await self._wait(entry, attached, "elsewhere", unreviewed)
         counters.waits_for = None
-        answers = untested_work.is_answered_by(task, said)
+        answers = turn_rules.answers_a_review(task, said)
         stalled = not answers and counters.mark == turn_rules.progress_digest(task, tree)
         counters.stalls = counters.stalls + 1 if stalled else 0
         if counters.stalls >= (await self.configs.at(task.cwd)).keys.max_continuations:

@@ -7,7 +7,7 @@ from waypost_protocol.tasks import Task
 from waypost_server.execution.attached import chat_messages, question_detection
 from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions.records import Attachment
-from waypost_server.tasks import agent_questions, untested_work
+from waypost_server.tasks import agent_questions, blind_tests, untested_work
 from waypost_server.tasks.commands import submissions
 from waypost_server.tasks.lifecycle import Draft
 from waypost_server.tasks.record import TaskRecord
@@ -45,11 +45,18 @@ def asks_the_person(task: Task, said: str, tree: str, unchanged: bool) -> bool:
     """
     if agent_questions.question_in(said, task.objective, has_worked=not unchanged):
         return True
+    if blind_tests.disputes(task, said):
+        return False
     closing = question_detection.closing_of(said)
     if untested_work.is_answered_by(task, said):
         return closing == "question" and not untested_work.reason_in(said, task.objective)
     nothing_new = unchanged and not is_unreviewed(task, tree)
     return closing == "question" or (closing == "offer" and nothing_new)
+
+
+def answers_a_review(task: Task, said: str) -> bool:
+    """Whether the reply is to be reviewed even if it changes no file."""
+    return untested_work.is_answered_by(task, said) or bool(blind_tests.disputes(task, said))
 
 
 def is_unreviewed(task: Task, tree: str) -> bool:

@@ -6,7 +6,7 @@ import textwrap
 from waypost_protocol.errors import Refusal
 from waypost_protocol.tasks import Node, Task
 from waypost_server.redaction import Redactor
-from waypost_server.tasks import landing_status, proof_text
+from waypost_server.tasks import blind_tests, landing_status, proof_text
 from waypost_server.tasks.commands.commits import proposal_for, step_to_commit
 from waypost_server.tasks.lifecycle import FINISH_STEP
 from waypost_server.tasks.name_patterns import fill, slug_of
@@ -106,6 +106,9 @@ def _topic(task: Task, node: Node | None) -> tuple[str, str]:
         if node and is_step_again and not landing_status.has_begun(task):
             return node.title, occasion
         return occasion, occasion
+    written = blind_tests.current(task)
+    if not node and task.planned and written and any(t.state == "kept" for t in written.tests):
+        return "Add the tests that a second agent wrote from the objective", task.objective
     if not node or not task.planned:
         return task.objective, task.objective
     detail = node.objective or node.title

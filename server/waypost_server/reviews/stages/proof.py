@@ -17,6 +17,7 @@ from waypost_protocol.findings import Finding
 from waypost_protocol.proofs import Proof
 from waypost_server import runners
 from waypost_server.redaction import Redactor
+from waypost_server.reviews.blind import outcomes
 from waypost_server.reviews.check_cache import cache_key
 from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.context import Context
@@ -52,13 +53,15 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     code = await context.probes.changed_code()
     if not results:
         no_code = Proof(level="noCode", summary="No code changed")
-        return Evidence(proof=levels.unknown("no check has passed") if code.has_code else no_code)
+        proof = levels.unknown("no check has passed") if code.has_code else no_code
+        return Evidence(proof=outcomes.with_proof(proof, evidence.blind_tests))
     store, key = context.workdir.store, _cache_key(context, results)
     known = await store.get("result", key, _Measured) if all(r.reused for r in results) else None
     measured = known or await _measure(context, code, results, evidence)
     if not known and not measured.proof.reason:
         await store.commit(records=[Record("result", key, measured)])
-    return Evidence(waivable=measured.notes, proof=measured.proof)
+    proof = outcomes.with_proof(measured.proof, evidence.blind_tests)
+    return Evidence(waivable=measured.notes, proof=proof)
 
 
 async def _measure(

@@ -6,7 +6,7 @@ from datetime import datetime
 from waypost_protocol.base import Usage
 from waypost_protocol.tasks import Base, Lane, Node, Objection, Queued, Run, Task
 from waypost_protocol.words import step_phrase
-from waypost_server.tasks import attempt_memory, budgets, landing_status, untested_work
+from waypost_server.tasks import attempt_memory, blind_tests, budgets, landing_status, untested_work
 from waypost_server.tasks.commands import controls, submissions
 from waypost_server.tasks.commands.finishing_step import open_finishing_step
 from waypost_server.tasks.commands.submissions import label
@@ -327,7 +327,8 @@ def add_finishing_step(draft: Draft) -> None:
     wants_test = untested_work.awaits_answer(task) or untested_work.falls_short(
         task.objection.proof, task.require
     )
-    open_finishing_step(task, "Mend what the final review found", reason).recheck = wants_test
+    step = open_finishing_step(task, "Mend what the final review found", reason)
+    step.recheck = wants_test or bool(blind_tests.failing(task))  # and so does a dispute
     draft.record("reworked", "The final review's findings become a step")
 
 

@@ -9,6 +9,7 @@ from waypost_protocol.words import step_phrase
 from waypost_server.tasks import (
     agent_questions,
     attempt_memory,
+    blind_tests,
     budgets,
     counterexamples,
     untested_work,
@@ -29,6 +30,7 @@ def apply_verdict(draft: Draft, review: Review) -> None:
     if not pending:
         raise Refusal("stale", f"Task {task.id} no longer waits for review {review.id}.")
     draft.begin("verdict", "take a verdict")
+    blind_tests.remember(task, review)
     if review.verdict == "pass" and notes.holds_up(task, pending):
         notes.hand_on(draft)
         return
@@ -155,8 +157,9 @@ def objection_text(review: Review) -> str:
                 parts[-1] += f"\n{untested_work.WAYS_OUT[finding.rule]}"
     text = "\n\n".join(parts) or review.summary or ""
     if len(text) > OBJECTION_CHARACTERS:
-        return f"{text[:OBJECTION_CHARACTERS]}\n[cut: `waypost review {review.id}` has the rest]"
-    return text
+        text = f"{text[:OBJECTION_CHARACTERS]}\n[cut: `waypost review {review.id}` has the rest]"
+    may_dispute = any(f.rule == blind_tests.RULE and f.blocking for f in review.findings)
+    return f"{text}\n\n{blind_tests.WAY_OUT}" if may_dispute else text
 
 
 def is_objected(node: Node) -> bool:

@@ -1,0 +1,1 @@
+"""Has a second agent write blind tests, while the worker works."""

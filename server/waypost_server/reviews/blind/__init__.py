@@ -1,0 +1,1 @@
+"""Blind tests in a review: running them, what their outcomes mean, and keeping them."""
