@@ -20,7 +20,6 @@ from waypost_server.reviews.finding_order import ranked
 from waypost_server.reviews.integrity import Role, role
 from waypost_server.reviews.reviewer import evidence_text
 from waypost_server.reviews.reviewer.function_finders import finder_for
-from waypost_server.reviews.reviewer.prompts import BLIND_TEST_FAILED
 from waypost_server.reviews.reviewer.task_log import TaskLog
 from waypost_server.reviews.reviewer.tool_versions import tool_versions
 from waypost_server.reviews.spec import ReviewSpec
@@ -150,7 +149,7 @@ async def _add_checks(packet: EvidencePacket, context: Context, evidence: Eviden
 def add_findings(packet: EvidencePacket, findings: Sequence[Finding]) -> None:
     """Adds the findings. A failing blind test is an item of its own, to be read whole."""
     findings = ranked(findings)
-    tests = [f for f in findings if f.blocking and f.rule == BLIND_TEST_FAILED][:MAX_BLIND_TESTS]
+    tests = [f for f in findings if f.blocking and f.rule == blind_tests.RULE][:MAX_BLIND_TESTS]
     if others := [finding for finding in findings if finding not in tests]:
         # A pass has to name each finding that blocks, so their evidence gives way first.
         heads = sum(len(_finding_head(f)) + PART_OVERHEAD_CHARS for f in others if f.blocking)

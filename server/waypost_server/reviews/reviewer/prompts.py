@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import ReviewKind
 from waypost_server.reviews.reviewer.answers import RequestKind
+from waypost_server.tasks import blind_tests
 from waypost_server.text import bullets
-
-BLIND_TEST_FAILED = "blindTestFailed"
 
 PREAMBLE = """\
 You review a coding agent's work for Waypost, a supervisor. You are given items of evidence,
@@ -116,4 +115,4 @@ def how_to_request(kinds: Sequence[RequestKind], most: int) -> str:
 def about_findings(waivable: Sequence[Finding]) -> str:
     """Returns what to add to the question, so that the model rules on the findings that block."""
     rules = {finding.rule for finding in waivable if finding.blocking}
-    return f"\n\n{EXCUSES}" * bool(rules) + f"\n\n{BLIND_TESTS}" * (BLIND_TEST_FAILED in rules)
+    return f"\n\n{EXCUSES}" * bool(rules) + f"\n\n{BLIND_TESTS}" * (blind_tests.RULE in rules)
