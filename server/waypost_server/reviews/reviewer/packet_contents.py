@@ -23,6 +23,7 @@ from waypost_server.reviews.reviewer.function_finders import finder_for
 from waypost_server.reviews.reviewer.task_log import TaskLog
 from waypost_server.reviews.reviewer.tool_versions import tool_versions
 from waypost_server.reviews.spec import ReviewSpec
+from waypost_server.tasks import blind_tests
 from waypost_server.tasks.commands import later_words
 from waypost_server.tasks.record import TaskRecord
 from waypost_server.tasks.red_steps import is_red
