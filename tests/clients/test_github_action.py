@@ -220,6 +220,7 @@ def test_what_goes_wrong_fails_the_job(github, job, tmp_path):
     assert fails_with("not on pull_request_target", name="pull_request_target")
     assert fails_with("git fetch failed", token="expired")
     assert fails_with("There is no reviewer", reviewer="nobody")
+    assert fails_with("Choose one reviewer", reviewer="none", **{"reviewer-command": "true"})
     header = (f"http.{github.url}/.extraheader", "AUTHORIZATION: basic x")
     github.repo.git("-C", clone, "config", *header)
     assert fails_with("persist-credentials: false")

@@ -2,12 +2,13 @@
 
 import json
 import shlex
+import venv
 from pathlib import Path
 
 import pytest
 
 from tests.support.harness import Harness
-from tests.support.world import Repo
+from tests.support.world import Repo, eventually
 from waypost import WaypostError
 
 EXAMPLE = Path(__file__).parents[3] / "examples/reviewer.py"
@@ -104,6 +105,17 @@ def test_a_change_cannot_supply_its_reviewer(client, repo):
     assert "new.sh, which is part of the change" in by_full_path["fault"]["message"]
 
 
+def test_no_program_of_the_work_stands_in_for_the_reviewer(world, repo, tmp_path):
+    script(tools := Repo(tmp_path / "tools"), "review", objects("The real one objects."))
+    repo.commit({".gitignore": ".venv/\n"})
+    repo.write({"a.txt": "again\n"})
+    venv.create(repo.path / ".venv", symlinks=True)
+    script(repo, ".venv/bin/review", PASSES)
+    script(repo, "bin/review", PASSES)
+    client = world.connect(env={"PATH": f"{repo.path}/bin:{tools.path}:{world.env['PATH']}"})
+    assert "The real one objects." in verify(client, repo, "review")["summary"]
+
+
 def test_config_from_takes_the_key_and_the_script_from_that_revision(client, repo):
     repo.git("stash", "-q")
     repo.git("branch", "work")
@@ -170,6 +182,26 @@ def test_a_run_keeps_the_reviewer_of_its_base_until_a_person_changes_it(world, c
     events = client.call("events/list", subject=f"task:{task['id']}", limit=1000)
     shown = json.dumps([report, events]) + ran.text + repo.git("log", task["branch"])
     assert "uncommitted.sh" not in shown
+
+
+def test_it_gives_the_advice_between_steps_and_the_replan(client, repo):
+    step = {"id": "b", "title": "Write b", "acceptance": "It is there"}
+    plan = {"steps": [step, step | {"id": "c"}]}
+    advises = prints(verdict="needsUser", finding="Lost?")
+    command = f"""asked=$(cat); case $asked in
+        *"You plan work"*) {prints(finding="Planned anew.", steps=[step | {"id": "d"}])};;
+        *"The work is under way."*) {advises};;
+        *) printf %s "$asked" | {PASSES};;
+    esac"""
+    task = run(client, repo, "echo x > $WAYPOST_NODE.txt", plan=plan, reviewerCommand=command)
+    assert "Lost?" in task["pause"]["message"]
+    client.call("task/replan", taskId=task["id"], preview=True)
+
+    def summary():
+        return client.call("task/get", taskId=task["id"])["replan"].get("summary")
+
+    assert "Planned anew." in eventually(summary)
+    client.call("task/cancel", taskId=task["id"])
 
 
 def test_the_chat_can_change_to_a_command(world, repo):

@@ -21,7 +21,9 @@ from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import listed
 from waypost_server.workspace.git import escape_path
 from waypost_server.workspace.outside_files import on_disk
+from waypost_server.workspace.path_mapping import PathMapping
 from waypost_server.workspace.processes import Env
+from waypost_server.workspace.scratch_copies import scratch_copy
 
 _KEEP_APART = "Keep the script outside the repository, or commit it before the work begins."
 
@@ -29,41 +31,55 @@ _KEEP_APART = "Keep the script outside the repository, or commit it before the w
 @asynccontextmanager
 async def command_copy(command: ReviewerCommand, workdir: Workdir) -> AsyncIterator[Placed]:
     snapshots, root = workdir.snapshots, workdir.root
+    checkout = workdir.provisions.checkout if workdir.worktree else command.checkout or root
     work = await workdir.snapshot()
     base = command.base or work
-    paths = await snapshots.paths(base)
+    in_base = set(await snapshots.paths(base))
     changed = {p for c in await snapshots.changes(base, work) for p in (c.path, c.old_path) if p}
-    checkout = command.checkout or root
-    relative = _relative_paths(command.run)
-    withheld = [path for path in paths if holds_credentials(path) and path not in relative]
+    if command.is_typed:
+        changed -= set(snapshots.untracked) - in_base
+    named = _relative_paths(command.run)
+    withheld = list(filter(holds_credentials, in_base - named))
     tree = await snapshots.with_files_from(base, await snapshots.empty(), withheld)
-    own = changed & {*snapshots.untracked} - {*paths} if command.is_typed else set()
-    of_work = changed - own
-    leading_in = _words_leading_into(root, command.run, workdir.env)
-    async with workdir.scratch_copy(tree) as (copy, env):
+    # The packages are the checkout's, since those of a worktree are its agent's to change.
+    async with scratch_copy(snapshots, tree, checkout, workdir.caller_env, workdir.scratch) as made:
+        copy, env = made[0], _with_own_programs(*made, checkout, workdir.caller_env)
         if command.lends:
-            lent = relative - of_work if checkout == root else relative
+            lent = named - changed if checkout == root else named
             await asyncio.to_thread(_lend, lent, checkout, copy)
-        run = command.run
-        for word, path in sorted(leading_in.items(), key=lambda item: -len(item[0])):
-            if path in paths:
-                run = run.replace(word, str(on_disk(copy, path)))
-        _refuse_edited(of_work & {*_words_leading_into(root, run, env).values()})
-        edited = sorted(of_work & named_files(command.run, workdir))
+        run = _redirected(command.run, workdir, copy, in_base)
+        _refuse_edited(changed & {*_words_leading_into(root, run, env).values()})
         try:
-            yield Placed(run, copy, env, _advice(edited))
+            yield Placed(run, copy, env, _advice(changed & named_files(command.run, workdir)))
         finally:
             workdir.forget_snapshot()  # it may have written there all the same
 
 
 def named_files(command: str, workdir: Workdir) -> set[str]:
     """Returns the paths in the repository that the command's words may stand for."""
-    leading_in = _words_leading_into(workdir.root, command, workdir.env)
+    leading_in = _words_leading_into(workdir.root, command, workdir.caller_env)
     return {*_relative_paths(command), *leading_in.values()}
 
 
-def _advice(edited: list[str]) -> str | None:
-    why = f"It runs in a copy of the base, without the change to {listed(edited)}."
+def _with_own_programs(copy: Path, env: Env, checkout: Path, own: Env) -> Env:
+    """Returns the copy's environment without the project's venv, unless the person activated it."""
+    mapping = PathMapping.between(checkout, copy)
+    folders = map(mapping.map_source, own.get("PATH", os.defpath).split(os.pathsep))
+    kept = {k: v for k, v in env.items() if k != "VIRTUAL_ENV" or k in own}
+    return {**kept, "PATH": os.pathsep.join(folders)}
+
+
+def _redirected(command: str, workdir: Workdir, copy: Path, in_copy: Collection[str]) -> str:
+    """Returns the command with the full paths of the workdir's files leading to the copy's."""
+    leading_in = _words_leading_into(workdir.root, command, workdir.caller_env)
+    for word in sorted(leading_in, key=len, reverse=True):
+        if leading_in[word] in in_copy:
+            command = command.replace(word, str(on_disk(copy, leading_in[word])))
+    return command
+
+
+def _advice(edited: Collection[str]) -> str | None:
+    why = f"It runs in a copy of the base, without the change to {listed(sorted(edited))}."
     return f"{why} {_KEEP_APART}" if edited else None
 
 
