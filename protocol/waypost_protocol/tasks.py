@@ -268,6 +268,8 @@ class Task(Model):
     blind_tests: bool = False
     """A second agent writes tests that the worker does not see. Reviews say how they ended."""
     keep_blind_tests: bool = True
+    hidden_check_count: int = 0
+    """`review/hidden` gives those checks to a person."""
     limits: Limits = Limits()
     requirements_version: int = 1
     plan_version: int = 0

@@ -1213,6 +1213,8 @@ export interface Task {
   /** A second agent writes tests that the worker does not see. Reviews say how they ended. */
   blindTests: boolean;
   keepBlindTests: boolean;
+  /** `review/hidden` gives those checks to a person. */
+  hiddenCheckCount: number;
   limits: Limits;
   requirementsVersion: number;
   planVersion: number;
@@ -1773,6 +1775,7 @@ export interface Methods {
       revision?: number | null;
       objective?: string | null;
       checks?: (string | CheckInput)[] | null;
+      hiddenChecks?: (string | CheckInput)[] | null;
       checklist?: string[] | null;
       agent?: string | null;
       agentCommand?: string | null;

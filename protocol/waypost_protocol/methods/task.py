@@ -79,6 +79,7 @@ class WaitParams(TaskParams):
 class EditParams(ChangeParams):
     objective: Text | None = None
     checks: list[CheckOrCommand] | None = Field(default=None, max_length=100)
+    hidden_checks: list[CheckOrCommand] | None = Field(default=None, max_length=100)
     checklist: list[Text] | None = Field(default=None, max_length=100)
     agent: Id | None = None
     agent_command: Command | None = None

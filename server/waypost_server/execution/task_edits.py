@@ -12,6 +12,7 @@ from waypost_server.config.loader import ConfigLoader
 from waypost_server.execution.conducted import commit_message, preflight
 from waypost_server.execution.conducted.run_factory import RunFactory
 from waypost_server.reviews.stages.checks import agent_must_create
+from waypost_server.tasks import hidden_checks
 from waypost_server.tasks.commands import commits, corrections, requirements
 from waypost_server.tasks.environments import Env
 from waypost_server.tasks.lifecycle import Command
@@ -34,6 +35,12 @@ class TaskEdits:
         elif params.checks is not None:
             commands.append(
                 partial(corrections.change_checks, checks=params.checks, review_id=review_id)
+            )
+        if (hidden := params.hidden_checks) is not None:
+            hidden_checks.require_usable(hidden, Path(task.cwd), env)
+            warnings = hidden_checks.warnings(hidden, Path(task.cwd), env)
+            commands.append(
+                lambda draft: corrections.change_hidden_checks(draft, hidden, warnings, review_id)
             )
         if params.agent or params.agent_command or params.model:
             run = await self._with_agent(task, params, env)

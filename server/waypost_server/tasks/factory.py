@@ -18,7 +18,7 @@ from waypost_server.config.loader import ConfigLoader
 from waypost_server.locks import KeyedLocks
 from waypost_server.redaction import Redactor
 from waypost_server.store import Record, Store
-from waypost_server.tasks import budgets, moved_base, plan_validation
+from waypost_server.tasks import budgets, hidden_checks, moved_base, plan_validation
 from waypost_server.tasks.commands import requirements
 from waypost_server.tasks.environments import Env, Environments
 from waypost_server.tasks.lifecycle import Command
@@ -83,6 +83,7 @@ class TaskFactory:
                 raise Refusal("forbidden", "Only a person sets a task's budget.")
             # An agent may add to the project's checks, and never replace them.
             checks = config.checks + [check for check in checks if check not in config.checks]
+        hidden_checks.require_usable(params.hidden_checks, repository.root, env)
         now = datetime.now(UTC)
         options = review_options(params, config, env, harness)
         command = options.reviewer_command
@@ -112,6 +113,7 @@ class TaskFactory:
             must_pass=list(options.must_pass),
             blind_tests=_chosen(params.blind_tests, config.blind_tests),
             keep_blind_tests=_chosen(params.keep_blind_tests, config.keep_blind_tests),
+            hidden_check_count=len(params.hidden_checks),
             internal=Internal(
                 reviewer_command=command.run if command else None,
                 hidden_checks=params.hidden_checks,
@@ -134,6 +136,7 @@ class TaskFactory:
             for other in self.tasks.unfinished()
             if task.session_id and other.session_id and other.cwd == task.cwd and not other.pause
         ]
+        task.warnings += hidden_checks.warnings(params.hidden_checks, repository.root, env)
         commands: list[Command] = [partial(requirements.create, checklist=params.checklist)]
         if plan:
             commands.append(partial(requirements.submit_plan, plan=plan, review_id=review_id()))

@@ -8,6 +8,7 @@ import typer
 from waypost import Client, WaypostError, connect, sarif
 from waypost.cli import (
     command_help,
+    hidden_view,
     options,
     progress,
     proof_view,
@@ -126,9 +127,19 @@ def review(
         bool,
         typer.Option("--accept", help="Accept its findings, so that they are not raised again."),
     ] = False,
+    hidden: Annotated[
+        bool, typer.Option("--hidden", help="Show instead what is kept from the task's agent.")
+    ] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a review in full."""
+    if hidden and (accept or evidence):
+        raise WaypostError("invalidParams", "--hidden goes with neither --accept nor --evidence.")
+    if hidden:
+        with connect() as client:
+            found = client.call("review/hidden", _task_or_review(either(id, same)))
+        terminal.show(found, hidden_view.details(found, with_output=output), as_json)
+        return
     with connect() as client:
         found = _review(client, either(id, same))
         if accept:
@@ -159,11 +170,13 @@ def report(
     as_json: options.AsJson = False,
 ) -> None:
     """Print a task or a review as Markdown, for a pull request."""
-    id = either(id, same)
-    which = {"reviewId": id} if id and id.startswith("r-") else options.which_task(id)
     with connect() as client:
-        found = client.call("review/report", which)
+        found = client.call("review/report", _task_or_review(either(id, same)))
     terminal.show(found, [found["markdown"].rstrip()], as_json)
+
+
+def _task_or_review(id: str | None) -> Json:
+    return {"reviewId": id} if id and id.startswith("r-") else options.which_task(id)
 
 
 def _review(client: Client, id: str | None) -> Json:

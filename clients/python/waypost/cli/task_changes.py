@@ -120,6 +120,10 @@ def edit(
     check: Annotated[
         list[str] | None, typer.Option(metavar="CMD", help="Replaces the checks; repeat for more.")
     ] = None,
+    hidden_check: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CMD", help="Replaces the hidden checks; repeat for more."),
+    ] = None,
     item: Annotated[
         list[str] | None,
         typer.Option(metavar="TEXT", help="Replaces the checklist; repeat for more."),
@@ -143,9 +147,10 @@ def edit(
     given = {"objective": objective, "checks": check or None, "checklist": item or None}
     given |= {"agent": agent, "agentCommand": agent_command, "model": model, "reviewer": reviewer}
     given |= {"reviewerCommand": reviewer_command, "message": message}
+    given["hiddenChecks"] = hidden_check or None
     if all(value is None for value in given.values()):
-        flags = "--objective, --item, --check, --agent, --agent-command, --model, --reviewer"
-        message = f"Say what is to change: {flags}, --reviewer-command or --message."
+        flags = "--objective, --item, --check, --hidden-check, --agent, --agent-command, --model"
+        message = f"Say what is to change: {flags}, --reviewer, --reviewer-command or --message."
         raise WaypostError("invalidParams", message)
     change("edit", either(task, same), as_json, **given)
 

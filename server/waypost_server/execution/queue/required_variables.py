@@ -5,6 +5,7 @@ import re
 from pydantic import BaseModel
 
 from waypost_protocol.tasks import Task
+from waypost_server.tasks import hidden_checks
 from waypost_server.tasks.commands.runs import run_of
 from waypost_server.tasks.lifecycle import all_checks
 from waypost_server.tasks.review_options import command_of
@@ -30,7 +31,8 @@ class RequiredVariables(BaseModel):
 
 def required_by(task: Task, env: Env) -> RequiredVariables:
     run = run_of(task)
-    commands = [run.agent_command, run.setup, *(check.run for check in all_checks(task))]
+    checks = [*all_checks(task), *hidden_checks.of(task)]
+    commands = [run.agent_command, run.setup, *(check.run for check in checks)]
     if reviewer := command_of(task):
         commands.append(reviewer.run)
     mentioned = set(re.findall(r"\w+", " ".join(filter(None, commands))))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from waypost_protocol.checks import Check
 from waypost_protocol.tasks import Pause, PendingReview, Task
-from waypost_server.tasks import attempt_memory
+from waypost_server.tasks import attempt_memory, hidden_checks
 from waypost_server.tasks.commands import controls, runs
 from waypost_server.tasks.commands.requirements import void_completion, void_decision
 from waypost_server.tasks.lifecycle import Draft, all_checks, distinct, is_approved
@@ -40,8 +40,28 @@ def change_checks(draft: Draft, checks: list[Check], review_id: Callable[[], str
         present = all_checks(task)
         approval.checks = distinct([*approval.checks, *checks])
         approval.required = [c for c in approval.required if c in present or not was_approved]
-    task.requirements_version += 1
     attempt_memory.forget(task)
+    _judge_by_new_checks(draft, review_id)
+    draft.record("edited", f"Checks: {'; '.join(check.run for check in checks) or 'none'}")
+
+
+def change_hidden_checks(
+    draft: Draft, checks: list[Check], warnings: list[str], review_id: Callable[[], str]
+) -> None:
+    draft.begin("assign", "change the hidden checks")
+    task = draft.task
+    if checks == task.internal.hidden_checks:
+        return
+    task.internal.hidden_checks, task.hidden_check_count = checks, len(checks)
+    task.warnings = [*(w for w in task.warnings if w != hidden_checks.NOT_HIDDEN), *warnings]
+    _judge_by_new_checks(draft, review_id)
+    draft.record("edited", f"Hidden checks: {len(checks) or 'none'}")
+
+
+def _judge_by_new_checks(draft: Draft, review_id: Callable[[], str]) -> None:
+    """Voids what the old checks have said, and gives the work its revisions back."""
+    task = draft.task
+    task.requirements_version += 1
     for node in task.nodes:
         node.revisions = 0
         if node.objection and node.objection.review_id:
@@ -52,7 +72,6 @@ def change_checks(draft: Draft, checks: list[Check], review_id: Callable[[], str
         advice = f"`waypost resume {task.id}` goes on from the last attempt."
         task.pause = Pause(reason="user", message="Its checks were changed.", next=advice)
     _review_again(draft, review_id)
-    draft.record("edited", f"Checks: {'; '.join(check.run for check in checks) or 'none'}")
 
 
 def change_reviewer(
