@@ -93,7 +93,7 @@ async def _placed(
     if params.config_from:
         tree = await repository.tree_of(await repository.resolve(params.config_from))
         return replace(command, base=tree, lends=False)
-    return replace(command, base=base, is_typed=bool(params.reviewer_command))
+    return replace(command, base=base, trusts_untracked=bool(params.reviewer_command))
 
 
 async def _require_valid_config(workdir: Workdir, base: str) -> None:

@@ -1,7 +1,7 @@
 """Chooses and validates the reviewer and the other review options, before any work is done."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -38,8 +38,8 @@ class ReviewerCommand:
     """The person's, if the work lies elsewhere."""
     lends: bool = True
     """Whether the checkout lends it the files that it names, where the work has no say in them."""
-    is_typed: bool = False
-    """A person has named it for this one review, and so vouches for an untracked script."""
+    trusts_untracked: bool = False
+    """An untracked script is the person's: they have named it for this one request."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,8 @@ def reviewer_to_ask(
     name, command = chosen_reviewer(config, env, params, config)
     if not command:
         return name, None
-    return name, _for_task(command, task) if task else ReviewerCommand(command)
+    placed = _for_task(command, task) if task else ReviewerCommand(command)
+    return name, replace(placed, trusts_untracked=bool(params.reviewer_command))
 
 
 def command_of(task: Task | None) -> ReviewerCommand | None:

@@ -142,6 +142,7 @@ def test_a_flag_outranks_the_project_which_outranks_the_user(own_world, repo):
     own_world.configure(f"reviewer_command = {json.dumps(objects('The user objects.'))}")
     client = own_world.connect()
     assert "The user objects." in verify(client, repo)["summary"]
+    assert client.call("harness/doctor", cwd=repo)["reviewer"] == NAME
     configure(client, repo, 'reviewer = "none"')
     assert "reviewer" not in verify(client, repo)
     assert "The base objects." in verify(client, repo, "./review.sh")["summary"]
@@ -149,6 +150,8 @@ def test_a_flag_outranks_the_project_which_outranks_the_user(own_world, repo):
     configure(client, repo, 'reviewer_command = "./review.sh"')
     assert "The base objects." in verify(client, repo)["summary"]
     assert "reviewer" not in verify(client, repo, reviewer="none")
+    configure(client, repo, 'reviewer_command = "no-such-program"')
+    assert "is not on PATH" in " ".join(client.call("harness/doctor", cwd=repo)["steps"])
 
 
 def test_what_cannot_be_a_reviewer_is_refused(world, client, repo):
@@ -182,6 +185,25 @@ def test_a_run_keeps_the_reviewer_of_its_base_until_a_person_changes_it(world, c
     events = client.call("events/list", subject=f"task:{task['id']}", limit=1000)
     shown = json.dumps([report, events]) + ran.text + repo.git("log", task["branch"])
     assert "uncommitted.sh" not in shown
+
+
+def test_it_answers_questions_and_drafts_plans(client, repo):
+    def answer(**params):
+        asked = client.call("consult/ask", params, cwd=repo, text="Why?")
+        return client.call("consult/wait", exchangeId=asked["id"])["answer"]
+
+    assert answer(reviewerCommand=prints(notes="By flag.")) == "By flag."
+    id = client.call("task/create", cwd=repo, objective="B", reviewerCommand="false")["id"]
+    client.call("task/edit", taskId=id, reviewerCommand=prints(notes="Of the task."))
+    assert answer(taskId=id) == "Of the task."
+    script(repo, "new.sh", prints(notes="Untracked."))
+    assert answer(taskId=id, reviewerCommand="./new.sh") == "Untracked."
+    assert client.call("task/edit", taskId=id, reviewer="none").get("reviewer") is None
+    client.call("task/cancel", taskId=id)
+    steps = [{"id": "only", "title": "Do it", "acceptance": "It is done"}]
+    configure(client, repo, f"reviewer_command = {json.dumps(prints(steps=steps))}")
+    draft = client.call("plan/draft", cwd=repo, objective="Do it")
+    assert client.call("plan/wait", draftId=draft["id"])["plan"]["steps"][0]["id"] == "only"
 
 
 def test_it_gives_the_advice_between_steps_and_the_replan(client, repo):

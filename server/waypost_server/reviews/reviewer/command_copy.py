@@ -36,7 +36,7 @@ async def command_copy(command: ReviewerCommand, workdir: Workdir) -> AsyncItera
     base = command.base or work
     in_base = set(await snapshots.paths(base))
     changed = {p for c in await snapshots.changes(base, work) for p in (c.path, c.old_path) if p}
-    if command.is_typed:
+    if command.trusts_untracked:
         changed -= set(snapshots.untracked) - in_base
     named = _relative_paths(command.run)
     withheld = list(filter(holds_credentials, in_base - named))
