@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def main() -> None:
@@ -12,13 +14,20 @@ def main() -> None:
         sys.exit(serve(standalone=len(sys.argv) == 3))
     # And Codex waits only a second for this one.
     if sys.argv[1:] == ["mcp"]:
-        from waypost import mcp_server
+        with _permanent_objects():
+            from waypost import mcp_server
 
         sys.exit(mcp_server.serve())
-    # What is imported lives to the end, so collecting it, now or at exit, would only cost time.
-    gc.disable()
-    from waypost.cli.app import run
+    with _permanent_objects():
+        from waypost.cli.app import run
 
+    run()
+
+
+@contextmanager
+def _permanent_objects() -> Iterator[None]:
+    """Keeps the garbage collector off what is imported here, which lives to the end."""
+    gc.disable()
+    yield
     gc.freeze()
     gc.enable()
-    run()
