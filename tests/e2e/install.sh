@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs what the end-to-end tests drive into the git-ignored .tools folder.
-# Usage: tests/e2e/install.sh [agents] [jsonrpc] [bubblewrap] [git-crypt] [llama]    (all by default)
+# Usage: tests/e2e/install.sh [agents] [jsonrpc] [bubblewrap] [git-crypt] [llama] [python]
+# The default is all but python.
 set -eu
 cd "$(dirname "$0")/../.."
 mkdir -p .tools
@@ -51,12 +52,21 @@ llama() {
     mv .tools/smollm2.partial .tools/smollm2.gguf
 }
 
+# The oldest supported version. conda-forge builds it with profile-guided optimisation, so it needs
+# a quarter less time than a plain build, such as pyenv's.
+python() {
+    [ -f .tools/python/installed ] && return
+    need micromamba "It installs Python from conda-forge; see mamba.readthedocs.io."
+    micromamba create -qy -p ./.tools/python --override-channels -c conda-forge python=3.11
+    touch .tools/python/installed
+}
+
 [ $# -gt 0 ] || set -- agents jsonrpc bubblewrap git-crypt llama
 for part; do
     case $part in
-        agents | jsonrpc | llama) "$part" ;;
+        agents | jsonrpc | llama | python) "$part" ;;
         bubblewrap) from_debian bwrap bubblewrap ;;
         git-crypt) from_debian git-crypt git-crypt ;;
-        *) echo "install.sh: unknown part $part; choose agents, jsonrpc, bubblewrap, git-crypt or llama." >&2; exit 2 ;;
+        *) echo "install.sh: unknown part $part; choose agents, jsonrpc, bubblewrap, git-crypt, llama or python." >&2; exit 2 ;;
     esac
 done
