@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from tests.support import shop as shop_files
 from tests.support.daemon_template import CAN_FORK, DaemonTemplate
-from tests.support.world import Repo, World, clean_environment, may_take_shortcuts
+from tests.support.world import Repo, World, clean_environment
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -68,7 +68,7 @@ def daemon_templates(tmp_path_factory):
 @pytest.fixture
 def own_world(tmp_path_factory, daemon_templates):
     """A home for one test alone: to configure, to restart, or to count what is in it."""
-    world = World(tmp_path_factory.mktemp("own"), daemon_templates if may_take_shortcuts() else ())
+    world = World(tmp_path_factory.mktemp("own"), daemon_templates)
     yield world
     world.stop()
 
@@ -81,8 +81,7 @@ def client(world):
 
 @pytest.fixture(scope="session")
 def _shared_proving_world(tmp_path_factory, daemon_templates):
-    templates = daemon_templates if may_take_shortcuts() else ()
-    world = World(tmp_path_factory.mktemp("proving"), templates, proof=True)
+    world = World(tmp_path_factory.mktemp("proving"), daemon_templates, proof=True)
     yield world
     world.stop()
 

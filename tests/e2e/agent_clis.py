@@ -14,6 +14,9 @@ from tests.e2e.scripted_model import ScriptedModel
 TOOLS = Path(__file__).parents[2] / ".tools"
 HARNESSES = ("claude", "codex", "gemini")
 DUMMY_KEY = "dummy-key-for-the-scripted-model"
+NO_LAUNCHER = {"GEMINI_CLI_NO_RELAUNCH": "1"}
+"""Gemini CLI starts itself a second time, which is a third of a short run. This is for tests that
+start it again and again. The others, and all in a terminal, keep both processes."""
 
 
 def environment(harness, folder, model):
@@ -96,7 +99,10 @@ def _opencode(home, url):
         "autoupdate": False,
         "share": "disabled",
     }
+    # Its spinner is drawn sixty times a second.
+    _write(home / ".local/state/opencode/kv.json", json.dumps({"animations_enabled": False}))
     return {
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
         "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
@@ -110,7 +116,7 @@ _SET_UP = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _o
 
 
 def _write(path, text):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
 
 

@@ -1,16 +1,17 @@
 """A real agent CLI in a project, after `waypost install` and the harness's own trust steps."""
 
 import json
+import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
 import tomlkit
 
-from tests.e2e.agent_clis import DUMMY_KEY
+from tests.e2e.agent_clis import DUMMY_KEY, NO_LAUNCHER
 from tests.e2e.scripted_model import Say, Shell, Use
 from tests.support.rulings import passes
-from tests.support.world import BIN, Ran
+from tests.support.world import BIN, QUICK_PYTEST, Ran
 
 CHECK = "shop-python -m pytest -q -p no:cacheprovider"
 REVIEWER_MARK = "Reply to the last user message"
@@ -71,7 +72,7 @@ class Attached:
         done = subprocess.run(
             self._command(prompt),
             cwd=self.project,
-            env=self.env,
+            env=self.env | NO_LAUNCHER,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -89,6 +90,11 @@ class Attached:
     @property
     def task(self):
         return self.waypost("status", "--json").json["tasks"][0]
+
+    def ask_daemon(self, method, **params):
+        """Calls a method as the person. To poll with a command would keep a core busy."""
+        with self.world.connect() as person:
+            return person.call(method, **params)
 
     def _script(self, request):
         if REVIEWER_MARK in request.text:
@@ -146,6 +152,7 @@ def _has_our_tools(request):
 def bare(harness, agent_env, scripted_model, own_world, shop):
     shop.commit({".waypost.toml": f"checks = [{json.dumps(CHECK)}]\n"})
     # The daemon starts here, without the agent's environment.
+    own_world.connect().close()
     assert own_world.cli("trust", cwd=shop).code == 0
     yield Attached(harness, agent_env, scripted_model, own_world, shop)
     assert "Traceback" not in own_world.log()
@@ -168,6 +175,7 @@ def _python_alone(home):
     """A folder with a Python that has pytest. Only the agent's environment has it."""
     folder = home / "python"
     folder.mkdir(exist_ok=True)
-    (folder / "shop-python").write_text(f'#!/bin/sh\nexec "{BIN}/python" "$@"\n')
+    quick = shlex.join(f"{name}={value}" for name, value in QUICK_PYTEST.items())
+    (folder / "shop-python").write_text(f'#!/bin/sh\nexec env {quick} "{BIN}/python" "$@"\n')
     (folder / "shop-python").chmod(0o755)
     return folder

@@ -10,6 +10,8 @@ from tests.support.world import eventually, is_gone
 
 TURN_SECONDS = 120
 """On a busy machine, a first turn and its review can take a minute."""
+POLL_SECONDS = 0.1
+"""Each look at the screen starts a process."""
 TOAST_ROW = re.compile(r"┃  ([^┃\n]{54})  ┃")
 """opencode wraps a message in a box of this width, which it draws over the chat for a while."""
 
@@ -39,7 +41,7 @@ class Terminal:
         return TOAST_ROW.sub("", rows) + " ".join(map(str.strip, TOAST_ROW.findall(rows)))
 
     def shows(self, text, times=1):
-        eventually(lambda: self.screen.count(text) >= times, TURN_SECONDS)
+        eventually(lambda: self.screen.count(text) >= times, TURN_SECONDS, POLL_SECONDS)
 
     def type(self, text):
         def times_shown():

@@ -188,5 +188,4 @@ def test_waypost_s_own_worker_and_reviewer_are_not_supervised_twice(bare, harnes
 
 
 def _sessions(agent):
-    with agent.world.connect() as person:
-        return person.call("session/list", closed=True)["sessions"]
+    return agent.ask_daemon("session/list", closed=True)["sessions"]

@@ -34,7 +34,7 @@ def begin(agent, terminal):
 
 def shown_command(agent, terminal, verb):
     """The command as the screen gives it for what is held now."""
-    [batch] = eventually(lambda: agent.waypost("guard", "review", "--json").json["batches"])
+    [batch] = eventually(lambda: agent.ask_daemon("guard/pending")["batches"])
     terminal.shows(command := f"/guard {verb} {batch['token']}")
     return " " * (agent.harness == "codex") + command
 

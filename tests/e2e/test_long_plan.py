@@ -7,7 +7,7 @@ import re
 import pytest
 import tomlkit
 
-from tests.e2e.agent_clis import agent_env, harness, scripted_model
+from tests.e2e.agent_clis import NO_LAUNCHER, agent_env, harness, scripted_model
 from tests.e2e.scripted_model import Say, Shell, Status
 from tests.server.execution.conducted.stage import advice, outline, reviewer, steps
 from tests.support.shop import writes
@@ -41,7 +41,8 @@ def test_a_self_heal_a_replan_a_halt_and_a_resume(
     own_world.configure("max_revisions = 1")
 
     def waypost(*arguments):
-        with own_world.spawn(*arguments, cwd=shop, env=agent_env, text=True) as running:
+        env = agent_env | NO_LAUNCHER
+        with own_world.spawn(*arguments, cwd=shop, env=env, text=True) as running:
             said = "".join(running.communicate())
         assert "Traceback" not in said
         return running.returncode, own_world.cli("status", "--json", cwd=shop).json["tasks"][0]

@@ -9,7 +9,7 @@ import pytest
 from tests.e2e.agent_clis import agent_env, scripted_model
 from tests.e2e.attached import CHECK, agent, bare
 from tests.e2e.scripted_model import Say, Shell
-from tests.e2e.terminal import Terminal
+from tests.e2e.terminal import POLL_SECONDS, Terminal
 from tests.e2e.test_terminals import INTERFACES
 from tests.server.watching.conftest import watch_record
 from tests.support.shop import FLAT, RIGHT, writes
@@ -20,7 +20,7 @@ BROKE = "test_ten_percent now fails"
 
 
 def has_untold_news(agent):
-    sessions = agent.waypost("sessions", "--json").json["sessions"]
+    sessions = agent.ask_daemon("session/list")["sessions"]
     idle = (session["id"] for session in sessions if session["state"] == "idle")
     return any(watch_record(agent.world, id).get("problems") for id in idle)
 
@@ -39,7 +39,9 @@ def test_the_person_is_told_of_a_broken_test_and_the_model_of_nothing(agent, har
         terminal.shows(INTERFACES[harness][1])
         terminal.type("Tidy the formula")
         # On a busy machine the line comes late, with the next message.
-        eventually(lambda: BROKE in terminal.screen or has_untold_news(agent))
+        eventually(
+            lambda: BROKE in terminal.screen or has_untold_news(agent), interval=POLL_SECONDS
+        )
         was_told = BROKE in terminal.screen
         terminal.type("Thanks for the formula")
         eventually(lambda: was_told or BROKE in terminal.screen)
@@ -58,7 +60,7 @@ def test_a_late_result_is_shown_with_the_next_message(agent, harness, tmp_path):
     with terminal_of(agent) as terminal:
         terminal.shows(INTERFACES[harness][1])
         terminal.type("Tidy the formula")
-        eventually(lambda: has_untold_news(agent))
+        eventually(lambda: has_untold_news(agent), interval=POLL_SECONDS)
         terminal.type("Thanks for the formula")
         terminal.shows(f"Waypost, on the last change: {BROKE}")
         terminal.shows("You are welcome.")

@@ -28,7 +28,7 @@ QUICK_PYTEST = {
 
 
 def may_take_shortcuts():
-    """False in the end-to-end tests and the benchmarks, which start everything as a user does."""
+    """False in the end-to-end tests and the benchmarks, which keep a user's settings."""
     test = os.environ.get("PYTEST_CURRENT_TEST")
     return bool(test) and not test.startswith("tests/e2e/")
 
@@ -46,12 +46,12 @@ def clean_environment(folder):
     }
 
 
-def eventually(probe, seconds=60):
+def eventually(probe, seconds=60, interval=0.02):
     """The first true value of `probe`."""
     deadline = time.monotonic() + seconds
     while not (value := probe()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(interval)
     return value
 
 
