@@ -61,7 +61,8 @@ def _task(task: Task) -> Iterator[str]:
     if task.branch:
         tip = task.run.tip.commit if task.run and task.run.tip else None
         facts.append(f"Branch: {code(task.branch)}" + (f", at `{tip[:12]}`" if tip else ""))
-    facts += [f"Checks: {', '.join(code(check.run) for check in task.checks) or 'none'}"]
+    hidden = [f"{task.hidden_check_count} hidden"] if task.hidden_check_count else []
+    facts += [f"Checks: {', '.join([*(code(c.run) for c in task.checks), *hidden]) or 'none'}"]
     yield bullets([*facts, f"Agents and reviewers together: {_usage(task.usage)}"])
     if task.planned:
         yield bullets(

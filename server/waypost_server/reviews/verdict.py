@@ -13,6 +13,7 @@ from waypost_server.reviews.reviewer.commands import with_command
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import awaited_tests, landing
 from waypost_server.reviews.stages.awaited_tests import EDITED as AWAITED_TEST_EDITED
+from waypost_server.tasks import hidden_checks
 from waypost_server.tasks.blind_tests import RULE as BLIND_TEST_FAILED
 from waypost_server.tasks.lifecycle import all_checks
 from waypost_server.text import counted, headline, listed
@@ -120,10 +121,11 @@ def _accepted_without_reviewer(spec: ReviewSpec, evidence: Evidence) -> str | No
         if spec.is_red:
             return f"Accepted: {listed(red)} {'fails' if len(red) == 1 else 'fail'}, as expected"
         return "Accepted for now: the tests that were written first still fail, as expected"
-    if proving := sum(map(proves_something, results)):
+    counts = {"check": sum(map(proves_something, results)), "hidden check": evidence.hidden_passes}
+    if proving := [counted(number, noun) for noun, number in counts.items() if number]:
         how = "passed or failed only as before" if any(r.tolerated for r in results) else "passed"
-        return f"Accepted: {counted(proving, 'check')} {how} (checks only)"
-    if spec.kind == "node" and spec.task and all_checks(spec.task):
+        return f"Accepted: {' and '.join(proving)} {how} (checks only)"
+    if spec.kind == "node" and spec.task and (all_checks(spec.task) or hidden_checks.of(spec.task)):
         return "Accepted for now: the task's checks gate its completion"
     if results and all(result.status == "notNeeded" for result in results) and not spec.task:
         return "Accepted: no check's paths were touched (checks only)"

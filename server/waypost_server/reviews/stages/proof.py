@@ -53,7 +53,8 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     code = await context.probes.changed_code()
     if not results:
         no_code = Proof(level="noCode", summary="No code changed")
-        proof = levels.unknown("no check has passed") if code.has_code else no_code
+        why = "hidden checks are not measured" if evidence.hidden_passes else "no check has passed"
+        proof = levels.unknown(why) if code.has_code else no_code
         return Evidence(proof=outcomes.with_proof(proof, evidence.blind_tests))
     store, key = context.workdir.store, _cache_key(context, results)
     known = await store.get("result", key, _Measured) if all(r.reused for r in results) else None

@@ -12,6 +12,7 @@ from waypost_server.tasks import (
     blind_tests,
     budgets,
     counterexamples,
+    hidden_checks,
     untested_work,
 )
 from waypost_server.tasks.commands import notes
@@ -77,7 +78,7 @@ def apply_verdict(draft: Draft, review: Review) -> None:
     if pending.kind != "plan" and not asks_for_test:
         (node or task).revisions += 1
     draft.record("sentBack", f"{prefix}{review.summary}", review.id)
-    pause_if_out_of_revisions(draft, node, review.summary or "")
+    pause_if_out_of_revisions(draft, node, hidden_checks.summary_for_person(review))
 
 
 def accept(draft: Draft, node_id: str | None = None) -> str:
