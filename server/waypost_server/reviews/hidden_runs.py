@@ -1,6 +1,7 @@
 """Runs hidden checks in copies, and keeps their results where only `review/hidden` reads them."""
 
 import asyncio
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
@@ -57,6 +58,9 @@ async def run_in_copy(
 
     async with (await asyncio.to_thread(plan_copies)).of(tree) as (root, env):
         await runner.build_for(check, root, env)
+        # Python looks for modules beside a script or a test, and this one lies elsewhere.
+        imports = filter(None, (env.get("PYTHONPATH"), str(root / (check.cwd or ""))))
+        env = {**env, "PYTHONPATH": os.pathsep.join(imports)}
         try:
             result = await runner.run(check, root, env)
         except OSError as error:  # it may name one of the check's files
@@ -70,9 +74,9 @@ async def run_in_copy(
 
 def setup_problem(task: Task, on_base: CheckRun) -> str | None:
     """Returns why no work could make the check pass, given its result on the base."""
-    tests = on_base.tests
-    is_empty = tests and not count_tests_run(on_base) and not tests.skipped
-    if is_empty and on_base.exit_code == NO_TESTS_EXIT_CODE:
+    is_empty = on_base.tests and not count_tests_run(on_base)
+    may_await_work = "skipped" in (on_base.excerpt or "")  # the count has deselected tests too
+    if is_empty and on_base.exit_code == NO_TESTS_EXIT_CODE and not may_await_work:
         return "It finds no test to run."
     if on_base.status == "cannotStart" and not _is_to_be_added(task, on_base.excerpt or ""):
         return f"It cannot start: {(on_base.excerpt or '').rstrip('.')}."
