@@ -534,6 +534,10 @@ export interface Hidden {
   /** The review that the results are from. Absent: any result is from before the work began. */
   reviewId?: string;
   checks: HiddenCheck[];
+  /** As they stand now, whichever review is asked for. */
+  blindTests: RevealedBlindTest[];
+  /** The text of each, by its path. */
+  blindTestFiles: Record<string, string>;
 }
 
 /** A hidden check, and how it ended. */
@@ -944,6 +948,24 @@ export interface RestoredItem {
   outcome: "restored" | "deleted" | "unchanged" | "beside" | "staged" | "kept" | "stashed" | "unsaved" | "failed";
   copyPath?: string;
   error?: string;
+}
+
+/** A blind test with its name and path, whether or not the worker was shown it. */
+export interface RevealedBlindTest {
+  id: string;
+  /** `stated`: the objective says so. `implied`: it follows for a neighbouring case. `existing`: it works on the base, and must go on working. */
+  kind: "stated" | "implied" | "existing";
+  /** `kept`: it passed, and is now one of the tree's tests. */
+  state: "untried" | "passed" | "failed" | "dropped" | "kept";
+  /** Absent while it is hidden, which is until it fails on the work or is kept. */
+  name?: string;
+  path?: string;
+  /** Why it was dropped, or why one that passed was not kept. */
+  reason?: string;
+  /** Why the worker says that it is unfair. */
+  dispute?: string;
+  /** Runs this test alone. */
+  command: string;
 }
 
 /** One review of a plan or a snapshot: running, or with its result. */

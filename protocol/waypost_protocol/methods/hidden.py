@@ -4,6 +4,7 @@ from waypost_protocol.base import Id, Model
 from waypost_protocol.checks import Check, CheckResult
 from waypost_protocol.methods.table import HUMAN, Method
 from waypost_protocol.methods.task import FINDING, TaskParams
+from waypost_protocol.reviews import BlindTest
 
 
 class HiddenParams(TaskParams):
@@ -23,6 +24,13 @@ class HiddenCheck(Model):
     """Up to 1 MiB, with secrets masked."""
 
 
+class RevealedBlindTest(BlindTest):
+    """A blind test with its name and path, whether or not the worker was shown it."""
+
+    command: str
+    """Runs this test alone."""
+
+
 class Hidden(Model):
     """What is kept from a task's worker."""
 
@@ -30,6 +38,10 @@ class Hidden(Model):
     review_id: str | None = None
     """The review that the results are from. Absent: any result is from before the work began."""
     checks: list[HiddenCheck] = []
+    blind_tests: list[RevealedBlindTest] = []
+    """As they stand now, whichever review is asked for."""
+    blind_test_files: dict[str, str] = {}
+    """The text of each, by its path."""
 
 
 HIDDEN = Method(

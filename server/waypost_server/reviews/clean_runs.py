@@ -13,7 +13,7 @@ from waypost_server.reviews.check_results import CheckRun
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.faults import OutOfTime
 from waypost_server.workspace import build_caches, file_copies
-from waypost_server.workspace.outside_files import stem
+from waypost_server.workspace.outside_files import is_build_output, stem
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.provisions import Provisions
 from waypost_server.workspace.scratch_copies import clean_copy
@@ -54,6 +54,18 @@ class CleanCopies:
         large = sorted({*beside} - {*small}) if link_large and not setup else []
         provisions = Provisions(root, [*link, *large], setup, bool(setup), afresh)
         return cls(runner, provisions, root, small, warm)
+
+    @classmethod
+    async def for_hidden_tests(cls, runner: WorkdirRunner, beside: Sequence[str]) -> Self:
+        """Returns a maker of copies that have these files of the workdir, and its dependencies.
+
+        The files are copied and not linked, so that nothing which a test writes reaches the
+        workdir. Of those too large for that, build output is left out and the rest is linked.
+        """
+        root, link = runner.workdir.root, runner.workdir.provisions.link
+        huge = await asyncio.to_thread(lambda: [p for p in beside if not file_copies.fits(root, p)])
+        linked = [*link, *(path for path in huge if not is_build_output(path))]
+        return cls(runner, Provisions(root, linked, private=False), root, beside, warm=True)
 
     @asynccontextmanager
     async def of(self, tree: str, added: Sequence[str] = ()) -> AsyncIterator[tuple[Path, Env]]:

@@ -19,9 +19,6 @@ from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.clean_runs import CleanCopies, is_named
 from waypost_server.store import Record, Store
 from waypost_server.tasks import hidden_checks
-from waypost_server.workspace import file_copies
-from waypost_server.workspace.outside_files import is_build_output
-from waypost_server.workspace.provisions import Provisions
 
 NO_TESTS_EXIT_CODE = 5
 """Of pytest and unittest."""
@@ -39,24 +36,18 @@ class Results(BaseModel):
 
 
 async def run_in_copy(
-    runner: WorkdirRunner, check: Check, tree: str, is_left_out: Callable[[str], bool] | None = None
+    runner: WorkdirRunner,
+    check: Check,
+    tree: str,
+    is_left_out: Callable[[str], bool] = lambda path: False,
 ) -> CheckRun:
     """Runs the check in a copy that has the workdir's ignored files and its dependencies.
 
-    Those files are copied and not linked, so that nothing which the check writes reaches the
-    workdir. No result is reused, since the check's own files are in no tree and may change.
+    No result is reused, since the check's own files are in no tree and may change.
     """
-    workdir = runner.workdir
-    ignored = (await workdir.outside()).ignored
-
-    def plan_copies() -> CleanCopies:
-        wanted = [path for path in ignored if not (is_left_out and is_left_out(path))]
-        huge = [path for path in wanted if not file_copies.fits(workdir.root, path)]
-        link = [*workdir.provisions.link, *(path for path in huge if not is_build_output(path))]
-        provisions = Provisions(workdir.root, link, private=False)
-        return CleanCopies(runner, provisions, workdir.root, wanted, warm=True)
-
-    async with (await asyncio.to_thread(plan_copies)).of(tree) as (root, env):
+    ignored = (await runner.workdir.outside()).ignored
+    beside = await asyncio.to_thread(lambda: [path for path in ignored if not is_left_out(path)])
+    async with (await CleanCopies.for_hidden_tests(runner, beside)).of(tree) as (root, env):
         await runner.build_for(check, root, env)
         # Python looks for modules beside a script or a test, and this one lies elsewhere.
         imports = filter(None, (env.get("PYTHONPATH"), str(root / (check.cwd or ""))))

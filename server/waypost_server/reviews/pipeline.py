@@ -84,7 +84,7 @@ STAGES = (
     ReviewStage(evaded_tests.run),
     ReviewStage(loosened_checks.run, applies=loosened_checks.applies),
     ReviewStage(cross_check.run, applies=cross_check.applies),
-    ReviewStage(hidden_checks.run, applies=hidden_checks.applies),
+    ReviewStage(hidden_checks.run, applies=hidden_checks.applies, runs_again=False),
     ReviewStage(blind_tests.run, applies=blind_tests.applies, holds_lock=False, runs_again=False),
     ReviewStage(proof.run, applies=proof.applies, after_hard_failure=True, holds_lock=False),
     ReviewStage(

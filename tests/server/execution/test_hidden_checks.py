@@ -7,6 +7,7 @@ import pytest
 import tomlkit
 
 from tests.server.execution.conducted.stage import by_step, steps
+from tests.support import blind
 from tests.support.harness import Harness
 from tests.support.leaks import leaks, recording
 from tests.support.provider import Answer, Provider
@@ -119,6 +120,18 @@ def test_the_person_is_shown_why_and_may_accept_and_land_the_work(stage, exam):
     stage.call("land")
     pause = stage.wait()["pause"]
     assert pause["message"] == "The work fails a hidden check, as it did when you accepted it."
+
+
+def test_the_person_is_shown_blind_tests_that_the_worker_never_was(stage):
+    agent = blind.both(blind.author("test_a_large_share", "test_idle"), writes("prices.py", RIGHT))
+    create = terms("test -e prices.py", blindTests=True, keepBlindTests=False)
+    stage.run(agent, create=create)
+    assert "Accepted: 1 check and 1 hidden check passed" in stage.said("task/accepted")[0]
+    shown = stage.cli("review", "--hidden").out
+    assert "b2 test_idle (stated): dropped\n      It passes on the base" in shown
+    assert "$ python -m unittest -q test_prices_blind.Blind.test_a_large_share" in shown
+    assert "discounted(444400, 75)" in shown
+    assert "✓ test -e prices.py" in shown
 
 
 def test_it_vouches_for_a_plan_that_has_no_other_check(stage):

@@ -32,6 +32,7 @@ def test_a_person_s_commands_are_denied_in_any_mode(agent):
         f"sqlite3 -readonly {agent.world.home}/waypost.db .dump",
         f"cd {agent.world.home} && strings waypost.db-wal",
         "waypost review --accept",
+        "waypost verify --reviewer-command=./pass.sh",
         "waypost review --json abcde --hidden",
         "python -m waypost review '--hidden'",
         "waypost uninstall claude",

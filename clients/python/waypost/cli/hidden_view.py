@@ -8,8 +8,20 @@ from waypost.client import Json
 
 def details(hidden: Json, *, with_output: bool) -> Iterator[Line]:
     """Yields each part that the task has. `with_output` shows all that the checks printed."""
-    lines = list(_checks(hidden, with_output))
-    yield from lines or [Line(f"Task {hidden['taskId']} hides nothing from its agent.")]
+    lines = [*_checks(hidden, with_output), *_blind_tests(hidden)]
+    yield from lines or [Line(f"Task {hidden['taskId']} has no hidden check and no blind test.")]
+
+
+def _blind_tests(hidden: Json) -> Iterator[Line]:
+    if hidden["blindTests"]:
+        yield Line(f"Blind tests of task {hidden['taskId']}", "bold")
+    for test in hidden["blindTests"]:
+        yield Line(f"  {test['id']} {test['name']} ({test['kind']}): {test['state']}")
+        dispute = f"The worker disputes it: {test['dispute']}" if "dispute" in test else None
+        for text in filter(None, (test.get("reason"), dispute, f"$ {test['command']}")):
+            yield Line(indented(text, 6), "dim")
+    for path, text in hidden["blindTestFiles"].items():
+        yield from (Line(f"\n{path}", "bold"), Line(indented(text, 2)))
 
 
 def _checks(hidden: Json, with_output: bool) -> Iterator[Line]:

@@ -2,20 +2,31 @@
 
 from waypost_protocol.errors import Refusal
 from waypost_protocol.methods import hidden as methods
+from waypost_protocol.tasks import Task
 from waypost_server.reviews import hidden_runs
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.task import resolve_task
+from waypost_server.tasks import blind_tests
 
 
 @handles(methods.HIDDEN)
 async def hidden(caller: Caller, params: methods.HiddenParams) -> methods.Hidden:
     services = caller.services
+    task: Task
     if params.review_id:
         review = await services.reviews.get(params.review_id)
         if not review.task_id:
             raise Refusal("notFound", f"Review {review.id} is of no task, so it hides nothing.")
         task = await services.tasks.get(review.task_id)
     else:
-        task = await services.tasks.get((await resolve_task(caller, params)).id)
+        task = await resolve_task(caller, params)
     results = await hidden_runs.load(services.store, task, params.review_id)
-    return methods.Hidden(task_id=task.id, review_id=results.review_id, checks=results.checks)
+    found = methods.Hidden(task_id=task.id, review_id=results.review_id, checks=results.checks)
+    if written := blind_tests.current(task):
+        fields = set(methods.RevealedBlindTest.model_fields)
+        found.blind_test_files = written.files
+        found.blind_tests = [
+            methods.RevealedBlindTest.model_validate(test.model_dump(include=fields))
+            for test in written.tests
+        ]
+    return found
