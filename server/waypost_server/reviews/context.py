@@ -96,9 +96,9 @@ class Context:
 
     @asynccontextmanager
     async def copy_of_work(self, check: Check) -> AsyncIterator[tuple[Path, Env]]:
-        """Yields a copy of the snapshot that works like the workdir, and is built for the check."""
+        """Yields a copy of the snapshot that is built for the check, and shares no output."""
         ignored = (await self.workdir.outside()).ignored
-        async with (await CleanCopies.like_workdir(self.runner, ignored)).of(self.tree) as copy:
+        async with (await CleanCopies.for_hidden_tests(self.runner, ignored)).of(self.tree) as copy:
             await self.runner.build_for(check, *copy)
             yield copy
 

@@ -144,7 +144,8 @@ def how_to_tolerate(task: Task) -> str | None:
 
 
 def checks_and_reviewer(task: Task) -> str:
-    checks = "; ".join(dict.fromkeys(check.run for check in all_checks(task))) or "none"
+    hidden = [f"{task.hidden_check_count} hidden"] if task.hidden_check_count else []
+    checks = "; ".join([*dict.fromkeys(check.run for check in all_checks(task)), *hidden]) or "none"
     blind = "Blind tests: a second agent writes them" if task.blind_tests else None
     return lines(f"Checks: {checks}", f"Reviewer: {task.reviewer or 'none, checks only'}", blind)
 
