@@ -13,10 +13,10 @@ _CLIS = {cli.program: cli for cli in (claude.CLI, codex.CLI, gemini.CLI)}
 NAMES = tuple(_CLIS)
 
 
-def worker(name: str, model: str | None = None) -> CliAgent:
+def worker(name: str, model: str | None = None, *, ephemeral: bool = False) -> CliAgent:
     if name not in _CLIS:
         raise Refusal("notFound", f"There is no agent {name!r}. Choose from {', '.join(NAMES)}.")
-    return CliAgent(_CLIS[name], model)
+    return CliAgent(_CLIS[name], model, ephemeral=ephemeral)
 
 
 def reviewer(

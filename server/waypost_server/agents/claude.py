@@ -74,4 +74,5 @@ CLI = Cli(
     read=_read,
     capabilities=Capabilities(cost=True, tokens=True),
     spend_option="--max-budget-usd",
+    ephemeral=Launch(["--no-session-persistence"], {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}),
 )

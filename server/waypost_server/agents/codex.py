@@ -89,4 +89,5 @@ CLI = Cli(
     reviewer=_reviewer,
     read=_read,
     capabilities=Capabilities(tokens=True, confined=True),
+    ephemeral=Launch(["--ephemeral", "--config=features.memories=false"]),
 )

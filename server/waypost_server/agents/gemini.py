@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ def _reviewer(folder: Path, env: Mapping[str, str], schema: Mapping[str, Any] | 
     settings.mkdir()
     (settings / "settings.json").write_text(json.dumps(_REVIEWER_SETTINGS))
     # It loads the nearest .env: make that the user's, not one left in the shared temporary folder.
-    home = Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home())
+    home = _home(env)
     own = (path for path in (home / ".gemini/.env", home / ".env") if path.exists())
     (settings / ".env").symlink_to(next(own, Path(os.devnull)))
     return Launch(
@@ -37,6 +38,20 @@ def _reviewer(folder: Path, env: Mapping[str, str], schema: Mapping[str, Any] | 
         ],
         {"GEMINI_CLI_TRUST_WORKSPACE": "true"},  # --skip-trust applies after settings are read
     )
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home())
+
+
+def _records(cwd: Path, env: Mapping[str, str]) -> list[Path]:
+    """Returns the folders with a project's chats, memory and history. No option turns them off."""
+    found = []
+    for label in (cwd / _home(env)).glob(".gemini/*/*/.project_root"):
+        with suppress(OSError):  # another project's may go at any time
+            if label.read_bytes().strip() == bytes(cwd):
+                found.append(label.parent)
+    return found
 
 
 def _read(event: CliEvent, turn: TurnState) -> Iterator[str]:
@@ -70,4 +85,5 @@ CLI = Cli(
     reviewer=_reviewer,
     read=_read,
     capabilities=Capabilities(tokens=True),
+    records=_records,
 )

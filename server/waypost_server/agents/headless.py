@@ -3,6 +3,7 @@
 Each harness supplies a `Cli`: its command lines, and a reader for the JSON lines that it prints.
 """
 
+import asyncio
 import json
 import re
 import shutil
@@ -20,6 +21,7 @@ from waypost_server.agents.printed_answer import without_escapes
 from waypost_server.llm import Message, ModelFault, ModelReply, with_schema
 from waypost_server.redaction import Redactor
 from waypost_server.text import one_line
+from waypost_server.workspace.managed_folders import remove_folder
 from waypost_server.workspace.processes import Processes, ProcessResult
 
 CliEvent = dict[str, Any]
@@ -49,6 +51,9 @@ class Launch:
     arguments: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
 
+    def __add__(self, more: "Launch") -> "Launch":
+        return Launch([*self.arguments, *more.arguments], {**self.env, **more.env})
+
 
 @dataclass(frozen=True)
 class Cli:
@@ -62,21 +67,39 @@ class Cli:
     capabilities: Capabilities = field(default_factory=Capabilities)
     spend_option: str | None = None
     """The option that takes the dollars after which it stops by itself."""
+    ephemeral: Launch = Launch(())
+    """What a worker is given besides, so that it saves no session and no memory."""
+    records: Callable[[Path, Mapping[str, str]], list[Path]] = lambda _cwd, _env: []
+    """Returns the folders in which it has saved its work in a folder all the same."""
 
 
 class CliAgent:
-    """An agent CLI as a worker."""
+    """An agent CLI as a worker.
 
-    def __init__(self, cli: Cli, model: str | None) -> None:
+    An `ephemeral` one leaves nothing of its turn in the user's home, where other sessions of the
+    CLI look. It must work in a folder of its own, since all records of that folder are removed.
+    """
+
+    def __init__(self, cli: Cli, model: str | None, *, ephemeral: bool = False) -> None:
+        self._is_ephemeral = ephemeral
         self.cli, self.model, self.capabilities = cli, model, cli.capabilities
 
     async def work(self, prompt: str, **options: Unpack[TurnOptions]) -> AgentRun:
         launch, max_cost = self.cli.worker, options.get("max_cost")
         if self.cli.spend_option and max_cost is not None:
-            limit = f"{self.cli.spend_option}={max(max_cost, 1e-6):.6f}"
-            launch = Launch([*launch.arguments, limit], launch.env)
-        run = await self.run(launch, prompt, **options)
+            launch += Launch([f"{self.cli.spend_option}={max(max_cost, 1e-6):.6f}"])
+        if self._is_ephemeral:
+            launch += self.cli.ephemeral
+        try:
+            run = await self.run(launch, prompt, **options)
+        finally:
+            if self._is_ephemeral:
+                await asyncio.to_thread(self._remove_records, options["cwd"], options["env"])
         return replace(run, report=agent.trim_report(Redactor(options["env"])(run.report)))
+
+    def _remove_records(self, cwd: Path, env: Mapping[str, str]) -> None:
+        for folder in self.cli.records(cwd, env):
+            remove_folder(folder)
 
     async def run(self, launch: Launch, prompt: str, **options: Unpack[TurnOptions]) -> AgentRun:
         """Runs the CLI for one turn. The report is its whole last message, not yet redacted."""

@@ -146,3 +146,25 @@ async def test_a_reviewer_gives_its_whole_answer_or_a_fault(playing, tmp_path):
         await reviewer.ask("Review.", [], schema=None, timeout=60)
 
     assert (reviewer.route, reply.text, reply.usage.requests) == ("codex:small", answer, 1)
+
+
+async def test_an_ephemeral_gemini_that_fails_loses_its_own_records_and_no_others(
+    playing, tmp_path
+):
+    projects = {"tmp/ours": tmp_path, "history/ours": tmp_path, "tmp/theirs": tmp_path / "other"}
+    for name, project in projects.items():
+        (folder := tmp_path / "home/.gemini" / name).mkdir(parents=True)
+        (folder / ".project_root").write_text(str(project))
+    playing("gemini", then="exit 1")
+
+    run = await agents.worker("gemini", ephemeral=True).work(
+        "Hello.",
+        cwd=tmp_path,
+        env={"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path / "home")},
+        timeout=60,
+        processes=Processes(tmp_path / "processes"),
+        on_activity=print,
+    )
+
+    assert run.failure == "Gemini CLI exited with code 1."
+    assert [folder.name for folder in tmp_path.glob("home/.gemini/*/*")] == ["theirs"]

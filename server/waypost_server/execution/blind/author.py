@@ -2,7 +2,7 @@
 
 The task's own record says what is due, so a job that a pause or a restart ended starts again. The
 copy is a repository of its own: nothing that the author does shows in the worker's. Nor does its
-output go into any log, which agents can read.
+output go into any log or saved session, which agents can read.
 """
 
 import asyncio
@@ -150,4 +150,4 @@ class BlindTestAuthors:
 def _agent(command: str | None, name: str | None, model: str | None) -> Agent:
     if not command and not name:
         raise NoDelivery(NO_AGENT)
-    return CommandAgent(command) if command else agents.worker(name or "", model)
+    return CommandAgent(command) if command else agents.worker(name or "", model, ephemeral=True)
