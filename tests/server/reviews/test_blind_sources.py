@@ -173,7 +173,46 @@ def test_a_file_from_which_nothing_goes_stays_byte_for_byte():
     assert with_only("tests/blind.sh", "test 1 = 1\n\n\n", ["any"]) == "test 1 = 1\n\n\n"
 
 
-def test_an_import_stays_where_its_removal_would_break_the_file():
-    text = "from shop import (\n    refund,\n)\n\n\ndef test_a():\n    pass\n\n\n"
-    alone = with_only("test_blind.py", f"{text}def test_b():\n    refund()\n", ["test_a"])
-    assert alone == f"{text.rstrip()}\n"
+@pytest.mark.parametrize(
+    ("head", "left"),
+    [
+        ("from shop import (\n    refund,\n)\nfrom shop import price", "from shop import price"),
+        ("from shop import (\n    price,\n    refund,\n)", "from shop import (\n    price,\n)"),
+        ("from shop import (price,\n    refund)", "from shop import (price,\n    refund)"),
+        (
+            '"""On refund."""\nfrom shop import price, refund',
+            '"""On refund."""\nfrom shop import price',
+        ),
+        ("from shop import price, refund\nA = f'{refund}'", None),
+    ],
+)
+def test_a_python_import_goes_unless_code_uses_it_or_the_file_would_break(head, left):
+    stays = "\n\n\ndef test_a():\n    assert price(), 'no refund'\n"
+    text = f"{head}{stays}\n\ndef test_b():\n    refund()\n"
+    assert with_only("test_blind.py", text, ["test_a"]) == f"{left or head}{stays}"
+
+
+@pytest.mark.parametrize(
+    ("head", "left"),
+    [
+        ("const { price, refund } = require('./shop');", "const { price } = require('./shop');"),
+        (
+            "const { back: refund, price } = require('./shop');",
+            "const { price } = require('./shop');",
+        ),
+        ("// Shop\nconst {\n  refund,\n} = require('./new');", "// Shop"),
+        ("import price, { refund } from './shop';", "import price from './shop';"),
+    ],
+)
+def test_so_does_a_javascript_one_though_a_title_has_its_name(head, left):
+    stays = "\n\nit('is no refund', () => price());\n"
+    text = f"{head}{stays}it('b', () => refund());\n"
+    assert with_only("blind.test.js", text, ["is no refund"]) == f"{left}{stays}"
+
+
+def test_so_does_a_go_one_with_an_alias_or_a_version():
+    blank = '\t_ "embed"\n'
+    imports = '\tstr "strings"\n\t"math/rand/v2"\n\t"gopkg.in/yaml.v3" // a parser\n'
+    other = "\nfunc TestB(t *testing.T) {\n\t_ = yaml.Parse(str.Repeat(a, rand.Int()))\n}\n"
+    text = GO_ALONE.format(blank + imports) + other
+    assert with_only("blind_test.go", text, ["TestBlindPrice"]) == GO_ALONE.format(blank)

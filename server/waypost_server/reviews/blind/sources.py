@@ -3,12 +3,11 @@
 import re
 from collections.abc import Collection, Iterable
 
+from waypost_server.reviews.blind.unused_imports import without_unused_imports
+from waypost_server.reviews.forced_failures import with_forced_failures
 from waypost_server.reviews.integrity.parsed_file import ParsedFile, Test, parse_file
 from waypost_server.reviews.integrity.syntax import Node
-from waypost_server.reviews.locate_tests import bare_name
-
-# In Go, Rust and Java, whose imports the parser does not name.
-_ONE_IMPORT = re.compile(r'(?:import |use |\s+(?="))(?:static )?"?(?:[\w.:/-]*[.:/])?(\w+)[";]\s*')
+from waypost_server.reviews.locate_tests import Location, bare_name
 
 
 def declared(file: ParsedFile, name: str) -> list[Test]:
@@ -45,8 +44,15 @@ def with_only(path: str, text: str, names: Collection[str]) -> str:
         while above in comments and above not in gone:
             gone.add(above)
             above -= 1
-    tidy = _without_lines(*_without_unused_imports(file, lines, gone))
+    tidy = _without_lines(*without_unused_imports(file, gone))
     return _without_lines(lines, gone) if has_syntax_error(path, tidy) else tidy
+
+
+def made_to_fail(path: str, text: str, name: str) -> str | None:
+    """Returns the file with a failure at the start of the test, if the test can be found in it."""
+    file = parse_file(path, text.encode())
+    places = [Location(path, name, t.line, t.line) for t in declared(file, name)] if file else []
+    return with_forced_failures(path, text.encode(), places).decode() if places else None
 
 
 def has_syntax_error(path: str, text: str) -> bool:
@@ -92,29 +98,6 @@ def _is_automatic(node: Node) -> bool:
     """Whether a runner calls it for every test, though no test names it."""
     marks = node.marks if node.kind == "function" else ()
     return any(part.text == "autouse" for mark in marks for part in mark.walk())
-
-
-def _without_unused_imports(
-    file: ParsedFile, lines: list[str], gone: set[int]
-) -> tuple[list[str], set[int]]:
-    """Also drops the imports that only the lines which go use. Go and linters object to those."""
-    imports = [(node.text, node.line) for node in file.root.walk("import")] or [
-        (found[1], number)
-        for number, line in enumerate(lines, 1)
-        if (found := _ONE_IMPORT.fullmatch(line))
-    ]
-    lines, gone = list(lines), set(gone)
-    words = [set(re.findall(r"\w+", line)) for line in lines]
-    for name, at in list(imports):
-        uses = {number for number, said in enumerate(words, 1) if name in said}
-        if (uses := uses.difference(line for _, line in imports)) and uses <= gone:
-            imports.remove((name, at))
-            if any(line == at for _, line in imports):
-                entry = rf"(?:\w+ as )?\b{name}\b"
-                lines[at - 1] = re.sub(rf"{entry}, *|, *{entry}", "", lines[at - 1], count=1)
-            else:
-                gone.add(at)
-    return lines, gone
 
 
 def _starts(comment: Node, lines: list[str]) -> bool:

@@ -2,10 +2,11 @@
 
 import asyncio
 import glob
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from waypost_protocol.checks import Check
@@ -14,28 +15,63 @@ from waypost_server.reviews.check_results import CheckRun, count_tests_run, fail
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.reviews.proof.failures import load_failures
+from waypost_server.runners import Outcome
 from waypost_server.tasks.record import StoredBlindTest
 from waypost_server.workspace.outside_files import on_disk
 from waypost_server.workspace.processes import Env
 
 TEST_SECONDS = 300
-RUNS_NOTHING = "Its command runs no test."
+DOES_NOT_RUN = "Its command does not run it."
 
 Ending = Literal["passed", "failed", "notRun"]
 
 
 @dataclass(frozen=True)
 class Trial:
+    test: StoredBlindTest
     result: CheckRun
     output: str
+
+    @property
+    def outcomes(self) -> set[Outcome]:
+        """What the runner says of this test, or of its cases, by name."""
+        result, name = self.result, bare_name(self.test.name)
+        unloaded = load_failures(result)
+        return {
+            outcome
+            for named, outcome in result.outcomes.items()
+            if bare_name(named) == name and named not in unloaded
+        }
 
     @property
     def ending(self) -> Ending:
         result = self.result
         is_empty = result.tests and not count_tests_run(result) and not failing_tests(result)
-        if is_empty and result.status != "timedOut":
+        unnamed = count_tests_run(result) > sum(o != "skipped" for o in result.outcomes.values())
+        is_skipped = self.outcomes == {"skipped"} and not unnamed  # or some of its cases ran
+        if (is_empty or is_skipped) and result.status != "timedOut":
             return "notRun"
         return "passed" if result.status == "passed" else "failed"
+
+    @property
+    def is_plainly_its_pass(self) -> bool:
+        """Whether the runner names the test, or names none and was asked for this one."""
+        if self.result.outcomes:
+            return "passed" in self.outcomes
+        return bool(self.result.tests) and bare_name(self.test.name) in self.test.command
+
+    @property
+    def may_be_its_failure(self) -> bool:
+        """Whether the run names the test or a place in its file, or broke off before it could."""
+        result, file = self.result, PurePosixPath(self.test.path).name
+        place = rf'(?<![\w.-]){re.escape(file)}(?::\[?|\(|", line )\d'
+        return bool(
+            "failed" in self.outcomes
+            or re.search(place, self.output)
+            or any(name.endswith(file) for name in load_failures(result))
+            or result.status == "timedOut"
+            or result.cut_short
+        )
 
 
 @dataclass(frozen=True)
@@ -55,11 +91,26 @@ class Bench:
     async def run_as_written(self, test: StoredBlindTest) -> Trial:
         return await self._run(test, self.files[test.path])
 
+    async def reaches(self, trial: Trial) -> bool:
+        """Whether the trial's ending is the test's own, and not that of a command that misses it.
+
+        A pass that is in doubt is put to the proof: the test is made to fail, and run again.
+        """
+        test = trial.test
+        if trial.ending == "notRun":
+            return False
+        if trial.is_plainly_its_pass if trial.ending == "passed" else trial.may_be_its_failure:
+            return True
+        source = await asyncio.to_thread(source_of, test, self.files[test.path])
+        if not (failing := sources.made_to_fail(test.path, source, test.name)):
+            return True  # in a language that is not read, the exit code is all there is
+        return trial.ending == "passed" and (await self._run(test, failing)).ending == "failed"
+
     async def _run(self, test: StoredBlindTest, text: str) -> Trial:
         check, file = check_of(test), on_disk(self.root, test.path)
         if not is_inside(self.root, test.path) or file.is_dir():
             why = f"{test.path} cannot be written: a link, a file or a folder is in its way."
-            return Trial(CheckRun(check=check, status="cannotStart", excerpt=why), "")
+            return Trial(test, CheckRun(check=check, status="cannotStart", excerpt=why), "")
         theirs = file.read_bytes() if file.is_file() else None
         file.parent.mkdir(parents=True, exist_ok=True)
         file.unlink(missing_ok=True)
@@ -70,7 +121,7 @@ class Bench:
             file.unlink()
             if theirs is not None:
                 file.write_bytes(theirs)
-        return Trial(result, await self.runner.output(result))
+        return Trial(test, result, await self.runner.output(result))
 
 
 def check_of(test: StoredBlindTest) -> Check:
@@ -94,15 +145,15 @@ def is_inside(root: Path, path: str) -> bool:
 
 async def try_on_base(bench: Bench, tests: Sequence[StoredBlindTest]) -> list[StoredBlindTest]:
     """Returns the tests, with those dropped that do not fail or pass on the base as they should."""
-    return [_after_base(t, await bench.run_alone(t)) if t.is_live else t for t in tests]
+    return [await _after_base(bench, test) if test.is_live else test for test in tests]
 
 
-def _after_base(test: StoredBlindTest, trial: Trial) -> StoredBlindTest:
-    why = None
+async def _after_base(bench: Bench, test: StoredBlindTest) -> StoredBlindTest:
+    trial, why = await bench.run_alone(test), None
     if trial.result.status == "cannotStart":
         why = "Its command cannot start."
-    elif trial.ending == "notRun":
-        why = RUNS_NOTHING
+    elif trial.ending != "failed" and not await bench.reaches(trial):
+        why = DOES_NOT_RUN
     elif test.kind == "existing" and trial.ending == "failed":
         why = "It fails on the base, so it is not about what works today."
     elif test.kind != "existing" and trial.ending == "passed":
@@ -110,7 +161,7 @@ def _after_base(test: StoredBlindTest, trial: Trial) -> StoredBlindTest:
     if why:
         return test.model_copy(update={"state": "dropped", "reason": why})
     named = failing_tests(trial.result) - load_failures(trial.result)
-    is_named = any(bare_name(name) == bare_name(test.name) for name in named)
+    is_named = "failed" in trial.outcomes
     facts = {
         "ran_on_base": is_named or trial.ending == "passed",
         "fails_on_base": trial.ending == "failed" and (is_named or not named),

@@ -93,15 +93,15 @@ async def _try_on_work(
 
     trial, text = await bench.run_alone(test), bench.files[test.path]
     source = await asyncio.to_thread(trials.source_of, test, text)
+    if not test.ran_on_base and not await bench.reaches(trial):
+        return BlindTestResult(now(state="dropped", reason=trials.DOES_NOT_RUN)), None
     if trial.ending == "passed":
         proves = bool(test.fails_on_base and trial.result.tests) and await _asserts(
             context, test, source
         )
         return BlindTestResult(now(state="passed"), text, proves), None
-    if trial.ending == "notRun" and not test.ran_on_base:
-        return BlindTestResult(now(state="dropped", reason=trials.RUNS_NOTHING)), None
     # It may need a part of its file that was cut out.
-    if source != text and trial.result.status != "timedOut":
+    if source != text and trial.ending == "failed" and trial.result.status != "timedOut":
         with suppress(OutOfTime):
             if (await bench.run_as_written(test)).ending == "passed":
                 return BlindTestResult(now(state="passed"), text), None
