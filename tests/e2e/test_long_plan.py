@@ -1,4 +1,4 @@
-"""A five-step plan with each real agent CLI in every role. The model is scripted."""
+"""A five-step plan with a real agent CLI in every role. The model is scripted."""
 
 # ruff: noqa: F401, F811  (fixtures are imported by name)
 
@@ -7,7 +7,7 @@ import re
 import pytest
 import tomlkit
 
-from tests.e2e.agent_clis import NO_LAUNCHER, agent_env, harness, scripted_model
+from tests.e2e.agent_clis import agent_env, harness, scripted_model
 from tests.e2e.scripted_model import Say, Shell, Status
 from tests.server.execution.conducted.stage import advice, outline, reviewer, steps
 from tests.support.shop import writes
@@ -26,6 +26,8 @@ def worker(request):
     return Shell(writes(f"{name}.txt", f"{name} is {'right' if right else 'wrong'}\n"))
 
 
+# Gemini CLI takes seconds for each of the many starts. test_run.py has it work and review.
+@pytest.mark.parametrize("harness", ["claude", "codex"])
 @pytest.mark.timeout(900)
 def test_a_self_heal_a_replan_a_halt_and_a_resume(
     harness, agent_env, scripted_model, own_world, shop, tmp_path
@@ -41,8 +43,7 @@ def test_a_self_heal_a_replan_a_halt_and_a_resume(
     own_world.configure("max_revisions = 1")
 
     def waypost(*arguments):
-        env = agent_env | NO_LAUNCHER
-        with own_world.spawn(*arguments, cwd=shop, env=env, text=True) as running:
+        with own_world.spawn(*arguments, cwd=shop, env=agent_env, text=True) as running:
             said = "".join(running.communicate())
         assert "Traceback" not in said
         return running.returncode, own_world.cli("status", "--json", cwd=shop).json["tasks"][0]

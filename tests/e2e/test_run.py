@@ -8,6 +8,7 @@ from tests.e2e.agent_clis import agent_env, harness, scripted_model
 from tests.e2e.scripted_model import Say, Shell
 from tests.support.rulings import passes
 from tests.support.shop import OBJECTIVE, RIGHT, WRONG, writes
+from tests.support.world import QUICK_PYTEST
 
 
 def test_a_first_attempt_fails_and_the_second_is_reviewed_and_committed(
@@ -22,9 +23,10 @@ def test_a_first_attempt_fails_and_the_second_is_reviewed_and_committed(
 
     scripted_model.script = script
     check = f"{sys.executable} -m pytest -q"
+    env = agent_env | QUICK_PYTEST
 
     ran = own_world.cli(
-        "run", OBJECTIVE, "--check", check, "--agent", harness, "--json", cwd=shop, env=agent_env
+        "run", OBJECTIVE, "--check", check, "--agent", harness, "--json", cwd=shop, env=env
     )
 
     task = ran.json
@@ -35,3 +37,6 @@ def test_a_first_attempt_fails_and_the_second_is_reviewed_and_committed(
     review = own_world.cli("review", "--json", cwd=shop).json
     assert (review["reviewer"], review["usage"]["requests"]) == (harness, 1)
     assert task["usage"]["inputTokens"] == 100 * len(scripted_model.requests)
+    assert task["spent"]["tokens"] == 120 * len(scripted_model.requests)
+    output = own_world.cli("output", "--step", task["nodes"][0]["id"], cwd=shop).out
+    assert ("$ printf" in output, output.endswith("Done, and all tests pass.\n")) == (True, True)
