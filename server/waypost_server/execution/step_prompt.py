@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from waypost_protocol.tasks import Node, Task
-from waypost_server.tasks import landing_status, red_steps
+from waypost_server.reviews.blind.outcomes import MAX_SOURCE_CHARS
+from waypost_server.reviews.blind.trials import source_of
+from waypost_server.tasks import blind_tests, landing_status, red_steps
 from waypost_server.tasks.commands import later_words
 from waypost_server.tasks.lifecycle import all_checks, distinct
 from waypost_server.tasks.untested_work import OR_SAY_WHY
@@ -30,6 +32,7 @@ SECTIONS = {
     "proof": "Show that it works",
     "target": "The target branch has moved",
     "objections": "Why the last attempt was not accepted",
+    "blind_tests": "Blind tests that fail, and that the user names. They are not in your files",
     "earlier_work": "Earlier work",
     "message": "The commit message",
     "next": "What to do",
@@ -58,6 +61,7 @@ def step_prompt(task: Task, node: Node | None, own: Mapping[str, str]) -> str:
         "objective": task.objective,
         "later_words": later_words.as_text(task, None if task.run else MAX_LATER_WORDS_CHARS),
         "invariants": bullets(task.invariants),
+        "blind_tests": _named_blind_tests(task),
         "target": landing_status.notice(task),
         "objections": "\n\n".join(t.objection.text for t in (node, task) if t and t.objection),
     }
@@ -81,6 +85,14 @@ def step_prompt(task: Task, node: Node | None, own: Mapping[str, str]) -> str:
         f"# {title}\n\n{text.strip()}\n"
         for key, title in SECTIONS.items()
         if (text := texts.get(key))
+    )
+
+
+def _named_blind_tests(task: Task) -> str:
+    files = written.files if (written := blind_tests.current(task)) else {}
+    return "\n\n".join(
+        f"{test.id}, in {test.path}:\n{source_of(test, files[test.path])[:MAX_SOURCE_CHARS]}"
+        for test in blind_tests.named_by_person(task)
     )
 
 

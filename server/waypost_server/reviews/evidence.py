@@ -1,14 +1,16 @@
 """What the stages of a review establish. The verdict follows from this alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from waypost_protocol.findings import Finding
 from waypost_protocol.proofs import Proof
-from waypost_protocol.reviews import CommandRun, CriterionVerdict, Stage, Verdict
+from waypost_protocol.reviews import BlindTestState, CommandRun, CriterionVerdict, Stage, Verdict
 from waypost_server.reviews.check_results import CheckRun
 from waypost_server.tasks.record import StoredBlindTest
+
+EXCUSED = "The reviewer lets it pass:"
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ class BlindTestResult:
     """The text of its file, as the author wrote it."""
     proves: bool = False
     """It passes, fails on the base, and asserts something about behaviour."""
+
+    def now(self, state: BlindTestState, reason: str | None = None) -> "BlindTestResult":
+        is_shown = self.test.is_shown or state == "kept"
+        update = {"state": state, "reason": reason, "is_shown": is_shown}
+        return replace(self, test=self.test.model_copy(update=update))
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,10 @@ _ABOUT_NO_LINE = (*_ABOUT_ALL_TESTS, "fileUnread", "failingTestDropped")
 def with_ids(
     findings: Sequence[Finding], files: Sequence[FileChange], unread: Mapping[str, str]
 ) -> list[Finding]:
-    """Gives an id to each finding that blocks. `unread` has digests for files with no content."""
+    """Gives an id to each finding that blocks and has none.
+
+    `unread` has digests for files with no content.
+    """
     by_path = {path: file for file in files for path in paths_of([file])}
     keys_of = cache(line_keys)
 
@@ -43,7 +46,7 @@ def with_ids(
     identified = []
     messages: defaultdict[str, list[str]] = defaultdict(list)
     for finding in findings:
-        if finding.blocking:
+        if finding.blocking and not finding.id:
             content = _content_pointed_at(finding, by_path.get(finding.path or ""))
             place = digest(finding.rule, finding.path, keys_of(content).get(finding.line or 0))
             # Different findings in one place are told apart by their order.

@@ -8,12 +8,12 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from waypost_protocol.reviews import ChangedFile, Review
 from waypost_server.reviews import verdict
-from waypost_server.reviews.blind.keeping import Keeping
+from waypost_server.reviews.blind import keeping
 from waypost_server.reviews.change_set import ChangeSet
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.context import Context, FilesMoved
@@ -84,7 +84,7 @@ STAGES = (
     ReviewStage(evaded_tests.run),
     ReviewStage(loosened_checks.run, applies=loosened_checks.applies),
     ReviewStage(cross_check.run, applies=cross_check.applies),
-    ReviewStage(hidden_checks.run, applies=hidden_checks.applies, runs_again=False),
+    ReviewStage(hidden_checks.run, applies=hidden_checks.applies),
     ReviewStage(blind_tests.run, applies=blind_tests.applies, holds_lock=False, runs_again=False),
     ReviewStage(proof.run, applies=proof.applies, after_hard_failure=True, holds_lock=False),
     ReviewStage(
@@ -107,23 +107,22 @@ class Pipeline:
     sandbox: Sandbox
     tasks: Tasks
     _added: dict[ReviewStage, Evidence] = field(default_factory=dict)
-    _is_joined: bool = False
     _early: dict[ReviewStage, asyncio.Future[Evidence]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.progress = ReviewProgress(self.review, self.runner.workdir.store, self.runner.budget)
-        self.runner.checks.extend((*self.spec.checks, *self.spec.regression_checks))
+        self.runner.checks[:] = (*self.spec.checks, *self.spec.regression_checks)
 
     async def run(self) -> None:
         """Fills in the review, verdict included, or raises ReviewFault."""
         review, spec, evidence = self.review, self.spec, Evidence()
         if spec.is_submission:
+            await keeping.withdraw(spec.task, self.runner.workdir)
             evidence = await self._gather_with_retry()
             raised_before = await self.waivers.raised_by(spec.earlier_review, evidence)
             evidence += Evidence(raised_before=raised_before)
-            evidence = await Keeping(review, spec, self.runner.workdir, self.progress).run(
-                evidence, self._gather_again
-            )
+            joining = keeping.Joining(review, spec, self.runner.workdir, self.tasks)
+            self.progress.show(evidence := await joining.run(evidence, self._gather_again))
         elif spec.options.reviewer or spec.is_advisory:
             evidence = await model_review.run(await self._snapshot(), evidence)
         decision = verdict.decide(spec, evidence)
@@ -131,10 +130,11 @@ class Pipeline:
         review.findings, review.criteria = folded(decision.findings), decision.criteria
         review.invariants, review.blind_tests = decision.invariants, decision.blind_tests
 
-    async def _gather_again(self) -> Evidence:
-        """Reviews the work once more, now that blind tests have joined it."""
-        self._is_joined = True
-        return await self._gather()
+    async def _gather_again(self) -> tuple[Review, Evidence]:
+        """Reviews the work once more and off the record, now that blind tests have joined it."""
+        again = replace(self, review=self.review.model_copy(deep=True))
+        again.progress.is_private = True
+        return again.review, await again._gather_with_retry()
 
     async def _gather_with_retry(self) -> Evidence:
         """Starts again, once, if files change under the review."""
@@ -212,7 +212,7 @@ class Pipeline:
             return evidence
         if not await asyncio.to_thread(stage.applies, context):
             return evidence
-        if stage.runs_again or not self._is_joined:
+        if stage.runs_again or not self.progress.is_private:
             added = await self._within_its_time(stage, context, evidence)
             self._added[stage] = await identified(added, context)
         evidence += self._added.get(stage, Evidence())

@@ -26,6 +26,8 @@ class ReviewProgress:
     _store: Store
     _budget: TimeBudget
     shown: Evidence = field(default_factory=Evidence)
+    is_private: bool = False
+    """Nothing is stored, since the tree has blind tests that may yet be taken out again."""
 
     def show(self, evidence: Evidence) -> None:
         """Puts all the evidence so far in the record, which is stored with the next event."""
@@ -39,6 +41,8 @@ class ReviewProgress:
         self, kind: ReviewEvent, summary: str, wait: float = 0, records: Sequence[Record] = ()
     ) -> None:
         """Says what is happening now, and for how many seconds it may `wait` on that."""
+        if self.is_private:
+            return
         review = self._review
         review.deadline = self._budget.deadline(wait) if wait else None
         await self._store.commit([event_of(review, kind, summary)], [*records, record_of(review)])

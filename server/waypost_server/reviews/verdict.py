@@ -8,7 +8,7 @@ from waypost_protocol.reviews import BlindTest, CriterionVerdict, Verdict
 from waypost_server.reviews import proof_demands
 from waypost_server.reviews.blind import outcomes
 from waypost_server.reviews.check_results import proves_something
-from waypost_server.reviews.evidence import Evidence, ReviewerRuling, blocker, note
+from waypost_server.reviews.evidence import EXCUSED, Evidence, ReviewerRuling, blocker, note
 from waypost_server.reviews.reviewer.commands import with_command
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import awaited_tests, landing
@@ -145,7 +145,7 @@ def _said_once(findings: Sequence[Finding]) -> list[Finding]:
 def _excused(finding: Finding, ruling: ReviewerRuling | None) -> Finding:
     excusable = finding.blocking and finding.rule not in FOR_A_PERSON
     if excusable and ruling and (why := ruling.excuses.get(finding.id or "")):
-        waived = f"The reviewer lets it pass: {why}"
+        waived = f"{EXCUSED} {why}"
         return finding.model_copy(update={"blocking": False, "waived": waived})
     return finding
 

@@ -20,13 +20,14 @@ MAX_DISPUTE_CHARS = 800
 NONE = "The work goes on without blind tests."
 WAY_OUT = (
     "A second agent wrote those tests from the objective alone, and they are not in your files. "
-    "Mend the cause, and not only the cases shown. If one asks for what the objective does not, "
-    "leave the code, and give a line of your reply that starts with `DISPUTE:` its id and why."
+    "To try one, give its file another name. Mend the cause, and not only the cases shown. "
+    "If one asks for what the objective does not, leave the code, and add a line to your reply "
+    "that starts with `DISPUTE:` and gives its id and why."
 )
 _ENDS: dict[BlindTestState, str] = {
     "kept": "passed and kept",
     "passed": "passed",
-    "failed": "failed",
+    "failed": "still failing",
     "dropped": "dropped",
     "untried": "not run",
 }
@@ -57,15 +58,15 @@ def are_awaited(task: Task) -> bool:
 def may_begin(task: TaskRecord) -> bool:
     """Whether work on the task has begun, so that its base is settled."""
     is_worked_on = task.session_id or (is_conducted(task) and any(n.base for n in task.nodes))
-    is_in_review = any(each.kind != "plan" for each in task.pending_reviews)
-    is_live = task.state in ("active", "reviewing") and not task.is_told_to_stop
-    return is_live and bool(is_in_review or (is_worked_on and task.state == "active"))
+    is_active = task.state == "active" and not task.is_told_to_stop
+    return _is_in_review(task) or bool(is_worked_on and is_active)
 
 
 def must_stop(task: TaskRecord) -> bool:
     """Whether the author is to be ended. A question or a limit lets it finish."""
-    by_person = task.is_told_to_stop or (task.pause is not None and task.pause.reason == "user")
-    return by_person or task.state in ("complete", "cancelled")
+    is_stopped = task.is_told_to_stop and not _is_in_review(task)  # a person may still submit
+    is_paused = task.pause is not None and task.pause.reason == "user"
+    return is_stopped or is_paused or task.state in ("complete", "cancelled")
 
 
 def begin(draft: Draft) -> None:
@@ -107,15 +108,39 @@ def record_trial(draft: Draft, base: str, tests: Sequence[StoredBlindTest]) -> N
         _warn_if_none_is_left(draft, found)
 
 
+def begin_joining(draft: Draft, digests: Mapping[str, str]) -> None:
+    """Records the files before they are written, so that they can be removed after a crash."""
+    if found := current(draft.task):
+        found.joining = dict(digests)
+        draft.record("blindTests", "Adding the blind tests that passed, and checking again")
+
+
+def leave_out_for_hook(draft: Draft) -> None:
+    if found := current(draft.task):
+        found.is_left_out_for_hook = True
+
+
+def clear_of_hook(draft: Draft) -> None:
+    """Lets them join again, since the hook objects to the work without them too."""
+    if (found := current(draft.task)) and found.is_left_out_for_hook:
+        found.joined, found.is_left_out_for_hook = [], False
+
+
 def remember(task: TaskRecord, review: Review) -> None:
     """Keeps how the tests ended in a review that has a verdict."""
-    found, ended = current(task), {test.id: test for test in review.blind_tests}
-    objected = {id_in(f.message) for f in review.findings if f.rule == RULE and f.blocking}
-    for test in found.tests if found else ():
+    if not (found := current(task)):
+        return
+    ended = {test.id: test for test in review.blind_tests}
+    objected = {finding.id for finding in review.findings if finding.blocking}
+    for test in found.tests:
         if outcome := ended.get(test.id):
             test.state, test.reason, test.dispute = outcome.state, outcome.reason, outcome.dispute
             test.is_shown = outcome.name is not None
-            test.was_objected_to |= test.id in objected
+            test.has_joined |= outcome.state == "kept"
+            test.was_objected_to |= test.finding_id in objected
+    kept = {test.path for test in review.blind_tests if test.state == "kept"}
+    found.joined += [path for path in found.joining if path in kept and path not in found.joined]
+    found.joining = {}
 
 
 def summary(task: Task) -> str | None:
@@ -135,15 +160,24 @@ def label(test: StoredBlindTest) -> str:
     return f"Blind test {test.id}, `{test.name}`,"
 
 
-def id_in(message: str) -> str | None:
-    found = re.match(r"Blind test (b\d+), ", message)
-    return found[1] if found else None
-
-
 def failing(task: Task) -> list[StoredBlindTest]:
     """Returns those for which the work stands objected to."""
     tests = found.tests if (found := current(task)) else []
     return [test for test in tests if test.state == "failed" and test.was_objected_to]
+
+
+def named_by_person(task: Task) -> list[StoredBlindTest]:
+    """Returns those that fail, that no objection has shown, and that the person has spoken of."""
+    tests, said = found.tests if (found := current(task)) else [], later_words.as_text(task)
+    return [t for t in tests if t.state == "failed" and not t.was_objected_to and _names(said, t)]
+
+
+def how_to_drop(task: Task, review: Review) -> str:
+    """Says how a person drops the tests for which work waits, if nothing else blocks it."""
+    if {finding.rule for finding in review.findings if finding.blocking} != {RULE}:
+        return ""
+    accept = f"`waypost review {review.id} --accept`"
+    return f"If it is unfair, {accept} drops it, and `waypost resume {task.id}` goes on. "
 
 
 def disputes(task: Task, report: str | None) -> dict[str, str]:
@@ -154,7 +188,7 @@ def disputes(task: Task, report: str | None) -> dict[str, str]:
     reply, tests, reasons = Reply(report, WAY_OUT), failing(task), dict[str, str]()
     for at, mark in reply.marked("dispute") if tests else ():
         below = reply.below(at)
-        said = mark.rest or (reply.lines[below] if below else "")
+        said = re.sub(r"^(b\d+)[*_]+", r"\1", mark.rest) or (reply.lines[below] if below else "")
         named = [test for test in tests if _names(f"{mark.word} {said}", test)]
         is_about_all = mark.is_exact and not re.search(r"\bb\d+\b", f"{mark.word} {said}")
         if not named and (not is_about_all or says_none(said)):
@@ -166,6 +200,10 @@ def disputes(task: Task, report: str | None) -> dict[str, str]:
                 (t.id for t in named or tests), one_line(said, MAX_DISPUTE_CHARS)
             )
     return reasons
+
+
+def _is_in_review(task: Task) -> bool:
+    return task.state == "reviewing" and any(each.kind != "plan" for each in task.pending_reviews)
 
 
 def _names(text: str, test: StoredBlindTest) -> bool:

@@ -21,7 +21,7 @@ from waypost_server.text import counted
 
 UNREPORTED = "The {} limit counts only what is reported, and {} reports none."
 NO_SESSION_USAGE = (
-    "The spend and token limits count only reviews: Waypost cannot see a session's own usage."
+    "The spend and token limits count only what Waypost starts: it cannot see a session's usage."
 )
 
 

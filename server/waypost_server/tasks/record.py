@@ -1,5 +1,6 @@
 """A task as the daemon stores it: the public fields, and internal ones that no client sees."""
 
+import secrets
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -115,6 +116,8 @@ class StoredBlindTest(Model):
     path: str
     command: str
     """Runs this test alone."""
+    finding_id: str = Field(default_factory=lambda: f"f-{secrets.token_hex(20)}")
+    """Of the finding that says that it fails. A waiver of that is of this test and no other."""
     state: BlindTestState = "untried"
     reason: str | None = None
     dispute: str | None = None
@@ -124,11 +127,11 @@ class StoredBlindTest(Model):
     """Whether the failure there was its own, or its file's."""
     is_shown: bool = False
     was_objected_to: bool = False
+    has_joined: bool = False
 
     @property
     def is_live(self) -> bool:
-        """Whether the next review is to run it."""
-        return self.state not in ("dropped", "kept")
+        return self.state != "dropped"
 
 
 class BlindTests(Model):
@@ -146,6 +149,12 @@ class BlindTests(Model):
     tests: list[StoredBlindTest] = []
     tried_on: str | None = None
     """The base on which they last ran."""
+    joining: dict[str, str] = {}
+    """The files that a review with no verdict yet has put into the workdir, with their digests."""
+    joined: list[str] = []
+    """The files that have been part of accepted work. None is added a second time."""
+    is_left_out_for_hook: bool = False
+    """Those were taken out again, to see whether it is to them that a git hook objects."""
 
 
 class Internal(Model):

@@ -29,6 +29,7 @@ def disputes(reply):
     [
         ("Done.\nDISPUTE: b1 not asked for", {"b1": "b1 not asked for"}),
         ("**DISPUTE:** b12 - not asked for", {"b12": "b12 - not asked for"}),
+        ("**DISPUTE: b1** not asked for", {"b1": "b1 not asked for"}),
         ("- Dispute b1: not asked for", {"b1": "not asked for"}),
         ("DISPUTE: `test_up` pins a type", {"b1": "`test_up` pins a type"}),
         ("DISPUTE: b1\nIt pins a type.", {"b1": "b1 It pins a type."}),

@@ -1,10 +1,11 @@
 """Reads what the author of blind tests left in its copy, and drops what cannot be used."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, OnErrorOmit, ValidationError
 
 from waypost_protocol.checks import Command, NameOfTest
 from waypost_protocol.reviews import BlindTestKind
@@ -12,7 +13,9 @@ from waypost_server.config.toml_files import describe_errors
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.blind import sources
 from waypost_server.reviews.blind.trials import is_inside
+from waypost_server.reviews.clean_runs import is_named
 from waypost_server.reviews.integrity import role
+from waypost_server.reviews.integrity.languages import language_of
 from waypost_server.reviews.integrity.parsed_file import parse_file
 from waypost_server.tasks.record import StoredBlindTest
 from waypost_server.text import one_line
@@ -37,7 +40,8 @@ class Listed(BaseModel):
 
 
 class Listing(BaseModel):
-    tests: list[Listed] = Field(max_length=MAX_LISTED)
+    tests: list[OnErrorOmit[Listed]] = Field(max_length=MAX_LISTED)
+    """One entry that cannot be read does not cost the others."""
 
 
 @dataclass
@@ -53,7 +57,9 @@ class Delivery:
         """Fills in the files and the tests, or raises NoDelivery."""
         listed = self._listing().tests
         if not listed:
-            raise NoDelivery("Their author listed none.")
+            raise NoDelivery(
+                f"Their author's {LIST_FILE} has no test with a kind, file, name and command."
+            )
         for number, entry in enumerate(listed, 1):
             path = self._relative(entry.file)
             test = StoredBlindTest(
@@ -64,8 +70,9 @@ class Delivery:
                 command=entry.command.replace(f"{self.root}/", "./").replace(str(self.root), "."),
             )
             if why := self._fault_of_entry(test) or self._take(path) or self._fault_in_file(test):
-                test.state, test.reason, test.command = "dropped", why, ""
+                test.state, test.reason = "dropped", why
             test.name = self.redact.keys(test.name[:MAX_NAME_CHARS])
+            test.command = self.redact.keys(test.command)
             self.tests.append(test)
 
     def _listing(self) -> Listing:
@@ -102,7 +109,7 @@ class Delivery:
             return None
         if path not in self.new_files or file.is_symlink() or not is_inside(self.root, path):
             return "Its file is missing, is ignored by git, or is not a new one."
-        if role(path, ()) != "test":
+        if not _is_test_file(path):
             return "Its file is not named or placed as a test file."
         if file.stat().st_size + sum(map(len, self.files.values())) > MAX_BYTES:
             return f"The files have more than {MAX_BYTES:,} bytes in all."
@@ -118,10 +125,33 @@ class Delivery:
         return None
 
     def _fault_in_file(self, test: StoredBlindTest) -> str | None:
-        """Says so if the test could not be run, shown or dropped without others."""
-        file = parse_file(test.path, self.files[test.path].encode())
+        """Says so if the test could not be run, shown or dropped by itself."""
+        text = self.files[test.path]
+        if self._names_a_file_left_behind(
+            test.path, sources.with_only(test.path, text, [test.name])
+        ):
+            return "It needs another new file, and only a test's own is taken."
+        file = parse_file(test.path, text.encode())
         if file and file.tests:
             found = len(sources.declared(file, test.name))
             return None if found == 1 else f"Its file has {found or 'no'} tests of that name."
         is_shared = any(other.is_live and other.path == test.path for other in self.tests)
         return "It cannot be told from the other tests of its file." if is_shared else None
+
+    def _names_a_file_left_behind(self, path: str, source: str) -> bool:
+        """Whether it names new data or a new helper. New source is for the worker to write."""
+        others = (
+            PurePosixPath(other) for other in self.new_files if other not in (path, LIST_FILE)
+        )
+        names = {
+            other.stem if language_of(other.name) else other.name
+            for other in others
+            if _is_test_file(str(other)) and not other.name.startswith("__")
+        }
+        return any(is_named(name, source) for name in names)
+
+
+def _is_test_file(path: str) -> bool:
+    """A project with one `tests.js` gets a `tests-blind.js`, which no runner's pattern has."""
+    kind, name = role(path, ()), PurePosixPath(path).name
+    return kind == "test" or (kind == "source" and bool(re.search("(?i)test|spec", name)))

@@ -22,10 +22,11 @@ objective names, and ask for no wording, order, exception type or inner structur
 open. A few sure tests are worth more than many doubtful ones.
 
 Write them as this project writes its tests, where its checks would find them, and so that they
-pass its linters: those that pass may be committed. Put them in new files, with `blind` in each
-file's name and, where a package shares one namespace, in each test's. No other file is taken, and
-no edit to one that exists. Each test is run with no other of yours beside it. In a language other
-than Python, JavaScript, TypeScript, Go, Rust or Java, give each test a file of its own.
+pass its linters: those that pass may be committed. Put them in new files, with `test` and `blind`
+in each file's name and, where a package shares one namespace, `blind` in each test's. Only a test's
+own file is taken: no new data file, fixture or helper, and no edit to a file that exists. So keep
+its data inline. Each test is run with no other of yours beside it. In a language other than Python,
+JavaScript, TypeScript, Go, Rust or Java, give each test a file of its own.
 
 Then list them in `{LIST_FILE}`, at the top of this folder:
 

@@ -17,6 +17,7 @@ from waypost_server.execution.conducted.task_branch import TaskBranch
 from waypost_server.execution.conducted.transcript import Transcript
 from waypost_server.execution.step_prompt import REVIEW_NOTICE, finished_steps, step_prompt
 from waypost_server.redaction import Redactor
+from waypost_server.reviews.blind import keeping
 from waypost_server.tasks import agent_questions, budgets, untested_work
 from waypost_server.tasks.commands import notes, runs, talk, verdicts
 from waypost_server.tasks.commands.runs import run_of
@@ -43,6 +44,7 @@ class Attempt:
     async def run(self, task: Task, node: Node) -> None:
         """Runs a fresh agent on the step, and submits its work or records its failure."""
         workdir = await self.branch.workdir(task, node.lane)
+        await keeping.withdraw(task, workdir)
         before = await workdir.snapshot()
         prompt = await prompt_for(task, node, workdir, before)
         guarded = await StashProtection(self.run_log, workdir).before_attempt(before)

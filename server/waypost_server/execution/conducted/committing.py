@@ -14,7 +14,7 @@ from waypost_server.execution.conducted.commit_message import commit_message
 from waypost_server.execution.conducted.run_log import RunLog
 from waypost_server.execution.conducted.task_branch import TaskBranch, commit_of
 from waypost_server.redaction import Redactor
-from waypost_server.tasks import red_steps
+from waypost_server.tasks import blind_tests, red_steps
 from waypost_server.tasks.commands import commits, controls, notes
 from waypost_server.tasks.commands.runs import run_of, tip_of
 from waypost_server.tasks.lifecycle import Command
@@ -52,8 +52,12 @@ async def commit(branch: TaskBranch, task: Task) -> None:
         await _review_rewrite(branch, task, workdir, tree, rewrite.tree)
     except HookObjected as objection:
         await workdir.reset(tree)
-        follow_up = _after_objection(task, workdir, tree, message, objection)
-        await branch.run_log.change(follow_up, is_quiet=True)  # a note may have come meanwhile
+        if objection.hook in MESSAGE_HOOKS or not await _try_without_blind_tests(
+            branch, task, workdir, tree
+        ):
+            follow_up = _after_objection(task, workdir, tree, message, objection)
+            # A note may have come meanwhile.
+            await branch.run_log.change(blind_tests.clear_of_hook, follow_up, is_quiet=True)
     except Refusal as refusal:
         advice = commits.ways_on(task)
         await branch.run_log.pause("stepFailed", _safe(refusal.message, workdir), advice)
@@ -143,6 +147,31 @@ async def _review_rewrite(
     now = await branch.run_log.change(*commands, is_quiet=True)
     if not now or now.pause:
         await workdir.reset((now and now.accepted_tree) or tree)
+
+
+async def _try_without_blind_tests(
+    branch: TaskBranch, task: Task, workdir: Workdir, tree: str
+) -> bool:
+    """Has the work reviewed without the blind tests that this commit adds, if it adds any.
+
+    What a hook has against them is not the worker's to mend.
+    """
+    written, snapshots, parent = blind_tests.current(task), workdir.snapshots, tip_of(task)[1]
+    added = await changed_paths(snapshots, parent, tree) if written and written.joined else set()
+    paths = sorted(added.intersection(written.joined if written else ()))
+    if not paths or _is_accepted_by_person(task) or await snapshots.object_ids(parent, paths):
+        return False
+    await workdir.reset(without := await snapshots.with_files_from(tree, parent, paths))
+    review = partial(commits.review_rewrite, tree=tree, rewritten=without, paths=paths)
+    summary = "A git hook rejected the commit, which is tried without the blind tests"
+    commands = (
+        blind_tests.leave_out_for_hook,
+        partial(review, review_id=review_id(), summary=summary),
+    )
+    now = await branch.run_log.change(*commands, is_quiet=True)
+    if not now or now.pause:
+        await workdir.reset((now and now.accepted_tree) or tree)
+    return True
 
 
 def _after_objection(

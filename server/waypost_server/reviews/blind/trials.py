@@ -3,16 +3,19 @@
 import asyncio
 import glob
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from waypost_protocol.checks import Check
+from waypost_protocol.tasks import Task
 from waypost_server.reviews.blind import sources
 from waypost_server.reviews.check_results import CheckRun, count_tests_run, failing_tests
 from waypost_server.reviews.check_runner import WorkdirRunner
+from waypost_server.reviews.faults import OutOfTime
+from waypost_server.reviews.hidden_runs import setup_problem
 from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.reviews.proof.failures import load_failures
 from waypost_server.runners import Outcome
@@ -75,7 +78,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Bench:
+class TrialCopy:
     """A copy of the base or of the work, which holds a blind test only while that runs."""
 
     runner: WorkdirRunner
@@ -94,17 +97,21 @@ class Bench:
     async def reaches(self, trial: Trial) -> bool:
         """Whether the trial's ending is the test's own, and not that of a command that misses it.
 
-        A pass that is in doubt is put to the proof: the test is made to fail, and run again.
+        A skip, or a pass that is in doubt, is put to the proof: the test is made to fail at its
+        first line, and run again.
         """
         test = trial.test
-        if trial.ending == "notRun":
+        if trial.ending == "notRun" and not (trial.result.tests and trial.result.tests.skipped):
             return False
-        if trial.is_plainly_its_pass if trial.ending == "passed" else trial.may_be_its_failure:
+        is_plain = (
+            trial.is_plainly_its_pass if trial.ending == "passed" else trial.may_be_its_failure
+        )
+        if is_plain and trial.ending != "notRun":
             return True
         source = await asyncio.to_thread(source_of, test, self.files[test.path])
         if not (failing := sources.made_to_fail(test.path, source, test.name)):
-            return True  # in a language that is not read, the exit code is all there is
-        return trial.ending == "passed" and (await self._run(test, failing)).ending == "failed"
+            return trial.ending != "notRun"  # its language is not read
+        return trial.ending != "failed" and (await self._run(test, failing)).ending == "failed"
 
     async def _run(self, test: StoredBlindTest, text: str) -> Trial:
         check, file = check_of(test), on_disk(self.root, test.path)
@@ -143,16 +150,19 @@ def is_inside(root: Path, path: str) -> bool:
     return not any(folder.is_symlink() or folder.is_file() for folder in folders)
 
 
-async def try_on_base(bench: Bench, tests: Sequence[StoredBlindTest]) -> list[StoredBlindTest]:
-    """Returns the tests, with those dropped that do not fail or pass on the base as they should."""
-    return [await _after_base(bench, test) if test.is_live else test for test in tests]
-
-
-async def _after_base(bench: Bench, test: StoredBlindTest) -> StoredBlindTest:
-    trial, why = await bench.run_alone(test), None
-    if trial.result.status == "cannotStart":
+async def try_on_base(copy: TrialCopy, task: Task, test: StoredBlindTest) -> StoredBlindTest:
+    """Returns the test, dropped unless it fails or passes on the base as it should."""
+    try:
+        trial = await copy.run_alone(test)
+        is_run = trial.ending == "failed" or (
+            trial.ending == "passed" and await copy.reaches(trial)
+        )
+    except OutOfTime:
+        return test.model_copy(update={"state": "dropped", "reason": "No time was left for it."})
+    why = None
+    if trial.result.status == "cannotStart" and setup_problem(task, trial.result):
         why = "Its command cannot start."
-    elif trial.ending != "failed" and not await bench.reaches(trial):
+    elif not is_run:
         why = DOES_NOT_RUN
     elif test.kind == "existing" and trial.ending == "failed":
         why = "It fails on the base, so it is not about what works today."

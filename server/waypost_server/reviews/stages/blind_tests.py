@@ -1,6 +1,7 @@
 """The stage that runs a second agent's tests on the base and on the work, in copies."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -9,7 +10,7 @@ from waypost_protocol.findings import Finding
 from waypost_protocol.tasks import Task
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.blind import outcomes, sources, trials
-from waypost_server.reviews.blind.trials import Bench, Trial
+from waypost_server.reviews.blind.trials import Trial, TrialCopy
 from waypost_server.reviews.check_results import describe_result
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import BlindTestResult, Evidence, note
@@ -30,40 +31,42 @@ def applies(context: Context) -> bool:
 
 
 async def run(context: Context, evidence: Evidence) -> Evidence:
-    assert context.spec.task
-    if not (written := await _await_author(context, context.spec.task)):
+    task = context.spec.task
+    assert task
+    if not (written := await _await_author(context, task)):
         return Evidence()
+    # Those that have landed are tests of the base like any others.
+    landed = await context.workdir.snapshots.object_ids(context.spec.base, written.joined)
+
+    def is_due(test: StoredBlindTest) -> bool:
+        return test.is_live and test.path not in landed
+
     done: dict[str, tuple[BlindTestResult, Finding | None]] = {}
     tests, why = written.tests, None
     try:
         async with context.runner.lock:
-            if written.tried_on != context.spec.base and any(test.is_live for test in tests):
-                tests = await _try_on_base(context, context.spec.task, written)
-            if live := [test for test in tests if test.is_live]:
-                summary = f"Running {counted(len(live), 'blind test')} on the work"
+            if written.tried_on != context.spec.base and any(map(is_due, tests)):
+                tests = await _try_on_base(context, task, written, is_due)
+            if due := list(filter(is_due, tests)):
+                summary = f"Running {counted(len(due), 'blind test')} on the work"
                 await context.progress.emit("check", summary, MAX_SECONDS)
                 with context.runner.budget.limit(MAX_SECONDS):
-                    async with context.copy_of_work(trials.check_of(live[0])) as (root, env):
-                        bench = Bench(context.runner, root, env, written.files)
-                        for test in live:
-                            done[test.id] = await _try_on_work(context, bench, test)
+                    async with context.copy_of_work(trials.check_of(due[0])) as (root, env):
+                        copy = TrialCopy(context.runner, root, env, written.files)
+                        for test in due:
+                            done[test.id] = await _try_on_work(context, copy, test)
     except OutOfTime:
         why = f"they need more than {MAX_SECONDS // 60} minutes"
     except Refusal as refusal:
         why = f"no copy can be set up: {headline(refusal.message, 200).rstrip('.')}"
-    untried = {"state": "untried", "reason": None}
-    results = [
-        done[test.id][0]
-        if test.id in done
-        else BlindTestResult(test.model_copy(update=untried) if test.is_live else test)
-        for test in tests
-    ]
+    results = [done[test.id][0] if test.id in done else BlindTestResult(test) for test in tests]
     findings = [finding for _, finding in done.values() if finding]
-    if why:
-        left = sum(result.test.state == "untried" for result in results)
-        findings.append(
-            note("blindTestsNotRun", f"{counted(left, 'blind test')} did not run: {why}.")
-        )
+    if left := [test.id for test in tests if is_due(test) and test.id not in done]:
+        results = [each.now("untried") if each.test.id in left else each for each in results]
+        message = f"{counted(len(left), 'blind test')} did not run: {why}."
+        findings.append(note("blindTestsNotRun", message))
+    present = await context.workdir.snapshots.object_ids(context.tree, written.joined)
+    results = [outcomes.after_joining(each, written, present) for each in results]
     return Evidence(waivable=findings, blind_tests=results)
 
 
@@ -74,26 +77,31 @@ async def _await_author(context: Context, task: Task) -> BlindTests | None:
     return blind_tests.current(ready)
 
 
-async def _try_on_base(context: Context, task: Task, written: BlindTests) -> list[StoredBlindTest]:
-    base, first = context.spec.base, next(test for test in written.tests if test.is_live)
+async def _try_on_base(
+    context: Context, task: Task, written: BlindTests, is_due: Callable[[StoredBlindTest], bool]
+) -> list[StoredBlindTest]:
+    base, first = context.spec.base, next(filter(is_due, written.tests))
     await context.progress.emit("check", "Trying the blind tests on the base", MAX_SECONDS)
     with context.runner.budget.limit(MAX_SECONDS):
         async with context.copy_of_base(trials.check_of(first)) as (root, env):
-            bench = Bench(context.runner, root, env, written.files)
-            tests = await trials.try_on_base(bench, written.tests)
+            copy = TrialCopy(context.runner, root, env, written.files)
+            tests = [
+                await trials.try_on_base(copy, task, test) if is_due(test) else test
+                for test in written.tests
+            ]
     await context.tasks.change(task.id, partial(blind_tests.record_trial, base=base, tests=tests))
     return tests
 
 
 async def _try_on_work(
-    context: Context, bench: Bench, test: StoredBlindTest
+    context: Context, copy: TrialCopy, test: StoredBlindTest
 ) -> tuple[BlindTestResult, Finding | None]:
     def now(**update: object) -> StoredBlindTest:
         return test.model_copy(update={"reason": None, **update})
 
-    trial, text = await bench.run_alone(test), bench.files[test.path]
+    trial, text = await copy.run_alone(test), copy.files[test.path]
     source = await asyncio.to_thread(trials.source_of, test, text)
-    if not test.ran_on_base and not await bench.reaches(trial):
+    if not test.ran_on_base and not await copy.reaches(trial):
         return BlindTestResult(now(state="dropped", reason=trials.DOES_NOT_RUN)), None
     if trial.ending == "passed":
         proves = bool(test.fails_on_base and trial.result.tests) and await _asserts(
@@ -103,7 +111,7 @@ async def _try_on_work(
     # It may need a part of its file that was cut out.
     if source != text and trial.ending == "failed" and trial.result.status != "timedOut":
         with suppress(OutOfTime):
-            if (await bench.run_as_written(test)).ending == "passed":
+            if (await copy.run_as_written(test)).ending == "passed":
                 return BlindTestResult(now(state="passed"), text), None
     failed = now(state="failed", is_shown=True, dispute=_dispute(context, test))
     redact, has_reviewer = Redactor(context.workdir.env), bool(context.spec.options.reviewer)
@@ -134,5 +142,5 @@ def _dispute(context: Context, test: StoredBlindTest) -> str | None:
 
 def _account(trial: Trial) -> str:
     if trial.ending == "notRun":
-        return f"It ran on the base, and is now skipped or not found.\n{trial.output}"
+        return f"It is skipped or not found, and was not so on the base.\n{trial.output}"
     return f"It {describe_result(trial.result)}.\n{trial.result.excerpt or ''}"

@@ -71,7 +71,8 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     outcomes = [await _run(context, task, check) for check in hidden_checks.of(task)]
     entries = [hidden_runs.entry_of(each.result, each.problem) for each in outcomes]
     results = hidden_runs.Results(review_id=context.review_id, checks=entries)
-    await hidden_runs.save(context.workdir.store, task, results)
+    if not context.progress.is_private:
+        await hidden_runs.save(context.workdir.store, task, results)
     if any(each.is_setup for each in outcomes):
         raise ReviewFault(hidden_checks.cannot_start_message(task.id), "setup")
     if failed := [each.result for each in outcomes if each.problem]:

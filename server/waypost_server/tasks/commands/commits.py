@@ -134,7 +134,12 @@ def send_back(
 
 
 def review_rewrite(
-    draft: Draft, tree: str, rewritten: str, paths: Sequence[str], review_id: str
+    draft: Draft,
+    tree: str,
+    rewritten: str,
+    paths: Sequence[str],
+    review_id: str,
+    summary: str | None = None,
 ) -> None:
     """Has what a hook made of the accepted tree reviewed in its place, with no agent.
 
@@ -162,7 +167,7 @@ def review_rewrite(
     prefix = label(task, node) if node else ""
     if node:
         node.state, node.objection = "running", None
-    draft.record("reworked", f"{prefix}A git hook rewrote {listed(paths)}")
+    draft.record("reworked", prefix + (summary or f"A git hook rewrote {listed(paths)}"))
     if node:  # otherwise the run asks for the review of the whole
         submissions.submit(draft, review_id, node.id, report=report)
 

@@ -68,7 +68,8 @@ def apply_verdict(draft: Draft, review: Review) -> None:
         task.pause = Pause(
             reason="decision",
             message=f"{prefix}{review.summary}",
-            next=f"`waypost task accept --task {task.id}` accepts it as it is; "
+            next=f"{blind_tests.how_to_drop(task, review)}"
+            f"`waypost task accept --task {task.id}` accepts it as it is; "
             f'`waypost tell "..." --task {task.id}` sends it back with your answer.',
         )
         draft.record("asked", task.pause.message, review.id)

@@ -7,7 +7,6 @@ import pytest
 from tests.support import blind
 from tests.support.blind import CHECK, FILE, OBJECTIVE, both
 from tests.support.shop import writes
-from tests.support.world import Repo
 from waypost_protocol.checks import Check
 from waypost_protocol.checks import TestCounts as Counts
 from waypost_server.reviews.blind.trials import DOES_NOT_RUN, Trial
@@ -16,11 +15,6 @@ from waypost_server.tasks.record import StoredBlindTest
 
 SKIPS = "\n    def test_skips(self):\n        if isinstance(discounted(1, 0), float):\n"
 SKIPS += "            self.skipTest('no')\n        self.assertEqual(discounted(1, 0), 1)\n"
-
-
-@pytest.fixture
-def shop(tmp_path):
-    return Repo(tmp_path / "shop", blind.FILES)
 
 
 def test_a_command_that_misses_its_test_neither_passes_nor_fails_and_hides_no_skip(stage):
@@ -44,7 +38,7 @@ def test_a_command_that_misses_its_test_neither_passes_nor_fails_and_hides_no_sk
     review = stage.client.call("review/get", cwd=stage.repo)
     ends = [(test["state"], test.get("reason")) for test in review["blindTests"]]
     assert ends == [*[("dropped", DOES_NOT_RUN)] * 2, ("passed", None), ("failed", None)]
-    assert "is now skipped" in review["findings"][0]["evidence"]
+    assert "is skipped" in review["findings"][0]["evidence"]
 
 
 def trial(status, outcomes, output="", **counts):

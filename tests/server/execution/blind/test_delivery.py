@@ -71,6 +71,34 @@ def test_one_unusable_test_is_dropped_and_the_rest_stand(tmp_path, other, conten
     assert KEY not in bad.model_dump_json()
 
 
+def test_an_entry_that_cannot_be_read_costs_no_other(tmp_path):
+    tests = deliver(tmp_path, [entry("test_idle", kind="regression"), 7, entry(NAME)]).tests
+    assert [test.name for test in tests] == [NAME]
+
+
+@pytest.mark.parametrize("path", ["tests-blind.js", "tests.blind.js", "blind_spec.js"])
+def test_a_file_may_be_named_after_the_project_s_only_test_file(tmp_path, path):
+    listed = [entry(NAME, file=path) | {"name": "adds"}]
+    assert deliver(tmp_path, listed, {path: 'it("adds", () => {});\n'}).tests[0].is_live
+
+
+def test_a_test_that_needs_new_data_or_a_new_helper_is_dropped_but_not_for_new_source(tmp_path):
+    uses = {
+        "data": 'open("tests/seconds.toml")',
+        "helper": "blind_aid.go()",
+        "code": "refunds.go()",
+    }
+    text = "\n\n".join(f"def test_{name}():\n    {code}\n" for name, code in uses.items())
+    files = {
+        "test_b.py": text,
+        "tests/seconds.toml": "",
+        "tests/blind_aid.py": "",
+        "refunds.py": "",
+    }
+    listed = [entry(NAME, file="test_b.py") | {"name": f"test_{name}"} for name in uses]
+    assert [test.is_live for test in deliver(tmp_path, listed, files).tests] == [False, False, True]
+
+
 def test_a_file_in_another_language_holds_one_test(tmp_path):
     listed = [entry(name, file="tests/blind.sh") for name in (NAME, "test_idle")]
     first, second = deliver(tmp_path, listed, {"tests/blind.sh": "exit 1\n"}).tests
@@ -87,7 +115,7 @@ def test_tests_past_the_limit_are_dropped(tmp_path):
     ("listing", "why"),
     [
         (b"{", "cannot be read"),
-        (b'{"tests": []}', "listed none"),
+        (b'{"tests": []}', "has no test"),
         (json.dumps({"tests": [entry(NAME, kind="other")]}).encode(), "kind"),
         (b" " * 70_000, "more than 64,000"),
     ],

@@ -13,17 +13,12 @@ from tests.support.blind import CHECK, FILE, OBJECTIVE, author, both
 from tests.support.harness import Harness
 from tests.support.leaks import leaks, recording
 from tests.support.shop import attempts, writes
-from tests.support.world import Repo, eventually, is_gone
+from tests.support.world import eventually, is_gone
 from waypost import WaypostError
 
 RIGHT, HALF = (writes("prices.py", text) for text in (blind.RIGHT, blind.HALF))
 DISPUTE = "echo 'DISPUTE: b2 The objective names no type.'"
 NONE = "The work goes on without blind tests."
-
-
-@pytest.fixture
-def shop(tmp_path):
-    return Repo(tmp_path / "shop", blind.FILES)
 
 
 def start(stage, writer, worker, plan=None, **terms):
@@ -87,20 +82,24 @@ def test_with_no_reviewer_a_test_sends_work_back_once_and_then_the_person_decide
     task = run(stage, author("test_the_example", "test_unfair"), RIGHT)
     assert (task["pause"]["reason"], task["nodes"][0]["attempt"]) == ("decision", 2)
     assert "`test_unfair`, was sent back once, and still fails" in task["pause"]["message"]
+    assert f"`waypost review {last_review(stage)['id']} --accept`" in task["pause"]["next"]
     stage.client.call("review/accept", reviewId=last_review(stage)["id"])
-    stage.call("tell", text="That test is wrong.")
-    assert stage.wait()["state"] == "complete"
+    assert stage.resume()["state"] == "complete"
     review = last_review(stage)
     assert (states(review), review["findings"]) == (["kept", "dropped"], [])
     assert review["blindTests"][1]["reason"] == "Accepted by a person."
 
 
-def test_with_no_reviewer_an_implied_test_only_makes_a_note(stage):
-    task = run(stage, author("test_the_example", "test_a_neighbour"), HALF)
+def test_with_no_reviewer_an_implied_test_only_makes_a_note_until_the_person_names_it(stage):
+    task = run(stage, author("test_the_example", "test_a_neighbour"), attempts(HALF, RIGHT))
     assert (task["state"], task["nodes"][0]["attempt"]) == ("complete", 1)
     [finding] = last_review(stage)["findings"]
     assert (finding["rule"], finding["blocking"]) == ("blindTestFailed", False)
     assert committed(stage) == blind.source("test_the_example").strip()
+    stage.call("tell", text="Make b2 pass too.", confirm=True)
+    assert stage.wait()["state"] == "complete"
+    assert "discounted(808080, 50)" in stage.prompt("main", 2)
+    assert states(last_review(stage)) == ["kept", "passed"]
 
 
 def test_a_reviewer_drops_a_disputed_test_and_is_asked_once_for_each_attempt(stage):
@@ -110,7 +109,7 @@ def test_a_reviewer_drops_a_disputed_test_and_is_asked_once_for_each_attempt(sta
     review = last_review(stage)
     assert (task["state"], states(review)) == ("complete", ["kept", "dropped"])
     dropped = review["blindTests"][1]
-    assert "does not say what type" in dropped["reason"]
+    assert dropped["reason"].startswith("The reviewer finds it unfair: The objective does not")
     assert dropped["dispute"] == "b2 The objective names no type."
     assert review["findings"] == []
     assert committed(stage) == blind.source("test_a_large_share").strip()
