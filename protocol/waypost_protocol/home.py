@@ -39,6 +39,18 @@ class Home:
     def create(self) -> None:
         _make_private(self.path)
 
+    def claim_hint(self, repository: str) -> bool:
+        """Whether to say how to get a reviewer, which is true once for each repository."""
+        import hashlib
+
+        mark = self.path / "hinted" / hashlib.sha256(os.fsencode(repository)).hexdigest()[:24]
+        try:
+            mark.parent.mkdir(exist_ok=True)
+            mark.touch(exist_ok=False)
+        except OSError:  # it was given before, or could not be kept from being given again
+            return False
+        return True
+
     def socket(self) -> Path:
         """Returns the socket's path: in the home if that is short enough, else under /tmp."""
         path = self.path / "daemon.sock"

@@ -128,6 +128,8 @@ class Review(Model):
     summary: str | None = None
     reviewer: str | None = None
     """The model that judged it. Absent: checks only."""
+    reviewer_chosen: bool = False
+    """Of a review with no task: the request or the configuration names one, or `none`."""
     usage: Usage | None = None
     reviewer_seconds: float | None = None
     counterexample: CommandRun | None = None

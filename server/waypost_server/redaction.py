@@ -103,12 +103,16 @@ class Redactor:
             return [self.within(item) for item in value]
         return self(value) if isinstance(value, str) else value
 
-    def keys(self, text: str) -> str:
-        """Masks only what is surely a key. `password=postgres` is part of what a person asks."""
+    def known_keys(self, text: str) -> str:
+        """Masks the keys that the environment holds, and nothing that only looks like one."""
         for value in self._values:
             if _is_key(self._names[value], value):
                 text = text.replace(value, MASK + "\n" * value.count("\n"))
-        text = _PRIVATE_KEY.sub(_mask_private_key, text)
+        return text
+
+    def keys(self, text: str) -> str:
+        """Masks only what is surely a key. `password=postgres` is part of what a person asks."""
+        text = _PRIVATE_KEY.sub(_mask_private_key, self.known_keys(text))
         text = _KEY_SHAPE.sub(lambda m: m[0] if _is_words(m[0]) else MASK, text)
         named = _names_a_secret(text)
         for pattern in (_AUTHORIZATION, _URL_PASSWORD) if named else (_URL_PASSWORD,):

@@ -47,7 +47,6 @@ from waypost_server.harnesses.settings.own_changes import has_persons_changes
 from waypost_server.reviews import record
 from waypost_server.reviews.check_runner import CheckRunner
 from waypost_server.reviews.reviewer.reviewers import Reviewers
-from waypost_server.reviews.reviewer_hint import ReviewerHint
 from waypost_server.reviews.scheduler import Reviews
 from waypost_server.reviews.verify_command import Verification
 from waypost_server.sessions.gate import Gate
@@ -104,7 +103,6 @@ class Services:
         self.reviews = reviews = Reviews(
             store, tasks, workdirs, checks, reviewers, self.sandbox, reviewing
         )
-        self.reviewer_hint = hint = ReviewerHint(home.path / "hinted")
         self.verification = Verification(projects, tasks, workdirs, reviews)
         factory = TaskFactory(store, tasks, projects, self.snapshots, envs)
         updates = TaskUpdates(tasks, reviews)
@@ -153,7 +151,7 @@ class Services:
         location = WorkLocation(updates, self.snapshots)
         handover = Handover(store, sessions, updates)
         decisions = TurnDecisions(*shared, updates, attached, envs, location, progress, watchdog)
-        turn_ends = TurnEnds(sessions, guard, tasks, updates, attached, watchdog, decisions, hint)
+        turn_ends = TurnEnds(sessions, guard, tasks, updates, attached, watchdog, decisions, home)
         listener = Listener(updates, location)
         verbs = ChatControls(self.task_service, self.plan_jobs)
         chat = TaskChat(store, tasks, self.task_service, attached, guard, handover, verbs)

@@ -551,11 +551,6 @@ export interface HiddenCheck {
   output?: string;
 }
 
-export interface Hint {
-  /** One line. Absent: there is nothing to say. */
-  text?: string;
-}
-
 export interface HookHealth {
   harness: string;
   title: string;
@@ -1004,6 +999,8 @@ export interface Review {
   summary?: string;
   /** The model that judged it. Absent: checks only. */
   reviewer?: string;
+  /** Of a review with no task: the request or the configuration names one, or `none`. */
+  reviewerChosen: boolean;
   usage?: Usage;
   reviewerSeconds?: number;
   /** The command with which the reviewer backs its objection. The next attempt has to face it. */
@@ -2408,17 +2405,6 @@ export interface Methods {
       taskId?: string | null;
     };
     result: Report;
-  };
-  /** Says how to get a reviewer, once in each repository, after a task or a review that had none. Call it only to show the text to a person. */
-  "review/hint": {
-    params: {
-      reviewId?: string | null;
-      /** Without `reviewId`: the latest review in this repository. */
-      cwd?: string | null;
-      /** With neither id: the latest review in `cwd`, or its task if it has one. */
-      taskId?: string | null;
-    };
-    result: Hint;
   };
   /** Gives what is kept from a task's worker, which no other method tells. */
   "review/hidden": {

@@ -99,11 +99,6 @@ class Report(Model):
     """The reviews that the outcome rests on."""
 
 
-class Hint(Model):
-    text: str | None = None
-    """One line. Absent: there is nothing to say."""
-
-
 VERIFY = Method(
     "review/verify",
     VerifyParams,
@@ -165,13 +160,4 @@ REPORT = Method(
     ANYONE,
     "Gives an account of a task or a review, with secrets masked.",
     ("notFound", "setup"),
-)
-HINT = Method(
-    "review/hint",
-    ReportParams,
-    Hint,
-    HUMAN,
-    "Says how to get a reviewer, once in each repository, after a task or a review that had none. "
-    "Call it only to show the text to a person.",
-    ("notFound", "setup", "invalidConfig", "untrusted"),
 )

@@ -61,7 +61,8 @@ class CommandReviewer:
         request = as_one_prompt(with_schema(system, schema), messages) + "\n"
         async with self.place() as placed:
             output = await self._run(placed, request, timeout)
-        fields = list((schema or {}).get("properties", ()))
+        # A request is an answer even where the schema offers none: one for the caller to refuse.
+        fields = [*(schema or {}).get("properties", ()), "requests"]
         answer = await offload(partial(answer_in, output, request, fields), len(output))
         if not answer:
             raise ModelFault(

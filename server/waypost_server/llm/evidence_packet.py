@@ -5,11 +5,13 @@ content of a credentials file.
 """
 
 import asyncio
+import posixpath
 import re
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
+from pathlib import PurePosixPath
 from typing import Literal
 
 from waypost_protocol.events import Event
@@ -111,7 +113,7 @@ class EvidencePacket:
         self, tree: str, path: str, first_line: int, limit: int, last_line: int | None = None
     ) -> None:
         """Adds as many whole lines of the range as fit, and says which they are."""
-        name = path.removeprefix("./")
+        name = self._from_top(path)
         title = f"{path}{self._version(tree)}"
         if (content := (await self._read_text(tree, [name])).get(name)) is None:
             return self._append("file", title, "There is no such text file under 1 MiB.")
@@ -132,7 +134,7 @@ class EvidencePacket:
         self, tree: str, text: str, limit: int, within: str = "", context: int = 0
     ) -> None:
         """Adds the lines that hold `text`, each with `context` lines before and after it."""
-        within = "" if within == "." else within.removeprefix("./")
+        within = self._from_top(within)
         hits = await self._snapshots.search(tree, text, MAX_SEARCH_HITS + 1, within)
         more, hits = hits[MAX_SEARCH_HITS:], hits[:MAX_SEARCH_HITS]
         paths = list(dict.fromkeys(path for path, _, _ in hits))
@@ -234,6 +236,12 @@ class EvidencePacket:
     def _append(self, kind: str, title: str, safe_text: str) -> None:
         id, title = f"E{len(self.items) + 1}", " ".join(self.cut(title, MAX_TITLE_CHARS).split())
         self.items.append(ReviewEvidence(id=id, kind=kind, title=title, text=safe_text))
+
+    def _from_top(self, path: str) -> str:
+        """Returns a path as a tree has it. A traceback gives it in full."""
+        given, repository = PurePosixPath(posixpath.normpath(path)), self._snapshots.repository
+        tops = (top for top in (repository.root, repository.main) if given.is_relative_to(top))
+        return "/".join(given.relative_to(next(tops, given.anchor)).parts)
 
     def _version(self, tree: str) -> str:
         return " (before the change)" if tree == self.base else ""

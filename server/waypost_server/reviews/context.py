@@ -15,18 +15,17 @@ from waypost_server.reviews.clean_runs import CleanCopies
 from waypost_server.reviews.proof.in_place import InPlaceProbes
 from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
+from waypost_server.reviews.sandboxed.runner import SandboxRunner
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.tasks.registry import Tasks
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import listed
-from waypost_server.workspace.outside_files import is_build_output, on_disk, stem
+from waypost_server.workspace.outside_files import VERSION_FILES, is_build_output, on_disk, stem
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.provisions import SetupFailed
 from waypost_server.workspace.sandbox import Sandbox
 
 MAX_IGNORED_CODE_FILES = 20
-VERSION_FILES = ("_version.py", "version.py", "__version__.py")
-"""Build tools write these from git's tags at every install."""
 
 
 class FilesMoved(Exception):
@@ -47,6 +46,7 @@ class Context:
     sandbox: Sandbox
     tasks: Tasks
     probes: InPlaceProbes
+    sandbox_runner: SandboxRunner
     began: float
     """How much of the runner's time had been used when the snapshot was taken."""
 

@@ -23,6 +23,7 @@ from waypost_server.reviews.finding_order import folded
 from waypost_server.reviews.proof.in_place import InPlaceProbes
 from waypost_server.reviews.record import ReviewProgress
 from waypost_server.reviews.reviewer.reviewers import Reviewers
+from waypost_server.reviews.sandboxed.runner import SandboxRunner
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import (
     awaited_tests,
@@ -188,6 +189,7 @@ class Pipeline:
         if spec.is_submission:
             summary = f"Reviewing {counted(len(changes), 'changed file')}"
             await self.progress.emit("snapshot", summary)
+        user = self.reviewers.projects.user()
         return Context(
             review.id,
             review.log_cutoff,
@@ -201,6 +203,7 @@ class Pipeline:
             self.sandbox,
             self.tasks,
             InPlaceProbes(self.runner, change_set, spec.options.measure_proof and not spec.is_red),
+            SandboxRunner(spec, tree, change_set, self.runner, self.progress, self.sandbox, user),
             began,
         )
 

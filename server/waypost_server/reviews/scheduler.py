@@ -95,6 +95,7 @@ class Reviews:
             cwd=str(workdir.root),
             repository=str(workdir.snapshots.repository.common),
             objective=spec.objective,
+            reviewer_chosen=spec.options.reviewer_chosen,
             started_at=datetime.now(UTC),
         )
         started = review.model_copy(deep=True)

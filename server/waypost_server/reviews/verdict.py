@@ -9,13 +9,13 @@ from waypost_server.reviews import proof_demands
 from waypost_server.reviews.blind import outcomes
 from waypost_server.reviews.check_results import proves_something
 from waypost_server.reviews.evidence import EXCUSED, Evidence, ReviewerRuling, blocker, note
-from waypost_server.reviews.reviewer.commands import with_command
 from waypost_server.reviews.spec import ReviewSpec
 from waypost_server.reviews.stages import awaited_tests, landing
 from waypost_server.reviews.stages.awaited_tests import EDITED as AWAITED_TEST_EDITED
 from waypost_server.tasks import hidden_checks
 from waypost_server.tasks.blind_tests import RULE as BLIND_TEST_FAILED
 from waypost_server.tasks.lifecycle import all_checks
+from waypost_server.tasks.run_text import with_command
 from waypost_server.text import counted, headline, listed
 
 FOR_A_PERSON = {

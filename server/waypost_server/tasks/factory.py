@@ -105,7 +105,7 @@ class TaskFactory:
             checks=checks,
             checks_from_agent=role == "agent" and checks != config.checks,
             reviewer=options.reviewer,
-            reviewer_chosen=names_reviewer(params, config),
+            reviewer_chosen=options.reviewer_chosen,
             independent=options.independent,
             tolerate_failing=options.tolerate_failing,
             measure_proof=options.measure_proof,

@@ -1,6 +1,7 @@
 """A task as the daemon stores it: the public fields, and internal ones that no client sees."""
 
 import secrets
+from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -69,6 +70,8 @@ class Counterexample(Model):
     step: str | None = None
     """Absent: it was a review of the whole work."""
     run: CommandRun
+    words_heard: int = 0
+    """How many of the person's later messages came before the attempt that it is about."""
 
 
 class Note(Model):
@@ -231,6 +234,8 @@ class Internal(Model):
     confirmed_repair: Repair | None = None
     """The latest, which names its commits."""
     reviewer_command: str | None = None
+    reviewer_named_at: datetime | None = None
+    """When a person last named the reviewer, if that was after the task was created."""
     blind_tests: BlindTests | None = None
     hidden_checks: list[Check] = []
     red_attempts: list[RedAttempt] = []

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -40,6 +41,8 @@ class ReviewerCommand:
     """Whether the checkout lends it the files that it names, where the work has no say in them."""
     trusts_untracked: bool = False
     """An untracked script is the person's: they have named it for this one request."""
+    named_at: datetime | None = None
+    """When the person named it for a task. A file that has changed since may be the work's."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class ReviewOptions:
     accept: frozenset[str] = frozenset()
     """The ids of the findings that a person accepts with this request."""
     reviewer_command: ReviewerCommand | None = None
+    reviewer_chosen: bool = False
 
 
 def review_options(
@@ -75,6 +79,7 @@ def review_options(
         require=require,
         must_pass=tuple(dict.fromkeys(params.must_pass)),
         reviewer_command=ReviewerCommand(command) if command else None,
+        reviewer_chosen=names_reviewer(params, config),
     )
     if options.independent and not options.reviewer:
         how = "Name one with --reviewer or --reviewer-command."
@@ -119,7 +124,9 @@ def reviewer_to_ask(
     if not command:
         return name, None
     placed = _for_task(command, task) if task else ReviewerCommand(command)
-    return name, replace(placed, trusts_untracked=bool(params.reviewer_command))
+    if params.reviewer_command:
+        return name, replace(placed, trusts_untracked=True, named_at=None)
+    return name, placed
 
 
 def command_of(task: Task | None) -> ReviewerCommand | None:
@@ -131,7 +138,9 @@ def command_of(task: Task | None) -> ReviewerCommand | None:
 
 def _for_task(command: str, task: Task) -> ReviewerCommand:
     """Returns the command as it runs for a task: in the task's base, which no step has touched."""
-    return ReviewerCommand(command, task.base.tree, Path(task.cwd))
+    again = task.internal.reviewer_named_at if isinstance(task, TaskRecord) else None
+    named_at = again or task.created_at
+    return ReviewerCommand(command, task.base.tree, Path(task.cwd), named_at=named_at)
 
 
 def default_reviewer(harness: str | None, env: Env) -> str | None:

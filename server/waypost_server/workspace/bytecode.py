@@ -99,10 +99,7 @@ def _lend(compiled: _Compiled, source: Path) -> None:
         if moved := _with_file_name(Path(compiled.path).read_bytes(), theirs, source):
             target.write_bytes(moved)
         return
-    try:
-        os.link(compiled.path, target)  # Python replaces a .pyc, and never writes into one
-    except OSError:
-        shutil.copyfile(compiled.path, target)
+    shutil.copyfile(compiled.path, target)  # a hard link would let a write out of a sandbox
 
 
 def _with_file_name(code: bytes, old: Path, new: Path) -> bytes | None:

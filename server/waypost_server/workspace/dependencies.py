@@ -30,19 +30,20 @@ async def share_dependencies(
     link: Sequence[str] = (),
     skip: Container[str] = (),
     private: bool = False,
-    has_setup: bool = False,
+    allow_leaks: bool = False,
 ) -> dict[str, str]:
     """Gives `copy` what it lacks, and returns the environment for commands that run there.
 
     It gets what `link` names, and each "venv" and "node_modules" unless `skip` has that word.
     With `private` these are copied, unless too large, so that no write reaches the checkout.
+    A venv that leads back to the checkout's code is refused, unless `allow_leaks` is set.
     Call it again after a setup command, to pick up a venv which that made.
     """
     checkout, copy = checkout.resolve(), copy.resolve()
     if checkout == copy:
         return dict(env)
     try:
-        lender = _Lender(PathMapping.between(checkout, copy), skip, private, has_setup)
+        lender = _Lender(PathMapping.between(checkout, copy), skip, private, allow_leaks)
         return await asyncio.to_thread(lender.share, env, link)
     except OSError as error:
         raise Refusal(
@@ -81,7 +82,7 @@ class _Lender:
     mapping: PathMapping
     skip: Container[str]
     private: bool
-    has_setup: bool
+    allow_leaks: bool
 
     def share(self, env: Env, link: Sequence[str]) -> dict[str, str]:
         checkout, copy = self.mapping.origins[0], self.mapping.copy
@@ -93,7 +94,7 @@ class _Lender:
         for source in list(_installed_folders(checkout, copy)):
             if ("node_modules" if source.name == "node_modules" else "venv") not in self.skip:
                 self._share_path(source, copy / source.relative_to(checkout))
-        active = _active_venv(env)
+        active = active_venv(env)
         return env_for_copy(env, self.mapping, active, self._venv_for_copy(active))
 
     def _share_path(self, source: Path, target: Path) -> None:
@@ -134,7 +135,7 @@ class _Lender:
         return self.private and file_copies.fits(source, ".")
 
     def _refuse_leaks(self, venv: Path) -> None:
-        if not self.has_setup:  # otherwise that installs the project afresh
+        if not self.allow_leaks:
             refuse_leaks(venv, self.mapping)
 
     def _venv_for_copy(self, active: Path | None) -> Path | None:
@@ -171,7 +172,7 @@ def _installed_folders(checkout: Path, copy: Path, inner: Path = Path()) -> Iter
                 yield from _installed_folders(checkout, copy, inner / child.name)
 
 
-def _active_venv(env: Env) -> Path | None:
+def active_venv(env: Env) -> Path | None:
     python = shutil.which("python3", path=env.get("PATH", ""))
     for candidate in (env.get("VIRTUAL_ENV"), python and Path(python).parent.parent):
         if candidate and Path(candidate).is_absolute() and is_venv(Path(candidate)):

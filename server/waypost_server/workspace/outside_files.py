@@ -19,6 +19,8 @@ _BUILD_FOLDER = re.compile(
 )
 TOOL_CACHES = {".cache", ".vite", ".vite-temp", ".vitest", ".tmp"}
 """What tools keep inside folders of dependencies or build output."""
+VERSION_FILES = ("_version.py", "version.py", "__version__.py")
+"""Build tools write these from git's tags at every install."""
 _PACKAGES = ("node_modules", "vendor", "bower_components", ".yarn", ".tox", ".nox")
 _REPORT = re.compile(r"(?i)coverage|htmlcov|junit|lcov|test-results|\.log$")
 

@@ -72,7 +72,7 @@ class Provisions:
             link=await self.lent_paths(),
             skip=self._replaced() if before_setup or self.afresh else (),
             private=self.private,
-            has_setup=bool(self.setup),
+            allow_leaks=bool(self.setup),  # that installs the project afresh
         )
 
     async def set_up(self, copy: Path, env: Env, processes: Processes) -> dict[str, str]:

@@ -5,8 +5,8 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,14 +14,17 @@ from typing import Final, Literal
 
 from waypost_protocol.errors import Refusal
 from waypost_server.workspace import bubblewrap, build_caches
+from waypost_server.workspace.bubblewrap import Withholds
 from waypost_server.workspace.command_environment import env_for_checks
-from waypost_server.workspace.dependencies import share_dependencies
+from waypost_server.workspace.dependencies import active_venv, share_dependencies
 from waypost_server.workspace.git import escape_path
 from waypost_server.workspace.managed_folders import remove_folder
 from waypost_server.workspace.outside_files import is_installed, list_outside, on_disk
-from waypost_server.workspace.processes import Env, Processes, ProcessResult, shell
+from waypost_server.workspace.process_output import Excerpt
+from waypost_server.workspace.processes import MIB, Env, Processes, shell
 from waypost_server.workspace.scratch_copies import exported_copy
-from waypost_server.workspace.snapshots import SnapshotStore
+from waypost_server.workspace.snapshots import SnapshotStore, path_key
+from waypost_server.workspace.venv_overlays import is_venv
 
 START_SECONDS = 60
 MEMORY_SECONDS = 600
@@ -37,15 +40,20 @@ TOOLCHAIN_VARIABLES = (
 )
 """What locates programs. None of these holds a secret."""
 _TOOL_SETTINGS = (
-    *("DJANGO_SETTINGS_MODULE", "GEM_HOME", "GEM_PATH", "GOFLAGS", "GOMODCACHE", "GOTOOLCHAIN"),
-    *("LD_LIBRARY_PATH", "NODE_ENV", "NODE_OPTIONS", "PYENV_ROOT", "PYENV_VERSION"),
-    *("RUSTUP_TOOLCHAIN", "UV_PROJECT_ENVIRONMENT"),
+    *("DJANGO_SETTINGS_MODULE", "GEM_HOME", "GEM_PATH", "GOCACHE", "GOFLAGS", "GOMODCACHE"),
+    *("GOTOOLCHAIN", "LD_LIBRARY_PATH", "NODE_ENV", "NODE_OPTIONS", "PYENV_ROOT"),
+    *("PYENV_VERSION", "RUSTUP_TOOLCHAIN", "UV_PROJECT_ENVIRONMENT"),
 )
 # These tools would first ask the network whether what is installed is up to date.
-_OFFLINE = {"CARGO_NET_OFFLINE": "true", "npm_config_offline": "true", "UV_NO_SYNC": "1"}
+_OFFLINE = {
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+    "npm_config_offline": "true",
+    "UV_NO_SYNC": "1",
+}
 
-Withholds = Callable[[str], bool]
-"""Says of a path whether its content is kept from the model."""
+_NODE_TOOLS = "node_modules/.bin"
+_GO_CACHE = "/tmp/.go-build"
 
 
 def prefix_of(setting: Setting) -> list[str]:
@@ -96,7 +104,8 @@ class Sandbox:
     async def _probe(self, prefix: Sequence[str], env: Env) -> str | None:
         (self.home / "scratch").mkdir(exist_ok=True)
         with TemporaryDirectory(dir=self.home / "scratch", ignore_cleanup_errors=True) as name:
-            copy, env = Path(name).resolve(), _without_keys(env)
+            copy, env = Path(name).resolve() / "copy", _without_keys(env)
+            copy.mkdir()
             words = _filled_in(prefix, copy) or await asyncio.to_thread(
                 bubblewrap.prefix_for, copy, {copy: ()}, env, [self.home.resolve()]
             )
@@ -106,6 +115,14 @@ class Sandbox:
             return None
         ending = "it ran out of time" if done.timed_out else f"exit code {done.exit_code}"
         return f"the sandbox cannot start ({' '.join(done.output[-500:].split()) or ending})"
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int | None
+    """Absent: it ran out of time."""
+    output: str
+    errors: str
 
 
 @dataclass(frozen=True)
@@ -120,35 +137,68 @@ class SandboxedProject:
     lent: bubblewrap.Lent
     withholds: Withholds
 
-    async def run(self, command: str, tree: str, timeout: float) -> ProcessResult:
-        """Returns the result, in which paths read as the workdir's. Refuses if it cannot start."""
-        root, env = self.snapshots.repository.root, _without_keys(self.env)
+    async def run(self, command: str, tree: str, timeout: float) -> Finished:
+        """Returns the result, which does not name the copy. Refuses if it cannot start."""
+        env, streams = _without_keys(self.env), {fd: Excerpt(MIB) for fd in (1, 2)}
         prepare = partial(self._prepare, env)
         async with exported_copy(self.snapshots, tree, self.scratch, prepare, env) as (copy, env):
-            words = _filled_in(prefix_of(self.setting), copy)
-            if not self.setting:
-                private = self.sandbox.home.resolve(), self.snapshots.repository.common
-                words = await asyncio.to_thread(
-                    bubblewrap.prefix_for, copy, self.lent, env, private
-                )
             done = await self.sandbox.processes.run(
-                [*words, *shell(command)], cwd=copy, env=env_for_checks(env), timeout=timeout
+                [*await asyncio.to_thread(self._prefix, copy, env), *shell(command)],
+                cwd=copy,
+                env=env_for_checks(env),
+                timeout=timeout,
+                keep=0,
+                on_data=lambda fd, data: streams[fd].feed(data),
             )
-        if not self.setting and done.exit_code == 1 and done.output.startswith("bwrap: "):
-            raise Refusal("setup", f"The sandbox cannot start: {done.output.strip()}")
+        # Only under bubblewrap does the workdir's path lead to the copy.
+        top = "." if self.setting else str(self.snapshots.repository.root)
+        output, errors = (stream.text().replace(str(copy), top) for stream in streams.values())
+        if not self.setting and done.exit_code == 1 and errors.startswith("bwrap: "):
+            raise Refusal("setup", f"The sandbox cannot start: {errors.strip()}")
         # Whether the shell lives to report on its child is a race, and no part of the result.
-        output = done.output.removesuffix("Terminated\n") if done.timed_out else done.output
-        return replace(done, output=output.replace(str(copy), str(root)))
+        errors = errors.removesuffix("Terminated\n") if done.timed_out else errors
+        return Finished(done.exit_code, output, errors)
+
+    def _prefix(self, copy: Path, env: Env) -> list[str]:
+        if self.setting:
+            return _filled_in(prefix_of(self.setting), copy)
+        common = self.snapshots.repository.common
+        private = self.sandbox.home.resolve(), common
+        words = bubblewrap.prefix_for(copy, self.lent, env, private, self.withholds)
+        # From cold, Go builds its library for each run. The user's cache holds other projects.
+        (cache := self.scratch / f"go-{path_key(common)}").mkdir(exist_ok=True)
+        words += ["--bind", str(cache), _GO_CACHE, "--setenv", "GOCACHE", _GO_CACHE]
+        # Set inside, so that nothing of the project's can stand in for bwrap.
+        return [*words, "--setenv", "PATH", self._path_with_tools(env)]
+
+    def _path_with_tools(self, env: Env) -> str:
+        """Returns PATH with the project's own tools first. An active venv keeps its place."""
+        root = self.snapshots.repository.root
+        lent = (on_disk(root, name) for name in self.lent[root])
+        venvs = [] if active_venv(env) else [p for p in lent if p.parent == root and is_venv(p)]
+        venvs.sort(key=lambda venv: venv.name not in (".venv", "venv"))
+        folders = *(venv / "bin" for venv in venvs[:1]), root / _NODE_TOOLS
+        return os.pathsep.join([*map(str, folders), env.get("PATH", os.defpath)])
 
     async def _prepare(self, env: Env, copy: Path) -> dict[str, str]:
         if (copy / ".gitmodules").exists():
             await asyncio.to_thread(self._strip_submodules, copy)
         if self.setting:
-            root = self.snapshots.repository.root
+            lent = self.lent[root := self.snapshots.repository.root]
             # A hard link or a link to the user's files would let a write out of their sandbox.
-            private = self.setting != COPY
-            env = await share_dependencies(root, copy, env, link=self.lent[root], private=private)
+            env = await share_dependencies(
+                root, copy, env, link=lent, private=self.setting != COPY, allow_leaks=True
+            )
+            await asyncio.to_thread(self._strip_lent, copy, lent)
+        if self.setting == COPY:
+            env = {**env, "PATH": f"{copy / _NODE_TOOLS}{os.pathsep}{env.get('PATH', os.defpath)}"}
         return build_caches.kept_apart(env, copy)
+
+    def _strip_lent(self, copy: Path, lent: Sequence[str]) -> None:
+        for folder in (on_disk(copy, name).resolve() for name in lent):
+            if folder.is_relative_to(copy):
+                for file in bubblewrap.withheld_at_top(folder, self.withholds):
+                    file.unlink()
 
     def _strip_submodules(self, copy: Path) -> None:
         """Removes their history and their credentials files, which no tree of ours lists."""

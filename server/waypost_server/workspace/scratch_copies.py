@@ -33,12 +33,14 @@ def scratch_copy(
     env: Env,
     folder: Path,
     link: Sequence[str] = (),
+    *,
+    allow_leaks: bool = False,
 ) -> Copy:
     """Returns a quick copy, which is no repository and has the checkout's packages and caches."""
 
     async def prepare(copy: Path) -> dict[str, str]:
         return build_caches.kept_apart(
-            await share_dependencies(checkout, copy, env, link=link), copy
+            await share_dependencies(checkout, copy, env, link=link, allow_leaks=allow_leaks), copy
         )
 
     return exported_copy(store, tree, folder, prepare, env)

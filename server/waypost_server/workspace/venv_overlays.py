@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from waypost_server.workspace.managed_folders import build_atomically
@@ -64,15 +65,20 @@ def lent_sites(overlay: Path) -> list[Path]:
 
 
 def refuse_leaks(venv: Path, mapping: PathMapping) -> None:
-    """Refuses installs that lead to the checkout by means that `editable_installs` cannot undo."""
+    for entry in leaks(venv, mapping):
+        raise mapping.leak_refusal(entry)
+
+
+def leaks(venv: Path, mapping: PathMapping) -> Iterator[Path]:
+    """Yields installs that lead to the checkout by means that `editable_installs` cannot undo."""
     for site in site_packages(venv):
         for entry in site.iterdir():
             if entry.is_symlink() and mapping.map_source(str(entry)) != str(entry):
-                raise mapping.leak_refusal(entry)
+                yield entry
             if entry.suffix == ".pth" and entry.name != PTH_FILE and entry.is_file():
                 lines = entry.read_bytes().splitlines()
                 if any(_leads_to_checkout(line, site, mapping) for line in lines):
-                    raise mapping.leak_refusal(entry)
+                    yield entry
 
 
 def _leads_to_checkout(line: bytes, site: Path, mapping: PathMapping) -> bool:

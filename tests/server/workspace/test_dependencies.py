@@ -161,7 +161,7 @@ async def test_a_venv_made_by_setup_takes_over(project, copy, install, env):
     env |= {"VIRTUAL_ENV": str(theirs), "PATH": f"{theirs}/bin:{env['PATH']}"}
     with pytest.raises(Refusal, match=r"shop\.pth leads back.*`setup`"):
         await share_dependencies(project.root, copy.root, env)
-    await share_dependencies(project.root, copy.root, env, skip={"venv"}, has_setup=True)
+    await share_dependencies(project.root, copy.root, env, skip={"venv"}, allow_leaks=True)
     venv.create(copy.root / ".venv", symlinks=True)
     mirrored = await share_dependencies(project.root, copy.root, env)
     assert mirrored["VIRTUAL_ENV"] == str(copy.root / ".venv")

@@ -94,8 +94,8 @@ def verify(
     elif "fault" not in review:
         terminal.say(*review_view.outcome(review, max_lines=40), *proof_view.pointer(review))
         terminal.say(*review_view.how_to_accept(review))
-        if not (reviewer or config_from or "reviewer" in review):
-            reviewer_hint.show(reviewId=id)
+        if review.get("verdict") in ("pass", "needsUser") and review["changeCount"]:
+            reviewer_hint.show(review)
     terminal.say(*review_view.unmatched(review, accept or []), to_stderr=True)
     if sarif_file:
         sarif.write(review, sarif_file)

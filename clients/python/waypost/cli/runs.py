@@ -193,8 +193,8 @@ def follow_to_the_end(client: Client, task: Json, method: str, as_json: bool) ->
     if actions_of(task, "approve") and "run" in task:
         graph = task_view.proposal(task)
     terminal.say(*graph, *task_view.footer(task), to_stderr=as_json)
-    if not as_json and "reviewer" not in task:
-        reviewer_hint.show(taskId=task["id"])
+    if not as_json and task["state"] == "complete":
+        reviewer_hint.show(task)
     if code := EXIT_CODES.get(standing_of(task)["code"]):
         return code
     stopped = task["state"] in ("paused", "cancelled") or _is_objected_to(task)

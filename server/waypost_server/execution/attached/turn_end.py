@@ -10,14 +10,15 @@ from functools import partial
 
 from waypost_protocol.base import Role
 from waypost_protocol.errors import Refusal
+from waypost_protocol.home import Home
 from waypost_protocol.methods.session import TurnEndParams, TurnEndResult
+from waypost_server.config.loader import FILE_NAME
 from waypost_server.execution.attached import turn_rules
 from waypost_server.execution.attached.attached_task import Attached, AttachedTasks
 from waypost_server.execution.attached.background_watchdog import BackgroundWatchdog
 from waypost_server.execution.attached.turn_decisions import TurnDecisions
 from waypost_server.execution.task_updates import TaskUpdates
 from waypost_server.guard.service import Guard
-from waypost_server.reviews.reviewer_hint import ReviewerHint
 from waypost_server.runtime.call_identity import digest
 from waypost_server.sessions import log_excerpts, records, unconfirmed_calls
 from waypost_server.sessions.records import TurnEnding
@@ -29,6 +30,9 @@ from waypost_server.workspace.git import GitError
 
 MAX_REPLAYS = 20
 """A harness that gives every turn one id must not be continued for ever."""
+REVIEWER_HINT = (
+    f"To have a model review the work too, set `reviewer` or `reviewer_command` in {FILE_NAME}."
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class TurnEnds:
     attached_tasks: AttachedTasks
     watchdog: BackgroundWatchdog
     decisions: TurnDecisions
-    reviewer_hint: ReviewerHint
+    home: Home
 
     async def end(self, params: TurnEndParams, role: Role, env: Env) -> TurnEndResult:
         deadline = asyncio.get_running_loop().time() + params.wait_ms / 1000
@@ -152,8 +156,10 @@ class TurnEnds:
 
     def _add_hint(self, ending: TurnEnding, attached: Attached | None, env: Env) -> None:
         if attached and (answer := ending.answer) and answer.message and answer.decision == "stop":
-            hint = self.reviewer_hint.take(attached.task, env, in_chat=True)
-            answer.message = lines(answer.message, hint)
+            task = attached.task
+            lacks_one = task.state == "complete" and not (task.reviewer or task.reviewer_chosen)
+            if lacks_one and not env.get("CI") and self.home.claim_hint(task.repository):
+                answer.message = lines(answer.message, REVIEWER_HINT)
 
     async def _ending(self, entry: Entry, id: str) -> TurnEnding | None:
         return await self.session_log.record(entry, records.TURN, id, TurnEnding)

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from waypost_protocol.findings import Finding
 from waypost_protocol.reviews import ReviewEvidence, Verdict
 from waypost_server.config.toml_files import describe_errors
+from waypost_server.reviews.sandboxed.limits import MAX_COMMAND_CHARS
 
 MIN_QUOTE_CHARS = 4
 MAX_CONTEXT_LINES = 20
@@ -91,6 +92,11 @@ class RulingAnswer(Answer):
     finding: Annotated[str, cut_at(4000)] = ""
     """Your conclusion. Unless you pass: what is wrong and what to do, or your question."""
     verdict: Verdict | None = None
+
+
+class RulingWithCounterexample(RulingAnswer):
+    counterexample: Annotated[str, cut_at(MAX_COMMAND_CHARS)] = ""
+    """Unless you pass: the evidence id, such as E9, of a command whose output shows the fault."""
 
 
 class Notes(Answer):

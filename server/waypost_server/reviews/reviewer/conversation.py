@@ -34,6 +34,8 @@ class Conversation:
     budget: TimeBudget = field(default_factory=TimeBudget)
     default_seconds: float = 600
     """For all requests together, from the first, unless the user has set `review_timeout`."""
+    seconds_used: float = 0
+    """How much of that went before the first request."""
     _messages: list[Message] = field(default_factory=list)
     _seconds: float = 0
     _deadline: float = 0
@@ -86,7 +88,7 @@ class Conversation:
             self._seconds = self.budget.timeout(
                 self.settings.review_timeout or self.default_seconds
             )
-            self._deadline = now + self._seconds
+            self._deadline = now + self._seconds - self.seconds_used
         self._messages.append(Message("user", text))
         without = without if self.lookups.packet.base else [*without, "base"]
         if self.before_request:

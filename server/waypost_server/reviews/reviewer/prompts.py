@@ -18,8 +18,8 @@ each criterion as so changed. Their questions and asides ask for nothing.\
 """
 
 REQUESTS = """\
-Answer at once if you can. If something that you cannot see would change your answer, give only
-`requests` instead, at most {most} of them. The kinds:\
+If you need evidence that you have not been given, answer with only `requests`, at most {most} of
+them. Ask for nothing that could not change your answer. The kinds:\
 """
 
 REQUEST_KINDS: dict[RequestKind, str] = {
@@ -29,6 +29,33 @@ REQUEST_KINDS: dict[RequestKind, str] = {
     "to list that part; or an entry's number, to read it in full.",
     "command": "`target` is a shell command.",
 }
+
+HOW_TO_RUN = """\
+You can run code: request a `command`. Waypost runs it with /bin/sh at the top of the project, once
+on the change and once on the base, which is the code before the change, and shows you both. Each
+run has {seconds:g} seconds and a fresh copy, so nothing carries over: put a script in a
+here-document. The project's installed packages are there, the same on both sides. `.git`, keys,
+credentials files, build output and most other ignored files are not. {reach}
+You have {most} commands for the whole review.
+
+Before you pass a change of behaviour, run the objective's own example, and a neighbouring case
+that the same cause would affect and that the tests leave out. Ask for both at once. Do not run the
+checks again, and run nothing for a change that alters no behaviour.
+Before you object to behaviour, run a short command that shows the fault, by printing the wrong
+value or by failing, and give its evidence id as `counterexample`. Say in `finding` what it should
+give. The agent is shown it, and it is run again on the next attempt: the same result blocks, and a
+reviewer judges any other. A command that fails for want of something in the copy shows nothing
+about the work. Then judge by reading, and object only to a fault that you are sure of.\
+"""
+CONFINED = "There is no network."
+UNCONFINED = (
+    "This is the user's own machine, and no sandbox confines you: install nothing, use no network, "
+    "and touch nothing outside the copy."
+)
+SHARED_CODE = (
+    "Beware: both sides have {names}. If the command loaded that, it ran neither side's own code. "
+    "Have it build afresh, or import from the sources."
+)
 
 RULING = """\
 Give each criterion a status. `satisfied` needs a citation of the work or of a check: the id of the
@@ -42,7 +69,8 @@ Passing wrong work and sending back right work are both costly. Where the bar li
   the cause, so that a like case fails in the same way. A separate fault nearby, or a further
   feature, is not part of the task.
 - Breaking what worked is a fault if real use could meet it and the objective does not call for it.
-  A contrived input, or one that failed before too, is no reason to send work back.
+  A contrived input is no such regression, and nor is one that failed before too.
+- An existing test that expects the very fault that the objective names has to change with the fix.
 - Scratch files that the change adds, such as a script to reproduce the bug, a backup or a log, have
   to go if they would be shipped or run as tests. Others are no reason by themselves.
 To object to behaviour, name an input and what goes wrong with it. A lesser doubt may go in

@@ -8,7 +8,7 @@ from waypost_server import agents, llm
 from waypost_server.agents.command_reviewer import COMMAND_REVIEWER, CommandReviewer
 from waypost_server.config.loader import ConfigLoader
 from waypost_server.llm import LanguageModel
-from waypost_server.reviews.reviewer.command_copy import command_copy
+from waypost_server.reviews.reviewer import reviewer_command
 from waypost_server.tasks.review_options import ReviewerCommand
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.workspace.processes import Processes
@@ -32,7 +32,9 @@ class Reviewers:
     def open(self, name: str, workdir: Workdir) -> LanguageModel:
         """Returns the model. Addresses and key names come from the user's config alone."""
         if self.command and name == COMMAND_REVIEWER:
-            return CommandReviewer(partial(command_copy, self.command, workdir), self.processes)
+            return CommandReviewer(
+                partial(reviewer_command.place, self.command, workdir), self.processes
+            )
         route, _, model = name.partition(":")
         if endpoint := self.projects.user().models.get(route):
             chosen = endpoint.model_copy(update={"model": model}) if model else endpoint

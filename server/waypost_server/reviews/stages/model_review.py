@@ -9,10 +9,10 @@ from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, ReviewerRuling
 from waypost_server.reviews.faults import ReviewFault
 from waypost_server.reviews.reviewer import answers, packet_contents, prompts
-from waypost_server.reviews.reviewer.answers import Notes, RulingAnswer
-from waypost_server.reviews.reviewer.commands import Commands, RulingWithCommands
+from waypost_server.reviews.reviewer.answers import Notes, RulingAnswer, RulingWithCounterexample
 from waypost_server.reviews.reviewer.conversation import MAX_ROUNDS, Conversation
 from waypost_server.reviews.reviewer.lookups import Lookups
+from waypost_server.reviews.reviewer.sandbox_requests import SandboxRequests
 from waypost_server.reviews.stages import counterexamples
 
 
@@ -28,11 +28,12 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
     lookups = await Lookups.open(workdir, context.tree, spec.task)
     lookups.cutoff = context.log_cutoff
     await lookups.packet.withhold_renamed(spec.base, context.tree)
-    commands = await Commands.open(context, lookups.packet) if spec.is_submission else None
+    runner, commands = context.sandbox_runner, None
+    if spec.is_submission and await runner.is_available():
+        commands = SandboxRequests(runner, lookups.packet)
 
     async def announce(seconds: float) -> None:
-        if commands:
-            commands.set_time_left(seconds)
+        runner.set_time_left(seconds)
         records = [lookups.packet.record(context.review_id)]
         await progress.emit("asking", f"Asking {model.route}", seconds, records)
 
@@ -46,7 +47,8 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
         context.runner.budget,
     )
     if commands:
-        conversation.default_seconds = commands.limits.seconds
+        conversation.default_seconds = runner.limits.seconds
+        conversation.seconds_used = runner.seconds_used
     try:
         with progress.timing_reviewer(model.route):
             return await _ask(context, evidence, conversation, commands)
@@ -55,14 +57,17 @@ async def run(context: Context, evidence: Evidence) -> Evidence:
 
 
 async def _ask(
-    context: Context, evidence: Evidence, conversation: Conversation, commands: Commands | None
+    context: Context,
+    evidence: Evidence,
+    conversation: Conversation,
+    commands: SandboxRequests | None,
 ) -> Evidence:
     spec, packet, added = context.spec, conversation.lookups.packet, Evidence()
     question, criteria = prompts.QUESTIONS[spec.kind], packet_contents.judged_criteria(spec)
     if spec.reason:
         question += f" You are asked because: {packet.cut(spec.reason, 2000)}"
     packet_contents.add_requirements(packet, spec)
-    shape, rounds = RulingWithCommands if commands else RulingAnswer, MAX_ROUNDS
+    shape, rounds = RulingWithCounterexample if commands else RulingAnswer, MAX_ROUNDS
     if commands and spec.options.independent:
         added = await _inspect_independently(context, evidence, conversation, commands)
         question = f"{prompts.DECIDE} {question}"
@@ -71,7 +76,10 @@ async def _ask(
     else:
         await _add_work(context, evidence, conversation, commands)
         if commands:
-            question, rounds = f"{commands.instructions}\n\n{question}", commands.limits.rounds
+            question, rounds = (
+                f"{commands.instructions}\n\n{question}",
+                commands.runner.limits.rounds,
+            )
     await packet_contents.add_agent_account(packet, context)
 
     def read(ruling: RulingAnswer) -> ReviewerRuling:
@@ -105,7 +113,10 @@ async def _ask(
 
 
 async def _add_work(
-    context: Context, evidence: Evidence, conversation: Conversation, commands: Commands | None
+    context: Context,
+    evidence: Evidence,
+    conversation: Conversation,
+    commands: SandboxRequests | None,
 ) -> None:
     """Shows the reviewer the work, and from then on lets it run commands."""
     lookups = conversation.lookups
@@ -115,7 +126,7 @@ async def _add_work(
 
 
 async def _inspect_independently(
-    context: Context, evidence: Evidence, conversation: Conversation, commands: Commands
+    context: Context, evidence: Evidence, conversation: Conversation, commands: SandboxRequests
 ) -> Evidence:
     """Has the reviewer plan its checks, then run them. Its notes are stored before it sees more."""
     packet, progress, notes = conversation.lookups.packet, context.progress, []
@@ -130,7 +141,7 @@ async def _inspect_independently(
     await take_notes("checks", prompts.PLAN_CHECKS, 0)
     await _add_work(context, evidence, conversation, commands)
     await take_notes(
-        "findings", f"{commands.instructions}\n\n{prompts.INSPECT}", commands.limits.rounds
+        "findings", f"{commands.instructions}\n\n{prompts.INSPECT}", commands.runner.limits.rounds
     )
     conversation.lookups.task = context.spec.task
     return Evidence(reviewer_notes=notes)

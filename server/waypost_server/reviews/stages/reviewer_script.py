@@ -2,7 +2,7 @@
 
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import Evidence, note
-from waypost_server.reviews.reviewer.command_copy import named_files
+from waypost_server.reviews.reviewer.reviewer_command import named_files
 from waypost_server.text import listed
 
 

@@ -11,7 +11,6 @@ from waypost_server.llm import evidence_packet
 from waypost_server.reviews import file_versions, reports, staleness
 from waypost_server.rpc.dispatch import Caller, handles
 from waypost_server.rpc.handlers.project import repository_of
-from waypost_server.tasks.review_options import names_reviewer
 from waypost_server.workspace.repository import Repository
 
 
@@ -97,18 +96,3 @@ async def report(caller: Caller, params: methods.ReportParams) -> methods.Report
     reviews = [await services.reviews.get(id) for id in reports.decisive_review_ids(task)]
     stale = await staleness.of_task(task, services.workdirs)
     return await asyncio.to_thread(reports.report, task, reviews, caller.env, stale)
-
-
-@handles(methods.HINT)
-async def hint(caller: Caller, params: methods.ReportParams) -> methods.Hint:
-    services, task_id = caller.services, params.task_id
-    if not task_id:
-        review = await get(caller, params)
-        if not review.task_id:
-            config = await services.projects.config(await Repository.find(Path(review.cwd)))
-            if names_reviewer(config):
-                return methods.Hint()
-            return methods.Hint(text=services.reviewer_hint.take(review, caller.env))
-        task_id = review.task_id
-    task = await services.tasks.get(task_id)
-    return methods.Hint(text=services.reviewer_hint.take(task, caller.env))

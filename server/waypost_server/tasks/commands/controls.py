@@ -104,10 +104,12 @@ def warn(draft: Draft, text: str) -> None:
 def change_reviewer(draft: Draft, reviewer: str | None, command: str | None = None) -> None:
     draft.begin("assign", "change the reviewer")
     draft.task.reviewer_chosen = True
-    if (draft.task.reviewer, draft.task.internal.reviewer_command) != (reviewer, command):
+    # To name a command again is to vouch for its files as they are now.
+    if command or (draft.task.reviewer, draft.task.internal.reviewer_command) != (reviewer, None):
         if draft.task.independent and not reviewer:
             raise draft.refusal("drop the reviewer", "independent mode needs one.")
         draft.task.reviewer, draft.task.internal.reviewer_command = reviewer, command
+        draft.task.internal.reviewer_named_at = draft.now
         draft.record("reviewerChanged", f"Reviewer: {reviewer or 'none, checks only'}")
 
 

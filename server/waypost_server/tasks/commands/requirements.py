@@ -8,6 +8,7 @@ from waypost_protocol.tasks import Approval, Base, Node, Pause, PendingReview, T
 from waypost_server.tasks import (
     agent_questions,
     attempt_memory,
+    counterexamples,
     plan_graph,
     plan_validation,
     red_steps,
@@ -57,6 +58,7 @@ def edit(
     task.plan_submissions = task.revisions = 0
     void_verdicts(task)
     attempt_memory.forget(task)
+    counterexamples.forget(task, None)
     _set_plain_criteria(
         task, [c.text for c in task.criteria[1:]] if checklist is None else checklist
     )

@@ -13,7 +13,7 @@ from waypost_server.llm.evidence_packet import EvidencePacket
 from waypost_server.reviews.evidence import Evidence, blocker, note
 from waypost_server.reviews.reviewer import evidence_text, packet_contents, prompts
 from waypost_server.reviews.reviewer.answer_schema import schema_of
-from waypost_server.reviews.reviewer.commands import RulingWithCommands
+from waypost_server.reviews.reviewer.answers import RulingWithCounterexample
 from waypost_server.reviews.spec import ReviewSpec
 
 
@@ -22,10 +22,10 @@ def schema_in(request):
 
 
 def test_the_schema_drops_fields_and_the_parts_that_only_they_use():
-    schema = schema_of(RulingWithCommands, [], ["legitimate", "invariants"])
+    schema = schema_of(RulingWithCounterexample, [], ["legitimate", "invariants"])
     assert list(schema["properties"]) == ["criteria", "finding", "verdict", "counterexample"]
     assert set(schema["$defs"]) == {"CriterionAnswer", "Quote"}
-    assert "$defs" not in schema_of(RulingWithCommands, [], ["legitimate", "criteria"])
+    assert "$defs" not in schema_of(RulingWithCounterexample, [], ["legitimate", "criteria"])
     parts = schema_of(PlanAnswer, ["file"], ["advice"])["$defs"]
     assert parts["Request"]["properties"]["kind"]["enum"] == ["file"]
     assert {"advice", "title"} & set(parts["StepAnswer"]["properties"]) == {"title"}

@@ -1,13 +1,14 @@
 """Where a reviewer command runs: in a scratch copy of the base.
 
 So `./review.sh` is found, the work under review can edit neither that script nor what it loads,
-and whatever the command writes there is thrown away.
+and the files that the command makes there are thrown away.
 """
 
 import asyncio
 import os
+import re
 import shutil
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from string import Template
@@ -20,7 +21,8 @@ from waypost_server.tasks.review_options import ReviewerCommand
 from waypost_server.tasks.workdir import Workdir
 from waypost_server.text import listed
 from waypost_server.workspace.git import escape_path
-from waypost_server.workspace.outside_files import on_disk
+from waypost_server.workspace.managed_folders import sidecar_of
+from waypost_server.workspace.outside_files import is_report, is_under, on_disk
 from waypost_server.workspace.path_mapping import PathMapping
 from waypost_server.workspace.processes import Env
 from waypost_server.workspace.scratch_copies import scratch_copy
@@ -29,7 +31,7 @@ _KEEP_APART = "Keep the script outside the repository, or commit it before the w
 
 
 @asynccontextmanager
-async def command_copy(command: ReviewerCommand, workdir: Workdir) -> AsyncIterator[Placed]:
+async def place(command: ReviewerCommand, workdir: Workdir) -> AsyncIterator[Placed]:
     snapshots, root = workdir.snapshots, workdir.root
     checkout = workdir.provisions.checkout if workdir.worktree else command.checkout or root
     work = await workdir.snapshot()
@@ -38,26 +40,36 @@ async def command_copy(command: ReviewerCommand, workdir: Workdir) -> AsyncItera
     changed = {p for c in await snapshots.changes(base, work) for p in (c.path, c.old_path) if p}
     if command.trusts_untracked:
         changed -= set(snapshots.untracked) - in_base
+    all_named = named_files(command.run, workdir)
+    if command.named_at and checkout == root:
+        _refuse_touched(all_named - in_base - changed, root, command.named_at.timestamp())
     named = _relative_paths(command.run)
     withheld = list(filter(holds_credentials, in_base - named))
     tree = await snapshots.with_files_from(base, await snapshots.empty(), withheld)
     # The packages are the checkout's, since those of a worktree are its agent's to change.
-    async with scratch_copy(snapshots, tree, checkout, workdir.caller_env, workdir.scratch) as made:
+    env, scratch = workdir.caller_env, workdir.scratch
+    async with scratch_copy(snapshots, tree, checkout, env, scratch, allow_leaks=True) as made:
         copy, env = made[0], _with_own_programs(*made, checkout, workdir.caller_env)
         if command.lends:
             lent = named - changed if checkout == root else named
             await asyncio.to_thread(_lend, lent, checkout, copy)
         run = _redirected(command.run, workdir, copy, in_base)
-        _refuse_edited(changed & {*_words_leading_into(root, run, env).values()})
+        env = _with_linked_programs(run, env, root, copy, in_base)
+        leading_in = (
+            *_words_leading_into(root, run, env).values(),
+            *_programs(root, run, env).values(),
+        )
+        _refuse_edited({path for path in changed if any(is_under(path, p) for p in leading_in)})
         try:
-            yield Placed(run, copy, env, _advice(changed & named_files(command.run, workdir)))
+            yield Placed(run, copy, env, _advice(changed & all_named))
         finally:
             workdir.forget_snapshot()  # it may have written there all the same
 
 
 def named_files(command: str, workdir: Workdir) -> set[str]:
     """Returns the paths in the repository that the command's words may stand for."""
-    leading_in = _words_leading_into(workdir.root, command, workdir.caller_env)
+    root, env = workdir.root, workdir.caller_env
+    leading_in = _words_leading_into(root, command, env) | _programs(root, command, env)
     return {*_relative_paths(command), *leading_in.values()}
 
 
@@ -69,13 +81,25 @@ def _with_own_programs(copy: Path, env: Env, checkout: Path, own: Env) -> Env:
     return {**kept, "PATH": os.pathsep.join(folders)}
 
 
-def _redirected(command: str, workdir: Workdir, copy: Path, in_copy: Collection[str]) -> str:
-    """Returns the command with the full paths of the workdir's files leading to the copy's."""
-    leading_in = _words_leading_into(workdir.root, command, workdir.caller_env)
-    for word in sorted(leading_in, key=len, reverse=True):
-        if leading_in[word] in in_copy:
-            command = command.replace(word, str(on_disk(copy, leading_in[word])))
+def _redirected(command: str, workdir: Workdir, copy: Path, in_base: Collection[str]) -> str:
+    """Returns the command with full paths into the workdir leading into the copy."""
+    for word, path in _words_leading_into(workdir.root, command, workdir.caller_env).items():
+        target = on_disk(copy, path)
+        if path in in_base or os.path.isdir(target):  # noqa: PTH112 (Path raises for a long word)
+            whole_word = rf"(?<![\w./-]){re.escape(word)}(?![\w./-])"
+            command = str(target).join(re.split(whole_word, command))
     return command
+
+
+def _with_linked_programs(
+    command: str, env: Env, root: Path, copy: Path, in_base: Collection[str]
+) -> Env:
+    """Returns an environment in which the programs that link into the workdir are the copy's."""
+    (folder := sidecar_of(copy) / "bin").mkdir(parents=True, exist_ok=True)
+    for name, path in _programs(root, command, env).items():
+        if path in in_base:
+            (folder / name).symlink_to(on_disk(copy, path))
+    return {**env, "PATH": f"{folder}{os.pathsep}{env['PATH']}"}
 
 
 def _advice(edited: Collection[str]) -> str | None:
@@ -92,11 +116,29 @@ def _refuse_edited(paths: Collection[str]) -> None:
         )
 
 
+def _refuse_touched(paths: Collection[str], root: Path, since: float) -> None:
+    """Refuses ignored files that have changed during the task, which no snapshot would show."""
+    files = {path: on_disk(root, path) for path in paths if not is_report(path)}
+    present = {path: file for path, file in files.items() if os.path.isfile(file)}  # noqa: PTH113
+    if touched := sorted(path for path, file in present.items() if file.stat().st_ctime > since):
+        raise Refusal(
+            "setup",
+            f"The reviewer command uses {listed(touched)}, which git ignores and which has changed "
+            "during the task. If that was you, resume with --reviewer-command to name it again.",
+        )
+
+
 def _words(command: str) -> set[str]:
     """Returns the words that may name a file, with the values of `--option=value`."""
-    found = commands.parse(command).commands
-    words = {word for each in found for words in (each.words, *each.wrappers) for word in words}
-    return {word.partition("=")[2] if word.startswith("-") else word for word in words} - {""}
+    return {path for each in commands.parse(command).commands for path in _paths_in(each)}
+
+
+def _paths_in(command: commands.SimpleCommand) -> Iterator[str]:
+    for word in (word for words in (command.words, *command.wrappers) for word in words):
+        if path := word.partition("=")[2] if word.startswith("-") else word:
+            yield path
+            if command.folder and command.folder != "." and path[0] not in "/~$":
+                yield f"{command.folder}/{path}"
 
 
 def _relative_paths(command: str) -> set[str]:
@@ -115,6 +157,17 @@ def _words_leading_into(root: Path, command: str, env: Env) -> dict[str, str]:
         if path.is_absolute() and (real := Path(os.path.realpath(path))).is_relative_to(root):
             found[word] = escape_path(real.relative_to(root))
     return found
+
+
+def _programs(root: Path, command: str, env: Env) -> dict[str, str]:
+    """Returns the programs that PATH finds among the workdir's files, each with that file."""
+    entries = env.get("PATH", os.defpath).split(os.pathsep)
+    folders = os.pathsep.join(entry for entry in entries if entry.startswith("/"))
+    parsed = commands.parse(command).commands
+    names = {words[0] for each in parsed for words in (each.words, *each.wrappers) if words}
+    found = {name: shutil.which(name, path=folders) for name in names if "/" not in name}
+    real = {name: Path(file).resolve() for name, file in found.items() if file}
+    return {n: escape_path(p.relative_to(root)) for n, p in real.items() if p.is_relative_to(root)}
 
 
 def _lend(paths: Collection[str], checkout: Path, copy: Path) -> None:

@@ -1,10 +1,12 @@
 """A reviewer's commands and counterexamples. The sandbox is real, and the model is scripted."""
 
+import compileall
 import json
 import re
 import shutil
 import subprocess
 import sys
+import venv
 
 import pytest
 import tomlkit
@@ -18,10 +20,14 @@ from waypost.cli import review_view
 from waypost_protocol.reviews import CommandRun
 from waypost_server.config.keys import UserKeys
 from waypost_server.reviews.evidence import Rerun
+from waypost_server.reviews.sandboxed.outcomes import outcome
 from waypost_server.reviews.stages.counterexamples import is_unchanged
+from waypost_server.tasks.counterexamples import RULE
+from waypost_server.workspace.sandbox import Finished
 
 HALF_RIGHT = RIGHT.replace("- percent", "- min(percent, 20)")
 NEIGHBOUR = "python -c 'import prices; print(prices.discounted(4400, 25))'"
+ALIKE = "The same on the change and on the base: Exit code 0."
 RERUN = f"An earlier review's counterexample, run again: {NEIGHBOUR}"
 
 
@@ -94,7 +100,8 @@ def test_each_side_imports_its_own_code(client, library, model, sandbox):
     library.write(LIBRARY_CHANGE)
     *imports, removal = try_out(client, library, model, *LIBRARY_COMMANDS, "rm src/lib.py; pwd")
     assert imports == [sides(42, 41)] * 2
-    assert removal == f"The same on the change and on the base: Exit code 0.\n  {library.path}"
+    top = "." if sandbox else library.path  # a later `cd` there has to stay in the copy
+    assert removal == f"{ALIKE}\n  {top}"
     assert (library.path / "src/lib.py").exists()
     assert not (library.path / "node_modules/.vite-temp/new").exists()
 
@@ -117,7 +124,8 @@ def test_a_command_has_no_network_keys_or_daemon(world, library, model, tmp_path
     diary = tmp_path / "user/notes/diary"
     (diary.parent / "bin").mkdir(parents=True)
     diary.write_text("private")
-    library.commit({".gitignore": ".venv/\nnode_modules/\n_version.py\nprivate/\n"})
+    ignored = ".venv/\nnode_modules/\n_version.py\nprivate/\n"
+    library.commit({".gitignore": ignored, ".waypost.toml": 'link = ["private"]'})
     library.write({**LIBRARY_CHANGE, "private/notes": "x"})
     port = model.url.rpartition(":")[2]
     denied = [
@@ -132,6 +140,7 @@ def test_a_command_has_no_network_keys_or_daemon(world, library, model, tmp_path
     env = {"MY_API_KEY": "dummy", "HOME": str(tmp_path / "user")}
     env["PATH"] = f"{diary.parent}/bin:{world.env['PATH']}"
     with world.connect(env=env) as client:
+        client.call("project/trust", cwd=library)
         for text in try_out(client, library, model, *denied):
             assert text.startswith("The same on the change and on the base: Exit code 1."), text
 
@@ -143,14 +152,96 @@ def test_neither_copy_holds_a_credentials_file(client, shop, model, tmp_path, sa
     shop.git("-c", "protocol.file.allow=always", "submodule", "add", str(module.path), "module")
     tracked = {".env": "marker-tracked\n", "a.pem": "marker-moved\n", "b.txt": "marker-hidden\n"}
     config = {".waypost.toml": 'link = [".env.local", "data"]', ".gitignore": ".env.local\ndata/\n"}
+    config[".gitignore"] += "vendor/\n"
     shop.commit(tracked | config)
     client.call("project/trust", cwd=shop)
     shop.git("mv", "a.pem", "a.txt")
     shop.git("mv", "b.txt", "b.pem")
     shop.write({".env.local": "marker-lent\n", ".netrc": "marker-new\n"})
     shop.write({"data/deep/db.key": "marker-inside\n", "data/deep/rows": "marker-open-2\n"})
-    (text,) = try_out(client, shop, model, "grep -Rh marker- . | sort; find . -name .git")
-    assert text.splitlines()[1:] == ["  marker-open-1", "  marker-open-2"], text
+    shop.write({"vendor/.env": "marker-vendor\n", "vendor/a/cacert.pem": "marker-open-3\n"})
+    command = "grep -Rhs marker- . | sort; find . -name .git"
+    (text,) = try_out(client, shop, model, command)
+    assert text.splitlines()[1:] == ["  marker-open-1", "  marker-open-3"], text
+    if not sandbox:
+        assert inspect(client, shop, model, command).count("marker-") == 3
+        assert "marker-open-2" in shown(model, command)
+
+
+def inspect(client, repo, model, command):
+    """Returns what an independent reviewer is shown for the command."""
+    notes = Answer({"notes": "Noted."})
+    model.script = in_turn(notes, asks(command), notes, passes)
+    assert (review := verify(client, repo, independent=True)).get("verdict") == "pass", review
+    return shown(model, command)
+
+
+def test_the_model_is_warned_of_a_build_or_an_install_that_both_sides_share(client, library, model):
+    ignored = ".venv/\nnode_modules/\n_version.py\ndist/\n"
+    library.commit({".gitignore": ignored, ".waypost.toml": 'link = ["dist"]'})
+    client.call("project/trust", cwd=library)
+    library.write({**LIBRARY_CHANGE, "dist/a.js": "42"})
+    shutil.copy(library.path / "src/lib.py", next(library.path.glob(".venv/lib/*/site-packages")))
+    text = inspect(client, library, model, LIBRARY_COMMANDS[0])
+    assert text.startswith(f"{ALIKE}\n  42\nBeware: both sides have `dist/`")
+    assert "an installed `lib.py`" in text
+
+
+def test_a_venv_that_leads_to_the_checkout_stops_no_command(client, library, model):
+    model.configure(sandbox=["env"])
+    site = next(library.path.glob(".venv/lib/*/site-packages"))
+    (site / "lib.pth").write_text(f"import sys; sys.path.append({str(library.path / 'src')!r})\n")
+    library.write(LIBRARY_CHANGE)
+    differs, alike = try_out(client, library, model, "tail -c 3 src/lib.py", "true")
+    assert (differs, "leads to the user's checkout" in alike) == (sides(42, 41), True)
+
+
+def test_linked_tools_run_and_no_write_leaves_the_sandbox(world, model, tmp_path):
+    repo = Repo(tmp_path / "lib", {".gitignore": ".venv\n__pycache__/\n", "a.py": "1\n"})
+    repo.write({"b.txt": "a new file\n"})
+    user = tmp_path / "user"
+    venv.create(user / "venv", symlinks=True)
+    (repo.path / ".venv").symlink_to(user / "venv")
+    scripts = {"venv/bin/tool": f"#!{user}/venv/bin/python\nprint(1)", "sdk/22/tool": "echo 2"}
+    for name, text in (scripts | {"sdk/22/diary": "marker-private"}).items():
+        (user / name).parent.mkdir(parents=True, exist_ok=True)
+        (user / name).write_text(text)
+        (user / name).chmod(0o755)
+    (user / "sdk/current").symlink_to("22")
+    (user / "bin").mkdir()
+    (user / "bin/other").symlink_to("../sdk/current/tool")
+    repo.write({"node_modules/.bin/third": "echo 3"})
+    (repo.path / "node_modules/.bin/third").chmod(0o755)
+    compileall.compile_file(repo.path / "a.py", quiet=1)
+    compiled = {file: file.read_bytes() for file in repo.path.glob("__pycache__/*")}
+    tools = "tool; other; third; grep -rs marker- ~/sdk; stat -fc %i . ~ /dev/shm | uniq | wc -l"
+    spoils = "for file in __pycache__/*.pyc; do echo spoilt > $file; done; ls $GOCACHE"
+    with world.connect(
+        env={"HOME": str(user), "PATH": f"{user}/bin:/usr/local/bin:/usr/bin:/bin"}
+    ) as client:
+        got = try_out(client, repo, model, f"touch $GOCACHE/kept; {tools}", spoils)
+    assert got == [f"{ALIKE}\n  1\n  2\n  3\n  1", f"{ALIKE}\n  kept"]
+    assert [file.read_bytes() == before for file, before in compiled.items()] == [True]
+
+
+def test_warnings_do_not_crowd_out_what_was_printed():
+    values = "".join(f"case {n} gives {n * n}\n" for n in range(100))
+    text = outcome(Finished(0, values, "DeprecationWarning: old\n" * 500), str)
+    assert (text.count(" gives "), "DeprecationWarning" in text, len(text) < 3100) == (
+        100,
+        True,
+        True,
+    )
+
+
+def test_a_path_from_a_traceback_can_be_looked_up(client, shop, model):
+    shop.write({"prices.py": RIGHT})
+    path = str(shop.path / "prices.py")
+    requests = [{"kind": "search", "target": "100", "path": path}, {"kind": "file", "target": path}]
+    model.script = in_turn(Answer({"requests": requests}), passes)
+    verify(client, shop)
+    *_, search, file = evidence(model.requests[-1]).values()
+    assert ("100 - percent" in search[1], "100 - percent" in file[1]) == (True, True)
 
 
 @pytest.mark.parametrize("bwrap", ["missing", "false"])
@@ -220,12 +311,15 @@ def test_a_counterexample_has_to_have_been_run(world, client, shop, model):
         return lambda request: Answer(ruling(request, "revise", "failed", counterexample=command))
 
     shop.write({"prices.py": HALF_RIGHT})
-    model.script = in_turn(asks(NEIGHBOUR), names("E1"), names(NEIGHBOUR))
+    model.script = in_turn(asks(NEIGHBOUR), names("E999"), names(NEIGHBOUR))
     review = verify(client, shop)
     assert "names no command that was run in this review" in model.requests[-1].text
     assert (review["verdict"], review["counterexample"]["command"]) == ("revise", NEIGHBOUR)
     printed = " ".join(world.cli("review", review["id"]).out.split())
     assert " ".join(f"$ {NEIGHBOUR} {sides(3520.0, 4375)}".split()) in printed
+    model.script = names("E1")  # evidence, though no command
+    review = verify(client, shop, objective="Another")
+    assert (review["verdict"], "counterexample" in review) == ("revise", False)
 
 
 def test_a_long_counterexample_is_printed_from_its_command_on():
@@ -250,6 +344,53 @@ def test_work_that_gives_the_same_passes_only_with_a_reason(client, shop, model)
     model.script = passes
     assert verify(client, shop)["verdict"] == "pass"
     assert RERUN not in evidence(model.requests[-1])
+
+
+def names_the_last(request, verdict="revise"):
+    *_, (id, _) = evidence(request).values()
+    return Answer(ruling(request, verdict, "failed", counterexample=id))
+
+
+def test_a_counterexample_runs_again_as_written_until_it_is_withdrawn(client, shop, model):
+    def withdraws(request):
+        why = [{"finding": id, "why": "Fine."} for id in re.findall(r"f-\w{40}", request.text)]
+        return Answer(ruling(request, "revise", "failed", legitimate=why))
+
+    command = "echo postgres://app:Xk29fLq81ZpW0aTy7@db/x | wc -c"
+    found = []
+    shop.write({"prices.py": RIGHT})
+    for script in (in_turn(asks(command), names_the_last), withdraws, withdraws):
+        model.script = script
+        found.append(RULE in [finding["rule"] for finding in verify(client, shop)["findings"]])
+    assert found == [False, True, False]
+
+
+def test_running_again_uses_up_the_reviews_time(client, shop, model):
+    shop.write({"prices.py": RIGHT})
+    model.script = in_turn(asks("sleep $(cat nap)"), names_the_last)
+    verify(client, shop)
+    shop.write({"nap": "100"})
+    model.configure(sandbox="copy", review_timeout=3)  # 1.2 s for it leaves too little for another
+    model.script = in_turn(asks("sleep 100"), passes)
+    assert verify(client, shop)["verdict"] == "pass"
+    assert shown(model, "sleep 100").startswith("Not run: the time for commands ran out.")
+
+
+@pytest.mark.parametrize("how", ["edit", "answer"])
+def test_no_counterexample_sends_an_agent_against_the_person(world, shop, model, tmp_path, how):
+    def asks_the_person(request):
+        return names_the_last(request, "needsUser")
+
+    model.script = in_turn(asks(NEIGHBOUR), asks_the_person, passes)
+    stage = Stage(world, shop, tmp_path)
+    agent = f"{writes('prices.py', HALF_RIGHT)}; echo '# attempt' $WAYPOST_ATTEMPT >> prices.py"
+    stage.run(agent, create={"objective": OBJECTIVE, "reviewer": "scripted"})
+    words = "Make the discount a percentage, capped at 20%."
+    if how == "edit":
+        stage.call("edit", objective=words)
+    task = stage.resume(note=words if how == "answer" else None)
+    assert task["state"] == "complete", task["pause"]
+    assert (RERUN in evidence(model.requests[-1])) == (how == "answer")
 
 
 def test_a_counterexample_outlasts_a_failed_check_and_a_restart(own_world, shop, tmp_path):
@@ -309,6 +450,10 @@ def test_a_counterexample_to_the_whole_reaches_the_finishing_step(world, shop, m
         ("waits 500ms", "waits 50ms", False),
         ("ready in 90s", "ready in 30s", False),
         ("1.5s", "2.5s", False),
+        ("Retry in 1500.0s", "Retry in 1.5s", False),
+        ("took (1500ms)\t2.0s", "took (15ms)\t2.0s", False),
+        ("== 1 failed in 61.20s (0:01:01) ==", "== 1 failed in 0.12s ==", True),
+        ("✕ adds (3 ms)\nRan 1 test in 0.1s", "✕ adds\nRan 1 test in 0.2s", True),
         ("0xdeadbeef", "0xdeadbef0", False),
         ("Exit code 1. No output.", "Exit code 0. No output.", False),
     ],

@@ -83,10 +83,29 @@ def test_a_later_round_gets_the_whole_conversation(client, repo, tmp_path):
     assert (bool(answer), "+changed" in before, "The base objects." in after) == (True, True, True)
 
 
-def test_a_change_cannot_edit_its_reviewer(client, repo):
+def test_a_request_too_many_is_refused_like_any_models(client, repo):
+    asks = prints(requests=[{"kind": "file", "target": "rules.sh"}])
+    command = f"if grep -q 'That answer was refused'; then {objects('No.')}; else {asks}; fi"
+    assert verify(client, repo, command)["verdict"] == "revise"
+
+
+def test_a_change_cannot_edit_its_reviewer(world, repo, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/review").symlink_to(repo.path / "rules.sh")
+    (repo.path / "rules.sh").chmod(0o755)
+    repo.git("commit", "-qm", "Make it a program", "rules.sh")
+    client = world.connect(env={"PATH": f"{tmp_path}/bin:{world.env['PATH']}"})
     script(repo, "review.sh", PASSES)
     repo.write({"rules.sh": PASSES})
-    for command in ("./review.sh", shlex.quote(str(repo.path / "review.sh"))):
+    top = shlex.quote(str(repo.path))
+    assert "The base objects." in verify(client, repo, "review")["summary"]
+    from_above = verify(client, repo, f"cd {tmp_path} && 'café shop/review.sh'")
+    assert "review.sh, which is part of the change" in from_above["fault"]["message"]
+    for command in (
+        "./review.sh",
+        shlex.quote(f"{repo.path}/review.sh"),
+        f"cd {top} && ./review.sh",
+    ):
         review = verify(client, repo, command)
         assert "The base objects." in review["summary"]
         assert [f["path"] for f in review["findings"] if f["rule"] == "reviewerEdited"] == [
@@ -110,6 +129,8 @@ def test_no_program_of_the_work_stands_in_for_the_reviewer(world, repo, tmp_path
     repo.commit({".gitignore": ".venv/\n"})
     repo.write({"a.txt": "again\n"})
     venv.create(repo.path / ".venv", symlinks=True)
+    site = next(repo.path.glob(".venv/lib/*/site-packages"))
+    (site / "strict.pth").write_text(f"{repo.path}/build/__editable__.lib-1.0\n")  # is no obstacle
     script(repo, ".venv/bin/review", PASSES)
     script(repo, "bin/review", PASSES)
     client = world.connect(env={"PATH": f"{repo.path}/bin:{tools.path}:{world.env['PATH']}"})
@@ -236,35 +257,41 @@ def test_the_chat_can_change_to_a_command(world, repo):
     assert (chat.task["state"], chat.task["reviewer"]) == ("complete", NAME)
 
 
+def test_an_ignored_script_that_changes_during_a_task_has_to_be_named_again(world, repo):
+    script(repo, "review.own", objects("No."))
+    chat = Harness(world, repo)
+    chat.start(checks=["true"], reviewerCommand="./review.own")
+    repo.write({"b.txt": "b\n"})
+    script(repo, "review.own", PASSES)
+    assert "has changed during the task" in chat.stop()["message"]
+    chat.say("/task resume --reviewer-command ./review.own")
+    chat.stop()
+    assert chat.task["state"] == "complete"
+
+
 HINT = "To have a model review the work too"
 
 
 def test_verify_says_once_how_to_get_a_reviewer_and_only_to_a_person(world, client, repo):
-    def is_said(*options):
-        return HINT in world.cli("verify", "--check", "true", *options, cwd=repo).text
-
-    def hint(review, **env):
-        return world.connect(env=env).call("review/hint", reviewId=review["id"])
+    def is_said(*options, check="true", **env):
+        return HINT in world.cli("verify", "--check", check, *options, cwd=repo, env=env).text
 
     assert not is_said("--json")
-    assert not is_said("--reviewer", "none")
-    assert hint(verify(client, repo, checks=["false"])) == {}
-    passed = verify(client, repo)
-    assert [hint(passed, **{name: "1"}) for name in ("CI", "GIT_EXEC_PATH", "CLAUDECODE")] == [
-        {}
-    ] * 3
+    assert not is_said(check="false")
+    assert not is_said(CLAUDECODE="1")
     configure(client, repo, 'reviewer = "none"')
-    assert hint(verify(client, repo)) == {}
+    assert not is_said()
     configure(client, repo, "checks = []")
-    assert is_said()
-    assert hint(verify(client, repo)) == {}
+    assert [is_said(), is_said()] == [True, False]
 
 
-def test_a_run_says_it_at_its_end_unless_none_was_chosen(world, client, repo):
-    task = run(client, repo, "echo b > b.txt", reviewer="none")
-    assert (task["state"], client.call("review/hint", taskId=task["id"])) == ("complete", {})
-    ran = world.cli("run", "B", "--check", "true", "--agent-command", "echo b > b.txt", cwd=repo)
-    assert (ran.code, ran.text.count(HINT)) == (0, 1), ran
+def test_a_run_says_it_at_its_end_unless_none_was_chosen(world, repo):
+    def said(*options):
+        agent = "--agent-command", "echo b > b.txt"
+        ran = world.cli("run", "B", "--check", "true", *agent, *options, cwd=repo)
+        return ran.code, ran.text.count(HINT)
+
+    assert [said("--reviewer", "none"), said()] == [(0, 0), (0, 1)]
 
 
 def test_the_chat_says_it_when_the_first_task_is_complete(world, repo):

@@ -1,0 +1,1 @@
+"""The commands that a reviewer asks to have run in the sandbox."""
