@@ -130,7 +130,7 @@ def test_each_test_of_a_file_is_tried_shown_and_kept_by_itself(world, tools_env,
     shown = [each["evidence"] for each in review["findings"] if each["rule"] == "blindTestFailed"]
     assert [shown_in(text) for text in shown] == [["Large"], ["Skipped"]]
     assert "333300" in shown[0]
-    assert "is now skipped" in shown[1]
+    assert "is skipped" in shown[1]
     kept = stage.repo.git("show", f"{task['branch']}:{project.file}")
     assert kept == project.tests("Refund", "Nothing").strip()
 

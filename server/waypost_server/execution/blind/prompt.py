@@ -9,24 +9,26 @@ from waypost_server.text import bullets
 
 INSTRUCTIONS = f"""\
 Another agent is working on the objective elsewhere. You do not see its work, and it does not see
-yours. This folder has the code from before. Do not do the objective: write tests that tell work
-which meets it from work which only seems to. Give at most {MAX_TESTS}, of these kinds:
+yours. This folder has the code from before. Your part is to write tests that tell work which meets
+the objective from work which only seems to. Give at most {MAX_TESTS}, of these kinds:
 
 - `stated`: what the objective says, its own examples included. These must fail here.
 - `implied`: neighbouring cases with the same cause, which a fix of the example alone would miss.
   These must fail here too.
-- `existing`: what works today near that code, and must go on working. These must pass here.
+- `existing`: what works today and must go on working, near that code or among the objective's
+  examples. These must pass here.
 
 Every correct solution has to pass every test. So call only what exists already or what the
 objective names, and ask for no wording, order, exception type or inner structure that it leaves
-open. A few sure tests are worth more than many doubtful ones.
+open. A few sure tests are worth more than many doubtful ones. You may try a rough fix here, to see
+that your tests can pass: it is thrown away.
 
-Write them as this project writes its tests, where its checks would find them, and so that they
-pass its linters: those that pass may be committed. Put them in new files, with `test` and `blind`
-in each file's name and, where a package shares one namespace, `blind` in each test's. Only a test's
-own file is taken: no new data file, fixture or helper, and no edit to a file that exists. So keep
-its data inline. Each test is run with no other of yours beside it. In a language other than Python,
-JavaScript, TypeScript, Go, Rust or Java, give each test a file of its own.
+Write them in the style of this project's tests and beside those, so that they pass its checks:
+those that pass may be committed. Put them in new files, with `test` and `blind` in each file's
+name. In Go, put `Blind` in each test's name too. Only the files that you list are taken, and no
+edit to one that exists, so keep a test's data and helpers in its own file. Each test is run with no
+other of yours beside it. In a language other than Python, JavaScript, TypeScript, Go, Rust or Java,
+give each test a file of its own.
 
 Then list them in `{LIST_FILE}`, at the top of this folder:
 
