@@ -3,6 +3,9 @@
 import pytest
 
 from waypost_server.reviews.blind.sources import with_only
+from waypost_server.reviews.blind.trials import Trial, check_of
+from waypost_server.reviews.check_results import CheckRun
+from waypost_server.tasks.record import StoredBlindTest
 
 PYTHON = '''\
 """Prices."""
@@ -216,3 +219,15 @@ def test_so_does_a_go_one_with_an_alias_or_a_version():
     other = "\nfunc TestB(t *testing.T) {\n\t_ = yaml.Parse(str.Repeat(a, rand.Int()))\n}\n"
     text = GO_ALONE.format(blank + imports) + other
     assert with_only("blind_test.go", text, ["TestBlindPrice"]) == GO_ALONE.format(blank)
+
+
+def test_what_is_shown_of_a_failure_is_its_assertion_and_not_pytest_s_warnings():
+    failure = "___ test_share ___\n" + "    set_up()\n" * 80 + "E   assert 190 == 180\n"
+    warnings = "=== warnings summary ===\n" + "  old.py:3: DeprecationWarning: gone\n" * 99
+    output = f"{failure}{warnings}-- Docs: https://docs.pytest.org\n1 failed, 99 warnings in 0.1s\n"
+    test = StoredBlindTest(id="b1", kind="stated", name="test_share", path="t.py", command="pytest")
+    result = CheckRun(check=check_of(test), status="failed", exit_code=1)
+    shown = Trial(test, result, output).account(600)
+    assert "assert 190 == 180" in shown
+    assert "DeprecationWarning" not in shown
+    assert len(shown) < 700

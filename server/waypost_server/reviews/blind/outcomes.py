@@ -33,7 +33,7 @@ def finding(test: StoredBlindTest, source: str, output: str, *, has_reviewer: bo
     )
     evidence = paragraphs(
         f"{test.path}:\n{_cut(source.strip(), MAX_SOURCE_CHARS)}",
-        f"$ {_cut(test.command, 300)}\n{_cut(output.strip(), MAX_OUTPUT_CHARS)}",
+        f"$ {_cut(test.command, 300)}\n{output.strip()}",
         test.dispute and f"The worker disputes it: {test.dispute}",
     )
     if test.kind == "implied" and not has_reviewer:
@@ -107,7 +107,7 @@ def with_proof(proof: Proof, results: Sequence[BlindTestResult]) -> Proof:
 
 
 def _cut(text: str, limit: int) -> str:
-    """Keeps both ends: a file's imports and its test, or a run's start and its summary."""
+    """Keeps both ends: a file's imports, and its test."""
     if len(text) <= limit:
         return text
     return f"{text[: limit // 3]}\n[…]\n{text[-2 * limit // 3 :]}"

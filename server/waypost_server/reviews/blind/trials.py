@@ -12,19 +12,25 @@ from typing import Literal
 from waypost_protocol.checks import Check
 from waypost_protocol.tasks import Task
 from waypost_server.reviews.blind import sources
-from waypost_server.reviews.check_results import CheckRun, count_tests_run, failing_tests
+from waypost_server.reviews.check_results import (
+    CheckRun,
+    count_tests_run,
+    describe_result,
+    failing_tests,
+)
 from waypost_server.reviews.check_runner import WorkdirRunner
 from waypost_server.reviews.faults import OutOfTime
 from waypost_server.reviews.hidden_runs import setup_problem
 from waypost_server.reviews.locate_tests import bare_name
 from waypost_server.reviews.proof.failures import load_failures
-from waypost_server.runners import Outcome
+from waypost_server.runners import Outcome, failure_excerpt
 from waypost_server.tasks.record import StoredBlindTest
 from waypost_server.workspace.outside_files import on_disk
 from waypost_server.workspace.processes import Env
 
 TEST_SECONDS = 300
 DOES_NOT_RUN = "Its command does not run it."
+_PYTEST_WARNINGS = re.compile(r"(?ms)^=+ warnings summary =+$.*?^-- Docs: [^\n]*\n")
 
 Ending = Literal["passed", "failed", "notRun"]
 
@@ -55,6 +61,14 @@ class Trial:
         if (is_empty or is_skipped) and result.status != "timedOut":
             return "notRun"
         return "passed" if result.status == "passed" else "failed"
+
+    def account(self, limit: int) -> str:
+        """Says how it ended, with up to `limit` characters of what it printed about that."""
+        ending = f"It {describe_result(self.result)}."
+        if self.ending == "notRun":
+            ending = "It is skipped or not found, and was not so on the base."
+        printed = failure_excerpt(_PYTEST_WARNINGS.sub("", self.output), limit)
+        return f"{ending}\n{printed or self.result.excerpt or ''}"
 
     @property
     def is_plainly_its_pass(self) -> bool:
@@ -128,7 +142,8 @@ class TrialCopy:
             file.unlink()
             if theirs is not None:
                 file.write_bytes(theirs)
-        return Trial(test, result, await self.runner.output(result))
+        output = await self.runner.output(result)
+        return Trial(test, result, output.replace(f"{self.root}/", ""))
 
 
 def check_of(test: StoredBlindTest) -> Check:

@@ -10,8 +10,7 @@ from waypost_protocol.findings import Finding
 from waypost_protocol.tasks import Task
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.blind import outcomes, sources, trials
-from waypost_server.reviews.blind.trials import Trial, TrialCopy
-from waypost_server.reviews.check_results import describe_result
+from waypost_server.reviews.blind.trials import TrialCopy
 from waypost_server.reviews.context import Context
 from waypost_server.reviews.evidence import BlindTestResult, Evidence, note
 from waypost_server.reviews.faults import OutOfTime
@@ -116,7 +115,9 @@ async def _try_on_work(
     failed = now(state="failed", is_shown=True, dispute=_dispute(context, test))
     redact, has_reviewer = Redactor(context.workdir.env), bool(context.spec.options.reviewer)
     shown = failed.model_copy(update={"command": redact(test.command)})
-    finding = outcomes.finding(shown, redact(source), _account(trial), has_reviewer=has_reviewer)
+    finding = outcomes.finding(
+        shown, redact(source), trial.account(outcomes.MAX_OUTPUT_CHARS), has_reviewer=has_reviewer
+    )
     return BlindTestResult(failed), finding
 
 
@@ -138,9 +139,3 @@ def _dispute(context: Context, test: StoredBlindTest) -> str | None:
     reports = [task.report, *(node.report for node in reversed(task.nodes))]
     said = (blind_tests.disputes(task, report).get(test.id) for report in reports)
     return next(filter(None, said), test.dispute)
-
-
-def _account(trial: Trial) -> str:
-    if trial.ending == "notRun":
-        return f"It is skipped or not found, and was not so on the base.\n{trial.output}"
-    return f"It {describe_result(trial.result)}.\n{trial.result.excerpt or ''}"
