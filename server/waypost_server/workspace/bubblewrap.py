@@ -39,7 +39,9 @@ _NAMED_TOOLCHAINS = {
     **dict.fromkeys(("GEM_HOME", "GOMODCACHE", "GOROOT", "JAVA_HOME"), (".",)),
     **dict.fromkeys(("PYENV_ROOT", "RUSTUP_HOME", "VIRTUAL_ENV"), (".",)),
 }
-_PREFIX_MARKS = ("pyvenv.cfg", "conda-meta", "lib", "libexec", "versions", "pkg")
+# Of Python, conda, version managers, Go, Node, a JDK and Maven, which need their whole folder.
+_TOOLCHAIN_MARKS = ("pyvenv.cfg", "conda-meta", "versions", "pkg", "include", "release", "boot")
+_LIBRARIES = ("lib", "lib64", "libexec")
 
 Lent = Mapping[Path, Sequence[str]]
 """By checkout, the paths in it that git ignores and a command may read. The workdir is last."""
@@ -77,7 +79,9 @@ def prefix_for(
     for place, names in lent.items():
         argv += [*read_only(sidecar_of(place)), "--bind", str(copy), str(place)]
         for name in [name for name in names if _is_vacant(copy, name)][:MAX_MOUNTS]:
-            argv += _lend(path := on_disk(place, name), withholds)
+            if _leads_to_private(path := on_disk(place, name), lent, user, private):
+                continue
+            argv += _lend(path, withholds)
             caches = sorted(path / cache for cache in TOOL_CACHES)
             argv += _emptied(caches, copy) if path.name == "node_modules" else ()
     return [*argv, "--chdir", str(root)]
@@ -115,6 +119,16 @@ def _hidden_folders(user: Path) -> list[Path]:
     return sorted(filter(os.path.isdir, folders - system))
 
 
+def _leads_to_private(path: Path, lent: Lent, user: Path, private: Sequence[Path]) -> bool:
+    """Whether it is a link to what is hidden, which a mount would follow. Worktrees lie there."""
+    target = Path(os.path.realpath(path))
+    own = [Path(os.path.realpath(each)) for place in lent for each in (place, sidecar_of(place))]
+    if any(kept.is_relative_to(target) for kept in (user.resolve(), *private, *own)):
+        return True
+    around = [folder for folder in (*private, *own) if target.is_relative_to(folder)]
+    return max(around, key=lambda folder: len(folder.parts), default=None) in private
+
+
 def _is_vacant(copy: Path, name: str) -> bool:
     """Whether a mount there would cover none of the tree's files, and go through no link."""
     path = on_disk(copy, name)
@@ -141,11 +155,17 @@ def _toolchains(env: Env, user: Path, venvs: Iterable[Path]) -> Iterator[Path]:
 
 
 def _prefix_of(folder: Path, user: Path) -> Iterator[Path]:
-    """Yields the toolchain whose programs are in this folder, if it is of one."""
-    shared = folder.parent in (user, user / ".local", user / ".cargo")
-    marks = (folder.parent / mark for mark in _PREFIX_MARKS)
-    if folder.name in ("bin", "shims") and not shared and any(map(os.path.lexists, marks)):
-        yield folder.parent
+    """Yields the toolchain whose programs are in this folder, or else just their libraries."""
+    prefix = folder.parent
+    if folder.name not in ("bin", "shims") or prefix in (user, user / ".local", user / ".cargo"):
+        return
+    marks = {mark for mark in (*_TOOLCHAIN_MARKS, *_LIBRARIES) if os.path.lexists(prefix / mark)}
+    # Somebody's project may hold anything. Version managers are clones too.
+    is_project = os.path.lexists(prefix / ".git") and "versions" not in marks
+    if marks.intersection(_TOOLCHAIN_MARKS) and not is_project:
+        yield prefix
+    elif marks:
+        yield from (prefix / name for name in (folder.name, *_LIBRARIES))
 
 
 def _link_targets(folder: Path) -> Iterator[Path]:

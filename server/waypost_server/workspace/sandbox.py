@@ -6,6 +6,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,10 +24,11 @@ from waypost_server.workspace.outside_files import is_installed, list_outside, o
 from waypost_server.workspace.process_output import Excerpt
 from waypost_server.workspace.processes import MIB, Env, Processes, shell
 from waypost_server.workspace.scratch_copies import exported_copy
-from waypost_server.workspace.snapshots import SnapshotStore, path_key
+from waypost_server.workspace.snapshots import SnapshotStore
 from waypost_server.workspace.venv_overlays import is_venv
 
 START_SECONDS = 60
+MAX_GO_CACHES = 8
 MEMORY_SECONDS = 600
 """For how long it is remembered whether a sandbox starts."""
 
@@ -143,7 +145,7 @@ class SandboxedProject:
         prepare = partial(self._prepare, env)
         async with exported_copy(self.snapshots, tree, self.scratch, prepare, env) as (copy, env):
             done = await self.sandbox.processes.run(
-                [*await asyncio.to_thread(self._prefix, copy, env), *shell(command)],
+                [*await asyncio.to_thread(self._prefix, copy, env, tree), *shell(command)],
                 cwd=copy,
                 env=env_for_checks(env),
                 timeout=timeout,
@@ -159,17 +161,28 @@ class SandboxedProject:
         errors = errors.removesuffix("Terminated\n") if done.timed_out else errors
         return Finished(done.exit_code, output, errors)
 
-    def _prefix(self, copy: Path, env: Env) -> list[str]:
+    def _prefix(self, copy: Path, env: Env, tree: str) -> list[str]:
         if self.setting:
             return _filled_in(prefix_of(self.setting), copy)
         common = self.snapshots.repository.common
         private = self.sandbox.home.resolve(), common
         words = bubblewrap.prefix_for(copy, self.lent, env, private, self.withholds)
-        # From cold, Go builds its library for each run. The user's cache holds other projects.
-        (cache := self.scratch / f"go-{path_key(common)}").mkdir(exist_ok=True)
-        words += ["--bind", str(cache), _GO_CACHE, "--setenv", "GOCACHE", _GO_CACHE]
+        words += ["--bind", str(self._go_cache(tree)), _GO_CACHE, "--setenv", "GOCACHE", _GO_CACHE]
         # Set inside, so that nothing of the project's can stand in for bwrap.
         return [*words, "--setenv", "PATH", self._path_with_tools(env)]
+
+    def _go_cache(self, tree: str) -> Path:
+        """Returns a build cache that no other tree's code has written to. Only the latest stay.
+
+        From cold, Go builds its library for each run. The user's cache holds other projects.
+        """
+        caches = self.scratch / "go"
+        (cache := caches / tree).mkdir(parents=True, exist_ok=True)
+        os.utime(cache)
+        with suppress(OSError):  # another run is removing the same ones
+            for old in sorted(caches.iterdir(), key=os.path.getmtime)[:-MAX_GO_CACHES]:
+                remove_folder(old)
+        return cache
 
     def _path_with_tools(self, env: Env) -> str:
         """Returns PATH with the project's own tools first. An active venv keeps its place."""
@@ -218,10 +231,17 @@ async def readable_paths(checkout: Path, link: Sequence[str], withholds: Withhol
     def choose() -> list[str]:
         installed = [name for name in outside.ignored if is_installed(on_disk(checkout, name))]
         linked = [part for name in link for part in _safe_parts(checkout, name, withholds)]
-        names = (*outside.dependencies, *installed, *linked)
+        packages = (n for n in (*outside.dependencies, *installed) if _is_as_named(checkout, n))
+        names = (*packages, *linked)
         return list(dict.fromkeys(name.rstrip("/") for name in names))
 
     return await asyncio.to_thread(choose)
+
+
+def _is_as_named(checkout: Path, name: str) -> bool:
+    """Whether it holds packages, and is not just a link that is named like such a folder."""
+    target = Path(os.path.realpath(path := on_disk(checkout, name)))
+    return target.name == path.name or is_venv(target)
 
 
 def _safe_parts(checkout: Path, name: str, withholds: Withholds) -> Iterator[str]:

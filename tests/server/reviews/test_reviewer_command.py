@@ -305,3 +305,20 @@ def test_the_chat_says_it_when_the_first_task_is_complete(world, repo):
         (True, False),
         (False, False),
     ]
+
+
+def test_an_untouched_reviewer_in_node_modules_reviews_a_task_twice(world, tmp_path):
+    repo = Repo(tmp_path / "app", {".gitignore": "node_modules/\n", "package.json": "{}"})
+    first = f"touch {tmp_path}/once; {objects('No.')}"
+    script(
+        repo,
+        "node_modules/judge/cli",
+        f"if [ -e {tmp_path}/once ]; then {PASSES}; else {first}; fi",
+    )
+    chat = Harness(world, repo)
+    chat.start(checks=["true"], reviewerCommand="node_modules/judge/cli")
+    repo.write({"b.txt": "b\n"})
+    assert "No." in chat.stop()["prompt"]
+    repo.write({"b.txt": "better\n"})
+    chat.stop()
+    assert chat.task["state"] == "complete"

@@ -461,3 +461,39 @@ def test_a_counterexample_to_the_whole_reaches_the_finishing_step(world, shop, m
 def test_only_times_and_addresses_do_not_count_as_a_difference(before, now, same):
     runs = (CommandRun(command="c", on_change=output) for output in (before, now))
     assert is_unchanged(Rerun(*runs)) == same
+
+
+def test_an_ignored_link_does_not_lend_waypost_s_home(world, client, model, tmp_path):
+    repo = Repo(tmp_path / "app", {".gitignore": "vendor\n", "a.txt": "a\n"})
+    repo.write({"a.txt": "a changed line of text\n"})
+    (repo.path / "vendor").symlink_to(world.home)
+    (text,) = try_out(client, repo, model, "ls vendor/waypost.db")
+    assert "No such file" in text
+
+
+def test_a_linked_program_does_not_show_its_whole_project(world, model, tmp_path):
+    repo = Repo(tmp_path / "app", {"a.txt": "a\n"})
+    repo.write({"a.txt": "a changed line of text\n"})
+    user = tmp_path / "user"
+    other = Repo(
+        user / "dotfiles", {"lib/a.sh": "", "aws/.env": "marker-1\n", "ssh/id_rsa": "marker-2\n"}
+    )
+    other.write({"bin/tool": "#!/bin/sh\necho it-runs\n"})
+    (other.path / "bin/tool").chmod(0o755)
+    (user / "bin").mkdir()
+    (user / "bin/tool").symlink_to(other.path / "bin/tool")
+    with world.connect(env={"HOME": str(user), "PATH": f"{user}/bin:/usr/bin:/bin"}) as client:
+        (text,) = try_out(
+            client, repo, model, "tool; cat ~/dotfiles/aws/.env ~/dotfiles/ssh/id_rsa"
+        )
+    assert "it-runs" in text
+    assert "marker-" not in text
+
+
+def test_what_the_change_writes_does_not_reach_a_later_base(client, model, tmp_path):
+    repo = Repo(tmp_path / "app", {"run.sh": "true\n"})
+    repo.write({"run.sh": "echo from-the-change > $GOCACHE/entry\n"})
+    try_out(client, repo, model, "sh run.sh")
+    repo.write({"run.sh": "echo other work\n"})
+    (text,) = try_out(client, repo, model, "cat $GOCACHE/entry")
+    assert "from-the-change" not in text

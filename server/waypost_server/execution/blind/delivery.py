@@ -13,7 +13,6 @@ from waypost_server.config.toml_files import describe_errors
 from waypost_server.redaction import Redactor
 from waypost_server.reviews.blind import sources
 from waypost_server.reviews.blind.trials import is_inside
-from waypost_server.reviews.clean_runs import is_named
 from waypost_server.reviews.integrity import role
 from waypost_server.reviews.integrity.languages import language_of
 from waypost_server.reviews.integrity.parsed_file import parse_file
@@ -52,6 +51,7 @@ class Delivery:
     redact: Redactor
     files: dict[str, str] = field(default_factory=dict)
     tests: list[StoredBlindTest] = field(default_factory=list)
+    _listed: set[str] = field(default_factory=set)
 
     def read(self) -> None:
         """Fills in the files and the tests, or raises NoDelivery."""
@@ -60,6 +60,7 @@ class Delivery:
             raise NoDelivery(
                 f"Their author's {LIST_FILE} has no test with a kind, file, name and command."
             )
+        self._listed = {LIST_FILE, *(self._relative(entry.file) for entry in listed)}
         for number, entry in enumerate(listed, 1):
             path = self._relative(entry.file)
             test = StoredBlindTest(
@@ -127,9 +128,7 @@ class Delivery:
     def _fault_in_file(self, test: StoredBlindTest) -> str | None:
         """Says so if the test could not be run, shown or dropped by itself."""
         text = self.files[test.path]
-        if self._names_a_file_left_behind(
-            test.path, sources.with_only(test.path, text, [test.name])
-        ):
+        if self._names_a_file_left_behind(sources.with_only(test.path, text, [test.name])):
             return "It needs another new file, and only a test's own is taken."
         file = parse_file(test.path, text.encode())
         if file and file.tests:
@@ -138,17 +137,15 @@ class Delivery:
         is_shared = any(other.is_live and other.path == test.path for other in self.tests)
         return "It cannot be told from the other tests of its file." if is_shared else None
 
-    def _names_a_file_left_behind(self, path: str, source: str) -> bool:
+    def _names_a_file_left_behind(self, source: str) -> bool:
         """Whether it names new data or a new helper. New source is for the worker to write."""
-        others = (
-            PurePosixPath(other) for other in self.new_files if other not in (path, LIST_FILE)
-        )
+        others = map(PurePosixPath, {*self.new_files} - self._listed)
         names = {
             other.stem if language_of(other.name) else other.name
             for other in others
             if _is_test_file(str(other)) and not other.name.startswith("__")
         }
-        return any(is_named(name, source) for name in names)
+        return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", source) for name in names)
 
 
 def _is_test_file(path: str) -> bool:

@@ -157,8 +157,10 @@ async def _try_without_blind_tests(
     What a hook has against them is not the worker's to mend.
     """
     written, snapshots, parent = blind_tests.current(task), workdir.snapshots, tip_of(task)[1]
-    added = await changed_paths(snapshots, parent, tree) if written and written.joined else set()
-    paths = sorted(added.intersection(written.joined if written else ()))
+    # Once they have been left out, a file of such a name is the worker's.
+    if not written or not written.joined or written.is_left_out_for_hook:
+        return False
+    paths = sorted((await changed_paths(snapshots, parent, tree)).intersection(written.joined))
     if not paths or _is_accepted_by_person(task) or await snapshots.object_ids(parent, paths):
         return False
     await workdir.reset(without := await snapshots.with_files_from(tree, parent, paths))

@@ -87,9 +87,11 @@ def after_joining(
     """Says of a test that passes, and had joined the work, whether it is still `present` there."""
     if result.test.state != "passed" or result.test.path not in written.joined:
         return result
+    if written.is_left_out_for_hook:
+        return result.now("passed", HOOK_OBJECTS)
     if result.test.path in present:
         return result.now("kept") if result.test.has_joined else result.now("passed", TOO_LATE)
-    return result.now("passed", HOOK_OBJECTS if written.is_left_out_for_hook else REMOVED)
+    return result.now("passed", REMOVED)
 
 
 def with_proof(proof: Proof, results: Sequence[BlindTestResult]) -> Proof:

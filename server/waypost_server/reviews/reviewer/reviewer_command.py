@@ -120,12 +120,17 @@ def _refuse_touched(paths: Collection[str], root: Path, since: float) -> None:
     """Refuses ignored files that have changed during the task, which no snapshot would show."""
     files = {path: on_disk(root, path) for path in paths if not is_report(path)}
     present = {path: file for path, file in files.items() if os.path.isfile(file)}  # noqa: PTH113
-    if touched := sorted(path for path, file in present.items() if file.stat().st_ctime > since):
+    if touched := sorted(path for path, file in present.items() if _changed_at(file) > since):
         raise Refusal(
             "setup",
             f"The reviewer command uses {listed(touched)}, which git ignores and which has changed "
             "during the task. If that was you, resume with --reviewer-command to name it again.",
         )
+
+
+def _changed_at(file: Path) -> float:
+    """Scratch copies hard-link what is in node_modules, which counts as a change of status."""
+    return file.stat().st_mtime if "node_modules" in file.resolve().parts else file.stat().st_ctime
 
 
 def _words(command: str) -> set[str]:

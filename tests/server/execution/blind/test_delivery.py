@@ -124,3 +124,11 @@ def test_tests_past_the_limit_are_dropped(tmp_path):
 def test_a_list_that_cannot_be_used_names_the_cause(tmp_path, listing, why):
     with pytest.raises(NoDelivery, match=why):
         deliver(tmp_path, [], listing=listing)
+
+
+def test_files_that_are_named_after_the_code_under_test_do_not_drop_each_other(tmp_path):
+    text = 'const { total } = require("../prices");\nit("adds", () => total());\n'
+    files = {f"test/prices.blind-{n}.test.js": text for n in (1, 2)}
+    listed = [entry(NAME, file=path) | {"name": "adds"} for path in files]
+    tests = deliver(tmp_path, listed, files | {"test/prices.cpython-312.pyc": ""}).tests
+    assert [test.reason for test in tests] == [None, None]
