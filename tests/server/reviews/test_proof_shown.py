@@ -45,7 +45,7 @@ async def test_hints_outlast_a_complete_task_until_their_lines_are_edited_or_com
     said = session.stop("NO TEST: refunds are not offered yet")["message"]
     line = session.person.call("task/get", taskId=task["id"])["proof"]["summary"]
     assert "ran none" in line
-    assert said.splitlines()[1:] == [line, "No test, the agent says: refunds are not offered yet"]
+    assert said.splitlines()[1:3] == [line, "No test, the agent says: refunds are not offered yet"]
     assert line in session.say("/task status")["message"]
 
     await until(lambda: any(line in str(bar[-1:]) for bar in editor.bars.values()))

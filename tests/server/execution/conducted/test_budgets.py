@@ -65,7 +65,7 @@ def test_an_attached_task_is_reviewed_and_then_paused_by_its_budget(stage, model
     terms = {"objective": "x", "plan": {"steps": steps("a", "b")}, "sessionId": str(stage.folder)}
     task = stage.client.call("task/create", terms | REVIEWED, cwd=stage.repo, maxTokens=100)
     stage.id = task["id"]
-    assert "only reviews" in task["warnings"][0]
+    assert "only what Waypost starts" in task["warnings"][0]
     stage.repo.write({"a.txt": "some work"})
     stage.call("submitNode")
     task = stage.wait()
